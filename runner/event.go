@@ -81,4 +81,6 @@ type Approval struct {
 	Units []Result
 	// Reason says why a unit is asked about again. It is empty for the preview.
 	Reason string
+	// Warnings belong directly above the question.
+	Warnings []string
 }

@@ -11,6 +11,8 @@ type Report struct {
 	Command Command   `json:"command"`
 	Started time.Time `json:"started"`
 	Seconds float64   `json:"seconds"`
+	// Destroying says that consumers went first, as in a destroy or its plan.
+	Destroying bool `json:"destroying,omitempty"`
 	// Units has every selected unit, each after those it waits for.
 	Units []Result `json:"units"`
 	// CriticalPath is the chain of units that took longest, first to last.
@@ -34,8 +36,28 @@ type Result struct {
 	Change  int  `json:"change"`
 	Destroy int  `json:"destroy"`
 	Counted bool `json:"counted"`
+	// Import, Move and Forget count resources that enter the state, change their
+	// address in it, or leave it and live on.
+	Import int `json:"import"`
+	Move   int `json:"move"`
+	Forget int `json:"forget"`
 	// Changes lists the resources behind the counts.
 	Changes []Change `json:"changes,omitempty"`
+	// NotDone lists what an apply that failed or was stopped had yet to do.
+	NotDone []Change `json:"not_done,omitempty"`
+	// Unapplied lists, for [Drift], what an apply would change because the code
+	// is ahead of the state.
+	Unapplied []Change `json:"unapplied,omitempty"`
+	// NotPlanned says that a [Deferred] unit has no plan at all, so that nothing
+	// is known of what it will destroy.
+	NotPlanned bool `json:"not_planned,omitempty"`
+	// Policies has the verdict of each policy that saw a plan of the unit.
+	Policies []PolicyResult `json:"policies,omitempty"`
+	// Dependencies are the units that this one has a direct edge to, selected or
+	// not. It is nil in a report that does not tell.
+	Dependencies []string `json:"dependencies"`
+	// MovedFrom is the unit's former path, if its state is or would be carried over.
+	MovedFrom string `json:"moved_from,omitempty"`
 	// MetaTargets were applied, or would be, before the rest of the unit.
 	MetaTargets []string `json:"meta_targets"`
 	// Reason is one line on why the unit is deferred, skipped, blocked,
@@ -56,6 +78,13 @@ type Result struct {
 	// Started is zero for a unit that never started.
 	Started time.Time `json:"started,omitzero"`
 	Seconds float64   `json:"seconds"`
+}
+
+// A PolicyResult is what a policy made of a plan.
+type PolicyResult struct {
+	Name   string `json:"name"`
+	Passed bool   `json:"passed"`
+	Output string `json:"output,omitempty"`
 }
 
 // A Change is what a plan does to one resource.

@@ -56,6 +56,16 @@ type Options struct {
 	UpdateSource bool
 	// PlanDestroy makes [Plan] show what [Destroy] would do.
 	PlanDestroy bool
+	// Strict makes [Drift] count code that is not applied yet.
+	Strict bool
+	// NoProviderProxy lets the engines start their providers themselves.
+	NoProviderProxy bool
+
+	// Expect names reports of a [Plan]. With any, a unit fails rather than destroy
+	// or replace what none of them lists for it.
+	Expect []string
+	// JSONOutDir is a folder for the engine's JSON of each plan of a [Plan].
+	JSONOutDir string
 
 	// SavePlans is a folder for the plans of a [Plan], and UsePlans one whose
 	// plans an [Apply] applies.

@@ -42,6 +42,7 @@ func (a *app) newExecution(cmd *cobra.Command, command runner.Command) *executio
 	flags.DurationVar(&e.options.Timeout, "timeout", 0, "interrupt a unit after this `DURATION`, such as 30m")
 	flags.BoolVar(&e.options.AllowMocks, "allow-mocks", false, "use mock outputs wherever Terragrunt would")
 	flags.BoolVar(&e.options.UpdateSource, "source-update", false, "fetch remote sources again")
+	flags.BoolVar(&e.options.NoProviderProxy, "no-provider-proxy", false, "let the engines start their providers themselves")
 	flags.StringArrayVar(&e.reports, "report", nil, "write the outcome to a `FILE`: .json, .md or .html (repeatable)")
 	flags.BoolVarP(&a.verbose, "verbose", "v", false, "stream the engines' logs")
 	flags.BoolVar(&a.json, "json", false, "stream events to stdout, as lines of JSON")
@@ -64,6 +65,7 @@ func (e *execution) planningFlags(cmd *cobra.Command) {
 func (e *execution) changingFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.BoolVar(&e.autoApprove, "auto-approve", false, "do not ask")
+	flags.StringArrayVar(&e.options.Expect, "expect", nil, "destroy or replace only what this plan's `REPORT` lists (repeatable)")
 	flags.BoolVar(&e.options.Ordered, "ordered", false, "trust a pipeline for the order of the units not selected")
 }
 

@@ -24,6 +24,8 @@ apply is reported as deferred.`,
 	e.detailedExitCodeFlag(cmd, "a unit has changes or is deferred")
 	cmd.Flags().BoolVar(&e.options.PlanDestroy, "destroy", false, "show what a destroy would do")
 	cmd.Flags().StringVar(&e.options.SavePlans, "out", "", "save the plans in a private `DIR`, for apply --plan")
+	cmd.Flags().StringVar(&e.options.JSONOutDir, "json-out-dir", "", "write each unit's plan as JSON, to `DIR`/UNIT/tfplan.json")
 	_ = cmd.MarkFlagDirname("out")
+	_ = cmd.MarkFlagDirname("json-out-dir")
 	return cmd
 }
