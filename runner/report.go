@@ -22,6 +22,17 @@ type Report struct {
 	Removed []string `json:"removed,omitempty"`
 	// Error is why the run stopped before its first unit, if it did.
 	Error string `json:"error,omitempty"`
+	// Layers gives the order between the units' layers. It is nil in a report
+	// that does not tell.
+	Layers []LayerOrder `json:"layers,omitempty"`
+	// Next says what to type after the run. The command line sets it.
+	Next string `json:"next,omitempty"`
+}
+
+// A LayerOrder is a layer, and the layers that it waits for.
+type LayerOrder struct {
+	Name  string   `json:"name"`
+	After []string `json:"after"`
 }
 
 // A Result is the outcome for one unit.
