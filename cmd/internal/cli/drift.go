@@ -14,7 +14,8 @@ func (a *app) driftCommand() *cobra.Command {
 		Example: `  stackrun drift --all
   stackrun drift env/prod --detailed-exitcode --report drift.md`,
 	}
-	a.newExecution(cmd, runner.Drift).detailedExitCodeFlag(cmd, "a unit has drifted")
+	e := a.newExecution(cmd, runner.Drift)
+	e.detailedExitCodeFlag(cmd, "a unit has drifted")
 	cmd.Flags().BoolVar(&e.options.Strict, "strict", false, "count code that is not applied yet as drift too")
 	return cmd
 }
