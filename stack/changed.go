@@ -12,8 +12,6 @@ import (
 
 	"github.com/stackrun/stackrun/stack/internal/glob"
 	"github.com/stackrun/stackrun/stack/internal/lang"
-	"github.com/stackrun/stackrun/stack/internal/settings"
-	"github.com/stackrun/stackrun/stack/internal/tfmod"
 )
 
 // addAffected selects the named units that the changed files affect, or whose dependencies they do.
@@ -162,15 +160,7 @@ func (c *changeSet) consulted(f lang.Footprint) string {
 
 // affecting returns a changed file that bears on the unit; "" if there is none.
 func (c *changeSet) affecting(ctx context.Context, u *Unit) string {
-	p, in := c.project, u.inspect(ctx)
-	folders := append([]string{u.Dir}, in.modulePaths()...)
-	footprints := []lang.Footprint{in.Footprint, {Paths: append(in.namedFiles(), filepath.Join(p.Root, settings.FileName))}}
-	for o := p.originOf(u.Dir); o != nil; o = o.parent {
-		footprints = append(footprints, o.stack)
-		if o.source != "" {
-			folders = append(folders, o.source)
-		}
-	}
+	folders, footprints := u.watched(ctx)
 	for _, dir := range folders {
 		if path := c.in(ctx, dir); path != "" {
 			return path
@@ -182,48 +172,4 @@ func (c *changeSet) affecting(ctx context.Context, u *Unit) string {
 		}
 	}
 	return ""
-}
-
-// modulePaths lists the unit's local source, the local modules that it calls at any
-// depth, and the places outside them that their files name.
-func (in *inspection) modulePaths() []string {
-	u := in.unit
-	var paths []string
-	if in.Config.Source.Dir != "" {
-		paths = append(paths, in.sourceDir())
-	}
-	layouts := [][]string{{u.Dir}}
-	// A path that climbs out of the working directory leads elsewhere from there than from the source.
-	if workingDir := in.workingDir(); workingDir != "" && in.module != nil && !u.Plain {
-		layouts = append(layouts, []string{workingDir, in.sourceDir(), u.Dir})
-	}
-	modules := []*tfmod.Module{in.module}
-	for _, dirs := range layouts {
-		module, _ := u.project.moduleIn(dirs...) // a broken module has changed itself, or is broken anyway
-		modules = append(modules, module)
-	}
-	for _, module := range modules {
-		if module != nil {
-			paths = slices.Concat(paths, module.LocalModuleDirs(), module.OutsidePaths())
-		}
-	}
-	return paths
-}
-
-// namedFiles lists the files that the unit's arguments and hooks may name.
-func (in *inspection) namedFiles() []string {
-	var files []string
-	for _, extra := range in.Config.ExtraArguments {
-		files = slices.Concat(files, extra.RequiredVarFiles, extra.OptionalVarFiles)
-		for _, value := range flagsIn(extra.Arguments) {
-			files = append(files, value)
-		}
-	}
-	for _, hook := range in.Config.Hooks {
-		files = append(files, hook.Execute...)
-	}
-	for i, file := range files {
-		files[i] = in.locate(file)
-	}
-	return files
 }

@@ -38,7 +38,34 @@ func (s *Selection) Graph() *dag.Graph {
 			g.Wait(u.Path, layerGate+earlier)
 		}
 	}
+	s.addFollows(g)
 	return g
+}
+
+// selectedGate starts the name of the gate that opens when the selected units of a layer have ended.
+const selectedGate = "\x00selected "
+
+// addFollows orders selected units alone, so a unit outside the selection holds nothing up.
+func (s *Selection) addFollows(g *dag.Graph) {
+	layers := s.Project.layers.declared
+	if !slices.ContainsFunc(layers, func(l settings.Layer) bool { return len(l.Follows) > 0 }) {
+		return
+	}
+	preceding := map[string][]string{}
+	for _, layer := range layers {
+		preceding[layer.Name] = slices.Concat(layer.After, layer.Follows)
+		for _, earlier := range preceding[layer.Name] {
+			g.Wait(selectedGate+layer.Name, selectedGate+earlier)
+		}
+	}
+	for _, u := range s.Units {
+		if u.Layer != "" {
+			g.Wait(selectedGate+u.Layer, u.Path)
+		}
+		for _, earlier := range preceding[u.Layer] {
+			g.Wait(u.Path, selectedGate+earlier)
+		}
+	}
 }
 
 // order checks the graph, and puts the selected units in the order in which they run.
@@ -133,7 +160,10 @@ func (p *Project) cycleProblem(steps []step) *Problem {
 	var at Position
 	var path, lines []string
 	for _, s := range steps[:min(len(steps), maxCycleLines)] {
-		cause := fmt.Sprintf("layer %q is after layer %q", s.from.Layer, s.to.Layer)
+		cause := fmt.Sprintf("layer %q follows layer %q", s.from.Layer, s.to.Layer)
+		if slices.ContainsFunc(p.layers.before(s.from.Layer), func(l settings.Layer) bool { return l.Name == s.to.Layer }) {
+			cause = fmt.Sprintf("layer %q is after layer %q", s.from.Layer, s.to.Layer)
+		}
 		if s.edge != nil {
 			cause = s.edge.At.String()
 			if at.File == "" {

@@ -19,14 +19,18 @@ type Layer struct {
 	Paths []string
 	// After names the layers that it waits for directly.
 	After []string
+	// Follows names the layers whose selected units run first. It selects nothing.
+	Follows []string
+	// Environment is the deployment environment whose approval a pipeline asks for before the layer, or "".
+	Environment string
 }
 
-// Layers lists the layers, each after those that it waits for. Default layers
+// Layers lists the layers, each after those that it waits for or follows. Default layers
 // below the root are listed once a unit in them has been loaded.
 func (p *Project) Layers() []Layer {
 	var layers []Layer
 	for _, l := range p.layers.all() {
-		layers = append(layers, Layer{Name: l.Name, Paths: slices.Clone(l.Paths), After: slices.Clone(l.After)})
+		layers = append(layers, Layer{Name: l.Name, Paths: slices.Clone(l.Paths), After: slices.Clone(l.After), Follows: slices.Clone(l.Follows), Environment: l.Environment})
 	}
 	return layers
 }
@@ -147,6 +151,19 @@ func (l *layering) before(names ...string) []settings.Layer {
 		}
 	}
 	return earlier
+}
+
+// after returns the layers that wait for the named ones, directly or not.
+func (l *layering) after(names ...string) []settings.Layer {
+	var later []settings.Layer
+	awaited := slices.Clone(names)
+	for _, layer := range l.all() {
+		if slices.ContainsFunc(layer.After, func(name string) bool { return slices.Contains(awaited, name) }) {
+			later = append(later, layer)
+			awaited = append(awaited, layer.Name)
+		}
+	}
+	return later
 }
 
 func coveredBy(patterns []glob.Pattern, dir string) bool {

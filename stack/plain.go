@@ -1,6 +1,7 @@
 package stack
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -36,6 +37,7 @@ func (p *Project) isPlainUnit(ctx context.Context, dir string) bool {
 func (p *Project) countsAsPlain(ctx context.Context, dir string, hasBackend, isCalled func() bool) bool {
 	// A glob such as "**" is there to give settings to units. It must not turn
 	// every module of a tree into one, so it names a folder only in an empty block.
+	// A narrower one also does if it passes what only a root module takes.
 	listed, mentioned := false, false
 	for _, rule := range p.rules {
 		if !rule.Pattern.Matches(dir) {
@@ -44,7 +46,7 @@ func (p *Project) countsAsPlain(ctx context.Context, dir string, hasBackend, isC
 		if rule.Pattern.IsLiteral() {
 			return true
 		}
-		listed = listed || len(rule.MetaTargets)+len(rule.After) == 0
+		listed = listed || rule.IsEmpty() || rule.PassesArguments() && !rule.Pattern.IsRecursive()
 		mentioned = mentioned || !rule.Pattern.IsRecursive()
 	}
 	if !listed && p.hasUnitFiles(ctx) {
@@ -85,10 +87,13 @@ func (p *Project) calledFrom(dir string) []string {
 }
 
 func (p *Project) moduleIn(dirs ...string) (*tfmod.Module, error) {
-	return parsedModuleFiles.Load(tfmod.Source{Dirs: dirs, Tofu: mayBeTofu(p.Engine)})
+	return parsedModuleFiles.Load(tfmod.Source{Dirs: dirs, Tofu: p.mayBeTofu("")})
 }
 
-func mayBeTofu(engine string) bool { return filepath.Base(engine) != "terraform" }
+// mayBeTofu reports whether .tofu files count for a unit that asks for an engine, or for "".
+func (p *Project) mayBeTofu(asked string) bool {
+	return filepath.Base(cmp.Or(p.options.Engine, asked, p.Engine)) != "terraform"
+}
 
 var backendText = regexp.MustCompile(`(?m)^[^#/\n]*(\bbackend\s+"|\bcloud\s*\{|"(backend|cloud)"\s*:\s*[{\[])`)
 

@@ -27,6 +27,11 @@ import (
 type Options struct {
 	// Features overrides the defaults of feature blocks.
 	Features map[string]string
+	// Engine is the engine that the command line asks for, or "". It beats every other choice.
+	Engine string
+	// BackendConfig, VarFiles and Vars are the values of -backend-config, -var-file and -var
+	// on the command line. As for the engine, a relative path starts at each unit's working directory.
+	BackendConfig, VarFiles, Vars []string
 }
 
 // A Project is a tree of units, seen from a working directory. It reads each
@@ -45,11 +50,15 @@ type Project struct {
 	Credentials []string
 	// CredentialsPerUnit says that the command runs in each unit's folder.
 	CredentialsPerUnit bool
+	// Moves are the moved blocks of stackrun.hcl, in the file's order.
+	Moves []Move
 
-	loader  *lang.Loader
-	fetcher *source.Fetcher
-	rules   []settings.Rule
-	layers  *layering
+	options  Options
+	policies []settings.Policy
+	loader   *lang.Loader
+	fetcher  *source.Fetcher
+	rules    []settings.Rule
+	layers   *layering
 	// area is where the units that matter to this one's may be. Where nothing
 	// marks the root, it is the whole checkout.
 	area string
@@ -84,7 +93,7 @@ func Open(dir string, options Options) (*Project, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Project{Dir: dir, Features: options.Features, loader: loader, fetcher: source.NewFetcher()}
+	p := &Project{Dir: dir, Features: options.Features, options: options, loader: loader, fetcher: source.NewFetcher()}
 	p.findRoot()
 	s := settings.Default()
 	if p.File != "" {
@@ -94,6 +103,7 @@ func Open(dir string, options Options) (*Project, error) {
 	}
 	p.Engine, p.InferMetaTargets, p.Credentials = s.Engine, s.InferMetaTargets, s.Credentials
 	p.rules, p.layers = s.Rules, newLayering(p.Root, s.Layers)
+	p.policies, p.Moves = s.Policies, p.movesOf(s.Moves)
 	if command := lang.Variable("TG_AUTH_PROVIDER_CMD", "TERRAGRUNT_AUTH_PROVIDER_CMD"); command != "" && len(p.Credentials) == 0 {
 		if p.Credentials, err = shellwords.Parse(command); err != nil {
 			return nil, fmt.Errorf("TG_AUTH_PROVIDER_CMD is not a command: %w. Close its quotes", err)

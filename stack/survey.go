@@ -83,7 +83,7 @@ func (in *inspection) readModule() {
 	u, p, config := in.unit, in.unit.project, in.Config
 	in.whole = in.Err == nil && !in.hasHooks() && !config.Impure && len(config.ExcludeFromCopy) == 0 &&
 		!in.isUnknown("generate.", "exclude_from_copy")
-	source := tfmod.Source{Dirs: slices.Compact([]string{in.sourceDir(), u.Dir}), Generated: map[string][]byte{}, Tofu: mayBeTofu(cmp.Or(config.Engine, p.Engine))}
+	source := tfmod.Source{Dirs: slices.Compact([]string{in.sourceDir(), u.Dir}), Generated: map[string][]byte{}, Tofu: p.mayBeTofu(config.Engine)}
 	for _, g := range config.Generate {
 		present := slices.ContainsFunc(source.Dirs, func(dir string) bool { return exists(filepath.Join(dir, g.Path)) })
 		switch {

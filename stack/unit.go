@@ -26,6 +26,12 @@ type Unit struct {
 	// MetaTargets are the addresses that stackrun.hcl pins for the unit, less
 	// those that its module certainly lacks.
 	MetaTargets []string
+	// BackendConfig holds the values for -backend-config that stackrun.hcl gives: absolute files, and key=value.
+	BackendConfig []string
+	// VarFiles holds the absolute files for -var-file that stackrun.hcl gives.
+	VarFiles []string
+	// Workspace is the workspace that stackrun.hcl chooses, or "".
+	Workspace string
 
 	project   *Project
 	hasModule bool // its own folder has .tf files
@@ -99,7 +105,9 @@ func (p *Project) candidate(ctx context.Context, f folder) *Unit {
 func (p *Project) unit(path string, f folder) *Unit {
 	return p.units.get(path, func() *Unit {
 		layer, _ := p.layers.of(f.dir) // link reports the fault
-		return &Unit{Path: p.show(path), Dir: f.dir, File: f.unitFile, Layer: layer, Plain: f.unitFile == "", project: p, hasModule: f.hasModule}
+		u := &Unit{Path: p.show(path), Dir: f.dir, File: f.unitFile, Layer: layer, Plain: f.unitFile == "", project: p, hasModule: f.hasModule}
+		u.takeSettings()
+		return u
 	})
 }
 

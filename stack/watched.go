@@ -1,0 +1,143 @@
+package stack
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/stackrun/stackrun/stack/internal/lang"
+	"github.com/stackrun/stackrun/stack/internal/settings"
+	"github.com/stackrun/stackrun/stack/internal/tfmod"
+)
+
+// watched returns what bears on the unit: folders with all below them but other units, and single files and globs.
+func (u *Unit) watched(ctx context.Context) (folders []string, footprints []lang.Footprint) {
+	p, in := u.project, u.inspect(ctx)
+	folders = append([]string{u.Dir}, in.modulePaths()...)
+	footprints = []lang.Footprint{in.Footprint, {Paths: append(in.namedFiles(), filepath.Join(p.Root, settings.FileName))}}
+	for o := p.originOf(u.Dir); o != nil; o = o.parent {
+		footprints = append(footprints, o.stack)
+		if o.source != "" {
+			folders = append(folders, o.source)
+		}
+	}
+	return folders, footprints
+}
+
+// WatchedFiles lists, sorted and absolute, the existing files whose change [Query.ChangedSince]
+// counts for the unit itself, and those beside them that git ignores. What runs write is left out.
+func (u *Unit) WatchedFiles(ctx context.Context) ([]string, error) {
+	folders, footprints := u.watched(ctx)
+	l := &fileLister{project: u.project, seen: map[string]bool{}}
+	for _, dir := range folders {
+		if err := l.addTree(ctx, dir, true); err != nil {
+			return nil, err
+		}
+	}
+	for _, footprint := range footprints {
+		for _, path := range footprint.Paths {
+			l.addFile(path)
+		}
+		for _, g := range footprint.Globs {
+			names, err := doublestar.Glob(os.DirFS(g.Dir), g.Pattern, doublestar.WithNoFollow())
+			if err != nil {
+				return nil, err
+			}
+			for _, name := range names {
+				l.addFile(filepath.Join(g.Dir, name))
+			}
+		}
+	}
+	slices.Sort(l.files)
+	return slices.Compact(l.files), ctx.Err()
+}
+
+// A fileLister expands watched places to files.
+type fileLister struct {
+	project *Project
+	seen    map[string]bool // folders with their links resolved, so that a loop ends
+	files   []string
+}
+
+func (l *fileLister) addFile(path string) {
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && !l.project.isByproduct(path) {
+		l.files = append(l.files, path)
+	}
+}
+
+// addTree adds a file, or the files below a folder. A folder that is a unit counts only if it is named.
+func (l *fileLister) addTree(ctx context.Context, path string, named bool) error {
+	if !isDir(path) {
+		l.addFile(path)
+		return nil
+	}
+	resolved, err := filepath.EvalSymlinks(path)
+	if err != nil || l.seen[resolved] {
+		return err
+	}
+	f, err := l.project.readFolder(path)
+	if err != nil || !named && l.project.candidate(ctx, f) != nil {
+		return err
+	}
+	entries, err := os.ReadDir(path)
+	if err != nil || !named && slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return slices.Contains(workingDirMarks, e.Name()) }) {
+		return err
+	}
+	l.seen[resolved] = true
+	for _, entry := range entries {
+		if !slices.Contains(skippedFolders, entry.Name()) {
+			err = errors.Join(err, l.addTree(ctx, filepath.Join(path, entry.Name()), entry.Type()&fs.ModeSymlink != 0))
+		}
+	}
+	return err
+}
+
+// modulePaths lists the unit's local source, the local modules that it calls at any
+// depth, and the places outside them that their files name.
+func (in *inspection) modulePaths() []string {
+	u := in.unit
+	var paths []string
+	if in.Config.Source.Dir != "" {
+		paths = append(paths, in.sourceDir())
+	}
+	layouts := [][]string{{u.Dir}}
+	// A path that climbs out of the working directory leads elsewhere from there than from the source.
+	if workingDir := in.workingDir(); workingDir != "" && in.module != nil && !u.Plain {
+		layouts = append(layouts, []string{workingDir, in.sourceDir(), u.Dir})
+	}
+	modules := []*tfmod.Module{in.module}
+	for _, dirs := range layouts {
+		module, _ := u.project.moduleIn(dirs...) // a broken module has changed itself, or is broken anyway
+		modules = append(modules, module)
+	}
+	for _, module := range modules {
+		if module != nil {
+			paths = slices.Concat(paths, module.LocalModuleDirs(), module.OutsidePaths())
+		}
+	}
+	return paths
+}
+
+// namedFiles lists the files that the unit's arguments and hooks may name.
+func (in *inspection) namedFiles() []string {
+	u := in.unit
+	files := slices.Concat(u.BackendConfig, u.VarFiles, u.project.options.BackendConfig, u.project.options.VarFiles)
+	for _, extra := range in.Config.ExtraArguments {
+		files = slices.Concat(files, extra.RequiredVarFiles, extra.OptionalVarFiles)
+		for _, value := range flagsIn(extra.Arguments) {
+			files = append(files, value)
+		}
+	}
+	for _, hook := range in.Config.Hooks {
+		files = append(files, hook.Execute...)
+	}
+	for i, file := range files {
+		files[i] = in.locate(file)
+	}
+	return files
+}
