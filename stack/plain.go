@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/stackrun/stackrun/stack/internal/glob"
 	"github.com/stackrun/stackrun/stack/internal/syntax"
@@ -92,7 +93,7 @@ func (p *Project) moduleIn(dirs ...string) (*tfmod.Module, error) {
 
 // mayBeTofu reports whether .tofu files count for a unit that asks for an engine, or for "".
 func (p *Project) mayBeTofu(asked string) bool {
-	return filepath.Base(cmp.Or(p.options.Engine, asked, p.Engine)) != "terraform"
+	return !strings.HasPrefix(filepath.Base(cmp.Or(p.options.Engine, asked, p.Engine)), "terraform")
 }
 
 var backendText = regexp.MustCompile(`(?m)^[^#/\n]*(\bbackend\s+"|\bcloud\s*\{|"(backend|cloud)"\s*:\s*[{\[])`)

@@ -78,7 +78,7 @@ func (a *app) open(s *selector) (*stack.Project, error) {
 		}
 		features[name] = value
 	}
-	project, err := stack.Open(".", stack.Options{Features: features})
+	project, err := stack.Open(".", stack.Options{Features: features, Engine: s.engine})
 	if err != nil {
 		return nil, err
 	}
