@@ -46,6 +46,8 @@ type Selection struct {
 	alone    bool    // the unit in the working directory, and no other, was asked for
 	// excludedBy says, for each command, who excludes a unit as one of its dependencies.
 	excludedBy memo[string, map[*Unit]string]
+	// fetched holds what FetchSources has read of each remote module.
+	fetched memo[*Unit, *survey]
 }
 
 // Select loads the units of a query and those that they wait for, and orders them.
