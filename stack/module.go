@@ -75,14 +75,58 @@ func (m *Module) Backend() (kind string, settings map[string]cty.Value) {
 	return "", nil
 }
 
-// NeedsVariablesEarly reports whether the backend, the encryption, a provider's for_each
-// or the source or version of a module at any depth refers to a variable or a local.
+// BackendDigest identifies the backend or cloud block, with the locals and the defaults of variables
+// that it refers to. Comments and layout are no part of it. It is "" for a module with neither block.
+func (m *Module) BackendDigest() string { return m.module.BackendDigest() }
+
+// BackendVariables lists the root variables that the backend or cloud block depends on, sorted.
+func (m *Module) BackendVariables() []string { return m.module.BackendVariables() }
+
+// BackendReadsFiles reports whether the backend or cloud block depends on a function
+// such as file, whose result neither the digest nor the variables show.
+func (m *Module) BackendReadsFiles() bool { return m.module.BackendReadsFiles() }
+
+// Encrypted reports whether the module has an encryption block. TF_ENCRYPTION can encrypt without one.
+func (m *Module) Encrypted() bool { return m.module.Encrypted() }
+
+// NeedsVariablesEarly reports whether a variable is const, or the backend, the encryption, a provider's
+// for_each or the source or version of a readable module at any depth refers to a variable or a local.
 func (m *Module) NeedsVariablesEarly() bool { return m.module.NeedsVariablesEarly() }
 
+// EarlyVariables lists the root variables that init may evaluate, sorted. Until a
+// child module is fetched, that includes all that its arguments depend on.
+func (m *Module) EarlyVariables() []string { return m.module.EarlyVariables() }
+
 // HasEphemeralVariables reports whether a saved plan needs variables again when it is applied.
-func (m *Module) HasEphemeralVariables() bool {
-	return slices.ContainsFunc(m.module.Variables(), func(v *tfmod.Variable) bool { return v.Ephemeral })
+func (m *Module) HasEphemeralVariables() bool { return len(m.EphemeralVariables()) > 0 }
+
+// EphemeralVariables lists the root variables that may differ between a plan and its apply, sorted.
+func (m *Module) EphemeralVariables() []string {
+	return m.variablesThat(func(v *tfmod.Variable) bool { return v.Ephemeral })
 }
+
+// SensitiveVariables lists the root variables that are marked sensitive, sorted.
+func (m *Module) SensitiveVariables() []string {
+	return m.variablesThat(func(v *tfmod.Variable) bool { return v.Sensitive })
+}
+
+func (m *Module) variablesThat(match func(*tfmod.Variable) bool) []string {
+	var names []string
+	for _, v := range m.module.Variables() {
+		if match(v) {
+			names = append(names, v.Name)
+		}
+	}
+	return names
+}
+
+// ProviderTypes lists the types of the resources, data sources, ephemeral resources and actions that the
+// code names at any depth, sorted. It is not complete if a child module cannot be read, as before an init.
+func (m *Module) ProviderTypes() (names []string, complete bool) { return m.module.ProviderTypes() }
+
+// ProviderTargets lists, as sorted -target addresses, the managed resources that the configuration of a
+// provider depends on, at any depth. A child module that is repeated or cannot be read is targeted whole.
+func (m *Module) ProviderTargets() []string { return m.module.ProviderTargets() }
 
 // InitDigest changes when init may be needed: with the backend, the encryption, the providers or
 // the module calls of the module and its local children. It does not cover the values of variables.
@@ -122,3 +166,13 @@ func (m *Module) Trace(file string, line int, planned ...string) (targets, varia
 func (m *Module) ConfiguresProviderWith(variables []string) bool {
 	return slices.ContainsFunc(m.module.ProviderVariables(), func(name string) bool { return slices.Contains(variables, name) })
 }
+
+// ProviderVariables lists the root variables that a provider block, in the module or a readable child, may depend on, sorted.
+func (m *Module) ProviderVariables() []string { return m.module.ProviderVariables() }
+
+// RunsLocalExec reports whether the module or a readable child has a local-exec provisioner.
+func (m *Module) RunsLocalExec() bool { return m.module.RunsLocalExec() }
+
+// Volatile reports whether every plan may change the managed resource at an address again: an argument that
+// ignore_changes does not name depends on timestamp, plantimestamp, uuid or bcrypt, other than through a resource.
+func (m *Module) Volatile(address string) bool { return m.module.Volatile(address) }

@@ -13,14 +13,15 @@ import (
 
 // Preflight returns, all at once, the faults that the files make certain to stop
 // a run, and warnings about likely ones. With allowMocks, a mock may stand for
-// an output that is not declared. It runs no program and reads no state.
+// an output that is not declared. It runs no program and reads no state,
+// and sees remote modules only after [Selection.FetchSources].
 func (s *Selection) Preflight(ctx context.Context, allowMocks bool) Problems {
 	return s.preflight(ctx, func(mocks mockNames) bool { return allowMocks || mocks.onApply }).tidy()
 }
 
 func (s *Selection) preflight(ctx context.Context, mayMock func(mockNames) bool) Problems {
 	problems := slices.Concat(inParallel(s.Units, func(u *Unit) Problems {
-		found := slices.Concat(u.link(ctx), u.faults(ctx), u.undeclaredOutputs(ctx, mayMock))
+		found := slices.Concat(u.link(ctx), s.faults(ctx, u), s.undeclaredOutputs(ctx, u, mayMock))
 		if u.survey(ctx).excludable { // it may never run
 			return found.asWarnings()
 		}
@@ -30,19 +31,19 @@ func (s *Selection) preflight(ctx context.Context, mayMock func(mockNames) bool)
 }
 
 // faults leaves out a missing file if something that runs first may write it.
-func (u *Unit) faults(ctx context.Context) Problems {
-	faults := u.survey(ctx).faults
+func (s *Selection) faults(ctx context.Context, u *Unit) Problems {
+	faults := s.survey(ctx, u).faults
 	if len(u.Dependencies) == 0 && len(u.project.layers.before(u.Layer)) == 0 && !u.survey(ctx).runsPrograms {
 		return faults
 	}
 	return slices.DeleteFunc(slices.Clone(faults), func(p *Problem) bool { return p.Transient })
 }
 
-func (u *Unit) undeclaredOutputs(ctx context.Context, mayMock func(mockNames) bool) Problems {
+func (s *Selection) undeclaredOutputs(ctx context.Context, u *Unit, mayMock func(mockNames) bool) Problems {
 	var problems Problems
 	for _, d := range u.Dependencies {
 		for _, read := range d.Reads {
-			producer := d.Unit.survey(ctx)
+			producer := s.survey(ctx, d.Unit)
 			mocks := u.survey(ctx).mocks[d.Name]
 			mocked := slices.Contains(mocks.outputs, read.Name)
 			if read.Optional || !producer.hasModule || slices.Contains(producer.outputs, read.Name) || mocked && mayMock(mocks) {
@@ -76,7 +77,7 @@ func declared(outputs []string) string {
 func (s *Selection) sharedStates(ctx context.Context) Problems {
 	var problems Problems
 	owners := map[location.State]*Unit{}
-	for i, survey := range inParallel(s.loaded, func(u *Unit) *survey { return u.survey(ctx) }) {
+	for i, survey := range inParallel(s.loaded, func(u *Unit) *survey { return s.survey(ctx, u) }) {
 		if survey.state.Name == "" || !survey.stateSure || survey.excludable {
 			continue
 		}
@@ -99,7 +100,7 @@ func (s *Selection) unmatchedMetaTargets(ctx context.Context) Problems {
 			continue
 		}
 		for _, address := range rule.MetaTargets {
-			has := func(u *Unit) bool { return u.survey(ctx).mayHave(address) }
+			has := func(u *Unit) bool { return s.survey(ctx, u).mayHave(address) }
 			if !slices.ContainsFunc(s.Units, has) && !slices.ContainsFunc(p.allUnits(ctx), has) {
 				problems = append(problems, p.problem("", p.loader.Position(rule.MetaTargetsAt), fmt.Sprintf("The meta-target %s matches nothing", address),
 					"No unit of the project has that module or resource. Correct the address, or remove it."))

@@ -44,6 +44,9 @@ func (m *Module) evaluator(given *Given) *evaluator {
 
 // rootValue picks among the sources of a root variable as Inputs and the engine do.
 func (m *Module) rootValue(v *Variable, given *Given, automatic map[string]assignment) cty.Value {
+	if value, ok := given.Values[v.Name]; ok {
+		return value
+	}
 	input, isInput := given.Inputs[v.Name]
 	text, inEnv := given.Env[envPrefix+v.Name]
 	inFile, isInFile := automatic[v.Name]

@@ -140,7 +140,7 @@ func nestedSchema(kind string) []hcl.BlockHeaderSchema {
 	switch kind {
 	case "":
 		return []hcl.BlockHeaderSchema{
-			{Type: "terraform"}, {Type: "locals"}, {Type: "import"},
+			{Type: "terraform"}, {Type: "locals"}, {Type: "import"}, {Type: "moved"}, {Type: "removed"},
 			{Type: "variable", LabelNames: name}, {Type: "output", LabelNames: name},
 			{Type: "module", LabelNames: name}, {Type: "provider", LabelNames: name}, {Type: "check", LabelNames: name},
 			{Type: "resource", LabelNames: typeAndName}, {Type: "data", LabelNames: typeAndName},
@@ -152,7 +152,9 @@ func nestedSchema(kind string) []hcl.BlockHeaderSchema {
 		return []hcl.BlockHeaderSchema{{Type: "validation"}}
 	case "check":
 		return []hcl.BlockHeaderSchema{{Type: "data", LabelNames: typeAndName}, {Type: "assert"}}
-	case "resource", "data", "provider", "content":
+	case "resource", "removed":
+		return []hcl.BlockHeaderSchema{{Type: "dynamic", LabelNames: name}, {Type: "provisioner", LabelNames: name}}
+	case "data", "provider", "content":
 		return []hcl.BlockHeaderSchema{{Type: "dynamic", LabelNames: name}}
 	case "dynamic":
 		return []hcl.BlockHeaderSchema{{Type: "content"}}
@@ -201,7 +203,7 @@ func (f *file) readJSON(into *block, body hcl.Body) {
 		switch {
 		case into.kind == "variable" && name != "type":
 			read = jsonLiteral
-		case into.kind == "variable", name == "depends_on", name == "provider" && into.kind != "locals" && into.kind != "module":
+		case into.kind == "variable", into.holdsAddress(name), name == "depends_on", name == "provider" && into.kind != "locals" && into.kind != "module":
 			read = jsonBareExpression
 		}
 		into.attrs[name] = &attribute{expr: fromJSON(a.Expr, read), rng: a.Expr.Range(), file: f}

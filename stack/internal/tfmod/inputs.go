@@ -27,6 +27,8 @@ type Given struct {
 	Env map[string]string
 	// Overridden names the variables that -var or -var-file set.
 	Overridden []string
+	// Values holds the final values of those of them that are known.
+	Values map[string]cty.Value
 	// Dir is the absolute folder that the engine runs in; "" leaves file functions and path.cwd unknown.
 	Dir string
 }

@@ -40,19 +40,23 @@ func (m *Module) Has(target string) bool {
 	if !ok {
 		return false
 	}
-	names := a.names
+	_, b := m.find(a.names)
+	return b != nil && b.kind != "variable" && b.kind != "output"
+}
+
+// find gives the block at an address, or the call of the unreadable module that it leads into; else nil.
+func (m *Module) find(names []string) (in *Module, b *block) {
 	for len(names) >= 2 && names[0] == "module" {
 		c := m.calls[names[1]]
 		if c == nil {
-			return false
+			return nil, nil
 		}
-		if names = names[2:]; len(names) == 0 || c.child() == nil {
-			return true
+		if len(names) == 2 || c.child() == nil {
+			return m, c.block
 		}
-		m = c.child()
+		m, names = c.child(), names[2:]
 	}
-	b := m.blocks[strings.TrimPrefix(strings.Join(names, "."), "resource.")]
-	return b != nil && b.kind != "variable" && b.kind != "output"
+	return m, m.blocks[strings.TrimPrefix(strings.Join(names, "."), "resource.")]
 }
 
 // A placedBlock is a block as one call of its module has it.

@@ -23,12 +23,8 @@ func (m *Module) Trace(file string, line int, planned []string) (targets, variab
 	// If it finds nothing to wait for, the engine did not, and all parts count.
 	for _, exact := range []bool{true, false} {
 		t := m.trace(m.absolute(file), line, exact)
-		for b := range t.awaited {
-			if b.block.isApplied() {
-				targets = append(targets, b.targets(pending)...)
-			}
-		}
-		if variables = slices.Sorted(maps.Keys(t.variables)); len(targets) > 0 {
+		targets, variables = t.targets(pending), slices.Sorted(maps.Keys(t.variables))
+		if len(targets) > 0 {
 			break
 		}
 	}
@@ -36,7 +32,7 @@ func (m *Module) Trace(file string, line int, planned []string) (targets, variab
 }
 
 func (m *Module) trace(file string, line int, exact bool) *tracer {
-	t := &tracer{exact: exact, awaited: map[placedBlock]bool{}, variables: map[string]bool{}}
+	t := newTracer(exact)
 	f := newFlow(t)
 	for _, each := range m.withChildren() {
 		if !sameFile(each.paths[filepath.Base(file)], file) {
@@ -71,6 +67,21 @@ type tracer struct {
 	exact     bool
 	awaited   map[placedBlock]bool
 	variables map[string]bool
+}
+
+func newTracer(exact bool) *tracer {
+	return &tracer{exact: exact, awaited: map[placedBlock]bool{}, variables: map[string]bool{}}
+}
+
+// targets gives the addresses of the awaited blocks that an apply makes known.
+func (t *tracer) targets(pending []address) []string {
+	var targets []string
+	for b := range t.awaited {
+		if b.block.isApplied() {
+			targets = append(targets, b.targets(pending)...)
+		}
+	}
+	return targets
 }
 
 func (t *tracer) rootVariable(v *Variable, _ valuePath) { t.variables[v.Name] = true }

@@ -1,6 +1,8 @@
 package tfmod
 
 import (
+	"errors"
+	"io/fs"
 	"maps"
 	"slices"
 	"strings"
@@ -23,6 +25,8 @@ type Variable struct {
 	Required  bool
 	Sensitive bool
 	Ephemeral bool
+	// Const is Terraform's mark on a variable that init evaluates.
+	Const bool
 
 	block    *block
 	defaults *typeexpr.Defaults
@@ -43,6 +47,7 @@ func (m *Module) readVariable(b *block) *Variable {
 		Required:  b.attrs["default"] == nil,
 		Sensitive: b.says("sensitive", true),
 		Ephemeral: b.says("ephemeral", true),
+		Const:     b.says("const", true),
 	}
 	if a := b.attrs["type"]; a != nil {
 		v.Type, v.defaults = readType(a.expr)
@@ -113,6 +118,9 @@ func (m *Module) automaticValues() (map[string]assignment, error) {
 	values := map[string]assignment{}
 	for i, name := range append(first, rest...) {
 		raw, err := m.read(name)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue // a link to a file that is kept out of the repository
+		}
 		if err != nil {
 			return nil, err
 		}
