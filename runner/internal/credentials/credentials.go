@@ -10,9 +10,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"os/exec"
-	"strconv"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -32,7 +32,7 @@ const (
 type Provider struct {
 	// Command prints credentials as JSON. It may be empty.
 	Command []string
-	// Private is a folder for a token on its way to the aws program.
+	// Private is not used: no credential is written to a file.
 	Private string
 	// Secret is told of each value that must not be shown.
 	Secret func(...string)
@@ -116,7 +116,7 @@ type awsKeys struct {
 }
 
 func (p *Provider) addKeys(env map[string]string, keys awsKeys) {
-	if keys.AccessKeyID == "" {
+	if keys.AccessKeyID == "" || keys.SecretAccessKey == "" {
 		return
 	}
 	env["AWS_ACCESS_KEY_ID"], env["AWS_SECRET_ACCESS_KEY"] = keys.AccessKeyID, keys.SecretAccessKey
@@ -126,16 +126,15 @@ func (p *Provider) addKeys(env map[string]string, keys awsKeys) {
 }
 
 func (p *Provider) fromCommand(ctx context.Context, dir string) (grant, error) {
-	out, err := output(ctx, dir, nil, p.Command...)
+	out, err := output(ctx, dir, p.Command...)
 	if err != nil {
 		return grant{}, fmt.Errorf("the credentials command %w", err)
 	}
 	var answer struct {
 		awsKeys
-		Version   int
 		Envs      map[string]string
 		ExpiresAt time.Time `json:"expires_at"`
-		AWS       struct {
+		AWS       *struct {
 			ID     string `json:"ACCESS_KEY_ID"`
 			Secret string `json:"SECRET_ACCESS_KEY"`
 			Token  string `json:"SESSION_TOKEN"`
@@ -145,9 +144,14 @@ func (p *Provider) fromCommand(ctx context.Context, dir string) (grant, error) {
 			Duration                                   int
 		}
 	}
-	decoder := json.NewDecoder(bytes.NewReader(out))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&answer); err != nil {
+	// Fields of other tools are passed over, but an answer with nothing else would leave the ambient credentials in force.
+	err = json.Unmarshal(out, &answer)
+	var fields map[string]json.RawMessage
+	_ = json.Unmarshal(out, &fields) // a fault is in err
+	if err == nil && len(fields) > 0 && !hasKnownField(fields) {
+		err = errors.New("it has none of the fields envs, awsCredentials, awsRole and AccessKeyId")
+	}
+	if err != nil {
 		// The output itself is never shown: it is likely to hold the secret.
 		return grant{}, fmt.Errorf(`the credentials command %s did not print JSON like {"envs": {"NAME": "value"}, "expires_at": "2030-01-02T15:04:05Z"}: %w`, p.Command[0], err)
 	}
@@ -157,58 +161,30 @@ func (p *Provider) fromCommand(ctx context.Context, dir string) (grant, error) {
 		p.Secret(value)
 	}
 	p.addKeys(granted.env, answer.awsKeys)
-	p.addKeys(granted.env, awsKeys{AccessKeyID: answer.AWS.ID, SecretAccessKey: answer.AWS.Secret, SessionToken: answer.AWS.Token})
-	if role := answer.AWSRole; role != nil {
+	// As under Terragrunt, keys win over a role, even empty ones.
+	switch keys, role := answer.AWS, answer.AWSRole; {
+	case keys != nil:
+		p.addKeys(granted.env, awsKeys{AccessKeyID: keys.ID, SecretAccessKey: keys.Secret, SessionToken: keys.Token})
+	case role != nil && role.RoleARN != "":
 		granted.role = &stack.Role{ARN: role.RoleARN, SessionName: role.RoleSessionName, WebIdentityToken: role.WebIdentityToken, Duration: time.Duration(role.Duration) * time.Second}
 	}
 	return granted, nil
 }
 
-func (p *Provider) assume(ctx context.Context, dir string, role *stack.Role, env map[string]string) (grant, error) {
-	command := []string{
-		"aws", "sts", "assume-role", "--output=json", "--role-arn=" + role.ARN,
-		"--role-session-name=" + cmp.Or(role.SessionName, "stackrun"),
-		"--duration-seconds=" + strconv.Itoa(int(cmp.Or(role.Duration, time.Hour).Seconds())),
-	}
-	if token := role.WebIdentityToken; token != "" {
-		// The setting is the token or the path of a file that holds it.
-		if _, err := os.Stat(token); err != nil {
-			p.Secret(token)
-			file, err := os.CreateTemp(p.Private, "token")
-			if err != nil {
-				return grant{}, err
-			}
-			defer os.Remove(file.Name())
-			if _, err := file.WriteString(token); errors.Join(err, file.Close()) != nil {
-				return grant{}, fmt.Errorf("cannot write %s", file.Name())
-			}
-			token = file.Name()
+func hasKnownField(fields map[string]json.RawMessage) bool {
+	for name := range fields {
+		if slices.Contains([]string{"envs", "awscredentials", "awsrole", "accesskeyid", "expires_at"}, strings.ToLower(name)) {
+			return true
 		}
-		command[2] = "assume-role-with-web-identity"
-		command = append(command, "--web-identity-token=file://"+token)
 	}
-	out, err := output(ctx, dir, env, command...)
-	if err != nil {
-		return grant{}, fmt.Errorf("cannot assume the role %s: %w", role.ARN, err)
-	}
-	var answer struct{ Credentials awsKeys }
-	if err := json.Unmarshal(out, &answer); err != nil || answer.Credentials.AccessKeyID == "" {
-		return grant{}, fmt.Errorf("cannot assume the role %s: aws printed no credentials", role.ARN)
-	}
-	granted := grant{env: map[string]string{}, expires: answer.Credentials.Expiration}
-	p.addKeys(granted.env, answer.Credentials)
-	return granted, nil
+	return false
 }
 
-func output(ctx context.Context, dir string, env map[string]string, command ...string) ([]byte, error) {
+func output(ctx context.Context, dir string, command ...string) ([]byte, error) {
 	limited, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	cmd := exec.CommandContext(limited, command[0], command[1:]...)
 	cmd.Dir, cmd.WaitDelay = dir, time.Second
-	cmd.Env = cmd.Environ()
-	for name, value := range env {
-		cmd.Env = append(cmd.Env, name+"="+value)
-	}
 	out, err := cmd.Output()
 	var exit *exec.ExitError
 	switch {
