@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/go-version"
 )
@@ -58,19 +59,21 @@ func Locate(name, dir string) (string, error) {
 	return filepath.Abs(path)
 }
 
-// Probe asks the program at path what it is. It runs in dir, from which a
-// version manager takes its choice.
+// Probe asks the program at path what it is, and refuses a version that is not
+// supported. It runs in dir, from which a version manager takes its choice.
 func Probe(ctx context.Context, path, dir string) (*Engine, error) {
 	cmd := exec.CommandContext(ctx, path, "version")
 	cmd.Dir = dir
+	// A shim's child may keep the output open after the shim is killed.
+	cmd.WaitDelay = time.Second
 	// Terraform would otherwise ask the network for a newer release.
 	cmd.Env = append(os.Environ(), "CHECKPOINT_DISABLE=1", "TF_CLI_ARGS=", "TF_CLI_ARGS_version=")
-	out, err := cmd.CombinedOutput()
+	out, _ := cmd.CombinedOutput()
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
 	match := regexp.MustCompile(`(?m)^(OpenTofu|Terraform) v(\S+)`).FindSubmatch(out)
-	if err != nil || match == nil {
+	if match == nil || !cmd.ProcessState.Success() {
 		return nil, fmt.Errorf("%s does not answer `version` as tofu or terraform does. Name another with --engine\n%.500s", path, out)
 	}
 	parsed, err := version.NewVersion(string(match[2]))
@@ -78,7 +81,11 @@ func Probe(ctx context.Context, path, dir string) (*Engine, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	words := strings.Fields(strings.NewReplacer("╷", "", "│", "", "╵", "").Replace(complaint.FindString(string(out))))
-	return &Engine{Path: path, Tofu: string(match[1]) == "OpenTofu", Version: parsed, Complaint: strings.Join(words, " ")}, nil
+	engine := &Engine{Path: path, Tofu: string(match[1]) == "OpenTofu", Version: parsed, Complaint: strings.Join(words, " ")}
+	if err := engine.checkSupported(); err != nil {
+		return nil, err
+	}
+	return engine, nil
 }
 
 // Satisfies returns an error unless the engine's version meets the constraint.
