@@ -18,7 +18,7 @@ import (
 	"strings"
 )
 
-// A Request describes an init that is about to run.
+// A Request describes the working directory of an engine that is about to run.
 type Request struct {
 	Env     map[string]string // the engine's whole environment
 	Engine  string            // "tofu" or "terraform"
@@ -44,7 +44,7 @@ type Lease struct {
 // Acquire waits only while another init may be downloading a provider that this one needs.
 // If there is no usable cache folder, the lease leaves the engine to itself.
 func Acquire(ctx context.Context, r Request) (*Lease, error) {
-	l := &Lease{lockFile: filepath.Join(r.WorkDir, ".terraform.lock.hcl")}
+	l := &Lease{lockFile: r.lockFile()}
 	l.before = readLockFile(l.lockFile)
 	wanted := r.wanted(l.before)
 	if len(wanted) == 0 {
@@ -54,7 +54,7 @@ func Acquire(ctx context.Context, r Request) (*Lease, error) {
 	if l.store, usable = openStore(r); !usable {
 		return &Lease{}, nil
 	}
-	l.private, l.installed = filepath.Join(r.dataDir(), "stackrun-plugins"), filepath.Join(r.dataDir(), "providers")
+	l.private, l.installed = filepath.Join(r.dataDir(), "stackrun-plugins"), r.installDir()
 	if err := l.prepare(ctx, wanted); err != nil {
 		l.Release(false)
 		return nil, fmt.Errorf("preparing the provider cache: %w", err)

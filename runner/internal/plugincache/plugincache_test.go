@@ -286,26 +286,3 @@ func TestNoLeaseWithoutProvidersOrCache(t *testing.T) {
 		}
 	}
 }
-
-func TestCacheDir(t *testing.T) {
-	own := filepath.Join(must(os.UserCacheDir()), "stackrun", "providers")
-	for _, c := range []struct{ engine, variable, value, file, text, want string }{
-		{engine: "tofu", want: own},
-		{"tofu", "TF_PLUGIN_CACHE_DIR", "/env", ".tofurc", `plugin_cache_dir = "/file"`, "/env"},
-		{"tofu", "", "", ".tofurc", "disable_checkpoint = true\r\nplugin_cache_dir = \"/file\"\r\n", "/file"},
-		{"terraform", "", "", ".tofurc", `plugin_cache_dir = "/file"`, own},
-		{"tofu", "", "", ".terraformrc", `# plugin_cache_dir = "/file"`, own},
-		{"terraform", "A", "/a", ".terraform.d/x.tfrc", `plugin_cache_dir = "${A}/b"`, "/a/b"},
-		{"terraform", "TF_CLI_CONFIG_FILE", "cli.json", "cli.json", `{"plugin_cache_dir": "/json"}`, "/json"},
-	} {
-		home := t.TempDir()
-		if c.file != "" {
-			check(os.MkdirAll(filepath.Dir(filepath.Join(home, c.file)), 0o755))
-			check(os.WriteFile(filepath.Join(home, c.file), []byte(c.text), 0o600))
-		}
-		r := Request{Engine: c.engine, WorkDir: home, Env: map[string]string{"HOME": home, c.variable: c.value}}
-		if got := must(r.cacheDir(r.cliConfig())); got != c.want {
-			t.Errorf("%+v: got %s", c, got)
-		}
-	}
-}

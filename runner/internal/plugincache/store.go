@@ -3,6 +3,7 @@ package plugincache
 import (
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -12,7 +13,6 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
-	"golang.org/x/mod/sumdb/dirhash"
 	"golang.org/x/sys/unix"
 )
 
@@ -30,9 +30,9 @@ type store struct {
 
 func openStore(r Request) (s store, usable bool) {
 	config := r.cliConfig()
-	dir, err := r.cacheDir(config)
+	dir, err := cacheDir(config)
 	notes := filepath.Join(dir, notesFolder)
-	return store{dir, digest(config)}, err == nil && os.MkdirAll(notes, 0o755) == nil && unix.Access(notes, unix.W_OK) == nil
+	return store{dir, digest(config.Text)}, err == nil && os.MkdirAll(notes, 0o755) == nil && unix.Access(notes, unix.W_OK) == nil
 }
 
 // file names one of stackrun's own files in the store.
@@ -68,8 +68,7 @@ func glob(dir, pattern string) []string {
 // notes is what is known of a shared package.
 type notes struct {
 	Version int    `json:"version"`
-	Stamp   string `json:"stamp"` // of the files, when they were hashed
-	Hash    string `json:"hash"`  // as in a lock file
+	Hash    string `json:"hash"` // as in a lock file
 	// Downloads holds, by downloadKey, the hashes that an engine locked after it had downloaded and verified the package.
 	Downloads map[string][]string `json:"downloads"`
 }
@@ -81,26 +80,15 @@ func (s store) downloadKey(locked []string) string {
 
 // inspect returns empty notes for a package that is missing or unreadable.
 func (s store) inspect(p pkg) notes {
-	stamp, err := stampOf(p.in(s.dir))
-	if err != nil {
-		return notes{}
-	}
-	var n notes
-	if text, _ := os.ReadFile(s.file("json", p.in(""))); json.Unmarshal(text, &n) != nil || n.Version != notesVersion {
-		n = notes{}
-	}
-	if n.Stamp == stamp {
-		return n
-	}
 	hash, err := hashOf(p.in(s.dir))
 	if err != nil {
 		return notes{}
 	}
-	if hash != n.Hash {
-		n.Downloads = nil
+	var n notes
+	text, _ := os.ReadFile(s.file("json", p.in("")))
+	if json.Unmarshal(text, &n) != nil || n.Version != notesVersion || n.Hash != hash {
+		return notes{Hash: hash}
 	}
-	n.Stamp, n.Hash = stamp, hash
-	s.save(p, n)
 	return n
 }
 
@@ -110,29 +98,6 @@ func (s store) save(p pkg, n notes) {
 	text, _ := json.Marshal(n)
 	path := s.file("json", p.in(""))
 	_ = renameio.WriteFile(path, text, 0o644, renameio.WithTempDir(filepath.Dir(path)))
-}
-
-func stampOf(dir string) (string, error) {
-	var files []string
-	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		info, err := entry.Info()
-		if err == nil {
-			files = append(files, fmt.Sprint(name, info.Size(), info.ModTime().UnixNano()))
-		}
-		return err
-	})
-	return digest(files...), err
-}
-
-func hashOf(dir string) (string, error) {
-	dir, err := filepath.EvalSymlinks(dir)
-	if err != nil {
-		return "", err
-	}
-	return dirhash.HashDir(dir, "", dirhash.Hash1)
 }
 
 // publish reports whether the store now has the package that an engine downloaded
@@ -154,7 +119,6 @@ func (s store) publish(p pkg, dir string, before, after []string) bool {
 			return false
 		}
 		n.Hash = hash
-		n.Stamp, _ = stampOf(p.in(s.dir))
 	}
 	if n.Downloads == nil {
 		n.Downloads = map[string][]string{}
@@ -164,20 +128,18 @@ func (s store) publish(p pkg, dir string, before, after []string) bool {
 	return true
 }
 
-// install makes the package appear all at once. It copies, since the store may be on another file system.
+// install makes the package appear all at once. Moving it keeps its stamp, and
+// so its hash; it is copied only to a store on another file system.
 func (s store) install(p pkg, dir string) error {
 	draft, target := s.file("new", p.in("")), p.in(s.dir)
+	if err := errors.Join(os.RemoveAll(draft), os.RemoveAll(target), os.MkdirAll(filepath.Dir(target), 0o755)); err != nil {
+		return err
+	}
+	if os.Rename(dir, target) == nil {
+		return nil
+	}
 	defer os.RemoveAll(draft)
-	if err := os.RemoveAll(draft); err != nil {
-		return err
-	}
 	if err := os.CopyFS(draft, os.DirFS(dir)); err != nil {
-		return err
-	}
-	if err := os.MkdirAll(filepath.Dir(target), 0o755); err != nil {
-		return err
-	}
-	if err := os.RemoveAll(target); err != nil {
 		return err
 	}
 	return os.Rename(draft, target)
