@@ -18,7 +18,7 @@ import (
 func (s *Selection) addAffected(ctx context.Context, named []*Unit, paths []string) error {
 	p := s.Project
 	all, err := p.load(ctx, named)
-	if err != nil {
+	if s.tolerated.absorb(err) != nil {
 		return err
 	}
 	c := &changeSet{project: p, paths: slices.DeleteFunc(slices.Clone(paths), p.isByproduct)}

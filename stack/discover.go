@@ -82,10 +82,14 @@ type search struct {
 	// forLayer leaves the stack files that other stacks copy as they are.
 	forLayer bool
 	exclude  []glob.Pattern
+	// faults, if set, takes the faults of stack files, and the search goes on.
+	faults *faultLog
 
-	found     []folder
-	stackDirs []string
-	units     int
+	// passedOver holds the matching folders of .tf files that are no units.
+	passedOver []string
+	found      []folder
+	stackDirs  []string
+	units      int
 	// abandoned are generated folders that their stack file no longer names.
 	abandoned []string
 }
@@ -136,7 +140,7 @@ func (s *search) visit(ctx context.Context, l listing) error {
 	case err != nil && s.tolerant:
 		return nil
 	case err != nil:
-		return err
+		return s.faults.absorb(err)
 	case f.unitFile != "" || f.hasModule:
 		s.found = append(s.found, f)
 	}
@@ -191,7 +195,13 @@ func (s *search) unitsMatching(ctx context.Context, patterns ...glob.Pattern) ([
 		}
 		folders = append(folders, slices.DeleteFunc(s.found, func(f folder) bool { return !pattern.Covers(f.dir) })...)
 	}
-	return sortUnits(s.project.unitsIn(ctx, folders)), ctx.Err()
+	units := sortUnits(s.project.unitsIn(ctx, folders))
+	for _, f := range folders {
+		if f.unitFile == "" && s.project.candidate(ctx, f) == nil {
+			s.passedOver = append(s.passedOver, f.dir)
+		}
+	}
+	return units, ctx.Err()
 }
 
 // allUnits returns the units of the whole area, broken ones included.

@@ -29,7 +29,9 @@ func (s *Selection) Graph() *dag.Graph {
 	}
 	for _, u := range s.loaded {
 		for _, d := range u.Dependencies {
-			g.Wait(u.Path, d.Unit.Path)
+			if !s.tolerated.hasCut(d) {
+				g.Wait(u.Path, d.Unit.Path)
+			}
 		}
 		if u.Layer != "" {
 			g.Wait(layerGate+u.Layer, u.Path)
@@ -86,8 +88,12 @@ func (s *Selection) order() Problems {
 			}
 			return nil
 		}
-		if steps := stepsOf(cycle, byPath); !dropGuess(steps) {
-			return Problems{s.Project.cycleProblem(steps)}
+		steps := s.stepsOf(cycle, byPath)
+		if dropGuess(steps) {
+			continue
+		}
+		if problem := s.Project.cycleProblem(steps); !s.tolerated.cutCycle(steps, problem) {
+			return Problems{problem}
 		}
 	}
 }
@@ -106,9 +112,12 @@ func (s *Selection) edgesAgainstLayers() Problems {
 			case d.guessed:
 				u.drop(d)
 			default:
-				problems = append(problems, p.problem(u.Path, d.At, fmt.Sprintf("The dependency on %s goes against the layers", d.Unit.Path), fmt.Sprintf(
+				problem := p.problem(u.Path, d.At, fmt.Sprintf("The dependency on %s goes against the layers", d.Unit.Path), fmt.Sprintf(
 					"%s is in layer %q, which must end before layer %q starts. Move one of the two units, or declare other layers in stackrun.hcl.",
-					u.Path, u.Layer, d.Unit.Layer)))
+					u.Path, u.Layer, d.Unit.Layer))
+				if !s.tolerated.cut(u, d, problem) {
+					problems = append(problems, problem)
+				}
 			}
 		}
 	}
@@ -125,7 +134,7 @@ type step struct {
 	edge     *Dependency // nil if the layers make it wait
 }
 
-func stepsOf(cycle *dag.CycleError, byPath map[string]*Unit) []step {
+func (s *Selection) stepsOf(cycle *dag.CycleError, byPath map[string]*Unit) []step {
 	var ring []*Unit
 	for _, name := range cycle.Path[1:] {
 		if u := byPath[name]; u != nil {
@@ -136,7 +145,7 @@ func stepsOf(cycle *dag.CycleError, byPath map[string]*Unit) []step {
 	for i, to := range ring {
 		from := ring[(i+len(ring)-1)%len(ring)]
 		steps[i] = step{from: from, to: to}
-		if at := slices.IndexFunc(from.Dependencies, func(d *Dependency) bool { return d.Unit == to }); at >= 0 {
+		if at := slices.IndexFunc(from.Dependencies, func(d *Dependency) bool { return d.Unit == to && !s.tolerated.hasCut(d) }); at >= 0 {
 			steps[i].edge = from.Dependencies[at]
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -93,7 +94,16 @@ func (p *Project) moduleIn(dirs ...string) (*tfmod.Module, error) {
 
 // mayBeTofu reports whether .tofu files count for a unit that asks for an engine, or for "".
 func (p *Project) mayBeTofu(asked string) bool {
-	return !strings.HasPrefix(filepath.Base(cmp.Or(p.options.Engine, asked, p.Engine)), "terraform")
+	engine := cmp.Or(p.options.Engine, asked, p.Engine)
+	if engine == "" {
+		return !p.onlyTerraform.get(func() bool { return !isOnPath("tofu") && isOnPath("terraform") })
+	}
+	return !strings.HasPrefix(filepath.Base(engine), "terraform")
+}
+
+func isOnPath(program string) bool {
+	_, err := exec.LookPath(program)
+	return err == nil
 }
 
 var backendText = regexp.MustCompile(`(?m)^[^#/\n]*(\bbackend\s+"|\bcloud\s*\{|"(backend|cloud)"\s*:\s*[{\[])`)

@@ -10,6 +10,7 @@ package stack
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"os"
@@ -22,17 +23,6 @@ import (
 	"github.com/stackrun/stackrun/stack/internal/settings"
 	"github.com/stackrun/stackrun/stack/internal/source"
 )
-
-// Options are the settings of a run that can change what a project holds.
-type Options struct {
-	// Features overrides the defaults of feature blocks.
-	Features map[string]string
-	// Engine is the engine that the command line asks for, or "". It beats every other choice.
-	Engine string
-	// BackendConfig, VarFiles and Vars are the values of -backend-config, -var-file and -var
-	// on the command line. As for the engine, a relative path starts at each unit's working directory.
-	BackendConfig, VarFiles, Vars []string
-}
 
 // A Project is a tree of units, seen from a working directory. It reads each
 // file once, so open it anew to see changes, or after a cancelled call. It is safe for concurrent use.
@@ -67,6 +57,7 @@ type Project struct {
 	units   memo[string, *Unit]
 	stacks  stacks
 	plain   plainModules
+	history history
 	// What is found by looking at the whole area.
 	everything lazy[[]*Unit]
 	included   lazy[map[string]bool]
@@ -75,6 +66,8 @@ type Project struct {
 	sourceReadsState memo[string, bool]
 	// nearby holds, by folder, the paths to suggest for one that does not exist.
 	nearby memo[string, []string]
+	// onlyTerraform says that terraform is on PATH and tofu is not.
+	onlyTerraform lazy[bool]
 	// selectable is the units and the folders above them, to suggest for a selector.
 	selectable lazy[[]string]
 }
@@ -140,7 +133,7 @@ func (p *Project) Fetch(ctx context.Context, remote string) (string, error) {
 }
 
 // Close removes what [Project.Fetch] has downloaded.
-func (p *Project) Close() error { return p.fetcher.Close() }
+func (p *Project) Close() error { return errors.Join(p.fetcher.Close(), p.history.close()) }
 
 // show returns an absolute path as users read and type it.
 func (p *Project) show(path string) string {

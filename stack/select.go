@@ -25,6 +25,10 @@ type Query struct {
 	ChangedSince string `json:"changed_since,omitempty"`
 	// Exact makes each selector the path of one unit.
 	Exact bool `json:"exact,omitempty"`
+	// Removed selects, in place of the units that are there, those deleted since ChangedSince, as that commit had them.
+	Removed bool `json:"removed,omitempty"`
+	// RenamedSince holds more git refs since which a unit may have been renamed. They do not narrow the selection.
+	RenamedSince []string `json:"renamed_since,omitempty"`
 }
 
 func (q Query) namesNothing() bool {
@@ -41,6 +45,11 @@ type Selection struct {
 	// Why says, by path, how a unit came to be selected if it was not just named.
 	Why map[string]string
 
+	// tolerated is nil unless the selection goes on past faults in the files.
+	tolerated *faultLog
+	// passedOver holds the folders of .tf files that the search found and that are no units.
+	passedOver []string
+
 	selected map[*Unit]bool
 	loaded   []*Unit // the selected units and all that bears on their order
 	alone    bool    // the unit in the working directory, and no other, was asked for
@@ -53,9 +62,13 @@ type Selection struct {
 // Select loads the units of a query and those that they wait for, and orders them.
 // It writes out the stack files on its way. Faults in the files come as [Problems].
 func (p *Project) Select(ctx context.Context, q Query) (*Selection, error) {
+	return p.newSelection(ctx, q, nil)
+}
+
+func (p *Project) newSelection(ctx context.Context, q Query, faults *faultLog) (*Selection, error) {
 	p.loading.Lock()
 	defer p.loading.Unlock()
-	s := &Selection{Project: p, Why: map[string]string{}, selected: map[*Unit]bool{}}
+	s := &Selection{Project: p, Why: map[string]string{}, selected: map[*Unit]bool{}, tolerated: faults}
 	err := s.fill(ctx, q)
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
@@ -71,11 +84,13 @@ func (s *Selection) fill(ctx context.Context, q Query) error {
 	if err != nil {
 		return err
 	}
+	k.faults = s.tolerated
 	if err := s.addNamed(ctx, k); err != nil {
 		return err
 	}
+	s.passedOver = k.passedOver
 	if q.WithDependents {
-		if err := s.addDependents(ctx, k.exclude); err != nil {
+		if err := s.tolerated.absorb(s.addDependents(ctx, k.exclude)); err != nil {
 			return err
 		}
 	}
@@ -95,7 +110,8 @@ func (s *Selection) fill(ctx context.Context, q Query) error {
 		return !s.selected[u]
 	})
 	s.alone = q.namesNothing() && len(s.Units) == 1
-	if s.loaded, err = s.Project.load(ctx, s.Units); err != nil && s.needsBrokenUnit(ctx) {
+	s.loaded, err = s.Project.load(ctx, s.Units)
+	if err != nil && s.needsBrokenUnit(ctx) && s.tolerated.absorb(err) != nil {
 		return err
 	}
 	s.loadEarlierLayers(ctx)
@@ -223,7 +239,7 @@ func (s *Selection) addPrerequisites(ctx context.Context, exclude []glob.Pattern
 				continue
 			}
 			added[layer.Name] = true
-			members, err := (&search{project: p, generate: true, forLayer: true, exclude: exclude}).unitsMatching(ctx, layer.Patterns...)
+			members, err := (&search{project: p, generate: true, forLayer: true, exclude: exclude, faults: s.tolerated}).unitsMatching(ctx, layer.Patterns...)
 			if err != nil {
 				return err
 			}

@@ -71,11 +71,12 @@ func (k *picker) pick(ctx context.Context, removed []string) ([]*Unit, error) {
 			return nil, err
 		}
 		k.scope = append(k.scope, pattern)
+		faultsBefore := k.faults.count()
 		found, err := k.unitsMatching(ctx, pattern)
 		if err != nil {
 			return nil, err
 		}
-		if len(found) == 0 && !slices.ContainsFunc(removed, pattern.Covers) && !k.excludesUnitsOf(ctx, pattern) {
+		if len(found) == 0 && k.faults.count() == faultsBefore && !slices.ContainsFunc(removed, pattern.Covers) && !k.excludesUnitsOf(ctx, pattern) {
 			problems = append(problems, p.noMatch(ctx, selector, ""))
 		}
 		units = append(units, slices.DeleteFunc(found, func(u *Unit) bool {

@@ -9,17 +9,21 @@ import (
 
 func (a *app) checkCommand() *cobra.Command {
 	var s selector
+	var strict bool
 	cmd := &cobra.Command{
 		Use:   "check [SELECTOR...]",
 		Short: "Find faults in the files, with no engine and no state",
 		Long: `Find faults in the files: cycles, outputs that are read but not declared,
 missing or mistyped inputs, and more. It starts no engine and reads no state.
-Without a selector it checks every unit. Warnings alone exit 0.`,
+Without a selector it checks every unit. Warnings alone exit 0, unless --strict.`,
 		Example: `  stackrun check
-  stackrun check env/prod --format json`,
+  stackrun check env/prod --format json
+  stackrun check --strict -var-file=prod.tfvars`,
 		Args: onlySelectors,
 	}
 	a.selectionFlags(cmd, &s)
+	s.engineFlag(cmd)
+	cmd.Flags().BoolVar(&strict, "strict", false, "exit 1 on warnings too")
 	format := formatFlag(cmd, "text", "json")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		var problems stack.Problems
@@ -33,7 +37,7 @@ Without a selector it checks every unit. Warnings alone exit 0.`,
 			return err
 		}
 		a.console.Checked(units, problems, format.name == "json")
-		if problems.Err() != nil {
+		if problems.Err() != nil || strict && len(problems) > 0 {
 			return exitFailed
 		}
 		return nil

@@ -13,7 +13,7 @@ func (a *app) graphCommand() *cobra.Command {
 		Use:   "graph [SELECTOR...]",
 		Short: "Show what runs, in which order, and why",
 		Long: `Show what runs, in which order, and why. It starts no engine. Without a
-selector it shows every unit.`,
+selector it shows every unit. A broken unit is marked, and makes the exit code 1.`,
 		Example: `  stackrun graph
   stackrun graph --changed-since origin/main
   stackrun graph env/prod --with-deps --format mermaid
@@ -21,9 +21,10 @@ selector it shows every unit.`,
 		Args: onlySelectors,
 	}
 	a.selectionFlags(cmd, &s)
+	s.engineFlag(cmd)
 	format := formatFlag(cmd, ui.GraphFormats...)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		selection, err := a.selectUnits(cmd.Context(), &s, s.queryOrAll(args))
+		selection, err := a.selectDespiteFaults(cmd.Context(), &s, args)
 		if err != nil {
 			return err
 		}
@@ -31,7 +32,17 @@ selector it shows every unit.`,
 		if err != nil {
 			return err
 		}
-		return ui.WriteGraph(a.stdout, format.name, graph)
+		if err := ui.WriteGraph(a.stdout, format.name, graph); err != nil {
+			return err
+		}
+		problems := selection.GraphProblems(cmd.Context())
+		if err := problems.Err(); err != nil {
+			return err
+		}
+		for _, warning := range problems {
+			a.warn("%v", warning)
+		}
+		return nil
 	}
 	return cmd
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,6 +17,8 @@ type selector struct {
 	stack.Query
 	features []string
 	engine   string
+	// arguments are the words for the engine that may choose a state or a variable's value.
+	arguments []string
 }
 
 func (s *selector) featureFlag(cmd *cobra.Command) {
@@ -26,6 +29,23 @@ func (s *selector) featureFlag(cmd *cobra.Command) {
 func (s *selector) engineFlag(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&s.engine, "engine", "", "the `PROGRAM` to run: tofu, terraform or a path")
 	_ = cmd.RegisterFlagCompletionFunc("engine", cobra.FixedCompletions([]string{"tofu", "terraform"}, cobra.ShellCompDirectiveDefault))
+	s.argumentFlags(cmd)
+}
+
+// argumentFlags adds, once, the engine's flags that bear on edges and checks.
+func (s *selector) argumentFlags(cmd *cobra.Command) {
+	for _, flag := range []struct{ name, usage string }{
+		{"backend-config", "a `FILE` or KEY=VALUE for each unit's backend (repeatable)"},
+		{"var-file", "a `FILE` of variables, from each unit's folder (repeatable)"},
+		{"var", "set a variable, as `NAME=VALUE` (repeatable)"},
+	} {
+		if cmd.Flags().Lookup(flag.name) == nil {
+			cmd.Flags().Func(flag.name, flag.usage, func(value string) error {
+				s.arguments = append(s.arguments, "-"+flag.name+"="+value)
+				return nil
+			})
+		}
+	}
 }
 
 // scopeFlags adds the flags that bound a selection.
@@ -47,6 +67,7 @@ func (a *app) selectionFlags(cmd *cobra.Command, s *selector) {
 	flags.BoolVar(&s.Exact, "exact", false, "take each selector as one unit's path, not a folder or glob")
 	_ = cmd.RegisterFlagCompletionFunc("changed-since", cobra.NoFileCompletions)
 	a.scopeFlags(cmd, s)
+	s.argumentFlags(cmd)
 }
 
 // query applies the flags to the selectors. These bound --all, which may come
@@ -78,7 +99,9 @@ func (a *app) open(s *selector) (*stack.Project, error) {
 		}
 		features[name] = value
 	}
-	project, err := stack.Open(".", stack.Options{Features: features, Engine: s.engine})
+	options := stack.Options{Features: features, Engine: s.engine}
+	options.AddArguments(s.arguments)
+	project, err := stack.Open(".", options)
 	if err != nil {
 		return nil, err
 	}
@@ -94,9 +117,23 @@ func (a *app) selectUnits(ctx context.Context, s *selector, query stack.Query) (
 	return project.Select(ctx, query)
 }
 
+// selectDespiteFaults is selectUnits for the commands that only show units.
+func (a *app) selectDespiteFaults(ctx context.Context, s *selector, selectors []string) (*stack.Selection, error) {
+	project, err := a.open(s)
+	if err != nil {
+		return nil, err
+	}
+	return project.SelectDespiteFaults(ctx, s.queryOrAll(selectors))
+}
+
 // newRun selects the units of a run.
 func (a *app) newRun(ctx context.Context, s *selector, options runner.Options) (*runner.Run, error) {
-	project, err := a.open(s)
+	if options.Command == runner.Passthrough {
+		options.Args = slices.Concat(options.Args, s.arguments) // the engine's command comes first
+	} else {
+		options.Args = slices.Concat(s.arguments, options.Args)
+	}
+	project, err := a.open(&selector{features: s.features, engine: s.engine, arguments: options.Args})
 	if err != nil {
 		return nil, err
 	}

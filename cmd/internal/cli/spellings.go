@@ -14,6 +14,8 @@ type commandLine struct {
 	words  []string // the command and its selectors
 	flags  []string // stackrun's, with their values
 	engine []string
+	// dashesAt counts the words for the engine that were typed before "--".
+	dashesAt int
 }
 
 // respell turns Terraform's and Terragrunt's spellings into stackrun's. Where
@@ -27,7 +29,10 @@ func respell(root *cobra.Command, args []string) ([]string, error) {
 		return nil, err
 	}
 	if len(line.words) > 0 {
-		if err := line.respellCommand(); err != nil {
+		isOurs := func(name string) bool {
+			return slices.ContainsFunc(root.Commands(), func(cmd *cobra.Command) bool { return cmd.Name() == name })
+		}
+		if err := line.respellCommand(isOurs); err != nil {
 			return nil, err
 		}
 	}
@@ -55,6 +60,7 @@ func sortArguments(ours *pflag.FlagSet, args []string) (commandLine, error) {
 		arg := args[0]
 		args = args[1:]
 		if arg == "--" {
+			line.dashesAt = len(line.engine)
 			line.engine = append(line.engine, args...)
 			break
 		}
@@ -73,6 +79,8 @@ func sortArguments(ours *pflag.FlagSet, args []string) (commandLine, error) {
 			continue
 		case hasValue:
 			words[0] += "=" + value
+		case spelling == "-backend-config" && len(args) > 0:
+			words[0], args = spelling+"="+args[0], args[1:]
 		case takesValue && len(args) > 0:
 			words, args = append(words, args[0]), args[1:]
 		}
@@ -115,7 +123,7 @@ func respellFlag(ours *pflag.FlagSet, typed string) (spelling string, takesValue
 	return "--" + name, false, false, nil
 }
 
-func (l *commandLine) respellCommand() error {
+func (l *commandLine) respellCommand(isOurs func(command string) bool) error {
 	command := l.words[0]
 	switch {
 	case command == "run-all":
@@ -128,7 +136,7 @@ func (l *commandLine) respellCommand() error {
 		return fmt.Errorf("stackrun has no command %q\n%s", command, commandAdvice[command])
 	case command == "init" && (len(l.engine) > 0 || slices.Contains(l.flags, "--all")):
 		return fmt.Errorf("stackrun initializes units when they need it, and `stackrun init` only writes stackrun.hcl\nFor the engine's own, run: %s", l.asRun())
-	case slices.Contains(engineCommands, command):
+	case slices.Contains(engineCommands, command) && !isOurs(command):
 		return fmt.Errorf("%q is a command of the engine\nRun: %s", command, l.asRun())
 	}
 	if l.words[0] == "run" {
@@ -136,8 +144,41 @@ func (l *commandLine) respellCommand() error {
 	}
 	if slices.Contains(ownEngineCommands, l.words[0]) {
 		l.takeOwnFlags()
+	} else if l.words[0] != "run" {
+		l.takeArguments("backend-config", "var-file", "var")
 	}
 	return nil
+}
+
+// takeArguments turns the named flags of the engine into stackrun's of the same name.
+func (l *commandLine) takeArguments(names ...string) {
+	var left []string
+	for i := 0; i < len(l.engine); i++ {
+		word := strings.TrimLeft(l.engine[i], "-")
+		name, _, hasValue := strings.Cut(word, "=")
+		if word == l.engine[i] || !slices.Contains(names, name) {
+			left = append(left, l.engine[i])
+			continue
+		}
+		l.flags = append(l.flags, "--"+word)
+		if !hasValue && i+1 < len(l.engine) {
+			i++
+			l.flags = append(l.flags, l.engine[i])
+		}
+	}
+	l.engine = left
+}
+
+// putCommandFirst moves the engine's flags that were typed before "--" behind the command after it.
+// -backend-config becomes stackrun's, as it is for init and may not part "state" from "list".
+func (l *commandLine) putCommandFirst() {
+	before, after := l.engine[:l.dashesAt], l.engine[l.dashesAt:]
+	if len(before) == 0 || len(after) == 0 || strings.HasPrefix(after[0], "-") {
+		return
+	}
+	l.engine = before
+	l.takeArguments("backend-config")
+	l.engine = slices.Concat(after[:1], l.engine, after[1:])
 }
 
 // asRun is the command that gives the line's words to the engine.
@@ -148,6 +189,7 @@ func (l *commandLine) asRun() string {
 // respellRun accepts the engine's command before the dashes, and sends a plan,
 // apply or destroy through stackrun's own, which keep the order.
 func (l *commandLine) respellRun() {
+	l.putCommandFirst()
 	commandAfterDashes := len(l.engine) > 0 && !strings.HasPrefix(l.engine[0], "-")
 	if len(l.words) > 1 && l.words[1] == "output" && !commandAfterDashes {
 		l.words = l.words[1:]

@@ -22,6 +22,10 @@ func TestOtherToolsSpellingsWork(t *testing.T) {
 		"plan -destroy -detailed-exitcode":                      "plan --destroy --detailed-exitcode",
 		"apply -destroy":                                        "destroy",
 		"apply -- -auto-approve -destroy -lock=false":           "destroy --auto-approve -- -lock=false",
+		"check a -var-file f -backend-config k=v -- -var=x=1":   "check a --var-file f --backend-config=k=v --var=x=1",
+		"apply -backend-config k=v":                             "apply -- -backend-config=k=v",
+		"run a -backend-config=f -- state list":                 "run a --backend-config=f -- state list",
+		"run a -var-file=f -- import a.b id":                    "run a -- import -var-file=f a.b id",
 		"output -json":                                          "output --json",
 		"run-all plan":                                          "plan --all",
 		"run-all output":                                        "output --all",
@@ -46,7 +50,7 @@ func TestOtherToolsSpellingsWork(t *testing.T) {
 
 func TestOtherToolsSpellingsAreAnswered(t *testing.T) {
 	for typed, want := range map[string]string{
-		"validate --all":      "stackrun run --all -- validate",
+		"refresh --all":       "stackrun run --all -- refresh",
 		"import a.b[0] id":    "stackrun run -- import 'a.b[0]' id",
 		"state list":          "stackrun run -- state list",
 		"init -upgrade":       "stackrun run -- init -upgrade",
