@@ -6,8 +6,12 @@ export AWS_EC2_METADATA_DISABLED := true
 
 VERSION ?= $(shell git describe --tags --always --dirty)
 TAGS := browser,pipelines
+# The oldest and newest that conda-forge has of the supported versions, and the last Terraform under the MPL.
+ENGINES ?= opentofu=1.9.1 opentofu=1.11.5 terraform=1.3.9 terraform=1.5.7 terraform=1.15.5
+FUZZTIME ?= 3m
+CHAOS_ROUNDS ?= 200
 
-.PHONY: build demo test test-browser test-pipelines test-dist lint chaos bench dist test-tools
+.PHONY: build demo test test-race test-engines test-browser test-pipelines test-dist lint fuzz chaos differential bench dist test-tools
 
 build:
 	CGO_ENABLED=0 go build -o bin/stackrun ./cmd/stackrun
@@ -18,10 +22,21 @@ demo: build
 	@printf '\nThe demo is applied. Go on with:\n  export PATH="$$PWD/bin:$$PATH"\n  cd fixtures/demo\n  stackrun plan env/prod\n'
 
 test-tools:
-	@.ci/install tofu terraform moto_server providers actionlint
+	@.ci/install tofu terraform moto_server providers actionlint conftest terragrunt
 
 test: test-tools
 	go test -timeout 40m ./...
+
+test-race: test-tools
+	go test -race -short -timeout 40m ./dag/... ./stack/... ./runner/...
+
+# Runs the scripts on each of ENGINES.
+test-engines: test-tools
+	@.ci/install $(ENGINES)
+	@set -e; for engine in $(subst =,-,$(ENGINES)); do \
+	  echo "$$engine"; name=$${engine%-*}; \
+	  PATH="$(CURDIR)/.tools/$$engine/bin:$$PATH" go test -count=1 -timeout 40m ./cmd/stackrun -run "^TestScripts$$/^$${name#open}$$"; \
+	done
 
 # Needs chromium on PATH.
 test-browser:
@@ -43,10 +58,20 @@ lint:
 dist:
 	.ci/dist $(VERSION)
 
-# Stops applies at random moments, on local state and on S3, and resumes them.
+# Runs every fuzz target for FUZZTIME. An input that fails is left in its package's testdata/fuzz: commit it.
+fuzz: test-tools
+	@set -e; git grep --untracked -oE '^func Fuzz[[:alnum:]_]+' -- '*_test.go' | while IFS=': ' read -r file _ target; do \
+	  echo "$$target in $${file%/*}"; \
+	  go test "./$${file%/*}" -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME); \
+	done
+
+# Compares random histories of edits, applies and destroys with Terragrunt's.
+differential: test-tools
+	go test -count=1 -v -timeout 2h ./cmd/stackrun/internal/differential -run TestDifferential -differential.histories 200
+
+# Stops applies at random moments and resumes them, CHAOS_ROUNDS times on local state and as often on S3.
 chaos: test-tools
-	go test -count=1 -v -timeout 2h ./cmd/stackrun/internal/blackbox -run TestChaos -chaos.rounds 100
+	go test -count=1 -v -timeout 2h ./cmd/stackrun/internal/blackbox -run TestChaos -chaos.rounds $(CHAOS_ROUNDS)
 
 bench: test-tools
-	@.ci/install terragrunt
-	go run ./cmd/stackrun/internal/bench
+	go run ./cmd/stackrun/internal/bench $(BENCH)
