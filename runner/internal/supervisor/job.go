@@ -9,7 +9,8 @@
 //     it saves its state and releases its lock;
 //   - passes on exactly one interrupt, because a second makes an engine quit
 //     without saving;
-//   - gives the program files for its output, because a broken pipe kills it;
+//   - reads the program's output whoever else does, because a broken pipe kills it;
+//   - leaves a [guard] to do the same if the supervisor itself is killed;
 //   - gives it the environment and flags that terraform-exec would not.
 package supervisor
 
@@ -41,8 +42,11 @@ type Job struct {
 	// SignalGroup interrupts the program's children too, as a terminal would.
 	// An engine stops its own.
 	SignalGroup bool
-	// Private is the run's folder of secrets, which holds the output files. The
-	// supervisor removes it if stackrun is no longer there to do so.
+	// Terminal keeps the program in stackrun's process group, where it can read
+	// from the terminal, and gets a Ctrl-C from there.
+	Terminal bool
+	// Private is the run's folder of secrets. The supervisor removes it if
+	// stackrun is no longer there to do so.
 	Private string
 	// Lock is held, shared, while the program runs, so that the next run can
 	// wait for an engine whose stackrun is gone.
@@ -96,8 +100,9 @@ func (j Job) Command(ctx context.Context, dir string) *exec.Cmd {
 	for name, value := range j.Environ() {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: !j.Terminal}
+	// Not SIGINT, which a supervisor in the terminal takes for a Ctrl-C.
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	return cmd
 }
 

@@ -7,19 +7,18 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"runtime/debug"
 	"slices"
 	"syscall"
 	"time"
-
-	"github.com/gofrs/flock"
 )
 
 // ownFault is the exit code for the supervisor's own errors. It must never be
 // 2, which from a plan means "has changes".
 const ownFault = 1
 
-// tick is how often output is relayed and the parent looked for. The program's
-// end and signals are noticed at once.
+// tick is how often the parent is looked for. The program's output and end, and
+// signals, are noticed at once.
 const tick = 50 * time.Millisecond
 
 // init runs on the main thread, the only one that has the parent-death signal.
@@ -35,12 +34,8 @@ func init() {
 	}
 }
 
-func supervise(encoded string) (code int, err error) {
-	defer func() {
-		if fault := recover(); fault != nil { // a Go panic exits 2
-			err = fmt.Errorf("supervisor: %v", fault)
-		}
-	}()
+func supervise(encoded string) (int, error) {
+	debug.SetTraceback("crash") // or else a crash exits 2
 	var job Job
 	if err := json.Unmarshal([]byte(encoded), &job); err != nil {
 		return 0, err
@@ -49,21 +44,21 @@ func supervise(encoded string) (code int, err error) {
 	if job.Version != "" && len(args) > 0 && args[0] == "version" {
 		return 0, json.NewEncoder(os.Stdout).Encode(map[string]string{"terraform_version": job.Version})
 	}
-	if err := outliveParent(); err != nil {
-		return 0, err
+	if !job.Terminal {
+		if err := outliveParent(); err != nil {
+			return 0, err
+		}
 	}
 	interrupts := make(chan os.Signal, 1)
 	signal.Notify(interrupts, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	// Caught rather than ignored: the program would inherit "ignored".
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
-	if job.Lock != "" {
-		lock := flock.New(job.Lock)
-		if err := lock.RLock(); err != nil {
-			return 0, err
-		}
-		defer lock.Close()
+	lock, err := job.takeLock()
+	if err != nil {
+		return 0, err
 	}
+	defer lock.Close()
 	defer func() {
 		if job.orphaned() {
 			os.RemoveAll(job.Private)
@@ -77,72 +72,44 @@ func supervise(encoded string) (code int, err error) {
 	cmd := exec.Command(job.Program, slices.Insert(args, job.FlagsAt, listFromEnviron(flagVariable)...)...)
 	cmd.Env = listFromEnviron(envVariable)
 	cmd.Stdin = os.Stdin
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	stdout, err := newSpool(job.Private, os.Stdout)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: !job.Terminal}
+	return job.run(cmd, lock, interrupts)
+}
+
+// takeLock returns nil for a job that has none.
+func (j Job) takeLock() (*os.File, error) {
+	if j.Lock == "" {
+		return nil, nil
+	}
+	lock, err := os.OpenFile(j.Lock, os.O_RDONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	return lock, syscall.Flock(int(lock.Fd()), syscall.LOCK_SH)
+}
+
+func (j Job) run(cmd *exec.Cmd, lock *os.File, signals <-chan os.Signal) (int, error) {
+	output, err := newRelays(j.MergeOutput)
 	if err != nil {
 		return 0, err
 	}
-	defer stdout.close()
-	cmd.Stdout, cmd.Stderr = stdout.writer, stdout.writer
-	if !job.MergeOutput {
-		stderr, err := newSpool(job.Private, os.Stderr)
-		if err != nil {
-			return 0, err
-		}
-		defer stderr.close()
-		cmd.Stderr = stderr.writer
-	}
-	if err := cmd.Start(); err != nil {
+	guard, err := startGuard(output, lock, forceFile(j.Private))
+	if err != nil {
 		return 0, err
 	}
-	return job.watch(cmd, interrupts), nil
+	defer guard.dismiss(output)
+	cmd.Stdout, cmd.Stderr = output.stdout().writer, output.stderr().writer
+	err = cmd.Start()
+	output.closeWriters()
+	code := 0
+	if err == nil {
+		code = (&program{job: j, cmd: cmd, output: output, guard: guard}).wait(signals)
+	}
+	guard.report("ended")
+	if lost := output.finish(); lost != nil {
+		return 0, fmt.Errorf("the output of %s is lost: %w", j.Program, lost)
+	}
+	return code, err
 }
 
 func (j Job) orphaned() bool { return os.Getppid() != j.Parent }
-
-// watch waits for the program, and returns its exit code as a shell would.
-func (j Job) watch(cmd *exec.Cmd, interrupts <-chan os.Signal) int {
-	ended := make(chan error, 1)
-	go func() { ended <- cmd.Wait() }()
-	group := -cmd.Process.Pid
-	interrupted := false
-	interrupt := func() {
-		target := cmd.Process.Pid
-		if j.SignalGroup {
-			target = group
-		}
-		if !interrupted {
-			_ = syscall.Kill(target, syscall.SIGINT) // it may have just ended
-		}
-		interrupted = true
-	}
-	for ticks := time.Tick(tick); ; {
-		select {
-		case <-interrupts:
-			interrupt()
-		case <-ticks:
-			if j.orphaned() {
-				interrupt()
-			}
-			if interrupted {
-				if _, err := os.Stat(forceFile(j.Private)); err == nil {
-					_ = syscall.Kill(group, syscall.SIGKILL)
-				}
-			}
-		case <-ended:
-			status := cmd.ProcessState.Sys().(syscall.WaitStatus)
-			// After an orderly end, a child that was left in the background
-			// (a tunnel, say) was meant to stay.
-			if interrupted || status.Signaled() || status.ExitStatus() == CrashExitCode {
-				_ = syscall.Kill(group, syscall.SIGKILL)
-			}
-			if status.Signaled() {
-				return 128 + int(status.Signal())
-			}
-			return status.ExitStatus()
-		}
-	}
-}
-
-// CrashExitCode is how an engine exits after a panic.
-const CrashExitCode = 11
