@@ -44,7 +44,7 @@ func (s *Selection) undeclaredOutputs(ctx context.Context, u *Unit, mayMock func
 	for _, d := range u.Dependencies {
 		for _, read := range d.Reads {
 			producer := s.survey(ctx, d.Unit)
-			mocks := u.survey(ctx).mocks[d.Name]
+			mocks := u.mocksAlong(ctx, d)
 			mocked := slices.Contains(mocks.outputs, read.Name)
 			if read.Optional || !producer.hasModule || slices.Contains(producer.outputs, read.Name) || mocked && mayMock(mocks) {
 				continue

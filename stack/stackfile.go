@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -28,8 +29,9 @@ type stacks struct {
 }
 
 type generation struct {
-	dirs []string
-	err  error
+	components []lang.Component
+	dirs       []string
+	err        error
 }
 
 // An origin is what a generated folder was made from.
@@ -99,12 +101,16 @@ func (p *Project) isAbandoned(ctx context.Context, dir string) bool {
 // generate writes out the components of the stack file in dir, once.
 func (p *Project) generate(ctx context.Context, dir string) generation {
 	return p.stacks.generated.get(dir, func() generation {
-		dirs, err := p.writeStack(ctx, dir)
-		return generation{dirs, p.explain("", err)}
+		components, err := p.writeStack(ctx, dir)
+		g := generation{components: components, err: p.explain("", err)}
+		for _, c := range components {
+			g.dirs = append(g.dirs, c.Dir)
+		}
+		return g
 	})
 }
 
-func (p *Project) writeStack(ctx context.Context, dir string) ([]string, error) {
+func (p *Project) writeStack(ctx context.Context, dir string) ([]lang.Component, error) {
 	file, err := p.loader.Open(filepath.Join(dir, lang.StackFile))
 	if err != nil {
 		return nil, err
@@ -121,7 +127,6 @@ func (p *Project) writeStack(ctx context.Context, dir string) ([]string, error) 
 	if parent != nil {
 		depth += parent.depth
 	}
-	var dirs []string
 	for _, c := range components {
 		if depth > maxStackDepth {
 			return nil, &lang.Error{Range: c.At, Summary: "Stacks are nested too deeply",
@@ -135,14 +140,14 @@ func (p *Project) writeStack(ctx context.Context, dir string) ([]string, error) 
 			o.source = filepath.Join(c.Source.Dir, c.Source.Subdir)
 		}
 		p.stacks.origins.Store(c.Dir, o)
-		dirs = append(dirs, c.Dir)
 	}
-	return dirs, nil
+	return components, nil
 }
 
 func (p *Project) writeComponent(ctx context.Context, c lang.Component) error {
 	from := c.Source.Dir
 	if c.Source.Remote != "" {
+		p.fetcher.Remember(c.Source.Remote) // for update_source_with_cas
 		var err error
 		if from, err = p.Fetch(ctx, c.Source.Remote); err != nil {
 			return err
@@ -162,11 +167,17 @@ func (p *Project) writeComponent(ctx context.Context, c lang.Component) error {
 	} else if c.Validate && !c.IsStack && f.unitFile == "" {
 		return errors.New("its source has no terragrunt.hcl. Correct the source, or set no_validation = true")
 	}
+	given, err := p.loader.Give(c, from)
+	if err != nil {
+		return err
+	}
 	extra := map[string]mirror.File{}
-	if text, secret := p.loader.GiveValues(c); secret {
-		extra[lang.ValuesFile] = mirror.File{Data: text, Mode: 0o600}
-	} else if text != nil {
-		extra[lang.ValuesFile] = mirror.File{Data: text, Mode: 0o644}
+	for name, file := range given {
+		mode := fs.FileMode(0o644)
+		if file.Secret {
+			mode = 0o600
+		}
+		extra[name] = mirror.File{Data: file.Text, Mode: mode}
 	}
 	return mirror.Sync(from, c.Dir, extra)
 }

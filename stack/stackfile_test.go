@@ -88,7 +88,6 @@ func TestBadStacks(t *testing.T) {
 		component("unit", "u", "nowhere", ""):                                     "nowhere, is not a folder",
 		component("unit", "u", "live", ""):                                        "has no terragrunt.hcl",
 		component("stack", "s", "db", ""):                                         "has no terragrunt.stack.hcl",
-		component("unit", "u", "db", "autoinclude {}"):                            "autoinclude",
 		component("unit", "u", "loop", ""):                                        "leads into a loop",
 		component("stack", "a", "live", "") + component("stack", "b", "live", ""): "The limit is 16 levels",
 		at("a") + "-- live/terragrunt.hcl --\n":                                   "both a unit and a stack",
@@ -112,14 +111,4 @@ inputs = { first = values.net.zones[0], plain = values.tags == { a = "b" } }
 	config, err := tr.pick("live", all).Units[0].Evaluate(t.Context(), stack.Request{})
 	tr.must(err)
 	equal(t, asJSON(t, cty.ObjectVal(config.Inputs)), `{"first":"a","plain":true}`)
-}
-
-func TestExperimentsInAStackFileAreRefusedByName(t *testing.T) {
-	for name, text := range map[string]string{
-		"autoinclude":      component("unit", "db", "catalog/db", "autoinclude {}"),
-		"An include block": `include "more" { path = "more.hcl" }`,
-	} {
-		_, err := newTree(t, "-- terragrunt.stack.hcl --\n"+text).try(".", all)
-		says(t, err, name)
-	}
 }

@@ -69,6 +69,8 @@ type Dependency struct {
 	target string // the absolute path as it was written
 	// guessed marks an edge that gives way rather than make the graph invalid.
 	guessed bool
+	// member is set if the edge is one of several that a dependency on a stack stands for.
+	member *stackMember
 }
 
 // An OutputRef is a reference to one output of a dependency.
@@ -148,6 +150,9 @@ func (u *Unit) open(ctx context.Context) (*lang.Unit, error) {
 			return opened{err: err}
 		}
 		file, err := u.project.loader.Open(u.File)
+		if err == nil {
+			file.CanDependOn = u.project.canDependOn
+		}
 		return opened{file, err}
 	})
 	return o.file, o.err
@@ -159,16 +164,17 @@ func (u *Unit) request(ctx context.Context, r Request) lang.Request {
 		return request
 	}
 	request.Outputs = func(wanted lang.Dependency, mocks Mocks) (cty.Value, error) {
-		for _, d := range u.Dependencies {
-			if d.Name == wanted.Name && d.target == wanted.Path {
-				return r.Outputs(d, mocks)
-			}
+		edges := slices.DeleteFunc(slices.Clone(u.Dependencies), func(d *Dependency) bool { return d.Name != wanted.Name || d.target != wanted.Path })
+		if len(edges) > 0 && edges[0].member != nil {
+			return stackOutputs(edges, 0, func(d *Dependency) (cty.Value, error) { return r.Outputs(d, mocks.Of(d.member.names)) })
+		}
+		if len(edges) > 0 {
+			return r.Outputs(edges[0], mocks)
 		}
 		if slices.ContainsFunc(u.outline(ctx).Dependencies, func(d lang.Dependency) bool { return d.Incidental && d.Path == wanted.Path }) {
 			return cty.DynamicVal, nil // the edge gave way
 		}
-		return cty.NilVal, u.project.problem(u.Path, wanted.At, "The dependency was not known when the run was ordered",
-			"Its path depends on the command or on a program. Declare it with a fixed config_path in the unit or in a file that it includes.")
+		return cty.NilVal, lang.ErrNoEdge
 	}
 	return request
 }

@@ -189,24 +189,6 @@ inputs = values
 	equal(t, info.Mode().Perm(), 0o600)
 }
 
-func TestAWSFunctionsUseTheRequestsCredentials(t *testing.T) {
-	tr := newTree(t, `u
--- u/terragrunt.hcl --
-iam_role = "arn:role"
-iam_assume_role_duration = 900
-inputs = { id = get_aws_account_id(), alias = get_aws_account_alias(), who = get_env("WHO") }`)
-	tr.program("aws", `echo "{\"Account\": \"$WHO\", \"AccountAliases\": []}"`)
-	u := tr.only("u")
-	role, err := u.Role(t.Context(), stack.Request{})
-	tr.must(err)
-	equal(t, fmt.Sprintln(role.ARN, role.Duration), "arn:role 15m0s\n")
-	for _, who := range []string{"1", "2"} {
-		config, err := u.Evaluate(t.Context(), stack.Request{Env: map[string]string{"WHO": who}})
-		tr.must(err)
-		equal(t, inputs(t, config), fmt.Sprintf(`{"alias":"","id":%q,"who":%[1]q}`, who))
-	}
-}
-
 func TestConfig(t *testing.T) {
 	tr := newTree(t, `u
 -- u/terragrunt.hcl --

@@ -7,14 +7,21 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+
+	"github.com/stackrun/stackrun/stack"
 )
 
 // setFromVariables gives each flag that was not typed the value of its
-// STACKRUN_* variable, unless that is empty.
+// STACKRUN_* variable or, if that is empty, of Terragrunt's for the same thing.
 func setFromVariables(flags *pflag.FlagSet) error {
 	var errs []error
 	flags.VisitAll(func(flag *pflag.Flag) {
 		variable := "STACKRUN_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		for _, other := range stack.FlagVariables(flag.Name) {
+			if os.Getenv(variable) == "" {
+				variable = other
+			}
+		}
 		text := os.Getenv(variable)
 		if text == "" || flag.Changed || flag.Name == "help" || flag.Name == "version" {
 			return
@@ -30,6 +37,13 @@ func setFromVariables(flags *pflag.FlagSet) error {
 		}
 	})
 	return errors.Join(errs...)
+}
+
+// warnOfVariables names the variables of Terragrunt that are set and have no effect.
+func (a *app) warnOfVariables() {
+	for _, warning := range stack.VariableWarnings() {
+		a.warn("%s", warning)
+	}
 }
 
 // splitList cuts text at its commas, but for those within the braces or

@@ -69,6 +69,9 @@ func alternatives(text string) int {
 	return product
 }
 
+// Rest is the part of the pattern that must match below Base.
+func (p Pattern) Rest() string { return p.rest }
+
 // IsLiteral reports whether p matches one path alone.
 func (p Pattern) IsLiteral() bool { return p.rest == "" }
 

@@ -78,7 +78,11 @@ type Backend struct {
 	Config      map[string]cty.Value // unmarked, without Terragrunt's own keys
 	Generated   bool                 // it is in Config.Generate; otherwise it goes through -backend-config
 	DisableInit bool
-	At          Position
+	// DisableOptimization is disable_dependency_optimization: outputs are to be read through the unit's module.
+	DisableOptimization bool
+	// Bootstrap holds Terragrunt's own keys, which say how to make the bucket.
+	Bootstrap map[string]cty.Value
+	At        Position
 }
 
 // HookKind says when a hook runs.

@@ -191,9 +191,6 @@ func (d *decoder) dependency(b *setting) (err error) {
 
 func (d *decoder) terraform(b *setting) error {
 	c := d.config
-	if err := refuseCAS(b); err != nil {
-		return err
-	}
 	c.IncludeInCopy, c.ExcludeFromCopy = b.texts("include_in_copy"), b.texts("exclude_from_copy")
 	if b.has("source") {
 		d.sourceAt = d.loader.Position(b.placeOf("source"))
@@ -210,14 +207,6 @@ func (d *decoder) terraform(b *setting) error {
 		} else if err := d.hook(child); err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-func refuseCAS(b *setting) error {
-	const name = "update_source_with_cas"
-	if b.flag(name) {
-		return errorAt(b.placeOf(name), name+" is not supported", "It belongs to Terragrunt's experiment cas. Remove it, and give the source in full.")
 	}
 	return nil
 }

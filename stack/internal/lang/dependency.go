@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/zclconf/go-cty/cty"
 )
 
 // A Dependency is an edge to another unit.
@@ -19,8 +18,29 @@ type Dependency struct {
 	ReadsAll  bool
 	// Incidental is set if it is declared in a file that the unit reads, and the unit never names it.
 	Incidental bool
-	switched   bool // it is there for some commands only
+	switched   bool       // it is there for some commands only
+	paths      [][]string // of each of Reads
 }
+
+// ReadsOf is Reads and ReadsAll for one unit of a stack, whose outputs lie under these names.
+func (d Dependency) ReadsOf(names []string) (reads []OutputRef, all bool) {
+	all = d.ReadsAll
+	for i, ref := range d.Reads {
+		path := d.PathOf(i)
+		switch shared := min(len(path), len(names)); {
+		case !slices.Equal(path[:shared], names[:shared]):
+		case len(path) == shared:
+			all = true
+		default:
+			ref.Name = path[shared]
+			reads = append(reads, ref)
+		}
+	}
+	return reads, all
+}
+
+// PathOf returns all the names that one of Reads follows into the outputs.
+func (d Dependency) PathOf(read int) []string { return d.paths[read] }
 
 // An OutputRef is a reference to one output of a dependency.
 type OutputRef struct {
@@ -171,11 +191,15 @@ func (s *session) edgesOfReads() []Dependency {
 		return nil
 	}
 	var edges []Dependency
-	for _, read := range s.trace.flatten()[1:] {
+	certain := s.trace.reach(func(t *trace) bool { return !t.tried })
+	for _, read := range s.trace.reach(func(t *trace) bool { return !t.failed })[1:] {
 		found := slices.Clone(read.dependencies)
 		s.attachReads(found, read.uses, false)
 		for i := range found {
 			found[i].ReadsAll = true // the reader gets the whole block
+			for j := range found[i].Reads {
+				found[i].Reads[j].Optional = found[i].Reads[j].Optional || !slices.Contains(certain, read)
+			}
 		}
 		edges = append(edges, found...)
 	}
@@ -195,126 +219,15 @@ func (s *session) attachReads(dependencies []Dependency, uses []use, trustIndire
 		for _, u := range uses {
 			switch {
 			case u.dependency != "" && u.dependency != d.Name:
-			case u.output == "":
+			case len(u.path) == 0:
 				d.ReadsAll = true
 			default:
 				optional := u.optional || namesake || d.switched || u.indirect && !trustIndirect
-				d.Reads = append(d.Reads, OutputRef{Name: u.output, At: s.loader.Position(u.at), Optional: optional})
+				d.Reads = append(d.Reads, OutputRef{Name: u.path[0], At: s.loader.Position(u.at), Optional: optional})
+				d.paths = append(d.paths, u.path)
 			}
 		}
 	}
-}
-
-func (c *scope) dependencyVariable(want demand) (cty.Value, error) {
-	scopes, err := c.scopes()
-	if err != nil {
-		return cty.NilVal, err
-	}
-	values := map[string]cty.Value{}
-	for _, other := range scopes {
-		if other != c && other.unmerged() {
-			continue
-		}
-		for _, b := range other.file.root.blocks {
-			if _, done := values[b.name]; b.kind != "dependency" || done || want.of(b.name) == nil {
-				continue
-			}
-			outputs, err := c.outputs(b.name)
-			if err != nil {
-				return cty.NilVal, err
-			}
-			values[b.name] = cty.EmptyObjectVal
-			if !outputs.IsNull() {
-				values[b.name] = cty.ObjectVal(map[string]cty.Value{"outputs": outputs})
-			}
-		}
-	}
-	return cty.ObjectVal(values), nil
-}
-
-func (c *scope) unmerged() bool { return c.inclusion != nil && c.inclusion.strategy == includeNoMerge }
-
-// dependencyBlock returns the block that a name means in this file.
-func (c *scope) dependencyBlock(name string) (*setting, error) {
-	want := demand{{"dependency", name}}
-	if c.unmerged() {
-		own, err := c.evaluate(c.file.root, want)
-		if b := own.child("dependency", name); b != nil || err != nil {
-			return b, err
-		}
-	}
-	root, err := c.merged(want)
-	return root.child("dependency", name), err
-}
-
-func (c *scope) outputs(name string) (cty.Value, error) {
-	s := c.session
-	b, err := c.dependencyBlock(name)
-	if err != nil {
-		return cty.NilVal, err
-	}
-	mocks, err := mocksOf(b)
-	if err != nil {
-		return cty.NilVal, err
-	}
-	s.trace.private = true
-	d, enabled, err := c.edge(b)
-	switch {
-	case errors.Is(err, errUnknown) && (s.request.Outputs == nil || s.offline()):
-		return cty.DynamicVal, nil
-	case err != nil:
-		return cty.NilVal, err
-	case enabled:
-		s.trace.dependencies = append(s.trace.dependencies, d)
-	}
-	if !enabled || d.OrderOnly {
-		return s.mocked(b, mocks, enabled), nil
-	}
-	key := [2]string{d.Name, d.Path}
-	if outputs, ok := s.outputs[key]; ok {
-		return outputs, nil
-	}
-	// A file that the unit reads may name the unit itself as a dependency.
-	if s.request.Outputs == nil || d.Path == s.unit.dir {
-		return cty.DynamicVal, nil
-	}
-	outputs, err := s.request.Outputs(d, mocks)
-	if err != nil {
-		return cty.NilVal, s.abort(err)
-	}
-	if s.outputs == nil {
-		s.outputs = map[[2]string]cty.Value{}
-	}
-	s.outputs[key] = outputs
-	s.noteSecrets(outputs)
-	return outputs, nil
-}
-
-// mocked returns the outputs of a dependency whose state is never read; null if it has none.
-func (s *session) mocked(b *setting, mocks Mocks, enabled bool) cty.Value {
-	forCommand := s.request.Command != "" && s.request.Command != "render" && !s.request.SkipInputs
-	if enabled && forCommand && !mocks.allow(s.request.Command) {
-		return cty.NullVal(anything)
-	}
-	return b.attr("mock_outputs")
-}
-
-func mocksOf(b *setting) (Mocks, error) {
-	mocks := Mocks{Commands: b.texts("mock_outputs_allowed_terraform_commands")}
-	if values := b.attr("mock_outputs"); isMap(values) {
-		mocks.Values = entries(values)
-	}
-	const strategy = "mock_outputs_merge_strategy_with_state"
-	if !b.has(strategy) && b.flag("mock_outputs_merge_with_state") {
-		mocks.strategy = mocksShallow
-		return mocks, nil
-	}
-	var err error
-	mocks.strategy, err = b.choice(strategy, mocksNoMerge, mocksShallow, mocksDeep)
-	if mocks.Values == nil || !mocks.allow("plan") && !mocks.allow("apply") {
-		return mocks, nil // Terragrunt looks at the strategy only when it merges
-	}
-	return mocks, err
 }
 
 // fileStart is the place of a fault that has no better one.

@@ -24,6 +24,11 @@ type environment struct {
 	noRetry     bool
 }
 
+// UsualUnitFiles are the names of a unit's file, the strongest first. TG_CONFIG can add another.
+func UsualUnitFiles() []string {
+	return []string{"stackrun.unit.hcl", "terragrunt.hcl", "terragrunt.hcl.json"}
+}
+
 // Variable returns the first of the named variables that has a value.
 func Variable(names ...string) string {
 	for _, name := range names {
@@ -41,34 +46,17 @@ func SwitchedOn(names ...string) bool {
 	return on || err != nil && value != ""
 }
 
-// refusedVariables would change what runs, so they cannot be passed over.
-var refusedVariables = []struct {
-	advice string
-	names  []string
-}{
-	{"stackrun has none of Terragrunt's experiments", []string{"TG_EXPERIMENT", "TG_EXPERIMENT_MODE", "TERRAGRUNT_EXPERIMENT", "TERRAGRUNT_EXPERIMENT_MODE"}},
-	{"stackrun loads no engine plugins", []string{"TG_EXPERIMENTAL_ENGINE"}},
-	{"choose units with selectors, --exclude and --changed-since", []string{
-		"TG_FILTER", "TG_FILTER_AFFECTED", "TG_FILTERS_FILE", "TG_QUEUE_EXCLUDE_DIR", "TG_QUEUE_INCLUDE_DIR", "TG_QUEUE_EXCLUDES_FILE",
-		"TG_GRAPH", "TERRAGRUNT_EXCLUDE_DIR", "TERRAGRUNT_INCLUDE_DIR",
-	}},
-	{"stackrun always generates the stacks that it runs", []string{"TG_NO_STACK_GENERATE"}},
-	{"name the folder with -C", []string{"TG_WORKING_DIR", "TERRAGRUNT_WORKING_DIR"}},
-}
+func switchedOff(name string) bool { return Variable(name) != "" && !SwitchedOn(name) }
 
 func readEnvironment(dir string, features map[string]string) (environment, error) {
-	for _, refused := range refusedVariables {
-		for _, name := range refused.names {
-			if SwitchedOn(name) {
-				return environment{}, fmt.Errorf("%s is not supported: %s. Run: unset %[1]s", name, refused.advice)
-			}
-		}
+	if err := refuseVariables(); err != nil {
+		return environment{}, err
 	}
 	e := environment{
-		unitFiles: []string{"stackrun.unit.hcl", "terragrunt.hcl", "terragrunt.hcl.json"},
+		unitFiles: UsualUnitFiles(),
 		engine:    Variable("TG_TF_PATH", "TERRAGRUNT_TFPATH"),
 		source:    Variable("TG_SOURCE", "TERRAGRUNT_SOURCE"),
-		noRetry:   SwitchedOn("TG_NO_AUTO_RETRY", "TERRAGRUNT_NO_AUTO_RETRY"),
+		noRetry:   SwitchedOn("TG_NO_AUTO_RETRY", "TERRAGRUNT_NO_AUTO_RETRY") || switchedOff("TERRAGRUNT_AUTO_RETRY"),
 		role: Role{
 			ARN:              Variable("TG_IAM_ASSUME_ROLE", "TERRAGRUNT_IAM_ROLE"),
 			SessionName:      Variable("TG_IAM_ASSUME_ROLE_SESSION_NAME", "TERRAGRUNT_IAM_ASSUME_ROLE_SESSION_NAME"),

@@ -43,12 +43,14 @@ type expr struct {
 	calls []string // functions
 	// requires are the variables without which it is certain to fail.
 	requires []string
+	// triesRead is set if it calls read_terragrunt_config under try or can.
+	triesRead bool
 }
 
 // A use is a reference to the outputs of a dependency.
 type use struct {
-	dependency string // "" if the name is computed
-	output     string // "" for all of them
+	dependency string   // "" if the name is computed
+	path       []string // the names after outputs; none for all of them
 	at         hcl.Range
 	optional   bool // its failure need not fail the expression
 	indirect   bool // through an exposed include or a file that was read
@@ -73,6 +75,9 @@ func (a *analysis) Enter(node hclsyntax.Node) hcl.Diagnostics {
 	case *hclsyntax.FunctionCallExpr:
 		if !slices.Contains(a.expr.calls, node.Name) {
 			a.expr.calls = append(a.expr.calls, node.Name)
+		}
+		if node.Name == "read_terragrunt_config" && slices.ContainsFunc(a.ancestors, catchesErrors) {
+			a.expr.triesRead = true
 		}
 	case *hclsyntax.ScopeTraversalExpr:
 		if path := namesIn(node.Traversal); !a.bound(path[0]) {
@@ -131,11 +136,11 @@ func (a *analysis) noteUse(node *hclsyntax.ScopeTraversalExpr, path []string) {
 	case len(path) > 1 && path[1] != "outputs":
 		return
 	case len(path) > 2:
-		u.dependency, u.output = path[0], path[2]
+		u.dependency, u.path = path[0], path[2:]
 	case len(path) == 2:
 		u.dependency = path[0]
 		if key, hasDefault, ok := a.lookupIn(node); ok {
-			u.output, u.optional = key, u.optional || hasDefault
+			u.path, u.optional = []string{key}, u.optional || hasDefault
 		}
 	case len(path) == 1:
 		u.dependency = path[0]
@@ -160,12 +165,17 @@ func (a *analysis) lookupIn(node hclsyntax.Expression) (key string, hasDefault, 
 	return value.AsString(), len(call.Args) > 2, true
 }
 
+func catchesErrors(node hclsyntax.Node) bool {
+	call, _ := node.(*hclsyntax.FunctionCallExpr)
+	return call != nil && (call.Name == "try" || call.Name == "can")
+}
+
 // guarded reports whether an error in node may go unseen.
 func (a *analysis) guarded(node hclsyntax.Node) bool {
 	for _, parent := range slices.Backward(a.ancestors) {
 		switch parent := parent.(type) {
 		case *hclsyntax.FunctionCallExpr:
-			if parent.Name == "try" || parent.Name == "can" {
+			if catchesErrors(parent) {
 				return true
 			}
 		case *hclsyntax.ConditionalExpr:

@@ -18,9 +18,14 @@ type frame struct {
 	dir     string
 	own     *scope
 
-	resolved   bool
-	resolving  bool
-	included   []*scope
+	// autoinclude is the generated file beside a unit's file; nil if there is none.
+	autoinclude *file
+
+	resolved  bool
+	resolving *block // the include block in progress
+	included  []*scope
+	// overrides are the autoinclude's includes and then itself. They win over the own file.
+	overrides  []*scope
 	includeErr error
 }
 
@@ -39,31 +44,43 @@ const (
 
 func (s *session) newFrame(f *file) *frame {
 	fr := &frame{session: s, dir: filepath.Dir(f.path)}
-	fr.own = fr.newScope(f, nil)
+	fr.autoinclude, fr.includeErr = s.autoincludeBeside(f)
+	fr.resolved = fr.includeErr != nil
+	fr.own = fr.newScope(f.without(fr.autoinclude), nil)
 	return fr
 }
 
 // includes returns the scopes of the included files, in the order written.
 func (f *frame) includes() ([]*scope, error) {
 	switch {
-	case f.resolving:
-		return nil, errorAt(f.own.file.root.first("include").at, "The include block depends on itself",
+	case f.resolving != nil:
+		return nil, errorAt(f.resolving.at, "The include block depends on itself",
 			"Its arguments cannot use anything that comes from an included file.")
 	case !f.resolved:
-		f.resolving = true
-		f.included, f.includeErr = f.resolveIncludes()
-		f.resolving, f.resolved = false, true
+		f.includeErr = f.resolveIncludes()
+		f.resolving, f.resolved = nil, true
 	}
 	return f.included, f.includeErr
 }
 
-func (f *frame) resolveIncludes() ([]*scope, error) {
+func (f *frame) resolveIncludes() (err error) {
+	if f.included, err = f.includesIn(f.own); err != nil || f.autoinclude == nil {
+		return err
+	}
+	autoinclude := f.newScope(f.autoinclude, &inclusion{strategy: includeShallow})
+	f.overrides, err = f.includesIn(autoinclude)
+	f.overrides = append(f.overrides, autoinclude)
+	return err
+}
+
+func (f *frame) includesIn(c *scope) ([]*scope, error) {
 	var scopes []*scope
-	for _, b := range f.own.file.root.blocks {
+	for _, b := range c.file.root.blocks {
 		if b.kind != "include" {
 			continue
 		}
-		include, err := f.own.evaluate(b, everything)
+		f.resolving = b
+		include, err := c.evaluate(b, everything)
 		if err != nil {
 			return nil, err
 		}
@@ -78,14 +95,22 @@ func (f *frame) resolveIncludes() ([]*scope, error) {
 		if err != nil {
 			return nil, err
 		}
-		scopes = append(scopes, f.newScope(parent, &inclusion{name: b.name, expose: include.flag("expose"), strategy: strategy}))
+		how := &inclusion{name: b.name, expose: include.flag("expose"), strategy: strategy}
+		if !how.expose {
+			parent = parent.without(f.autoinclude)
+		}
+		scopes = append(scopes, f.newScope(parent, how))
 	}
 	return scopes, nil
 }
 
 func (f *frame) includedFile(path string, at hcl.Range) (*file, error) {
 	loader := f.session.loader
-	parent, err := loader.file(path)
+	load := loader.file
+	if f.isStack() {
+		load = loader.stackPart
+	}
+	parent, err := load(path)
 	if err != nil {
 		f.session.trace.probes = append(f.session.trace.probes, path)
 		if _, placed := errors.AsType[*Error](err); placed {
@@ -103,6 +128,8 @@ func (f *frame) includedFile(path string, at hcl.Range) (*file, error) {
 	return parent, nil
 }
 
+func (f *frame) isStack() bool { return f.own.file.root.schema == stackSchema }
+
 // errUnknown is wrapped by the errors of settings that must be known and are not.
 var errUnknown = errors.New("not known")
 
@@ -118,7 +145,7 @@ func errNotKnown(at hcl.Range, what string) error {
 }
 
 // merged evaluates the wanted settings of the file and of its includes, and
-// merges them. The file overrides its includes, and later includes earlier ones.
+// merges them. The file overrides its includes, later includes earlier ones, and an autoinclude all.
 func (f *frame) merged(want demand) (*setting, error) {
 	includes, err := f.includes()
 	if err != nil {
@@ -148,6 +175,18 @@ func (f *frame) merged(want demand) (*setting, error) {
 		}
 		result = mergeSettings(parent, result, deep)
 	}
+	for _, c := range f.overrides {
+		if c.unmerged() {
+			continue
+		}
+		over, err := c.evaluate(c.file.root, want)
+		if err != nil {
+			return nil, err
+		}
+		if over.values != nil || over.children != nil {
+			result = mergeSettings(result, over, false)
+		}
+	}
 	return result, nil
 }
 
@@ -162,8 +201,8 @@ func (l *Loader) skipsItself(f *file) bool {
 	return ok && literal.Val.RawEquals(cty.True)
 }
 
-// scopes returns the file's own scope and those of its includes.
+// scopes returns the file's own scope and those of its includes and its autoinclude.
 func (f *frame) scopes() ([]*scope, error) {
 	includes, err := f.includes()
-	return append([]*scope{f.own}, includes...), err
+	return slices.Concat([]*scope{f.own}, includes, f.overrides), err
 }

@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 
+	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
@@ -65,15 +66,16 @@ func builtins() map[string]builtin {
 		"get_terraform_command":  {0, 0, text, (*caller).command},
 		"get_terraform_cli_args": {0, 0, texts, (*caller).arguments},
 		"mark_as_read":           {1, 1, text, (*caller).markAsRead},
+		"mark_glob_as_read":      {1, 2, texts, (*caller).markGlobAsRead},
 		"read_tfvars_file":       {1, 1, text, (*caller).readTfvars},
 		"constraint_check":       {2, 2, boolean, constraintCheck},
 
 		"run_cmd":                         {1, manyArguments, text, (*caller).runCmd},
 		"sops_decrypt_file":               {1, 1, text, (*caller).sopsDecrypt},
-		"get_aws_account_id":              aws("Account", "sts", "get-caller-identity"),
-		"get_aws_caller_identity_arn":     aws("Arn", "sts", "get-caller-identity"),
-		"get_aws_caller_identity_user_id": aws("UserId", "sts", "get-caller-identity"),
-		"get_aws_account_alias":           aws("AccountAliases", "iam", "list-account-aliases"),
+		"get_aws_account_id":              aws("Account"),
+		"get_aws_caller_identity_arn":     aws("Arn"),
+		"get_aws_caller_identity_user_id": aws("UserId"),
+		"get_aws_account_alias":           aws("AccountAliases"),
 
 		"get_terraform_commands_that_need_vars":        list("apply", "console", "destroy", "import", "plan", "push", "refresh"),
 		"get_terraform_commands_that_need_locking":     list("apply", "destroy", "import", "plan", "refresh", "taint", "untaint"),
@@ -81,8 +83,7 @@ func builtins() map[string]builtin {
 		"get_terraform_commands_that_need_parallelism": list("apply", "plan", "destroy"),
 		"get_default_retryable_errors":                 list(defaultRetryableErrors...),
 
-		"mark_glob_as_read": experiment("mark-many-as-read"),
-		"deep_merge":        experiment("deep-merge"),
+		"deep_merge": experiment("deep-merge"),
 	}
 }
 
@@ -114,7 +115,7 @@ func (c *caller) bind(names []string) map[string]function.Function {
 			}
 			bound[name] = files[name]
 		} else if name == "read_terragrunt_config" {
-			bound[name] = c.readFunction(c.expr.node.Range())
+			bound[name] = c.readFunction(c.expr)
 		} else if pure, ok := loader.pure.Functions[name]; ok && funcs.Volatile(name) {
 			bound[name] = c.bindVolatile(pure)
 		}
@@ -179,14 +180,15 @@ func (c *caller) bindVolatile(pure function.Function) function.Function {
 func (c *caller) steady(arguments string, call func() (cty.Value, error)) (cty.Value, error) {
 	c.unstable++
 	c.session.trace.private = true
-	key := callSite{c.dir, c.file.path, c.expr.node.Range().Start.Byte, c.unstable, arguments}
+	key := callSite{c.dir, c.file.path, c.expr.node.Range(), c.unstable, arguments}
 	return c.session.unit.steady.get(key, call)
 }
 
 type callSite struct {
-	dir, file       string
-	offset, ordinal int
-	arguments       string
+	dir, file string
+	at        hcl.Range
+	ordinal   int
+	arguments string
 }
 
 func (c *caller) getEnv(args []string) (cty.Value, error) {

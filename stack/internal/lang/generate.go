@@ -2,6 +2,7 @@ package lang
 
 import (
 	"cmp"
+	"maps"
 	"path/filepath"
 	"slices"
 
@@ -76,21 +77,31 @@ func (d *decoder) remoteState(b *setting) error {
 		return nil
 	}
 	backend := &Backend{
-		Type:        b.text("backend"),
-		Config:      b.plainMap("config"),
-		Generated:   b.has("generate"),
-		DisableInit: b.flag("disable_init"),
-		At:          d.loader.Position(b.at),
+		Type:                b.text("backend"),
+		Config:              b.plainMap("config"),
+		Generated:           b.has("generate"),
+		DisableInit:         b.flag("disable_init"),
+		DisableOptimization: b.flag("disable_dependency_optimization"),
+		Bootstrap:           map[string]cty.Value{},
+		At:                  d.loader.Position(b.at),
 	}
 	if backend.Type == "" {
 		return errorAt(b.placeOf("backend"), "The remote_state block names no backend", `Set backend to "s3", "gcs", "local" or another of the engine's backends.`)
 	}
 	for _, key := range bootstrapKeys[backend.Type] {
+		if value, set := backend.Config[key]; set {
+			backend.Bootstrap[key] = value
+		}
 		delete(backend.Config, key)
 	}
 	if table, old := backend.Config["lock_table"]; old && backend.Type == "s3" {
 		backend.Config["dynamodb_table"] = table
 		delete(backend.Config, "lock_table")
+	}
+	for _, name := range []string{"assume_role", "assume_role_with_web_identity"} {
+		if role, set := backend.Config[name]; set && isMap(role) && backend.Type == "s3" {
+			backend.Config[name] = cty.ObjectVal(withoutEmpty(entries(role)))
+		}
 	}
 	d.config.Backend = backend
 	if backend.Generated {
@@ -101,6 +112,14 @@ func (d *decoder) remoteState(b *setting) error {
 			"Only a generated file can carry the encryption block; without one the state would be written in the clear.")
 	}
 	return nil
+}
+
+// withoutEmpty drops the members that Terragrunt takes for unset, and that an engine would refuse.
+func withoutEmpty(members map[string]cty.Value) map[string]cty.Value {
+	maps.DeleteFunc(members, func(_ string, value cty.Value) bool {
+		return value.IsNull() || value.RawEquals(cty.StringVal("")) || value.CanIterateElements() && value.LengthInt() == 0
+	})
+	return members
 }
 
 func (d *decoder) backendFile(b *setting, backend *Backend) error {
@@ -120,7 +139,7 @@ func (d *decoder) backendFile(b *setting, backend *Backend) error {
 			return errorAt(b.placeOf("encryption"), "remote_state.encryption has no key_provider", `Set it to "pbkdf2", "aws_kms", "gcp_kms" or "openbao".`)
 		}
 		delete(encryption, "key_provider")
-		writeEncryption(terraform.AppendNewBlock("encryption", nil).Body(), provider.AsString(), encryption)
+		writeEncryption(terraform.AppendNewBlock("encryption", nil).Body(), provider.AsString(), withoutEmpty(encryption))
 	}
 	d.config.Generate = append(d.config.Generate, Generate{
 		Name:       "remote_state",

@@ -25,7 +25,15 @@ import (
 const (
 	StackFile  = "terragrunt.stack.hcl"
 	ValuesFile = "terragrunt.values.hcl"
+
+	unitAutoincludeFile  = "terragrunt.autoinclude.hcl"
+	stackAutoincludeFile = "terragrunt.autoinclude.stack.hcl"
 )
+
+// IsGenerated reports whether a stack writes a file of this name for its components.
+func IsGenerated(name string) bool {
+	return name == ValuesFile || name == unitAutoincludeFile || name == stackAutoincludeFile
+}
 
 // maxReadDepth is how long a chain of read_terragrunt_config calls may be.
 const maxReadDepth = 64
@@ -40,12 +48,14 @@ type Loader struct {
 	builtins      map[string]builtin
 	fileFunctions map[string]function.Function // for their names
 
-	files    cache[string, *file]
-	commands cache[string, string]
-	exist    sync.Map // path -> bool
-	reads    sync.Map // path -> *read, if it is the same for every unit
-	values   sync.Map // folder -> cty.Value, as a stack gave them, with their marks
-	units    atomic.Int64
+	files        cache[string, *file]
+	stackParts   cache[string, *file] // the files that stack files include, whatever their names
+	commands     cache[string, string]
+	exist        sync.Map // path -> bool
+	reads        sync.Map // path -> *read, if it is the same for every unit
+	values       sync.Map // folder -> cty.Value, as a stack gave them, with their marks
+	autoincludes sync.Map // path -> *file as a stack gave it, with its secrets marked
+	units        atomic.Int64
 }
 
 // NewLoader returns a Loader for a run in the working directory dir. It reads
@@ -81,13 +91,19 @@ func (l *Loader) Position(at hcl.Range) Position {
 }
 
 func (l *Loader) file(path string) (*file, error) {
-	return l.files.get(path, func() (*file, error) {
-		src, err := syntax.ReadFile(path)
-		if err != nil {
-			return nil, err
-		}
-		return l.parse(path, src)
-	})
+	return l.files.get(path, func() (*file, error) { return l.readAs(schemaFor(path), path) })
+}
+
+func (l *Loader) stackPart(path string) (*file, error) {
+	return l.stackParts.get(path, func() (*file, error) { return l.readAs(stackSchema, path) })
+}
+
+func (l *Loader) readAs(s *schema, path string) (*file, error) {
+	src, err := syntax.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return l.parse(s, path, src)
 }
 
 // exists remembers its answers: every unit asks about the same few parents.

@@ -38,6 +38,18 @@ func (m Mocks) Merge(real map[string]cty.Value) map[string]cty.Value {
 	return real
 }
 
+// Of returns the mocks of one unit of a stack, which lie under these names.
+func (m Mocks) Of(names []string) Mocks {
+	for _, name := range names {
+		member, ok := m.Values[name]
+		m.Values = nil
+		if ok && isMap(member) {
+			m.Values = entries(member)
+		}
+	}
+	return m
+}
+
 func (m Mocks) allow(command string) bool {
 	return len(m.Commands) == 0 || slices.Contains(m.Commands, command)
 }

@@ -24,6 +24,8 @@ type file struct {
 	// namesRemoteState is set if the text may generate such a data source.
 	namesRemoteState bool
 	requiresValues   bool
+	// secrets are the sensitive values that a stack has put into an autoinclude.
+	secrets []string
 }
 
 // A block is a block of a file, or the file's top level.
@@ -34,6 +36,7 @@ type block struct {
 	attrs      []*expr // in the order written
 	named      map[string]*expr
 	blocks     []*block
+	body       excerpt // of a deferred block
 }
 
 func (b *block) attr(name string) *expr {
@@ -59,7 +62,7 @@ func (b *block) first(kind string) *block {
 
 func schemaFor(path string) *schema {
 	switch filepath.Base(path) {
-	case StackFile:
+	case StackFile, stackAutoincludeFile:
 		return stackSchema
 	case ValuesFile:
 		return valuesSchema
@@ -67,29 +70,26 @@ func schemaFor(path string) *schema {
 	return unitSchema
 }
 
-func (l *Loader) parse(path string, src []byte) (*file, error) {
-	start := hcl.Range{Filename: path, Start: hcl.InitialPos, End: hcl.InitialPos}
+func (l *Loader) parse(s *schema, path string, src []byte) (*file, error) {
 	parsed, diags := syntax.Parse(path, src)
 	if diags.HasErrors() {
-		return nil, FromDiagnostics(diags[:1], start) // later ones are echoes of the first
+		return nil, FromDiagnostics(diags[:1], startOf(path)) // later ones are echoes of the first
 	}
+	return l.check(s, path, parsed)
+}
+
+func startOf(path string) hcl.Range {
+	return hcl.Range{Filename: path, Start: hcl.InitialPos, End: hcl.InitialPos}
+}
+
+// check fits a syntax tree to its schema.
+func (l *Loader) check(s *schema, path string, parsed *hcl.File) (*file, error) {
 	f := &file{
 		path:             path,
-		root:             &block{schema: schemaFor(path), at: start},
-		namesRemoteState: bytes.Contains(src, []byte("terraform_remote_state")),
+		root:             &block{schema: s, at: startOf(path)},
+		namesRemoteState: bytes.Contains(parsed.Bytes, []byte("terraform_remote_state")),
 	}
-	if body, native := parsed.Body.(*hclsyntax.Body); native {
-		for _, b := range body.Blocks {
-			if b.Type == "include" && f.root.schema == stackSchema {
-				return nil, errorAt(b.DefRange(), "An include block in a stack file is not supported",
-					"It belongs to Terragrunt's experiment stack-dependencies. Share settings with read_terragrunt_config.")
-			}
-			if b.Type == "include" && len(b.Labels) == 0 {
-				b.Labels, b.LabelRanges = []string{""}, []hcl.Range{b.TypeRange}
-			}
-		}
-	}
-	if err := l.fill(f, f.root, parsed.Body); err != nil {
+	if err := l.fill(f, f.root, parsed.Body, parsed.Bytes); err != nil {
 		return nil, err
 	}
 	if engine := f.root.first("engine"); engine != nil {
@@ -99,7 +99,35 @@ func (l *Loader) parse(path string, src []byte) (*file, error) {
 	return f, nil
 }
 
-func (l *Loader) fill(f *file, b *block, body hcl.Body) error {
+// prepare labels bare include blocks, and refuses the blocks for which HCL has no good message.
+func (b *block) prepare(body hcl.Body) error {
+	native, ok := body.(*hclsyntax.Body)
+	if !ok {
+		return nil
+	}
+	for _, inner := range native.Blocks {
+		switch allowed := b.schema.blocks[inner.Type] != nil; {
+		case allowed && inner.Type == "include" && len(inner.Labels) == 0:
+			inner.Labels, inner.LabelRanges = []string{""}, []hcl.Range{inner.TypeRange}
+		case allowed:
+		case inner.Type == "expansion":
+			return errorAt(inner.DefRange(), "The expansion block is not supported", "It belongs to Terragrunt's experiment block-iteration. Write one block for each element.")
+		case b.schema.deferred && inner.Type == "locals":
+			return errorAt(inner.DefRange(), "An autoinclude block cannot have locals", "Move them to the locals block of the stack file.")
+		case b.schema.deferred && b.schema.blocks["unit"] != nil:
+			return errorAt(inner.DefRange(), "The autoinclude block of a stack cannot have a "+inner.Type+" block",
+				"It holds unit and stack blocks alone. Move this one to the autoinclude block of the unit that needs it.")
+		case b.schema.lax:
+			return errorAt(inner.DefRange(), "The "+b.title()+" cannot have a "+inner.Type+" block", "To add it to a generated unit, put it in an autoinclude block.")
+		}
+	}
+	return nil
+}
+
+func (l *Loader) fill(f *file, b *block, body hcl.Body, src []byte) error {
+	if err := b.prepare(body); err != nil {
+		return err
+	}
 	content, diags := l.content(b.schema, body)
 	if diags.HasErrors() {
 		slices.SortStableFunc(diags, func(a, b *hcl.Diagnostic) int { return cmp.Compare(offset(a), offset(b)) })
@@ -138,7 +166,10 @@ func (l *Loader) fill(f *file, b *block, body hcl.Body) error {
 		}
 		seen[key] = child
 		if !child.schema.ignored {
-			errs = append(errs, l.fill(f, child, found.Body))
+			errs = append(errs, l.fill(f, child, found.Body, src))
+		}
+		if child.schema.deferred {
+			errs = append(errs, child.keepBody(found.Body, src))
 		}
 		b.blocks = append(b.blocks, child)
 	}
@@ -168,9 +199,8 @@ func (l *Loader) content(s *schema, body hcl.Body) (*hcl.BodyContent, hcl.Diagno
 		return jsonContent(l.schemas[s], body)
 	}
 	if s.lax {
-		content, rest, diags := body.PartialContent(l.schemas[s])
-		_, blocks := rest.JustAttributes()
-		return content, append(diags, blocks...)
+		content, _, diags := body.PartialContent(l.schemas[s])
+		return content, diags
 	}
 	return body.Content(l.schemas[s])
 }

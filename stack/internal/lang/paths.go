@@ -51,7 +51,7 @@ func (c *caller) parentDir(args []string) (string, error) {
 	if c.inclusion != nil {
 		return filepath.Dir(c.file.path), nil
 	}
-	if c.resolving { // it stands in an include block
+	if c.resolving != nil || c.isStack() { // in an include block, or where includes are no parents
 		return c.dir, nil
 	}
 	includes, err := c.includes()

@@ -20,7 +20,7 @@ type read struct {
 	trace *trace
 }
 
-func (c *scope) readFunction(at hcl.Range) function.Function {
+func (c *scope) readFunction(e *expr) function.Function {
 	return function.New(&function.Spec{
 		Params:   []function.Parameter{{Name: "path", Type: cty.String}},
 		VarParam: &function.Parameter{Name: "default", Type: anything, AllowNull: true, AllowUnknown: true, AllowDynamicType: true, AllowMarked: true},
@@ -31,8 +31,11 @@ func (c *scope) readFunction(at hcl.Range) function.Function {
 			}
 			s := c.session
 			path, found := s.loader.configFile(absolute(c.dir, args[0].AsString()))
+			if found && e.triesRead {
+				return s.tryRead(path, e.node.Range())
+			}
 			if found {
-				return s.read(path, at)
+				return s.read(path, e.node.Range())
 			}
 			s.noteFile(path)
 			if len(args) == 2 {
@@ -82,6 +85,22 @@ func (s *session) read(path string, at hcl.Range) (cty.Value, error) {
 	}
 	s.trace.absorb(r.trace)
 	return r.value, r.err
+}
+
+// tryRead is read under try or can. If it fails, its dependencies make no edges.
+func (s *session) tryRead(path string, at hcl.Range) (cty.Value, error) {
+	attempt, outer := &trace{tried: true}, s.trace
+	s.trace = attempt
+	s.trying++
+	value, err := s.read(path, at)
+	s.trying--
+	s.trace = outer
+	attempt.failed = err != nil
+	outer.absorb(attempt)
+	if s.trying == 0 && outer.unordered != nil { // it failed when the run was ordered, and no longer does
+		return cty.NilVal, s.abort(outer.unordered)
+	}
+	return value, err
 }
 
 func (s *session) canShare(r *read) bool {

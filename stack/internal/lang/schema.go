@@ -19,6 +19,7 @@ type schema struct {
 	free               bool     // any attribute is allowed
 	lax                bool     // other attributes are passed over
 	ignored            bool     // the block has no effect on a run
+	deferred           bool     // the block is written to a file, and evaluated from there
 }
 
 type types = map[string]cty.Type
@@ -104,7 +105,7 @@ var unitSchema = &schema{
 		"generate": {
 			labelled: true, assignable: true,
 			required: types{"path": text, "if_exists": text, "contents": text},
-			optional: types{"if_disabled": text, "comment_prefix": text, "disable_signature": boolean, "disable": boolean, "hcl_fmt": boolean},
+			optional: types{"if_disabled": text, "comment_prefix": text, "disable_signature": boolean, "disable": boolean, "hcl_fmt": boolean, "mutable": boolean},
 		},
 		"errors": {blocks: map[string]*schema{
 			"retry":  {labelled: true, repeatable: true, required: types{"retryable_errors": texts, "max_attempts": number, "sleep_interval_sec": number}},
@@ -113,14 +114,31 @@ var unitSchema = &schema{
 	},
 }
 
-var componentSchema = &schema{
-	labelled: true, lax: true,
-	required: types{"source": text, "path": text},
-	optional: types{"values": mapping, "no_dot_terragrunt_stack": boolean, "no_validation": boolean, "mutable": boolean, "update_source_with_cas": boolean},
-}
+var stackSchema = newStackSchema()
 
-var stackSchema = &schema{
-	blocks: map[string]*schema{"locals": {free: true}, "unit": componentSchema, "stack": componentSchema},
+func newStackSchema() *schema {
+	component := func(autoinclude *schema) *schema {
+		return &schema{
+			labelled: true, lax: true, blind: onlyDependency,
+			required: types{"source": text, "path": text},
+			optional: types{
+				"values": mapping, "no_dot_terragrunt_stack": boolean, "no_validation": boolean,
+				"mutable": boolean, "update_source_with_cas": boolean, "enabled": boolean,
+			},
+			blocks: map[string]*schema{"autoinclude": autoinclude},
+		}
+	}
+	ofUnit := &schema{deferred: true, optional: unitSchema.optional, blocks: maps.Clone(unitSchema.blocks)}
+	delete(ofUnit.blocks, "locals")
+	ofStack := &schema{deferred: true}
+	unit, stack := component(ofUnit), component(ofStack)
+	ofStack.blocks = map[string]*schema{"unit": unit, "stack": stack}
+	return &schema{blocks: map[string]*schema{
+		"locals":  {free: true, blind: []string{"dependency", "unit", "stack"}},
+		"include": {labelled: true, blind: []string{"dependency", "unit", "stack"}, required: types{"path": text}},
+		"unit":    unit,
+		"stack":   stack,
+	}}
 }
 
 var valuesSchema = &schema{free: true}
@@ -137,7 +155,11 @@ func (s *schema) typeOf(attribute string) (cty.Type, bool) {
 
 // hclSchemas translates s and the schemas below it for HCL.
 func (s *schema) hclSchemas(into map[*schema]*hcl.BodySchema) {
+	if into[s] != nil {
+		return
+	}
 	body := &hcl.BodySchema{}
+	into[s] = body
 	for _, name := range slices.Sorted(maps.Keys(s.required)) {
 		body.Attributes = append(body.Attributes, hcl.AttributeSchema{Name: name, Required: true})
 	}
@@ -155,5 +177,4 @@ func (s *schema) hclSchemas(into map[*schema]*hcl.BodySchema) {
 		}
 		s.blocks[kind].hclSchemas(into)
 	}
-	into[s] = body
 }

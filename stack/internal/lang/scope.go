@@ -115,6 +115,8 @@ func (c *scope) variable(e *expr, name string) (cty.Value, error) {
 		return c.features(want, e.in.kind == "exclude")
 	case "values":
 		return c.values()
+	case "unit", "stack":
+		return c.componentPaths(name, want)
 	}
 	return cty.NilVal, nil
 }

@@ -2,6 +2,7 @@ package lang
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/zclconf/go-cty/cty"
@@ -16,9 +17,12 @@ type Request struct {
 	// EveryDependency asks for outputs that no expression needs too.
 	EveryDependency bool
 	Env             map[string]string
-	// Outputs gives a dependency's outputs. If it is nil they are unknown.
+	// Outputs gives a dependency's outputs, or [ErrNoEdge]. If it is nil they are unknown.
 	Outputs func(Dependency, Mocks) (cty.Value, error)
 }
+
+// ErrNoEdge says that the run was ordered without a dependency that is asked for.
+var ErrNoEdge = errors.New("the dependency has no edge")
 
 // A session is one evaluation of one unit, on one goroutine.
 type session struct {
@@ -33,6 +37,7 @@ type session struct {
 	root    *frame
 	trace   *trace   // of the innermost read in progress, or of the unit
 	reading []string // the reads in progress
+	trying  int      // how many of them are under try or can
 	depth   int      // of the expressions in progress
 	reads   map[string]*read
 	outputs map[[2]string]cty.Value // by the dependency's name and path
@@ -85,6 +90,10 @@ type trace struct {
 	private, perishable bool
 	ranProgram          bool
 	missedFile          bool
+	// tried: it is that of a read under try or can. failed: that read gave no value.
+	tried, failed bool
+	// unordered is the fault of having used a dependency that has no edge.
+	unordered error
 }
 
 func (t *trace) absorb(read *trace) {
@@ -93,6 +102,9 @@ func (t *trace) absorb(read *trace) {
 	t.perishable = t.perishable || read.perishable
 	t.ranProgram = t.ranProgram || read.ranProgram
 	t.missedFile = t.missedFile || read.missedFile
+	if t.unordered == nil && !read.failed {
+		t.unordered = read.unordered
+	}
 	for _, name := range read.variables {
 		t.noteVariable(name)
 	}
@@ -105,11 +117,14 @@ func (t *trace) noteVariable(name string) {
 }
 
 // flatten returns t and the traces of all reads below it, each once.
-func (t *trace) flatten() []*trace {
+func (t *trace) flatten() []*trace { return t.reach(func(*trace) bool { return true }) }
+
+// reach is like flatten for the reads that enter allows.
+func (t *trace) reach(enter func(*trace) bool) []*trace {
 	all, seen := []*trace{t}, map[*trace]bool{}
 	for i := 0; i < len(all); i++ {
 		for _, read := range all[i].reads {
-			if !seen[read] {
+			if !seen[read] && enter(read) {
 				seen[read] = true
 				all = append(all, read)
 			}

@@ -38,7 +38,7 @@ func (c *scope) evaluate(b *block, want demand) (*setting, error) {
 		}
 	}
 	for _, child := range b.blocks {
-		if child.kind == "locals" || child.kind == "include" || child.schema.ignored {
+		if child.kind == "locals" || child.kind == "include" || child.schema.ignored || child.schema.deferred {
 			continue
 		}
 		below := want.of(child.kind)

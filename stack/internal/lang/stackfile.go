@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"slices"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 )
 
@@ -15,13 +15,14 @@ const StackDir = ".terragrunt-stack"
 
 // A Component is a unit or stack block of a stack file.
 type Component struct {
-	Name     string
-	IsStack  bool
-	Source   Source
-	Dir      string // absolute: where it is generated
-	Validate bool   // it must turn out to hold a unit file, or a stack file
-	At       hcl.Range
-	values   cty.Value
+	Name        string
+	IsStack     bool
+	Source      Source
+	Dir         string // absolute: where it is generated
+	Validate    bool   // it must turn out to hold a unit file, or a stack file
+	At          hcl.Range
+	values      cty.Value
+	autoinclude *autoinclude // nil if it has none
 }
 
 // Components evaluates a stack file.
@@ -33,7 +34,7 @@ func (u *Unit) Components(ctx context.Context) ([]Component, Footprint, error) {
 	if err := s.allLocals(); err != nil {
 		return nil, Footprint{}, s.redact(err)
 	}
-	root, err := s.root.own.evaluate(s.root.own.file.root, everything)
+	root, err := s.root.own.components(everything)
 	if err != nil {
 		return nil, Footprint{}, s.redact(err)
 	}
@@ -45,21 +46,91 @@ func (u *Unit) Components(ctx context.Context) ([]Component, Footprint, error) {
 	taken := map[string]*setting{}
 	for _, b := range root.children {
 		component, err := u.component(b)
+		if body := b.first("autoinclude"); err == nil && body != nil {
+			component.autoinclude, err = s.root.own.resolveAutoinclude(body, component)
+		}
 		if other := taken[component.Dir]; err == nil && other != nil {
-			err = errorAt(b.placeOf("path"), "Two components have one path", "The %s on line %d is generated there too.", other.title(), other.at.Start.Line)
+			err = errorAt(b.placeOf("path"), "Two components have one path", "The %s at %s is generated there too.", other.title(), u.loader.Position(other.at))
 		}
 		taken[component.Dir] = b
 		components, errs = append(components, component), append(errs, err)
 	}
-	return components, s.trace.footprint(), errors.Join(errs...)
+	return components, s.trace.footprint(), s.redact(errors.Join(errs...))
 }
+
+// componentBlocks returns the unit and stack blocks of a stack file, of the files that it
+// includes and of its autoinclude. All are evaluated in the stack file's own scope.
+func (f *frame) componentBlocks() ([]*block, error) {
+	scopes, err := f.scopes()
+	if err != nil {
+		return nil, err
+	}
+	var blocks []*block
+	index := map[[2]string]int{}
+	for _, c := range scopes {
+		for _, b := range c.file.root.blocks {
+			key := [2]string{b.kind, b.name}
+			switch at, taken := index[key]; {
+			case b.kind != "unit" && b.kind != "stack" && c != f.own:
+				return nil, errorAt(b.at, "A file that a stack includes cannot have a "+b.kind+" block", "Move it to %s: this file sees the locals of that one.", StackFile)
+			case b.kind != "unit" && b.kind != "stack":
+			case !taken:
+				index[key] = len(blocks)
+				blocks = append(blocks, b)
+			case c.file == f.autoinclude:
+				blocks[at] = b
+			default:
+				return nil, errorAt(b.at, "Duplicate "+b.title(), "%s has one too. Give them different names.", f.session.loader.Position(blocks[at].at))
+			}
+		}
+	}
+	return blocks, nil
+}
+
+// components evaluates the wanted parts of all the stack's components.
+func (c *scope) components(want demand) (*setting, error) {
+	blocks, err := c.componentBlocks()
+	if err != nil {
+		return nil, err
+	}
+	return c.evaluate(&block{schema: stackSchema, blocks: blocks}, want)
+}
+
+// componentPaths returns the variable unit or stack, which tells where the components are generated.
+func (c *scope) componentPaths(kind string, want demand) (cty.Value, error) {
+	if !c.isStack() {
+		return cty.NilVal, nil
+	}
+	blocks, err := c.componentBlocks()
+	if err != nil {
+		return cty.NilVal, err
+	}
+	paths := map[string]cty.Value{}
+	for _, b := range blocks {
+		if b.kind != kind || want.of(b.name) == nil {
+			continue
+		}
+		placed, err := c.evaluate(b, placementDemand)
+		if err != nil {
+			return cty.NilVal, err
+		}
+		path := cty.UnknownVal(text)
+		if placed.known() {
+			path = cty.StringVal(componentDir(c.dir, placed))
+		}
+		paths[b.name] = cty.ObjectVal(map[string]cty.Value{"path": path})
+	}
+	return cty.ObjectVal(paths), nil
+}
+
+var placementDemand = wanting("path", "no_dot_terragrunt_stack")
 
 // ComponentDirs returns the folders of a stack file's components, as far as
 // they are known without running anything.
 func (u *Unit) ComponentDirs(ctx context.Context) []string {
 	var dirs []string
-	for _, b := range u.knownComponents(ctx, "path", "no_dot_terragrunt_stack") {
-		dirs = append(dirs, u.componentDir(b))
+	for _, b := range u.knownComponents(ctx, placementDemand, false) {
+		dirs = append(dirs, componentDir(u.dir, b))
 	}
 	return dirs
 }
@@ -67,7 +138,7 @@ func (u *Unit) ComponentDirs(ctx context.Context) []string {
 // SourceDirs is like [Unit.ComponentDirs] for the local folders that they are copied from.
 func (u *Unit) SourceDirs(ctx context.Context) []string {
 	var dirs []string
-	for _, b := range u.knownComponents(ctx, "source") {
+	for _, b := range u.knownComponents(ctx, wanting("source"), true) {
 		if source := parseSource(u.dir, b.text("source")); source.Remote == "" {
 			dirs = append(dirs, filepath.Join(source.Dir, source.Subdir))
 		}
@@ -75,28 +146,34 @@ func (u *Unit) SourceDirs(ctx context.Context) []string {
 	return dirs
 }
 
-func (u *Unit) knownComponents(ctx context.Context, attributes ...string) []*setting {
+// knownComponents evaluates what it can. With injected, that includes the blocks that are added to other stacks.
+func (u *Unit) knownComponents(ctx context.Context, want demand, injected bool) []*setting {
 	s, err := u.newSession(ctx, Request{}, true)
 	if err != nil {
 		return nil
 	}
+	blocks, err := s.root.componentBlocks()
+	if err != nil { // an include may need a program, or be gone
+		blocks = slices.DeleteFunc(slices.Clone(s.root.own.file.root.blocks), func(b *block) bool { return b.kind != "unit" && b.kind != "stack" })
+	}
 	var known []*setting
-	for _, b := range s.root.own.file.root.blocks {
-		if b.kind == "locals" {
-			continue
-		}
-		if placed, err := s.root.own.evaluate(b, wanting(attributes...)); err == nil && placed.known() {
+	for i := 0; i < len(blocks); i++ {
+		b := blocks[i]
+		if placed, err := s.root.own.evaluate(b, want); err == nil && placed.known() {
 			known = append(known, placed)
+		}
+		if body := b.first("autoinclude"); injected && b.kind == "stack" && body != nil {
+			blocks = append(blocks, body.blocks...)
 		}
 	}
 	return known
 }
 
-func (u *Unit) componentDir(b *setting) string {
+func componentDir(stackDir string, b *setting) string {
 	if b.flag("no_dot_terragrunt_stack") {
-		return filepath.Join(u.dir, b.text("path"))
+		return filepath.Join(stackDir, b.text("path"))
 	}
-	return filepath.Join(u.dir, StackDir, b.text("path"))
+	return filepath.Join(stackDir, StackDir, b.text("path"))
 }
 
 func (u *Unit) component(b *setting) (Component, error) {
@@ -104,8 +181,9 @@ func (u *Unit) component(b *setting) (Component, error) {
 	switch {
 	case !b.known():
 		return Component{}, errNotKnown(b.at, "The "+b.title())
-	case b.flag("update_source_with_cas"):
-		return Component{}, refuseCAS(b)
+	case !b.flagOr("enabled", true):
+		return Component{}, errorAt(b.placeOf("enabled"), "enabled is not supported in the "+b.title(),
+			"It belongs to Terragrunt's experiment block-iteration. Remove the block, or give the unit an exclude block.")
 	case b.name == "":
 		return Component{}, errorAt(b.at, "The "+b.title()+" has no name", "Give it one.")
 	case b.text("source") == "":
@@ -116,48 +194,10 @@ func (u *Unit) component(b *setting) (Component, error) {
 	return Component{
 		Name:     b.name,
 		IsStack:  b.kind == "stack",
-		Source:   parseSource(u.dir, b.text("source")),
-		Dir:      u.componentDir(b),
+		Source:   parseSource(u.dir, environment{sourceMap: u.loader.environment.sourceMap}.redirect(b.text("source"), false)),
+		Dir:      componentDir(u.dir, b),
 		Validate: !besideFile && !b.flag("no_validation"),
 		At:       b.at,
 		values:   b.attr("values"),
 	}, nil
-}
-
-// GiveValues makes the component's values those of its folder, secrets still
-// marked, and returns the text of its values file; nil if it has no values.
-func (l *Loader) GiveValues(c Component) (text []byte, secret bool) {
-	if c.values.IsNull() {
-		return nil, false
-	}
-	l.values.Store(c.Dir, asWritten(c.values))
-	plain, _ := c.values.UnmarkDeep()
-	file := hclwrite.NewEmptyFile()
-	setAttributes(file.Body(), entries(plain))
-	return append([]byte(valuesHeader), file.Bytes()...), c.values.ContainsMarked()
-}
-
-// valuesHeader is the first line of a generated values file. It is Terragrunt's,
-// so that the two tools do not keep rewriting each other's files.
-const valuesHeader = "# Auto-generated by the terragrunt.stack.hcl file by Terragrunt. Do not edit manually\n"
-
-// asWritten gives a value the type that it has once read back from a file: a set, say, can then be indexed.
-func asWritten(value cty.Value) cty.Value {
-	switch {
-	case value.IsNull():
-		return cty.NullVal(anything).WithSameMarks(value)
-	case isList(value):
-		members := elements(value)
-		for i, member := range members {
-			members[i] = asWritten(member)
-		}
-		return cty.TupleVal(members)
-	case isMap(value):
-		members := entries(value)
-		for name, member := range members {
-			members[name] = asWritten(member)
-		}
-		return cty.ObjectVal(members)
-	}
-	return value
 }

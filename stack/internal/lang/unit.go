@@ -20,16 +20,21 @@ const keptTrees = 200
 
 // A Unit is a unit's file, ready to be evaluated. It is safe for concurrent use.
 type Unit struct {
-	loader      *Loader
-	dir, path   string
-	src         []byte
-	tree        atomic.Pointer[file]
-	keepTree    bool
-	includable  bool
-	needsValues bool
-	generates   bool
-	edgeAnswers sync.Map // what the programs said that the outline had to run
-	steady      cache[callSite, cty.Value]
+	// CanDependOn reports whether a path is a unit or a stack. If it is set, that
+	// is before the first evaluation.
+	CanDependOn func(ctx context.Context, path string) bool
+
+	loader          *Loader
+	dir, path       string
+	src             []byte
+	tree            atomic.Pointer[file]
+	keepTree        bool
+	includable      bool
+	includesNothing bool
+	needsValues     bool
+	generates       bool
+	edgeAnswers     sync.Map // what the programs said that the outline had to run
+	steady          cache[callSite, cty.Value]
 }
 
 // Open reads and parses a unit's file.
@@ -43,12 +48,13 @@ func (l *Loader) Open(path string) (*Unit, error) {
 
 // OpenSource is like [Loader.Open] for text that need not be on disk.
 func (l *Loader) OpenSource(path string, src []byte) (*Unit, error) {
-	tree, err := l.parse(path, src)
+	tree, err := l.parse(schemaFor(path), path, src)
 	if err != nil {
 		return nil, err
 	}
 	u := &Unit{loader: l, dir: filepath.Dir(path), path: path, keepTree: l.units.Add(1) <= keptTrees}
-	u.includable = tree.root.first("include") == nil && (tree.root.first("terraform").attr("source") == nil || l.skipsItself(tree))
+	u.includesNothing = tree.root.first("include") == nil
+	u.includable = u.includesNothing && (tree.root.first("terraform").attr("source") == nil || l.skipsItself(tree))
 	u.needsValues = tree.requiresValues
 	u.generates = slices.ContainsFunc([]string{"terraform", "generate", "remote_state"}, func(kind string) bool {
 		return tree.root.first(kind) != nil || tree.root.attr(kind) != nil
@@ -66,12 +72,15 @@ func (u *Unit) parsed() (*file, error) {
 	if tree := u.tree.Swap(nil); tree != nil {
 		return tree, nil
 	}
-	return u.loader.parse(u.path, u.src)
+	return u.loader.parse(schemaFor(u.path), u.path, u.src)
 }
 
 // Includable reports whether the file could be a parent that is no unit: it
 // includes nothing, and has no source or skips itself.
 func (u *Unit) Includable() bool { return u.includable }
+
+// IncludesNothing reports whether the file has no include block.
+func (u *Unit) IncludesNothing() bool { return u.includesNothing }
 
 // MayWriteModule reports whether the file has blocks that could give an empty folder its .tf files.
 func (u *Unit) MayWriteModule() bool { return u.generates }
@@ -98,7 +107,7 @@ func (u *Unit) Includes(ctx context.Context) []string {
 	}
 	includes, _ := s.root.includes() // the fault is reported when the unit is loaded
 	var paths []string
-	for _, included := range includes {
+	for _, included := range slices.Concat(includes, s.root.overrides) {
 		paths = append(paths, included.file.path)
 	}
 	return paths

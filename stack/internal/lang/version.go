@@ -12,7 +12,7 @@ import (
 // The first and the last release of Terragrunt whose language this package speaks.
 const (
 	oldestTerragrunt = "0.19.0"
-	newestTerragrunt = "1.0.6"
+	newestTerragrunt = "1.1.4"
 )
 
 var versionNumber = regexp.MustCompile(`\d+(\.\d+){0,2}`)

@@ -90,7 +90,7 @@ func (s *setting) attributes() map[string]cty.Value {
 	}
 	delete(view, "mutable")
 	delete(view, "update_source_with_cas")
-	if s.schema == componentSchema {
+	if s.kind == "unit" || s.kind == "stack" {
 		maps.DeleteFunc(view, func(_ string, value cty.Value) bool { return value.IsNull() })
 	}
 	if s.schema.labelled && s.kind != "generate" {
@@ -119,11 +119,12 @@ func (s *setting) attributes() map[string]cty.Value {
 }
 
 func (c *scope) stackView() (cty.Value, error) {
-	root, err := c.evaluate(c.file.root, everything)
+	root, err := c.components(everything)
 	if err != nil {
 		return cty.NilVal, err
 	}
 	view := root.attributes()
+	delete(view, "include")
 	view["local"], err = c.locals(everything)
 	if err != nil {
 		return cty.NilVal, err

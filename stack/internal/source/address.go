@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -19,6 +20,7 @@ var (
 	forgeForm   = regexp.MustCompile(`^((?:https?://)?(?:github\.com|gitlab\.com|bitbucket\.org)/[^/]+/[^/]+)(?:/(.*))?$`)
 	bucketForm  = regexp.MustCompile(`^(?:([^/]+)\.)?(s3(?:[.-][a-z0-9-]+)?)\.amazonaws\.com/(.*)$`)
 	knownHost   = regexp.MustCompile(`^(github\.com|gitlab\.com|bitbucket\.org|[^/]+\.amazonaws\.com|[^/]+\.googleapis\.com)/`)
+	httpLogin   = regexp.MustCompile(`(https?://)[^/]*@`)
 	credentials = regexp.MustCompile(`://[^?\s]*@`)
 )
 
@@ -27,6 +29,7 @@ var (
 func Split(address string) (root, subdir string) {
 	root, query := cutQuery(address)
 	start := len(forcedKind.FindString(root))
+	start += len(forcedKind.FindString(root[start:])) // git's remote helper
 	start += len(urlScheme.FindString(root[start:]))
 	if at := strings.Index(root[start:], "//"); at >= 0 {
 		root, subdir = root[:start+at], root[start+at+2:]
@@ -51,31 +54,47 @@ func Canonical(remote string) (location, query string, err error) {
 	if err != nil {
 		return "", "", err
 	}
-	location = a.bare().String()
-	if a.forced {
-		location = a.kind + "::" + location
+	return a.prefix() + a.bare().String(), a.query.Encode(), nil
+}
+
+// WithoutCredentials returns an address without a subfolder in a form that may be written to a file.
+// See [Fetcher.Remember].
+func WithoutCredentials(remote string) string {
+	body, query := cutQuery(remote)
+	body = httpLogin.ReplaceAllString(strings.TrimRight(body, "/"), "$1")
+	kept := slices.DeleteFunc(strings.Split(strings.TrimPrefix(query, "?"), "&"), func(parameter string) bool {
+		name, _, _ := strings.Cut(parameter, "=")
+		return !slices.Contains([]string{"ref", "depth", "version", "archive", "checksum", "region"}, name)
+	})
+	if len(kept) == 0 {
+		return body
 	}
-	return location, a.query.Encode(), nil
+	return body + "?" + strings.Join(kept, "&")
 }
 
 // address is a remote address without a subfolder.
 type address struct {
 	kind   string // "git", "tfr", "https", ...
 	forced bool   // kind is a "kind::" prefix, not the URL's scheme
+	helper string // git's remote helper, such as "codecommit::"
 	url    *url.URL
 	query  url.Values
 }
 
 func parse(remote string) (address, error) {
 	prefix := forcedKind.FindString(remote)
-	kind, text := expand(strings.TrimSuffix(prefix, "::"), remote[len(prefix):])
+	text, helper := remote[len(prefix):], ""
+	if prefix == "git::" {
+		helper = forcedKind.FindString(text)
+	}
+	kind, text := expand(strings.TrimSuffix(prefix, "::"), text[len(helper):])
 	u, err := url.Parse(text)
 	if err != nil || !urlScheme.MatchString(text) {
 		// Credentials cannot be told from the rest here, so none of the text is shown.
 		return address{}, errors.New("the source address is not a valid URL: write it like " +
 			"git::https://host/repo.git//folder?ref=v1, and percent-encode special characters in credentials")
 	}
-	a := address{kind: kind, forced: kind != "", url: u}
+	a := address{kind: kind, forced: kind != "", helper: helper, url: u}
 	if !a.forced {
 		a.kind = u.Scheme
 	}
@@ -129,6 +148,14 @@ func cutQuery(text string) (body, query string) {
 	return text, ""
 }
 
+// prefix is what stands before the URL.
+func (a address) prefix() string {
+	if !a.forced {
+		return ""
+	}
+	return a.kind + "::" + a.helper
+}
+
 // bare is the URL without its query.
 func (a address) bare() *url.URL {
 	u := *a.url
@@ -139,10 +166,7 @@ func (a address) bare() *url.URL {
 // String is the address without credentials. Of the query, which may hold a
 // signature or a key, it shows only what selects the revision.
 func (a address) String() string {
-	text := credentials.ReplaceAllString(a.bare().String(), "://")
-	if a.forced {
-		text = a.kind + "::" + text
-	}
+	text := a.prefix() + credentials.ReplaceAllString(a.bare().String(), "://")
 	for _, name := range []string{"ref", "version"} {
 		if value := a.query.Get(name); value != "" {
 			return text + "?" + name + "=" + value

@@ -25,13 +25,18 @@ const (
 
 // Fetcher downloads sources into a private temporary folder. It is safe for concurrent use.
 type Fetcher struct {
+	// Engine is the name or the path of the engine that was asked for, if one was. It
+	// chooses the registry for tfr:///. Set it before the first fetch.
+	Engine string
+
 	client     *http.Client
 	maxBytes   int64
 	maxEntries int
 
-	mu        sync.Mutex
-	root      string // made on first use
-	downloads map[string]*download
+	mu         sync.Mutex
+	root       string // made on first use
+	downloads  map[string]*download
+	remembered sync.Map // an address without its credentials -> the whole
 }
 
 type download struct {
@@ -53,6 +58,9 @@ func NewFetcher() *Fetcher {
 // subfolder. Each address is downloaded once, and a failure is remembered too.
 // Callers share the folder and must not change it.
 func (f *Fetcher) Fetch(ctx context.Context, remote string) (string, error) {
+	if whole, ok := f.remembered.Load(remote); ok {
+		remote = whole.(string)
+	}
 	for ctx.Err() == nil {
 		f.mu.Lock()
 		d, started := f.downloads[remote]
@@ -73,6 +81,11 @@ func (f *Fetcher) Fetch(ctx context.Context, remote string) (string, error) {
 		}
 	}
 	return "", ctx.Err()
+}
+
+// Remember lets the form of remote that [WithoutCredentials] gives stand for it from now on.
+func (f *Fetcher) Remember(remote string) {
+	f.remembered.LoadOrStore(WithoutCredentials(remote), remote)
 }
 
 func (f *Fetcher) run(ctx context.Context, remote string, d *download) {

@@ -85,6 +85,9 @@ func removeGitData(dir string) error {
 }
 
 func checkGitAddress(a address) error {
+	if a.helper == "ext::" || a.helper == "fd::" {
+		return fmt.Errorf("git's remote helper %s is not supported: it takes a command or a descriptor, not a repository", a.helper)
+	}
 	for _, name := range slices.Sorted(maps.Keys(a.query)) {
 		if name != "ref" && name != "depth" && name != "sshkey" {
 			return fmt.Errorf("the parameter %q is not supported: git sources take ref, depth and sshkey", name)
@@ -131,7 +134,7 @@ func origin(a address) string {
 	} else {
 		u.User = nil
 	}
-	return u.String()
+	return a.helper + u.String()
 }
 
 func isHTTP(u *url.URL) bool { return u.Scheme == "http" || u.Scheme == "https" }

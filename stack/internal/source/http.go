@@ -21,6 +21,12 @@ var referralTag = regexp.MustCompile(`(?i)<meta\s+name=["']terraform-get["']\s+c
 // getHTTP downloads an archive, or asks any other URL where its module is.
 func (f *Fetcher) getHTTP(ctx context.Context, a address, referrals int) (string, error) {
 	u := *a.url
+	if u.User == nil {
+		var err error
+		if u.User, err = netrcLogin(&u); err != nil {
+			return "", err
+		}
+	}
 	// Signed URLs depend on the order and the spelling of their parameters.
 	var kept []string
 	for parameter := range strings.SplitSeq(u.RawQuery, "&") {

@@ -6,30 +6,32 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/go-version"
-	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsimple"
+
+	"github.com/stackrun/stackrun/stack/internal/cliconfig"
 )
 
-// getModule downloads tfr://HOST/NAMESPACE/NAME/SYSTEM?version=V through the module registry protocol.
+// getModule downloads tfr://HOST/NAMESPACE/NAME/SYSTEM[?version=V] through the module registry protocol.
 func (f *Fetcher) getModule(ctx context.Context, a address, referrals int) (string, error) {
 	module, release := strings.Trim(a.url.Path, "/"), a.query.Get("version")
 	if strings.Count(module, "/") != 2 {
 		return "", errors.New("a registry module is written tfr://[HOST]/NAMESPACE/NAME/SYSTEM?version=1.2.3")
 	}
-	if _, err := version.NewVersion(release); err != nil {
-		return "", errors.New("a registry module needs one exact version: add ?version=1.2.3")
+	if _, err := version.NewVersion(release); err != nil && a.query.Has("version") {
+		return "", errors.New("a registry module takes one exact version: write ?version=1.2.3, or leave it out for the newest")
 	}
 	host := a.url.Host
 	if host == "" {
-		host = defaultRegistry()
+		host = defaultRegistry(f.Engine)
 	}
 	token := registryToken(host)
 	location, err := f.locateModule(ctx, host, token, module, release)
@@ -66,6 +68,11 @@ func (f *Fetcher) locateModule(ctx context.Context, host, token, module, release
 	if base.Scheme != "https" {
 		token = ""
 	}
+	if release == "" {
+		if release, err = f.newestRelease(ctx, base.JoinPath(module, "versions"), token); err != nil {
+			return "", err
+		}
+	}
 	endpoint := base.JoinPath(module, release, "download")
 	header, body, err := f.ask(ctx, endpoint, token)
 	if err != nil {
@@ -78,65 +85,46 @@ func (f *Fetcher) locateModule(ctx context.Context, host, token, module, release
 	return resolve(endpoint, cmp.Or(header, answer.Location)), nil
 }
 
-// defaultRegistry is the registry of the engine that is chosen when none is named.
-func defaultRegistry() string {
+// newestRelease returns the highest of a module's versions that is no prerelease.
+func (f *Fetcher) newestRelease(ctx context.Context, endpoint *url.URL, token string) (string, error) {
+	response, err := f.request(ctx, endpoint, token)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	var answer struct {
+		Modules []struct{ Versions []struct{ Version string } }
+	}
+	// Terraform's registry describes every version at length.
+	if err := json.NewDecoder(io.LimitReader(response.Body, 64*maxAnswerBytes)).Decode(&answer); err != nil || len(answer.Modules) == 0 {
+		return "", fmt.Errorf("%s did not list the module's versions: add ?version=1.2.3", endpoint.Host)
+	}
+	var releases []*version.Version
+	for _, listed := range answer.Modules[0].Versions {
+		if release, err := version.NewVersion(listed.Version); err == nil && release.Prerelease() == "" {
+			releases = append(releases, release)
+		}
+	}
+	if len(releases) == 0 {
+		return "", errors.New("the module has no version but prereleases: name one with ?version=")
+	}
+	return slices.MaxFunc(releases, (*version.Version).Compare).Original(), nil
+}
+
+// defaultRegistry is the engine's own registry. With none named, tofu is used if there is one.
+func defaultRegistry(engine string) string {
 	if host := os.Getenv("TG_TF_DEFAULT_REGISTRY_HOST"); host != "" {
 		return host
 	}
-	if _, err := exec.LookPath("tofu"); err != nil || strings.HasPrefix(filepath.Base(os.Getenv("TG_TF_PATH")), "terraform") {
-		return "registry.terraform.io"
+	name := filepath.Base(cmp.Or(engine, os.Getenv("TG_TF_PATH")))
+	_, noTofu := exec.LookPath("tofu")
+	if strings.Contains(name, "tofu") || !strings.Contains(name, "terraform") && noTofu == nil {
+		return "registry.opentofu.org"
 	}
-	return "registry.opentofu.org"
+	return "registry.terraform.io"
 }
 
 // registryToken prefers a token for this host, found where the engines look, to the one for all hosts.
 func registryToken(host string) string {
-	for _, variable := range os.Environ() {
-		name, token, _ := strings.Cut(variable, "=")
-		if encoded, ok := strings.CutPrefix(name, "TF_TOKEN_"); ok &&
-			strings.EqualFold(strings.NewReplacer("__", "-", "_", ".").Replace(encoded), host) {
-			return token
-		}
-	}
-	home, _ := os.UserHomeDir()
-	files := []string{os.Getenv("TF_CLI_CONFIG_FILE")}
-	if files[0] == "" {
-		files = []string{filepath.Join(home, ".tofurc"), filepath.Join(home, ".terraformrc")}
-	}
-	files = append(files, filepath.Join(home, ".terraform.d", "credentials.tfrc.json"),
-		filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "opentofu", "credentials.tfrc.json"))
-	for _, file := range files {
-		if token := tokenIn(file, host); token != "" {
-			return token
-		}
-	}
-	return os.Getenv("TG_TF_REGISTRY_TOKEN")
-}
-
-// tokenIn reads an engine's CLI configuration. Reporting a broken one is left to the engine.
-func tokenIn(file, host string) string {
-	text, err := os.ReadFile(file)
-	if err != nil {
-		return ""
-	}
-	var config struct {
-		Credentials []struct {
-			Host  string   `hcl:"host,label"`
-			Token string   `hcl:"token,optional"`
-			Rest  hcl.Body `hcl:",remain"`
-		} `hcl:"credentials,block"`
-		Rest hcl.Body `hcl:",remain"`
-	}
-	if filepath.Ext(file) != ".json" {
-		file += ".hcl" // the extension selects the syntax
-	}
-	if hclsimple.Decode(file, text, nil, &config) != nil {
-		return ""
-	}
-	for _, entry := range config.Credentials {
-		if strings.EqualFold(entry.Host, host) {
-			return entry.Token
-		}
-	}
-	return ""
+	return cmp.Or(cliconfig.Token(host), os.Getenv("TG_TF_REGISTRY_TOKEN"))
 }

@@ -1,0 +1,129 @@
+package lang
+
+import (
+	"errors"
+
+	"github.com/zclconf/go-cty/cty"
+)
+
+func (c *scope) dependencyVariable(want demand) (cty.Value, error) {
+	scopes, err := c.scopes()
+	if err != nil {
+		return cty.NilVal, err
+	}
+	values := map[string]cty.Value{}
+	for _, other := range scopes {
+		if other != c && other.unmerged() {
+			continue
+		}
+		for _, b := range other.file.root.blocks {
+			if _, done := values[b.name]; b.kind != "dependency" || done || want.of(b.name) == nil {
+				continue
+			}
+			outputs, err := c.outputs(b.name)
+			if err != nil {
+				return cty.NilVal, err
+			}
+			values[b.name] = cty.EmptyObjectVal
+			if !outputs.IsNull() {
+				values[b.name] = cty.ObjectVal(map[string]cty.Value{"outputs": outputs})
+			}
+		}
+	}
+	return cty.ObjectVal(values), nil
+}
+
+func (c *scope) unmerged() bool { return c.inclusion != nil && c.inclusion.strategy == includeNoMerge }
+
+// dependencyBlock returns the block that a name means in this file.
+func (c *scope) dependencyBlock(name string) (*setting, error) {
+	want := demand{{"dependency", name}}
+	if c.unmerged() {
+		own, err := c.evaluate(c.file.root, want)
+		if b := own.child("dependency", name); b != nil || err != nil {
+			return b, err
+		}
+	}
+	root, err := c.merged(want)
+	return root.child("dependency", name), err
+}
+
+func (c *scope) outputs(name string) (cty.Value, error) {
+	s := c.session
+	b, err := c.dependencyBlock(name)
+	if err != nil {
+		return cty.NilVal, err
+	}
+	mocks, err := mocksOf(b)
+	if err != nil {
+		return cty.NilVal, err
+	}
+	s.trace.private = true
+	d, enabled, err := c.edge(b)
+	switch {
+	case errors.Is(err, errUnknown) && (s.request.Outputs == nil || s.offline()):
+		return cty.DynamicVal, nil
+	case err != nil:
+		return cty.NilVal, err
+	case enabled && s.trying > 0 && s.unit.CanDependOn != nil && !s.unit.CanDependOn(s.ctx, d.Path):
+		return cty.NilVal, errorAt(b.placeOf("config_path"), "The dependency is not a unit", "There is none at %s. The path starts at the folder of the file that is read.", d.Path)
+	case enabled:
+		s.trace.dependencies = append(s.trace.dependencies, d)
+	}
+	if !enabled || d.OrderOnly {
+		return s.mocked(b, mocks, enabled), nil
+	}
+	key := [2]string{d.Name, d.Path}
+	if outputs, ok := s.outputs[key]; ok {
+		return outputs, nil
+	}
+	// A file that the unit reads may name the unit itself as a dependency.
+	if s.request.Outputs == nil || d.Path == s.unit.dir {
+		return cty.DynamicVal, nil
+	}
+	outputs, err := s.request.Outputs(d, mocks)
+	if errors.Is(err, ErrNoEdge) {
+		err = errorAt(b.placeOf("config_path"), "The dependency was not known when the run was ordered",
+			"Its path depends on the command, on a program or on a read that failed then. Declare it with a fixed config_path in the unit or in a file that it includes.")
+		if s.trying > 0 { // it is no fault if the read goes on to fail
+			s.trace.unordered = err
+			return cty.DynamicVal, nil
+		}
+	}
+	if err != nil {
+		return cty.NilVal, s.abort(err)
+	}
+	if s.outputs == nil {
+		s.outputs = map[[2]string]cty.Value{}
+	}
+	s.outputs[key] = outputs
+	s.noteSecrets(outputs)
+	return outputs, nil
+}
+
+// mocked returns the outputs of a dependency whose state is never read; null if it has none.
+func (s *session) mocked(b *setting, mocks Mocks, enabled bool) cty.Value {
+	forCommand := s.request.Command != "" && s.request.Command != "render" && !s.request.SkipInputs
+	if enabled && forCommand && !mocks.allow(s.request.Command) {
+		return cty.NullVal(anything)
+	}
+	return b.attr("mock_outputs")
+}
+
+func mocksOf(b *setting) (Mocks, error) {
+	mocks := Mocks{Commands: b.texts("mock_outputs_allowed_terraform_commands")}
+	if values := b.attr("mock_outputs"); isMap(values) {
+		mocks.Values = entries(values)
+	}
+	const strategy = "mock_outputs_merge_strategy_with_state"
+	if !b.has(strategy) && b.flag("mock_outputs_merge_with_state") {
+		mocks.strategy = mocksShallow
+		return mocks, nil
+	}
+	var err error
+	mocks.strategy, err = b.choice(strategy, mocksNoMerge, mocksShallow, mocksDeep)
+	if mocks.Values == nil || !mocks.allow("plan") && !mocks.allow("apply") {
+		return mocks, nil // Terragrunt looks at the strategy only when it merges
+	}
+	return mocks, err
+}
