@@ -27,7 +27,7 @@ func (s *Selection) preflight(ctx context.Context, mayMock func(mockNames) bool)
 		}
 		return found
 	})...)
-	return slices.Concat(problems, s.sharedStates(ctx), s.unmatchedMetaTargets(ctx))
+	return slices.Concat(s.GraphProblems(ctx), problems, s.sharedStates(ctx), s.unmatchedMetaTargets(ctx))
 }
 
 // faults leaves out a missing file if something that runs first may write it.

@@ -1,7 +1,6 @@
 package workdir
 
 import (
-	"bytes"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -9,12 +8,11 @@ import (
 	"strings"
 )
 
-// copiedMark is left in a unit's folder of downloads that was found to be a copy of a living unit's.
-const copiedMark = ownPrefix + "-copied"
-
 // home is a folder in which an engine may have run for the unit.
 type home struct {
 	dir string
+	// root is the copy of a source that dir lies in; "" for the unit's own folder.
+	root string
 	// owner is the path that the unit had then, if it was another and is known,
 	// and downloads the folder named after that path.
 	owner, downloads string
@@ -22,29 +20,34 @@ type home struct {
 	doubt string
 }
 
-// stateAt returns where the home kept the state that is now at slot, or "". An absolute
+// stateAt returns where a home kept the state that is now at slot, or "". An absolute
 // path is often made from the unit's, so after a move only the engine's own note tells.
-func (h home) stateAt(slot string) string {
+func (p *preparation) stateAt(h home, slot string) string {
 	if !filepath.IsAbs(slot) {
 		return filepath.Join(h.dir, slot)
 	}
-	if h.owner == "" || isUnit(h.owner) {
+	if h.owner == "" || p.isUnit(h.owner) {
 		return ""
 	}
+	return notedState(h.dir)
+}
+
+// notedState returns the local state that init has chosen in dir, or "".
+func notedState(dir string) string {
 	var note struct {
 		Backend struct {
 			Type   string
 			Config struct{ Path string }
 		}
 	}
-	text, _ := os.ReadFile(filepath.Join(h.dir, ".terraform", defaultState))
+	text, _ := os.ReadFile(filepath.Join(dir, ".terraform", defaultState))
 	if json.Unmarshal(text, &note) != nil || note.Backend.Type != "local" || note.Backend.Config.Path == "" {
 		return ""
 	}
 	if path := note.Backend.Config.Path; filepath.IsAbs(path) {
 		return path
 	}
-	return filepath.Join(h.dir, note.Backend.Config.Path)
+	return filepath.Join(dir, note.Backend.Config.Path)
 }
 
 // formerHomes finds where the unit has run: in place, with another source or download folder, or at another path.
@@ -58,9 +61,7 @@ func (p *preparation) formerHomes(searchCopy bool) []home {
 	}
 	own := pathHash(p.unit)
 	for _, downloads := range slices.Compact([]string{p.downloads, filepath.Join(p.unit, defaultDownloadDir)}) {
-		for _, dir := range p.homesOf(filepath.Join(downloads, own), searchCopy) {
-			homes = append(homes, home{dir: dir})
-		}
+		homes = append(homes, p.homesOf(filepath.Join(downloads, own), searchCopy)...)
 		_, private := within(p.unit, downloads)
 		// A shared folder is as large as the project: search it only for a unit that has no state yet.
 		if !private && (b.remote || filepath.IsAbs(b.path) || p.hasAnyState()) {
@@ -82,13 +83,14 @@ func (p *preparation) formerHomes(searchCopy bool) []home {
 func (p *preparation) homesLeftBehind() (homes []home) {
 	for _, name := range namesIn(filepath.Dir(p.unit)) {
 		owner := filepath.Join(filepath.Dir(p.unit), name)
-		if isUnit(owner) {
+		if p.isUnit(owner) {
 			continue
 		}
 		downloads := filepath.Join(owner, defaultDownloadDir, pathHash(owner))
-		for _, dir := range p.homesOf(downloads, true) {
-			if p.resembles(owner, dir) {
-				homes = append(homes, home{dir: dir, owner: owner, downloads: downloads, doubt: perhapsRenamed(owner)})
+		for _, h := range p.homesOf(downloads, true) {
+			if p.resembles(owner, h.dir) {
+				h.owner, h.downloads, h.doubt = owner, downloads, perhapsRenamed(owner)
+				homes = append(homes, h)
 			}
 		}
 	}
@@ -106,10 +108,12 @@ func (p *preparation) hasAnyState() bool {
 }
 
 // homesOf returns the working directories below dir, which holds one copy for each source of one unit.
-func (p *preparation) homesOf(dir string, searchCopy bool) (homes []string) {
+func (p *preparation) homesOf(dir string, searchCopy bool) (homes []home) {
 	for _, name := range namesIn(dir) {
 		if root := filepath.Join(dir, name); len(name) == len(pathHash("")) && (root != p.root || searchCopy) {
-			homes = append(homes, homesIn(root)...)
+			for _, dir := range homesIn(root) {
+				homes = append(homes, home{dir: dir, root: root})
+			}
 		}
 	}
 	return homes
@@ -118,13 +122,13 @@ func (p *preparation) homesOf(dir string, searchCopy bool) (homes []string) {
 // homesAtOtherPath returns the working directories in dir if its unit could be this one, before a move.
 func (p *preparation) homesAtOtherPath(dir string, private bool) (homes []home) {
 	owner, movedAlong := p.ownerOf(dir)
-	if !private && !movedAlong && (owner == "" || isUnit(owner)) {
+	if !private && !movedAlong && (owner == "" || p.isUnit(owner)) {
 		return nil
 	}
-	for _, path := range p.homesOf(dir, true) {
-		h := home{dir: path, owner: owner, downloads: dir}
+	for _, h := range p.homesOf(dir, true) {
+		h.owner, h.downloads = owner, dir
 		if !movedAlong && (!private || owner != "") {
-			if !p.resembles(owner, path) {
+			if !p.resembles(owner, h.dir) {
 				continue
 			}
 			h.doubt = perhapsRenamed(owner)
@@ -163,65 +167,4 @@ func (p *preparation) ownerOf(dir string) (owner string, movedAlong bool) {
 		}
 	}
 	return owner, false
-}
-
-// resembles reports whether the unit that ran in home had this one's name or unit file.
-func (p *preparation) resembles(owner, home string) bool {
-	return filepath.Base(owner) == filepath.Base(p.unit) || slices.ContainsFunc(unitFiles, func(name string) bool {
-		then, err := os.ReadFile(filepath.Join(home, name))
-		now, _ := os.ReadFile(filepath.Join(p.unit, name))
-		return err == nil && bytes.Equal(then, now)
-	})
-}
-
-// checkOwner tells a moved unit from a copied one, whose folder came with the state of the original.
-func (p *preparation) checkOwner(s *state, slot string, settled bool) (ours bool, err error) {
-	h := &s.home
-	if h.doubt != "" && s.tracksNothing() {
-		return false, nil
-	}
-	if h.owner == "" || sameUnitElsewhere(h.owner, p.unit) {
-		return true, nil
-	}
-	mark := filepath.Join(h.downloads, copiedMark)
-	if !isUnit(h.owner) {
-		if exists(mark) {
-			h.doubt = "copied with the folder from " + h.owner + ", which has gone since"
-		}
-		return !settled || h.doubt == "", nil
-	}
-	if h.doubt == "" && !exists(mark) && !p.originalHolds(*s, slot) {
-		h.doubt = "made for " + h.owner + ", which is still a unit but no longer has this state"
-		return !settled, nil
-	}
-	if !settled {
-		p.notice("left %s alone: it is the state of %s, from which this folder was copied", s.path, h.owner)
-	}
-	if exists(mark) {
-		return false, nil
-	}
-	return false, os.WriteFile(mark, nil, 0o644)
-}
-
-// originalHolds reports whether the unit that s was made for still has a state of the same lineage.
-func (p *preparation) originalHolds(s state, slot string) bool {
-	toDownloads, _ := filepath.Rel(p.unit, s.home.downloads)
-	homes := append(p.homesOf(filepath.Join(s.home.owner, toDownloads), true), s.home.owner)
-	return slices.ContainsFunc(homes, func(dir string) bool {
-		other, found := readState(filepath.Join(dir, slot))
-		return found && other.Lineage == s.Lineage
-	})
-}
-
-// sameUnitElsewhere reports whether two folders are one under two names, or the same place in two checkouts.
-func sameUnitElsewhere(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	if errA != nil || errB != nil {
-		return false
-	}
-	checkoutA, checkoutB := checkoutOf(a), checkoutOf(b)
-	// A copied unit that is a checkout of its own is still a new unit.
-	return os.SameFile(infoA, infoB) ||
-		checkoutA != "" && checkoutB != "" && a != checkoutA && a[len(checkoutA):] == b[len(checkoutB):]
 }

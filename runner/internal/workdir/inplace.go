@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/stackrun/stackrun/stack"
 )
 
 // belongsInPlace decides for a unit without a source. Terragrunt ran those in
@@ -14,11 +16,11 @@ import (
 func (p *preparation) belongsInPlace() bool {
 	forPlace, forCopy := false, false
 	for _, r := range p.module.references {
-		if r.path == p.module.backend.path {
+		if r.Path == p.module.backend.path {
 			continue
 		}
 		fromUnit, fromCopy := p.leadsSomewhere(p.unit, r), p.leadsSomewhere(p.copyPath(), r)
-		if fromUnit != fromCopy && r.isModule {
+		if fromUnit != fromCopy && r.IsSource {
 			return fromUnit // init would fail in the other place
 		}
 		forPlace = forPlace || fromUnit && !fromCopy
@@ -27,10 +29,10 @@ func (p *preparation) belongsInPlace() bool {
 	return !forCopy && (forPlace || p.hasStateInPlace())
 }
 
-func (p *preparation) leadsSomewhere(dir string, r reference) bool {
-	path := filepath.Join(dir, r.path)
+func (p *preparation) leadsSomewhere(dir string, r stack.NamedPath) bool {
+	path := filepath.Join(dir, r.Path)
 	if dir == p.unit && isStateName(path) {
-		return exists(path) || isUnit(filepath.Dir(path)) // which may be applied before this one
+		return exists(path) || p.isUnit(filepath.Dir(path)) // which may be applied before this one
 	}
 	// The folders of the copy itself are there or not by chance.
 	if _, above := within(path, p.root); above {
@@ -114,9 +116,9 @@ func (p *preparation) linkStateForTerragrunt() error {
 // folder while that unit has run in its copy. From then on that unit runs in place.
 func (p *preparation) publishStatesRead() error {
 	for _, r := range p.module.references {
-		path := filepath.Join(p.unit, r.path)
+		path := filepath.Join(p.unit, r.Path)
 		producer := filepath.Dir(path)
-		if !isStateName(path) || !isUnit(producer) {
+		if !isStateName(path) || !p.isUnit(producer) {
 			continue
 		}
 		downloads := []string{filepath.Join(producer, defaultDownloadDir), p.downloads}

@@ -8,8 +8,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/stackrun/stackrun/stack"
 )
@@ -35,10 +33,6 @@ func locate(unit string, config *stack.Config) (layout, error) {
 	if !filepath.IsLocal(l.subdir) {
 		return l, fmt.Errorf("terraform.source: the folder %q after // lies outside the source", source.Subdir)
 	}
-	if path, ok := strings.CutPrefix(l.remote, "git::"); ok && strings.HasPrefix(path, ".") {
-		path, query, _ := strings.Cut(path, "?")
-		l.remote = "git::" + fileURL(filepath.Join(unit, path)) + strings.TrimSuffix("?"+query, "?")
-	}
 	location, query := fileURL(cmp.Or(source.Dir, unit)), ""
 	if l.remote != "" {
 		var err error
@@ -46,7 +40,7 @@ func locate(unit string, config *stack.Config) (layout, error) {
 			return l, err
 		}
 	}
-	l.revision = pathHash(query)
+	l.revision = stack.SourceRevision(query)
 	if u, err := url.Parse(location); err == nil && u.Scheme == "file" && u.Opaque == "" {
 		location = fileURL(u.Path)
 		file, err := stat(u.Path)
@@ -96,12 +90,6 @@ func namesIn(dir string) []string {
 		names[i] = entry.Name()
 	}
 	return names
-}
-
-var unitFiles = []string{"terragrunt.hcl", "terragrunt.hcl.json", "stackrun.unit.hcl"}
-
-func isUnit(dir string) bool {
-	return slices.ContainsFunc(unitFiles, func(name string) bool { return exists(filepath.Join(dir, name)) })
 }
 
 // checkoutOf returns the top folder of the checkout or project around dir, or "".

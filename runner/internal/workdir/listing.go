@@ -14,13 +14,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 
 	"github.com/bmatcuk/doublestar/v4"
-)
 
-// maxEntries stops links that multiply a tree, and a source that is far too wide.
-const maxEntries = 200_000
+	"github.com/stackrun/stackrun/stack/copier"
+)
 
 // item is something that belongs in the working directory.
 type item struct {
@@ -64,8 +62,9 @@ type walker struct {
 	// inPlace lists a folder that is not copied: its dotfiles count, and nothing in it is a fault.
 	inPlace bool
 
-	files   listing
-	parents []fs.FileInfo
+	files listing
+	// included holds the folders that a pattern has asked for, and with them all below.
+	included map[string]bool
 }
 
 func (w walker) list(root string) (listing, error) {
@@ -78,86 +77,62 @@ func (w walker) list(root string) (listing, error) {
 			(*patterns)[i] = filepath.Join(".", strings.TrimPrefix(pattern, root+"/"))
 		}
 	}
-	w.files = listing{}
-	err := w.walk(root, ".", false)
-	return w.files, err
+	w.files, w.included = listing{}, map[string]bool{}
+	err := copier.Walk(root, w.visit)
+	switch {
+	case errors.Is(err, copier.ErrLoop):
+		return nil, fmt.Errorf("%w: remove the link, or name it in exclude_from_copy", err)
+	case errors.Is(err, copier.ErrTooLarge):
+		return nil, fmt.Errorf("%w: name a narrower source, or use exclude_from_copy", err)
+	}
+	return w.files, ignoreMissing(err)
 }
 
 func listInPlace(dir string, ignore []string) (listing, error) {
 	return walker{layer: fromUnit, inPlace: true, ignore: ignore}.list(dir)
 }
 
-// walk lists dir, whose path from the root is prefix. Everything below an included folder is included.
-func (w *walker) walk(dir, prefix string, included bool) error {
-	entries, err := w.enter(dir)
-	if err != nil {
-		if w.inPlace && prefix != "." {
-			return nil
-		}
-		return ignoreMissing(err)
+func (w *walker) visit(e copier.Entry) (enter bool, err error) {
+	if isBookkeeping(filepath.Base(e.Name)) || slices.Contains(w.ignore, e.Path) || matchesAny(w.exclude, e.Name) {
+		return false, nil
 	}
-	defer func() { w.parents = w.parents[:len(w.parents)-1] }()
-	if prefix != "." && slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == recordFile }) {
-		return nil // another unit's copy, in a download folder without a dot
+	wanted := w.included[filepath.Dir(e.Name)] || matchesAny(w.include, e.Name)
+	hidden := !wanted && w.hides(e)
+	switch {
+	case hidden && !w.mayIncludeBelow(e.Name), e.Err != nil && (w.inPlace || hidden):
+		return false, nil
+	case e.Err != nil:
+		return false, ignoreMissing(e.Err) // a link to nothing
+	case e.Info.IsDir():
+		if !hidden {
+			w.files[e.Name] = item{placed: placed{Layer: w.layer, Mode: fs.ModeDir}}
+		}
+		w.included[e.Name] = wanted
+		// A record marks another unit's copy, in a download folder without a dot.
+		return !exists(filepath.Join(e.Path, recordFile)), nil
+	case e.Info.Mode().IsRegular() && !hidden:
+		file, err := stat(e.Path)
+		if err != nil {
+			return false, ignoreMissing(err)
+		}
+		w.files[e.Name] = item{origin: e.Path, placed: placed{Layer: w.layer, Mode: file.perm(), From: file, Recent: file.recent()}}
 	}
-	for _, entry := range entries {
-		name, path := filepath.Join(prefix, entry.Name()), filepath.Join(dir, entry.Name())
-		if isBookkeeping(entry.Name()) || slices.Contains(w.ignore, path) || matchesAny(w.exclude, name) {
-			continue
-		}
-		wanted := included || matchesAny(w.include, name)
-		hidden := !wanted && w.hides(name, entry.IsDir())
-		if hidden && !w.mayIncludeBelow(name) {
-			continue
-		}
-		file, err := stat(path)
-		switch {
-		case errors.Is(err, fs.ErrNotExist), err != nil && (w.inPlace || hidden): // a link to nothing
-		case errors.Is(err, syscall.ELOOP):
-			return errLoop(path)
-		case err != nil:
-			return err
-		case len(w.files) >= maxEntries:
-			return fmt.Errorf("%s: a module may have %d files: name a narrower source, or use exclude_from_copy", path, maxEntries)
-		case file.isDir():
-			if !hidden {
-				w.files[name] = item{placed: placed{Layer: w.layer, Mode: fs.ModeDir}}
-			}
-			if err := w.walk(path, name, wanted); err != nil {
-				return err
-			}
-		case file.isRegular() && !hidden:
-			w.files[name] = item{origin: path, placed: placed{Layer: w.layer, Mode: file.perm(), From: file, Recent: file.recent()}}
-		}
-	}
-	return nil
+	return false, nil
 }
 
-func (w *walker) enter(dir string) ([]fs.DirEntry, error) {
-	info, err := os.Stat(dir)
-	if err != nil {
-		return nil, err
-	}
-	if slices.ContainsFunc(w.parents, func(parent fs.FileInfo) bool { return os.SameFile(parent, info) }) {
-		return nil, errLoop(dir)
-	}
-	entries, err := os.ReadDir(dir)
-	if err == nil {
-		w.parents = append(w.parents, info)
-	}
-	return entries, err
-}
-
-func errLoop(path string) error {
-	return fmt.Errorf("%s: symbolic links form a loop: remove the link, or name it in exclude_from_copy", path)
-}
-
-func (w *walker) hides(name string, isDir bool) bool {
-	if strings.Contains("/"+filepath.Dir(name)+"/", "/.") && filepath.Dir(name) != "." {
+func (w *walker) hides(e copier.Entry) bool {
+	dir, base := filepath.Dir(e.Name), filepath.Base(e.Name)
+	if strings.Contains("/"+dir+"/", "/.") && dir != "." {
 		return true
 	}
-	base := filepath.Base(name)
-	return base[0] == '.' && base != lockFile && base != ".tflint.hcl" && (isDir || !w.inPlace)
+	if base[0] != '.' || base == lockFile || base == ".tflint.hcl" {
+		return false
+	}
+	if !w.inPlace {
+		return true
+	}
+	itself, _ := lstat(e.Path) // a link to a folder counts as the file that it is
+	return itself.isDir()
 }
 
 // mayIncludeBelow reports whether a pattern could match something inside the hidden folder name.

@@ -3,7 +3,6 @@ package workdir
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -12,6 +11,8 @@ import (
 
 	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
+
+	"github.com/stackrun/stackrun/stack/copier"
 )
 
 const (
@@ -24,6 +25,7 @@ const (
 type record struct {
 	Version   int    `json:"version"`
 	Unit      string `json:"unit"`
+	UnitFile  string `json:"unit_file,omitempty"` // its name; "" in older records
 	Downloads string `json:"downloads"`
 	Subdir    string `json:"subdir"`
 	// Files is what was put below the root of the copy.
@@ -81,28 +83,27 @@ func loadRecord(root string) *record {
 
 func (p *preparation) saveRecord() error {
 	r := p.record
-	r.Unit, r.Downloads = p.unit, p.downloads
+	r.Unit, r.UnitFile, r.Downloads = p.unit, p.unitFile(), p.downloads
 	text, err := json.Marshal(r)
 	if err != nil || bytes.Equal(text, r.saved) {
 		return err
 	}
+	if err := replaceFile(filepath.Join(p.root, recordFile), text, 0o600); err != nil {
+		return err
+	}
 	r.saved = text
-	return replaceFile(filepath.Join(p.root, recordFile), text, 0o600)
+	return nil
 }
 
 // replaceFile swaps in a whole new file, never writing through a link. It does not
 // wait for the disk, so it is only for files that can be made again.
 func replaceFile(path string, contents []byte, mode fs.FileMode) error {
-	file, err := os.CreateTemp(filepath.Dir(path), ownPrefix+"-new-")
+	dir, err := os.OpenRoot(filepath.Dir(path))
 	if err != nil {
 		return err
 	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(contents)
-	if err := errors.Join(err, file.Chmod(mode), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
+	defer dir.Close()
+	return copier.Write(dir, filepath.Base(path), mode, bytes.NewReader(contents))
 }
 
 // saveFile durably replaces a file that cannot be made again.

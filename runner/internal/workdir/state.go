@@ -175,7 +175,7 @@ func (p *preparation) carrySelection(from home) error {
 func (p *preparation) candidates(slot string, homes []home) (found []state) {
 	inUse, _ := stat(p.inUse(slot))
 	for _, h := range homes {
-		path := h.stateAt(slot)
+		path := p.stateAt(h, slot)
 		file, err := stat(path)
 		if err != nil || file == inUse || file == p.record.Weighed[path] || h.dir == p.unit && !filepath.IsLocal(slot) ||
 			slices.ContainsFunc(found, func(s state) bool { return s.path == path }) {
@@ -194,16 +194,15 @@ func (p *preparation) rivals(slot string, current state, candidates []state) ([]
 	if current.valid() {
 		rivals = append(rivals, current)
 	}
+	candidates, err := p.ours(candidates, slot, current.valid())
+	if err != nil {
+		return nil, err
+	}
 	for _, s := range candidates {
-		ours, err := p.checkOwner(&s, slot, current.valid())
-		if err != nil {
-			return nil, err
-		}
 		// Beside a state that is in use, another counts if it is a later version, or if
 		// they are the unit folder's and the copy's, of which Terragrunt takes the first.
 		clashes := s.valid() && (s.home.dir == p.unit || s.home.dir == p.copyPath())
-		if !ours || current.valid() && !clashes && !s.supersedes(current) ||
-			slices.ContainsFunc(rivals, s.precedes) {
+		if current.valid() && !clashes && !s.supersedes(current) || slices.ContainsFunc(rivals, s.precedes) {
 			continue
 		}
 		rivals = append(slices.DeleteFunc(rivals, s.supersedes), s)
@@ -239,10 +238,12 @@ func backupName(s state) string { return fmt.Sprintf("%s.%.8s.backup", s.path, s
 // gatherErrored moves the state that a backend refused, so that it is not overlooked and is gone once discarded.
 func (p *preparation) gatherErrored(homes []home) error {
 	target := filepath.Join(p.dir.Path, erroredState)
-	for _, s := range p.candidates(erroredState, homes) {
-		if ours, err := p.checkOwner(&s, erroredState, false); err != nil {
-			return err
-		} else if !ours || s.home.doubt != "" {
+	candidates, err := p.ours(p.candidates(erroredState, homes), erroredState, false)
+	if err != nil {
+		return err
+	}
+	for _, s := range candidates {
+		if s.home.doubt != "" {
 			continue
 		}
 		if there, found := readState(target); found && !bytes.Equal(there.text, s.text) {

@@ -1,14 +1,15 @@
 package workdir
 
 import (
+	"bytes"
 	"errors"
-	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/stackrun/stackrun/stack/copier"
 )
 
 // isCurrent reports whether the copy of name is it. A trusted copy of a source file need only have been it once.
@@ -177,7 +178,7 @@ func (p *preparation) change(files listing, writes, removals []string) error {
 	}
 	for _, name := range writes {
 		if err := write(root, name, files[name]); err != nil {
-			return fmt.Errorf("writing %s: %w", filepath.Join(p.root, name), err)
+			return err
 		}
 		if p.holdsState(name) {
 			p.record.States[name] = files[name].Sum
@@ -198,44 +199,19 @@ func remove(root *os.Root, name string) error {
 	return root.RemoveAll(name)
 }
 
-// write goes through root and a rename, so no link can lead it to a file of the user's.
 func write(root *os.Root, name string, it item) error {
-	if it.Mode.IsDir() {
+	switch {
+	case it.Mode.IsDir():
 		return root.MkdirAll(name, 0o755)
-	}
-	if err := root.MkdirAll(filepath.Dir(name), 0o755); err != nil {
-		return err
-	}
-	const draft = ownPrefix + "-new"
-	if err := ignoreMissing(root.Remove(draft)); err != nil {
-		return err
-	}
-	if it.Mode&fs.ModeSymlink != 0 {
-		if err := root.Symlink(it.Sum, draft); err != nil {
-			return err
-		}
-		return root.Rename(draft, name)
-	}
-	out, err := root.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(it.writeTo(out), out.Chmod(it.Mode), out.Close()); err != nil {
-		return err
-	}
-	return root.Rename(draft, name)
-}
-
-func (it item) writeTo(out *os.File) error {
-	if it.origin == "" {
-		_, err := out.Write(it.contents)
-		return err
+	case it.Mode&fs.ModeSymlink != 0:
+		return copier.Link(root, name, it.Sum)
+	case it.origin == "":
+		return copier.Write(root, name, it.Mode, bytes.NewReader(it.contents))
 	}
 	in, err := os.Open(it.origin)
 	if err != nil {
 		return err
 	}
 	defer in.Close()
-	_, err = io.Copy(out, in)
-	return err
+	return copier.Write(root, name, it.Mode, in)
 }

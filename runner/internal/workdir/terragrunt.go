@@ -17,7 +17,7 @@ import (
 const (
 	sourceManifest = ".terragrunt-source-manifest" // what came from a local source
 	unitManifest   = ".terragrunt-module-manifest" // what came from the unit
-	revisionFile   = ".terragrunt-source-version"  // while it matches, the source is not copied again
+	revisionFile   = stack.SourceRevisionFile      // while it matches, the source is not copied again
 )
 
 var codeFile = regexp.MustCompile(`\.(tf|tofu|tfvars)(\.json)?$`)
@@ -141,12 +141,13 @@ func (p *preparation) takeOverDownload(present listing) {
 // Its revision of a local source is its own affair: without one it copies again.
 func (p *preparation) handOver(complete bool) error {
 	revision := filepath.Join(p.root, revisionFile)
-	err := ignoreMissing(os.Remove(revision))
-	if complete && p.remote != "" {
-		err = replaceFile(revision, []byte(p.revision), 0o640)
-	}
-	if err != nil {
+	if err := ignoreMissing(os.Remove(revision)); err != nil {
 		return err
+	}
+	if complete && p.remote != "" {
+		if err := replaceFile(revision, []byte(p.revision), 0o640); err != nil {
+			return err
+		}
 	}
 	return p.writeManifests()
 }

@@ -112,8 +112,21 @@ func remote(ref string, generate ...stack.Generate) *stack.Config {
 	return &stack.Config{Source: stack.Source{Remote: "git::https://git.invalid/repo.git?ref=" + ref, Subdir: "net"}, Generate: generate}
 }
 
+// unit takes the path of a unit's folder, or of a unit file with any name.
+func (t *tree) unit(path string) *stack.Unit {
+	// Any unit of the project will do to stand for it.
+	t.write("any/terragrunt.hcl", "# any", "any/main.tf", "")
+	defer t.remove("any")
+	u := must(must(stack.Open(t.root, stack.Options{})).Select(t.Context(), stack.Query{Selectors: []string{"any"}})).Units[0]
+	u.Dir, u.File = t.at(path), t.at(path, "terragrunt.hcl")
+	if filepath.Ext(path) == ".hcl" {
+		u.Dir, u.File = filepath.Dir(t.at(path)), t.at(path)
+	}
+	return u
+}
+
 func (t *tree) spec(unit string, config *stack.Config) Spec {
-	return Spec{Unit: &stack.Unit{Dir: t.at(unit)}, Config: config, Fetch: func(_ context.Context, address string) (string, error) {
+	return Spec{Unit: t.unit(unit), Config: config, Fetch: func(_ context.Context, address string) (string, error) {
 		t.fetches++
 		_, ref, _ := strings.Cut(address, "ref=")
 		return t.at("remote", ref), nil

@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/google/renameio/v2"
 
@@ -62,6 +63,7 @@ func Prepare(ctx context.Context, spec Spec) (*Dir, error) {
 		return nil, err
 	}
 	p := &preparation{Spec: spec, layout: at, dir: &Dir{}}
+	p.otherUnits = sync.OnceValue(func() []string { return p.listOtherUnits(spec.Unit.OtherUnitDirs(ctx)) })
 	if at.sourceless() {
 		p.module = scanFolder(at.unit, spec.Config)
 	}
@@ -83,6 +85,8 @@ type preparation struct {
 	module module
 	record *record
 	dir    *Dir
+	// otherUnits lists their folders. It searches the project, so it is only for a state that is about to be carried.
+	otherUnits func() []string
 }
 
 // ignored lists what is never part of a module, wherever it lies.

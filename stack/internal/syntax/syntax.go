@@ -81,12 +81,8 @@ func ReadFile(path string) ([]byte, error) {
 // The file is never nil.
 func Parse(filename string, src []byte) (*hcl.File, hcl.Diagnostics) {
 	isJSON := strings.HasSuffix(filename, ".json")
-	scan := scanBody
-	if isJSON {
-		scan = scanJSON
-	}
 	src = Clean(src)
-	diags := admit(filename, src, scan)
+	diags := admit(filename, src, scannerFor(filename))
 	// A comment in the first line would hide all the rest.
 	if at := bytes.IndexByte(src, '\r'); diags == nil && !isJSON && at >= 0 && !bytes.Contains(bytes.TrimSpace(src), []byte("\n")) {
 		diags = refusal(filename, src[:at], "Unsupported line ends", errors.New("the file's lines end in CR alone; save it with LF or CRLF"))
@@ -102,6 +98,23 @@ func Parse(filename string, src []byte) (*hcl.File, hcl.Diagnostics) {
 		file, diags = hclsyntax.ParseConfig(src, filename, hcl.InitialPos)
 	}
 	return file, diags[:min(len(diags), maxDiagnostics)]
+}
+
+// Tokens splits a file as native syntax, which serves for JSON too. A file past the limits has none.
+func Tokens(filename string, src []byte) hclsyntax.Tokens {
+	src = Clean(src)
+	if admit(filename, src, scannerFor(filename)) != nil {
+		return nil
+	}
+	tokens, _ := hclsyntax.LexConfig(src, filename, hcl.InitialPos) // Parse reports the faults
+	return tokens
+}
+
+func scannerFor(filename string) func([]byte) (int, error) {
+	if strings.HasSuffix(filename, ".json") {
+		return scanJSON
+	}
+	return scanBody
 }
 
 // ParseExpression parses one expression of native syntax.

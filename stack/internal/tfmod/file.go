@@ -120,14 +120,14 @@ func invalid(at hcl.Range, summary, detail string) hcl.Diagnostics {
 func parseFile(name string, raw []byte) *file {
 	parsed, diags := parseForEngine(name, raw)
 	f := &file{name: name, raw: raw, src: parsed.Bytes, diags: diags}
-	if diags.HasErrors() {
-		return f
-	}
 	root := &block{}
 	if body, ok := parsed.Body.(*hclsyntax.Body); ok {
 		f.readNative(root, body)
 	} else {
 		f.readJSON(root, parsed.Body)
+	}
+	if diags.HasErrors() {
+		f.diags = diags // the blocks that could be read are kept for Scan
 	}
 	f.blocks = root.blocks
 	return f

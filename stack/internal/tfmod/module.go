@@ -66,12 +66,16 @@ func (c *Cache) Load(source Source) (*Module, error) {
 	return m, nil
 }
 
-func (c *Cache) load(source Source, caller *call) (*Module, error) {
-	m := &Module{
+func (c *Cache) newModule(source Source, caller *call) *Module {
+	return &Module{
 		cache: c, source: source, caller: caller,
 		paths: map[string]string{}, terraform: map[string]*block{}, blocks: map[string]*block{},
 		locals: map[string]*attribute{}, variables: map[string]*Variable{}, calls: map[string]*call{},
 	}
+}
+
+func (c *Cache) load(source Source, caller *call) (*Module, error) {
+	m := c.newModule(source, caller)
 	if err := m.list(); err != nil {
 		return nil, err
 	}
@@ -82,11 +86,8 @@ func (c *Cache) load(source Source, caller *call) (*Module, error) {
 			return nil, err
 		}
 		f := c.parse(name, raw)
-		m.files = append(m.files, f)
+		m.addFile(f)
 		diags = append(diags, m.locateAll(f.diags)...)
-		for _, b := range f.blocks {
-			m.add(b, isOverride(name))
-		}
 	}
 	if diags.HasErrors() {
 		return nil, diags
@@ -94,6 +95,19 @@ func (c *Cache) load(source Source, caller *call) (*Module, error) {
 	if len(m.files) == 0 {
 		return nil, ErrNoModule
 	}
+	m.index()
+	return m, nil
+}
+
+func (m *Module) addFile(f *file) {
+	m.files = append(m.files, f)
+	for _, b := range f.blocks {
+		m.add(b, isOverride(f.name))
+	}
+}
+
+// index reads the variables and the module calls, once all files are added.
+func (m *Module) index() {
 	for _, b := range m.blocks {
 		switch b.kind {
 		case "variable":
@@ -102,7 +116,6 @@ func (c *Cache) load(source Source, caller *call) (*Module, error) {
 			m.calls[b.labels[0]] = m.newCall(b)
 		}
 	}
-	return m, nil
 }
 
 func (m *Module) list() error {
