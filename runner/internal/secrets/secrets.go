@@ -6,10 +6,7 @@
 package secrets
 
 import (
-	"cmp"
 	"encoding/json"
-	"maps"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -25,11 +22,12 @@ const Mask = "(sensitive)"
 const shortest = 4
 
 // A Set is the secrets of a run. The zero value is empty, and it is safe for
-// concurrent use.
+// concurrent use. Neither learning a secret nor masking text costs more for the
+// number of secrets that it has.
 type Set struct {
-	mu       sync.Mutex
-	forms    map[string]bool
-	replacer *strings.Replacer
+	mu sync.RWMutex
+	// values are masked wherever they stand, and keys only where a key can.
+	values, keys trie
 }
 
 // Add learns secrets, in each form in which an engine prints a string.
@@ -41,18 +39,19 @@ func (s *Set) Add(secrets ...string) {
 	}
 }
 
+var escapeTemplates = strings.NewReplacer("${", "$${", "%{", "%%{")
+
 func (s *Set) add(secret string) {
-	if secret == "" {
-		return
-	}
-	if len(secret) < shortest {
-		s.learn(strconv.Quote(secret))
+	if strings.TrimSpace(secret) == "" {
 		return
 	}
 	quoted := strconv.Quote(secret)
+	if len(flatten(secret).text) < shortest {
+		s.learn(quoted)
+		return
+	}
 	inJSON, _ := json.Marshal(secret) // a string cannot fail
-	inHCL := strings.NewReplacer("${", "$${", "%{", "%%{").Replace(quoted)
-	for _, form := range []string{quoted, string(inJSON), inHCL} {
+	for _, form := range []string{quoted, string(inJSON), escapeTemplates.Replace(quoted)} {
 		s.learn(form[1 : len(form)-1])
 	}
 	s.learn(secret)
@@ -64,11 +63,13 @@ func (s *Set) add(secret string) {
 		s.addJSON(document)
 	}
 	for line := range strings.Lines(secret) {
-		if line = strings.TrimSpace(line); len(line) >= shortest {
+		if len(flatten(line).text) >= shortest {
 			s.learn(line)
 		}
 	}
 }
+
+func (s *Set) learn(form string) { s.values.insert(flatten(form).text) }
 
 func (s *Set) addJSON(node any) {
 	switch node := node.(type) {
@@ -81,77 +82,87 @@ func (s *Set) addJSON(node any) {
 			s.addJSON(item)
 		}
 	case map[string]any:
-		for _, item := range node {
+		for key, item := range node {
+			s.addKey(key, false)
 			s.addJSON(item)
 		}
 	}
 }
 
-func (s *Set) learn(form string) {
-	if s.forms[form] {
+// AddMarked learns the strings, numbers and keys in the marked parts of a value.
+func (s *Set) AddMarked(value cty.Value) {
+	if !value.ContainsMarked() {
 		return
 	}
-	if s.forms == nil {
-		s.forms = map[string]bool{}
-	}
-	s.forms[form], s.replacer = true, nil
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.addValue(value, false)
 }
-
-// AddMarked learns the strings and numbers in the marked parts of a value.
-func (s *Set) AddMarked(value cty.Value) { s.addValue(value, false) }
 
 func (s *Set) addValue(value cty.Value, secret bool) {
 	secret = secret || value.IsMarked()
 	value, _ = value.Unmark()
-	switch {
+	switch kind := value.Type(); {
 	case !value.IsKnown() || value.IsNull():
 	case value.CanIterateElements():
-		for _, element := range value.Elements() {
+		keyed, mapLike := kind.IsMapType() || kind.IsObjectType(), isMapLike(kind)
+		for key, element := range value.Elements() {
+			if secret && keyed {
+				s.addKey(key.AsString(), mapLike)
+			}
 			s.addValue(element, secret)
 		}
-	case secret && value.Type() == cty.String:
-		s.Add(value.AsString())
-	case secret && value.Type() == cty.Number:
-		s.Add(value.AsBigFloat().Text('f', -1))
+	case secret && kind == cty.String:
+		s.add(value.AsString())
+	case secret && kind == cty.Number:
+		s.add(value.AsBigFloat().Text('f', -1))
 	}
 }
 
 // Holds says whether a string in value is, or contains, a secret.
 func (s *Set) Holds(value cty.Value) bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
 	for _, part := range cty.DeepValues(value) {
-		if part, _ = part.Unmark(); part.IsKnown() && !part.IsNull() && part.Type() == cty.String && s.Redact(part.AsString()) != part.AsString() {
+		part, _ = part.Unmark()
+		if part.IsKnown() && !part.IsNull() && part.Type() == cty.String && len(s.find(flatten(part.AsString()).text, false)) > 0 {
 			return true
 		}
 	}
 	return false
 }
 
-// AddReplaced learns the old value from a plan's line such as
-// `~ password = "old" -> "new"`, if the new one is a secret.
-func (s *Set) AddReplaced(line string) {
-	before, after, found := strings.Cut(line, `" -> "`)
-	if !found || s.Redact(`"`+after) == `"`+after {
-		return
+// Redact masks every secret in text, wherever its lines are broken. The result
+// has as many lines.
+func (s *Set) Redact(text string) string {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if s.values.empty() && s.keys.empty() {
+		return text
 	}
-	if _, old, found := strings.Cut(before, `= "`); found {
-		s.Add(old)
-	} else if _, old, found := strings.Cut(before, `~ "`); found {
-		s.Add(old)
-	}
+	flat := flatten(text)
+	return flat.mask(s.find(flat.text, true))
 }
 
-// Redact masks every secret in text.
-func (s *Set) Redact(text string) string {
-	s.mu.Lock()
-	if s.replacer == nil {
-		// Longest first, or a secret's prefix would leave the rest of it showing.
-		var pairs []string
-		for _, form := range slices.SortedFunc(maps.Keys(s.forms), func(a, b string) int { return cmp.Compare(len(b), len(a)) }) {
-			pairs = append(pairs, form, Mask)
+// A span is a range of bytes, without its end.
+type span struct{ start, end int }
+
+// find returns the secret parts of flattened text, in order. Secrets that
+// overlap make one span, or the end of the second would show.
+func (s *Set) find(text string, withKeys bool) []span {
+	var spans []span
+	for at := range len(text) {
+		length := s.values.longest(text[at:], nil)
+		if withKeys {
+			length = max(length, s.keyAt(text, at))
 		}
-		s.replacer = strings.NewReplacer(pairs...)
+		switch last := len(spans) - 1; {
+		case length == 0:
+		case last >= 0 && at < spans[last].end:
+			spans[last].end = max(spans[last].end, at+length)
+		default:
+			spans = append(spans, span{at, at + length})
+		}
 	}
-	replacer := s.replacer
-	s.mu.Unlock()
-	return replacer.Replace(text)
+	return spans
 }

@@ -1,7 +1,13 @@
 package secrets_test
 
 import (
+	"cmp"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -17,6 +23,9 @@ func TestRedact(t *testing.T) {
 		{`{"key":"abcdef"}`, `key = "abcdef"`, `key = "(sensitive)"`},
 		{"on", `done: "on"`, "done: (sensitive)"},
 		{"", "text", "text"},
+		{"correct horse battery", "not correct\nhorse battery.", "not (sensitive)\n(sensitive)."},
+		{"correct horse battery", "│ correct horse\r\n│ battery ", "│ (sensitive)\r\n│ (sensitive) "},
+		{"correct horse battery", "a correct\nanswer", "a correct\nanswer"},
 	} {
 		var set secrets.Set
 		set.Add(c.secret)
@@ -30,6 +39,14 @@ func TestTheLongerSecretIsMaskedWhole(t *testing.T) {
 	var set secrets.Set
 	set.Add("token", "token-and-more")
 	if got := set.Redact("token-and-more"); got != secrets.Mask {
+		t.Error(got)
+	}
+}
+
+func TestSecretsThatOverlapAreMaskedWhole(t *testing.T) {
+	var set secrets.Set
+	set.Add("abcdef", "defghi")
+	if got := set.Redact("abcdefghi"); got != secrets.Mask {
 		t.Error(got)
 	}
 }
@@ -49,12 +66,108 @@ func TestOnlyMarkedPartsAreLearned(t *testing.T) {
 	}
 }
 
-func TestTheValueThatASecretReplacesIsSecret(t *testing.T) {
+func TestKeysAreSecretUnlessTheyNameFields(t *testing.T) {
 	var set secrets.Set
-	set.Add("new-key")
-	set.AddReplaced(`  ~ key  = "old-key" -> "new-key"`)
-	set.AddReplaced(`  ~ size = "small" -> "large"`)
-	if got := set.Redact("old-key small"); got != "(sensitive) small" {
-		t.Error(got)
+	x := cty.StringVal("xxxx")
+	set.AddMarked(cty.TupleVal([]cty.Value{
+		cty.MapVal(map[string]cty.Value{"alice": x, "tok-1234": x, "db_password": x}),
+		cty.ObjectVal(map[string]cty.Value{"bob": x, "username": x}),
+		cty.ObjectVal(map[string]cty.Value{"instance_class": x, "ipv6_cidr": cty.True, "eve@example.com": x}),
+	}).Mark("secret"))
+	set.AddMarked(cty.MapVal(map[string]cty.Value{"public-key": x.Mark("secret")}))
+	for text, want := range map[string]string{
+		`user.this["alice"] + bob   = 1`: `user.this["(sensitive)"] + (sensitive)   = 1`,
+		`id=tok-1234, eve@example.com`:   `id=(sensitive), (sensitive)`,
+		`env/alice, kabob = 1`:           "",
+		`db_password = username = instance_class = ipv6_cidr = public-key = 1`: "",
+	} {
+		if got := set.Redact(text); got != cmp.Or(want, text) {
+			t.Errorf("got %s", got)
+		}
 	}
+}
+
+// rotation is OpenTofu's plan for a module that uses a secret in each form of diff.
+func rotation(t testing.TB) string {
+	plan, err := os.ReadFile("testdata/rotation.txt")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(plan)
+}
+
+func TestTheValuesThatSecretsReplaceAreSecret(t *testing.T) {
+	plan := rotation(t) + `
+  # terraform_data.more will be updated in-place
+  ~ resource "terraform_data" "more" {
+      ~ pin   = 55551 -> 66662 # forces replacement
+      ~ short = "OLD" -> "NEW"
+      ~ list  = [
+          ~ "OLD-element" -> "NEW-element",
+        ]
+      ~ moved = "public-host/NEW-url" -> "other-host/NEW-url"
+      - rule {
+          - name  = "public-rule" -> null
+          - token = "OLD-block" -> null
+        }
+      + rule {
+          + name  = "other-rule"
+          + token = "NEW-block"
+        }
+    }
+`
+	var set secrets.Set
+	set.Add(regexp.MustCompile(`NEW(-\w+)?|88882|66662`).FindAllString(plan, -1)...)
+	set.AddReplaced(plan)
+	got := set.Redact(plan)
+	if shown := regexp.MustCompile(`.*(OLD|NEW|77771|55551).*`).FindAllString(got, -1); shown != nil {
+		t.Errorf("it shows\n%s", strings.Join(shown, "\n"))
+	}
+	for _, public := range []string{"public-", "postgres://root:", "\n"} {
+		if strings.Count(got, public) != strings.Count(plan, public) {
+			t.Errorf("%q is masked in\n%s", public, got)
+		}
+	}
+}
+
+func BenchmarkRotation(b *testing.B) {
+	for _, count := range []int{4000, 40000} {
+		var plan strings.Builder
+		var rotated []string
+		for i := range count {
+			fmt.Fprintf(&plan, "      ~ key_%d = \"old-secret-%[1]d\" -> \"new-secret-%[1]d\"\n", i)
+			rotated = append(rotated, fmt.Sprint("new-secret-", i))
+		}
+		b.Run(fmt.Sprint(count), func(b *testing.B) {
+			for b.Loop() {
+				var set secrets.Set
+				set.Add(rotated...)
+				set.AddReplaced(plan.String())
+				set.Redact(plan.String())
+			}
+		})
+	}
+}
+
+func FuzzRedact(f *testing.F) {
+	f.Add("hunter2", "hunter2-and-more", "a hunter2-and-more\n")
+	f.Add("correct horse", `{"k-1":["v",1234]}`, "│ correct\n│ horse")
+	f.Add("NEW-list", "NEW-yaml", rotation(f))
+	f.Fuzz(func(t *testing.T, first, second, text string) {
+		var set secrets.Set
+		set.Add(first, second)
+		set.AddReplaced(text)
+		text += " " + first + " " + text
+		got := set.Redact(text)
+		if strings.Count(got, "\n") != strings.Count(text, "\n") {
+			t.Fatalf("the lines differ in %q", got)
+		}
+		for shown := range strings.SplitSeq(got, secrets.Mask) {
+			for _, secret := range []string{first, second} {
+				if len(strings.Join(strings.Fields(strings.ReplaceAll(secret, "│", " ")), "")) >= 4 && utf8.ValidString(secret) && strings.Contains(shown, secret) {
+					t.Fatalf("%q shows in %q", secret, got)
+				}
+			}
+		}
+	})
 }
