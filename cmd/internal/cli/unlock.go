@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -54,10 +55,11 @@ the state.`,
 }
 
 func describeLock(lock runner.Lock) string {
-	words := "the lock " + lock.ID
-	if lock.Holder != "" {
-		words += ", held by " + lock.Holder
+	words := "a lock"
+	if lock.ID != "" {
+		words = "the lock " + lock.ID
 	}
+	words += ", held by " + cmp.Or(lock.Holder, "a run that the backend does not name")
 	if !lock.Created.IsZero() {
 		words += " for " + text.Clock(time.Since(lock.Created))
 	}

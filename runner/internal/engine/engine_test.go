@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/hashicorp/go-version"
+
+	"github.com/stackrun/stackrun/runner/internal/secrets"
 )
 
 func TestFlags(t *testing.T) {
@@ -101,8 +103,16 @@ func FuzzOutput(f *testing.F) {
 	f.Add("a.b: Refreshing state... [id=1]\nOpenTofu used the selected providers\nOpenTofu will perform the following actions:\n\n  # a.b will be created\n" +
 		"Error: Error acquiring the state lock\n\n  on m.tf line 1\nLock Info:\n  ID: 1\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		_ = failureOf(text, &directStream{})
-		printedOutputs(text)
+		var set secrets.Set
+		set.Add("secret")
+		watched := 0
+		s := Session{Secrets: &set, Watch: func(Line) { watched++ }}
+		out := &transcript{}
+		lines := s.begin(out)
+		_, _ = lines.Write([]byte(text + "\n"))
+		if out.screen.flush(); out.state == nil && watched != strings.Count(text, "\n")+1 {
+			t.Fatalf("%d lines were watched", watched)
+		}
 		failure := failureOf(text, &applyStream{})
 		failure.Diagnostics()
 		failure.Lock()

@@ -21,6 +21,9 @@ type Error struct {
 	Panic string
 	// Planned lists the resource instances that a failed plan did find changes for.
 	Planned []string
+
+	// started is when the command did.
+	started time.Time
 }
 
 func (e *Error) Error() string {
@@ -31,6 +34,8 @@ func (e *Error) Error() string {
 		return fmt.Sprintf("%s crashed: %s", e.Engine, e.Panic)
 	case e.ExitCode == supervisor.CrashExitCode:
 		return fmt.Sprintf("%s crashed (exit code %d)\n%s", e.Engine, e.ExitCode, e.Text)
+	case e.ExitCode < 0:
+		return fmt.Sprintf("the supervisor of %s was killed, so the engine was interrupted, and has ended\n%s", e.Engine, e.Text)
 	case e.Killed():
 		return fmt.Sprintf("%s was killed by a signal (exit code %d)\n%s", e.Engine, e.ExitCode, e.Text)
 	case !strings.HasPrefix(e.Text, "Error: "):
@@ -42,7 +47,8 @@ func (e *Error) Error() string {
 // Crashed says whether the engine or a provider panicked.
 func (e *Error) Crashed() bool { return e.Panic != "" || e.ExitCode == supervisor.CrashExitCode }
 
-// Killed says whether a signal ended the engine, with no chance to save.
+// Killed says whether a signal ended the engine, with no chance to save, or its
+// supervisor, so that it is not known how the engine ended.
 func (e *Error) Killed() bool { return e.ExitCode > 128 || e.ExitCode < 0 }
 
 // says matches a pattern whatever the width at which the engine wrapped text.
@@ -143,38 +149,4 @@ func (d Diagnostic) AboutRemoteState() bool {
 func (e *Error) All(test func(Diagnostic) bool) bool {
 	diagnostics := e.Diagnostics()
 	return len(diagnostics) > 0 && !e.Crashed() && !slices.ContainsFunc(diagnostics, func(d Diagnostic) bool { return !test(d) })
-}
-
-// A Lock is a backend's lock on a state.
-type Lock struct {
-	ID, Who, Operation string
-	// Created is zero if the backend does not say.
-	Created time.Time
-}
-
-// Lock returns the lock that the engine ran into, if that is why it failed.
-func (e *Error) Lock() (Lock, bool) {
-	_, info, found := strings.Cut(e.Text, "Lock Info:")
-	if !found || !strings.Contains(e.Text, "Error acquiring the state lock") {
-		return Lock{}, false
-	}
-	fields := map[string]string{}
-	for line := range strings.Lines(info) {
-		if name, value, ok := strings.Cut(strings.TrimSpace(line), ":"); ok && fields[name] == "" {
-			fields[name] = strings.TrimSpace(value)
-		}
-	}
-	created, _ := time.Parse("2006-01-02 15:04:05.999999999 -0700 MST", fields["Created"])
-	return Lock{ID: fields["ID"], Who: fields["Who"], Operation: strings.TrimPrefix(fields["Operation"], "OperationType"), Created: created}, true
-}
-
-func (l Lock) String() string {
-	text := "held by " + l.Who
-	if l.Operation != "" {
-		text += " for " + strings.ToLower(l.Operation)
-	}
-	if !l.Created.IsZero() {
-		text += fmt.Sprintf(", taken %s ago", time.Since(l.Created).Round(time.Second))
-	}
-	return text + " (lock " + l.ID + ")"
 }

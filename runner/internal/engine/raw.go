@@ -28,16 +28,15 @@ func (s Session) Run(ctx context.Context, args []string, stdio *Stdio) error {
 	job := s.job(args)
 	job.FlagsAt, job.MergeOutput = 0, stdio == nil
 	out := &transcript{}
-	lines := NewLineWriter(out.line)
+	lines := s.begin(out)
 	cmd := job.Command(ctx, s.Dir)
 	if stdio == nil {
-		out.watch = s.Watch
 		cmd.Stdout, cmd.Stderr = lines, lines
 	} else {
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = stdio.In, stdio.Out, stdio.Err
 	}
 	err := cmd.Run()
-	lines.Flush()
+	s.end(out, lines)
 	if err == nil || ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -61,6 +60,9 @@ func (s Session) attach(ctx context.Context, args []string, stdio Stdio) error {
 		}
 	}
 	if err := cmd.Run(); err != nil && ctx.Err() == nil {
+		if cmd.ProcessState != nil && !cmd.ProcessState.Exited() {
+			return &Error{Engine: s.Engine, ExitCode: 128 + int(cmd.ProcessState.Sys().(syscall.WaitStatus).Signal())}
+		}
 		return (&transcript{}).failure(s.Engine, err)
 	}
 	return ctx.Err()

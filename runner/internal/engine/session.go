@@ -2,13 +2,16 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"io"
 	"maps"
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/terraform-exec/tfexec"
+	"github.com/stackrun/stackrun/runner/internal/secrets"
 	"github.com/stackrun/stackrun/runner/internal/supervisor"
 )
 
@@ -22,6 +25,12 @@ type Session struct {
 	Private, Lock string
 	// Watch receives the engine's output while it runs.
 	Watch func(Line)
+	// Secrets, if set, are masked in what Watch receives, and learn from each plan
+	// the values that they replace.
+	Secrets *secrets.Set
+	// Rescue must show its text to the user exactly as it is: it has the only copy
+	// of a state. Without it, the text goes to stderr.
+	Rescue func(text string)
 }
 
 // A Line is one line of an engine's output.
@@ -86,14 +95,13 @@ func (s Session) call(ctx context.Context, job supervisor.Job, out *transcript, 
 	if err := tf.SetWaitDelay(0); err != nil {
 		return err
 	}
-	out.watch = s.Watch
-	lines := NewLineWriter(out.line)
+	lines := s.begin(out)
 	tf.SetStderr(lines)
 	if job.MergeOutput {
 		tf.SetStdout(lines)
 	}
 	err = command(tf, lines)
-	lines.Flush()
+	s.end(out, lines)
 	if err == nil {
 		return nil
 	}
@@ -102,6 +110,22 @@ func (s Session) call(ctx context.Context, job supervisor.Job, out *transcript, 
 		return ctx.Err()
 	}
 	return out.failure(s.Engine, err)
+}
+
+// begin returns the writer for a command's output.
+func (s Session) begin(out *transcript) *LineWriter {
+	out.screen = screen{watch: s.Watch, secrets: s.Secrets}
+	out.started = time.Now()
+	return NewLineWriter(out.line)
+}
+
+// end deals with what is left of the output, however the command has ended.
+func (s Session) end(out *transcript, lines *LineWriter) {
+	lines.Flush()
+	out.screen.flush()
+	if out.state != nil {
+		out.errors.add(s.rescue(out.state))
+	}
 }
 
 func (s Session) streamed(ctx context.Context, flags []string, out *transcript, command func(*tfexec.Terraform, io.Writer) error) error {
@@ -122,6 +146,10 @@ func (s Session) GetModules(ctx context.Context, flags []string) error {
 
 // ForceUnlock releases the backend's lock with that id.
 func (s Session) ForceUnlock(ctx context.Context, id string, flags []string) error {
+	if id == "" {
+		return errors.New("the backend does not say which lock is held, so it cannot be released from here. " +
+			"Such a lock, as of the pg backend, ends with its holder: wait for that run, or end it")
+	}
 	return s.streamed(ctx, flags, &transcript{}, func(tf *tfexec.Terraform, _ io.Writer) error { return tf.ForceUnlock(ctx, id) })
 }
 

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 )
 
 // What is kept of one command's output. The unit's log has all of it.
@@ -18,7 +19,7 @@ const (
 
 // A transcript reads an engine's output as it comes, in bounded memory.
 type transcript struct {
-	watch func(Line)
+	screen screen
 	// stream is set for an apply.
 	stream stream
 
@@ -28,6 +29,9 @@ type transcript struct {
 	panic        string
 	// banners counts the lines that frame the notice of an engine's crash.
 	banners int
+	// state is what the engine printed as it could not save it.
+	state   []byte
+	started time.Time
 }
 
 // A stream follows what an apply prints of its progress.
@@ -39,17 +43,25 @@ type stream interface {
 }
 
 func (t *transcript) line(text string) {
+	if state := dumpedState(text); state != nil {
+		t.state = state
+		return
+	}
 	if t.stream != nil {
 		if lines, ok := t.stream.decode(text); ok {
 			for _, line := range lines {
-				t.show(line)
+				t.screen.progress(line)
 			}
 			t.errors.add(t.stream.takeErrors()...)
 			return
 		}
 	}
 	resource, isProgress := progressOf(text)
-	t.show(Line{Text: text, Resource: resource, Heartbeat: isProgress && strings.Contains(text, ": Still ")})
+	if isProgress {
+		t.screen.progress(Line{Text: text, Resource: resource, Heartbeat: strings.Contains(text, ": Still ")})
+	} else {
+		t.screen.text(text)
+	}
 	switch {
 	case t.panic != "": // the rest is a stack trace
 	case strings.HasPrefix(text, "!!!") && strings.Contains(text, " CRASH "):
@@ -66,8 +78,16 @@ func (t *transcript) line(text string) {
 			t.warnings = append(t.warnings, summary)
 		}
 		t.text.addUpTo(mostPlanText, text)
-		t.tail = append(t.tail[max(0, len(t.tail)-tailLines):], text[:min(len(text), 1000)])
+		t.tail = append(t.tail[max(0, len(t.tail)-tailLines):], shortened(text))
 	}
+}
+
+// shortened drops a long line whole, as part of a secret could no longer be masked.
+func shortened(line string) string {
+	if len(line) > mostErrorText/tailLines {
+		return "(a long line; the unit's log has it)"
+	}
+	return line
 }
 
 // mayPanic is false within an error that quotes a provisioner, whose own panic is not the engine's.
@@ -75,12 +95,6 @@ func (t *transcript) mayPanic() bool {
 	text := t.errors.String()
 	last := text[max(strings.LastIndex(text, "\nError: "), 0):]
 	return !strings.Contains(last, "provisioner error") || strings.Contains(last, "Stack trace from the ")
-}
-
-func (t *transcript) show(line Line) {
-	if t.watch != nil {
-		t.watch(line)
-	}
 }
 
 // progressOf recognises "ADDRESS: Refreshing state..." and its kin.
@@ -112,7 +126,7 @@ func (t *transcript) failure(engine *Engine, err error) error {
 	if !errors.As(err, &exit) {
 		return err
 	}
-	failure := &Error{Engine: engine, ExitCode: exit.ExitCode(), Panic: t.panic, Text: t.errors.text()}
+	failure := &Error{Engine: engine, ExitCode: exit.ExitCode(), Panic: t.panic, Text: t.errors.text(), started: t.started}
 	for _, match := range regexp.MustCompile(`(?m)^  # (\S.*?) (will be|must be|is tainted)`).FindAllStringSubmatch(t.text.String(), -1) {
 		failure.Planned = append(failure.Planned, match[1])
 	}

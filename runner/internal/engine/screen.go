@@ -1,0 +1,70 @@
+package engine
+
+import (
+	"strings"
+
+	"github.com/stackrun/stackrun/runner/internal/secrets"
+)
+
+// mostHeld bounds the memory that held lines take.
+const mostHeld = 64 << 20
+
+// A screen masks an engine's lines before they are watched. It holds back those
+// that cannot be masked one by one: a plan's diff, where an old secret is known
+// by the new one further down, and a paragraph of a message, which is wrapped.
+// An engine prints either all at once.
+type screen struct {
+	watch   func(Line)
+	secrets *secrets.Set
+
+	held              strings.Builder
+	inDiff, inMessage bool
+}
+
+// text takes a line of the engine's plain output.
+func (s *screen) text(text string) {
+	switch start := strings.TrimPrefix(text, "│ "); {
+	case strings.HasPrefix(text, "  # "), text == "Changes to Outputs:":
+		s.inDiff = true
+	case strings.HasPrefix(start, "Error: "), strings.HasPrefix(start, "Warning: "):
+		s.inMessage = true
+	}
+	if s.secrets == nil || !s.inDiff && !s.inMessage {
+		s.show(Line{Text: text})
+		return
+	}
+	s.held.WriteString(text + "\n")
+	if text == "" && !s.inDiff || s.held.Len() > mostHeld {
+		s.flush()
+	}
+}
+
+// progress takes a line that must not wait.
+func (s *screen) progress(line Line) {
+	s.flush()
+	s.inDiff, s.inMessage = false, false
+	s.show(line)
+}
+
+func (s *screen) flush() {
+	if s.held.Len() == 0 {
+		return
+	}
+	text := s.held.String()
+	s.held.Reset()
+	s.secrets.AddReplaced(text)
+	for line := range strings.Lines(s.secrets.Redact(text)) {
+		if s.watch != nil {
+			s.watch(Line{Text: strings.TrimSuffix(line, "\n")})
+		}
+	}
+}
+
+func (s *screen) show(line Line) {
+	if s.secrets != nil {
+		line.Text = s.secrets.Redact(line.Text)
+	}
+	if s.watch != nil {
+		s.watch(line)
+	}
+}
