@@ -2,7 +2,6 @@ package lang
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/stackrun/stackrun/stack/internal/amazon"
 	"github.com/stackrun/stackrun/stack/internal/funcs"
 	"github.com/stackrun/stackrun/stack/internal/syntax"
 )
@@ -92,36 +92,28 @@ func (c *caller) sopsDecrypt(args []string) (cty.Value, error) {
 	return plain.Mark(funcs.Sensitive), nil
 }
 
-// aws makes a function of one field in the answer of the aws program.
-func aws(field string, command ...string) builtin {
-	argv := append(append([]string{"aws"}, command...), "--output", "json")
+// aws makes a function of one field of the caller's identity, or of "AccountAliases".
+func aws(field string) builtin {
 	return builtin{0, 0, text, func(c *caller, _ []string) (cty.Value, error) {
 		s := c.session
 		return s.consult("aws "+field, func() (cty.Value, error) {
 			// Other credentials are another identity.
-			output, err := s.loader.commands.get(fmt.Sprint(argv, s.request.Env), func() (string, error) { return s.run(c.dir, argv) })
-			if err != nil {
-				return cty.NilVal, err
+			answer, err := s.loader.commands.get(fmt.Sprint("aws ", field, s.request.Env), func() (string, error) { return s.askAWS(field) })
+			if s.ctx.Err() != nil {
+				return cty.NilVal, s.abort(s.ctx.Err())
 			}
-			return asText(awsField(output, field))
+			return asText(answer, err)
 		})
 	}}
 }
 
-func awsField(output, field string) (string, error) {
-	var answer map[string]any
-	if err := json.Unmarshal([]byte(output), &answer); err != nil {
-		return "", fmt.Errorf("aws did not answer in JSON: %w", err)
+func (s *session) askAWS(field string) (string, error) {
+	env := amazon.Env(s.request.Env)
+	if field == "AccountAliases" {
+		return env.AccountAlias(s.ctx)
 	}
-	value := answer[field]
-	if aliases, isList := value.([]any); isList {
-		value = append(aliases, "")[0] // an account has one alias or none
-	}
-	found, ok := value.(string)
-	if !ok {
-		return "", fmt.Errorf("the answer of aws has no %s", field)
-	}
-	return found, nil
+	identity, err := env.Identity(s.ctx)
+	return identity[field], err
 }
 
 // run returns the standard output of a program.
