@@ -10,7 +10,7 @@ import (
 	"github.com/stackrun/stackrun/stack/internal/tfmod"
 )
 
-// removedUnits returns the absolute folders that were units at the merge base and are none now.
+// removedUnits returns the absolute folders that were units at the merge base and have neither stayed nor moved.
 func (p *Project) removedUnits(ctx context.Context, changes *git.Changes) []string {
 	var removed, unitFiles []string
 	modules := map[string][]string{} // the changed .tf files, by folder
@@ -33,7 +33,8 @@ func (p *Project) removedUnits(ctx context.Context, changes *git.Changes) []stri
 			removed = append(removed, f.dir)
 		}
 	}
-	return append(removed, p.removedPlainUnits(ctx, changes, modules)...)
+	removed = append(removed, p.removedPlainUnits(ctx, changes, modules)...)
+	return slices.DeleteFunc(removed, func(dir string) bool { return p.movedTo(ctx, dir) != nil })
 }
 
 func (p *Project) removedComponents(ctx context.Context, changes *git.Changes, path string) []string {

@@ -1,4 +1,4 @@
-// Package git asks the git program what has changed in a checkout.
+// Package git asks the git program what has changed in a checkout, and what it held before.
 package git
 
 import (
@@ -23,14 +23,13 @@ type Changes struct {
 
 // Since compares the checkout that holds dir with the merge base of ref and HEAD.
 func Since(ctx context.Context, dir, ref string) (*Changes, error) {
-	// A path from dir, unlike --show-toplevel, keeps the spelling of a dir behind a symbolic link.
-	up, err := run(ctx, dir, "rev-parse", "--show-cdup")
+	checkout, err := Open(ctx, dir)
 	if errors.Is(err, exec.ErrNotFound) {
 		return nil, errors.New("--changed-since needs git, which is not on PATH. Install it")
 	} else if err != nil {
 		return nil, fmt.Errorf("--changed-since needs a git checkout: %w", err)
 	}
-	c := &Changes{top: filepath.Join(dir, strings.TrimSpace(up))}
+	c := &Changes{top: checkout.Top}
 	if c.base, err = mergeBase(ctx, dir, ref); err != nil {
 		return nil, err
 	}
@@ -42,9 +41,7 @@ func Since(ctx context.Context, dir, ref string) (*Changes, error) {
 		if err != nil {
 			return nil, err
 		}
-		for name := range strings.FieldsFuncSeq(names, func(r rune) bool { return r == 0 }) {
-			c.Paths = append(c.Paths, filepath.Join(c.top, name))
-		}
+		c.Paths = append(c.Paths, checkout.paths(names)...)
 	}
 	slices.Sort(c.Paths)
 	c.Paths = slices.Compact(c.Paths)
@@ -82,8 +79,15 @@ func (c *Changes) Before(ctx context.Context, path string) ([]byte, bool) {
 }
 
 func run(ctx context.Context, dir string, args ...string) (string, error) {
-	cmd := exec.CommandContext(ctx, "git", append([]string{"--no-optional-locks"}, args...)...)
+	return runWith(ctx, dir, nil, "", args...)
+}
+
+func runWith(ctx context.Context, dir string, env []string, input string, args ...string) (string, error) {
+	// A split index would leave a part of a temporary index in the repository.
+	cmd := exec.CommandContext(ctx, "git", append([]string{"--no-optional-locks", "-c", "core.splitIndex=false"}, args...)...)
 	cmd.Dir = dir
+	cmd.Env = append(cmd.Environ(), env...)
+	cmd.Stdin = strings.NewReader(input)
 	output, err := cmd.Output()
 	if ctx.Err() != nil {
 		return "", ctx.Err()

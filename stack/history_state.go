@@ -1,0 +1,129 @@
+package stack
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/google/renameio/v2"
+	"github.com/hashicorp/hcl/v2/hclwrite"
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/stackrun/stackrun/stack/internal/glob"
+	"github.com/stackrun/stackrun/stack/internal/lang"
+)
+
+// stateOverride points the local backend of a past unit at the files that it really had.
+const stateOverride = "stackrun_past_override.tf"
+
+// withRealState makes a past unit's configuration name the state that the unit had, and
+// none in the temporary copy. Other units' configurations pass as they are.
+func (u *Unit) withRealState(ctx context.Context, config *Config) (*Config, error) {
+	h := &u.project.history
+	if h.present == nil {
+		return config, nil
+	}
+	moved := *config
+	moved.Generate = slices.Clone(config.Generate)
+	for i, g := range moved.Generate {
+		if backendText.MatchString(g.Contents) {
+			moved.Generate[i].Contents = h.real(g.Contents)
+		}
+	}
+	local, _ := u.realLocalState(ctx, config)
+	if config.Backend != nil {
+		backend := *config.Backend
+		backend.Config = map[string]cty.Value{}
+		for name, value := range config.Backend.Config {
+			if text := textOf(value); text != "" {
+				value = cty.StringVal(h.real(text))
+			}
+			backend.Config[name] = value
+		}
+		maps.Copy(backend.Config, local)
+		moved.Backend = &backend
+	}
+	if local == nil || !u.inCopy() {
+		return &moved, nil
+	}
+	file := hclwrite.NewFile()
+	body := file.Body().AppendNewBlock("terraform", nil).Body().AppendNewBlock("backend", []string{"local"}).Body()
+	for _, name := range slices.Sorted(maps.Keys(local)) {
+		body.SetAttributeValue(name, local[name])
+	}
+	return &moved, renameio.WriteFile(filepath.Join(u.Dir, stateOverride), file.Bytes(), 0o644, renameio.WithTempDir(h.prefix))
+}
+
+// inCopy reports whether a past unit's folder is the copy's own, and not reached through a link to the real one.
+func (u *Unit) inCopy() bool {
+	resolved, _ := filepath.EvalSymlinks(u.Dir) // "" is in no copy
+	_, inside := glob.Within(u.project.history.prefix, resolved)
+	return inside
+}
+
+func textOf(value cty.Value) string {
+	value, _ = value.UnmarkDeep()
+	if value.Type() != cty.String || !value.IsKnown() || value.IsNull() {
+		return ""
+	}
+	return value.AsString()
+}
+
+// realLocalState returns the settings of a local backend that lead to a past unit's states, or nil if it
+// needs none. lost says that the states lay in a folder that has gone with the unit.
+func (u *Unit) realLocalState(ctx context.Context, config *Config) (settings map[string]cty.Value, lost bool) {
+	kind, written, sure := u.backendOf(ctx, config)
+	if kind != "local" || slices.ContainsFunc(slices.Collect(maps.Values(written)), func(v cty.Value) bool { return !v.IsKnown() }) {
+		return nil, false
+	}
+	h := &u.project.history
+	homes := []string{h.real(u.Dir)}
+	source := Source{Remote: h.real(config.Source.Remote), Dir: h.real(config.Source.Dir), Subdir: config.Source.Subdir}
+	if cached, err := lang.WorkingDir(homes[0], h.real(config.DownloadDir), source); err == nil && !u.Plain {
+		homes = []string{cached, homes[0]}
+	}
+	name := h.real(cmp.Or(textOf(written["path"]), "terraform.tfstate"))
+	file, hasFile := latestIn(homes, name)
+	workspaces, hasWorkspaces := latestIn(homes, h.real(cmp.Or(textOf(written["workspace_dir"]), "terraform.tfstate.d")))
+	if _, inUnit := glob.Within(h.real(u.Dir), file); !hasFile && !hasWorkspaces && (inUnit || !sure || filepath.IsLocal(name)) {
+		committed := exists(filepath.Join(u.Dir, name))
+		return nil, sure && !committed
+	}
+	return map[string]cty.Value{"path": cty.StringVal(file), "workspace_dir": cty.StringVal(workspaces)}, false
+}
+
+// backendOf tells the unit's backend. It is not sure of a module that it cannot read, and takes that for local.
+func (u *Unit) backendOf(ctx context.Context, config *Config) (kind string, settings map[string]cty.Value, sure bool) {
+	if config.Backend != nil {
+		return config.Backend.Type, config.Backend.Config, true
+	}
+	generatesOne := slices.ContainsFunc(config.Generate, func(g Generate) bool { return backendText.MatchString(g.Contents) })
+	in := u.inspect(ctx)
+	if in.module != nil {
+		given, _ := in.given()
+		if declared := in.module.Backend(&given); declared != nil {
+			return declared.Kind, declared.Settings, true
+		}
+	}
+	if generatesOne || in.isUnknown("remote_state") {
+		return "", nil, false
+	}
+	return "local", nil, in.module != nil && in.whole
+}
+
+// latestIn returns the path of name from the folder in which it was last written, or else from the first.
+func latestIn(dirs []string, name string) (path string, found bool) {
+	path = glob.Literal(dirs[0], name).Base
+	var latest time.Time
+	for _, dir := range dirs {
+		candidate := glob.Literal(dir, name).Base
+		if info, err := os.Stat(candidate); err == nil && info.ModTime().After(latest) {
+			path, latest, found = candidate, info.ModTime(), true
+		}
+	}
+	return path, found
+}

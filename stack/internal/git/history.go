@@ -1,0 +1,162 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// A Checkout answers questions about earlier commits. It changes neither files nor index.
+// All paths are absolute.
+type Checkout struct{ Top string }
+
+// Open finds the checkout that holds dir.
+func Open(ctx context.Context, dir string) (Checkout, error) {
+	// A path from dir, unlike --show-toplevel, keeps the spelling of a dir behind a symbolic link.
+	up, err := run(ctx, dir, "rev-parse", "--show-cdup")
+	return Checkout{filepath.Join(dir, strings.TrimSpace(up))}, err
+}
+
+// Base returns the merge base of ref and HEAD.
+func (c Checkout) Base(ctx context.Context, ref string) (string, error) {
+	return mergeBase(ctx, c.Top, ref)
+}
+
+// Commit returns the id of a revision, or "" if there is none such.
+func (c Checkout) Commit(ctx context.Context, revision string) string {
+	id, _ := run(ctx, c.Top, "rev-parse", "--verify", "--quiet", "--end-of-options", revision+"^{commit}")
+	return strings.TrimSpace(id)
+}
+
+func (c Checkout) paths(names string) []string {
+	var paths []string
+	for name := range strings.FieldsFuncSeq(names, func(r rune) bool { return r == 0 }) {
+		paths = append(paths, filepath.Join(c.Top, name))
+	}
+	return paths
+}
+
+// Entries lists what a commit has directly in dir.
+func (c Checkout) Entries(ctx context.Context, commit, dir string) []string {
+	name, _ := filepath.Rel(c.Top, dir)
+	names, _ := run(ctx, c.Top, "--literal-pathspecs", "ls-tree", "-z", "--name-only", commit, "--", name+"/") // it has nothing outside the checkout
+	return c.paths(names)
+}
+
+// What a commit did to a file.
+const (
+	Added   = "A"
+	Deleted = "D"
+)
+
+var globSigns = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`)
+
+// Last returns the latest commits, at most limit, that did change to a file directly in dir whose name matches a pattern.
+func (c Checkout) Last(ctx context.Context, limit int, change, dir string, patterns ...string) []string {
+	name, _ := filepath.Rel(c.Top, dir)
+	args := []string{"log", "-n", strconv.Itoa(limit), "--format=%H", "--no-renames", "--no-follow", "--no-show-signature", "--diff-filter=" + change, "HEAD", "--"}
+	for _, pattern := range patterns {
+		args = append(args, ":(glob)"+filepath.Join(globSigns.Replace(name), pattern))
+	}
+	commits, _ := run(ctx, c.Top, args...) // there are none outside the checkout, or before the first commit
+	return strings.Fields(commits)
+}
+
+// A Rename is a file that git takes for another's earlier self.
+type Rename struct{ From, To string }
+
+// Renames compares two commits, or with head "" one commit and the files, of which
+// untracked ones count if they are wanted.
+func (c Checkout) Renames(ctx context.Context, base, head string, wanted func(path string) bool) ([]Rename, error) {
+	diff := func(env []string, flags ...string) (string, error) {
+		commits := strings.Fields(base + " " + head)
+		return runWith(ctx, c.Top, env, "", slices.Concat([]string{"diff", "-z", "--no-relative", "--no-ext-diff"}, flags, commits, []string{"--", "*.hcl", "*.tf", "*.tofu", "*.json"})...)
+	}
+	deleted, err := diff(nil, "--name-only", "--no-renames", "--diff-filter=D")
+	if err != nil || !slices.ContainsFunc(c.paths(deleted), wanted) {
+		return nil, err
+	}
+	var env []string
+	if head == "" {
+		dir, err := os.MkdirTemp("", "stackrun-index-")
+		if err != nil {
+			return nil, err
+		}
+		defer os.RemoveAll(dir)
+		env = []string{"GIT_INDEX_FILE=" + filepath.Join(dir, "index")}
+		if err := c.indexAsIfAdded(ctx, env, wanted); err != nil {
+			return nil, err
+		}
+	}
+	listing, err := diff(env, "--name-status", "--find-renames", "-l0", "--diff-filter=R")
+	var renames []Rename
+	for entry := range slices.Chunk(c.paths(listing), 3) { // the status, and two paths
+		if len(entry) == 3 && wanted(entry[1]) && wanted(entry[2]) {
+			renames = append(renames, Rename{entry[1], entry[2]})
+		}
+	}
+	return renames, err
+}
+
+// indexAsIfAdded fills the index that env names with HEAD and the wanted new files, which diff would not see otherwise.
+func (c Checkout) indexAsIfAdded(ctx context.Context, env []string, wanted func(string) bool) error {
+	if _, err := runWith(ctx, c.Top, env, "", "read-tree", "HEAD"); err != nil {
+		return err
+	}
+	others, err := runWith(ctx, c.Top, env, "", "ls-files", "-z", "--others", "--exclude-standard")
+	names := slices.DeleteFunc(strings.Split(others, "\x00"), func(name string) bool { return !wanted(filepath.Join(c.Top, name)) })
+	if err != nil || len(names) == 0 {
+		return err
+	}
+	_, err = runWith(ctx, c.Top, env, strings.Join(names, "\x00"), "--literal-pathspecs", "add", "--intent-to-add", "--pathspec-from-file=-", "--pathspec-file-nul")
+	return err
+}
+
+// Export writes a commit's files to dest. For git, dest is then a checkout of that commit in the same
+// repository, so that get_repo_root and commands in run_cmd work. The repository does not know of it.
+func (c Checkout) Export(ctx context.Context, commit, dest string) error {
+	common, err := run(ctx, c.Top, "rev-parse", "--git-common-dir")
+	if err != nil {
+		return err
+	}
+	common = strings.TrimSpace(common)
+	if !filepath.IsAbs(common) {
+		common = filepath.Join(c.Top, common)
+	}
+	own := filepath.Join(dest, ".git")
+	if err := errors.Join(
+		os.MkdirAll(own, 0o700),
+		os.WriteFile(filepath.Join(own, "HEAD"), []byte(commit+"\n"), 0o600),
+		os.WriteFile(filepath.Join(own, "commondir"), []byte(common+"\n"), 0o600),
+	); err != nil {
+		return err
+	}
+	env := []string{"GIT_INDEX_FILE=" + filepath.Join(own, "index")}
+	for _, command := range [][]string{{"read-tree", commit}, {"checkout-index", "--all", "--prefix=" + dest + "/"}} {
+		if _, err := runWith(ctx, c.Top, env, "", command...); err != nil {
+			return fmt.Errorf("the commit %.10s cannot be read: %w", commit, err)
+		}
+	}
+	return nil
+}
+
+// Unversioned lists what no commit of this repository holds: ignored files and folders, and submodules.
+func (c Checkout) Unversioned(ctx context.Context) ([]string, error) {
+	ignored, err := run(ctx, c.Top, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+	if err != nil {
+		return nil, err
+	}
+	tracked, err := run(ctx, c.Top, "ls-files", "-z", "--stage")
+	paths := c.paths(ignored)
+	for entry := range strings.SplitSeq(tracked, "\x00") {
+		if about, name, _ := strings.Cut(entry, "\t"); strings.HasPrefix(about, "160000 ") {
+			paths = append(paths, filepath.Join(c.Top, name))
+		}
+	}
+	return paths, err
+}
