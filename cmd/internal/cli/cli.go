@@ -94,6 +94,7 @@ func (a *app) execute(args []string) error {
 const (
 	changeGroup  = "change"
 	inspectGroup = "inspect"
+	editGroup    = "edit"
 	ciGroup      = "ci"
 )
 
@@ -133,6 +134,7 @@ set by a variable too: --auto-approve is STACKRUN_AUTO_APPROVE.`,
 	}
 	group(changeGroup, "Run units:", a.planCommand(), a.applyCommand(), a.destroyCommand(), a.driftCommand(), a.runCommand(), a.unlockCommand())
 	group(inspectGroup, "Look at them:", a.checkCommand(), a.graphCommand(), a.outputCommand(), a.renderCommand())
+	group(editGroup, "Edit their files:", a.fmtCommand(), a.mvCommand())
 	group(ciGroup, "Drive CI:", a.matrixCommand(), a.ciCommand(), a.reportCommand())
 	root.AddCommand(a.initCommand(), a.versionCommand(), a.completionCommand())
 	return onlySubcommands(root)

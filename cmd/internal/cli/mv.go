@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+func (a *app) mvCommand() *cobra.Command {
+	var s selector
+	cmd := &cobra.Command{
+		Use:   "mv OLD NEW",
+		Short: "Rename a unit, or a folder of units",
+		Long: `Move a folder, mend the relative paths to and from it, and add a moved block to
+stackrun.hcl. What cannot be mended is listed. No state is touched: the next
+apply carries the states over.`,
+		Example: "  stackrun mv env/prod/db env/prod/data/postgres",
+		Args:    cobra.MatchAll(onlySelectors, arguments(2, 2, "the old path and the new")),
+		ValidArgsFunction: func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+			return nil, cobra.ShellCompDirectiveFilterDirs
+		},
+	}
+	s.featureFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		project, err := a.open(&s)
+		if err != nil {
+			return err
+		}
+		from, to := filepath.Clean(args[0]), filepath.Clean(args[1])
+		done, err := project.MoveFolder(cmd.Context(), from, to)
+		if done == nil {
+			return err
+		}
+		lines := []string{fmt.Sprintf("Moved %s to %s.", from, to)}
+		for _, file := range done.Mended {
+			lines = append(lines, "Mended "+file)
+		}
+		if done.Settings != "" {
+			lines = append(lines, "Added a moved block to "+done.Settings)
+		}
+		a.console.Result(strings.Join(lines, "\n"))
+		for _, problem := range done.Unmended {
+			a.warn("%s", problem.Error())
+		}
+		if done.Settings != "" {
+			a.tell("The next apply carries the state over. See that nothing else changes: stackrun plan %s --with-dependents", shellWords([]string{to}))
+		}
+		return err
+	}
+	return cmd
+}
