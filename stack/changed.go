@@ -56,7 +56,7 @@ func (o *origin) copied(path string) bool {
 		return false
 	}
 	name, _ := glob.Within(o.dir, path)
-	return name == lang.ValuesFile || o.source == "" || exists(filepath.Join(o.source, name))
+	return lang.IsGenerated(name) || o.source == "" || exists(filepath.Join(o.source, name))
 }
 
 // A changeSet answers which changed file, if any, touches a place.

@@ -89,9 +89,9 @@ func TestChangedSince(t *testing.T) {
 		"policies/new.json":         "reader",
 		"policies/README":           "",
 		"shared/linked.tf":          "env/prod/web",
-		"catalog/db/main.tf":        "catalog/db " + generated,
+		"catalog/db/main.tf":        generated,
 		"live/terragrunt.stack.hcl": generated,
-		"stackrun.hcl":              "app/nested catalog/db " + generated + " reader stacks/net app env/prod/web",
+		"stackrun.hcl":              "app/nested " + generated + " reader stacks/net app env/prod/web",
 	} {
 		t.Run(file, func(t *testing.T) {
 			tr.write(file, tr.read(file)+"# edit\n")

@@ -27,6 +27,8 @@ type folder struct {
 	children  []string
 	// named is set if a search starts here.
 	named bool
+	// scaffolding is set if a generator makes new units from this folder or from one above it.
+	scaffolding bool
 }
 
 var (
@@ -59,6 +61,8 @@ func (p *Project) readFolder(dir string) (folder, error) {
 			}
 		case slices.Contains(workingDirMarks, name):
 			return folder{dir: dir}, nil
+		case name == scaffoldingFile:
+			f.scaffolding = dir != p.Root
 		case name == lang.StackFile:
 			f.hasStack = true
 		case isModuleFile(name):
@@ -129,7 +133,7 @@ func (s *search) visit(ctx context.Context, l listing) error {
 		s.stackDirs = append(s.stackDirs, dir)
 	}
 	if err == nil && f.hasStack && s.generate {
-		if !l.named && p.isStackTemplate(dir) || s.forLayer && p.isCopied(ctx, dir) {
+		if !l.named && (p.isStackTemplate(dir) || p.isCopied(ctx, dir) || p.isScaffolding(f, filepath.Join(dir, lang.StackFile))) || s.forLayer && p.isCopied(ctx, dir) {
 			return nil
 		}
 		if err = p.generate(ctx, dir).err; err == nil {
@@ -150,6 +154,7 @@ func (s *search) visit(ctx context.Context, l listing) error {
 		}
 	}
 	for _, child := range inParallel(f.children, func(name string) listing { return s.list(filepath.Join(dir, name)) }) {
+		child.scaffolding = child.scaffolding || l.scaffolding
 		if s.generate && p.isAbandoned(ctx, child.dir) {
 			s.abandoned = append(s.abandoned, child.dir)
 		} else if err := s.visit(ctx, child); err != nil {
@@ -166,18 +171,17 @@ func (p *Project) foldersBelow(ctx context.Context, dir string) []folder {
 	return s.found
 }
 
-// unitsIn returns the units among some folders, with their files parsed and their edges found.
-func (p *Project) unitsIn(ctx context.Context, folders []folder) []*Unit {
+// unitsIn returns the units among the folders that it has found, with their files parsed and their edges found.
+func (s *search) unitsIn(ctx context.Context, folders []folder) []*Unit {
+	p := s.project
 	p.plain.note(p, folders)
 	units := inParallel(folders, func(f folder) *Unit {
 		u := p.candidate(ctx, f)
 		if u == nil || u.isParent(ctx) {
 			return nil
 		}
-		if !u.Plain && !f.named {
-			if file, err := u.open(ctx); err == nil && p.isTemplate(u.Dir, file) {
-				return nil
-			}
+		if !f.named && s.onlyMakesUnits(ctx, u, f) {
+			return nil
 		}
 		u.outline(ctx)
 		return u
@@ -195,7 +199,7 @@ func (s *search) unitsMatching(ctx context.Context, patterns ...glob.Pattern) ([
 		}
 		folders = append(folders, slices.DeleteFunc(s.found, func(f folder) bool { return !pattern.Covers(f.dir) })...)
 	}
-	units := sortUnits(s.project.unitsIn(ctx, folders))
+	units := sortUnits(s.unitsIn(ctx, folders))
 	for _, f := range folders {
 		if f.unitFile == "" && s.project.candidate(ctx, f) == nil {
 			s.passedOver = append(s.passedOver, f.dir)
@@ -213,47 +217,8 @@ func (p *Project) allUnits(ctx context.Context) []*Unit {
 			s.generate, s.exclude = false, []glob.Pattern{{Base: p.Root}}
 			_ = s.run(ctx, p.area)
 		}
-		return sortUnits(p.unitsIn(ctx, s.found))
+		return sortUnits(s.unitsIn(ctx, s.found))
 	})
-}
-
-// isParent reports whether the unit's file only exists to be included or read, as the
-// terragrunt.hcl at the top of many older trees does.
-func (u *Unit) isParent(ctx context.Context) bool {
-	if u.Plain || u.hasModule {
-		return false
-	}
-	file, err := u.open(ctx)
-	if err != nil || !file.Includable() {
-		return false
-	}
-	p := u.project
-	for _, f := range p.foldersBelow(ctx, u.Dir) {
-		onlySettings := !file.MayWriteModule() && f.unitFile != "" && f.dir != u.Dir
-		if onlySettings || slices.Contains(p.includesOf(ctx, f), u.File) {
-			return true
-		}
-	}
-	return p.included.get(func() map[string]bool {
-		included := map[string]bool{}
-		for _, files := range inParallel(p.foldersBelow(ctx, p.area), func(f folder) []string { return p.includesOf(ctx, f) }) {
-			for _, file := range files {
-				included[file] = true
-			}
-		}
-		return included
-	})[u.File]
-}
-
-func (p *Project) includesOf(ctx context.Context, f folder) []string {
-	if f.unitFile == "" {
-		return nil
-	}
-	file, err := p.loader.Open(f.unitFile)
-	if err != nil {
-		return nil
-	}
-	return file.Includes(ctx)
 }
 
 // UnitPaths lists the units below the working directory, for completion. It

@@ -69,7 +69,7 @@ func (u *Unit) link(ctx context.Context) Problems {
 			}
 		}
 		if u.mayReadRemoteState(outline.Outline) {
-			u.Dependencies = append(u.Dependencies, u.remoteStateEdges(ctx)...)
+			problems = append(problems, u.addRemoteStateEdges(ctx)...)
 		}
 		return problems
 	})
@@ -78,7 +78,7 @@ func (u *Unit) link(ctx context.Context) Problems {
 func (u *Unit) addDependency(ctx context.Context, d *Dependency) Problems {
 	p := u.project
 	var err error
-	if d.Unit, err = p.unitAt(ctx, d.target); err != nil {
+	if d.Unit, err = u.unitBehind(ctx, d.target); err != nil {
 		return p.problems(u.Path, err)
 	}
 	if d.Unit != nil {
@@ -87,7 +87,7 @@ func (u *Unit) addDependency(ctx context.Context, d *Dependency) Problems {
 		return nil
 	}
 	if d.Kind == Order && d.Name == "" && isDir(d.target) { // a stack or a folder stands for its units
-		members, err := (&search{project: p, generate: true}).unitsMatching(ctx, glob.Pattern{Base: d.target})
+		members, err := (&search{project: p, generate: true}).unitsMatching(ctx, glob.Pattern{Base: u.behindLinks(d.target)})
 		for _, member := range members {
 			if member != u {
 				u.Dependencies = append(u.Dependencies, &Dependency{Kind: Order, Unit: member, At: d.At})
@@ -97,14 +97,15 @@ func (u *Unit) addDependency(ctx context.Context, d *Dependency) Problems {
 			return p.problems(u.Path, err)
 		}
 	}
+	if problems, isStack := u.addStackDependency(ctx, d); isStack {
+		return problems
+	}
 	summary := fmt.Sprintf("The dependency %s is not a unit", p.show(d.target))
 	advice := "Its folder has no terragrunt.hcl. Correct the path."
 	switch f, _ := p.readFolder(d.target); {
 	case !exists(d.target):
 		summary = fmt.Sprintf("The dependency %s does not exist", p.show(d.target))
 		advice = p.hintBeside(ctx, d.target) + "The path starts at the unit's folder."
-	case f.hasStack || filepath.Base(d.target) == lang.StackFile:
-		advice = "It is a stack, which has no outputs of its own. Name one of its units, below " + lang.StackDir + "."
 	case f.hasModule:
 		name, _ := filepath.Rel(p.Root, d.target) // both are absolute
 		advice = fmt.Sprintf("Add a terragrunt.hcl to its folder, or name it in stackrun.hcl: unit %q {}", name)

@@ -60,10 +60,12 @@ type Project struct {
 	history history
 	// What is found by looking at the whole area.
 	everything lazy[[]*Unit]
-	included   lazy[map[string]bool]
-	states     lazy[stateIndex]
+	included   lazy[map[string][]string]
+	awaited    lazy[map[string]bool]
+	states     lazy[*stateIndex]
 	// sourceReadsState says, by a module's folder, whether it has a terraform_remote_state.
 	sourceReadsState memo[string, bool]
+	resolvedPaths    memo[string, string]
 	// nearby holds, by folder, the paths to suggest for one that does not exist.
 	nearby memo[string, []string]
 	// onlyTerraform says that terraform is on PATH and tofu is not.
@@ -96,6 +98,7 @@ func Open(dir string, options Options) (*Project, error) {
 	}
 	p.Engine, p.InferMetaTargets, p.Credentials = s.Engine, s.InferMetaTargets, s.Credentials
 	p.rules, p.layers = s.Rules, newLayering(p.Root, s.Layers)
+	p.fetcher.Engine = cmp.Or(options.Engine, lang.Variable("TG_TF_PATH", "TERRAGRUNT_TFPATH"), s.Engine)
 	p.policies, p.Moves = s.Policies, p.movesOf(s.Moves)
 	if command := lang.Variable("TG_AUTH_PROVIDER_CMD", "TERRAGRUNT_AUTH_PROVIDER_CMD"); command != "" && len(p.Credentials) == 0 {
 		if p.Credentials, err = shellwords.Parse(command); err != nil {

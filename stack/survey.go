@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"maps"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -46,6 +44,7 @@ func (u *Unit) inspect(ctx context.Context) *inspection {
 	if in.faults = p.problems(u.Path, in.Err); in.Config.Source.Dir != "" && !in.isUnknown("terraform.source") {
 		in.readModule()
 	}
+	in.faults = append(in.faults, in.argumentFileFaults()...)
 	return in
 }
 
@@ -119,65 +118,6 @@ func (in *inspection) readModule() {
 	}
 }
 
-// given collects what a run will hand the module. It is not sure if more may come that the files do not show.
-func (in *inspection) given() (given tfmod.Given, sure bool) {
-	given = tfmod.Given{Inputs: in.Config.Inputs, Env: map[string]string{}, Dir: in.workingDir()}
-	sure = in.whole && !in.isUnknown("inputs", "extra_arguments.")
-	for _, entry := range os.Environ() {
-		if name, value, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "TF_") {
-			given.Env[name] = value
-		}
-	}
-	for _, extra := range in.Config.ExtraArguments {
-		maps.Copy(given.Env, extra.Env)
-		files := slices.Clone(extra.RequiredVarFiles)
-		for name, value := range flagsIn(extra.Arguments) {
-			switch name {
-			case "var":
-				variable, _, _ := strings.Cut(value, "=")
-				given.Overridden = append(given.Overridden, variable)
-			case "var-file":
-				files = append(files, value)
-			}
-		}
-		for i, file := range append(files, extra.OptionalVarFiles...) {
-			names, err := tfmod.VariableNames(in.locate(file))
-			given.Overridden = append(given.Overridden, names...)
-			sure = sure && (err == nil || i >= len(files) && errors.Is(err, os.ErrNotExist))
-		}
-	}
-	for name, value := range given.Env {
-		sure = sure && (!strings.HasPrefix(name, "TF_CLI_ARGS") || !strings.Contains(value, "-var"))
-	}
-	return given, sure
-}
-
-// locate finds a file that is named from the working directory where it is copied from.
-func (in *inspection) locate(file string) string {
-	if filepath.IsAbs(file) {
-		return filepath.Clean(file)
-	}
-	if own := filepath.Join(in.unit.Dir, file); exists(own) || in.Config.Source.Dir == "" {
-		return own
-	}
-	return filepath.Join(in.sourceDir(), file)
-}
-
-// flagsIn yields the names and values of flags written as -name=value or as -name value.
-func flagsIn(args []string) iter.Seq2[string, string] {
-	return func(yield func(name, value string) bool) {
-		for i, arg := range args {
-			name, value, joined := strings.Cut(strings.TrimLeft(arg, "-"), "=")
-			if !joined && i+1 < len(args) {
-				value = args[i+1]
-			}
-			if strings.HasPrefix(arg, "-") && !yield(name, value) {
-				return
-			}
-		}
-	}
-}
-
 // A survey is the little that is kept of an inspection.
 type survey struct {
 	faults Problems
@@ -189,6 +129,8 @@ type survey struct {
 	excludable       bool
 	runsPrograms     bool
 
+	location   location.Location
+	workspace  string // "" if nothing chooses one
 	state      location.State
 	stateAt    Position
 	stateSure  bool // no argument or hook can move it

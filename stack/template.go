@@ -1,18 +1,61 @@
 package stack
 
 import (
+	"bytes"
 	"context"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 
+	"github.com/stackrun/stackrun/stack/internal/glob"
 	"github.com/stackrun/stackrun/stack/internal/lang"
+	"github.com/stackrun/stackrun/stack/internal/syntax"
 )
+
+// onlyMakesUnits reports whether other units are copied, generated or put together from u, which is not applied itself.
+func (s *search) onlyMakesUnits(ctx context.Context, u *Unit, f folder) bool {
+	p := s.project
+	// Most trees have no stack file, and are spared the search for one.
+	if p.isScaffolding(f, u.File) || len(s.stackDirs) > 0 && p.isCopied(ctx, u.Dir) {
+		return true
+	}
+	if u.Plain {
+		return false
+	}
+	file, err := u.open(ctx)
+	if err != nil {
+		return slices.ContainsFunc(p.problems(u.Path, err), func(fault *Problem) bool { return placeholder.MatchString(fault.Snippet) })
+	}
+	return p.isTemplate(u.Dir, file) || u.isOnlyIncluded(ctx, file)
+}
+
+// scaffoldingFile marks a template of Boilerplate, which `terragrunt scaffold` uses.
+const scaffoldingFile = "boilerplate.yml"
+
+// placeholder matches an action of a Go or Jinja template that stands outside every HCL string.
+var placeholder = regexp.MustCompile(`^[^"#]*("[^"]*"[^"#]*)*(\{\{.*\}\}|\{%.*%\})`)
+
+// isScaffolding reports whether a generator such as Boilerplate or Cookiecutter fills in the folder, or the file in it.
+func (p *Project) isScaffolding(f folder, file string) bool {
+	if path, _ := glob.Within(p.Root, f.dir); strings.Contains(path, "{{") || strings.Contains("/"+path+"/", "/.boilerplate/") {
+		return true
+	}
+	if !f.scaffolding || file == "" {
+		return f.scaffolding
+	}
+	text, _ := syntax.ReadFile(file) // one that cannot be read is a broken unit
+	return bytes.Contains(text, []byte("{{"))
+}
 
 // isTemplate reports whether a unit or stack file can only run once a stack has
 // copied it and given it values, as those of a catalog do.
 func (p *Project) isTemplate(dir string, file *lang.Unit) bool {
-	generated := strings.Contains(dir+"/", "/"+lang.StackDir+"/") || p.originOf(dir) != nil
-	return !generated && file.LacksValues()
+	return file.LacksValues() && !p.isGenerated(dir)
+}
+
+func (p *Project) isGenerated(dir string) bool {
+	return strings.Contains(dir+"/", "/"+lang.StackDir+"/") || p.originOf(dir) != nil
 }
 
 // isStackTemplate is isTemplate for the stack file in dir. One that cannot be read is none.
@@ -22,7 +65,7 @@ func (p *Project) isStackTemplate(dir string) bool {
 }
 
 // isCopied reports whether a stack file has path, or a folder above it, as a source.
-// A catalog often lies in stacks/, where no later layer must wait for it.
+// That is part of a catalog, of which only the copies run.
 func (p *Project) isCopied(ctx context.Context, path string) bool {
 	sources := p.stacks.sources.get(func() map[string]bool {
 		s := search{project: p, tolerant: true}
@@ -31,7 +74,9 @@ func (p *Project) isCopied(ctx context.Context, path string) bool {
 		for _, dir := range s.stackDirs {
 			if file, err := p.loader.Open(filepath.Join(dir, lang.StackFile)); err == nil {
 				for _, source := range file.SourceDirs(ctx) {
-					sources[source] = true
+					if _, holdsStack := glob.Within(source, dir); !holdsStack {
+						sources[source] = true
+					}
 				}
 			}
 		}
@@ -39,7 +84,7 @@ func (p *Project) isCopied(ctx context.Context, path string) bool {
 	})
 	for dir := range upward(path) {
 		if sources[dir] {
-			return true
+			return !p.isGenerated(path)
 		}
 	}
 	return false

@@ -62,3 +62,32 @@ include { path = find_in_parent_folders("off.hcl") }
 		equal(t, reason, want)
 	}
 }
+
+func TestWhatOnlyMakesUnitsIsNone(t *testing.T) {
+	const source = "terraform { source = \"${get_repo_root()}/module\" }\n"
+	include := func(dir string) string {
+		return "include { path = \"${get_repo_root()}/" + dir + "/terragrunt.hcl\" }\n"
+	}
+	tr := newTree(t, "units/db\nreader: base")
+	for file, text := range map[string]string{
+		"live/terragrunt.stack.hcl":  component("unit", "db", "units/db", ""),
+		"stacks/part/terragrunt.hcl": source, "env/app/terragrunt.hcl": include("stacks/part"),
+		"dev/web/terragrunt.hcl": source, "prod/web/terragrunt.hcl": include("dev/web"),
+		"base/terragrunt.hcl": source, "prod/derived/terragrunt.hcl": include("base"),
+		"module/.boilerplate/terragrunt.hcl": "", "{{cookiecutter.name}}/terragrunt.hcl": "",
+		"new/boilerplate.yml": "", "new/unit/terragrunt.hcl": `inputs = { name = "{{ .Name }}" }`,
+		"skeleton/terragrunt.hcl": "inputs = {\n{{- range .Inputs }}\n}",
+		"alerts/terragrunt.hcl":   `inputs = { text = "{{ .Name }}" }`,
+	} {
+		tr.write(file, text)
+	}
+	equal(t, waves(t, tr.pick("", all)), "alerts base dev/web env/app live/.terragrunt-stack/db prod/derived prod/web | reader")
+	earlier, err := tr.pick("", named("env")).Earlier(t.Context())
+	tr.must(err)
+	equal(t, paths(earlier), "")
+	equal(t, paths(tr.pick("", named("units/db", "stacks/part")).Units), "stacks/part units/db")
+
+	tr.write("alerts/terragrunt.hcl", `inputs = { text = "{{ .Name }}" ]`)
+	_, err = tr.try("", all)
+	says(t, err, "alerts/terragrunt.hcl:1")
+}

@@ -115,9 +115,10 @@ func (in *inspection) modulePaths() []string {
 		module, _ := u.project.moduleIn(dirs...) // a broken module has changed itself, or is broken anyway
 		modules = append(modules, module)
 	}
+	given, _ := in.given()
 	for _, module := range modules {
 		if module != nil {
-			paths = slices.Concat(paths, module.LocalModuleDirs(), module.OutsidePaths())
+			paths = slices.Concat(paths, module.UsedPaths(&given))
 		}
 	}
 	return paths
@@ -126,7 +127,13 @@ func (in *inspection) modulePaths() []string {
 // namedFiles lists the files that the unit's arguments and hooks may name.
 func (in *inspection) namedFiles() []string {
 	u := in.unit
-	files := slices.Concat(u.BackendConfig, u.VarFiles, u.project.options.BackendConfig, u.project.options.VarFiles)
+	given, _ := in.given()
+	files := slices.Concat(filesAmong(in.backendArguments(given.Env)), u.VarFiles, u.project.options.VarFiles)
+	for name, value := range flagsIn(slices.Concat(environmentArguments(given.Env, "plan"), environmentArguments(given.Env, "apply"))) {
+		if name == "var-file" {
+			files = append(files, value)
+		}
+	}
 	for _, extra := range in.Config.ExtraArguments {
 		files = slices.Concat(files, extra.RequiredVarFiles, extra.OptionalVarFiles)
 		for _, value := range flagsIn(extra.Arguments) {

@@ -18,7 +18,7 @@ missing or mistyped inputs, and more. It starts no engine and reads no state.
 Without a selector it checks every unit. Warnings alone exit 0, unless --strict.`,
 		Example: `  stackrun check
   stackrun check env/prod --format json
-  stackrun check --strict -var-file=prod.tfvars`,
+  stackrun check --strict --var-file prod.tfvars`,
 		Args: onlySelectors,
 	}
 	a.selectionFlags(cmd, &s)
@@ -28,7 +28,7 @@ Without a selector it checks every unit. Warnings alone exit 0, unless --strict.
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		var problems stack.Problems
 		units := 0
-		if selection, err := a.selectUnits(cmd.Context(), &s, s.queryOrAll(args)); err != nil {
+		if selection, err := a.selectDespiteFaults(cmd.Context(), &s, args); err != nil {
 			problems = ui.ProblemsOf(err)
 		} else {
 			problems, units = selection.Check(cmd.Context()), len(selection.Units)

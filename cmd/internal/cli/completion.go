@@ -37,7 +37,7 @@ func (a *app) completeUnits(cmd *cobra.Command, _ []string, typed string) ([]str
 	if setFromVariables(cmd.Flags()) != nil || a.changeDir() != nil {
 		return nil, cobra.ShellCompDirectiveError
 	}
-	project, err := a.open(&selector{})
+	project, err := a.open(&selector{quiet: true})
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveError
 	}

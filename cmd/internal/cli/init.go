@@ -28,7 +28,8 @@ type survey struct {
 	Units  int
 	Layers []surveyedLayer
 	// Folders are the top folders that hold units.
-	Folders []string
+	Folders   []string
+	Proposals []stack.Proposal
 }
 
 type surveyedLayer struct {
@@ -41,7 +42,9 @@ func (a *app) initCommand() *cobra.Command {
 		Use:   "init",
 		Short: "Write a commented stackrun.hcl for this tree",
 		Long: `Look at the tree and write a commented stackrun.hcl at its root, never over an
-existing one. The file is optional, and as written it changes nothing.
+existing one. The file is optional, and as written it changes nothing. For plain
+root modules it proposes, in comments, the backend files, variable files and
+workspaces that it finds.
 
 This is not the engine's init, which stackrun runs whenever a unit needs it.`,
 		Example:           "  stackrun init\n  stackrun -C infra init",
@@ -83,8 +86,12 @@ func (a *app) writeSettings(ctx context.Context) error {
 	if err := errors.Join(err, file.Close()); err != nil {
 		return err
 	}
-	a.console.Result(fmt.Sprintf("Wrote %s, for %s in %s.\nNext: stackrun check, stackrun graph, stackrun plan --all",
-		path, text.Count(found.Units, "unit"), text.Count(len(found.Layers), "layer")))
+	proposed := ""
+	if len(found.Proposals) > 0 {
+		proposed = fmt.Sprintf("It proposes %s for plain root modules: uncomment what your scripts pass.\n", text.Count(len(found.Proposals), "unit block"))
+	}
+	a.console.Result(fmt.Sprintf("Wrote %s, for %s in %s.\n%sNext: stackrun check, stackrun graph, stackrun plan --all",
+		path, text.Count(found.Units, "unit"), text.Count(len(found.Layers), "layer"), proposed))
 	return nil
 }
 
@@ -106,7 +113,7 @@ func (a *app) survey(ctx context.Context, root string) (survey, error) {
 	if err != nil || len(paths) == 0 {
 		return survey{}, err
 	}
-	found := survey{Units: len(paths)}
+	found := survey{Units: len(paths), Proposals: project.Proposals(ctx)}
 	for _, path := range paths {
 		if folder, _, deeper := strings.Cut(path, "/"); deeper && !slices.Contains(found.Folders, folder) {
 			found.Folders = append(found.Folders, folder)
@@ -134,6 +141,16 @@ func (s survey) settings() ([]byte, error) {
 	escaper := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`)
 	parsed, err := template.New("settings").Funcs(template.FuncMap{
 		"count": text.Count, "quote": quote,
+		"others": func(choices []string) string {
+			var quoted []string
+			for _, choice := range choices[1:] {
+				quoted = append(quoted, quote(choice))
+			}
+			if quoted == nil {
+				return ""
+			}
+			return " # or " + strings.Join(quoted, ", ")
+		},
 		"below": func(folder string) string { return quote(escaper.Replace(strings.TrimSuffix(folder, "/**")) + "/**") },
 	}).Parse(settingsTemplate)
 	if err != nil {

@@ -17,6 +17,7 @@ type selector struct {
 	stack.Query
 	features []string
 	engine   string
+	quiet    bool // for completion
 	// arguments are the words for the engine that may choose a state or a variable's value.
 	arguments []string
 }
@@ -106,6 +107,9 @@ func (a *app) open(s *selector) (*stack.Project, error) {
 		return nil, err
 	}
 	a.project = project
+	if !s.quiet {
+		a.warnOfVariables()
+	}
 	return project, nil
 }
 

@@ -1,19 +1,67 @@
-// Package location tells whether two backend configurations name one state.
+// Package location tells whether two backend configurations name one state,
+// also where only a part of one is known.
 package location
 
 import (
-	"cmp"
-	"path"
+	"slices"
 	"strings"
 
 	"github.com/zclconf/go-cty/cty"
-
-	"github.com/stackrun/stackrun/stack/internal/glob"
 )
 
-const defaultWorkspace = "default"
+// A Config is a backend's configuration, as far as the files tell.
+type Config struct {
+	// Kind is "" for no backend, which keeps a local state.
+	Kind string
+	// Settings may be unknown. If Opaque, so are those that it lacks.
+	Settings map[string]cty.Value
+	Opaque   bool
+	// Workspace is "" for the default one. It does not count if AnyWorkspace says that it is not known.
+	Workspace    string
+	AnyWorkspace bool
+	// Dir is where the engine runs, and relative paths start; "" if that is not known.
+	Dir string
+	// Getenv reads the engine's environment, on which some settings fall back.
+	Getenv func(name string) string
+}
 
-// A State is where a state is kept. The zero State is one that the settings do not tell.
+// A Location is what is known of where a state is kept. The zero Location tells nothing.
+type Location struct {
+	// Kind is the backend. A cloud block counts as "remote".
+	Kind string
+	// Key is the state's name within its store; "" if it is not known.
+	Key string
+	// Pattern is the Key of any other workspace than the default one; "" if it is not known.
+	Pattern Pattern
+
+	scheme string
+	// store holds the parts of the bucket or its like, each "" if it is not known.
+	store  []string
+	server []coordinate
+}
+
+// A Pattern is a key with a gap for the name of a workspace.
+type Pattern string
+
+const workspaceGap = "\x00"
+
+// Workspace returns the workspace for which the pattern gives key, if there is one.
+func (p Pattern) Workspace(key string) (name string, ok bool) {
+	prefix, suffix, hasGap := strings.Cut(string(p), workspaceGap)
+	name, starts := strings.CutPrefix(key, prefix)
+	name, ends := strings.CutSuffix(name, suffix)
+	return name, hasGap && starts && ends && name != "" && !strings.Contains(name, "/")
+}
+
+// A coordinate is a setting that tells apart namesakes on different servers.
+type coordinate struct {
+	value   string // "" if it is not set
+	unknown bool
+	// loose says that another value may yet mean the same server: it is an address, or a default.
+	loose bool
+}
+
+// A State is a location that is wholly known. The zero State stands for any other.
 type State struct {
 	// Name is the kind of backend and the place in it. It is fit to be shown.
 	Name string
@@ -21,120 +69,77 @@ type State struct {
 	Server string
 }
 
-// File returns the path of a local state; "" for any other.
-func (s State) File() string {
-	if file, local := strings.CutPrefix(s.Name, "local:"); local {
-		return file
+// State returns a value that is equal for two locations only if they are the same.
+func (l Location) State() State {
+	if l.Key == "" || slices.Contains(l.store, "") {
+		return State{}
 	}
-	return ""
-}
-
-// identity lists, for the backends that need no special care, the settings that name a state.
-var identity = map[string][]string{
-	"azurerm":    {"storage_account_name", "container_name", "key"},
-	"consul":     {"path"},
-	"kubernetes": {"secret_suffix"},
-	"oss":        {"bucket", "key"},
-	"cos":        {"bucket", "key"},
-	"oci":        {"namespace", "bucket", "key"},
-}
-
-// serverSettings may place equal names apart.
-var serverSettings = []string{"endpoint", "endpoints.s3", "address", "hostname", "host", "config_context", "namespace", "prefix"}
-
-// Of locates the state of a workspace. Relative paths start at dir, where the engine runs; "" if that is not known.
-func Of(kind string, settings map[string]cty.Value, workspace, dir string) State {
-	r := &reader{settings: settings}
-	if workspace == defaultWorkspace {
-		workspace = ""
-	}
-	var state State
-	switch kind {
-	case "", "local":
-		file := r.optional("path", "terraform.tfstate")
-		if workspace != "" {
-			file = path.Join(r.optional("workspace_dir", "terraform.tfstate.d"), workspace, "terraform.tfstate")
-		}
-		if r.unknown || dir == "" && !path.IsAbs(file) {
+	state := State{Name: l.scheme + strings.Join(append(slices.Clone(l.store), l.Key), "/")}
+	for _, c := range l.server {
+		if c.unknown {
 			return State{}
 		}
-		return State{Name: "local:" + glob.Literal(dir, file).Base}
-	case "s3":
-		if workspace != "" {
-			workspace = path.Join(r.optional("workspace_key_prefix", "env:"), workspace)
-		}
-		state.Name = "s3://" + path.Join(r.required("bucket"), workspace, r.required("key"))
-	case "gcs":
-		state.Name = "gs://" + path.Join(r.required("bucket"), r.optional("prefix", ""), cmp.Or(workspace, defaultWorkspace)+".tfstate")
-		return r.result(state)
-	case "remote", "cloud":
-		state.Name = "remote:" + path.Join(r.required("organization"), r.required("workspaces.name"))
-	case "http":
-		state.Name = "http:" + withoutSecrets(r.required("address"))
-	default:
-		parts := make([]string, len(identity[kind]))
-		for i, name := range identity[kind] {
-			parts[i] = r.required(name)
-		}
-		r.unknown = r.unknown || len(parts) == 0
-		state.Name = kind + ":" + path.Join(append(parts, workspace)...)
-	}
-	for _, name := range serverSettings {
-		text, _ := r.text(name)
-		state.Server += text + "\x00"
-	}
-	return r.result(state)
-}
-
-func withoutSecrets(address string) string {
-	address, _, _ = strings.Cut(address, "?")
-	if _, rest, found := strings.Cut(address, "://"); found {
-		address = rest
-	}
-	return "//" + address[strings.LastIndexByte(address, '@')+1:]
-}
-
-type reader struct {
-	settings map[string]cty.Value
-	unknown  bool // a setting that was asked for is not known
-}
-
-func (r *reader) result(state State) State {
-	if r.unknown {
-		return State{}
+		state.Server += c.value + "\x00"
 	}
 	return state
 }
 
-// text returns a setting, which may be a member of another; "" if it is not set.
-func (r *reader) text(name string) (text string, known bool) {
-	name, member, nested := strings.Cut(name, ".")
-	value, set := r.settings[name]
-	if !set {
-		return "", true
-	}
-	value, _ = value.UnmarkDeep()
+// A Match says how far two locations agree.
+type Match int
+
+// The matches, from the weakest.
+const (
+	// Different locations cannot be one state.
+	Different Match = iota
+	// Possible locations lack a key, or spell their server differently.
+	Possible
+	// Likely locations have one key, and agree in all else that both of them tell.
+	Likely
+	// Same locations agree in everything.
+	Same
+)
+
+// Compare tells whether two locations are one state.
+func Compare(a, b Location) Match {
+	match := CompareStores(a, b)
 	switch {
-	case !value.IsKnown():
-		return "", false
-	case value.IsNull():
-		return "", true
-	case nested && (value.Type().IsObjectType() || value.Type().IsMapType()):
-		return (&reader{settings: value.AsValueMap()}).text(member)
-	case value.Type() == cty.String:
-		return value.AsString(), true
+	case a.Key == "" || b.Key == "":
+		return min(match, Possible)
+	case a.Key != b.Key:
+		return Different
 	}
-	return "", false
+	return match
 }
 
-func (r *reader) optional(name, unset string) string {
-	text, known := r.text(name)
-	r.unknown = r.unknown || !known
-	return cmp.Or(text, unset)
+// CompareStores is [Compare] for all but the keys.
+func CompareStores(a, b Location) Match {
+	if a.Kind == "" || a.Kind != b.Kind {
+		return Different
+	}
+	match := Same
+	for i, part := range a.store {
+		if part == "" || b.store[i] == "" {
+			match = Likely
+		} else if part != b.store[i] {
+			return Different
+		}
+	}
+	for i, c := range a.server {
+		match = min(match, c.compare(b.server[i]))
+	}
+	return match
 }
 
-func (r *reader) required(name string) string {
-	text, _ := r.text(name)
-	r.unknown = r.unknown || text == ""
-	return text
+func (c coordinate) compare(other coordinate) Match {
+	switch {
+	case c.unknown || other.unknown:
+		return Likely
+	case c.value == other.value:
+		return Same
+	case c.value == "" || other.value == "":
+		return Likely
+	case c.loose || other.loose:
+		return Possible
+	}
+	return Different
 }

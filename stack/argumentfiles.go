@@ -1,0 +1,59 @@
+package stack
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/stackrun/stackrun/stack/internal/tfmod"
+)
+
+// argumentFileFaults reports the files of stackrun.hcl and of the command line that cannot be read.
+func (in *inspection) argumentFileFaults() Problems {
+	u, p := in.unit, in.unit.project
+	var problems Problems
+	for _, rule := range p.rules {
+		if rule.PassesArguments() && rule.Pattern.Matches(u.Dir) {
+			const advice = "Its path starts at the folder of stackrun.hcl."
+			problems = append(problems, in.fileFaults("backend_config", filesAmong(rule.BackendConfig), p.loader.Position(rule.BackendConfigAt), advice)...)
+			problems = append(problems, in.fileFaults("var_files", rule.VarFiles, p.loader.Position(rule.VarFilesAt), advice)...)
+		}
+	}
+	if u.Plain { // any other unit may get the file from its source, a generate block or a hook
+		const advice = "As for the engine, its path starts at each unit's folder. For one file that all units share, give an absolute path, as in \"$PWD/FILE\"."
+		problems = append(problems, in.fileFaults("-backend-config", filesAmong(p.options.BackendConfig), Position{}, advice)...)
+		problems = append(problems, in.fileFaults("-var-file", p.options.VarFiles, Position{}, advice)...)
+	}
+	return problems
+}
+
+func (in *inspection) fileFaults(setting string, files []string, at Position, advice string) Problems {
+	u, p := in.unit, in.unit.project
+	var problems Problems
+	for _, file := range files {
+		_, err := tfmod.FileValues(in.locate(file))
+		if !errors.Is(err, fs.ErrNotExist) {
+			problems = append(problems, withoutSnippets(p.problems(u.Path, err))...)
+			continue
+		}
+		problem := p.problem(u.Path, at, fmt.Sprintf("The file %s of %s does not exist", p.show(in.locate(file)), setting), advice)
+		problem.Transient, problem.Warning = true, in.hasHooks()
+		problems = append(problems, withoutSnippets(Problems{problem})...)
+	}
+	return problems
+}
+
+// withoutSnippets is for lines that may hold a backend's credentials.
+func withoutSnippets(problems Problems) Problems {
+	for _, problem := range problems {
+		problem.Snippet = ""
+	}
+	return problems
+}
+
+// filesAmong drops the key=value pairs from values of -backend-config.
+func filesAmong(backendArguments []string) []string {
+	return slices.DeleteFunc(slices.Clone(backendArguments), func(argument string) bool { return argument == "" || strings.Contains(argument, "=") })
+}

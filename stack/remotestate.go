@@ -1,0 +1,148 @@
+package stack
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+
+	"github.com/stackrun/stackrun/stack/internal/lang"
+	"github.com/stackrun/stackrun/stack/internal/location"
+	"github.com/stackrun/stackrun/stack/internal/tfmod"
+)
+
+// mayReadRemoteState is a quick look that spares most units an inspection.
+func (u *Unit) mayReadRemoteState(outline *lang.Outline) bool {
+	p := u.project
+	reads := func(dir string) bool {
+		module, err := p.moduleIn(dir)
+		return err == nil && len(module.RemoteStates(nil)) > 0
+	}
+	if outline.NamesRemoteState || u.hasModule && reads(u.Dir) {
+		return true
+	}
+	if outline.Source == nil || outline.Source.Dir == "" {
+		return false
+	}
+	dir := filepath.Join(outline.Source.Dir, outline.Source.Subdir)
+	return dir != u.Dir && p.sourceReadsState.get(dir, func() bool { return reads(dir) })
+}
+
+// A stateRead is one instance of a terraform_remote_state data source.
+type stateRead struct {
+	tfmod.RemoteState
+	reader   *Unit
+	location location.Location
+}
+
+// addRemoteStateEdges matches the unit's terraform_remote_state data sources to the
+// units that own those states. It returns a warning for each whose owner is uncertain.
+func (u *Unit) addRemoteStateEdges(ctx context.Context) Problems {
+	in := u.inspect(ctx)
+	if in.module == nil {
+		return nil
+	}
+	given, _ := in.given()
+	var unmatched []stateRead
+	for _, source := range in.module.RemoteStates(&given) {
+		read := stateRead{source, u, locationOf(source, given)}
+		if read.location.Kind == "" {
+			continue
+		}
+		owners, match := u.project.ownersOf(ctx, read)
+		if match < location.Likely {
+			unmatched = append(unmatched, read)
+		}
+		for _, owner := range owners {
+			if owner != u {
+				u.Dependencies = append(u.Dependencies, read.edgeTo(owner, match))
+			}
+		}
+	}
+	var warnings Problems
+	for _, read := range unmatched {
+		warnings = append(warnings, read.doubt(ctx)...)
+	}
+	return warnings
+}
+
+func (r stateRead) edgeTo(owner *Unit, match location.Match) *Dependency {
+	loader := owner.project.loader
+	d := &Dependency{Name: r.Address, Kind: RemoteState, Unit: owner, At: loader.Position(r.Range), ReadsAll: r.ReadsAll}
+	// Terragrunt knows no such edge, so it must not break a tree that Terragrunt runs.
+	d.guessed = r.Conditional || !r.reader.Plain || match < location.Same
+	for _, output := range r.Reads {
+		d.Reads = append(d.Reads, OutputRef{Name: output.Name, At: loader.Position(output.Range), Optional: output.Optional})
+	}
+	return d
+}
+
+// A stateIndex finds units by where they keep their state.
+type stateIndex struct {
+	byKey     map[string][]*Unit // "" holds those whose key is not known
+	byPattern map[location.Pattern][]*Unit
+	byKind    map[string][]*Unit
+	// mayHave spares the many readers of one outside state a pass over all units each.
+	mayHave memo[[2]string, []*Unit]
+}
+
+func (p *Project) stateIndex(ctx context.Context) *stateIndex {
+	return p.states.get(func() *stateIndex {
+		index := &stateIndex{byKey: map[string][]*Unit{}, byPattern: map[location.Pattern][]*Unit{}, byKind: map[string][]*Unit{}}
+		units := p.allUnits(ctx)
+		for i, at := range inParallel(units, func(u *Unit) location.Location { return u.survey(ctx).location }) {
+			index.byKey[at.Key] = append(index.byKey[at.Key], units[i])
+			index.byPattern[at.Pattern] = append(index.byPattern[at.Pattern], units[i])
+			index.byKind[at.Kind] = append(index.byKind[at.Kind], units[i])
+		}
+		return index
+	})
+}
+
+// withKey returns the units whose key, in some workspace, may be that of a location.
+func (x *stateIndex) withKey(ctx context.Context, at location.Location) []*Unit {
+	return x.mayHave.get([2]string{at.Kind, at.Key}, func() []*Unit {
+		return slices.DeleteFunc(slices.Clone(x.byKind[at.Kind]), func(u *Unit) bool {
+			own := &u.survey(ctx).location
+			_, fits := own.Pattern.Workspace(at.Key)
+			return !fits && at.Key != "" && own.Key != "" && own.Key != at.Key
+		})
+	})
+}
+
+// ownersOf returns the units that certainly keep a state, or else the only one that spells out its key.
+func (p *Project) ownersOf(ctx context.Context, read stateRead) ([]*Unit, location.Match) {
+	at := read.location
+	// The usual local state lies in its unit's folder, which spares a look at all units.
+	if at.Kind == "local" && at.Key != "" {
+		if u, _ := p.unitAt(ctx, filepath.Dir(at.Key)); u != nil && u.survey(ctx).state == at.State() {
+			return []*Unit{u}, location.Same
+		}
+	}
+	var namesakes []*Unit
+	best := location.Same
+	if at.Key != "" {
+		namesakes = p.stateIndex(ctx).byKey[at.Key]
+	} else if at.Pattern != "" { // only the workspace is not known
+		namesakes, best = p.stateIndex(ctx).byPattern[at.Pattern], location.Likely
+	}
+	byMatch := map[location.Match][]*Unit{}
+	for _, u := range namesakes {
+		match := min(best, location.CompareStores(at, u.survey(ctx).location))
+		byMatch[match] = append(byMatch[match], u)
+	}
+	if same := byMatch[location.Same]; len(same) > 0 {
+		return same, location.Same
+	}
+	if likely := byMatch[location.Likely]; len(likely) == 1 && likely[0] != read.reader && read.isServedBy(ctx, likely[0]) {
+		return likely, location.Likely
+	}
+	return nil, location.Different
+}
+
+// isServedBy reports whether a unit may have all the outputs that the reader cannot do without.
+func (r stateRead) isServedBy(ctx context.Context, u *Unit) bool {
+	s := u.survey(ctx)
+	return !s.hasModule || !s.whole || !slices.ContainsFunc(r.Reads, func(read tfmod.Read) bool {
+		return !read.Optional && !slices.Contains(s.outputs, read.Name)
+	})
+}
