@@ -66,6 +66,9 @@ func (p *Project) Select(ctx context.Context, q Query) (*Selection, error) {
 }
 
 func (p *Project) newSelection(ctx context.Context, q Query, faults *faultLog) (*Selection, error) {
+	if q.Removed {
+		return p.selectRemoved(ctx, q)
+	}
 	p.loading.Lock()
 	defer p.loading.Unlock()
 	s := &Selection{Project: p, Why: map[string]string{}, selected: map[*Unit]bool{}, tolerated: faults}

@@ -147,6 +147,9 @@ const plainAdvice = "A folder of .tf files is a unit if it has a terragrunt.hcl,
 	"In a tree without unit files, a backend block is enough."
 
 func (p *Project) noMatch(ctx context.Context, selector, flag string) *Problem {
+	if problem := p.noLongerThere(ctx, selector); problem != nil && flag == "" {
+		return problem
+	}
 	path := glob.Literal(p.Dir, selector).Base
 	if isDir(path) {
 		problem := &Problem{Summary: fmt.Sprintf("There is no unit in or below %q", selector), Detail: plainAdvice}
