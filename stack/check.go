@@ -4,23 +4,35 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/stackrun/stackrun/stack/internal/tfmod"
 )
 
-// Check returns what [Selection.Preflight] does, and the faults that the engine
-// would find or miss later: a reference that only a mock satisfies, a required
-// variable with no value, an input of the wrong type, and a count or for_each
-// that refers to its own block. It runs no program and reads no state.
+// Check returns what [Selection.Preflight] does, and the faults that the engine would find or miss
+// later: a reference that only a mock satisfies, an input of the wrong type, and a count or for_each
+// that refers to its own block. It warns of required variables with no value, and of sensitive
+// outputs that reach a variable which is not marked. It runs no program and reads no state.
 func (s *Selection) Check(ctx context.Context) Problems {
 	problems := s.preflight(ctx, func(mocks mockNames) bool { return mocks.onApply })
-	problems = append(problems, slices.Concat(inParallel(s.Units, func(u *Unit) Problems { return u.check(ctx) })...)...)
-	return append(problems, s.idleSettings(ctx)...).tidy()
+	var sensitive memo[*Unit, []string]
+	inModules := inParallel(s.Units, func(u *Unit) Problems {
+		in := u.inspect(ctx)
+		sensitive.get(u, in.sensitiveOutputs)
+		return in.check()
+	})
+	sensitiveOf := func(u *Unit) []string {
+		return sensitive.get(u, func() []string { return u.inspect(ctx).sensitiveOutputs() })
+	}
+	inInputs := inParallel(s.Units, func(u *Unit) Problems { return u.unmarkedSecrets(ctx, sensitiveOf) })
+	return slices.Concat(problems, slices.Concat(inModules...), slices.Concat(inInputs...), s.idleSettings(ctx)).tidy()
 }
 
-func (u *Unit) check(ctx context.Context) Problems {
-	p, in := u.project, u.inspect(ctx)
+func (in *inspection) check() Problems {
+	u, p := in.unit, in.unit.project
 	// A file that preflight lets pass as one that a run may yet write is worth a word here.
 	problems := slices.DeleteFunc(slices.Clone(in.faults), func(p *Problem) bool { return !p.Transient }).asWarnings()
 	if in.module == nil {
@@ -64,17 +76,31 @@ func (in *inspection) checkVariables() Problems {
 		return problems
 	}
 	missing, _ := in.module.Missing(given) // Inputs has read the same files
-	for _, variable := range missing {
-		problems = append(problems, p.problem(u.Path, p.loader.Position(variable.Range), fmt.Sprintf("The required variable %q has no value", variable.Name), in.adviceFor(variable)))
+	if len(missing) > 0 {
+		problems = append(problems, in.warnOfMissing(missing))
 	}
 	return problems
 }
 
-func (in *inspection) adviceFor(missing *tfmod.Variable) string {
-	if in.unit.Plain {
-		return fmt.Sprintf("Set it in terraform.tfvars or as TF_VAR_%s, or give it a default.", missing.Name)
+// warnOfMissing only warns: a pipeline may supply what the repository does not hold.
+func (in *inspection) warnOfMissing(missing []*tfmod.Variable) *Problem {
+	u, p := in.unit, in.unit.project
+	var names []string
+	for _, variable := range missing {
+		names = append(names, strconv.Quote(variable.Name))
 	}
-	return fmt.Sprintf("Add it to the inputs in %s, set TF_VAR_%s, or give it a default.", in.unit.project.show(in.unit.File), missing.Name)
+	summary, each := "The required variable "+names[0]+" has no value", "it"
+	if len(names) > 1 {
+		summary, each = "The required variables "+strings.Join(names, ", ")+" have no value", "each"
+	}
+	where := "the inputs in " + p.show(u.File)
+	if u.Plain {
+		where = p.show(filepath.Join(u.Dir, "terraform.tfvars")) + " or a file that var_files names in stackrun.hcl"
+	}
+	problem := p.problem(u.Path, p.loader.Position(missing[0].Range), summary,
+		fmt.Sprintf("Unless the run supplies %s, as TF_VAR_%s or with -var-file, add it to %s, or give it a default.", each, missing[0].Name, where))
+	problem.Warning = true
+	return problem
 }
 
 // idleSettings warns of the blocks of stackrun.hcl that match no unit: a typo there loses order without a sign.

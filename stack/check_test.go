@@ -2,6 +2,7 @@ package stack_test
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -86,14 +87,15 @@ func TestCheck(t *testing.T) {
 		return "terraform {\n  extra_arguments \"e\" {\n    commands = [\"plan\"]\n    " + line + "\n  }\n}"
 	}
 	for name, c := range map[string]struct{ tree, want string }{
-		"required variable":  {consumer + needsA, `app/variables.tf:1: The required variable "a" has no value`},
+		"required variable":  {consumer + needsA, `~app/variables.tf:1: The required variable "a" has no value`},
+		"several required":   {consumer + needsA + `variable "b" {}`, `~app/variables.tf:1: The required variables "a", "b" have no value`},
 		"set by an output":   {consumer + readsDB + "inputs = { a = dependency.db.outputs.id }" + needsA, ""},
 		"set by all outputs": {consumer + readsDB + "inputs = dependency.db.outputs" + needsA, ""},
 		"set by a file":      {consumer + needsA + "-- app/x.auto.tfvars --\na = []", ""},
 		"set by -var":        {consumer + arguments(`arguments = ["-var", "a=[]"]`) + needsA, ""},
 		"set by -var-file":   {consumer + arguments(`arguments = ["-var-file=x.tfvars"]`) + needsA + "-- app/x.tfvars --\na = []", ""},
 		"set by env_vars":    {consumer + arguments(`env_vars = { TF_VAR_a = "[]" }`) + needsA, ""},
-		"optional file gone": {consumer + arguments(`optional_var_files = ["x.tfvars"]`) + needsA, `app/variables.tf:1: The required variable "a" has no value`},
+		"optional file gone": {consumer + arguments(`optional_var_files = ["x.tfvars"]`) + needsA, `~app/variables.tf:1: The required variable "a" has no value`},
 		"wrong type":         {consumer + "inputs = {\n  a = [\"one\"]\n}" + needsA, `app/terragrunt.hcl:2: The input "a" has the wrong type`},
 		"collection as text": {consumer + "inputs = { a = [1] }\n-- app/v.tf --\nvariable \"a\" {}", `~app/v.tf:1: The variable "a" has no type, so it gets its input as JSON text`},
 		"count of itself": {"app\n-- app/x.tf --\nresource \"terraform_data\" \"x\" {\n  count = can(terraform_data.x[0]) ? 0 : 1\n}",
@@ -103,6 +105,52 @@ func TestCheck(t *testing.T) {
 			"~stackrun.hcl:1: The unit block \"ap/*\" matches no unit\n~stackrun.hcl:2: The layer \"l\" has no units"},
 	} {
 		t.Run(name, func(t *testing.T) { equal(t, summaries(newTree(t, c.tree).pick("", all).Check(t.Context())), c.want) })
+	}
+}
+
+func TestCheckPassesOverADanglingVariablesFile(t *testing.T) {
+	tr := newTree(t, "-- app/main.tf --\n"+backend("local", ""))
+	tr.must(os.Symlink("../absent.tfvars", tr.path("app/terraform.tfvars")))
+	equal(t, summaries(tr.pick("", all).Check(t.Context())), "")
+}
+
+func TestCheckFollowsSensitiveOutputs(t *testing.T) {
+	const (
+		modules = `
+-- db/secret.tf --
+output "password" {
+  value     = "x"
+  sensitive = true
+}
+-- app/variables.tf --
+variable "password" {
+  type    = any
+  default = ""
+}
+variable "marked" {
+  default   = ""
+  sensitive = true
+}`
+		warning = `~app/terragrunt.hcl:2: The variable "password" gets the sensitive output "password" of db, but is not marked sensitive`
+	)
+	for inputs, want := range map[string]string{
+		`{ password = dependency.db.outputs.password }`:                                    warning,
+		`{ password = "db://${dependency.db.outputs.password}@host" }`:                     warning,
+		`{ password = { deep = [base64encode(dependency.db.outputs.password)] } }`:         warning,
+		`{ password = jsonencode({ a = dependency.db.outputs.password }) }`:                warning,
+		`{ password = try(dependency.db.outputs.password, "") }`:                           warning,
+		`{ password = lookup(dependency.db.outputs, "password", "") }`:                     warning,
+		`{ password = dependency.db.outputs.password.inner }`:                              warning,
+		`{ password = dependency.db.outputs.password, b = get_env("STACKRUN_UNSET") }`:     warning,
+		`{ password = dependency.db.outputs.password, b = run_cmd("false") }`:              warning,
+		`merge(dependency.db.outputs, { b = 1 })`:                                          warning,
+		`{ password = dependency.db.outputs.id, marked = dependency.db.outputs.password }`: "",
+		`{ undeclared = dependency.db.outputs.password }`:                                  "",
+		`{ password = nonsensitive(dependency.db.outputs.password) }`:                      "",
+	} {
+		t.Run(inputs, func(t *testing.T) {
+			equal(t, summaries(newTree(t, consumer+readsDB+"inputs = "+inputs+modules).pick("", named("app")).Check(t.Context())), want)
+		})
 	}
 }
 

@@ -272,3 +272,8 @@ func (m *Module) Outputs() []string {
 	}
 	return names
 }
+
+// SensitiveOutputs lists those of them that are marked sensitive.
+func (m *Module) SensitiveOutputs() []string {
+	return slices.DeleteFunc(m.Outputs(), func(name string) bool { return !m.blocks["output."+name].says("sensitive", true) })
+}
