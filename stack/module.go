@@ -128,6 +128,10 @@ func (m *Module) ProviderTypes() (names []string, complete bool) { return m.modu
 // provider depends on, at any depth. A child module that is repeated or cannot be read is targeted whole.
 func (m *Module) ProviderTargets() []string { return m.module.ProviderTargets() }
 
+// ProviderTargetRounds gives those targets in the order in which to apply them: one that
+// is made through a provider comes in a later round than those that configure that provider.
+func (m *Module) ProviderTargetRounds() [][]string { return m.module.ProviderTargetRounds() }
+
 // InitDigest changes when init may be needed: with the backend, the encryption, the providers or
 // the module calls of the module and its local children. It does not cover the values of variables.
 func (m *Module) InitDigest() string { return m.module.InitDigest() }
@@ -141,6 +145,12 @@ func (m *Module) Providers() map[string]string { return m.module.Providers() }
 
 // LocalModuleDirs lists the absolute folders of the local modules called at any depth, sorted.
 func (m *Module) LocalModuleDirs() []string { return m.module.LocalModuleDirs() }
+
+// OutputsFrom lists the outputs that may depend, by any path, on one of these root
+// variables or, with remoteStates, on any terraform_remote_state, sorted.
+func (m *Module) OutputsFrom(variables []string, remoteStates bool) []string {
+	return m.module.OutputsFrom(variables, remoteStates)
+}
 
 // WithUnknowns gives the files, by name, to replace or add in a scratch copy of the module so that
 // variables take these inputs, which may be partly or wholly unknown. The copy needs no new init,

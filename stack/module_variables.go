@@ -50,5 +50,8 @@ func (m *Module) Variables(inputs map[string]cty.Value, env map[string]string, o
 // VariableNames lists the names that a .tfvars or .tfvars.json file sets, sorted.
 func VariableNames(file string) ([]string, error) { return tfmod.VariableNames(file) }
 
+// VariableValues gives the values that such a file sets.
+func VariableValues(file string) (map[string]cty.Value, error) { return tfmod.VariableValues(file) }
+
 // InputText is the text that Terragrunt puts in TF_VAR_name for a known value.
 func InputText(v cty.Value) string { return tfmod.InputText(v) }

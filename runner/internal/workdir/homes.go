@@ -18,6 +18,8 @@ type home struct {
 	owner, downloads string
 	// doubt says why a state here cannot be taken without asking.
 	doubt string
+	// leftBehind says that it only resembles the unit, and did not come along with its folder.
+	leftBehind bool
 }
 
 // stateAt returns where a home kept the state that is now at slot, or "". An absolute
@@ -89,7 +91,8 @@ func (p *preparation) homesLeftBehind() (homes []home) {
 		downloads := filepath.Join(owner, defaultDownloadDir, pathHash(owner))
 		for _, h := range p.homesOf(downloads, true) {
 			if p.resembles(owner, h.dir) {
-				h.owner, h.downloads, h.doubt = owner, downloads, perhapsRenamed(owner)
+				h.owner, h.downloads = owner, downloads
+				h.doubt, h.leftBehind = perhapsRenamed(owner), true
 				homes = append(homes, h)
 			}
 		}
@@ -131,7 +134,7 @@ func (p *preparation) homesAtOtherPath(dir string, private bool) (homes []home) 
 			if !p.resembles(owner, h.dir) {
 				continue
 			}
-			h.doubt = perhapsRenamed(owner)
+			h.doubt, h.leftBehind = perhapsRenamed(owner), true
 		}
 		homes = append(homes, h)
 	}

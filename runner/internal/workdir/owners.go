@@ -52,6 +52,8 @@ func (p *preparation) ours(candidates []state, slot string, settled bool) ([]sta
 			if !settled {
 				p.notice("left %s alone: it is the state of %s", s.path, holder)
 			}
+		case s.home.leftBehind && p.Unit.Moved():
+			// The runner takes that state through the engine, from where the moved block says.
 		case s.home.doubt == "" || !settled && !s.tracksNothing():
 			kept = append(kept, s)
 		}

@@ -192,6 +192,13 @@ func TestRenameThatLeftTheCacheBehind(t *testing.T) {
 	tr.expect(tr.prepare("v", tr.config("m")).Path, defaultState, stateText("a", 1))
 }
 
+func TestMovedBlockLeavesACacheThatStayedBehindToTheRunner(t *testing.T) {
+	tr := newTree(t, "v/terragrunt.hcl", "# u", "stackrun.hcl", "moved {\n  from = \"u\"\n  to   = \"v\"\n}\n")
+	tr.write(tr.at(tr.terragruntRan("u", tr.config("m")), defaultState), stateText("a", 1))
+	tr.remove("u/terragrunt.hcl")
+	tr.expect(tr.prepare("v", tr.config("m")).Path, defaultState, absent)
+}
+
 func TestSharedDownloadFolder(t *testing.T) {
 	tr := newTree(t, "other/terragrunt.hcl", "# other")
 	config := func() *stack.Config {

@@ -26,6 +26,7 @@ func askEverything(t *testing.T, name, text string) error {
 	m.ProviderTypes()
 	m.ProviderTargets()
 	m.ProviderVariables()
+	m.OutputsFrom(nil, true)
 	m.Volatile("p.x")
 	return nil
 }

@@ -156,3 +156,21 @@ func VariableNames(path string) ([]string, error) {
 	attrs, err := parseVariablesFile(path, raw)
 	return slices.Sorted(maps.Keys(attrs)), err
 }
+
+// VariableValues gives the values that a .tfvars or .tfvars.json file sets.
+func VariableValues(path string) (map[string]cty.Value, error) {
+	raw, err := syntax.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	attrs, err := parseVariablesFile(path, raw)
+	values := make(map[string]cty.Value, len(attrs))
+	for _, name := range slices.Sorted(maps.Keys(attrs)) {
+		value, diags := attrs[name].Expr.Value(nil)
+		if diags.HasErrors() {
+			return nil, diags
+		}
+		values[name] = value
+	}
+	return values, err
+}
