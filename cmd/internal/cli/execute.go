@@ -21,6 +21,7 @@ type execution struct {
 	selector
 	options          runner.Options
 	reports          []string
+	summary          bool
 	autoApprove      bool
 	detailedExitCode bool
 
@@ -46,6 +47,9 @@ func (a *app) newExecution(cmd *cobra.Command, command runner.Command) *executio
 	flags.StringArrayVar(&e.reports, "report", nil, "write the outcome to a `FILE`: .json, .md or .html (repeatable)")
 	flags.BoolVarP(&a.verbose, "verbose", "v", false, "stream the engines' logs")
 	flags.BoolVar(&a.json, "json", false, "stream events to stdout, as lines of JSON")
+	if command != runner.Passthrough {
+		flags.BoolVar(&e.summary, "summary", false, "print addresses and actions, and no diffs")
+	}
 	return e
 }
 
@@ -80,15 +84,24 @@ func (e *execution) execute(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		// A pipeline must not be left with the report of an earlier run.
 		report := &runner.Report{Command: e.options.Command, Started: started, Error: err.Error()}
-		return errors.Join(err, e.writeReports(report, nil))
+		if query := e.options.Query; query.Exact { // a merged report can then tell which units are missing
+			for _, path := range query.Selectors {
+				report.Units = append(report.Units, runner.Result{Path: filepath.Clean(path), Status: runner.Skipped})
+			}
+		}
+		return errors.Join(err, writeReports(e.reports, report, nil))
 	}
 	e.attached = e.options.Terminal != nil && len(run.Selection().Units) == 1
 	e.console.SetOrder(run.Order())
+	if e.summary {
+		e.console.OmitDiffs()
+	}
 
 	release := e.interrupts.guard(run.Force)
 	report, err := run.Execute(cmd.Context())
+	report.Next = nextStep(cmd, e.options, report, e.resumable.Load())
 	// The reports come first: a stalled reader can hold up the summary.
-	err = errors.Join(err, e.writeReports(report, run))
+	err = errors.Join(err, e.writeReports(cmd.Context(), report, run.Selection()))
 	release()
 	e.console.Close()
 
@@ -96,8 +109,8 @@ func (e *execution) execute(cmd *cobra.Command, args []string) error {
 		return cmp.Or(err, e.attachedOutcome(report))
 	}
 	e.console.Summary(report)
-	if step := nextStep(cmd, e.options, report, e.resumable.Load()); step != "" && !e.json {
-		e.tell("\n%s", step)
+	if report.Next != "" && !e.json {
+		e.tell("\n%s", report.Next)
 	}
 	return cmp.Or(err, outcome(report, e.detailedExitCode))
 }
@@ -161,23 +174,6 @@ func (e *execution) setApproval() error {
 // refuseUnseen answers for nobody: saved plans approve only what they show.
 func refuseUnseen(context.Context, runner.Approval) (bool, error) {
 	return false, errors.New("there is no terminal to ask in: save and review new plans, or add --auto-approve")
-}
-
-// writeReports takes the edges from run, which is nil if nothing was selected.
-func (e *execution) writeReports(report *runner.Report, run *runner.Run) error {
-	var graph *ui.Graph
-	if run != nil && len(e.reports) > 0 {
-		graph, _ = graphOf(run.Selection()) // the report stands without it
-	}
-	return writeReports(e.reports, report, graph)
-}
-
-func writeReports(paths []string, report *runner.Report, graph *ui.Graph) error {
-	var errs []error
-	for _, path := range paths {
-		errs = append(errs, ui.WriteReport(path, report, graph))
-	}
-	return errors.Join(errs...)
 }
 
 // outcome is the exit code that a report calls for, or nil for 0.

@@ -11,8 +11,8 @@ import (
 
 // nextStep says what to type after a run, or nothing if all is done.
 func nextStep(cmd *cobra.Command, o runner.Options, report *runner.Report, resumable bool) string {
-	settings := retyped(cmd, "chdir", "engine", "feature", "allow-mocks", "no-destroy")
-	selection := slices.Concat(o.Query.Selectors, retyped(cmd, "all", "with-deps", "with-dependents", "exclude", "changed-since", "exact"))
+	settings := retyped(cmd, "chdir", "engine", "feature", "allow-mocks", "no-destroy", "expect")
+	selection := slices.Concat(o.Query.Selectors, retyped(cmd, "all", "with-deps", "with-dependents", "exclude", "changed-since", "exact", "removed"))
 	line := func(command string, words ...string) string {
 		typed := shellWords(slices.Concat([]string{"stackrun", command}, words, settings))
 		if len(o.Args) > 0 && o.SavePlans == "" {
@@ -36,7 +36,7 @@ func nextStep(cmd *cobra.Command, o runner.Options, report *runner.Report, resum
 		return ""
 	case o.SavePlans != "":
 		return "To apply these plans: " + line("apply", "--plan", o.SavePlans)
-	case o.PlanDestroy:
+	case o.PlanDestroy || report.Destroying:
 		return "To destroy: " + line("destroy", selection...)
 	default:
 		return "To apply: " + line("apply", selection...)

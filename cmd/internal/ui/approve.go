@@ -105,11 +105,14 @@ func (c *Console) nextLine() <-chan typed {
 
 func (c *Console) question(to *stream, a runner.Approval) string {
 	var b strings.Builder
-	if c.options.JSON { // the plans went to a program
-		for _, unit := range a.Units {
-			if unit.Diff != "" {
-				fmt.Fprintf(&b, "\nPlan for %s\n%s", text.Line(unit.Path), to.Plan(unit.Diff))
+	for _, unit := range a.Units {
+		switch {
+		case c.summarises && (c.options.JSON || a.Reason != ""): // no list has been printed for it
+			if lists := changeLists(to.Palette, text.ChangeLists(runner.Plan, unit)); lists != "" {
+				fmt.Fprintf(&b, "\nPlan for %s\n%s", text.Line(unit.Path), lists)
 			}
+		case c.options.JSON && unit.Diff != "": // the plans went to a program
+			fmt.Fprintf(&b, "\nPlan for %s\n%s", text.Line(unit.Path), to.Plan(unit.Diff))
 		}
 	}
 	b.WriteString("\n" + c.table(to, runner.Plan, a.Units) + "\n")
@@ -119,8 +122,14 @@ func (c *Console) question(to *stream, a runner.Approval) string {
 	if a.Reason != "" {
 		b.WriteString(to.Paint(text.Caution, "Asking again:") + " " + text.Block(a.Reason) + "\n")
 	}
+	if risks := c.risks(to, runner.Plan, a.Units); risks != "" {
+		b.WriteString(risks + "\n")
+	}
+	for _, warning := range a.Warnings {
+		b.WriteString(to.Paint(text.Caution, "Warning:") + " " + text.Block(warning) + "\n")
+	}
 	affected := slices.DeleteFunc(slices.Clone(a.Units), func(unit runner.Result) bool {
-		return unit.Status != runner.Planned && unit.Status != runner.Deferred
+		return unit.Status != runner.Planned && unit.Status != runner.Deferred && unit.MovedFrom == ""
 	})
 	if len(affected) == 0 {
 		affected = a.Units

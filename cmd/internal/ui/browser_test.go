@@ -3,153 +3,147 @@
 package ui
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
-	"html"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"regexp"
 	"testing"
-	"time"
 
 	"github.com/stackrun/stackrun/cmd/internal/ui/text"
 	"github.com/stackrun/stackrun/runner"
 )
 
-// estate is a run of 200 units: a shared chain of five, and 39 teams after it.
-func estate() (*runner.Report, *Graph) {
-	r := &runner.Report{Command: runner.Apply, Started: noon, Seconds: 10}
-	g := &Graph{Layers: []GraphLayer{{Name: "stacks"}, {Name: "environments", After: []string{"stacks"}}}}
-	names := []string{"network", "cluster", "database", "api", "web"}
-	for i := range 200 {
-		unit := GraphUnit{Path: "stacks/" + names[i%5], Layer: "stacks", Wave: i}
-		if i >= 5 {
-			unit = GraphUnit{Path: fmt.Sprintf("env/team-%02d/%s", i/5, names[i%5]), Layer: "environments", Wave: 5 + i%5}
-			unit.Dependencies = []GraphEdge{{Path: "stacks/network", Outputs: []string{"vpc_id"}}}
-		}
-		if i%5 > 0 {
-			unit.Dependencies = append(unit.Dependencies, GraphEdge{Path: g.Units[i-1].Path, Outputs: []string{names[i%5-1] + "_id"}})
-		}
-		g.Units = append(g.Units, unit)
-		status := []runner.Status{runner.Unchanged, runner.Applied, runner.Deferred, runner.Failed, runner.Blocked, runner.Planned}[i%6]
-		r.Units = append(r.Units, runner.Result{Path: unit.Path, Status: status, Diff: createPlan, Started: noon.Add(time.Duration(unit.Wave) * time.Second), Seconds: 1})
-		if i < 10 {
-			r.CriticalPath = append(r.CriticalPath, unit.Path)
-		}
+// These tests hold that a page says nothing false; picture_test.go, that it can be read.
+
+func applied(path string, dependencies ...string) runner.Result {
+	return runner.Result{Path: path, Status: runner.Applied, Counted: true, Add: 1, Changes: changes("create a.b"), Dependencies: dependencies}
+}
+
+func merged(reports ...*runner.Report) *runner.Report { return MergeReports(reports) }
+
+func TestAMergedPageHasTheEdgesOfItsReports(t *testing.T) {
+	r := merged(job(runner.Apply, 0, applied("net")), job(runner.Apply, 5, applied("db", "net", "iam")), job(runner.Apply, 9, applied("app", "db")))
+	openReport(t, r, nil, laptop).want(`
+		click(node("db"));
+		return [all(".arrow.shown").length, texts("#chosen .producers li"), texts("#chosen .consumers li"), texts("#chosen .consumers p")];`,
+		`[2, ["iam not on this page", "net"], ["app"], ["Whether others need it is not known."]]`)
+}
+
+func TestAReportWithoutEdgesSaysThatTheyAreNotKnown(t *testing.T) {
+	r := mixedReport()
+	r.Units[2].Layer = "envs"
+	openReport(t, r, nil, laptop).want(`
+		const warned = one("#legend").innerText.includes("arrows are missing");
+		click(node("db"));
+		return [warned, texts("#chosen :is(.producers, .consumers, .layers) p")];`,
+		`[true, ["Not known.", "Not known.", "Not known."]]`)
+}
+
+func TestThePageOfOneUnitNamesThoseThatNeedIt(t *testing.T) {
+	g := &Graph{
+		Units:   []GraphUnit{{Path: "db"}},
+		Outside: []GraphUnit{{Path: "app", Dependencies: []GraphEdge{{Path: "db", Outputs: []string{"address"}}, {Path: "net"}}}},
 	}
-	return r, g
+	openReport(t, job(runner.Apply, 0, applied("db")), g, laptop).want(`
+		click(node("db"));
+		return texts("#chosen .consumers :is(li, p)");`, `["app not on this page address"]`)
 }
 
-// helpers are for the scripts that inspect a page, beside the page's own one and all.
-const helpers = `
-const click = (element) => element.dispatchEvent(new MouseEvent("click", { bubbles: true, cancelable: true }));
-const node = (path) => one('.node[data-unit="' + paths.indexOf(path) + '"]');
-const texts = (selector) => all(selector).map((element) => element.textContent.trim());
-const named = (selector) => all(selector).map((element) => paths[element.dataset.unit]);
-function luminance(colour) {
-  const pixel = new OffscreenCanvas(1, 1).getContext("2d");
-  pixel.fillStyle = colour;
-  pixel.fillRect(0, 0, 1, 1);
-  const [r, g, b] = [...pixel.getImageData(0, 0, 1, 1).data].map((c) => (c /= 255) < 0.04045 ? c / 12.92 : ((c + 0.055) / 1.055) ** 2.4);
-  return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+func TestAMergedPageKeepsWhatAFirstTryDestroyed(t *testing.T) {
+	openReport(t, merged(failedTry(), retry()), nil, laptop).want(`
+		const risks = texts(".risk :is(h3, .resources)");
+		click(node("db"));
+		return [risks, named(".node.destroys"), texts("#chosen .list")];`,
+		`[["Destroyed or replaced: 1 resource in 1 unit", "delete db.old"], ["db"], ["Done delete db.old create db.new"]]`)
 }
-`
 
-// inspect opens a report in Chromium, runs the body of a function there, and
-// returns its result as JSON.
-func inspect(t *testing.T, r *runner.Report, g *Graph, script string, flags ...string) any {
-	t.Helper()
-	var page bytes.Buffer
-	must(t, FormatReport(&page, "html", r, g))
-	fmt.Fprintf(&page, `<script>%s
-		let result;
-		try { result = (() => {%s})(); } catch (error) { result = String(error); }
-		window.onload = () => document.body.dataset.result = JSON.stringify(document.title === "run" ? "markup ran" : result);
-	</script>`, helpers, script)
-	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, "page.html"), page.Bytes(), 0o644))
-	flags = append(flags, "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-		"--disable-component-update", "--disable-sync", "--window-size=1500,950", "--user-data-dir="+filepath.Join(dir, "profile"))
-	if os.Geteuid() == 0 {
-		flags = append(flags, "--no-sandbox") // Chromium refuses to start as root without it
+func TestOneJobThatStoppedEarlyIsRed(t *testing.T) {
+	reports := []*runner.Report{stoppedJob(3, "late")}
+	for i := range 7 {
+		reports = append(reports, job(runner.Apply, i, applied(fmt.Sprint("good", i))))
 	}
-	dom, err := exec.CommandContext(t.Context(), "chromium", append(flags, "--dump-dom", "file://"+filepath.Join(dir, "page.html"))...).Output()
-	must(t, err)
-	match := regexp.MustCompile(`<body data-result="([^"]*)"`).FindSubmatch(dom)
-	if match == nil {
-		t.Fatal("the script did not run")
-	}
-	var result any
-	must(t, json.Unmarshal([]byte(html.UnescapeString(string(match[1]))), &result))
-	return result
+	openReport(t, merged(reports...), nil, laptop).want(`
+		return [texts("#stopped"), isRed(one("#stopped summary")), isRed(one(".mark", node("late"))), texts("#statuses button")];`,
+		`[["Incomplete: a job stopped before its first unit no credentials"], true, true, ["1 failed", "7 applied"]]`)
 }
 
-func wantJSON(t *testing.T, got any, text string) {
-	t.Helper()
-	var want any
-	must(t, json.Unmarshal([]byte(text), &want))
-	wantEqual(t, got, want)
+func TestTheTotalsOfAPlanAndAnApplyAgreeWithTheRows(t *testing.T) {
+	planned := runner.Result{Path: "app", Status: runner.Planned, Counted: true, Add: 4, Destroy: 2}
+	openReport(t, merged(job(runner.Apply, 0, applied("net")), job(runner.Plan, 9, planned)), nil, laptop).want(`
+		show("changes");
+		return [texts("#totals"), texts(".change-row summary")];`,
+		`[["1 added, 0 changed, 0 destroyed; only planned: 4 to add, 0 to change, 2 to destroy"], ["planned app +4 ~0 -2", "applied net +1 ~0 -0"]]`)
 }
 
-func TestPageOf200UnitsIsReadableInLightAndDark(t *testing.T) {
-	r, g := estate()
-	for scheme, light := range []bool{false, true} {
-		got := inspect(t, r, g, `
-			const boxes = all(".node rect").map((rect) => rect.getBoundingClientRect());
-			const overlap = (a, b) => a !== b && a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
-			const contrasts = all(".node").map((n) => luminance(getComputedStyle(n.lastChild).fill) / luminance(getComputedStyle(n.querySelector("rect")).fill));
-			return {
-				nodes: boxes.length,
-				overlapping: boxes.filter((a) => boxes.some((b) => overlap(a, b))).length,
-				offTheSide: boxes.filter((box) => box.right > canvas.getBoundingClientRect().right).length,
-				clipped: all(".node").filter((n, i) => n.lastChild.getBoundingClientRect().right > boxes[i].right).length,
-				tiny: boxes.filter((box) => box.height < 20).length,
-				faint: contrasts.filter((ratio) => Math.max(ratio, 1 / ratio) < 7).length,
-				light: luminance(getComputedStyle(document.body).backgroundColor) > 0.5,
-				loads: performance.getEntriesByType("resource").length + all("[src], link").length,
-			};`, fmt.Sprint("--blink-settings=preferredColorScheme=", scheme))
-		wantJSON(t, got, fmt.Sprintf(`{"nodes": 200, "overlapping": 0, "offTheSide": 0, "clipped": 0, "tiny": 0, "faint": 0, "light": %v, "loads": 0}`, light))
+func TestAnApplyThatFailedHalfwayTellsWhatIsLeft(t *testing.T) {
+	t.Run("today", func(t *testing.T) {
+		r := failedTry()
+		r.Next = "After a fix, go on with: stackrun apply --resume"
+		openReport(t, r, nil, laptop).want(`
+			const next = texts(".next");
+			click(node("db"));
+			const card = texts("#chosen :is(.next, .list)");
+			click(one("#chosen .button"));
+			return [next, card, texts(".change-row h3")];`, `[
+			["After a fix, go on with: stackrun apply --resume"],
+			["After a fix, go on with: stackrun apply --resume", "Done delete db.old", "Not done create db.new"],
+			["Done", "Not done", "The plan, which was not completed"]]`)
+	})
+	t.Run("first release", func(t *testing.T) {
+		r := failedTry()
+		r.Units[0].Changes, r.Units[0].NotDone = changes("delete db.old", "create db.new"), nil
+		openReport(t, r, nil, laptop).want(`click(node("db")); return texts("#chosen .list h3");`, `["Planned, and only partly done"]`)
+	})
+}
+
+func TestADestroyReadsInItsOwnOrder(t *testing.T) {
+	for _, command := range []runner.Command{runner.Destroy, runner.Plan} {
+		t.Run(string(command), func(t *testing.T) {
+			r := job(command, 0, runner.Result{Path: "app", Layer: "envs", Status: runner.Planned}, runner.Result{Path: "net", Layer: "stacks", Status: runner.Planned})
+			r.Destroying = command == runner.Plan
+			openReport(t, r, smallGraph(), laptop).want(`
+				click(node("net"));
+				const arrow = one(".arrow.shown");
+				return [rect(node("app")).top < rect(node("net")).top, arrow.getPointAtLength(0).y < arrow.getPointAtLength(999).y,
+					texts(".caption"), texts("#chosen :is(.consumers h3, .layers p)")];`,
+				`[true, true, ["Layer envs", "Layer stacks, after all of envs"], ["Needed by destroyed after these", "It waits for every unit of envs."]]`)
+		})
 	}
 }
 
-func TestChoosingAndFindingUnits(t *testing.T) {
-	r, g := estate()
-	wantJSON(t, inspect(t, r, g, `
-		click(node("env/team-07/cluster"));
-		const seen = { upstream: named(".node.upstream"), downstream: named(".node.downstream"), outputs: texts("#chosen .output"), address: location.hash };
-		click(one("#chosen [data-diff]"));
-		seen.diff = one("#changes").hidden ? "" : one(".change-row.chosen[open] .diff b").textContent.trim();
-		click(one("[data-view=timeline]"));
-		seen.critical = one("#timeline").hidden ? 0 : all(".bar.critical").length;
-		search.value = "team-03";
-		click(one("#statuses [data-status=failed]"));
-		seen.found = named(".node:not(.unmatched)");
-		return seen;`), `{
-		"upstream": ["stacks/network", "env/team-07/network"],
-		"downstream": ["env/team-07/database", "env/team-07/api", "env/team-07/web"],
-		"outputs": ["network_id", "vpc_id", "cluster_id"],
-		"address": "#env/team-07/cluster",
-		"diff": "# terraform_data.x will be created",
-		"critical": 10,
-		"found": ["env/team-03/network"]
-	}`)
+func TestAUnitWithoutAPlanIsAsLoudAsADeletion(t *testing.T) {
+	openReport(t, riskyPlan(), nil, laptop).want(`
+		return [all(".risk h3").filter(isRed).length, isRed(one(".mark", node("app"))), texts("#legend dt").map((s) => s.slice(2)), texts("#legend dd")[3].slice(0, 21)];`,
+		`[3, true, ["failed", "NOT PLANNED", "planned", "deferred", "red dot", " ~2 -3"], "Its plan is not final"]`)
+}
+
+func TestReportsThatContradictEachOtherStillMakeAPage(t *testing.T) {
+	r := job(runner.Apply, 0, applied("a", "b", "a"), applied("b", "c"), applied("c", "a"))
+	r.Units[0].Layer, r.Units[1].Layer = "x", "y"
+	r.Layers = []runner.LayerOrder{{Name: "x", After: []string{"y"}}, {Name: "y", After: []string{"x"}}}
+	openReport(t, r, nil, laptop).want(`click(node("a")); return texts("#chosen .count");`, `["2 units"]`)
+}
+
+func TestAPageWithoutUnits(t *testing.T) {
+	openReport(t, &runner.Report{Command: runner.Plan, Error: "no engine"}, nil, laptop).want(`return texts("#stopped, .empty");`,
+		`["The run stopped before its first unit no engine", "No units ran."]`)
 }
 
 func TestMarkupInAPageStaysText(t *testing.T) {
 	result := runner.Result{
-		Path: markup, Status: runner.Failed, Reason: markup, Error: markup, Diff: markup, File: markup, Log: markup, Started: noon,
-		MetaTargets: []string{markup}, Changes: []runner.Change{{Address: markup, Action: markup}},
+		Path: markup, Status: runner.Failed, Reason: markup, Error: markup, Diff: markup, File: markup, Log: markup, Started: noon, MovedFrom: markup,
+		MetaTargets: []string{markup}, Changes: []runner.Change{{Address: markup, Action: markup}}, Policies: []runner.PolicyResult{{Name: markup, Output: "x" + markup}},
 	}
-	r := &runner.Report{Command: runner.Plan, Error: markup, Removed: []string{markup}, Units: []runner.Result{result, {Path: "b", Status: runner.Blocked}}}
+	r := &runner.Report{Command: runner.Plan, Error: markup, Next: markup, Removed: []string{"x" + markup}, Units: []runner.Result{result, {Path: "diff:b ü%", Status: runner.Blocked}}}
 	g := &Graph{Units: []GraphUnit{
 		{Path: markup, Layer: markup, Why: markup},
-		{Path: "b", Wave: 1, Dependencies: []GraphEdge{{Path: markup, Outputs: []string{markup}, At: markup}}},
+		{Path: "diff:b ü%", Wave: 1, Dependencies: []GraphEdge{{Path: markup, Outputs: []string{markup}, At: markup}}},
 	}}
-	got := inspect(t, r, g, `
-		click(one(".node"));
-		followAddress();
-		return [all("img").length, one("#chosen h2").textContent, texts("#chosen .links .output")[0]];`)
-	wantEqual(t, got, any([]any{0.0, text.Line(markup), text.Line(markup)}))
+	want, err := json.Marshal([]any{0, "stackrun plan", text.Line(markup), text.Line(markup), "diff:b ü%"})
+	must(t, err)
+	p := openReport(t, r, g, laptop)
+	p.find("img")
+	p.want(`
+		click(node(paths[0]));
+		const seen = [all("img").length, document.title, one("#chosen h2").textContent, one("#chosen .links .output").textContent];
+		click(node(paths[1]));
+		return [...seen, one("#chosen h2").textContent];`, string(want))
 }

@@ -37,6 +37,7 @@ type Console struct {
 	stdout, stderr *stream
 	view           *live.View // nil for plain lines
 	actions        bool       // running under GitHub Actions
+	summarises     bool       // addresses and actions stand in for diffs
 
 	turn   chan struct{} // held by the open question
 	input  *bufio.Reader
@@ -44,6 +45,7 @@ type Console struct {
 
 	mu           sync.Mutex
 	pass         pass
+	listed       map[string]string // by unit, the changes that were printed in place of its diff
 	droppingLogs bool
 	asking       bool
 	held         []heldOutput
@@ -64,6 +66,8 @@ func NewConsole(o Options) *Console {
 	c := &Console{
 		options: o,
 		actions: o.Getenv("GITHUB_ACTIONS") == "true",
+		pass:    pass{diffs: shownDiffs{}},
+		listed:  map[string]string{},
 		turn:    make(chan struct{}, 1),
 		input:   bufio.NewReader(cmp.Or[io.Reader](o.Stdin, strings.NewReader(""))),
 	}
@@ -87,6 +91,10 @@ func (c *Console) SetOrder(order *dag.Graph) {
 		c.view.SetOrder(order)
 	}
 }
+
+// OmitDiffs makes the console list each unit's addresses and actions in place
+// of its diff. Call it before the first event.
+func (c *Console) OmitDiffs() { c.summarises = true }
 
 // Interactive reports whether stdin is a terminal, so that [Console.Approve]
 // has someone to ask.

@@ -34,6 +34,10 @@ app   blocked                               db failed
 4 units in 1m15s: 1 failed, 2 applied, 1 blocked.
 Resources: 2 added, 0 changed, 1 destroyed.
 Critical path (1m15s): net → db
+
+Destroyed or replaced: 1 resource in 1 unit
+  dns
+    replace a.b
 `)
 	wantEqual(t, stderr.String(), `Applying 4 units
 started     net
@@ -63,6 +67,7 @@ func TestJSONIsOneVersionedObjectALine(t *testing.T) {
 	c, stdout, _ := bufferedConsole(Options{JSON: true})
 	r := mixedReport()
 	r.Units = r.Units[:1]
+	r.Units[0].Dependencies = []string{}
 	replay(c, r)
 	c.Error(errors.New("late"))
 	var kinds []string
@@ -104,7 +109,7 @@ func TestAStalledReaderHoldsUpNoUnitAndMissesNothing(t *testing.T) {
 	reader, writer := io.Pipe()
 	c := NewConsole(Options{Stdout: writer, Stderr: io.Discard})
 	for i := range 100 {
-		c.Event(runner.Event{Kind: runner.UnitPlanned, Unit: fmt.Sprint(i), Text: createPlan})
+		c.Event(runner.Event{Kind: runner.UnitPlanned, Unit: "a", Text: fmt.Sprint(createPlan, i)})
 	}
 	go func() {
 		c.Close()

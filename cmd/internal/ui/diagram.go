@@ -32,7 +32,7 @@ func (g *Graph) clusters() []cluster {
 	standIns := map[string][]string{}
 	for _, layer := range layers {
 		var after []string
-		for _, name := range layer.After {
+		for _, name := range slices.Concat(layer.After, layer.Follows) {
 			after = append(after, standIns[name]...)
 		}
 		slices.Sort(after)
@@ -40,7 +40,7 @@ func (g *Graph) clusters() []cluster {
 		standIns[layer.Name] = after
 		if units := members[layer.Name]; units != nil {
 			standIns[layer.Name] = []string{layer.Name}
-			clusters = append(clusters, cluster{GraphLayer{layer.Name, after}, units})
+			clusters = append(clusters, cluster{GraphLayer{Name: layer.Name, After: after}, units})
 		}
 	}
 	return clusters
@@ -61,7 +61,11 @@ func (g *Graph) writeDOT(b *strings.Builder) {
 			indent = "    "
 		}
 		for _, unit := range c.units {
-			b.WriteString(indent + quote(g.Units[unit].Path) + ";\n")
+			b.WriteString(indent + quote(g.Units[unit].Path))
+			if fault := g.Units[unit].Fault; fault != "" {
+				fmt.Fprintf(b, " [color=red, xlabel=\"cannot run\", tooltip=%s]", quote(fault))
+			}
+			b.WriteString(";\n")
 		}
 		if c.Name != "" {
 			b.WriteString("  }\n")
@@ -99,7 +103,11 @@ func (g *Graph) writeMermaid(b *strings.Builder) {
 			layerIDs[c.Name], indent = i, "    "
 		}
 		for _, unit := range c.units {
-			fmt.Fprintf(b, "%su%d[%s]\n", indent, unit, quote(g.Units[unit].Path))
+			if u := g.Units[unit]; u.Fault == "" {
+				fmt.Fprintf(b, "%su%d[%s]\n", indent, unit, quote(u.Path))
+			} else {
+				fmt.Fprintf(b, "%su%d[%s]\n%[1]sstyle u%[2]d stroke:red\n", indent, unit, quote(u.Path+", cannot run"))
+			}
 		}
 		if c.Name != "" {
 			b.WriteString("  end\n")

@@ -14,6 +14,7 @@ import (
 type pass struct {
 	command         runner.Command
 	units, finished int
+	diffs           shownDiffs
 }
 
 // Event shows one event of a run. It does not wait long for a reader that has
@@ -22,7 +23,7 @@ func (c *Console) Event(e runner.Event) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if e.Kind == runner.PassStarted {
-		c.pass = pass{command: e.Pass, units: len(e.Units)}
+		c.pass = pass{command: e.Pass, units: len(e.Units), diffs: shownDiffs{}}
 	}
 	if c.view != nil {
 		c.view.Event(e)
@@ -91,12 +92,13 @@ func (c *Console) printEvent(e runner.Event) {
 	case runner.UnitPlanned:
 		if c.pass.command == runner.Passthrough {
 			c.printSection(c.stdout, unit, text.Block(e.Text)+"\n")
-		} else {
-			c.printSection(c.stdout, "Plan for "+unit, c.stdout.Plan(strings.TrimLeft(e.Text, "\r\n")))
+		} else if !c.summarises {
+			c.printPlan(e.Unit, strings.TrimLeft(e.Text, "\r\n"))
 		}
 	case runner.UnitFinished:
 		if e.Result != nil {
 			c.pass.finished++
+			c.printChanges(*e.Result)
 			c.print(c.stderr, c.finishedLines(*e.Result))
 		}
 	case runner.Notice:
@@ -130,20 +132,29 @@ func (c *Console) message(e runner.Event) string {
 
 func statusColumn(word string) string { return fmt.Sprintf("%-*s ", len(runner.Interrupted), word) }
 
-// finishedLines is the line that ends a unit, with its error below.
+// finishedLines is the line that ends a unit, with its error and its policies'
+// output below.
 func (c *Console) finishedLines(unit runner.Result) string {
 	p := c.stderr.Palette
+	status := text.StatusOf(c.pass.command, unit)
 	parts := []string{
-		p.Paint(text.StatusTone(unit.Status), statusColumn(text.Status(c.pass.command, unit.Status))) + text.Line(unit.Path),
+		p.Paint(text.StatusTone(status), statusColumn(text.Status(status))) + text.Line(unit.Path),
 		p.Counts(unit),
 		p.Paint(text.Quiet, duration(unit)),
 		p.Paint(text.Quiet, fmt.Sprintf("[%d/%d]", c.pass.finished, c.pass.units)),
 	}
 	line := strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "  ")
+	quoted := func(tone text.Tone, block string) string { return text.Indent("  "+p.Paint(tone, "│")+" ", block) }
+	lines := withNote(line, text.Line(unit.Reason), c.stderr.width())
 	if unit.Error != "" {
-		return line + "\n" + text.Indent("  "+p.Paint(text.Bad, "│")+" ", text.Block(unit.Error))
+		lines = line + "\n" + quoted(text.Bad, text.Block(unit.Error))
 	}
-	return withNote(line, text.Line(unit.Reason), c.stderr.width())
+	for _, policy := range unit.Policies {
+		if output := text.PolicyOutput(unit, policy); output != "" {
+			lines += "  " + text.Verdict(policy) + ":\n" + quoted(text.Quiet, output)
+		}
+	}
+	return lines
 }
 
 // duration is empty for a unit that never started.

@@ -15,7 +15,10 @@ type Graph struct {
 	// Units are in the order of a run.
 	Units []GraphUnit
 	// Layers are each after those that they wait for.
-	Layers  []GraphLayer
+	Layers []GraphLayer
+	// Outside has the units that are not selected, but depend on one that is. It
+	// is nil if they were not looked for.
+	Outside []GraphUnit
 	Removed []string
 }
 
@@ -23,6 +26,9 @@ type Graph struct {
 type GraphLayer struct {
 	Name  string
 	After []string
+	// Follows are waited for too, as far as they are selected.
+	Follows     []string
+	Environment string
 }
 
 // A GraphUnit is a selected unit.
@@ -34,6 +40,8 @@ type GraphUnit struct {
 	MetaTargets  []string
 	// Why says how a unit that was not named came to be selected.
 	Why string
+	// Fault says why the unit cannot run. Its Dependencies may then lack some.
+	Fault string
 }
 
 // A GraphEdge leads to a unit that is waited for, which need not be selected.
@@ -105,7 +113,11 @@ func (g *Graph) writeText(b *strings.Builder) {
 	} else if len(g.Layers) > 0 {
 		var layers []string
 		for _, layer := range g.Layers {
-			layers = append(layers, layer.Name+inBrackets("after ", layer.After))
+			description := layer.Name + inBrackets("after ", layer.After) + inBrackets("follows ", layer.Follows)
+			if layer.Environment != "" {
+				description += " (environment " + layer.Environment + ")"
+			}
+			layers = append(layers, description)
 		}
 		b.WriteString("Layers: " + text.Line(strings.Join(layers, ", ")) + "\n\n")
 	}
@@ -130,6 +142,9 @@ func (g *Graph) writeText(b *strings.Builder) {
 		if len(unit.MetaTargets) > 0 {
 			detail("applies first: " + strings.Join(unit.MetaTargets, ", "))
 		}
+		if unit.Fault != "" {
+			detail("CANNOT RUN: " + unit.Fault)
+		}
 		if unit.Why != "" {
 			detail("selected: " + unit.Why)
 		}
@@ -152,10 +167,13 @@ func (g *Graph) writeJSON(w io.Writer) error {
 		Dependencies []string `json:"dependencies"`
 		MetaTargets  []string `json:"meta_targets"`
 		Why          string   `json:"why,omitempty"`
+		Fault        string   `json:"fault,omitempty"`
 	}
 	type layer struct {
-		Name  string   `json:"name"`
-		After []string `json:"after"`
+		Name        string   `json:"name"`
+		After       []string `json:"after"`
+		Follows     []string `json:"follows,omitempty"`
+		Environment string   `json:"environment,omitempty"`
 	}
 	document := struct {
 		Version int      `json:"version"`
@@ -168,10 +186,10 @@ func (g *Graph) writeJSON(w io.Writer) error {
 		for _, edge := range u.edges() {
 			dependencies = append(dependencies, edge.Path)
 		}
-		document.Units = append(document.Units, unit{u.Path, u.Layer, u.Wave, dependencies, list(u.MetaTargets), u.Why})
+		document.Units = append(document.Units, unit{u.Path, u.Layer, u.Wave, dependencies, list(u.MetaTargets), u.Why, u.Fault})
 	}
 	for _, l := range g.Layers {
-		document.Layers = append(document.Layers, layer{l.Name, list(l.After)})
+		document.Layers = append(document.Layers, layer{l.Name, list(l.After), l.Follows, l.Environment})
 	}
 	return writeJSON(w, document)
 }

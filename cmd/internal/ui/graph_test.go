@@ -75,6 +75,16 @@ Wave 2
 		`"layers":[{"name":"stacks","after":[]},{"name":"envs","after":["stacks"]}],"removed":[]}`)
 }
 
+func TestAUnitThatCannotRunIsMarked(t *testing.T) {
+	g := smallGraph()
+	g.Units[1].Fault = "no such dependency"
+	for format, want := range map[string]string{
+		"text": "CANNOT RUN: no such dependency", "json": `"fault": "no such dependency"`, "dot": `"app" [color=red`, "mermaid": "style u1 stroke:red", "html": "Cannot run",
+	} {
+		wantParts(t, drawn(t, format, g), want)
+	}
+}
+
 func TestAnEmptyGraphIsValid(t *testing.T) {
 	for format, want := range map[string]string{"text": "No units", "json": `"units": []`, "dot": "}\n", "mermaid": "flowchart", "html": "No units"} {
 		wantParts(t, drawn(t, format, &Graph{}), want)

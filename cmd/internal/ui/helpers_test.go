@@ -59,7 +59,7 @@ func mixedReport() *runner.Report {
 		Command: runner.Apply, Started: noon, Seconds: 75, CriticalPath: []string{"net", "db"},
 		Units: []runner.Result{
 			{Path: "net", Status: runner.Applied, Add: 1, Counted: true, Diff: createPlan, Started: noon, Seconds: 62},
-			{Path: "dns", Status: runner.Applied, Add: 1, Destroy: 1, Counted: true, Diff: "-/+ resource {}\n", Started: noon, Seconds: 2},
+			{Path: "dns", Status: runner.Applied, Add: 1, Destroy: 1, Counted: true, Changes: changes("replace a.b"), Diff: "-/+ resource {}\n", Started: noon, Seconds: 2},
 			{
 				Path: "db", Status: runner.Failed, Reason: "quota exceeded", Error: "quota exceeded\nAsk for more.",
 				File: "db/main.tf", Line: 7, Log: "logs/db.log", Started: noon.Add(62 * time.Second), Seconds: 13,

@@ -2,11 +2,9 @@ package ui
 
 import (
 	"fmt"
-	"html"
 	"math"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/stackrun/stackrun/cmd/internal/ui/text"
 	"github.com/stackrun/stackrun/runner"
@@ -15,19 +13,18 @@ import (
 const (
 	// minMarkdownLimit holds the totals, and the note that the rest was cut.
 	minMarkdownLimit = 1000
-	// minExcerpt is the least of a diff that is worth showing, in bytes.
-	minExcerpt = 600
 	// maxCell is the most of a reason that stands in the table, in characters.
 	maxCell = 500
 
 	cutNote = "\n> [!WARNING]\n> This report was cut to fit: %s. The job's log and the JSON or HTML report have everything.\n"
 	// cutNoteRoom is enough for cutNote with its counts.
-	cutNoteRoom = len(cutNote) + 100
+	cutNoteRoom = len(cutNote) + 200
 )
 
-// Markdown words a report for reviewers: a table with the units that destroy
-// something first, then each error and diff, folded. If limit is positive, the
-// result has at most that many bytes, and says what was cut.
+// Markdown words a report for reviewers: what is destroyed or not planned, a
+// table, then each error and diff, folded. If limit is positive, the result has
+// at most that many bytes, and says what was cut. The deletions are cut only if
+// they alone pass the limit.
 func Markdown(r *runner.Report, limit int) string {
 	whole := markdown(r, math.MaxInt)
 	if limit <= 0 || len(whole) <= limit {
@@ -42,28 +39,28 @@ func Markdown(r *runner.Report, limit int) string {
 }
 
 func markdown(r *runner.Report, room int) string {
-	units := text.ForReview(r.Units)
 	var b strings.Builder
 	var cuts []string
 	b.WriteString(markdownHead(r))
-	if r.Error != "" {
-		stopped := excerpt{before: "\nThe run stopped before its first unit:\n\n", body: text.Block(r.Error)}
-		if !stopped.writeWithin(&b, (room-b.Len())/2) {
-			cuts = append(cuts, "the error is shortened")
-		}
+	if hidden := writeRisks(&b, text.Risks(r.Command, r.Units), room); hidden > 0 {
+		cuts = append(cuts, fmt.Sprintf("**%d of the deletions and warnings at the top are NOT SHOWN**", hidden))
 	}
-	if len(r.Removed) > 0 {
-		removed := excerpt{before: "\nRemoved units, which are never run:\n\n", body: removedList(r.Removed), after: "\n" + text.RemovedAdvice + "\n"}
-		if !removed.writeWithin(&b, (room-b.Len())/4) {
+	if r.Error != "" && !newExcerpt("\n"+text.Stopped(r)+":\n\n", "", text.Block(r.Error), "").writeWithin(&b, (room-b.Len())/2) {
+		cuts = append(cuts, "the error is shortened")
+	}
+	if removed := text.RemovedAndNotRun(r); len(removed) > 0 {
+		list := newExcerpt("\nRemoved units, which were not run:\n\n", "", pathLines(removed), "\n"+text.RemovedAdvice+"\n")
+		if !list.writeWithin(&b, (room-b.Len())/4) {
 			cuts = append(cuts, "the removed units are shortened")
 		}
 	}
+	units := text.ForReview(r.Command, r.Units)
 	if len(units) > foldAbove {
-		units = slices.DeleteFunc(units, func(unit runner.Result) bool { return unit.Status == runner.Unchanged })
+		units = slices.DeleteFunc(units, func(unit runner.Result) bool { return unit.Status == runner.Unchanged && idle(unit) })
 	}
 	excerpts := unitExcerpts(r.Command, units)
 	forExcerpts := min(totalSize(excerpts), (room-b.Len())/3)
-	if left := writeRows(&b, r.Command, units, room-forExcerpts); left > 0 {
+	if left := writeRows(&b, r, units, room-forExcerpts); left > 0 {
 		cuts = append(cuts, text.Count(left, "row")+" left out")
 	}
 	if short := writeExcerpts(&b, excerpts, room); short > 0 {
@@ -77,28 +74,32 @@ func markdown(r *runner.Report, room int) string {
 
 func markdownHead(r *runner.Report) string {
 	head := "## " + strings.TrimSpace("stackrun "+escapeMarkdown(text.Line(string(r.Command)))) + "\n\n"
+	if r.Error != "" {
+		head += "> [!CAUTION]\n> **" + text.Stopped(r) + ".**\n\n"
+	}
 	if len(r.Units) == 0 {
 		return head + "No units ran.\n"
 	}
-	head += fmt.Sprintf("**%s** in %s: %s.\n", text.Count(len(r.Units), "unit"), text.Seconds(r.Seconds), markdownOutcome(r))
+	var tallies []string
+	for _, t := range text.Tallies(r.Command, r.Units) {
+		tallies = append(tallies, fmt.Sprintf("%d %s", t.Units, markdownStatus(t.Status)))
+	}
+	head += fmt.Sprintf("**%s** in %s: %s.\n", text.Count(len(r.Units), "unit"), text.Seconds(r.Seconds), strings.Join(tallies, ", "))
 	if resources := text.Resources(r.Command, r.Units); resources != "" {
 		head += "\nResources: " + resources + ".\n"
-	}
-	if r.Command == runner.Plan && slices.ContainsFunc(r.Units, text.Destroys) {
-		head += "\n> [!CAUTION]\n> This plan destroys or replaces resources. Those units come first.\n"
 	}
 	return head
 }
 
-func markdownOutcome(r *runner.Report) string {
-	var parts []string
-	for _, t := range text.Tallies(r.Units) {
-		parts = append(parts, fmt.Sprintf("%d %s", t.Units, escapeMarkdown(text.Status(r.Command, t.Status))))
+func markdownStatus(status runner.Status) string {
+	word := escapeMarkdown(text.Status(status))
+	if text.StatusTone(status) == text.Bad {
+		return "**" + word + "**"
 	}
-	return strings.Join(parts, ", ")
+	return word
 }
 
-func removedList(paths []string) string {
+func pathLines(paths []string) string {
 	lines := make([]string, len(paths))
 	for i, path := range paths {
 		lines[i] = text.Line(path)
@@ -106,24 +107,39 @@ func removedList(paths []string) string {
 	return strings.Join(lines, "\n")
 }
 
+func clip(note string) string {
+	if runes := []rune(note); len(runes) > maxCell {
+		return string(runes[:maxCell]) + "…"
+	}
+	return note
+}
+
 // writeRows lets b grow to room bytes, and returns how many rows did not fit.
-func writeRows(b *strings.Builder, command runner.Command, units []runner.Result, room int) int {
-	header := "\n| Unit | Status | Add | Change | Destroy | Time | Note |\n|---|---|--:|--:|--:|--:|---|\n"
+func writeRows(b *strings.Builder, r *runner.Report, units []runner.Result, room int) int {
+	counters := text.Counters(units...)
+	header := "\n| Unit | Status |"
+	for _, counter := range counters {
+		header += " " + strings.ToUpper(counter.Verb[:1]) + counter.Verb[1:] + " |"
+	}
+	header += " Time | Note |\n|---|---|" + strings.Repeat("--:|", len(counters)+1) + "---|\n"
 	for i, unit := range units {
-		status, counts := escapeMarkdown(text.Status(command, unit.Status)), " | | "
-		if unit.Status == runner.Failed {
-			status = "**" + status + "**"
+		name := code(text.Line(unit.Path))
+		if slices.Contains(r.Removed, unit.Path) {
+			name += " (removed unit)"
 		}
-		if text.Destroys(unit) {
-			counts = fmt.Sprintf("%d | %d | **%d**", unit.Add, unit.Change, unit.Destroy)
-		} else if unit.Counted {
-			counts = fmt.Sprintf("%d | %d | 0", unit.Add, unit.Change)
+		cells := []string{name, markdownStatus(text.StatusOf(r.Command, unit))}
+		for _, counter := range counters {
+			switch n := counter.Of(unit); {
+			case !unit.Counted:
+				cells = append(cells, "")
+			case n > 0 && counter.Tone == text.Bad:
+				cells = append(cells, fmt.Sprintf("**%d**", n))
+			default:
+				cells = append(cells, fmt.Sprint(n))
+			}
 		}
-		note := []rune(text.Note(unit))
-		if len(note) > maxCell {
-			note = append(note[:maxCell], '…')
-		}
-		line := header + fmt.Sprintf("| %s | %s | %s | %s | %s |\n", code(text.Line(unit.Path)), status, counts, duration(unit), code(string(note)))
+		cells = append(cells, duration(unit), code(clip(text.Note(unit))))
+		line := header + "| " + strings.Join(cells, " | ") + " |\n"
 		if b.Len()+len(line) > room {
 			return len(units) - i
 		}
@@ -133,126 +149,63 @@ func writeRows(b *strings.Builder, command runner.Command, units []runner.Result
 	return 0
 }
 
-// code sets s as code, where it can mention nobody and link to nothing.
-func code(s string) string {
-	switch {
-	case s == "":
-		return ""
-	case strings.ContainsAny(s, "`|<>\\"):
-		return "<code>" + escapeMarkdown(s) + "</code>"
-	default:
-		return "`" + s + "`"
-	}
+// A detail is a folded block, which units that have the same one share.
+type detail struct {
+	open           bool
+	about          string // HTML
+	language, body string
 }
 
-func escapeMarkdown(s string) string {
-	var b strings.Builder
-	for _, r := range s {
-		if r < unicode.MaxASCII && !strings.ContainsRune("/.,-", r) && (unicode.IsPunct(r) || unicode.IsSymbol(r)) {
-			fmt.Fprintf(&b, "&#%d;", r)
-		} else {
-			b.WriteRune(r)
+func detailsOf(command runner.Command, unit runner.Result) []detail {
+	var details []detail
+	status := escapeMarkdown(text.Status(text.StatusOf(command, unit)))
+	if unit.Error != "" {
+		details = append(details, detail{open: true, about: status, body: text.Block(unit.Error)})
+	} else if note := text.Note(unit); clip(note) != note {
+		details = append(details, detail{about: status, body: note})
+	}
+	for _, policy := range unit.Policies {
+		if output := text.PolicyOutput(unit, policy); output != "" {
+			details = append(details, detail{open: !policy.Passed, about: htmlCode(text.Verdict(policy)), body: output})
 		}
 	}
-	return b.String()
+	// A diff is a plan: it tells neither how far an apply got, nor what is not drift.
+	if len(unit.NotDone)+len(unit.Unapplied) > 0 || unit.Diff == "" && len(unit.Changes) > 0 {
+		lists := changeLists(false, text.ChangeLists(command, unit))
+		details = append(details, detail{open: len(unit.NotDone) > 0, about: "resources", body: strings.TrimSuffix(lists, "\n")})
+	}
+	if unit.Diff != "" {
+		about := "plan"
+		if len(unit.NotDone) == 0 {
+			about = strings.TrimSpace(about + " " + text.Palette(false).Counts(unit))
+		}
+		details = append(details, detail{about: about, language: "diff", body: symbolsFirst(unit.Diff)})
+	}
+	return details
 }
-
-// An excerpt is a fenced block of users' text that may be shortened, with the
-// Markdown around it.
-type excerpt struct{ before, language, body, after string }
 
 func unitExcerpts(command runner.Command, units []runner.Result) []excerpt {
-	var excerpts []excerpt
+	var order []detail
+	paths := map[detail][]string{}
 	for _, unit := range units {
-		folded := func(attribute, about, language, body string) {
-			summary := fmt.Sprintf("<code>%s</code> %s", html.EscapeString(text.Line(unit.Path)), html.EscapeString(about))
-			excerpts = append(excerpts, excerpt{"\n<details" + attribute + "><summary>" + summary + "</summary>\n\n", language, body, "\n</details>\n"})
+		for _, d := range detailsOf(command, unit) {
+			if paths[d] == nil {
+				order = append(order, d)
+			}
+			paths[d] = append(paths[d], unit.Path)
 		}
-		status := text.Status(command, unit.Status)
-		if unit.Error != "" {
-			folded(" open", status, "", text.Block(unit.Error))
-		} else if len([]rune(text.Note(unit))) > maxCell {
-			folded("", status, "", text.Note(unit))
+	}
+	var excerpts []excerpt
+	for _, d := range order {
+		tag, summary, body := "<details>", htmlCode(paths[d][0]), d.body
+		if d.open {
+			tag = "<details open>"
 		}
-		if unit.Diff != "" {
-			folded("", strings.TrimSpace("plan "+text.Palette(false).Counts(unit)), "diff", symbolsFirst(unit.Diff))
+		if others := paths[d][1:]; len(others) > 0 {
+			summary += fmt.Sprintf(" and %d more, each:", len(others))
+			body = "# The same in:\n" + text.Indent("#   ", pathLines(others)) + "\n" + body
 		}
+		excerpts = append(excerpts, newExcerpt("\n"+tag+"<summary>"+summary+" "+d.about+"</summary>\n\n", d.language, body, "\n</details>\n"))
 	}
 	return excerpts
-}
-
-// symbolsFirst moves the engine's symbols to the margin, where a diff is
-// coloured by them.
-func symbolsFirst(plan string) string {
-	var lines []string
-	for _, line := range text.PlanLines(plan) {
-		lines = append(lines, line.Symbol+line.Indent+line.Rest)
-	}
-	return strings.Trim(strings.Join(lines, "\n"), "\n")
-}
-
-func (e excerpt) String() string {
-	longest, run := 2, 0
-	for _, r := range e.body {
-		if run++; r != '`' {
-			run = 0
-		}
-		longest = max(longest, run)
-	}
-	fence := strings.Repeat("`", longest+1)
-	return e.before + fence + e.language + "\n" + e.body + "\n" + fence + "\n" + e.after
-}
-
-// writeWithin writes as much as fits in size bytes, and reports whether that
-// was all.
-func (e excerpt) writeWithin(b *strings.Builder, size int) bool {
-	whole := e.String()
-	if len(whole) <= size {
-		b.WriteString(whole)
-		return true
-	}
-	const mark = "\n… (cut)"
-	if keep := size - (len(whole) - len(e.body)) - len(mark); keep > 0 {
-		kept := strings.ToValidUTF8(e.body[:keep], "")
-		if end := strings.LastIndexByte(kept, '\n'); end > keep/2 {
-			kept = kept[:end]
-		}
-		e.body = kept + mark
-		b.WriteString(e.String())
-	}
-	return false
-}
-
-func totalSize(excerpts []excerpt) int {
-	size := 0
-	for _, e := range excerpts {
-		size += len(e.String())
-	}
-	return size
-}
-
-// writeExcerpts lets b grow to room bytes, and returns how many excerpts are
-// not there in full. The room is shared out, so that one huge diff does not
-// push out all the others.
-func writeExcerpts(b *strings.Builder, excerpts []excerpt, room int) int {
-	sizes := make([]int, len(excerpts))
-	for i, e := range excerpts {
-		sizes[i] = len(e.String())
-	}
-	slices.Sort(sizes)
-	share, left := room, room-b.Len()
-	for i, size := range sizes {
-		if fair := left / (len(sizes) - i); size > fair {
-			share = max(fair, minExcerpt)
-			break
-		}
-		left -= size
-	}
-	short := 0
-	for _, e := range excerpts {
-		if !e.writeWithin(b, min(share, room-b.Len())) {
-			short++
-		}
-	}
-	return short
 }

@@ -22,8 +22,8 @@ const commentLimit = 65000
 // ReportFormats lists the formats of [FormatReport].
 var ReportFormats = []string{"json", "markdown", "html"}
 
-// FormatReport writes r in one of the [ReportFormats]. The page takes its edges
-// from g, which may be nil.
+// FormatReport writes r in one of the [ReportFormats]. The page takes from g,
+// which may be nil, what passes along the edges.
 func FormatReport(w io.Writer, format string, r *runner.Report, g *Graph) error {
 	switch format {
 	case "markdown":
@@ -40,8 +40,7 @@ func FormatReport(w io.Writer, format string, r *runner.Report, g *Graph) error 
 // and JSON otherwise.
 func WriteReport(path string, r *runner.Report, g *Graph) error {
 	var b bytes.Buffer
-	format := map[string]string{".md": "markdown", ".html": "html"}[strings.ToLower(filepath.Ext(path))]
-	err := FormatReport(&b, format, r, g)
+	err := FormatReport(&b, formatOf(path), r, g)
 	if err == nil {
 		err = replaceFile(path, b.Bytes())
 	}
@@ -50,6 +49,13 @@ func WriteReport(path string, r *runner.Report, g *Graph) error {
 	}
 	return nil
 }
+
+func formatOf(path string) string {
+	return map[string]string{".md": "markdown", ".html": "html"}[strings.ToLower(filepath.Ext(path))]
+}
+
+// IsPage reports whether [WriteReport] writes a page to path.
+func IsPage(path string) bool { return formatOf(path) == "html" }
 
 func replaceFile(path string, content []byte) error {
 	if isSpecial(path) {

@@ -15,16 +15,24 @@ import (
 func TestMarkdown(t *testing.T) {
 	wantEqual(t, Markdown(mixedReport(), 0), strings.ReplaceAll(`## stackrun apply
 
-**4 units** in 1m15s: 1 failed, 2 applied, 1 blocked.
+**4 units** in 1m15s: 1 **failed**, 2 applied, 1 blocked.
 
 Resources: 2 added, 0 changed, 1 destroyed.
+
+> [!CAUTION]
+> **Destroyed or replaced: 1 resource in 1 unit**
+
+'''diff
+  dns
+-   replace a.b
+'''
 
 | Unit | Status | Add | Change | Destroy | Time | Note |
 |---|---|--:|--:|--:|--:|---|
 | 'dns' | applied | 1 | 0 | **1** | 2.0s |  |
-| 'db' | **failed** |  | |  | 13s | 'quota exceeded' |
+| 'db' | **failed** |  |  |  | 13s | 'quota exceeded' |
 | 'net' | applied | 1 | 0 | 0 | 1m02s |  |
-| 'app' | blocked |  | |  |  | 'db failed' |
+| 'app' | blocked |  |  |  |  | 'db failed' |
 
 <details><summary><code>dns</code> plan +1 ~0 -1</summary>
 
@@ -61,7 +69,7 @@ Plan: 1 to add, 0 to change, 0 to destroy.
 func TestMarkdownIsCutToFitAndSaysSo(t *testing.T) {
 	r := &runner.Report{Command: runner.Plan}
 	for i := range 2000 {
-		r.Units = append(r.Units, runner.Result{Path: fmt.Sprint("zürich/", i), Status: runner.Planned, Add: 1, Counted: true, Diff: strings.Repeat("+ é\n", 1+i%300)})
+		r.Units = append(r.Units, runner.Result{Path: fmt.Sprint("zürich/", i), Status: runner.Planned, Add: 1, Counted: true, Diff: fmt.Sprintln(i) + strings.Repeat("+ é\n", 1+i%300)})
 	}
 	r.Units[1999].Destroy = 1
 	for _, limit := range []int{minMarkdownLimit, 5000, commentLimit, stepSummaryLimit} {
@@ -69,7 +77,7 @@ func TestMarkdownIsCutToFitAndSaysSo(t *testing.T) {
 		if len(got) > limit || len(got) < limit/2 || !utf8.ValidString(got) {
 			t.Errorf("a limit of %d gives %d bytes, valid: %v", limit, len(got), utf8.ValidString(got))
 		}
-		wantParts(t, got, "cut to fit", "---|\n| `zürich/1999` |")
+		wantParts(t, got, "cut to fit", "- zürich/1999: 1 resource")
 		wantEqual(t, strings.Count(got, "</details>"), strings.Count(got, "<details"))
 		wantEqual(t, strings.Count(got, "```")%2, 0)
 	}

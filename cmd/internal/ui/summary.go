@@ -64,7 +64,10 @@ func (c *Console) outcome(to *stream, r *runner.Report) string {
 	if len(r.CriticalPath) > 1 {
 		b.WriteString(wrap(criticalPath(r), to.width()) + "\n")
 	}
-	return b.String() + removedLines(r.Removed, to.width())
+	if r.Command != runner.Destroy { // its table says the same
+		b.WriteString(c.risks(to, r.Command, r.Units))
+	}
+	return b.String() + removedLines(text.RemovedAndNotRun(r), to.width())
 }
 
 func criticalPath(r *runner.Report) string {
@@ -90,7 +93,7 @@ func removedLines(removed []string, width int) string {
 		return ""
 	}
 	var b strings.Builder
-	b.WriteString("\nRemoved units, which are never run:\n")
+	b.WriteString("\nRemoved units, which this command does not run:\n")
 	for _, path := range removed {
 		b.WriteString("  " + text.Line(path) + "\n")
 	}
@@ -115,6 +118,9 @@ func recap(p text.Palette, units []runner.Result) string {
 		fmt.Fprintf(&b, "  %s: %s\n", p.Paint(text.Strong, text.Line(unit.Path)), reason)
 		if place := text.Place(unit); !strings.Contains(reason, place) {
 			b.WriteString("    at " + place + "\n")
+		}
+		if len(unit.NotDone) > 0 {
+			b.WriteString("    not done: " + someChanges(unit.NotDone) + "\n")
 		}
 		if unit.Log != "" {
 			b.WriteString("    log: " + text.Line(unit.Log) + "\n")

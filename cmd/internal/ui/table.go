@@ -31,20 +31,21 @@ type row struct {
 
 // table lists the units in their order, then the folded rows.
 func (c *Console) table(to *stream, command runner.Command, units []runner.Result) string {
-	titles := []string{"UNIT", "STATUS", "ADD", "CHANGE", "DESTROY", "TIME"}
+	counters := text.Counters(units...)
 	if command == runner.Passthrough {
-		titles = []string{"UNIT", "STATUS", "TIME"}
+		counters = nil
 	}
-	var header row
-	for _, title := range titles {
-		header.cells = append(header.cells, cell{title, text.Quiet})
+	header := row{cells: []cell{{"UNIT", text.Quiet}, {"STATUS", text.Quiet}}}
+	for _, counter := range counters {
+		header.cells = append(header.cells, cell{strings.ToUpper(counter.Verb), text.Quiet})
 	}
+	header.cells = append(header.cells, cell{"TIME", text.Quiet})
 	if !c.options.Verbose {
 		units = fold(units)
 	}
 	rows := []row{header}
 	for _, unit := range units {
-		rows = append(rows, unitRow(command, unit))
+		rows = append(rows, unitRow(command, counters, unit))
 	}
 	return layOut(to.Palette, rows, to.width())
 }
@@ -58,10 +59,9 @@ func fold(units []runner.Result) []runner.Result {
 		status runner.Status
 		reason string
 	}
-	idle := []runner.Status{runner.Unchanged, runner.Skipped, runner.Blocked, runner.Ran}
 	sizes := map[group]int{}
 	for _, unit := range units {
-		if slices.Contains(idle, unit.Status) {
+		if idle(unit) {
 			sizes[group{unit.Status, unit.Reason}]++
 		}
 	}
@@ -69,7 +69,7 @@ func fold(units []runner.Result) []runner.Result {
 	seen := map[group]bool{}
 	for _, unit := range units {
 		switch g := (group{unit.Status, unit.Reason}); {
-		case sizes[g] < foldFrom:
+		case !idle(unit) || sizes[g] < foldFrom:
 			listed = append(listed, unit)
 		case !seen[g]:
 			seen[g] = true
@@ -79,7 +79,13 @@ func fold(units []runner.Result) []runner.Result {
 	return append(listed, folded...)
 }
 
-func unitRow(command runner.Command, unit runner.Result) row {
+// idle reports whether a unit has nothing to tell but its status and reason.
+func idle(unit runner.Result) bool {
+	quiet := []runner.Status{runner.Unchanged, runner.Skipped, runner.Blocked, runner.Ran}
+	return slices.Contains(quiet, unit.Status) && !text.Changes(unit) && len(unit.Unapplied) == 0 && unit.MovedFrom == ""
+}
+
+func unitRow(command runner.Command, counters []text.Counter, unit runner.Result) row {
 	count := func(n int, tone text.Tone) cell {
 		switch {
 		case !unit.Counted:
@@ -90,9 +96,10 @@ func unitRow(command runner.Command, unit runner.Result) row {
 			return cell{strconv.Itoa(n), tone}
 		}
 	}
-	cells := []cell{{content: text.Line(unit.Path)}, {text.Status(command, unit.Status), text.StatusTone(unit.Status)}}
-	if command != runner.Passthrough {
-		cells = append(cells, count(unit.Add, text.Good), count(unit.Change, text.Caution), count(unit.Destroy, text.Bad))
+	status := text.StatusOf(command, unit)
+	cells := []cell{{content: text.Line(unit.Path)}, {text.Status(status), text.StatusTone(status)}}
+	for _, counter := range counters {
+		cells = append(cells, count(counter.Of(unit), counter.Tone))
 	}
 	return row{append(cells, cell{duration(unit), text.Quiet}), text.Note(unit)}
 }

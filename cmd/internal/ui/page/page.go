@@ -1,11 +1,14 @@
 // Package page writes a graph, or the report of a run, as one HTML file that
-// loads nothing.
+// loads nothing. Go decides what the picture shows; the scripts fit it to the
+// reader's window.
 package page
 
 import (
-	_ "embed"
+	"embed"
 	"html/template"
 	"io"
+	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/stackrun/stackrun/cmd/internal/ui/text"
@@ -13,19 +16,28 @@ import (
 )
 
 var (
-	//go:embed page.html
-	markup string
+	//go:embed *.html
+	templates embed.FS
 	//go:embed page.css
 	style string
+	//go:embed layout.js
+	layoutScript string
+	//go:embed arrows.js
+	arrowsScript string
 	//go:embed page.js
-	script string
+	pageScript string
 )
 
 // Content is what a page shows.
 type Content struct {
 	// Layers has the layer of every unit, in order. The name of none is empty.
-	Layers  []Layer
-	Units   []Unit
+	Layers []Layer
+	// LayersUnknown is set if it is not known which layers wait for which.
+	LayersUnknown bool
+	Units         []Unit
+	// Outside has the units that are not on the page, but depend on one that is.
+	// It is nil if they were not looked for.
+	Outside []Unit
 	Removed []string
 	// Report is nil for a graph alone. Its units are Units, in the same order.
 	Report *runner.Report
@@ -42,11 +54,15 @@ type Unit struct {
 	Path, Layer string
 	Wave        int
 	Edges       []Edge
-	MetaTargets []string
-	Why         string
+	// EdgesUnknown tells a unit whose edges were not recorded from one with none.
+	EdgesUnknown bool
+	MetaTargets  []string
+	Why          string
+	// Fault says why the unit cannot run.
+	Fault string
 }
 
-// An Edge leads to a unit that is waited for, which need not be on the page.
+// An Edge leads to a unit that is depended on, which need not be on the page.
 type Edge struct {
 	Path    string
 	Outputs []string
@@ -56,38 +72,44 @@ type Edge struct {
 // A document is the data of the template.
 type document struct {
 	Content
-	Title    string
-	Style    template.CSS
-	Script   template.JS
-	Nodes    []*node
-	Picture  picture
-	Timeline *timeline
+	Title  string
+	Style  template.CSS
+	Script template.JS
+	Nodes  []*node
+	// Destroying turns the picture over, so that it still reads in the order of the run.
+	Destroying bool
+	// EdgesUnknown is set if that holds for any unit.
+	EdgesUnknown bool
+	Shelves      []shelf
+	Arrows       []arrow
+	Timeline     *timeline
 	// Review has the nodes in the order of the list of changes.
 	Review       []*node
 	CriticalPath []*node
+	byPath       map[string]*node
 }
 
 // A node is a unit with all that the page knows about it.
 type node struct {
 	Unit
 	ID     int
-	Label  string
+	Label  label
 	Result runner.Result
-	// Status is the word for Result.Status, and empty in a graph alone.
-	Status   string
+	// Status is empty in a graph alone.
+	Status   runner.Status
+	Lists    []text.ChangeList
 	Critical bool
-	WaitsFor []link
-	Waiters  []link
-	// LayersBefore and LayersAfter are the neighbours of the unit's layer.
+	// Destroying is set if the unit goes after its consumers, and not before.
+	Destroying, Removed  bool
+	Producers, Consumers []link
+	// LayersBefore and LayersAfter are the neighbours of its layer, in the order of the run.
 	LayersBefore, LayersAfter []string
-	X, Y, W                   int
-	column, row               int
-	wrap                      int // which of its wave's columns
-	criticalBefore            *node
+	// Depth is the length of the longest chain of producers above it.
+	Depth int
 }
 
-// A link is an edge as seen from one end. Node is the other end, or nil if that
-// is not on the page.
+// A link is an edge as seen from one end: Path and Node are the other end. Node
+// is nil if that is not on the page.
 type link struct {
 	Edge
 	Node *node
@@ -95,14 +117,16 @@ type link struct {
 
 // Write writes the page.
 func Write(w io.Writer, c Content) error {
-	page, err := template.New("page").Funcs(template.FuncMap{
+	page, err := template.New("page.html").Funcs(template.FuncMap{
 		"line": text.Line, "lines": text.Block, "count": text.Count, "seconds": text.Seconds,
 		"status": text.Status, "tallies": text.Tallies, "resources": text.Resources, "place": text.Place,
-		"changes": text.Changes, "destroys": text.Destroys, "planLines": text.PlanLines, "tone": tone, "mark": mark,
+		"changes": text.Changes, "destroys": text.Destroys, "counters": text.Counters, "risks": text.Risks,
+		"stopped": text.Stopped, "note": text.Note, "verdict": text.Verdict, "policyOutput": text.PolicyOutput,
+		"planLines": text.PlanLines, "tone": tone, "mark": mark, "meaning": meaning, "address": address,
 		"join":          func(items []string) string { return text.Line(strings.Join(items, ", ")) },
 		"add":           func(a, b int) int { return a + b },
 		"removedAdvice": func() string { return text.RemovedAdvice },
-	}).Parse(markup)
+	}).ParseFS(templates, "*.html")
 	if err != nil {
 		return err
 	}
@@ -110,97 +134,93 @@ func Write(w io.Writer, c Content) error {
 }
 
 func newDocument(c Content) document {
-	d := document{Content: c, Title: "graph", Style: template.CSS(style), Script: template.JS(script)}
-	byPath := map[string]*node{}
-	before, after := map[string][]string{}, map[string][]string{}
-	for _, layer := range c.Layers {
-		before[layer.Name] = layer.After
-		for _, earlier := range layer.After {
-			after[earlier] = append(after[earlier], layer.Name)
-		}
+	d := document{
+		Content: c, Title: "graph", byPath: map[string]*node{},
+		Style: template.CSS(style), Script: template.JS(layoutScript + arrowsScript + pageScript),
 	}
 	for i, unit := range c.Units {
-		n := &node{Unit: unit, ID: i, Label: label(unit.Path), LayersBefore: before[unit.Layer], LayersAfter: after[unit.Layer]}
-		d.Nodes, byPath[unit.Path] = append(d.Nodes, n), n
+		n := &node{Unit: unit, ID: i}
+		d.Nodes = append(d.Nodes, n)
+		d.byPath[unit.Path] = n
+		d.EdgesUnknown = d.EdgesUnknown || unit.EdgesUnknown
 	}
-	for _, n := range d.Nodes {
-		for _, edge := range n.Edges {
-			producer := byPath[edge.Path]
-			n.WaitsFor = append(n.WaitsFor, link{edge, producer})
-			if producer != nil {
-				producer.Waiters = append(producer.Waiters, link{edge, n})
-			}
-		}
+	if c.Report != nil {
+		d.addResults(c.Report)
 	}
-	if r := c.Report; r != nil {
-		d.Title = string(r.Command)
-		for i, result := range r.Units {
-			d.Nodes[i].Result, d.Nodes[i].Status = result, text.Status(r.Command, result.Status)
-		}
-		for _, result := range text.ForReview(r.Units) {
-			d.Review = append(d.Review, byPath[result.Path])
-		}
-		var previous *node
-		for _, path := range r.CriticalPath {
-			if n := byPath[path]; n != nil {
-				n.Critical, n.criticalBefore, previous = true, previous, n
-				d.CriticalPath = append(d.CriticalPath, n)
-			}
-		}
-		d.Timeline = newTimeline(d.Nodes)
-	}
-	d.Picture = draw(c.Layers, d.Nodes)
+	d.link()
+	d.Arrows = arrowsOf(d.Nodes)
+	d.Shelves = shelvesOf(d.Nodes, c.Layers, d.Destroying)
 	return d
 }
 
-// NeedsAttention returns the units that failed or were interrupted, and then
-// those that destroy something.
-func (d document) NeedsAttention() []*node {
-	var stopped, destroying []*node
-	for _, n := range d.Review {
-		if n.Result.Status == runner.Failed || n.Result.Status == runner.Interrupted {
-			stopped = append(stopped, n)
-		} else if text.Destroys(n.Result) {
-			destroying = append(destroying, n)
+func (d *document) addResults(r *runner.Report) {
+	d.Title = string(r.Command)
+	d.Destroying = r.Destroying || r.Command == runner.Destroy
+	if d.Destroying && r.Command == runner.Plan {
+		d.Title += " --destroy"
+	}
+	for i, result := range r.Units {
+		n := d.Nodes[i]
+		n.Result, n.Status, n.Lists = result, text.StatusOf(r.Command, result), text.ChangeLists(r.Command, result)
+		n.Removed = slices.Contains(r.Removed, result.Path)
+		n.Destroying = d.Destroying || n.Removed || result.Status == runner.Destroyed
+	}
+	for _, result := range text.ForReview(r.Command, r.Units) {
+		d.Review = append(d.Review, d.byPath[result.Path])
+	}
+	for _, path := range r.CriticalPath {
+		if n := d.byPath[path]; n != nil {
+			n.Critical = true
+			d.CriticalPath = append(d.CriticalPath, n)
 		}
 	}
-	return append(stopped, destroying...)
+	d.Timeline = newTimeline(d.Nodes)
 }
 
-// tone names the CSS class for a plan's symbol or a resource's action.
-func tone(action string) string {
-	switch action {
-	case "+", "create":
-		return "add"
-	case "~", "update":
-		return "change"
-	case "-", "-/+", "+/-", "delete", "replace":
-		return "destroy"
-	default:
-		return "other"
+// link gives each node its neighbours.
+func (d *document) link() {
+	earlier, later := map[string][]string{}, map[string][]string{}
+	for _, layer := range d.Layers {
+		earlier[layer.Name] = layer.After
+		for _, name := range layer.After {
+			later[name] = append(later[name], layer.Name)
+		}
+	}
+	for _, n := range d.Nodes {
+		switch {
+		case d.Destroying:
+			n.LayersBefore, n.LayersAfter = later[n.Layer], earlier[n.Layer]
+		case !n.Destroying: // among applies, a destroy is a job of its own
+			n.LayersBefore, n.LayersAfter = earlier[n.Layer], later[n.Layer]
+		}
+		for _, edge := range n.Edges {
+			n.Producers = append(n.Producers, link{edge, d.byPath[edge.Path]})
+		}
+	}
+	for _, consumer := range slices.Concat(d.Units, d.Outside) {
+		for _, edge := range consumer.Edges {
+			if producer := d.byPath[edge.Path]; producer != nil {
+				edge.Path = consumer.Path
+				producer.Consumers = append(producer.Consumers, link{edge, d.byPath[consumer.Path]})
+			}
+		}
 	}
 }
 
-// mark tells the statuses apart without colour.
-func mark(status runner.Status) string {
-	switch status {
-	case runner.Applied, runner.Destroyed, runner.Ran:
-		return "✓"
-	case runner.Planned:
-		return "±"
-	case runner.Unchanged:
-		return "="
-	case runner.Deferred:
-		return "?"
-	case runner.Skipped:
-		return "–"
-	case runner.Blocked:
-		return "⊘"
-	case runner.Failed:
-		return "✕"
-	case runner.Interrupted:
-		return "!"
-	default:
-		return "•"
-	}
+// Node returns the node of a path.
+func (d document) Node(path string) *node { return d.byPath[path] }
+
+// OutsideKnown reports whether the units off the page were looked at.
+func (d document) OutsideKnown() bool { return d.Outside != nil }
+
+// Stopped returns the units that failed, were interrupted or cannot run.
+func (d document) Stopped() []*node {
+	return slices.DeleteFunc(slices.Clone(d.Nodes), func(n *node) bool {
+		return n.Status != runner.Failed && n.Status != runner.Interrupted && n.Fault == ""
+	})
+}
+
+// address is a path as it stands after the # of a link.
+func address(path string) template.URL {
+	return template.URL(strings.NewReplacer("%2F", "/", "+", "%20").Replace(url.QueryEscape(text.Line(path))))
 }

@@ -3,19 +3,44 @@ package text
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/stackrun/stackrun/runner"
 )
 
-// Status words a status. What a drift check plans is a change already made.
-func Status(command runner.Command, status runner.Status) string {
-	if command == runner.Drift && status == runner.Planned {
-		return "drifted"
+// Outcomes that a report gives as another status with a detail.
+const (
+	NotPlanned runner.Status = "not-planned"
+	Drifted    runner.Status = "drifted"
+	NotApplied runner.Status = "not-applied"
+)
+
+// StatusOf returns the status under which a unit is shown.
+func StatusOf(command runner.Command, unit runner.Result) runner.Status {
+	checked := command == runner.Drift && (unit.Status == runner.Planned || unit.Status == runner.Unchanged)
+	switch {
+	case unit.NotPlanned && unit.Status == runner.Deferred:
+		return NotPlanned
+	case checked && len(unit.Unapplied) > 0 && len(unit.Changes) == 0:
+		return NotApplied
+	case checked && unit.Status == runner.Planned:
+		return Drifted
+	default:
+		return unit.Status
 	}
-	return Line(string(status))
+}
+
+// Status words a status.
+func Status(status runner.Status) string {
+	switch status {
+	case NotPlanned:
+		return "NOT PLANNED"
+	case NotApplied:
+		return "not applied"
+	default:
+		return Line(string(status))
+	}
 }
 
 // Activity words a pass in progress, such as "Planning".
@@ -34,6 +59,17 @@ func Activity(command runner.Command) string {
 	}
 }
 
+// Mutates reports whether a command changes resources, so that its counts are
+// of what was done.
+func Mutates(command runner.Command) bool {
+	return command == runner.Apply || command == runner.Destroy
+}
+
+// Done reports whether a unit's changes were made, and not only planned.
+func Done(command runner.Command, unit runner.Result) bool {
+	return Mutates(command) && unit.Status != runner.Planned && unit.Status != runner.Deferred
+}
+
 // A Tally is how many units have a status.
 type Tally struct {
 	Status runner.Status
@@ -41,14 +77,16 @@ type Tally struct {
 }
 
 // Tallies counts the units by status, the most pressing status first.
-func Tallies(units []runner.Result) []Tally {
-	counts := map[runner.Status]int{}
-	for _, unit := range units {
-		counts[unit.Status]++
-	}
+func Tallies(command runner.Command, units []runner.Result) []Tally {
 	var tallies []Tally
-	for _, status := range slices.Sorted(maps.Keys(counts)) {
-		tallies = append(tallies, Tally{status, counts[status]})
+	for _, unit := range units {
+		status := StatusOf(command, unit)
+		i := slices.IndexFunc(tallies, func(t Tally) bool { return t.Status == status })
+		if i < 0 {
+			i = len(tallies)
+			tallies = append(tallies, Tally{Status: status})
+		}
+		tallies[i].Units++
 	}
 	slices.SortStableFunc(tallies, func(a, b Tally) int { return cmp.Compare(urgency(b.Status), urgency(a.Status)) })
 	return tallies
@@ -56,94 +94,67 @@ func Tallies(units []runner.Result) []Tally {
 
 func urgency(status runner.Status) int {
 	return slices.Index([]runner.Status{
-		runner.Unchanged, runner.Skipped, runner.Ran, runner.Blocked, runner.Deferred,
-		runner.Planned, runner.Applied, runner.Destroyed, runner.Interrupted, runner.Failed,
+		runner.Unchanged, runner.Skipped, runner.Ran, runner.Blocked, NotApplied, runner.Deferred,
+		runner.Planned, Drifted, runner.Applied, runner.Destroyed, NotPlanned, runner.Interrupted, runner.Failed,
 	}, status)
 }
 
 // Outcome gives "1 failed, 3 applied".
 func (p Palette) Outcome(command runner.Command, units []runner.Result) string {
 	var parts []string
-	for _, t := range Tallies(units) {
-		parts = append(parts, p.Paint(StatusTone(t.Status), fmt.Sprintf("%d %s", t.Units, Status(command, t.Status))))
+	for _, t := range Tallies(command, units) {
+		parts = append(parts, p.Paint(StatusTone(t.Status), fmt.Sprintf("%d %s", t.Units, Status(t.Status))))
 	}
 	return strings.Join(parts, ", ")
 }
 
-// Resources sums the counts in the words of the command, and says if deferred
-// units leave the sum open. It is empty if no unit was counted.
-func Resources(command runner.Command, units []runner.Result) string {
-	var add, change, destroy, counted, deferred int
-	for _, unit := range units {
-		if unit.Status == runner.Deferred {
-			deferred++
-		}
-		if unit.Counted && !onlyPreviewed(command, unit) {
-			counted++
-			add, change, destroy = add+unit.Add, change+unit.Change, destroy+unit.Destroy
-		}
-	}
-	switch {
-	case counted == 0:
-		return ""
-	case command == runner.Drift:
-		return fmt.Sprintf("%d changed and %d deleted outside", change, destroy)
-	case command != runner.Plan:
-		return fmt.Sprintf("%d added, %d changed, %d destroyed", add, change, destroy)
-	case deferred > 0:
-		return fmt.Sprintf("%d to add, %d to change, %d to destroy; not final for %s", add, change, destroy, Count(deferred, "deferred unit"))
-	default:
-		return fmt.Sprintf("%d to add, %d to change, %d to destroy", add, change, destroy)
-	}
-}
-
-// onlyPreviewed reports whether a unit's counts are of a plan that the run never
-// carried out. Those of a unit that stopped halfway are what it did.
-func onlyPreviewed(command runner.Command, unit runner.Result) bool {
-	return (command == runner.Apply || command == runner.Destroy) && (unit.Status == runner.Planned || unit.Status == runner.Deferred)
-}
-
-// Changes reports whether a unit has a count above zero.
-func Changes(unit runner.Result) bool {
-	return unit.Counted && unit.Add+unit.Change+unit.Destroy > 0
-}
-
-// Destroys reports whether a unit is counted as destroying a resource.
-func Destroys(unit runner.Result) bool { return unit.Counted && unit.Destroy > 0 }
-
-// Counts gives "+2 ~0 -1", or nothing for a unit without changes.
-func (p Palette) Counts(unit runner.Result) string {
-	if !Changes(unit) {
-		return ""
-	}
-	count := func(sign string, n int, tone Tone) string {
-		if n == 0 {
-			tone = Quiet
-		}
-		return p.Paint(tone, fmt.Sprint(sign, n))
-	}
-	return count("+", unit.Add, Good) + " " + count("~", unit.Change, Caution) + " " + count("-", unit.Destroy, Bad)
-}
-
-// Note is what a table says beside a unit: its reason, else its meta-targets.
+// Note is what a table says beside a unit: where it moves from, and its reason
+// or else its meta-targets.
 func Note(unit runner.Result) string {
-	if unit.Reason == "" && len(unit.MetaTargets) > 0 {
-		return Line("first: " + strings.Join(unit.MetaTargets, ", "))
+	var parts []string
+	if unit.MovedFrom != "" {
+		parts = append(parts, "moved from "+unit.MovedFrom)
 	}
-	return Line(unit.Reason)
+	if unit.Reason != "" {
+		parts = append(parts, unit.Reason)
+	} else if len(unit.MetaTargets) > 0 {
+		parts = append(parts, "first: "+strings.Join(unit.MetaTargets, ", "))
+	}
+	return Line(strings.Join(parts, "; "))
 }
 
-// ForReview returns the units in the order in which a reviewer needs them:
-// those that destroy something, then the rest by the urgency of their status.
-func ForReview(units []runner.Result) []runner.Result {
-	destroying := slices.DeleteFunc(slices.Clone(units), func(unit runner.Result) bool { return !Destroys(unit) })
-	others := slices.DeleteFunc(slices.Clone(units), Destroys)
-	slices.SortStableFunc(others, func(a, b runner.Result) int { return cmp.Compare(urgency(b.Status), urgency(a.Status)) })
-	return append(destroying, others...)
+// ForReview returns the units in the order in which a reviewer needs them: those
+// that destroy something or may, then the rest by the urgency of their status.
+func ForReview(command runner.Command, units []runner.Result) []runner.Result {
+	rank := func(unit runner.Result) int {
+		if Destroys(unit) || unit.NotPlanned {
+			return urgency(runner.Failed) + 1
+		}
+		return urgency(StatusOf(command, unit))
+	}
+	return slices.SortedStableFunc(slices.Values(units), func(a, b runner.Result) int { return cmp.Compare(rank(b), rank(a)) })
 }
 
 // RemovedAdvice says what to do about units whose files were deleted.
-const RemovedAdvice = "Their resources may still exist. To destroy them, check out a commit that still has a unit and run: stackrun destroy UNIT"
+const RemovedAdvice = "Their resources may still exist. To see them, run: stackrun plan --removed --changed-since REF"
+
+// RemovedAndNotRun returns the deleted units that a report has no result for.
+func RemovedAndNotRun(r *runner.Report) []string {
+	return slices.DeleteFunc(slices.Clone(r.Removed), func(path string) bool {
+		return slices.ContainsFunc(r.Units, func(unit runner.Result) bool { return unit.Path == path })
+	})
+}
+
+// Stopped introduces a report's error. In a merged report other jobs may have run.
+func Stopped(r *runner.Report) string {
+	if slices.ContainsFunc(r.Units, func(unit runner.Result) bool { return unit.Status != runner.Skipped && unit.Reason != JobStopped }) {
+		return "Incomplete: a job stopped before its first unit"
+	}
+	return "The run stopped before its first unit"
+}
+
+// JobStopped is the reason, in a merged report, of the units of a job that has an error.
+const JobStopped = "its job stopped before its first unit"
 
 // Place gives "file:line" for a failure, as far as it is known.
 func Place(unit runner.Result) string {
@@ -151,4 +162,22 @@ func Place(unit runner.Result) string {
 		return Line(unit.File)
 	}
 	return fmt.Sprintf("%s:%d", Line(unit.File), unit.Line)
+}
+
+// Verdict words what a policy made of a plan.
+func Verdict(policy runner.PolicyResult) string {
+	if policy.Passed {
+		return "policy " + Line(policy.Name) + " passed"
+	}
+	return "policy " + Line(policy.Name) + " refused the plan"
+}
+
+// PolicyOutput is what a policy printed, unless the unit's error repeats it.
+func PolicyOutput(unit runner.Result, policy runner.PolicyResult) string {
+	for line := range strings.Lines(policy.Output) {
+		if !strings.Contains(unit.Error, strings.TrimSpace(line)) {
+			return strings.TrimLeft(Block(policy.Output), "\n")
+		}
+	}
+	return ""
 }

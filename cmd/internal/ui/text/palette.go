@@ -52,11 +52,11 @@ func StatusTone(status runner.Status) Tone {
 	switch status {
 	case runner.Applied, runner.Destroyed, runner.Ran:
 		return Good
-	case runner.Planned, runner.Blocked, runner.Interrupted:
+	case runner.Planned, Drifted, runner.Blocked, runner.Interrupted:
 		return Caution
-	case runner.Deferred:
+	case runner.Deferred, NotApplied:
 		return Pending
-	case runner.Failed:
+	case runner.Failed, NotPlanned:
 		return Bad
 	default:
 		return Quiet

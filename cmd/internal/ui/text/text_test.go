@@ -42,7 +42,7 @@ func TestADashInAStringIsNoDeletion(t *testing.T) {
 
 func TestTotalsClaimOnlyWhatIsCertain(t *testing.T) {
 	units := []runner.Result{{Status: runner.Applied, Add: 1, Counted: true}, {Status: runner.Failed, Destroy: 2, Counted: true}, {Status: runner.Planned, Add: 5, Counted: true}}
-	if got, want := Resources(runner.Apply, units), "1 added, 0 changed, 2 destroyed"; got != want {
+	if got, want := Resources(runner.Apply, units), "1 added, 0 changed, 2 destroyed; only planned: 5 to add, 0 to change, 0 to destroy"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	if got := Resources(runner.Plan, []runner.Result{{Status: runner.Deferred}}); got != "" {

@@ -1,0 +1,81 @@
+package ui
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stackrun/stackrun/cmd/internal/ui/text"
+	"github.com/stackrun/stackrun/runner"
+)
+
+// job is a report whose units all ran for a second, so many seconds after noon.
+func job(command runner.Command, start int, units ...runner.Result) *runner.Report {
+	r := &runner.Report{Command: command, Started: noon.Add(time.Duration(start) * time.Second), Seconds: 1}
+	for _, unit := range units {
+		if unit.Counted {
+			unit.Started, unit.Seconds = r.Started, 1
+		}
+		unit.Dependencies = list(unit.Dependencies)
+		r.Units = append(r.Units, unit)
+	}
+	return r
+}
+
+func stoppedJob(start int, path string) *runner.Report {
+	r := job(runner.Apply, start, runner.Result{Path: path, Status: runner.Skipped})
+	r.Error = "no credentials"
+	return r
+}
+
+func failedTry() *runner.Report {
+	return job(runner.Apply, 0, runner.Result{
+		Path: "db", Status: runner.Failed, Reason: "quota exceeded", Error: "quota exceeded", Diff: createPlan,
+		Counted: true, Destroy: 1, Changes: changes("delete db.old"), NotDone: changes("create db.new"),
+	})
+}
+
+func retry() *runner.Report {
+	return job(runner.Apply, 60, runner.Result{Path: "db", Status: runner.Applied, Counted: true, Add: 1, Changes: changes("create db.new")})
+}
+
+func totals(reports ...*runner.Report) string {
+	merged := MergeReports(reports)
+	return text.Palette(false).Outcome(merged.Command, merged.Units) + ": " + text.Resources(merged.Command, merged.Units)
+}
+
+func TestMergedTotals(t *testing.T) {
+	planned := func(start int, path string, status runner.Status) *runner.Report {
+		return job(runner.Plan, start, runner.Result{Path: path, Status: status, Counted: true, Add: 5, Changes: changes("create a.b")})
+	}
+	for _, c := range []struct {
+		name, want string
+		reports    []*runner.Report
+	}{
+		{"a retry", "1 applied: 1 added, 0 changed, 1 destroyed", []*runner.Report{retry(), failedTry()}},
+		{"a retry with nothing left", "1 applied: 0 added, 0 changed, 1 destroyed", []*runner.Report{failedTry(), job(runner.Apply, 9, runner.Result{Path: "db", Status: runner.Unchanged, Counted: true})}},
+		{"a retry that stopped", "1 failed: 0 added, 0 changed, 1 destroyed; 1 change not done", []*runner.Report{failedTry(), stoppedJob(9, "db")}},
+		{"a file named twice", "1 applied: 1 added, 0 changed, 0 destroyed", []*runner.Report{retry(), retry()}},
+		{"a merged report and its parts", "1 applied: 1 added, 0 changed, 1 destroyed", []*runner.Report{failedTry(), retry(), MergeReports([]*runner.Report{failedTry(), retry()})}},
+		{"a plan made twice", "1 planned: 5 to add, 0 to change, 0 to destroy", []*runner.Report{planned(0, "db", runner.Planned), planned(9, "db", runner.Planned)}},
+		{"a plan and its apply", "1 applied: 1 added, 0 changed, 0 destroyed", []*runner.Report{planned(0, "db", runner.Planned), retry()}},
+		{"an apply and a later plan", "1 applied: 1 added, 0 changed, 0 destroyed; 1 change not done", []*runner.Report{retry(), planned(99, "db", runner.Planned)}},
+		{"a plan of another unit", "1 applied, 1 planned: 1 added, 0 changed, 0 destroyed; only planned: 5 to add, 0 to change, 0 to destroy", []*runner.Report{retry(), planned(99, "app", runner.Planned)}},
+		{"a refused plan of another unit", "1 failed, 1 applied: 1 added, 0 changed, 0 destroyed; 1 change not done", []*runner.Report{retry(), planned(99, "app", runner.Failed)}},
+	} {
+		if got := totals(c.reports...); got != c.want {
+			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
+		}
+	}
+}
+
+func TestAJobThatStoppedCountsUntilItIsRetried(t *testing.T) {
+	wantEqual(t, MergeReports([]*runner.Report{stoppedJob(0, "db"), retry()}).Error, "")
+	merged := MergeReports([]*runner.Report{stoppedJob(0, "app"), retry()})
+	wantParts(t, Markdown(merged, 0), "Incomplete: a job stopped", "1 **failed**, 1 applied", "no credentials")
+}
+
+func TestDriftIsNotAddedToChanges(t *testing.T) {
+	wantParts(t, fmt.Sprint(CheckMergeable([]*runner.Report{retry(), job(runner.Drift, 0)})), "Merge the drift reports by themselves")
+	must(t, CheckMergeable([]*runner.Report{job(runner.Drift, 0), job(runner.Drift, 1)}))
+}
