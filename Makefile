@@ -62,7 +62,7 @@ dist:
 fuzz: test-tools
 	@set -e; git grep --untracked -oE '^func Fuzz[[:alnum:]_]+' -- '*_test.go' | while IFS=': ' read -r file _ target; do \
 	  echo "$$target in $${file%/*}"; \
-	  go test "./$${file%/*}" -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME); \
+	  go test "./$${file%/*}" -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 2s; \
 	done
 
 # Compares random histories of edits, applies and destroys with Terragrunt's.

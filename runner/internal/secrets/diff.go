@@ -79,9 +79,9 @@ func (d *diff) line(line string) {
 	case sign == 0 && closed.attribute != "" && strings.Contains(text, " -> "): // as in `} -> "new"`
 		_, after, _ := strings.Cut(text, " -> ")
 		d.noteScalar(closed, '+', "", after)
-	case len(d.open) == 0 && (text[0] == '#' || column == 0):
+	case len(d.open) == 0 && (strings.HasPrefix(text, "#") || column == 0):
 		d.heading(line)
-	case strings.HasPrefix(text, `resource "`), strings.HasPrefix(text, `data "`), text[0] == '#':
+	case strings.HasPrefix(text, `resource "`), strings.HasPrefix(text, `data "`), strings.HasPrefix(text, "#"):
 	default:
 		d.entry(parent, column, sign, text)
 	}
