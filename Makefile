@@ -70,8 +70,9 @@ differential: test-tools
 	go test -count=1 -v -timeout 2h ./cmd/stackrun/internal/differential -run TestDifferential -differential.histories 200
 
 # Stops applies at random moments and resumes them, CHAOS_ROUNDS times on local state and as often on S3.
+# It needs Linux, where it mounts small disks to fill in a namespace of its own.
 chaos: test-tools
-	go test -count=1 -v -timeout 2h ./cmd/stackrun/internal/blackbox -run TestChaos -chaos.rounds $(CHAOS_ROUNDS)
+	go test -count=1 -v -timeout 4h -exec 'unshare --map-root-user --mount' ./cmd/stackrun/internal/blackbox -run TestChaos -chaos.mounts -chaos.rounds $(CHAOS_ROUNDS)
 
 bench: test-tools
 	go run ./cmd/stackrun/internal/bench $(BENCH)
