@@ -39,7 +39,7 @@ func (p *Project) isPlainUnit(ctx context.Context, dir string) bool {
 func (p *Project) countsAsPlain(ctx context.Context, dir string, hasBackend, isCalled func() bool) bool {
 	// A glob such as "**" is there to give settings to units. It must not turn
 	// every module of a tree into one, so it names a folder only in an empty block.
-	// A narrower one also does if it passes what only a root module takes.
+	// Where no module can be a unit's source, a narrower one also does if it passes what only a root takes.
 	listed, mentioned := false, false
 	for _, rule := range p.rules {
 		if !rule.Pattern.Matches(dir) {
@@ -48,7 +48,7 @@ func (p *Project) countsAsPlain(ctx context.Context, dir string, hasBackend, isC
 		if rule.Pattern.IsLiteral() {
 			return true
 		}
-		listed = listed || rule.IsEmpty() || rule.PassesArguments() && !rule.Pattern.IsRecursive()
+		listed = listed || rule.IsEmpty() || rule.PassesArguments() && !rule.Pattern.IsRecursive() && !p.hasUnitFiles(ctx)
 		mentioned = mentioned || !rule.Pattern.IsRecursive()
 	}
 	if !listed && p.hasUnitFiles(ctx) {

@@ -48,6 +48,7 @@ module "inner" { source = "../shared" }
 	for settings, want := range map[string]string{
 		`unit "**" { meta_targets = ["a.b"] }`:        "mixed",
 		`unit "stacks/**" { meta_targets = ["a.b"] }`: "mixed",
+		`unit "*/*" { workspace = "w" }`:              "mixed",
 		`unit "modules/lib" {}`:                       "mixed modules/lib",
 		`unit "stacks/*" {}`:                          "mixed stacks/net",
 		`unit "b*" { after = ["../mixed"] }`:          "mixed backend",

@@ -2,6 +2,8 @@ package stack
 
 import (
 	"cmp"
+	"context"
+	"fmt"
 	"path/filepath"
 	"slices"
 
@@ -56,4 +58,17 @@ func (u *Unit) takeSettings() {
 			u.Workspace = cmp.Or(rule.Workspace, u.Workspace)
 		}
 	}
+}
+
+// idlePolicies warns of the policies that hold for no unit: a typo there lets every plan pass.
+func (s *Selection) idlePolicies(ctx context.Context) Problems {
+	p := s.Project
+	var problems Problems
+	for _, policy := range p.policies {
+		holdsFor := func(u *Unit) bool { return coveredBy(policy.Patterns, u.Dir) }
+		if policy.Patterns != nil && !slices.ContainsFunc(s.loaded, holdsFor) && !slices.ContainsFunc(p.allUnits(ctx), holdsFor) {
+			problems = append(problems, p.problem("", p.loader.Position(policy.At), fmt.Sprintf("The policy %q matches no unit", policy.Name), "Its paths start at the folder of stackrun.hcl."))
+		}
+	}
+	return problems.asWarnings()
 }
