@@ -1,0 +1,95 @@
+package providers
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/plugincache"
+	"github.com/stackrun/stackrun/runner/internal/providers/proxy"
+	"github.com/stackrun/stackrun/stack"
+)
+
+// A firstInit is the one of a run that installs a set of providers the ordinary way.
+type firstInit struct {
+	// ended is closed when outcome is set, which is nil if there is none to share.
+	ended   chan struct{}
+	outcome *plugincache.Outcome
+}
+
+// Init has command run `init` with these flags, and with the shared provider cache.
+//
+// An init hashes each package, even one that it only links. So of the inits that
+// make the same demands, one runs as usual; the others are given its lock file
+// and links, and the engine is told to leave those providers alone.
+func (s *Service) Init(ctx context.Context, session engine.Session, module *stack.Module, flags []string, command func(engine.Session) error) error {
+	r := request(session, module)
+	demands := r.Demands()
+	if s == nil || demands == "" || slices.ContainsFunc(flags, affectsProviders) || leftToEngine(session, module) != nil {
+		return leasedInit(ctx, session, r, command)
+	}
+	first, isFirst := s.firstInit(session.Engine.String() + demands)
+	if isFirst {
+		defer close(first.ended)
+		err := leasedInit(ctx, session, r, command)
+		if err == nil {
+			first.outcome = plugincache.OutcomeOf(r)
+		}
+		return err
+	}
+	select {
+	case <-first.ended:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if o := first.outcome; o != nil {
+		apart := withVariables(session, map[string]string{proxy.ReattachVariable: proxy.Absent(o.Addresses())})
+		if err := o.Reproduce(r, func() error { return command(apart) }); err == nil || ctx.Err() != nil {
+			return err
+		}
+	}
+	return leasedInit(ctx, session, r, command)
+}
+
+// firstInit gives the next init the place of one that has left no outcome.
+func (s *Service) firstInit(key string) (first *firstInit, isNew bool) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.inits == nil {
+		s.inits = map[string]*firstInit{}
+	}
+	if first = s.inits[key]; first != nil && !first.inVain() {
+		return first, false
+	}
+	s.inits[key] = &firstInit{ended: make(chan struct{})}
+	return s.inits[key], true
+}
+
+func (f *firstInit) inVain() bool {
+	select {
+	case <-f.ended:
+		return f.outcome == nil
+	default:
+		return false
+	}
+}
+
+// affectsProviders is true of every flag but those known to be harmless, to the
+// providers and to a second run.
+func affectsProviders(flag string) bool {
+	name, _, _ := strings.Cut(strings.TrimLeft(flag, "-"), "=")
+	harmless := []string{"backend", "backend-config", "reconfigure", "var", "var-file", "input", "lock", "lock-timeout", "no-color", "compact-warnings"}
+	return strings.HasPrefix(flag, "-") && !slices.Contains(harmless, name)
+}
+
+func leasedInit(ctx context.Context, session engine.Session, r plugincache.Request, command func(engine.Session) error) error {
+	lease, err := plugincache.Acquire(ctx, r)
+	if err != nil {
+		return fmt.Errorf("provider cache: %w", err)
+	}
+	err = command(withVariables(session, lease.Env))
+	lease.Release(err == nil)
+	return err
+}

@@ -1,0 +1,147 @@
+// Package providers spares engines most of what a provider costs them: hashing
+// its package, building and decoding its schema, and starting it for each phase.
+//
+// An engine is told that its providers are running already, and finds the proxy
+// in their place. It then neither verifies nor starts them, so this package
+// does. It serves all providers of a command or none, since one that the engine
+// started would hand the proxy's address to the programs that it runs.
+package providers
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"sync"
+
+	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/plugincache"
+	"github.com/stackrun/stackrun/runner/internal/providers/proxy"
+	"github.com/stackrun/stackrun/stack"
+)
+
+// A Service serves the engines of one run. The zero value is ready, and starts
+// nothing until a provider is needed. A nil one leaves providers to the engines.
+type Service struct {
+	mutex   sync.Mutex
+	host    *proxy.Client
+	hostErr error
+	// schemas is by package hash, and inits by what decides an init's outcome.
+	schemas map[string]*variants
+	inits   map[string]*firstInit
+}
+
+// Close is called when no step is running. It returns when all providers have ended.
+func (s *Service) Close() {
+	if s == nil {
+		return
+	}
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.host != nil {
+		s.host.Close()
+	}
+	s.host, s.hostErr, s.inits = nil, nil, nil
+}
+
+func (s *Service) client() (*proxy.Client, error) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.host == nil && s.hostErr == nil {
+		s.host, s.hostErr = proxy.Start()
+	}
+	return s.host, s.hostErr
+}
+
+func (s *Service) variants(p plugincache.Package) *variants {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.schemas == nil {
+		s.schemas = map[string]*variants{}
+	}
+	if s.schemas[p.Hash] == nil {
+		s.schemas[p.Hash] = newVariants(p.Hash)
+	}
+	return s.schemas[p.Hash]
+}
+
+// Run has command run the step's engine, with the session that it is given. If
+// the proxy may have been what made a step fail, and the step has changed
+// nothing, command is called again; only its last result counts.
+func (s *Service) Run(ctx context.Context, session engine.Session, step Step, command func(engine.Session) error) error {
+	if s == nil {
+		return command(session)
+	}
+	packages, err := plugincache.Installed(request(session, step.Module))
+	if err == nil && len(packages) == 0 {
+		return command(session)
+	}
+	if reason := leftToEngine(session, step.Module); reason != nil {
+		err = reason
+	}
+	if err != nil {
+		err = declined{err}
+	} else if step.Verb == State {
+		err = command(withVariables(session, absent(packages)))
+	} else {
+		err = s.serve(ctx, session, step, packages, command)
+	}
+	why, isDeclined := errors.AsType[declined](err)
+	if !isDeclined {
+		return err
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	step.Explain("the engine starts its providers itself: " + why.Error())
+	return command(session)
+}
+
+// declined says why a step is to run the plain way.
+type declined struct{ error }
+
+func absent(packages []plugincache.Package) map[string]string {
+	var addresses []string
+	for _, p := range packages {
+		addresses = append(addresses, p.Address)
+	}
+	return map[string]string{proxy.ReattachVariable: proxy.Absent(addresses)}
+}
+
+func withVariables(session engine.Session, variables map[string]string) engine.Session {
+	session.Env = maps.Clone(session.Env)
+	maps.Copy(session.Env, variables)
+	return session
+}
+
+// Warm gets ready for a step that will come once other units are done: it
+// verifies the packages, has their schemas, and starts the providers.
+func (s *Service) Warm(ctx context.Context, session engine.Session, module *stack.Module) {
+	if s == nil || leftToEngine(session, module) != nil {
+		return
+	}
+	// The step itself reports whatever is in the way.
+	packages, _ := plugincache.Installed(request(session, module))
+	for _, p := range packages {
+		launch := launchOf(session, p)
+		if _, err := s.schema(ctx, launch, false); err != nil {
+			return
+		}
+		if host, err := s.client(); err == nil {
+			_ = host.Warm(launch)
+		}
+	}
+}
+
+func launchOf(session engine.Session, p plugincache.Package) proxy.Launch {
+	return proxy.Launch{Package: p, Dir: session.Dir, Env: session.Environ()}
+}
+
+func (s *Service) schema(ctx context.Context, launch proxy.Launch, certain bool) (*schema, error) {
+	return s.variants(launch.Package).get(ctx, settingOf(launch.Env), certain, func() (proxy.Description, error) {
+		host, err := s.client()
+		if err != nil {
+			return proxy.Description{}, err
+		}
+		return host.Describe(ctx, launch)
+	})
+}

@@ -1,0 +1,207 @@
+package proxy
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"math"
+	"net"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
+)
+
+// An endpoint is the socket of one provider, for one engine process.
+type endpoint struct {
+	net.Listener
+	offer  Offer
+	spares *spares
+	server *grpc.Server
+
+	mutex sync.Mutex
+	// shared serves all connections that have not been configured.
+	shared        *process
+	processes     []*process
+	connections   []*connection
+	unforeseen    []string
+	applyForeseen bool
+}
+
+func listen(socket string, offer Offer, spares *spares) (*endpoint, error) {
+	listener, err := net.Listen("unix", socket)
+	if err != nil {
+		return nil, err
+	}
+	e := &endpoint{Listener: listener, offer: offer, spares: spares}
+	e.server = grpc.NewServer(grpc.UnknownServiceHandler(e.handle), grpc.ForceServerCodec(rawCodec{}),
+		grpc.MaxRecvMsgSize(math.MaxInt32), grpc.MaxSendMsgSize(math.MaxInt32), grpc.WaitForHandlers(true))
+	if offer.StartNow {
+		e.sharedProcess()
+	}
+	go e.server.Serve(e) //nolint:errcheck // The engine reports a socket that does not answer.
+	return e, nil
+}
+
+// Accept is called by the gRPC server.
+func (e *endpoint) Accept() (net.Conn, error) {
+	socket, err := e.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	c := &connection{Conn: socket, opened: time.Now(), gone: make(chan struct{})}
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	e.connections = append(e.connections, c)
+	return c, nil
+}
+
+func (e *endpoint) awaitDisconnection() {
+	for i := 0; ; i++ {
+		e.mutex.Lock()
+		connections := e.connections
+		e.mutex.Unlock()
+		if i == len(connections) {
+			return
+		}
+		<-connections[i].gone
+	}
+}
+
+// close ends the processes, but for one that was never configured.
+func (e *endpoint) close(interrupted bool) (report Report) {
+	e.server.Stop()
+	e.Listener.Close() // in case that Serve has not begun
+	var stopping sync.WaitGroup
+	for _, p := range e.processes {
+		if p == e.shared && p.usable() && !interrupted {
+			e.spares.keep(p)
+			continue
+		}
+		stopping.Go(func() { p.stop(interrupted) })
+	}
+	stopping.Wait()
+	for _, p := range e.processes {
+		select {
+		case <-p.ended:
+		default:
+			continue
+		}
+		if p.crash != nil {
+			report.Crashes = append(report.Crashes, *p.crash)
+		}
+		if p.fault != nil && !errors.Is(p.fault, errDone) && !errors.Is(p.fault, errInterrupted) {
+			report.Faults = append(report.Faults, p.launch.Package.Address+": "+p.fault.Error())
+		}
+	}
+	report.Unforeseen = slices.Compact(slices.Sorted(slices.Values(e.unforeseen)))
+	return report
+}
+
+func (e *endpoint) handle(_ any, stream grpc.ServerStream) error {
+	full, _ := grpc.MethodFromServerStream(stream)
+	switch {
+	case full == "/plugin.GRPCBroker/StartStream":
+		// No provider uses it, but without an open stream the engine would drop an idle connection.
+		<-stream.Context().Done()
+		return nil
+	case !strings.HasPrefix(full, "/tfplugin"):
+		return status.Error(codes.Unimplemented, full)
+	}
+	var request []byte
+	if err := stream.RecvMsg(&request); err != nil {
+		return err
+	}
+	method, described := path.Base(full), e.offer.Description
+	switch {
+	case method == schemaMethod(described.Protocol):
+		return stream.SendMsg(&described.Schema)
+	case method == identitiesMethod && described.HasIdentities:
+		return stream.SendMsg(&described.Identities)
+	case method == identitiesMethod:
+		return status.Error(codes.Unimplemented, full)
+	}
+	if err := e.refuseStub(method, request); err != nil {
+		return err
+	}
+	from, _ := peer.FromContext(stream.Context())
+	p, done, err := e.route(stream.Context(), from.Addr.(address).connection, call{method, request})
+	if err != nil {
+		return status.Error(codes.Unavailable, err.Error())
+	}
+	if p == nil {
+		return stream.SendMsg(new([]byte))
+	}
+	defer done()
+	err = relay(stream, p, full, request, func(answer []byte) { e.foreseeApply(call{method, request}, answer) })
+	if status.Code(err) == codes.Unavailable {
+		// If it has crashed, its trace is to be complete before the engine ends.
+		select {
+		case <-p.ended:
+		case <-time.After(stopLimit):
+		}
+	}
+	return err
+}
+
+// refuseStub keeps a value from being read by a schema that is not its own.
+// Every call about a type has its name in the first field.
+func (e *endpoint) refuseStub(method string, request []byte) error {
+	name := string(Value(request, 1))
+	if _, isStub := slices.BinarySearch(e.offer.Stubs, name); !isStub || method == "CallFunction" {
+		return nil
+	}
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	e.unforeseen = append(e.unforeseen, name)
+	return status.Errorf(codes.FailedPrecondition, "stackrun's provider proxy did not foresee the type %s", name)
+}
+
+// foreseeApply starts the apply's process while the plan is still being made.
+func (e *endpoint) foreseeApply(c call, answer []byte) {
+	const priorState, plannedState = 2, 1
+	if !e.offer.ApplyFollows || c.method != "PlanResourceChange" || bytes.Equal(Value(c.request, priorState), Value(answer, plannedState)) {
+		return
+	}
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	if !e.applyForeseen {
+		e.applyForeseen = true
+		e.spares.prepare(e.offer.Launch)
+	}
+}
+
+// relay passes a call on, with any number of messages each way.
+func relay(in grpc.ServerStream, p *process, method string, first []byte, see func(answer []byte)) error {
+	out, err := p.connection.NewStream(in.Context(), &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, method)
+	if err != nil {
+		return err
+	}
+	go func() {
+		// A fault here also reaches the loop below.
+		for request := first; out.SendMsg(&request) == nil; {
+			if err := in.RecvMsg(&request); err != nil {
+				_ = out.CloseSend()
+				return
+			}
+		}
+	}()
+	for {
+		var answer []byte
+		if err := out.RecvMsg(&answer); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		see(answer)
+		if err := in.SendMsg(&answer); err != nil {
+			return err
+		}
+	}
+}

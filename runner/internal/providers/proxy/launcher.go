@@ -1,0 +1,116 @@
+package proxy
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/base64"
+	"encoding/pem"
+	"fmt"
+	"math"
+	"os"
+	"path"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+)
+
+// A launcher starts providers as an engine does, by the handshake of HashiCorp's go-plugin.
+type launcher struct {
+	// sockets is a folder that only the user can enter.
+	sockets string
+	// identity is what a provider demands of its one client.
+	identity tls.Certificate
+	// turns keeps the starts, which are all computing, to one for each core, so
+	// that the first units get to work instead of all being late together.
+	turns   chan struct{}
+	running sync.WaitGroup
+}
+
+// longestSocketFolder leaves room for a name in the 104 bytes of a socket's path.
+const longestSocketFolder = 50
+
+func newLauncher() (*launcher, error) {
+	identity, err := newIdentity()
+	if err != nil {
+		return nil, err
+	}
+	parent := os.TempDir()
+	if len(parent) > longestSocketFolder || !path.IsAbs(parent) {
+		parent = "/tmp"
+	}
+	sockets, err := os.MkdirTemp(parent, "stackrun-")
+	return &launcher{sockets: sockets, identity: identity, turns: make(chan struct{}, runtime.GOMAXPROCS(0))}, err
+}
+
+func (l *launcher) close() {
+	l.running.Wait()
+	os.RemoveAll(l.sockets)
+}
+
+func newIdentity() (tls.Certificate, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	template := &x509.Certificate{
+		Subject: pkix.Name{CommonName: "localhost"}, DNSNames: []string{"localhost"},
+		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().AddDate(1, 0, 0),
+		KeyUsage: x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+		BasicConstraintsValid: true, IsCA: true,
+	}
+	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	return tls.Certificate{Certificate: [][]byte{certificate}, PrivateKey: key}, err
+}
+
+func (l *launcher) environ(launch Launch) []string {
+	name := strings.ToUpper(strings.ReplaceAll(path.Base(launch.Package.Address), "-", "_"))
+	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: l.identity.Certificate[0]})
+	return slices.Concat(launch.Env, []string{
+		"TF_PLUGIN_MAGIC_COOKIE=d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2",
+		"PLUGIN_PROTOCOL_VERSIONS=5,6",
+		"PLUGIN_MIN_PORT=10000",
+		"PLUGIN_MAX_PORT=25000",
+		"PLUGIN_CLIENT_CERT=" + string(certificate),
+		"PLUGIN_UNIX_SOCKET_DIR=" + l.sockets,
+		// A provider logs everything unless told otherwise, for its engine to discard.
+		"TF_LOG_SDK=off",
+		"TF_LOG_PROVIDER_" + name + "=off",
+	})
+}
+
+// dial connects to a provider by its first line: "1|protocol|network|address|grpc|certificate".
+func (l *launcher) dial(line string) (protocol int, connection *grpc.ClientConn, err error) {
+	parts := strings.Split(strings.TrimSpace(line), "|")
+	if len(parts) < 5 || parts[0] != "1" || parts[1] != "5" && parts[1] != "6" || parts[2] != "unix" || parts[4] != "grpc" {
+		return 0, nil, fmt.Errorf("it does not greet as a provider of protocol 5 or 6 does, but with %.80q", line)
+	}
+	protocol, _ = strconv.Atoi(parts[1])
+	security := insecure.NewCredentials()
+	if len(parts) > 5 && parts[5] != "" {
+		encoded, err := base64.RawStdEncoding.DecodeString(parts[5])
+		if err != nil {
+			return 0, nil, err
+		}
+		certificate, err := x509.ParseCertificate(encoded)
+		if err != nil {
+			return 0, nil, err
+		}
+		trusted := x509.NewCertPool()
+		trusted.AddCert(certificate)
+		security = credentials.NewTLS(&tls.Config{Certificates: []tls.Certificate{l.identity}, RootCAs: trusted, ServerName: "localhost"})
+	}
+	connection, err = grpc.NewClient("unix:"+parts[3], grpc.WithTransportCredentials(security), grpc.WithIdleTimeout(0),
+		grpc.WithDefaultCallOptions(grpc.ForceCodec(rawCodec{}), grpc.MaxCallRecvMsgSize(math.MaxInt32), grpc.MaxCallSendMsgSize(math.MaxInt32)))
+	return protocol, connection, err
+}

@@ -1,0 +1,165 @@
+package providers
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/plugincache"
+	"github.com/stackrun/stackrun/stack"
+)
+
+func TestChangedPackageIsNeverRun(t *testing.T) {
+	onBothEngines(t, func(m *machine) {
+		u := m.unit(thing)
+		u.served(Plan)
+		m.counts(2, 1)
+		// The same file, with the same size and the same modification time.
+		before := must(os.Stat(m.program))
+		changed := strings.Replace(string(must(os.ReadFile(m.program))), "# /", "# !", 1)
+		check(os.WriteFile(m.program, []byte(changed), 0o755))
+		check(os.Chtimes(m.program, before.ModTime(), before.ModTime()))
+		m.contains(u.failsAsPlain(Plan), "checksums")
+		m.counts(0, 0)
+	})
+}
+
+func TestLockedVersionMustSuitTheCode(t *testing.T) {
+	onBothEngines(t, func(m *machine) {
+		u := m.unit(thing)
+		code := strings.Replace(u.read("main.tf"), `/probe"`, `/probe", version = ">= 2"`, 1)
+		check(os.WriteFile(u.path("main.tf"), []byte(code), 0o644))
+		m.contains(u.failsAsPlain(Plan), "Inconsistent dependency lock file")
+	})
+}
+
+func TestDamagedSchemaIsBuiltAgain(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, "tofu")
+	u := m.unit(thing)
+	u.served(Plan)
+	m.counts(2, 1)
+	cache := newVariants(must(plugincache.Installed(request(u.session, u.module())))[0].Hash).dir
+	for _, file := range must(filepath.Glob(filepath.Join(cache, "*.schema"))) {
+		check(os.WriteFile(file, []byte(strings.Replace(string(must(os.ReadFile(file))), "seen", "soon", 2)), 0o600))
+	}
+	for _, schemas := range []int{1, 0} {
+		m.nextRun()
+		m.contains(u.served(Plan), "seen")
+		m.counts(1+schemas, schemas)
+	}
+}
+
+func TestSocketsArePrivate(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, "tofu")
+	u := m.unit(thing)
+	var folder string
+	u.asEngine(func(socket string) { folder = filepath.Dir(socket) })
+	if mode := must(os.Stat(folder)).Mode().Perm(); mode != 0o700 {
+		t.Errorf("%s has the mode %s", folder, mode)
+	}
+	m.service.Close()
+	if _, err := os.Stat(folder); err == nil || m.probesLeft() {
+		t.Error("the sockets or a provider are left")
+	}
+}
+
+func TestCrashIsShownWithItsTrace(t *testing.T) {
+	onBothEngines(t, func(m *machine) {
+		u := m.unit(`resource "probe_thing" "a" { do = "crash" }`)
+		_, err := u.try(PlanAndApply)
+		failure, _ := errors.AsType[*engine.Error](err)
+		if failure == nil || !failure.Crashed() || u.runs != 1 {
+			m.Fatalf("%d runs, error %v", u.runs, err)
+		}
+		m.contains(err.Error(), "panic: the probe was told to crash", "Stack trace from the terraform-provider-probe plugin", "probeApply")
+	})
+}
+
+func TestApplyThatHasBegunIsNotRepeated(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, "tofu")
+	u := m.unit(`resource "probe_thing" "a" { do = "fail" }`)
+	u.served(Plan)
+	for _, verb := range []Verb{Apply, PlanAndApply} {
+		u.session.Env[fmt.Sprint("ANOTHER_SETTING_", verb)] = "1"
+		if _, err := u.try(verb); err == nil || u.runs != 1 {
+			t.Errorf("%d runs, error %v", u.runs, err)
+		}
+	}
+}
+
+const waitingThing = `resource "probe_thing" "a" { do = "wait" }`
+
+// letApplyEnd checks that the provider is still there to finish, once the engine has asked it to stop.
+func (u *unit) letApplyEnd() {
+	u.await("the request to stop", func() bool { return len(u.logged("stop")) > 0 })
+	check(os.WriteFile(u.path("go on"), nil, 0o600))
+	u.await("the providers' end", func() bool { return !u.probesLeft() })
+	u.contains(u.read("terraform.tfstate"), `"seen"`)
+}
+
+func TestInterruptSavesTheState(t *testing.T) {
+	onBothEngines(t, func(m *machine) {
+		u := m.unit(waitingThing)
+		ctx, interrupt := context.WithCancel(m.Context())
+		ended := make(chan error)
+		go func() {
+			_, err := u.tryIn(ctx, PlanAndApply)
+			ended <- err
+		}()
+		m.await("the apply", func() bool { return len(m.logged("apply")) > 0 })
+		interrupt()
+		u.letApplyEnd()
+		if err := <-ended; !errors.Is(err, context.Canceled) {
+			m.Errorf("error %v", err)
+		}
+	})
+}
+
+// victimVariable makes the test binary apply in the session that it describes, to be killed meanwhile.
+const victimVariable = "PROVIDERS_TEST_VICTIM"
+
+type victim struct {
+	Engine, Dir, Private, Lock string
+	Env                        map[string]string
+}
+
+func runVictim(described string) {
+	var v victim
+	check(json.Unmarshal([]byte(described), &v))
+	ctx := context.Background()
+	session := engine.Session{Engine: must(engine.Probe(ctx, v.Engine, "")), Dir: v.Dir, Env: v.Env, Private: v.Private, Lock: v.Lock}
+	module := must(stack.ReadModule(v.Dir, filepath.Join(v.Dir, ".terraform"), session.Engine.Tofu))
+	step := Step{Verb: PlanAndApply, Module: module, Explain: func(reason string) { panic(reason) }}
+	check((&Service{}).Run(ctx, session, step, func(session engine.Session) error {
+		_, err := runEngine(ctx, session, commands[PlanAndApply]...)
+		return err
+	}))
+	os.Exit(0)
+}
+
+func TestProvidersOutliveAKilledRunAndNoLonger(t *testing.T) {
+	onBothEngines(t, func(m *machine) {
+		u := m.unit(waitingThing)
+		temporary := must(os.MkdirTemp("/tmp", "victim"))
+		defer os.RemoveAll(temporary)
+		run := exec.Command(must(os.Executable()))
+		described := must(json.Marshal(victim{m.engine.Path, u.session.Dir, u.session.Private, u.session.Lock, u.session.Env}))
+		run.Env = append(os.Environ(), victimVariable+"="+string(described), "TMPDIR="+temporary)
+		check(run.Start())
+		m.await("the apply", func() bool { return len(m.logged("apply")) > 0 })
+		check(run.Process.Kill())
+		_ = run.Wait() // it was killed
+		u.letApplyEnd()
+		m.await("the host's end", func() bool { return len(must(os.ReadDir(temporary))) == 0 })
+	})
+}

@@ -1,0 +1,191 @@
+package providers
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/google/renameio/v2"
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/stackrun/stackrun/runner/internal/providers/proxy"
+)
+
+// schemaFolder, in the user's cache, carries the version of the format. It has
+// a folder for each package hash, with
+//
+//	CONTENT.schema   a schema, named by its own digest, which shows any damage
+//	SETTING.setting  the CONTENT that the provider gave in that setting
+const schemaFolder = "stackrun/schemas-v1"
+
+// The variants of one package's schema.
+//
+// A schema may depend on the environment: an argument is required unless some
+// variable is set, or a variable turns on the next major version. Few do, and
+// environments differ all the time. So while only one variant has been seen, it
+// is served in any setting, and the provider is asked again if the step fails.
+type variants struct {
+	// dir is empty if there is no cache.
+	dir string
+	// turn is held while the rest is used, so that each schema is built once.
+	turn      chan struct{}
+	byContent map[string]*schema
+	bySetting map[string]string
+	// planned has the settings in which a plan has succeeded.
+	planned sync.Map
+}
+
+func newVariants(hash string) *variants {
+	v := &variants{turn: make(chan struct{}, 1), byContent: map[string]*schema{}, bySetting: map[string]string{}}
+	if cache, err := os.UserCacheDir(); err == nil {
+		v.dir = filepath.Join(cache, schemaFolder, digest([]byte(hash)))
+	}
+	return v
+}
+
+func digest(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}
+
+var switchValue = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?i:|true|false|yes|no|on|off|0|1)$`) })
+
+// settingOf is a digest of which variables are set, and of the values that are
+// switches. Other values, such as credentials, change with every run.
+func settingOf(environ []string) string {
+	var parts []string
+	for _, entry := range environ {
+		switch name, value, _ := strings.Cut(entry, "="); {
+		case strings.HasPrefix(name, "TF_VAR_"):
+		case switchValue().MatchString(value):
+			parts = append(parts, entry)
+		default:
+			parts = append(parts, name)
+		}
+	}
+	slices.Sort(parts)
+	return digest(fmt.Appendf(nil, "%q", parts))
+}
+
+// get returns the schema for a setting. With certain it is one that the provider
+// gave in that very setting. describe asks the provider.
+func (v *variants) get(ctx context.Context, setting string, certain bool, describe func() (proxy.Description, error)) (*schema, error) {
+	select {
+	case v.turn <- struct{}{}:
+		defer func() { <-v.turn }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	if s := v.load(v.contentIn(setting)); s != nil {
+		return s, nil
+	}
+	if contents := v.contents(); len(contents) == 1 && !certain {
+		if s := v.load(contents[0]); s != nil {
+			return s, nil
+		}
+	}
+	d, err := describe()
+	if err != nil {
+		return nil, err
+	}
+	s, err := parseSchema(d)
+	if err != nil {
+		return nil, err
+	}
+	encoded := encodeDescription(s.whole())
+	content := digest(encoded)
+	if v.byContent[content] == nil {
+		v.byContent[content] = s
+	}
+	v.bySetting[setting] = content
+	v.save(content+".schema", encoded)
+	v.save(setting+".setting", []byte(content))
+	return v.byContent[content], nil
+}
+
+func (v *variants) contentIn(setting string) string {
+	if content, known := v.bySetting[setting]; known {
+		return content
+	}
+	return string(v.read(setting + ".setting"))
+}
+
+func (v *variants) contents() (contents []string) {
+	for content := range v.byContent {
+		contents = append(contents, content)
+	}
+	entries, _ := os.ReadDir(v.dir)
+	for _, entry := range entries {
+		if content, ok := strings.CutSuffix(entry.Name(), ".schema"); ok && v.byContent[content] == nil {
+			contents = append(contents, content)
+		}
+	}
+	return contents
+}
+
+// load returns nil for a schema that is missing or damaged.
+func (v *variants) load(content string) *schema {
+	if s := v.byContent[content]; s != nil {
+		return s
+	}
+	encoded := v.read(content + ".schema")
+	if digest(encoded) != content {
+		return nil
+	}
+	d, err := decodeDescription(encoded)
+	if err != nil {
+		return nil
+	}
+	s, err := parseSchema(d)
+	if err != nil {
+		return nil
+	}
+	v.byContent[content] = s
+	return s
+}
+
+func (v *variants) read(name string) []byte {
+	if v.dir == "" {
+		return nil
+	}
+	data, _ := os.ReadFile(filepath.Join(v.dir, name))
+	return data
+}
+
+// save ignores faults: a lost schema is asked for again.
+func (v *variants) save(name string, data []byte) {
+	if v.dir != "" && os.MkdirAll(v.dir, 0o700) == nil {
+		_ = renameio.WriteFile(filepath.Join(v.dir, name), data, 0o600, renameio.WithTempDir(v.dir))
+	}
+}
+
+// A schema file is a protobuf message with these fields.
+const (
+	storedProtocol protowire.Number = iota + 1
+	storedSchema
+	storedIdentities
+)
+
+func encodeDescription(d proxy.Description) []byte {
+	encoded := appendField(appendField(nil, storedProtocol, []byte{byte(d.Protocol)}), storedSchema, d.Schema)
+	if d.HasIdentities {
+		encoded = appendField(encoded, storedIdentities, d.Identities)
+	}
+	return encoded
+}
+
+func decodeDescription(encoded []byte) (proxy.Description, error) {
+	protocol, identities := proxy.Value(encoded, storedProtocol), proxy.Value(encoded, storedIdentities)
+	if len(protocol) != 1 {
+		return proxy.Description{}, errors.New("no protocol")
+	}
+	return proxy.Description{Protocol: int(protocol[0]), Schema: proxy.Value(encoded, storedSchema), Identities: identities, HasIdentities: identities != nil}, nil
+}

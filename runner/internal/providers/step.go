@@ -1,0 +1,124 @@
+package providers
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/plugincache"
+	"github.com/stackrun/stackrun/runner/internal/providers/proxy"
+	"github.com/stackrun/stackrun/stack"
+)
+
+// A Verb is a kind of engine command.
+type Verb int
+
+// The verbs.
+const (
+	// State reads or unlocks a state, and calls no provider.
+	State Verb = iota
+	Validate
+	// Plan writes the step's PlanFile, and Show and Apply read it.
+	Plan
+	Show
+	Apply
+	// PlanAndApply is an apply with no plan file.
+	PlanAndApply
+)
+
+// A Step is one engine command.
+type Step struct {
+	Verb Verb
+	// Module is the working directory as the engine will find it.
+	Module   *stack.Module
+	PlanFile string
+	// Flags are the command's.
+	Flags []string
+	// ApplyFollows says that a plan with changes will probably be applied.
+	ApplyFollows bool
+	// Begun says whether a PlanAndApply has got past its plan.
+	Begun func() bool
+	// Explain is told why the step runs the plain way, or a second time.
+	Explain func(reason string)
+}
+
+func (s Step) applies() bool { return s.Verb == Apply || s.Verb == PlanAndApply }
+
+// repeatable says whether the engine, having run, has surely changed nothing.
+func (s Step) repeatable() bool {
+	return !s.applies() || s.Verb == PlanAndApply && s.Begun != nil && !s.Begun()
+}
+
+// targeted says whether the engine may read a resource in the state without a call to its provider.
+func (s Step) targeted() bool {
+	return slices.ContainsFunc(s.Flags, func(flag string) bool {
+		name := strings.TrimLeft(flag, "-")
+		return name != flag && (strings.HasPrefix(name, "target") || strings.HasPrefix(name, "exclude") || strings.HasPrefix(name, "invoke"))
+	})
+}
+
+// needs says which types the engine needs the schemas of.
+type needs struct {
+	all   bool
+	names map[string]bool
+}
+
+func (n needs) has(name string) bool { return n.all || n.names[name] }
+
+var errLocalExec = errors.New("it has a local-exec provisioner, and an engine started by that would find the proxy")
+
+// needs leaves out the types that only a state has, unless a plan file tells
+// them. The proxy refuses a call about one, and the step is run again.
+func (s Step) needs() (needs, error) {
+	types, complete := s.Module.ProviderTypes()
+	n := needs{all: !complete || s.Verb == PlanAndApply && s.targeted(), names: map[string]bool{}}
+	for _, name := range types {
+		n.names[name] = true
+	}
+	if s.applies() && s.Module.RunsLocalExec() {
+		return n, errLocalExec
+	}
+	if s.applies() && !complete {
+		return n, errors.New("not all of its modules could be read")
+	}
+	if s.Verb != Show && s.Verb != Apply {
+		return n, nil
+	}
+	p, err := readPlan(s.PlanFile)
+	if err != nil {
+		n.all = n.all || s.Verb == Apply // a show can be repeated
+		return n, nil
+	}
+	if s.applies() && p.words["local-exec"] {
+		return n, errLocalExec
+	}
+	for name := range p.stateTypes {
+		n.names[name] = true
+	}
+	for name := range p.words {
+		n.names[name] = true
+	}
+	return n, nil
+}
+
+func request(session engine.Session, module *stack.Module) plugincache.Request {
+	return plugincache.Request{Env: session.Env, Engine: session.Engine.Name(), WorkDir: session.Dir, Providers: module.Providers()}
+}
+
+// leftToEngine returns why the providers of a working directory are none of the proxy's business, if so.
+func leftToEngine(session engine.Session, module *stack.Module) error {
+	for _, name := range []string{proxy.ReattachVariable, "TF_LOG", "TF_LOG_PROVIDER", "TF_LOG_SDK", "TF_LOG_SDK_PROTO_DATA_DIR"} {
+		if value := session.Env[name]; value != "" && !strings.EqualFold(value, "off") {
+			return fmt.Errorf("%s is set", name)
+		}
+	}
+	if kind, _ := module.Backend(); kind == "remote" || kind == "cloud" {
+		return errors.New("its backend may run the engine remotely")
+	}
+	if stack.ReadCLIConfig(session.Env, session.Dir, session.Engine.Tofu).DevOverrides {
+		return errors.New("the CLI configuration has dev_overrides")
+	}
+	return nil
+}
