@@ -207,6 +207,16 @@ func TestScheduling(t *testing.T) {
 			cost:     map[string]float64{"bad": 2, "other": 1},
 			want:     map[string]float64{"bad": 0},
 		},
+		"without room, one at a time": {
+			schedule: dag.Schedule{Jobs: 9, Room: func(int) bool { return false }},
+			cost:     map[string]float64{"a": 2, "b": 1},
+			want:     map[string]float64{"a": 0, "b": 2},
+		},
+		"room that appears is used": {
+			schedule: dag.Schedule{Jobs: 9, Room: func(int) bool { return time.Now().Second() >= 3 }},
+			cost:     map[string]float64{"a": 9, "b": 1},
+			want:     map[string]float64{"a": 0, "b": 3},
+		},
 		"work ahead gives way to a ready task": {
 			schedule: dag.Schedule{Jobs: 2, Ahead: func(ctx context.Context, name string) {
 				if name == "last" {

@@ -13,6 +13,10 @@ import (
 type Schedule struct {
 	// Jobs is the most tasks at once; less than one means one.
 	Jobs int
+	// Room, if set, may hold a task back although a job is free. It is told how
+	// many are taken, and is asked again from time to time. It is never asked
+	// about the only task.
+	Room func(taken int) bool
 	// FailFast starts nothing new after a failure.
 	FailFast bool
 	// Cost estimates a task, in any unit. Of the tasks that are ready, the one
@@ -32,6 +36,9 @@ type Schedule struct {
 // aheadGrace is how long a ready task waits for a job held by Ahead. Most jobs
 // free up sooner, and cancelling at once would throw their work away.
 const aheadGrace = time.Second
+
+// roomRetry is how long a refusal by Room stands if nothing else happens.
+const roomRetry = 250 * time.Millisecond
 
 // Run starts each task the moment that its prerequisites have succeeded, and
 // returns when nothing is running and nothing more can start. The only error is
@@ -58,8 +65,18 @@ func (g *Graph) Run(ctx context.Context, s Schedule) error {
 	}
 	aheadCtx, endAhead := context.WithCancel(ctx)
 	defer endAhead()
-	free := func() bool { return doing+len(ahead) < max(s.Jobs, 1) }
-	var impatience <-chan time.Time
+	var impatience, retry <-chan time.Time
+	free := func() bool {
+		taken := doing + len(ahead)
+		if taken >= max(s.Jobs, 1) {
+			return false
+		}
+		if taken > 0 && s.Room != nil && !s.Room(taken) {
+			retry = time.After(roomRetry)
+			return false
+		}
+		return true
+	}
 	for {
 		halted := ctx.Err() != nil || s.FailFast && p.failed
 		for !halted && p.ready.Len() > 0 {
@@ -73,7 +90,7 @@ func (g *Graph) Run(ctx context.Context, s Schedule) error {
 			doing++
 			start(func() end { return end{id: id, err: s.Do(ctx, g.nodes[id].name)} })
 		}
-		for !halted && s.Ahead != nil && doing > 0 && free() && p.waiting.Len() > 0 {
+		for !halted && s.Ahead != nil && doing > 0 && p.waiting.Len() > 0 && free() {
 			if id := heap.Pop(&p.waiting).(int); !p.settled[id] {
 				taskCtx, cancel := context.WithCancel(aheadCtx)
 				ahead[id] = cancel
@@ -92,6 +109,7 @@ func (g *Graph) Run(ctx context.Context, s Schedule) error {
 			impatience = time.After(aheadGrace)
 		}
 		select {
+		case <-retry:
 		case <-impatience:
 			impatience = nil
 			id := p.leastUrgent(maps.Keys(ahead))

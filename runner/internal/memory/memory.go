@@ -1,0 +1,90 @@
+// Package memory decides whether there is room for one more unit. An engine
+// that the kernel kills for lack of memory loses what it has not saved.
+//
+// It reads Linux's /proc and /sys. Elsewhere there is always room.
+package memory
+
+import (
+	"context"
+	"io/fs"
+	"os"
+	"sync"
+	"time"
+)
+
+const (
+	mebibyte = 1 << 20
+	// A unit is taken to need firstGuess until one has ended, and never less than
+	// leastNeed: the next may have a larger provider than any before it.
+	firstGuess = 512 * mebibyte
+	leastNeed  = 256 * mebibyte
+	// reserve is for the programs' own files, which count as free.
+	reserve = 256 * mebibyte
+
+	sampleEvery = 250 * time.Millisecond
+)
+
+// A Budget follows what a run's units need.
+type Budget struct {
+	root fs.FS
+	pid  int
+
+	mutex sync.Mutex
+	// used is by all units at the last sample, available what was left then, and
+	// most is the most that one unit has been seen to use.
+	used, available, most int64
+	known, unitEnded      bool
+}
+
+// Watch samples the processes that this one has started, until ctx ends.
+func Watch(ctx context.Context) *Budget {
+	b := &Budget{root: os.DirFS("/"), pid: os.Getpid()}
+	b.sample()
+	if !b.known {
+		return b
+	}
+	go func() {
+		for ticks := time.Tick(sampleEvery); ; {
+			select {
+			case <-ticks:
+				b.sample()
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return b
+}
+
+func (b *Budget) sample() {
+	available, known := available(b.root)
+	if !known {
+		return
+	}
+	byFolder := descendantsUse(b.root, b.pid)
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	b.available, b.known, b.used = available, true, 0
+	for _, use := range byFolder {
+		b.used += use
+		b.most = max(b.most, use)
+	}
+}
+
+// UnitEnded says that what has been seen includes a whole unit's work.
+func (b *Budget) UnitEnded() {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	b.unitEnded = true
+}
+
+// Room says whether the running units and one more can all grow to the most that one has needed.
+func (b *Budget) Room(running int) bool {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	need := max(b.most, firstGuess)
+	if b.unitEnded {
+		need = max(b.most, leastNeed)
+	}
+	return !b.known || int64(running+1)*need <= b.used+b.available-reserve
+}
