@@ -16,8 +16,9 @@ import (
 )
 
 var (
-	cases      = flag.String("cases", "warm,deep,null,s3,graph", "what to measure")
-	runs       = flag.Int("runs", 3, "times that each command is run")
+	cases      = flag.String("cases", "aws,aws-large,warm,deep,null,s3,graph", "what to measure")
+	runs       = flag.Int("runs", 1, "times that each case is run")
+	awsUnits   = flag.Int("aws-units", 8, "units of aws; aws-large has half as many")
 	units      = flag.Int("units", 40, "units of warm, null and s3")
 	depth      = flag.Int("depth", 8, "units of deep")
 	refresh    = flag.Duration("refresh", time.Second, "how long a refresh waits in deep")
@@ -27,8 +28,8 @@ var (
 func main() {
 	log.SetFlags(0)
 	flag.Parse()
-	if min(*runs, *units, *depth, *graphUnits) < 1 {
-		log.Fatal("-runs, -units, -depth and -graph-units must be at least 1")
+	if min(*runs, *awsUnits, *units, *depth, *graphUnits) < 1 {
+		log.Fatal("-runs, -aws-units, -units, -depth and -graph-units must be at least 1")
 	}
 	if err := run(); err != nil {
 		log.Fatal(err)
@@ -47,26 +48,27 @@ func run() error {
 	}))
 	defer slow.Close()
 
+	known := map[string]benchmark{
+		"aws":       {"AWS, 5 resources a unit", shape{units: *awsUnits, s3: true, awsResources: 5}, changingLife},
+		"aws-large": {"AWS, 200 resources a unit", shape{units: (*awsUnits + 1) / 2, s3: true, awsResources: 200}, changingLife[:2]},
+		"warm":      {"local state", shape{units: *units}, quietLife},
+		"deep":      {fmt.Sprintf("chain, %v of refresh a unit", *refresh), shape{units: *depth, chain: true, slowURL: slow.URL}, quietLife},
+		"null":      {"`null` provider", shape{units: *units, null: true}, quietLife},
+		"s3":        {"S3 backend", shape{units: *units, s3: true}, quietLife},
+		"graph":     {"no engine", shape{units: *graphUnits}, []stage{{"load and order", order, 1}}},
+	}
+	names := strings.Split(*cases, ",")
+	for _, name := range names {
+		if _, ok := known[name]; !ok {
+			return fmt.Errorf("no case is named %q: there are %s", name, flag.Lookup("cases").DefValue)
+		}
+	}
 	b := &bench{Sandbox: box, runs: *runs}
 	if err := b.heading(); err != nil {
 		return err
 	}
-	for name := range strings.SplitSeq(*cases, ",") {
-		switch name {
-		case "warm":
-			err = b.life("local state", shape{units: *units})
-		case "deep":
-			err = b.life(fmt.Sprintf("chain, %v of refresh a unit", *refresh), shape{units: *depth, chain: true, slowURL: slow.URL})
-		case "null":
-			err = b.life("`null` provider", shape{units: *units, null: true})
-		case "s3":
-			err = b.life("S3 backend", shape{units: *units, s3: true})
-		case "graph":
-			err = b.graph(shape{units: *graphUnits})
-		default:
-			err = fmt.Errorf("no case is named %q: there are %s", name, flag.Lookup("cases").DefValue)
-		}
-		if err != nil {
+	for _, name := range names {
+		if err := b.report(known[name]); err != nil {
 			return err
 		}
 	}
@@ -75,14 +77,14 @@ func run() error {
 
 func (b *bench) heading() error {
 	for _, tool := range []string{"terragrunt", "tofu"} {
-		out, err := b.run(b.Dir, tool+" --version")
+		out, err := b.Command(b.Dir, tool, "--version").Output()
 		if err != nil {
-			return err
+			return fmt.Errorf("%s: %w", tool, err)
 		}
-		version, _, _ := strings.Cut(out, "\n")
+		version, _, _ := strings.Cut(string(out), "\n")
 		fmt.Print(version, ", ")
 	}
-	fmt.Printf("%d cores, %s/%s; median of %d runs\n\n", runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, b.runs)
-	fmt.Println("| case | units | Terragrunt | stackrun | speed |\n|---|--:|--:|--:|--:|")
+	fmt.Printf("%d cores, %s/%s; runs of each case: %d\n\n", runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, b.runs)
+	fmt.Println("| case | units | Terragrunt | stackrun | speed | Terragrunt's memory | stackrun's |\n|---|--:|--:|--:|--:|--:|--:|")
 	return nil
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -23,96 +24,122 @@ var (
 // allApplied fails unless the tool that ran in a tree has done all of its work.
 const allApplied = "stackrun plan --all --detailed-exitcode"
 
-// trees are two of one shape: one for each tool.
-type trees [2]string
+// A stage is one row of the table. A new release changes every unit.
+type stage struct {
+	name    string
+	job     job
+	release int
+}
+
+var (
+	quietLife    = []stage{{"first apply", apply, 1}, {"plan", plan, 1}, {"apply, no change", apply, 1}}
+	changingLife = []stage{{"first apply", apply, 1}, {"plan", plan, 1}, {"plan with changes", plan, 2}, {"apply with changes", apply, 2}}
+)
+
+// A benchmark takes a new tree, with cold caches, through its stages.
+type benchmark struct {
+	name   string
+	shape  shape
+	stages []stage
+}
 
 type bench struct {
 	*sandbox.Sandbox
 	runs, made int
 }
 
-func (b *bench) newTrees(s shape) (t trees, err error) {
-	for tool := range t {
-		b.made++
-		name := fmt.Sprint("tree-", b.made)
-		t[tool] = filepath.Join(b.Dir, name)
-		err = errors.Join(err, b.S3.MakeBucket(name), s.write(t[tool], b.S3.Settings(name)))
-	}
-	return t, err
+// A cost is that of one command.
+type cost struct{ seconds, megabytes float64 }
+
+func (b *bench) newTree(s shape) (string, error) {
+	b.made++
+	name := fmt.Sprint("tree-", b.made)
+	dir := filepath.Join(b.Dir, name)
+	return dir, errors.Join(b.S3.MakeBucket(name), s.write(dir, b.S3.Settings(name)))
 }
 
-func (b *bench) run(dir, line string) (string, error) {
+func (b *bench) run(tree, line string, release int) (cost, error) {
 	words := strings.Fields(line)
-	cmd := b.Command(dir, words[0], words[1:]...)
+	cmd := b.Command(tree, words[0], words[1:]...)
 	// Terragrunt's shared provider cache crashes OpenTofu when a mirror feeds it. Without
 	// it each unit links to the mirror, which costs no more.
-	cmd.Env = append(cmd.Env, "TG_TF_PATH=tofu", "TG_NO_AUTO_PROVIDER_CACHE_DIR=true")
-	out, err := cmd.CombinedOutput()
-	if err != nil {
-		return "", fmt.Errorf("%s\n%s: %w", out[max(len(out)-4000, 0):], line, err)
+	cmd.Env = append(cmd.Env, "TG_TF_PATH=tofu", "TG_NO_AUTO_PROVIDER_CACHE_DIR=true",
+		"AWS_REGION=us-east-1", "XDG_CACHE_HOME="+tree+"-cache", fmt.Sprint("RELEASE=", release))
+	var out bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &out, &out
+	began := time.Now()
+	if err := cmd.Start(); err != nil {
+		return cost{}, err
 	}
-	return string(out), nil
+	peak := watchMemory(cmd.Process.Pid)
+	err := cmd.Wait()
+	c := cost{time.Since(began).Seconds(), peak()}
+	if err != nil {
+		return c, fmt.Errorf("%s\n%s: %w", out.Bytes()[max(out.Len()-4000, 0):], line, err)
+	}
+	return c, nil
 }
 
-// measure returns each tool's median time. They take turns, so that a busy moment does not fall on one alone.
-func (b *bench) measure(j job, next func() (trees, error)) (medians [2]time.Duration, err error) {
-	var times [2][]time.Duration
-	for range b.runs {
-		t, err := next()
-		if err != nil {
-			return medians, err
+// measure returns the costs by stage and tool. The tools take turns, so that a busy moment does not fall on one alone.
+func (b *bench) measure(m benchmark) (costs [][2]cost, err error) {
+	var trees [2]string
+	for tool := range trees {
+		if trees[tool], err = b.newTree(m.shape); err != nil {
+			return nil, err
 		}
-		for tool, line := range j {
-			began := time.Now()
-			if _, err := b.run(t[tool], line); err != nil {
-				return medians, err
+	}
+	costs = make([][2]cost, len(m.stages))
+	applied := 0
+	for i, stage := range m.stages {
+		for tool, line := range stage.job {
+			if costs[i][tool], err = b.run(trees[tool], line, stage.release); err != nil {
+				return nil, err
 			}
-			times[tool] = append(times[tool], time.Since(began))
+		}
+		if stage.job == apply {
+			applied = stage.release
 		}
 	}
-	for tool := range times {
-		slices.Sort(times[tool])
-		medians[tool] = times[tool][b.runs/2]
+	for _, tree := range trees {
+		if applied > 0 && err == nil {
+			_, err = b.run(tree, allApplied, applied)
+		}
 	}
-	return medians, nil
+	return costs, err
 }
 
-func (b *bench) row(name string, s shape, j job, next func() (trees, error)) error {
-	medians, err := b.measure(j, next)
-	if err != nil {
-		return err
-	}
-	theirs, ours := medians[0].Seconds(), medians[1].Seconds()
-	fmt.Printf("| %s | %d | %.2f s | %.2f s | %.1f× |\n", name, s.units, theirs, ours, theirs/ours)
-	return nil
-}
-
-// life measures first applies, each of new trees, and then the last of those with nothing to change.
-func (b *bench) life(name string, s shape) error {
-	var t trees
-	err := b.row(name+": first apply", s, apply, func() (_ trees, err error) {
-		t, err = b.newTrees(s)
-		return t, err
-	})
-	if err != nil {
-		return err
-	}
-	same := func() (trees, error) { return t, nil }
-	if err := b.row(name+": plan", s, plan, same); err != nil {
-		return err
-	}
-	if err := b.row(name+": apply, no change", s, apply, same); err != nil {
-		return err
-	}
-	for _, dir := range t {
-		if _, err := b.run(dir, allApplied); err != nil {
+// report prints a row for each stage, with the median time and the highest memory.
+func (b *bench) report(m benchmark) error {
+	var runs [][][2]cost
+	for range b.runs {
+		costs, err := b.measure(m)
+		if err != nil {
 			return err
 		}
+		runs = append(runs, costs)
+	}
+	for i, stage := range m.stages {
+		var typical [2]cost
+		for tool := range typical {
+			var seconds []float64
+			for _, costs := range runs {
+				seconds = append(seconds, costs[i][tool].seconds)
+				typical[tool].megabytes = max(typical[tool].megabytes, costs[i][tool].megabytes)
+			}
+			slices.Sort(seconds)
+			typical[tool].seconds = seconds[b.runs/2]
+		}
+		theirs, ours := typical[0], typical[1]
+		fmt.Printf("| %s: %s | %d | %.2f s | %.2f s | %.1f× | %s | %s |\n", m.name, stage.name, m.shape.units,
+			theirs.seconds, ours.seconds, theirs.seconds/ours.seconds, theirs.memory(), ours.memory())
 	}
 	return nil
 }
 
-func (b *bench) graph(s shape) error {
-	t, err := b.newTrees(s)
-	return b.row("load and order", s, order, func() (trees, error) { return t, err })
+// memory is empty for a command that ended before it was sampled.
+func (c cost) memory() string {
+	if c.megabytes == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%.0f MB", c.megabytes)
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"github.com/stackrun/stackrun/cmd/internal/sandbox"
@@ -15,6 +16,8 @@ type shape struct {
 	chain bool
 	// null uses that provider, in place of the built-in one.
 	null bool
+	// awsResources, if set, is how many each unit has of that provider, on the sandbox's server.
+	awsResources int
 	// slowURL is read at every refresh, as a cloud's API would be.
 	slowURL string
 	// s3 keeps the states on the sandbox's server.
@@ -44,7 +47,25 @@ func (s shape) producers(n int) (producers []int) {
 	return producers
 }
 
+// awsModule has a topic, a log group and parameters, which change with each release.
+const awsModule = `variable "tags" { type = map(string) }
+variable "upstream" { type = list(string) }
+locals { name = "${var.tags.tree}-${replace(var.tags.unit, "/", "-")}" }
+resource "aws_sns_topic" "this" { name = local.name }
+resource "aws_cloudwatch_log_group" "this" { name = local.name }
+resource "aws_ssm_parameter" "this" {
+  count          = %d
+  name           = "/${local.name}/${count.index}"
+  type           = "String"
+  insecure_value = join(",", [var.tags.release], var.upstream)
+}
+output "id" { value = aws_sns_topic.this.arn }
+`
+
 func (s shape) module() string {
+	if s.awsResources > 0 {
+		return fmt.Sprintf(awsModule, s.awsResources-2)
+	}
 	resource, argument := "terraform_data", "input"
 	if s.null {
 		resource, argument = "null_resource", "triggers"
@@ -70,7 +91,7 @@ func (s shape) write(dir, backend string) error {
 	}
 	files := map[string]string{
 		"modules/unit/main.tf": s.module(),
-		"common.hcl":           "locals {\n  tags = { team = \"platform\" }\n}\n",
+		"common.hcl":           fmt.Sprintf("locals {\n  tags = { tree = %q, release = get_env(\"RELEASE\", \"1\") }\n}\n", filepath.Base(dir)),
 		"root.hcl": fmt.Sprintf(`locals {
   common = read_terragrunt_config(find_in_parent_folders("common.hcl"))
 }
