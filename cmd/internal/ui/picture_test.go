@@ -4,6 +4,7 @@ package ui
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -131,6 +132,29 @@ func TestThirtyUnitsFitALaptop(t *testing.T) {
 					fills: span("left", "right") > 0.75 * canvas.clientWidth && span("top", "bottom") > 0.75 * canvas.clientHeight,
 					distinct: new Set(units.map((unit) => unit.box.title?.innerText + unit.element.innerText)).size,
 				};`, `{"faults": [], "edges": 90, "drawn": 51, "inView": 30, "fills": true, "distinct": 30}`)
+		})
+	}
+}
+
+// Unlike company, these trees have no order that their folders would show.
+func TestTangledTreesFitALaptop(t *testing.T) {
+	folders := []string{"platform/networking/", "platform/data-stores/", "workloads/production/", "workloads/staging/"}
+	for seed := range uint64(4) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			random := rand.New(rand.NewPCG(seed, 0))
+			g := &Graph{}
+			for i := range 30 {
+				folder := folders[i/8]
+				if seed%2 == 1 {
+					folder = folders[random.IntN(len(folders))]
+				}
+				unit := GraphUnit{Path: fmt.Sprintf("live/%s%s-%d", folder, []string{"identity-provider", "search-cluster", "queue"}[i%3], i)}
+				for _, producer := range random.Perm(i)[:min(i, 3+i%4/3)] {
+					unit.Dependencies = append(unit.Dependencies, GraphEdge{Path: g.Units[producer].Path})
+				}
+				g.Units = append(g.Units, unit)
+			}
+			openReport(t, nil, g, laptop).want(faults+`return [faults, boxes.filter((box) => inside(box, rect(canvas))).length];`, `[[], 30]`)
 		})
 	}
 }

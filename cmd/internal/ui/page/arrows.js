@@ -1,24 +1,25 @@
 
 // Draws the arrows. Each has its own place on a unit's edge and its own track
 // between the units of a row, so that no two merge and none passes behind a unit.
-const TRACK = 6, HEAD = 6;
-// With more arrows than this between the boxes, they show for the chosen unit only.
-const MAX_CROSSING = 36;
+const TRACK = 4, HEAD = 6;
+// If the arrows between boxes pass more rows than this in all, they would hide
+// the rest, and show for the chosen unit only.
+const MAX_PASSED = 60;
 const crossing = (arrow) => arrow.from.box !== arrow.to.box;
-const crowded = arrows.filter((arrow) => !arrow.implied && crossing(arrow)).length > MAX_CROSSING;
+const isCrowded = () => sum(arrows.filter((arrow) => !arrow.implied && crossing(arrow)), ({ from, to }) => to.band - from.band - 1) > MAX_PASSED;
 
 const TAKEN = 1, UNIT = 2; // what a track holds, if it is not free
 
 function tracksOf(band, width) {
   const tracks = new Uint8Array(Math.floor(width / TRACK));
-  for (const unit of band.units) tracks.fill(UNIT, Math.floor(unit.x / TRACK), Math.ceil((unit.x + unit.width) / TRACK) + 1);
+  for (const unit of band.units) tracks.fill(UNIT, Math.ceil((unit.x - 3) / TRACK), Math.ceil((unit.x + unit.width + 3) / TRACK));
   return tracks;
 }
 
 // openings returns, of each gap between a row's units, the track nearest to x:
 // a free one, if the gap has any.
 function openings(row, x) {
-  const found = [], cost = (track) => Math.abs(track * TRACK - x) + (row[track] === TAKEN ? 1e6 : 0);
+  const found = [], cost = (track) => Math.abs(track * TRACK - x) + (row[track] === TAKEN ? 1e6 : 0) + (row[track - 1] === TAKEN || row[track + 1] === TAKEN ? 20 : 0);
   row.forEach((use, track) => {
     if (use === UNIT) return;
     if (track === 0 || row[track - 1] === UNIT) found.push(track);

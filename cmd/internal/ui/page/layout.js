@@ -9,7 +9,7 @@ const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 const canvas = one("#canvas"), picture = one("#picture"), scene = one("#scene");
 const destroying = "destroying" in picture.dataset;
-const MARGIN = 12, PADDING = 10, HEADING = 22, BESIDE = 12, BELOW = 24, MAX_BESIDE = 56, MAX_BELOW = 64;
+const MARGIN = 12, PADDING = 10, HEADING = 22, BESIDE = 18, BELOW = 24, MIN_BELOW = 14, MAX_BESIDE = 56, MAX_BELOW = 64;
 // Below the last scale the names are hard to read, so the picture scrolls instead.
 const SCALES = [1.2, 1.1, 1, 0.93, 0.86], SCROLLING_SCALE = 0.93;
 
@@ -77,7 +77,7 @@ function lineOf(boxes, width, sizes) {
     const share = allFair ? fair(box) : least(box) + Math.max(spare, 0) * appetite(box) / appetites;
     return { box, width: share, rows: rowsOf(box, share, sizes) };
   });
-  const rows = most(parts, (part) => part.rows.length), top = boxes.some((box) => box.title) ? HEADING + 4 : PADDING;
+  const rows = most(parts, (part) => part.rows.length), top = boxes.some((box) => box.title) ? HEADING + 8 : PADDING;
   return { parts, rows, top, height: top + rows * (sizes.height + BELOW) + PADDING };
 }
 
@@ -94,18 +94,31 @@ function linesOf({ boxes, caption }, width, sizes) {
   return best;
 }
 
+const gapsOf = (lines) => Math.max(sum(lines, (line) => line.rows) - 1, 1);
+
+// arrowLength counts the rows that the arrows inside a box span.
+function arrowLength({ box, rows }) {
+  const rowOf = new Map(rows.flatMap((row, i) => row.map((unit) => [unit, i])));
+  return sum(box.units, (unit) => sum(unit.below, (other) => rowOf.get(other) - rowOf.get(unit)));
+}
+
 // draft returns the best arrangement that shows every unit at once or, if there
-// is none, a compact one at a size that is easy to read. Fewer rows count for
-// more than larger names: each row that wraps makes arrows longer.
+// is none, a compact one at a size that is easy to read. Short arrows count for
+// more than large names.
 function draft() {
   const drafts = [measure(false), measure(true)].flatMap((sizes) => SCALES.map((scale) => {
     const room = canvas.clientWidth / scale, lines = shelves.flatMap((shelf) => linesOf(shelf, room, sizes));
     const width = Math.max(room, most(lines, (line) => MARGIN + sum(line.parts, (part) => part.width + MARGIN)));
     return { scale, sizes, lines, width, tooWide: Math.round(width - room), height: sum(lines, (line) => line.height) + 2 * MARGIN - BELOW };
   }));
-  const cost = ({ lines, scale, sizes }) => sum(lines, (line) => line.rows) - 5 * scale + (sizes.twoLines ? 0.4 : 0);
-  const fitting = drafts.filter(({ height, scale, tooWide }) => height * scale <= canvas.clientHeight && !tooWide);
-  return fitting.sort((a, b) => cost(a) - cost(b))[0]
+  for (const draft of drafts) {
+    const { lines, scale, sizes } = draft;
+    draft.cost = sum(lines, (line) => line.rows + sum(line.parts, arrowLength) / 4) - 5 * scale + (sizes.twoLines ? 0.4 : 0);
+  }
+  const best = (below) => drafts
+    .filter((draft) => !draft.tooWide && (draft.height - gapsOf(draft.lines) * (BELOW - below)) * draft.scale <= canvas.clientHeight)
+    .sort((a, b) => a.cost - b.cost)[0];
+  return best(BELOW) ?? best(MIN_BELOW)
     ?? drafts.filter(({ scale }) => scale === SCROLLING_SCALE).sort((a, b) => a.tooWide - b.tooWide || a.height - b.height)[0];
 }
 
@@ -154,8 +167,8 @@ function untangle(rows, left, width) {
 function layOut() {
   const { scale, sizes, lines, width, height } = draft();
   scene.classList.toggle("two-lines", sizes.twoLines);
-  const gaps = sum(lines, (line) => line.rows) - 1;
-  const below = clamp(BELOW + Math.floor((canvas.clientHeight / scale - height) / Math.max(gaps, 1)), BELOW, MAX_BELOW);
+  const filling = BELOW + Math.floor((canvas.clientHeight / scale - height) / gapsOf(lines));
+  const below = filling < MIN_BELOW ? BELOW : Math.min(filling, MAX_BELOW);
   const place = (element, lengths) => Object.entries(lengths).forEach(([name, length]) => element.style[name] = `${length}px`);
   const bands = [];
   let y = MARGIN;

@@ -51,7 +51,7 @@ function cardOf(unit, relations) {
 function redraw() {
   if (!layout) return;
   const lit = (arrow) => arrow.element.matches(".upstream, .downstream");
-  drawArrows(arrows.filter((arrow) => arrow.from === chosen || arrow.to === chosen || (!arrow.implied && (lit(arrow) || !crowded || !crossing(arrow)))), layout);
+  drawArrows(arrows.filter((arrow) => arrow.from === chosen || arrow.to === chosen || (!arrow.implied && (lit(arrow) || !layout.crowded || !crossing(arrow)))), layout);
 }
 
 function choose(unit) {
@@ -156,7 +156,8 @@ function resize(to) {
 function fitWindow() {
   if (canvas.offsetWidth === 0 || canvas.offsetWidth === layout?.canvasWidth) return;
   scene.classList.add("placed");
-  layout = { ...layOut(), canvasWidth: canvas.offsetWidth };
+  layout = { ...layOut(), canvasWidth: canvas.offsetWidth, crowded: isCrowded() };
+  one("#crowded").hidden = !layout.crowded;
   resize(layout.scale);
   redraw();
   reveal(".chosen");
@@ -208,7 +209,6 @@ document.addEventListener("keydown", (event) => {
 
 search.addEventListener("input", filter);
 window.addEventListener("hashchange", followAddress);
-all("[data-if-crowded]").forEach((note) => note.hidden = !crowded);
 fitWindow();
 new ResizeObserver(fitWindow).observe(canvas);
 followAddress();
