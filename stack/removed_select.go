@@ -165,8 +165,7 @@ func (r *removal) claims(ctx context.Context, u *Unit, chosen []*Unit) (problems
 	}
 	reads := u.statesRead(ctx)
 	for _, old := range chosen {
-		dir, state := h.real(old.Dir), old.survey(ctx).state
-		state.Name = h.real(state.Name)
+		dir, place := h.real(old.Dir), old.realLocation(ctx)
 		stillRead := func(at Position) {
 			problems = append(problems, p.problem(u.Path, at, fmt.Sprintf("The unit still reads %s, which is to be destroyed", old.Path), "Remove this dependency, or bring the unit back."))
 		}
@@ -175,12 +174,14 @@ func (r *removal) claims(ctx context.Context, u *Unit, chosen []*Unit) (problems
 				stillRead(d.At)
 			}
 		}
-		if at, read := reads[state.Name]; read {
-			stillRead(at)
+		for _, read := range reads {
+			if location.Compare(read.Location, place) >= location.Likely {
+				stillRead(read.at)
+			}
 		}
 		switch {
-		case state.Name != "" && state == u.survey(ctx).state:
-			problems = append(problems, &Problem{Unit: old.Path, Summary: fmt.Sprintf("Its state, %s, belongs to %s, which remains", state.Name, u.Path), Detail: p.blockAdvice(dir, u.Dir)})
+		case location.Compare(place, u.survey(ctx).location) == location.Same:
+			problems = append(problems, &Problem{Unit: old.Path, Summary: fmt.Sprintf("Its state, %s, belongs to %s, which remains", place.State().Name, u.Path), Detail: p.blockAdvice(dir, u.Dir)})
 		case renamedFrom == dir && !slices.Contains(r.named, old):
 			problems = append(problems, &Problem{Unit: old.Path, Summary: "git shows the unit as renamed to " + u.Path, Detail: p.blockAdvice(dir, u.Dir) +
 				fmt.Sprintf("If not, delete it in a change of its own, or name it: stackrun destroy --removed --changed-since %s %s", r.query.ChangedSince, old.Path)})
@@ -189,24 +190,32 @@ func (r *removal) claims(ctx context.Context, u *Unit, chosen []*Unit) (problems
 	return problems
 }
 
-// statesRead gives the place of each terraform_remote_state, by the name of its state.
-func (u *Unit) statesRead(ctx context.Context) map[string]Position {
+func (u *Unit) realLocation(ctx context.Context) location.Location {
+	place := u.survey(ctx).location
+	place.Key = u.project.history.real(place.Key)
+	return place
+}
+
+// A placeRead is a terraform_remote_state data source.
+type placeRead struct {
+	location.Location
+	at Position
+}
+
+func (u *Unit) statesRead(ctx context.Context) (reads []placeRead) {
 	in := u.inspect(ctx)
 	if in.module == nil {
 		return nil
 	}
-	reads := map[string]Position{}
 	given, _ := in.given()
 	for _, read := range in.module.RemoteStates(&given) {
-		if state := stateOf(read, given.Dir); state != (location.State{}) {
-			reads[state.Name] = u.project.loader.Position(read.Range)
-		}
+		reads = append(reads, placeRead{locationOf(read, given), u.project.loader.Position(read.Range)})
 	}
 	return reads
 }
 
 // Heirs returns, for a selection of removed units, the remaining units that have changed in the same
-// range and whose states the files do not locate. Only a run can tell whether one owns a removed unit's.
+// range and whose states the files do not tell from theirs. Only a run can tell whether one owns a removed unit's.
 func (s *Selection) Heirs(ctx context.Context, q Query) ([]*Unit, error) {
 	p := s.Project.history.present
 	if p == nil || len(s.Units) == 0 {
@@ -218,11 +227,13 @@ func (s *Selection) Heirs(ctx context.Context, q Query) ([]*Unit, error) {
 	}
 	p.loading.Lock()
 	defer p.loading.Unlock()
-	unsure := func(u *Unit) bool { return u.survey(ctx).state.Name == "" || !u.survey(ctx).stateSure }
-	anyUnsure := slices.ContainsFunc(s.Units, unsure)
+	unsure := func(u *Unit) bool { return u.survey(ctx).location.Kind == "" || !u.survey(ctx).stateSure }
 	changed := &changeSet{project: p, paths: slices.DeleteFunc(changes.Paths, p.isByproduct)}
 	heirs := slices.DeleteFunc(slices.Clone(p.allUnits(ctx)), func(u *Unit) bool {
-		return !anyUnsure && !unsure(u) || p.liveAt(ctx, u.Dir) == nil || changed.affecting(ctx, u) == ""
+		mayShare := slices.ContainsFunc(s.Units, func(old *Unit) bool {
+			return unsure(old) || unsure(u) || location.Compare(old.realLocation(ctx), u.survey(ctx).location) != location.Different
+		})
+		return !mayShare || p.liveAt(ctx, u.Dir) == nil || changed.affecting(ctx, u) == ""
 	})
 	_, _ = p.load(ctx, heirs) // a fault shows when the unit is evaluated
 	return heirs, ctx.Err()
