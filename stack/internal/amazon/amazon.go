@@ -3,6 +3,7 @@
 package amazon
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -14,6 +15,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
+	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go/logging"
 	transport "github.com/aws/smithy-go/transport/http"
@@ -44,6 +46,16 @@ func (e Env) Config(ctx context.Context, profile string) (aws.Config, error) {
 	}
 	if file := e["AWS_SHARED_CREDENTIALS_FILE"]; file != "" {
 		options = append(options, config.WithSharedCredentialsFiles([]string{file}))
+	}
+	if file := e["AWS_CA_BUNDLE"]; file != "" {
+		bundle, err := os.ReadFile(file)
+		if err != nil {
+			return aws.Config{}, err
+		}
+		options = append(options, config.WithCustomCABundle(bytes.NewReader(bundle)))
+	}
+	if e["AWS_EC2_METADATA_DISABLED"] == "true" {
+		options = append(options, config.WithEC2IMDSClientEnableState(imds.ClientDisabled))
 	}
 	id, secret := e.get("AWS_ACCESS_KEY_ID"), e.get("AWS_SECRET_ACCESS_KEY")
 	hasKeys := profile == "" && id != "" && secret != ""
