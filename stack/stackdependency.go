@@ -72,7 +72,7 @@ func (p *Project) membersOf(ctx context.Context, dir string, around []string) ([
 // addStackDependency adds the edges of d if its target is a stack that has units.
 func (u *Unit) addStackDependency(ctx context.Context, d *Dependency) (problems Problems, isStack bool) {
 	p := u.project
-	dir := p.stackAt(d.target)
+	dir := p.stackAt(u.behindLinks(d.target))
 	if dir == "" {
 		return nil, false
 	}

@@ -192,9 +192,13 @@ func evaluate[T any](ctx context.Context, u *Unit, r Request, method func(*lang.
 // Evaluate computes the unit's configuration. Faults in it come as [Problems].
 func (u *Unit) Evaluate(ctx context.Context, r Request) (*Config, error) {
 	if u.Plain {
-		return u.project.loader.PlainConfig(u.Dir), nil
+		return u.withRealState(ctx, u.project.loader.PlainConfig(u.Dir))
 	}
-	return evaluate(ctx, u, r, (*lang.Unit).Evaluate)
+	config, err := evaluate(ctx, u, r, (*lang.Unit).Evaluate)
+	if err != nil {
+		return config, err
+	}
+	return u.withRealState(ctx, config)
 }
 
 // Role evaluates only the role that the unit assumes, whose credentials the rest may need. It is nil for none.

@@ -313,3 +313,22 @@ func TestARelativeRepositoryStartsAtTheUnit(t *testing.T) {
 	tr.must(err)
 	equal(t, config.Source, stack.Source{Remote: "git::" + tr.path("modules") + "?ref=v1", Subdir: "app"})
 }
+
+func TestEmptyMembersOfABackendAreLeftOut(t *testing.T) {
+	config := newTree(t, consumer+`remote_state {
+  backend  = "s3"
+  generate = { path = "b.tf", if_exists = "overwrite" }
+  config = {
+    profile                       = ""
+    assume_role                   = { role_arn = "r", external_id = "", duration = null, tags = {}, policy_arns = [] }
+    assume_role_with_web_identity = { role_arn = "w", session_name = "" }
+  }
+  encryption = { key_provider = "aws_kms", kms_key_id = "k", region = "" }
+}`).evaluate("app", stack.Request{})
+	text := strings.Join(strings.Fields(config.Generate[0].Contents), " ")
+	for _, want := range []string{`assume_role = { role_arn = "r" }`, `identity = { role_arn = "w" }`, `profile = ""`, `"default" { kms_key_id = "k" }`} {
+		if !strings.Contains(text, want) {
+			t.Errorf("%s is not in %s", want, text)
+		}
+	}
+}

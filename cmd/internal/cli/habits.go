@@ -11,7 +11,8 @@ var engineCommands = []string{
 
 var commandAdvice = map[string]string{
 	"force-unlock":       "Run: stackrun unlock UNIT",
-	"hcl":                "To validate, run: stackrun check",
+	"hcl":                "Run `stackrun check` to validate, or `stackrun fmt` to format",
+	"hclfmt":             "Run: stackrun fmt",
 	"hclvalidate":        "Run: stackrun check",
 	"validate-inputs":    "Run: stackrun check",
 	"validate-all":       "Run: stackrun run --all -- validate",

@@ -196,6 +196,8 @@ func (r *resolver) resolve(node hclsyntax.Expression) {
 	e := &expr{name: "autoinclude", node: node, in: &block{schema: stackSchema}}
 	e.analyze(&file{})
 	waits := slices.ContainsFunc(e.needs, func(path []string) bool { return path[0] == "dependency" || r.position.bound(path[0]) })
+	// The stack is generated once for all commands.
+	waits = waits || slices.Contains(e.calls, "get_terraform_command") || slices.Contains(e.calls, "get_terraform_cli_args")
 	if waits || len(e.needs) == 0 && len(e.calls) == 0 {
 		return
 	}

@@ -27,6 +27,7 @@ type frame struct {
 	// overrides are the autoinclude's includes and then itself. They win over the own file.
 	overrides  []*scope
 	includeErr error
+	declared   []*block // of a stack: its components, once gathered
 }
 
 // inclusion is how a file is included.

@@ -42,6 +42,7 @@ const maxReadDepth = 64
 type Loader struct {
 	dir         string
 	environment environment
+	readFile    func(path string) ([]byte, error) // of configuration
 
 	schemas       map[*schema]*hcl.BodySchema
 	pure          *hcl.EvalContext
@@ -65,7 +66,17 @@ func NewLoader(dir string, features map[string]string) (*Loader, error) {
 	if err != nil {
 		return nil, err
 	}
+	return newLoader(dir, environment, syntax.ReadFile), nil
+}
+
+// Reading returns a new Loader like l that gets the text of configuration files from read.
+func (l *Loader) Reading(read func(path string) ([]byte, error)) *Loader {
+	return newLoader(l.dir, l.environment, read)
+}
+
+func newLoader(dir string, environment environment, read func(string) ([]byte, error)) *Loader {
 	l := &Loader{
+		readFile:      read,
 		dir:           dir,
 		environment:   environment,
 		schemas:       map[*schema]*hcl.BodySchema{},
@@ -75,7 +86,7 @@ func NewLoader(dir string, features map[string]string) (*Loader, error) {
 	}
 	unitSchema.hclSchemas(l.schemas)
 	stackSchema.hclSchemas(l.schemas)
-	return l, nil
+	return l
 }
 
 // UnitFiles returns the names that a unit's file may have, the strongest first.
@@ -99,7 +110,7 @@ func (l *Loader) stackPart(path string) (*file, error) {
 }
 
 func (l *Loader) readAs(s *schema, path string) (*file, error) {
-	src, err := syntax.ReadFile(path)
+	src, err := l.readFile(path)
 	if err != nil {
 		return nil, err
 	}

@@ -115,10 +115,10 @@ func (b *block) prepare(body hcl.Body) error {
 		case b.schema.deferred && inner.Type == "locals":
 			return errorAt(inner.DefRange(), "An autoinclude block cannot have locals", "Move them to the locals block of the stack file.")
 		case b.schema.deferred && b.schema.blocks["unit"] != nil:
-			return errorAt(inner.DefRange(), "The autoinclude block of a stack cannot have a "+inner.Type+" block",
+			return errorAt(inner.DefRange(), "The autoinclude block of a stack may hold no "+inner.Type+" block",
 				"It holds unit and stack blocks alone. Move this one to the autoinclude block of the unit that needs it.")
 		case b.schema.lax:
-			return errorAt(inner.DefRange(), "The "+b.title()+" cannot have a "+inner.Type+" block", "To add it to a generated unit, put it in an autoinclude block.")
+			return errorAt(inner.DefRange(), "The "+b.title()+" may hold no "+inner.Type+" block", "To add it to a generated unit, put it in an autoinclude block.")
 		}
 	}
 	return nil

@@ -61,6 +61,9 @@ func (u *Unit) Components(ctx context.Context) ([]Component, Footprint, error) {
 // componentBlocks returns the unit and stack blocks of a stack file, of the files that it
 // includes and of its autoinclude. All are evaluated in the stack file's own scope.
 func (f *frame) componentBlocks() ([]*block, error) {
+	if f.declared != nil {
+		return f.declared, nil
+	}
 	scopes, err := f.scopes()
 	if err != nil {
 		return nil, err
@@ -72,7 +75,7 @@ func (f *frame) componentBlocks() ([]*block, error) {
 			key := [2]string{b.kind, b.name}
 			switch at, taken := index[key]; {
 			case b.kind != "unit" && b.kind != "stack" && c != f.own:
-				return nil, errorAt(b.at, "A file that a stack includes cannot have a "+b.kind+" block", "Move it to %s: this file sees the locals of that one.", StackFile)
+				return nil, errorAt(b.at, "A file that a stack includes may hold no "+b.kind+" block", "Move it to %s: this file sees the locals of that one.", StackFile)
 			case b.kind != "unit" && b.kind != "stack":
 			case !taken:
 				index[key] = len(blocks)
@@ -84,6 +87,7 @@ func (f *frame) componentBlocks() ([]*block, error) {
 			}
 		}
 	}
+	f.declared = blocks
 	return blocks, nil
 }
 
@@ -156,6 +160,7 @@ func (u *Unit) knownComponents(ctx context.Context, want demand, injected bool) 
 	if err != nil { // an include may need a program, or be gone
 		blocks = slices.DeleteFunc(slices.Clone(s.root.own.file.root.blocks), func(b *block) bool { return b.kind != "unit" && b.kind != "stack" })
 	}
+	blocks = slices.Clone(blocks)
 	var known []*setting
 	for i := 0; i < len(blocks); i++ {
 		b := blocks[i]

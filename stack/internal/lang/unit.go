@@ -9,8 +9,6 @@ import (
 	"sync/atomic"
 
 	"github.com/zclconf/go-cty/cty"
-
-	"github.com/stackrun/stackrun/stack/internal/syntax"
 )
 
 // keptTrees is how many units keep their syntax tree. A tree is some thirty
@@ -39,7 +37,7 @@ type Unit struct {
 
 // Open reads and parses a unit's file.
 func (l *Loader) Open(path string) (*Unit, error) {
-	src, err := syntax.ReadFile(path)
+	src, err := l.readFile(path)
 	if err != nil {
 		return nil, err
 	}

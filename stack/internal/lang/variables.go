@@ -60,7 +60,7 @@ var refusedVariables = []struct {
 	{"pass --with-dependents", []string{"GRAPH", "GRAPH_ROOT"}},
 	{"pass --with-deps", []string{"QUEUE_INCLUDE_EXTERNAL", "INCLUDE_EXTERNAL_DEPENDENCIES"}},
 	{"a unit runs only once those that it waits for have succeeded", []string{"QUEUE_IGNORE_*", "IGNORE_DEPENDENCY_ERRORS", "IGNORE_DEPENDENCY_ORDER"}},
-	{"stackrun always generates and checks the stacks that it runs", []string{"NO_STACK_GENERATE"}},
+	{"stackrun always generates the stacks that it runs", []string{"NO_STACK_GENERATE"}},
 	{"stackrun always runs a unit's hooks, unless they have if = false", []string{"NO_HOOKS"}},
 	{"stackrun runs init whenever a unit needs it", []string{"NO_AUTO_INIT"}},
 	{"stackrun asks for approval unless it is given --auto-approve", []string{"NO_AUTO_APPROVE"}},

@@ -25,6 +25,7 @@ var addresses = []struct{ text, location, subdir string }{
 	{"gitlab.com/group/sub/r.git//m", "git::https://gitlab.com/group/sub/r.git", "m"},
 	{"git::ssh://git@example.com:2222/r.git//a/b", "git::ssh://git@example.com:2222/r.git", "a/b"},
 	{"https://github.com/org/r/archive/v1.zip//r-1", "https://github.com/org/r/archive/v1.zip", "r-1"},
+	{"git::codecommit::eu-west-1://ci@modules//vpc?ref=main", "git::codecommit::eu-west-1://ci@modules", "vpc"},
 	{"tfr:///org/vpc/aws//modules/x?version=1.0.0", "tfr:///org/vpc/aws", "modules/x"},
 	{"bucket.s3-eu-west-1.amazonaws.com/m.zip", "s3::https://s3-eu-west-1.amazonaws.com/bucket/m.zip", ""},
 }
@@ -53,6 +54,7 @@ func TestUnusableAddressesAreRefusedByName(t *testing.T) {
 		"git::ext::true":                                    "not a valid URL",
 		"git::http://u:" + secret + "/x@127.0.0.1/r":        "percent-encode",
 		"git::http://u:" + secret + "@127.0.0.1/r?%zz":      "not a valid query",
+		"git::ext::file:///r":                               "helper ext:: is not supported",
 		"git::file:///r?tag=v1":                             `"tag" is not supported`,
 		"git::file:///r?depth=x":                            "whole number",
 		"git::file:///r?ref=--help":                         "is not the name of a tag",
@@ -84,6 +86,9 @@ func FuzzAddress(f *testing.F) {
 		location, query, _ := Canonical(root)
 		if again, _, err := Canonical(location + "?" + query); err != nil || again != location {
 			t.Fatalf("%q is spelled %q, and then %q: %v", root, location, again, err)
+		}
+		if public, err := parse(WithoutCredentials(root)); err == nil && isHTTP(public.url) && public.url.User != nil {
+			t.Fatalf("%q keeps its login in %q", root, WithoutCredentials(root))
 		}
 		a.url.User = url.UserPassword("user", secret+password)
 		if shown := a.String() + a.scrub("failed: "+a.url.String()) + origin(a); strings.Contains(shown, secret) {

@@ -9,9 +9,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stackrun/stackrun/stack/internal/enginetest"
@@ -26,7 +28,7 @@ type entry struct {
 func file(name, text string) entry      { return entry{tar.TypeReg, name, text} }
 func symlink(name, target string) entry { return entry{tar.TypeSymlink, name, target} }
 
-func tarGz(t *testing.T, entries ...entry) string {
+func tarGz(t testing.TB, entries ...entry) string {
 	var packed bytes.Buffer
 	compressed := gzip.NewWriter(&packed)
 	w := tar.NewWriter(compressed)
@@ -46,7 +48,7 @@ func tarGz(t *testing.T, entries ...entry) string {
 	return packed.String()
 }
 
-func zipped(t *testing.T, entries ...entry) string {
+func zipped(t testing.TB, entries ...entry) string {
 	var packed bytes.Buffer
 	w := zip.NewWriter(&packed)
 	for _, e := range entries {
@@ -120,9 +122,65 @@ func TestArchiveLimits(t *testing.T) {
 	f := newFetcher(t)
 	f.maxBytes, f.maxEntries = 1000, 2
 	half := strings.Repeat("x", 500)
-	for name, pack := range map[string]func(*testing.T, ...entry) string{"m.zip": zipped, "m.tgz": tarGz} {
+	for name, pack := range map[string]func(testing.TB, ...entry) string{"m.zip": zipped, "m.tgz": tarGz} {
 		wantFiles(t, f, onDisk(t, name, pack(t, file("a", half), file("b", half))), files{"a": half, "b": half})
 		wantRefusal(t, f, onDisk(t, name, pack(t, file("a", half), file("b", half+"x"))), "past the limit")
 		wantRefusal(t, f, onDisk(t, name, pack(t, file("a", ""), file("b", ""), file("c", ""))), "past the limit")
+	}
+}
+
+// FuzzArchive tries any bytes as each format, and well-formed archives with any names and links.
+func FuzzArchive(f *testing.F) {
+	entries := []entry{file("d/a", "1"), symlink("l", "d/a")}
+	f.Add([]byte(zipped(f, entries...)), "fd/a\nld/l>..\nhl>d/l")
+	f.Add([]byte(tarGz(f, entries...)), "lup>here/..\nlhere>.\nfup/a")
+	f.Add([]byte{}, "ll>absent/../..\ndd/")
+	kinds := map[byte]byte{'f': tar.TypeReg, 'd': tar.TypeDir, 'l': tar.TypeSymlink, 'h': tar.TypeLink}
+	f.Fuzz(func(t *testing.T, raw []byte, listing string) {
+		var packed bytes.Buffer
+		w := tar.NewWriter(&packed)
+		for line := range strings.FieldsFuncSeq(listing, func(r rune) bool { return r == '\n' }) {
+			name, target, _ := strings.Cut(line[1:], ">")
+			_ = w.WriteHeader(&tar.Header{Typeflag: kinds[line[0]], Name: name, Linkname: target}) // an invalid entry is left out
+		}
+		if err := w.Close(); err != nil {
+			t.Skip(err)
+		}
+		checkUnpacking(t, "tar", packed.Bytes())
+		for _, format := range []string{"zip", "tar", "tgz", "tbz2"} {
+			checkUnpacking(t, format, raw)
+		}
+	})
+}
+
+// checkUnpacking wants a refusal that leaves nothing, or a folder within the limits that no link leaves.
+func checkUnpacking(t *testing.T, format string, archive []byte) {
+	f := NewFetcher()
+	f.maxBytes, f.maxEntries, f.root = 10_000, 20, t.TempDir()
+	dir, err := f.Fetch(t.Context(), onDisk(t, "m."+format, string(archive)))
+	left, _ := os.ReadDir(f.root)
+	if err != nil && len(left) > 0 || len(left) > 1 {
+		t.Fatalf("%s: %v, and it left %v", format, err, left)
+	}
+	if err != nil {
+		return
+	}
+	dir, _ = filepath.EvalSymlinks(dir)
+	err = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if errors.Is(err, syscall.ENAMETOOLONG) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if target, err := filepath.EvalSymlinks(path); err == nil && !strings.HasPrefix(target+"/", dir+"/") {
+			return fmt.Errorf("%s leads to %s", path, target)
+		}
+		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() && info.Size() > f.maxBytes {
+			return fmt.Errorf("%s has %d bytes", path, info.Size())
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatalf("%s: %v", format, err)
 	}
 }

@@ -132,3 +132,11 @@ func TestGitGivesSSHTheKey(t *testing.T) {
 		t.Errorf("ssh got the key %q", got)
 	}
 }
+
+func TestGitRemoteHelpers(t *testing.T) {
+	f, repository := newFetcher(t), t.TempDir()
+	commit(t, repository, files{"v": "1"})
+	t.Setenv("GIT_ALLOW_PROTOCOL", "vault")
+	putOnPath(t, "git-remote-vault", fmt.Sprintf(`[ "$2" = eu-west-1://ci@modules ] && exec git remote-ext "$1" "%%S %s"`, repository))
+	wantFiles(t, f, "git::vault::eu-west-1://ci@modules?ref=main", files{"v": "1"})
+}

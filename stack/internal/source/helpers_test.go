@@ -19,7 +19,7 @@ const secret = "s3cret"
 // newFetcher keeps the user's own settings and credentials away from the test.
 func newFetcher(t *testing.T) *Fetcher {
 	for name, value := range map[string]string{
-		"HOME": t.TempDir(), "XDG_CONFIG_HOME": "", "TF_CLI_CONFIG_FILE": "", "TG_TF_REGISTRY_TOKEN": "",
+		"HOME": t.TempDir(), "NETRC": "", "XDG_CONFIG_HOME": "", "TF_CLI_CONFIG_FILE": "", "TG_TF_REGISTRY_TOKEN": "",
 		"GIT_CONFIG_GLOBAL": os.DevNull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ALLOW_PROTOCOL": "file:http", "GIT_ASKPASS": "",
 	} {
 		t.Setenv(name, value)

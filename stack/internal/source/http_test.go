@@ -90,6 +90,8 @@ func TestRegistry(t *testing.T) {
 		"/.well-known/terraform.json":       answer(`{"modules.v1": "/api/"}`),
 		"/api/org/m/aws/1.0.0/download":     refer("git::file://" + repository + "//m?ref=main"),
 		"/api/org/m/aws/2.0.0/download":     answer(`{"location": "/m.zip"}`),
+		"/api/org/m/aws/versions":           answer(`{"modules": [{"versions": [{"version": "1.0.0"}, {"version": "2.0.0"}, {"version": "3.0.0-rc1"}, {"version": "0.10.0"}]}]}`),
+		"/api/org/early/aws/versions":       answer(`{"modules": [{"versions": [{"version": "1.0.0-rc1"}]}]}`),
 		"/api/org/m/aws/3.0.0/download":     answer(`{}`),
 		"/api/org/private/aws/{v}/download": only(withToken, refer("../../../../../m.zip")),
 		"/m.zip":                            only(func(r *http.Request) bool { return !withToken(r) }, answer(zipped(t, file("v", "zip")))),
@@ -97,6 +99,8 @@ func TestRegistry(t *testing.T) {
 	module, private := "tfr://"+host+"/org/m/aws?version=", "tfr://"+host+"/org/private/aws?version="
 	wantFiles(t, f, module+"1.0.0", files{"v": "git"})
 	wantFiles(t, f, module+"2.0.0", files{"v": "zip"})
+	wantFiles(t, f, "tfr://"+host+"/org/m/aws", files{"v": "zip"})
+	wantRefusal(t, f, "tfr://"+host+"/org/early/aws", "no version but prereleases")
 	wantRefusal(t, f, module+"3.0.0", "did not say where")
 	wantRefusal(t, f, module+"4.0.0", "check the module's name and version")
 	wantRefusal(t, f, private+"1.0.0", "TG_TF_REGISTRY_TOKEN")
@@ -161,4 +165,75 @@ func TestOneCallersCancellationIsNotRemembered(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	wantFiles(t, f, remote, files{"v": "1"})
+}
+
+func TestTheEngineChoosesTheDefaultRegistry(t *testing.T) {
+	t.Setenv("TG_TF_DEFAULT_REGISTRY_HOST", "")
+	t.Setenv("TG_TF_PATH", "")
+	putOnPath(t, "tofu", "")
+	for engine, isTofu := range map[string]bool{"": true, "tofu": true, "/opt/terraform/tofu-1.9": true, "terraform": false, "/opt/tofu/terraform_1.5": false} {
+		if got := defaultRegistry(engine); strings.Contains(got, "opentofu") != isTofu {
+			t.Errorf("%q: got %s", engine, got)
+		}
+	}
+}
+
+func TestLoginsComeFromNetrc(t *testing.T) {
+	f := newFetcher(t)
+	loggedIn := func(r *http.Request) bool {
+		name, password, _ := r.BasicAuth()
+		return name == "ci" && password == secret+` "x`
+	}
+	host := serve(t, f, routes{"/": only(loggedIn, answer(zipped(t, file("v", "1"))))})
+	const right, wrong = ` login ci password "` + secret + ` \"x"` + "\n", " login ci password " + secret + "\n"
+	for name, text := range map[string]string{
+		"port":    "machine 127.0.0.1" + wrong + "machine " + host + right,
+		"host":    "\uFEFF# machine 127.0.0.1" + wrong + "macdef m\r\nmachine 127.0.0.1" + wrong + "\r\nmachine 127.0.0.1\r\n" + right + "default" + wrong,
+		"default": "machine other login default password machine\ndefault" + right,
+	} {
+		enginetest.WriteIn(t, os.Getenv("HOME"), files{".netrc": text})
+		wantFiles(t, f, "https://"+host+"/"+name+".zip", files{"v": "1"})
+	}
+	wantRefusal(t, f, "https://own:login@"+host+"/m.zip", "403")
+	t.Setenv("NETRC", filepath.Join(enginetest.Write(t, files{"n": "machine other" + right}), "n"))
+	wantRefusal(t, f, "https://"+host+"/m.zip", "403")
+}
+
+func TestARememberedAddressNeedsNoCredentials(t *testing.T) {
+	f := newFetcher(t)
+	signed := func(r *http.Request) bool {
+		_, password, _ := r.BasicAuth()
+		return password == secret && r.URL.RawQuery == "token="+secret
+	}
+	host := serve(t, f, routes{"/": only(signed, answer(zipped(t, file("v", "1"))))})
+	remote := "https://u:" + secret + "@" + host + "/m?token=" + secret + "&archive=zip"
+	f.Remember(remote)
+	if public := WithoutCredentials(remote); public != "https://"+host+"/m?archive=zip" {
+		t.Errorf("got %s", public)
+	}
+	wantFiles(t, f, WithoutCredentials(remote), files{"v": "1"})
+}
+
+func TestAStalledFetchEndsWithItsContext(t *testing.T) {
+	f := newFetcher(t)
+	stalled := make(chan struct{})
+	stall := func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.WriteString(w, "a start")
+		_ = http.NewResponseController(w).Flush()
+		stalled <- struct{}{}
+		<-r.Context().Done()
+	}
+	host := serve(t, f, routes{"/": stall})
+	plain := httptest.NewServer(http.HandlerFunc(stall))
+	defer plain.Close() // it waits until git's helper has gone too
+	for _, remote := range []string{"https://" + host + "/m.zip", "tfr://" + host + "/a/b/c", "git::" + plain.URL + "/r.git"} {
+		ctx, cancel := context.WithCancel(t.Context())
+		go func() {
+			<-stalled
+			cancel()
+		}()
+		if _, err := f.Fetch(ctx, remote); !errors.Is(err, context.Canceled) {
+			t.Errorf("%s: got %v", remote, err)
+		}
+	}
 }
