@@ -20,6 +20,9 @@ type Engine struct {
 	Path    string
 	Tofu    bool
 	Version *version.Version
+	// Platform is such as "linux_amd64", which under emulation is not stackrun's own.
+	// It is empty if the engine does not say.
+	Platform string
 	// Complaint is what it finds wrong with its CLI configuration, if anything.
 	Complaint string
 }
@@ -82,6 +85,9 @@ func Probe(ctx context.Context, path, dir string) (*Engine, error) {
 	}
 	words := strings.Fields(strings.NewReplacer("╷", "", "│", "", "╵", "").Replace(complaint.FindString(string(out))))
 	engine := &Engine{Path: path, Tofu: string(match[1]) == "OpenTofu", Version: parsed, Complaint: strings.Join(words, " ")}
+	if platform := regexp.MustCompile(`(?m)^on (\w+_\w+)`).FindSubmatch(out); platform != nil {
+		engine.Platform = string(platform[1])
+	}
 	if err := engine.checkSupported(); err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 )
@@ -21,7 +22,7 @@ func TestAnEnginesOwnBinaryIsAskedOnce(t *testing.T) {
 	for _, name := range []string{"tofu", "terraform"} {
 		var engines Engines
 		first, err := engines.Find(t.Context(), name, "", t.TempDir())
-		if err != nil || first.Name() != name {
+		if err != nil || first.Name() != name || !strings.HasPrefix(first.Platform, runtime.GOOS+"_") {
 			t.Fatalf("got %v, %v", first, err)
 		}
 		if second, _ := engines.Find(t.Context(), name, "", t.TempDir()); second != first {
