@@ -104,7 +104,7 @@ func TestADestroyReadsInItsOwnOrder(t *testing.T) {
 				const arrow = one(".arrow.shown");
 				return [rect(node("app")).top < rect(node("net")).top, arrow.getPointAtLength(0).y < arrow.getPointAtLength(999).y,
 					texts(".caption"), texts("#chosen :is(.consumers h3, .layers p)")];`,
-				`[true, true, ["Layer envs", "Layer stacks, after all of envs"], ["Needed by destroyed after these", "It waits for every unit of envs."]]`)
+				`[true, true, ["Layer envs", "Layer stacks, after all of envs"], ["Needed by it is destroyed after these", "It waits for every unit of envs."]]`)
 		})
 	}
 }

@@ -1,7 +1,7 @@
 
 // Draws the arrows. Each has its own place on a unit's edge and its own track
 // between the units of a row, so that no two merge and none passes behind a unit.
-const TRACK = 4, HEAD = 6;
+const TRACK = 4, HEAD = 6, BEND_COST = 15, SHARING_COST = 200;
 // If the arrows between boxes pass more rows than this in all, they would hide
 // the rest, and show for the chosen unit only.
 const MAX_PASSED = 60;
@@ -29,18 +29,20 @@ function openings(row, x) {
 }
 
 // route returns a track in each row, for the way from start to end with the
-// gentlest bends. Sharing a track is as bad as a bend of 300 pixels.
-function route(rows, start, end) {
+// fewest and gentlest bends. gaps has the height above each row, and below the last.
+function route(rows, gaps, start, end) {
   let ways = [{ x: start, cost: 0 }];
-  const cheapestTo = (x) => ways.map((before) => ({ x, before, cost: before.cost + (x - before.x) ** 2 })).reduce((a, b) => b.cost < a.cost ? b : a);
+  const bend = (across, gap) => Math.abs(across) < TRACK ? 0 : BEND_COST + Math.abs(across) ** 1.5 / gap;
+  const cheapestTo = (x, gap) => ways.map((before) => ({ x, before, cost: before.cost + bend(x - before.x, gap) })).reduce((a, b) => b.cost < a.cost ? b : a);
   rows.forEach((row, i) => {
-    ways = openings(row, start + (end - start) * (i + 1) / (rows.length + 1)).map((track) => {
-      const way = cheapestTo(track * TRACK);
-      return { ...way, track, cost: way.cost + (row[track] === TAKEN ? 300 ** 2 : 0) };
+    const wanted = [start, end, ways.reduce((a, b) => b.cost < a.cost ? b : a).x];
+    ways = [...new Set(wanted.flatMap((x) => openings(row, x)))].map((track) => {
+      const way = cheapestTo(track * TRACK, gaps[i]);
+      return { ...way, track, cost: way.cost + (row[track] === TAKEN ? SHARING_COST : 0) };
     });
   });
   const tracks = [];
-  for (let way = cheapestTo(end).before; way.before; way = way.before) tracks.unshift(way.track);
+  for (let way = cheapestTo(end, gaps.at(-1)).before; way.before; way = way.before) tracks.unshift(way.track);
   return tracks;
 }
 
@@ -70,7 +72,8 @@ function drawArrows(shown, { bands, width }) {
       [x, y] = [toX, toY];
     };
     const passed = tracks.slice(from.band + 1, to.band);
-    route(passed, start, end).forEach((track, i) => {
+    const gaps = bands.slice(from.band + 1, to.band + 1).map((band, i) => band.top - bands[from.band + i].top - band.height);
+    route(passed, gaps, start, end).forEach((track, i) => {
       const band = bands[from.band + 1 + i];
       passed[i][track] = TAKEN;
       curveTo(track * TRACK, band.top);
