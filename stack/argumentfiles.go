@@ -7,10 +7,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/hcl/v2"
+
 	"github.com/stackrun/stackrun/stack/internal/tfmod"
 )
 
-// argumentFileFaults reports the files of stackrun.hcl and of the command line that cannot be read.
+// argumentFileFaults reports the files of stackrun.hcl and of the command line that are missing or broken.
 func (in *inspection) argumentFileFaults() Problems {
 	u, p := in.unit, in.unit.project
 	var problems Problems
@@ -34,8 +36,10 @@ func (in *inspection) fileFaults(setting string, files []string, at Position, ad
 	var problems Problems
 	for _, file := range files {
 		_, err := tfmod.FileValues(in.locate(file))
-		if !errors.Is(err, fs.ErrNotExist) {
-			problems = append(problems, withoutSnippets(p.problems(u.Path, err))...)
+		if diags, isBroken := errors.AsType[hcl.Diagnostics](err); isBroken {
+			problems = append(problems, withoutSnippets(p.problems(u.Path, diags[:1]))...)
+		}
+		if !errors.Is(err, fs.ErrNotExist) { // the engine may well read what stackrun does not, such as a pipe
 			continue
 		}
 		problem := p.problem(u.Path, at, fmt.Sprintf("The file %s of %s does not exist", p.show(in.locate(file)), setting), advice)

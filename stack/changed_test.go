@@ -164,3 +164,28 @@ func TestChangedSinceNamesTheFix(t *testing.T) {
 	_, err = tr.try("shallow", stack.Query{ChangedSince: "HEAD~1"})
 	says(t, err, "shallow clone", "git fetch --unshallow")
 }
+
+func TestModuleSourcesMadeFromVariablesAreWatched(t *testing.T) {
+	tr := newTree(t, `
+-- modules/root/main.tf --
+variable "size" {}
+variable "extra" { default = "../extra" }
+module "m" { source = "../${var.size}" }
+module "e" { source = var.extra }
+-- modules/small/main.tf --
+module "lib" { source = "../lib" }
+-- small/terragrunt.hcl --
+terraform { source = "../modules//root" }
+inputs = { size = "small" }
+-- large/terragrunt.hcl --
+terraform { source = "../modules//root" }
+inputs = { size = "large" }
+-- unknown/terragrunt.hcl --
+terraform { source = "../modules//root" }
+`)
+	for module, want := range map[string]string{"small": "small unknown", "lib": "small unknown", "large": "large unknown", "extra": "large small unknown"} {
+		tr.commit()
+		tr.write("modules/"+module+"/new.tf", "")
+		equal(t, paths(tr.pick("", stack.Query{ChangedSince: "HEAD"}).Units), want)
+	}
+}

@@ -65,7 +65,9 @@ type Project struct {
 	states     lazy[*stateIndex]
 	// sourceReadsState says, by a module's folder, whether it has a terraform_remote_state.
 	sourceReadsState memo[string, bool]
-	resolvedPaths    memo[string, string]
+	// resolvedPaths holds paths without their links, and aliases the dependencies that lead through one.
+	resolvedPaths memo[string, string]
+	aliases       sync.Map
 	// nearby holds, by folder, the paths to suggest for one that does not exist.
 	nearby memo[string, []string]
 	// onlyTerraform says that terraform is on PATH and tofu is not.

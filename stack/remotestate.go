@@ -114,7 +114,8 @@ func (p *Project) ownersOf(ctx context.Context, read stateRead) ([]*Unit, locati
 	at := read.location
 	// The usual local state lies in its unit's folder, which spares a look at all units.
 	if at.Kind == "local" && at.Key != "" {
-		if u, _ := p.unitAt(ctx, filepath.Dir(at.Key)); u != nil && u.survey(ctx).state == at.State() {
+		u, _ := read.reader.unitBehind(ctx, filepath.Dir(at.Key)) // a folder that cannot be read is no owner
+		if u != nil && u.survey(ctx).localState && p.resolved(u.survey(ctx).location.Key) == p.resolved(at.Key) {
 			return []*Unit{u}, location.Same
 		}
 	}

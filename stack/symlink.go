@@ -49,11 +49,18 @@ func (u *Unit) behindLinks(target string) string {
 // unitBehind is unitAt for a dependency, which may lead through a symbolic link. The link
 // is a unit of its own if its place gives it another state, as path_relative_to_include does.
 func (u *Unit) unitBehind(ctx context.Context, target string) (*Unit, error) {
-	p, actual := u.project, u.behindLinks(target)
+	p := u.project
+	if known, ok := p.units.peek(target); ok { // a search has found it, as it has most
+		if _, isAlias := p.aliases.Load(target); !isAlias {
+			return known, nil
+		}
+	}
+	actual := u.behindLinks(target)
 	found, err := p.unitAt(ctx, actual)
 	if actual == target || err != nil {
 		return found, err
 	}
+	p.aliases.Store(target, true)
 	alias, err := p.unitAt(ctx, target)
 	if found == nil || alias == nil {
 		return alias, err

@@ -21,27 +21,10 @@ func TestADependencyThroughALinkIsTheUnitBehindIt(t *testing.T) {
 	equal(t, tr.pick("", named("live/app")).Units[0].Dependencies[0].Unit.Path, "alias/net")
 }
 
-func TestModuleSourcesMadeFromVariablesAreWatched(t *testing.T) {
-	tr := newTree(t, `
--- modules/root/main.tf --
-variable "size" {}
-variable "extra" { default = "../extra" }
-module "m" { source = "../${var.size}" }
-module "e" { source = var.extra }
--- modules/small/main.tf --
-module "lib" { source = "../lib" }
--- small/terragrunt.hcl --
-terraform { source = "../modules//root" }
-inputs = { size = "small" }
--- large/terragrunt.hcl --
-terraform { source = "../modules//root" }
-inputs = { size = "large" }
--- unknown/terragrunt.hcl --
-terraform { source = "../modules//root" }
-`)
-	for module, want := range map[string]string{"small": "small unknown", "lib": "small unknown", "large": "large unknown", "extra": "large small unknown"} {
-		tr.commit()
-		tr.write("modules/"+module+"/new.tf", "")
-		equal(t, paths(tr.pick("", stack.Query{ChangedSince: "HEAD"}).Units), want)
-	}
+func TestALocalStateThroughALinkIsThatOfTheUnitBehindIt(t *testing.T) {
+	tr := newTree(t, "")
+	tr.write("live/net/main.tf", backend("local", ""))
+	tr.write("app/main.tf", backend("local", "")+remoteState("local", `config = { path = "../alias/net/terraform.tfstate" }`))
+	tr.must(os.Symlink("live", tr.path("alias")))
+	equal(t, waves(t, tr.pick("", all)), "live/net | app")
 }

@@ -1,6 +1,7 @@
 package stack
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/stackrun/stackrun/stack/internal/glob"
 	"github.com/stackrun/stackrun/stack/internal/lang"
 	"github.com/stackrun/stackrun/stack/internal/settings"
 	"github.com/stackrun/stackrun/stack/internal/tfmod"
@@ -34,7 +36,11 @@ func (u *Unit) watched(ctx context.Context) (folders []string, footprints []lang
 func (u *Unit) WatchedFiles(ctx context.Context) ([]string, error) {
 	folders, footprints := u.watched(ctx)
 	l := &fileLister{project: u.project, seen: map[string]bool{}}
+	top := cmp.Or(u.project.loader.RepoRoot(u.project.Root), u.project.area)
 	for _, dir := range folders {
+		if _, holdsAll := glob.Within(dir, top); holdsAll {
+			dir = top // a path of many ".." must not lead to a walk of the whole disk
+		}
 		if err := l.addTree(ctx, dir, true); err != nil {
 			return nil, err
 		}

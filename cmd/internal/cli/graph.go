@@ -54,7 +54,7 @@ func graphOf(selection *stack.Selection) (*ui.Graph, error) {
 	}
 	graph := &ui.Graph{Removed: selection.Removed}
 	for _, layer := range selection.Project.Layers() {
-		graph.Layers = append(graph.Layers, ui.GraphLayer{Name: layer.Name, After: layer.After})
+		graph.Layers = append(graph.Layers, ui.GraphLayer{Name: layer.Name, After: layer.After, Follows: layer.Follows, Environment: layer.Environment})
 	}
 	units := make(map[string]*stack.Unit, len(selection.Units))
 	for _, unit := range selection.Units {
@@ -65,6 +65,7 @@ func graphOf(selection *stack.Selection) (*ui.Graph, error) {
 			unit := units[path]
 			graph.Units = append(graph.Units, ui.GraphUnit{
 				Path: path, Layer: unit.Layer, Wave: wave, Dependencies: edgesOf(unit), MetaTargets: unit.MetaTargets, Why: selection.Why[path],
+				Fault: selection.Fault(unit),
 			})
 		}
 	}
