@@ -75,14 +75,14 @@ func (in *inspection) assignVariables(given *tfmod.Given) (allRead bool) {
 	certain = append(environmentArguments(given.Env, "apply"), environmentArguments(given.Env, "plan")...)
 	for _, extra := range in.Config.ExtraArguments {
 		optional := slices.DeleteFunc(slices.Clone(extra.OptionalVarFiles), func(file string) bool { return !exists(in.locate(file)) })
-		words := slices.Concat(extra.Arguments, asFlags("var-file", extra.RequiredVarFiles), asFlags("var-file", optional))
+		words := slices.Concat(extra.Arguments, varFileFlags(extra.RequiredVarFiles), varFileFlags(optional))
 		if slices.Contains(extra.Commands, "plan") || slices.Contains(extra.Commands, "apply") {
 			certain = append(certain, words...)
 		} else {
 			other = append(other, words...)
 		}
 	}
-	certain = slices.Concat(certain, asFlags("var-file", u.VarFiles), u.project.options.variableArguments())
+	certain = slices.Concat(certain, varFileFlags(u.VarFiles), u.project.options.variableArguments())
 
 	possible, possibleRead := in.valuesOf(other)
 	given.Values, allRead = in.valuesOf(certain)

@@ -25,7 +25,7 @@ const maxSnippet = 200
 
 func (p *Project) snippet(at Position) string {
 	// Files of values are where secrets are kept.
-	if name := filepath.Base(at.File); at.Line == 0 || name == lang.ValuesFile || strings.Contains(name, ".tfvars") {
+	if name := filepath.Base(at.File); at.Line == 0 || lang.IsGenerated(name) || strings.Contains(name, ".tfvars") {
 		return ""
 	}
 	text, _ := syntax.ReadFile(glob.Literal(p.Dir, at.File).Base) // a generated file is not on disk

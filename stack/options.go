@@ -42,17 +42,17 @@ func (o *Options) variableArguments() []string {
 			before = len(o.VarFiles)
 		}
 		before = max(before, files)
-		words = append(words, asFlags("var-file", o.VarFiles[files:before])...)
+		words = append(words, varFileFlags(o.VarFiles[files:before])...)
 		words = append(words, "-var="+value)
 		files = before
 	}
-	return append(words, asFlags("var-file", o.VarFiles[files:])...)
+	return append(words, varFileFlags(o.VarFiles[files:])...)
 }
 
-func asFlags(name string, values []string) []string {
+func varFileFlags(values []string) []string {
 	words := make([]string, len(values))
 	for i, value := range values {
-		words[i] = "-" + name + "=" + value
+		words[i] = "-var-file=" + value
 	}
 	return words
 }
