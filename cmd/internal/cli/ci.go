@@ -24,8 +24,10 @@ func (a *app) ciCommand() *cobra.Command {
 	}
 	cmd.AddCommand(
 		forEachSystem("generate", "Print a pipeline that plans requests and applies what has changed", a.ciGenerateCommand),
+		forEachSystem("plan", "Plan a request, and comment on it (pipelines call this)", a.ciPlanCommand),
 		forEachSystem("select", "Choose the units that a push applies (pipelines call this)", a.ciSelectCommand),
 		forEachSystem("guard", "Fail if a newer run has begun (pipelines call this)", ciGuardCommand),
+		forEachSystem("apply", "Apply one job's units, as they were reviewed (pipelines call this)", a.ciApplyCommand),
 	)
 	return onlySubcommands(cmd)
 }
@@ -47,8 +49,9 @@ func forEachSystem(name, short string, subcommand func(pipeline.System) *cobra.C
 // A ciScope is the units that a pipeline looks after, and how it runs them.
 type ciScope struct {
 	selector
-	name    string
-	maxJobs int
+	name      string
+	maxJobs   int
+	unguarded []string
 }
 
 func (a *app) ciScopeFlags(cmd *cobra.Command, scope *ciScope, system pipeline.System) {
@@ -56,11 +59,12 @@ func (a *app) ciScopeFlags(cmd *cobra.Command, scope *ciScope, system pipeline.S
 	a.scopeFlags(cmd, &scope.selector)
 	cmd.Flags().StringVar(&scope.name, "name", defaultPipelineName, "a `NAME` that tells apart several pipelines of one repository")
 	cmd.Flags().IntVar(&scope.maxJobs, "max-jobs", system.DefaultMaxJobs(), "batch units so as not to pass `N` jobs")
+	cmd.Flags().StringArrayVar(&scope.unguarded, "unguarded", nil, "let the units in a `FOLDER` destroy and replace without a review (repeatable)")
 }
 
 func (scope *ciScope) options(repository checkout.Checkout, selectors []string) (pipeline.Options, error) {
 	dir, err := repository.Locate(".")
-	options := pipeline.Options{Name: scope.name, Dir: dir, Selectors: selectors, Exclude: scope.Exclude, MaxJobs: scope.maxJobs}
+	options := pipeline.Options{Name: scope.name, Dir: dir, Selectors: selectors, Exclude: scope.Exclude, Unguarded: scope.unguarded, MaxJobs: scope.maxJobs}
 	for _, feature := range scope.features {
 		options.Flags = append(options.Flags, "--feature="+feature)
 	}

@@ -48,6 +48,7 @@ every unit.`,
 		flags.StringArrayVar(&g.workflow.RunsOn, "runs-on", []string{"ubuntu-latest"}, "a `LABEL` of the runners (repeatable)")
 		flags.StringVar(&g.workflow.Environment, "environment", "", "the `NAME` of the environment of the jobs that apply")
 		flags.BoolVar(&g.workflow.OIDC, "oidc", false, "let jobs ask for an identity token")
+		flags.BoolVar(&g.workflow.EnterpriseServer, "enterprise-server", false, "use only what GitHub Enterprise Server can run")
 		flags.StringVar(&g.workflow.Schedule, "schedule", "17 5 * * *", "when to look for drift, as a `CRON` line")
 	}
 	return cmd
@@ -75,6 +76,9 @@ func (g *generation) generate(cmd *cobra.Command, selectors []string) error {
 	if g.check {
 		return g.checkCommitted(ctx, committed, options, selection)
 	}
+	if err := g.checkUnguarded(selection); err != nil {
+		return err
+	}
 	options.Branch = cmp.Or(g.branch, repository.DefaultBranch(ctx))
 
 	local := withLocalState(ctx, selection)
@@ -98,6 +102,15 @@ func (g *generation) generate(cmd *cobra.Command, selectors []string) error {
 	return err
 }
 
+func (g *generation) checkUnguarded(selection *stack.Selection) error {
+	for _, folder := range g.unguarded {
+		if folder == "" || !slices.ContainsFunc(selection.Units, func(unit *stack.Unit) bool { return inFolder(unit.Path, folder) }) {
+			return fmt.Errorf("--unguarded %q: the pipeline has no unit there\nName a folder from here, not a glob, or . for all", folder)
+		}
+	}
+	return nil
+}
+
 func isYAMLName(path string) bool {
 	return filepath.Ext(path) == ".yml" || filepath.Ext(path) == ".yaml"
 }
@@ -106,6 +119,8 @@ func (g *generation) pipelineText(repository checkout.Checkout, options pipeline
 	var err error
 	parent := pipeline.Parent{Options: options}
 	g.workflow.Options = options
+	g.workflow.Approvals = slices.ContainsFunc(selection.Project.Layers(), hasEnvironment)
+	g.workflow.Follows = slices.ContainsFunc(selection.Project.Layers(), followsAnother)
 	switch {
 	case g.setup == "":
 	case g.system == pipeline.GitHub:
@@ -117,9 +132,9 @@ func (g *generation) pipelineText(repository checkout.Checkout, options pipeline
 	case err != nil:
 		return nil, fmt.Errorf("--setup: %w", err)
 	case g.system == pipeline.GitHub:
-		return g.workflow.Generate(selection.Graph())
+		return g.workflow.Generate(newRollout(selection))
 	default:
-		return parent.Generate(selection.Graph())
+		return parent.Generate(newRollout(selection))
 	}
 }
 
@@ -135,7 +150,7 @@ func (g *generation) checkCommitted(ctx context.Context, path string, options pi
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	options.MaxJobs = capacity.MaxJobs
-	if _, err := applyJobs(ctx, g.system, pipeline.Parent{Options: options}, capacity.MaxWaves, selection); err != nil {
+	if _, err := g.applyJobs(ctx, g.system, pipeline.Parent{Options: options}, capacity, selection, newRollout(selection)); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	g.console.Result(path + " can apply every unit.")

@@ -1,9 +1,12 @@
 package cli
 
 import (
+	"os"
+
 	"github.com/spf13/cobra"
 
 	"github.com/stackrun/stackrun/cmd/internal/pipeline"
+	"github.com/stackrun/stackrun/cmd/internal/pipeline/history"
 )
 
 func ciGuardCommand(system pipeline.System) *cobra.Command {
@@ -15,7 +18,13 @@ func ciGuardCommand(system pipeline.System) *cobra.Command {
 	}
 	name := cmd.Flags().String("name", defaultPipelineName, "the `NAME` that the pipeline was generated with")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		runs, err := earlierRuns(cmd.Context(), system, *name)
+		var runs history.History
+		var err error
+		if system == pipeline.GitHub {
+			runs, err = history.NewerFromGitHub(cmd.Context(), os.Getenv)
+		} else {
+			runs, err = history.FromGitLab(cmd.Context(), os.Getenv, *name)
+		}
 		if err != nil {
 			return err
 		}

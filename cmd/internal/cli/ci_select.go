@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -20,19 +21,28 @@ import (
 type pushSelection struct {
 	*app
 	ciScope
-	system   pipeline.System
-	maxWaves int
-	setup    string
-	check    bool
+	system       pipeline.System
+	capacity     pipeline.Capacity
+	setup        string
+	check        bool
+	allowDestroy []string
+
+	selectors  []string
+	getenv     func(string) string
+	repository checkout.Checkout
+	runs       history.History
+	// changed remembers the selection since each commit.
+	changed map[string]*stack.Selection
 }
 
 func (a *app) ciSelectCommand(system pipeline.System) *cobra.Command {
-	p := &pushSelection{app: a, system: system}
+	p := &pushSelection{app: a, system: system, changed: map[string]*stack.Selection{}}
 	cmd := &cobra.Command{
 		Use: string(system) + " [SELECTOR...]",
 		Long: `Choose the units that a push applies: those that have changed since the last
 run that succeeded, or since any commit that was tried after it. On GitHub they
-become the step's outputs; on GitLab a child pipeline is printed.`,
+become the step's outputs; on GitLab a child pipeline is printed. Each job is
+told what the plans of the merged requests let it destroy.`,
 		Example: fmt.Sprintf("  stackrun ci select %s --changed-since HEAD~", system),
 		Args:    onlySelectors,
 		RunE:    p.run,
@@ -41,9 +51,12 @@ become the step's outputs; on GitLab a child pipeline is printed.`,
 	flags := cmd.Flags()
 	flags.BoolVar(&p.All, "all", false, "choose every unit")
 	flags.StringVar(&p.ChangedSince, "changed-since", "", "compare with this `REF`, and not with earlier runs")
+	flags.StringArrayVar(&p.allowDestroy, "allow-destroy", nil, "in a run started by hand, treat this `FOLDER` as --unguarded (repeatable)")
 	flags.BoolVar(&p.check, "check", false, "only fail if the pipeline could not apply every unit")
+	flags.IntVar(&p.capacity.Version, "pipeline-version", 1, "the pipeline that calls has version `N`")
 	if system == pipeline.GitHub {
-		flags.IntVar(&p.maxWaves, "max-waves", 0, "the workflow has `N` waves")
+		flags.IntVar(&p.capacity.MaxWaves, "max-waves", 0, "the workflow has `N` waves")
+		flags.BoolVar(&p.capacity.Approvals, "approvals", false, "the workflow can ask for approval before each wave")
 	} else {
 		flags.StringVar(&p.setup, "setup", "", "the set-up `FILE`, from the root of the repository")
 	}
@@ -52,29 +65,39 @@ become the step's outputs; on GitLab a child pipeline is printed.`,
 
 func (p *pushSelection) run(cmd *cobra.Command, selectors []string) error {
 	ctx := cmd.Context()
-	repository, err := checkout.Open(ctx, ".")
+	p.selectors, p.getenv, p.capacity.MaxJobs = selectors, takeToken(), p.maxJobs
+	var err error
+	if p.repository, err = checkout.Open(ctx, "."); err != nil {
+		return err
+	}
+	options, err := p.options(p.repository, selectors)
 	if err != nil {
 		return err
 	}
-	options, err := p.options(repository, selectors)
-	if err != nil {
+	if err := p.requireArtifacts(); err != nil {
 		return err
 	}
-	var bases []string
+	var start startingPoint
 	if !p.check {
-		if bases, err = p.bases(ctx, repository); err != nil {
+		if start, err = p.startingPoint(ctx); err != nil {
 			return err
 		}
 	}
-	selection, err := p.changedSinceAny(ctx, bases, selectors)
+	selection, why, err := p.changedSinceAny(ctx, start.compared())
 	if err != nil {
 		return err
 	}
-	jobs, err := applyJobs(ctx, p.system, pipeline.Parent{Options: options, Setup: p.setup}, p.maxWaves, selection)
+	rollout := newRollout(selection)
+	if !p.check {
+		p.explain(selection, why)
+		if err := p.complete(ctx, &rollout, selection, start); err != nil {
+			return err
+		}
+	}
+	jobs, err := p.applyJobs(ctx, p.system, pipeline.Parent{Options: options, Setup: p.setup}, p.capacity, selection, rollout)
 	if err != nil || p.check {
 		return err
 	}
-	p.explain(selection)
 	if p.system == pipeline.GitHub {
 		return appendStepOutputs(jobs)
 	}
@@ -82,99 +105,116 @@ func (p *pushSelection) run(cmd *cobra.Command, selectors []string) error {
 	return err
 }
 
-// bases returns the commits to compare with, or none to apply every unit.
-func (p *pushSelection) bases(ctx context.Context, repository checkout.Checkout) ([]string, error) {
-	runs, err := earlierRuns(ctx, p.system, p.name)
-	if err != nil {
-		return nil, err
-	}
-	if err := runs.RequireNewest(); err != nil {
-		return nil, err
-	}
-	switch {
-	case p.All:
-		return nil, nil
-	case p.ChangedSince != "":
-		return []string{p.ChangedSince}, nil
-	case !runs.Recorded:
-		p.warn("There is no token for the CI system's API, so the units of an earlier run that failed are not taken over.")
-	}
-	bases := runs.Bases()
-	if len(bases) == 0 {
-		p.tell("No earlier run is known to have succeeded, so every unit is applied.")
-		return nil, nil
-	}
-	lost, err := repository.Lost(ctx, bases)
-	if lost != "" {
-		p.warn("The commit %.12s of an earlier run is no longer on this branch, so every unit is applied.", lost)
-		return nil, nil
-	}
-	return bases, err
+// requireArtifacts reads the workflow that is running, for it may have been edited.
+func (p *pushSelection) requireArtifacts() error {
+	name, _, _ := strings.Cut(strings.TrimPrefix(p.getenv("GITHUB_WORKFLOW_REF"), p.getenv("GITHUB_REPOSITORY")), "@refs/")
+	workflow, _ := os.ReadFile(p.repository.Join(name)) // outside a workflow there is none
+	return pipeline.RequireArtifacts(p.getenv("GITHUB_SERVER_URL"), workflow)
 }
 
-// changedSinceAny selects the units that differ from at least one of the bases.
-func (p *pushSelection) changedSinceAny(ctx context.Context, bases, selectors []string) (*stack.Selection, error) {
-	query := p.queryOrAll(selectors)
-	query.ChangedSince = ""
-	if len(bases) == 0 {
-		return p.selectUnits(ctx, &p.selector, query)
+// A startingPoint is what the states may stem from.
+type startingPoint struct {
+	// tried has the commits of earlier runs that are on this branch, oldest first.
+	tried []string
+	// bases is tried, unless a commit was named in their place.
+	bases []string
+	// everything says that a unit may be behind though it has changed since no base.
+	everything bool
+}
+
+// compared returns the commits to select by, or none for every unit.
+func (s startingPoint) compared() []string {
+	if s.everything {
+		return nil
 	}
-	var selection *stack.Selection
-	var removed []string
-	var err error
-	why := map[string]string{}
-	for _, query.ChangedSince = range bases {
-		if selection, err = p.selectUnits(ctx, &p.selector, query); err != nil {
-			return nil, err
+	return s.bases
+}
+
+func (p *pushSelection) startingPoint(ctx context.Context) (start startingPoint, err error) {
+	if p.runs, err = earlierRuns(ctx, p.system, p.getenv, p.name); err != nil {
+		return start, err
+	}
+	if err := p.runs.RequireNewest(); err != nil {
+		return start, err
+	}
+	chosen, why := p.All || p.ChangedSince != "", p.runs.WhyEverything()
+	var lost []string
+	if p.capacity.Version >= pipeline.Version || !chosen && why == "" {
+		if start.tried, lost, err = p.repository.Ancestors(ctx, p.runs.Bases()); err != nil {
+			return start, err
 		}
-		removed = append(removed, selection.Removed...)
+	}
+	start.bases, start.everything = start.tried, p.All
+	if p.ChangedSince != "" {
+		start.bases = []string{p.ChangedSince}
+	}
+	if chosen {
+		return start, nil
+	}
+	if !p.runs.Recorded {
+		p.warn("There is no token for the CI system's API, so the units of an earlier run that failed are not taken over.")
+	}
+	if why != "" {
+		p.tell("%s, so every unit is applied.", why)
+	} else if len(lost) > 0 {
+		p.warn("The commit %.12s of an earlier run is no longer on this branch, so every unit is applied.", lost[0])
+	}
+	start.everything = why != "" || len(lost) > 0
+	return start, nil
+}
+
+// since selects the pipeline's units that have changed since a commit, or all for "".
+func (p *pushSelection) since(ctx context.Context, base string) (*stack.Selection, error) {
+	if selection, ok := p.changed[base]; ok {
+		return selection, nil
+	}
+	query := p.queryOrAll(p.selectors)
+	query.ChangedSince = base
+	selection, err := p.selectUnits(ctx, &p.selector, query)
+	if err == nil {
+		p.changed[base] = selection
+	}
+	return selection, err
+}
+
+// changedSinceAny selects the units that differ from at least one of the bases, and says why.
+func (p *pushSelection) changedSinceAny(ctx context.Context, bases []string) (selection *stack.Selection, why map[string]string, err error) {
+	if len(bases) == 0 {
+		bases = []string{""}
+	}
+	why = map[string]string{}
+	for _, base := range bases {
+		if selection, err = p.since(ctx, base); err != nil {
+			return nil, nil, err
+		}
 		for _, unit := range selection.Units {
 			why[unit.Path] = selection.Why[unit.Path]
 		}
 	}
 	if len(why) > len(selection.Units) {
-		if selection, err = p.selectUnits(ctx, &p.selector, stack.Query{Selectors: slices.Sorted(maps.Keys(why)), Exact: true}); err != nil {
-			return nil, err
-		}
+		selection, err = p.selectUnits(ctx, &p.selector, stack.Query{Selectors: slices.Sorted(maps.Keys(why)), Exact: true})
 	}
-	slices.Sort(removed)
-	selection.Why, selection.Removed = why, slices.Compact(removed)
-	return selection, nil
+	return selection, why, err
 }
 
-func (p *pushSelection) explain(selection *stack.Selection) {
+func (p *pushSelection) explain(selection *stack.Selection, why map[string]string) {
 	if len(selection.Units) == 0 {
 		p.tell("Nothing to apply.")
 	} else {
 		p.tell("%s to apply:", text.Count(len(selection.Units), "unit"))
 	}
 	for _, unit := range selection.Units {
-		if why := selection.Why[unit.Path]; why != "" {
-			p.tell("  %s: %s", unit.Path, why)
+		if why[unit.Path] != "" {
+			p.tell("  %s: %s", unit.Path, why[unit.Path])
 		} else {
 			p.tell("  %s", unit.Path)
 		}
 	}
-	for _, path := range selection.Removed {
-		p.warn("%s was removed, and no job destroys it. %s", path, text.RemovedAdvice)
-	}
 }
 
-// applyJobs describes the jobs that apply a selection: as a step's outputs for
-// GitHub, and as a child pipeline for GitLab.
-func applyJobs(ctx context.Context, system pipeline.System, parent pipeline.Parent, maxWaves int, selection *stack.Selection) ([]byte, error) {
-	if err := requireSharedState(withLocalState(ctx, selection), parent.MaxJobs); err != nil {
-		return nil, err
-	}
+func earlierRuns(ctx context.Context, system pipeline.System, getenv func(string) string, name string) (history.History, error) {
 	if system == pipeline.GitHub {
-		return pipeline.WorkflowOutputs(selection.Graph(), selection.Removed, parent.MaxJobs, maxWaves)
+		return history.FromGitHub(ctx, getenv)
 	}
-	return parent.Child(selection.Graph())
-}
-
-func earlierRuns(ctx context.Context, system pipeline.System, name string) (history.History, error) {
-	if system == pipeline.GitHub {
-		return history.FromGitHub(ctx, os.Getenv)
-	}
-	return history.FromGitLab(ctx, os.Getenv, name)
+	return history.FromGitLab(ctx, getenv, name)
 }

@@ -11,11 +11,18 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/stackrun/stackrun/dag"
+	"github.com/stackrun/stackrun/cmd/internal/pipeline/history"
+	"github.com/stackrun/stackrun/cmd/internal/pipeline/review"
 )
 
-// maxWorkflowWaves keeps a workflow well under GitHub's 500 KB for the file.
-const maxWorkflowWaves = 100
+const (
+	maxWorkflowWaves = 100
+	// maxWorkflowBytes is GitHub's limit on the file.
+	maxWorkflowBytes = 500_000
+	// removalID stands in the place of a wave's number for the job that destroys removed units.
+	removalID     = "removed"
+	generateAgain = "Write the workflow again with `stackrun ci generate github`, and commit it"
+)
 
 // A Workflow describes a GitHub Actions workflow.
 type Workflow struct {
@@ -34,58 +41,92 @@ type Workflow struct {
 	// Setup is a YAML list of the steps that install stackrun and the engine and
 	// get credentials. If it is nil, a step checks that the runner has them.
 	Setup []byte
+	// EnterpriseServer keeps to the artifact action that GitHub Enterprise Server has.
+	EnterpriseServer bool
+	// Approvals and Follows say whether a layer has an environment, and whether one
+	// follows another. The layer may have no unit yet.
+	Approvals, Follows bool
 }
 
-// A waveJob is one of a workflow's jobs that apply.
+// A waveJob is one of a workflow's jobs that apply or destroy.
 type waveJob struct {
-	Number int
+	ID, Verb string
 	// Needs has every job before it, and not only the last: a job that is
 	// skipped does not say whether it had nothing to do or was stopped.
 	Needs string
+	// ApprovalNeeds is the same for the job before it that asks for approvals, if it has one.
+	ApprovalNeeds string
 }
 
 var cronLine = regexp.MustCompile(`^[\w*,/-]+( [\w*,/-]+){4}$`)
 
-// Generate writes a workflow that is deep enough for any selection from g.
-func (w Workflow) Generate(g *dag.Graph) ([]byte, error) {
+// Generate writes a workflow that is deep enough for any part of everything.
+func (w Workflow) Generate(everything Rollout) ([]byte, error) {
 	if err := w.validate(); err != nil {
 		return nil, err
 	}
-	matrix, err := workflowMatrix(g, nil, w.MaxJobs)
+	depth, err := w.depth(everything)
 	if err != nil {
 		return nil, err
 	}
-	if len(matrix.Waves) > maxWorkflowWaves {
-		return nil, fmt.Errorf("the graph is %d waves deep, and a workflow is limited to %d\n"+
-			"Apply it in one job with --max-jobs 1, or split it between several workflows with selectors",
-			len(matrix.Waves), maxWorkflowWaves)
-	}
-	depth := 1
-	if !w.OneRunner() {
-		depth = min(max(1, len(matrix.Waves))+min(w.SpareWaves, maxWorkflowWaves), maxWorkflowWaves)
-	}
 	// Any push may select everything, so this is the time to hear of a limit.
-	if _, err := matrix.outputs(depth, workflowEntry); err != nil {
+	if _, _, err := (Capacity{Version, w.MaxJobs, depth, w.Approvals}).Outputs(everything); err != nil {
 		return nil, err
 	}
 	steps, err := setupSteps(w.Setup)
 	if err != nil {
 		return nil, err
 	}
-	needs := []string{"select"}
-	waves := make([]waveJob, depth)
-	for i := range waves {
-		waves[i] = waveJob{Number: i + 1, Needs: strings.Join(needs, ", ")}
-		needs = append(needs, waveJobID(i+1))
-	}
-	return render("github.yml.tmpl", struct {
+	waves, needs := w.waveJobs(depth)
+	text, err := render("github.yml.tmpl", struct {
 		Workflow
-		Waves             []waveJob
-		SetupSteps, Needs string
-	}{w, waves, steps, strings.Join(needs, ", ")})
+		Depth                                           int
+		Waves                                           []waveJob
+		SetupSteps, Needs, ChangesTitle, ReviewArtifact string
+	}{w, depth, waves, steps, needs, history.ChangesTitle, review.Artifact})
+	if len(text) > maxWorkflowBytes {
+		return nil, fmt.Errorf("with %d waves the workflow takes %d bytes, and GitHub limits it to 500 KB\n"+
+			"Shorten the set-up, or split the units between several workflows with selectors", depth, len(text))
+	}
+	return text, err
 }
 
-func waveJobID(number int) string { return fmt.Sprintf("wave-%d", number) }
+func (w Workflow) depth(everything Rollout) (int, error) {
+	units, err := textWaves(everything.Graph)
+	if err != nil {
+		return 0, err
+	}
+	if w.OneRunner() && !w.Approvals && !w.Follows {
+		return 1, nil
+	}
+	if len(units) > maxWorkflowWaves && !w.OneRunner() {
+		return 0, fmt.Errorf("the graph is %d waves deep, and a workflow is limited to %d\n"+
+			"Apply it in one job with --max-jobs 1, or split it between several workflows with selectors", len(units), maxWorkflowWaves)
+	}
+	needed := len(wavesOf(everything.stages(units), w.MaxJobs))
+	return min(max(1, needed)+min(w.SpareWaves, maxWorkflowWaves), maxWorkflowWaves), nil
+}
+
+// waveJobs also returns the needs of a job after them all.
+func (w Workflow) waveJobs(depth int) ([]waveJob, string) {
+	var jobs []waveJob
+	needs := "select"
+	add := func(job waveJob, approval bool) {
+		if approval {
+			job.ApprovalNeeds = needs
+			needs += ", approve-" + job.ID
+		}
+		job.Needs = needs
+		needs += ", wave-" + job.ID
+		jobs = append(jobs, job)
+	}
+	for number := 1; number <= depth; number++ {
+		add(waveJob{ID: fmt.Sprint(number), Verb: "apply"}, w.Approvals)
+	}
+	// The layer of a removed unit, and its environment, may be gone from the files too.
+	add(waveJob{ID: removalID, Verb: "destroy"}, true)
+	return jobs, needs
+}
 
 func (w Workflow) validate() error {
 	if w.SpareWaves < 0 {
@@ -127,39 +168,4 @@ func setupSteps(source []byte) (string, error) {
 		return "", err
 	}
 	return strings.ReplaceAll("\n"+strings.TrimSuffix(text.String(), "\n"), "\n", "\n      "), nil
-}
-
-// WorkflowOutputs is like [Matrix.Outputs], for the jobs of a generated
-// workflow. In place of units each has args: the same paths as shell words, so
-// that a runner needs no tool to read JSON.
-func WorkflowOutputs(g *dag.Graph, removed []string, maxJobs, maxWaves int) ([]byte, error) {
-	matrix, err := workflowMatrix(g, removed, maxJobs)
-	if err != nil {
-		return nil, err
-	}
-	return matrix.outputs(maxWaves, workflowEntry)
-}
-
-func workflowMatrix(g *dag.Graph, removed []string, maxJobs int) (Matrix, error) {
-	if maxJobs != 1 {
-		return NewMatrix(g, removed, maxJobs)
-	}
-	waves, err := textWaves(g)
-	if len(waves) > 1 {
-		waves = [][]string{slices.Concat(waves...)} // within a job, stackrun keeps the order
-	}
-	return matrixOf(waves, removed, 1), err
-}
-
-func workflowEntry(index int, job Job) (any, error) {
-	args := pathWords(job.Units, " ")
-	if len(args) > maxVariableBytes {
-		return nil, fmt.Errorf("the paths of the %d units of one job take %d bytes, and an environment variable is limited to 128 KiB\n"+
-			"Raise --max-jobs", len(job.Units), len(args))
-	}
-	return struct {
-		Index int    `json:"index"` // act has no strategy.job-index
-		Name  string `json:"name"`
-		Args  string `json:"args"`
-	}{index, job.Name, args}, nil
 }

@@ -57,12 +57,14 @@ func TestWorkflowsPassActionlint(t *testing.T) {
 			w.Dir, w.Selectors, w.Exclude = "my infra", []string{"env/*"}, []string{"${{ x }}"}
 			w.Setup = []byte("\ufeff---\r\n# tools\r\n- uses: opentofu/setup-opentofu@v1\r\n- run: |\r\n    echo a\r\n\r\n    echo b\r\n")
 		},
+		"approvals":          func(w *Workflow) { w.Approvals, w.Unguarded = true, []string{"env/${{ x }}"} },
+		"Enterprise Server":  func(w *Workflow) { w.EnterpriseServer = true },
 		"set-up in brackets": func(w *Workflow) { w.Setup = []byte(`[{"run": "true"}]`) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := workflow()
 			change(&w)
-			lint(t, must(w.Generate(layered(1))))
+			lint(t, must(w.Generate(Rollout{Graph: layered(1)})))
 		})
 	}
 }
@@ -70,17 +72,17 @@ func TestWorkflowsPassActionlint(t *testing.T) {
 func TestWorkflowAsksForLeastPrivileges(t *testing.T) {
 	w := workflow()
 	for _, w.OIDC = range []bool{false, true} {
-		file := decode[workflowFile](t, must(w.Generate(layered(1))))
+		file := decode[workflowFile](t, must(w.Generate(Rollout{Graph: layered(1)})))
 		if file.Permissions == nil || len(file.Permissions) != 0 {
 			t.Errorf("the workflow's own permissions are %v", file.Permissions)
 		}
 		for id, job := range file.Jobs {
 			for scope, level := range job.Permissions {
-				if level != "read" && scope != "id-token" {
+				if level != "read" && scope != "id-token" && id+" "+scope != "plan pull-requests" {
 					t.Errorf("%s has %s: %s", id, scope, level)
 				}
 			}
-			if got := job.Permissions["id-token"] == "write"; got != (w.OIDC && id != "report") {
+			if got := job.Permissions["id-token"] == "write"; got != (w.OIDC && id != "report" && !strings.HasPrefix(id, "approve-")) {
 				t.Errorf("OIDC %v: %s has an identity token: %v", w.OIDC, id, got)
 			}
 		}
@@ -88,29 +90,56 @@ func TestWorkflowAsksForLeastPrivileges(t *testing.T) {
 }
 
 func TestEachWaveNeedsAllBeforeIt(t *testing.T) {
-	file := decode[workflowFile](t, must(workflow().Generate(layered(1, 1))))
+	file := decode[workflowFile](t, must(workflow().Generate(Rollout{Graph: layered(1, 1)})))
 	if diff := cmp.Diff([]string{"select", "wave-1", "wave-2", "wave-3"}, file.Jobs["wave-4"].Needs); diff != "" {
 		t.Error(diff)
 	}
 	if _, ok := file.Jobs["wave-5"]; ok {
 		t.Error("two waves and two spare ones made five")
 	}
+	w := workflow()
+	w.Approvals, w.SpareWaves = true, 0
+	file = decode[workflowFile](t, must(w.Generate(Rollout{Graph: layered(1, 1)})))
+	want := []string{"select", "approve-1", "wave-1", "approve-2", "wave-2", "approve-removed", "wave-removed", "report"}
+	for i, id := range want[1:] {
+		if diff := cmp.Diff(want[:i+1], file.Jobs[id].Needs); diff != "" {
+			t.Error(id, diff)
+		}
+	}
 }
 
-func TestAwkwardPathsReachTheApplyStep(t *testing.T) {
-	script := decode[workflowFile](t, must(workflow().Generate(layered(1)))).Jobs["wave-1"].script(t, "Apply")
-	_, text, _ := strings.Cut(string(must(WorkflowOutputs(flat(awkwardPaths), nil, 1, 1))), "wave-1=")
+// firstApplyStep is that of a workflow of version 1.
+const firstApplyStep = `eval "set -- $UNITS"
+exec stackrun apply "$@"`
+
+func TestAwkwardPathsReachTheApplyStepOfVersion1(t *testing.T) {
+	outputs, _, err := Capacity{Version: 1, MaxJobs: 1, MaxWaves: 1}.Outputs(Rollout{Graph: flat(awkwardPaths)})
+	_, text, _ := strings.Cut(string(must(outputs, err)), "wave-1=")
 	var wave struct{ Include []struct{ Args string } }
 	if err := json.Unmarshal([]byte(text), &wave); err != nil || strings.Contains(text, "${{") {
 		t.Fatalf("%v: %s", err, text)
 	}
-	want := []string{"apply", "--auto-approve", "--ordered", "--exact", "--report", "/t/reports/r.json"}
+	want := []string{"apply"}
 	for _, path := range slices.Sorted(slices.Values(awkwardPaths)) {
 		want = append(want, asArgument(path))
 	}
-	got := argumentsOf(t, "bash", script, "UNITS="+wave.Include[0].Args, "RUNNER_TEMP=/t", "REPORT=r.json")
-	if diff := cmp.Diff(want, got); diff != "" {
+	if diff := cmp.Diff(want, argumentsOf(t, "bash", firstApplyStep, "UNITS="+wave.Include[0].Args)); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestEnterpriseServer(t *testing.T) {
+	w := workflow()
+	usual := must(w.Generate(Rollout{Graph: layered(1)}))
+	w.EnterpriseServer = true
+	wantError(t, RequireArtifacts("https://git.example.com", usual), "--enterprise-server")
+	for server, text := range map[string][]byte{
+		"https://github.com": usual, "https://acme.ghe.com": usual, "": usual,
+		"https://git.example.com": must(w.Generate(Rollout{Graph: layered(1)})),
+	} {
+		if err := RequireArtifacts(server, text); err != nil {
+			t.Errorf("%s: %v", server, err)
+		}
 	}
 }
 
@@ -118,9 +147,9 @@ func TestAwkwardFolderAndSelectorsStayText(t *testing.T) {
 	for _, path := range awkwardPaths {
 		w := workflow()
 		w.Dir, w.Selectors, w.Exclude = path+"/x", []string{path}, []string{path}
-		script := decode[workflowFile](t, must(w.Generate(layered(1)))).Jobs["select"].script(t, "Select the units to apply")
+		script := decode[workflowFile](t, must(w.Generate(Rollout{Graph: layered(1)}))).Jobs["select"].script(t, "Select the units to apply")
 		word := asArgument(path)
-		want := []string{"-C", word + "/x", "ci", "select", "github", "--max-jobs", "256", "--max-waves", "3", word, "--exclude", word}
+		want := []string{"-C", word + "/x", "ci", "select", "github", "--max-jobs", "256", "--max-waves", "3", "--pipeline-version", "2", word, "--exclude", word}
 		if diff := cmp.Diff(want, argumentsOf(t, "bash", script)); diff != "" {
 			t.Error(diff)
 		}
@@ -128,7 +157,7 @@ func TestAwkwardFolderAndSelectorsStayText(t *testing.T) {
 }
 
 func TestDefaultSetupSaysWhatToFillIn(t *testing.T) {
-	script := decode[workflowFile](t, must(workflow().Generate(layered(1)))).Jobs["plan"].script(t, "Set up stackrun, the engine and credentials")
+	script := decode[workflowFile](t, must(workflow().Generate(Rollout{Graph: layered(1)}))).Jobs["plan"].script(t, "Set up stackrun, the engine and credentials")
 	command := exec.Command("bash", "-ec", script)
 	command.Env = []string{"PATH=" + t.TempDir()}
 	if out, err := command.CombinedOutput(); err == nil || !bytes.Contains(out, []byte("--setup FILE")) {
@@ -137,19 +166,26 @@ func TestDefaultSetupSaysWhatToFillIn(t *testing.T) {
 }
 
 func TestWorkflowLimits(t *testing.T) {
-	if size := len(must(workflow().Generate(layered(slices.Repeat([]int{20}, 100)...)))); size > 500_000 {
+	if size := len(must(workflow().Generate(Rollout{Graph: layered(slices.Repeat([]int{20}, 100)...)}))); size > 500_000 {
 		t.Errorf("the deepest workflow takes %d bytes", size)
 	}
-	if _, err := workflow().Generate(layered(500, 1500, 3000)); err != nil {
+	if _, err := workflow().Generate(Rollout{Graph: layered(500, 1500, 3000)}); err != nil {
 		t.Errorf("5,000 units: %v", err)
 	}
-	_, err := workflow().Generate(layered(slices.Repeat([]int{1}, 101)...))
+	_, err := workflow().Generate(Rollout{Graph: layered(slices.Repeat([]int{1}, 101)...)})
 	wantError(t, err, "limited to 100")
-	_, err = WorkflowOutputs(layered(5000), nil, 1, 1)
+	w := workflow()
+	w.Approvals = true
+	_, err = w.Generate(Rollout{Graph: layered(slices.Repeat([]int{1}, 100)...)})
+	wantError(t, err, "500 KB")
+	_, _, err = Capacity{Version: 1, MaxJobs: 1, MaxWaves: 1}.Outputs(Rollout{Graph: layered(5000)})
 	wantError(t, err, "limited to 128 KiB")
-	_, err = WorkflowOutputs(layered(1, 1), nil, 256, 1)
-	wantError(t, err, "outgrown")
-	if got := string(must(WorkflowOutputs(&dag.Graph{}, nil, 1, 1))); got != "waves=0\nremoved=[]\nwave-1={\"include\":[]}\n" {
+	for version := 1; version <= Version; version++ {
+		_, _, err = Capacity{Version: version, MaxJobs: 256, MaxWaves: 1}.Outputs(Rollout{Graph: layered(1, 1)})
+		wantError(t, err, "outgrown")
+	}
+	outputs, _, err := Capacity{Version: 1, MaxJobs: 1, MaxWaves: 1}.Outputs(Rollout{Graph: &dag.Graph{}})
+	if got := string(must(outputs, err)); got != "waves=0\nremoved=[]\nwave-1={\"include\":[]}\n" {
 		t.Errorf("an empty selection gives %q", got)
 	}
 }
@@ -169,18 +205,18 @@ func TestWorkflowRefusesBadOptions(t *testing.T) {
 	} {
 		w := workflow()
 		change(&w)
-		_, err := w.Generate(layered(1))
+		_, err := w.Generate(Rollout{Graph: layered(1)})
 		wantError(t, err, want)
 	}
 }
 
 func TestReadCapacity(t *testing.T) {
-	text := must(workflow().Generate(layered(1, 1)))
+	text := must(workflow().Generate(Rollout{Graph: layered(1, 1)}))
 	edited := strings.NewReplacer("checkout@v6", "checkout@0123abc # v6", "\n", "\r\n").Replace(string(text))
-	if got := must(ReadCapacity(GitHub, []byte(edited))); got != (Capacity{MaxJobs: 256, MaxWaves: 4}) {
+	if got := must(ReadCapacity(GitHub, []byte(edited))); got != (Capacity{Version: 2, MaxJobs: 256, MaxWaves: 4}) {
 		t.Errorf("got %+v", got)
 	}
-	if got := must(ReadCapacity(GitLab, must(Parent{Options: options(GitLab)}.Generate(layered(1))))); got != (Capacity{MaxJobs: 400}) {
+	if got := must(ReadCapacity(GitLab, must(Parent{Options: options(GitLab)}.Generate(Rollout{Graph: layered(1)})))); got != (Capacity{Version: 2, MaxJobs: 400}) {
 		t.Errorf("got %+v", got)
 	}
 	_, err := ReadCapacity(GitHub, bytes.Replace(text, []byte("\n  wave-3:\n"), []byte("\n  other:\n"), 1))

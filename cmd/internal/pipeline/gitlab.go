@@ -3,8 +3,10 @@ package pipeline
 import (
 	"cmp"
 	"fmt"
+	"slices"
+	"strings"
 
-	"github.com/stackrun/stackrun/dag"
+	"github.com/stackrun/stackrun/cmd/internal/pipeline/history"
 )
 
 // maxChildBytes is GitLab's default limit on one YAML file, which is lower than
@@ -28,34 +30,77 @@ func (p Parent) validate() error {
 	return cmp.Or(p.Options.validate(), requirePlain("--setup", p.Setup))
 }
 
-// Generate writes the parent pipeline, if a child for all of g is within
+// Generate writes the parent pipeline, if a child for everything is within
 // GitLab's limits.
-func (p Parent) Generate(g *dag.Graph) ([]byte, error) {
+func (p Parent) Generate(everything Rollout) ([]byte, error) {
 	if err := requirePlain("--branch", p.Branch); err != nil {
 		return nil, err
 	}
-	if _, err := p.Child(g); err != nil {
+	if _, err := p.Child(everything, Version); err != nil {
 		return nil, err
 	}
-	return render("gitlab.yml.tmpl", p)
+	return render("gitlab.yml.tmpl", struct {
+		Parent
+		ChangesJob string
+	}{p, history.ChangesJob})
 }
 
-// Child writes the pipeline that applies the tasks of g.
-func (p Parent) Child(g *dag.Graph) ([]byte, error) {
-	if err := p.validate(); err != nil {
+// A child is the pipeline of one run.
+type child struct {
+	Parent
+	rollout Rollout
+	// Reviewed is false below a parent of version 1.
+	Reviewed bool
+	Jobs     []childJob
+	// Removal has the approvals to destroy removed units, and then the job that does.
+	Removal []childJob
+}
+
+// Child writes the pipeline that carries out a rollout, for a parent of the given [Version].
+func (p Parent) Child(r Rollout, version int) ([]byte, error) {
+	if err := cmp.Or(p.validate(), r.validate()); err != nil {
 		return nil, err
 	}
-	waves, err := textWaves(g)
+	waves, err := textWaves(r.Graph)
 	if err != nil {
 		return nil, err
 	}
-	text, err := render("gitlab-child.yml.tmpl", struct {
-		Parent
-		Jobs []childJob
-	}{p, childJobs(g, waves, p.MaxJobs)})
+	c := child{Parent: p, rollout: r, Reviewed: version >= Version, Jobs: childJobs(r, waves, p.MaxJobs)}
+	if c.Reviewed {
+		c.Removal = removalJobs(r)
+	} else {
+		c.rollout.Removals = nil
+	}
+	for _, job := range slices.Concat(c.Jobs, c.Removal) {
+		if strings.EqualFold(job.Approval.Environment, p.Name) {
+			return nil, fmt.Errorf("layer %q has the environment %q, whose deployments are this pipeline's record of its runs\n"+
+				"Rename the environment in stackrun.hcl, or generate the pipeline with another --name", job.Approval.Layer, p.Name)
+		}
+	}
+	text, err := render("gitlab-child.yml.tmpl", c)
 	if len(text) > maxChildBytes {
 		return nil, fmt.Errorf("the child pipeline takes %d bytes, and GitLab limits a YAML file to 2 MB\n"+
 			"Lower --max-jobs, or split the units between several pipelines with selectors and --name", len(text))
 	}
 	return text, err
 }
+
+func removalJobs(r Rollout) []childJob {
+	if len(r.Removals) == 0 {
+		return nil
+	}
+	var jobs []childJob
+	labels := labeller{}
+	for _, approval := range r.removalApprovals() {
+		jobs = append(jobs, childJob{Name: "allow removal in " + labels.label([]string{approval.Layer}), Approval: approval})
+	}
+	return append(jobs, childJob{Name: "destroy " + labeller{}.label(r.removed()), Units: r.removed()})
+}
+
+// ApplyWork, RemovalWork and Depth are for the template.
+
+func (c child) ApplyWork(job childJob) (string, error) { return pack(c.rollout.applySteps(job.Units)) }
+
+func (c child) RemovalWork() (string, error) { return pack(c.rollout.removalSteps()) }
+
+func (c child) Depth() int { return c.rollout.fetchDepth() }

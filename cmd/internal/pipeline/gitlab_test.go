@@ -15,8 +15,9 @@ import (
 )
 
 type gitlabJob struct {
-	Needs  []string
-	Script []yaml.Node
+	Needs              []string
+	Environment, Stage string
+	Script             []yaml.Node
 }
 
 func (j gitlabJob) lastCommand() string { return j.Script[len(j.Script)-1].Value }
@@ -42,7 +43,7 @@ func TestChildNeedsEachRealEdge(t *testing.T) {
 	g := graphOf([]string{"net"}, []string{"db"}, []string{"dns", "net"}, []string{"app", "dns", "not selected"})
 	g.Wait("not selected", "db")
 	got := map[string][]string{}
-	for name, job := range jobsOf(t, must(Parent{Options: options(GitLab)}.Child(g))) {
+	for name, job := range jobsOf(t, must(Parent{Options: options(GitLab)}.Child(Rollout{Graph: g}, Version))) {
 		got[name] = job.Needs
 	}
 	want := map[string][]string{
@@ -54,15 +55,15 @@ func TestChildNeedsEachRealEdge(t *testing.T) {
 }
 
 func TestEmptyChildHasAJob(t *testing.T) {
-	jobs := jobsOf(t, must(Parent{Options: options(GitLab)}.Child(&dag.Graph{})))
+	jobs := jobsOf(t, must(Parent{Options: options(GitLab)}.Child(Rollout{Graph: &dag.Graph{}}, Version)))
 	if _, ok := jobs["nothing to apply"]; !ok || len(jobs) != 1 {
 		t.Errorf("got %v", jobs)
 	}
 }
 
-func TestAwkwardPathsReachTheChildJobs(t *testing.T) {
+func TestAwkwardPathsReachTheChildJobsOfVersion1(t *testing.T) {
 	var got, want []string
-	for name, job := range jobsOf(t, must(Parent{Options: options(GitLab)}.Child(flat(awkwardPaths)))) {
+	for name, job := range jobsOf(t, must(Parent{Options: options(GitLab)}.Child(Rollout{Graph: flat(awkwardPaths)}, 1))) {
 		if utf8.RuneCountInString(name) > 255 || name != strings.TrimSpace(name) {
 			t.Errorf("GitLab would refuse or alter the name %q", name)
 		}
@@ -81,23 +82,24 @@ func TestAwkwardPathsReachTheChildJobs(t *testing.T) {
 func TestParentPassesItsOptionsToTheChild(t *testing.T) {
 	p := Parent{Options: options(GitLab), Setup: "ci/setup.yml"}
 	p.Name, p.Dir, p.Selectors, p.Flags = "prod", "it's $here", []string{"env/*"}, []string{"--feature=a=b c"}
-	script := jobsOf(t, must(p.Generate(layered(1))))["prod-select"].lastCommand()
-	want := []string{"-C", "it's $here", "ci", "select", "gitlab", "--feature=a=b c", "--max-jobs", "400", "--name", "prod", "--setup", "ci/setup.yml", "env/*"}
+	script := jobsOf(t, must(p.Generate(Rollout{Graph: layered(1)})))["prod-select"].lastCommand()
+	want := []string{"-C", "it's $here", "ci", "select", "gitlab", "--feature=a=b c", "--max-jobs", "400", "--name", "prod", "--pipeline-version", "2", "--setup", "ci/setup.yml", "env/*"}
 	if diff := cmp.Diff(want, argumentsOf(t, "sh", strings.TrimSuffix(script, ">.stackrun-ci/child.yml"))); diff != "" {
 		t.Error(diff)
 	}
 	p.Setup = "ci/*.yml"
-	_, err := p.Generate(layered(1))
+	_, err := p.Generate(Rollout{Graph: layered(1)})
 	wantError(t, err, "--setup")
 }
 
-// checkJobs holds jobs to GitLab's limits, and to every edge of g.
-func checkJobs(t *testing.T, g *dag.Graph, jobs []childJob, maxJobs int) {
+// checkJobs holds jobs to GitLab's limits, and to every edge of g. It returns, by
+// job, all jobs that end before it starts.
+func checkJobs(t *testing.T, g *dag.Graph, jobs []childJob, maxJobs int) (before map[string]map[string]bool) {
 	t.Helper()
 	if len(jobs) > maxJobs {
 		t.Fatalf("%d jobs, with a limit of %d", len(jobs), maxJobs)
 	}
-	before := map[string]map[string]bool{} // by job, all jobs that end before it starts
+	before = map[string]map[string]bool{}
 	jobOf := map[string]string{}
 	for _, job := range jobs {
 		if len(job.Needs) > 50 || before[job.Name] != nil {
@@ -132,6 +134,7 @@ func checkJobs(t *testing.T, g *dag.Graph, jobs []childJob, maxJobs int) {
 			}
 		}
 	}
+	return before
 }
 
 func randomGraph(random *rand.Rand, units, edges int) *dag.Graph {
@@ -153,13 +156,13 @@ func TestChildJobsKeepTheOrderOfRandomGraphs(t *testing.T) {
 	for range 100 {
 		g := randomGraph(random, random.IntN(150), 1<<random.IntN(9))
 		maxJobs := 1 + random.IntN(200)
-		checkJobs(t, g, childJobs(g, must(g.Waves()), maxJobs), maxJobs)
+		checkJobs(t, g, childJobs(Rollout{Graph: g}, must(g.Waves()), maxJobs), maxJobs)
 	}
 }
 
 func TestWideLayersShareJoins(t *testing.T) {
 	g := layered(120, 120)
-	jobs := childJobs(g, must(g.Waves()), 400)
+	jobs := childJobs(Rollout{Graph: g}, must(g.Waves()), 400)
 	checkJobs(t, g, jobs, 400)
 	if len(jobs) != 242 {
 		t.Errorf("got %d jobs, want one for each unit and two joins", len(jobs))
@@ -174,8 +177,8 @@ func TestChildOf5000Units(t *testing.T) {
 		"random": randomGraph(rand.New(rand.NewPCG(3, 4)), 5600, 4),
 	} {
 		t.Run(name, func(t *testing.T) {
-			checkJobs(t, g, childJobs(g, must(g.Waves()), 400), 400)
-			text := must(Parent{Options: options(GitLab)}.Child(g))
+			checkJobs(t, g, childJobs(Rollout{Graph: g}, must(g.Waves()), 400), 400)
+			text := must(Parent{Options: options(GitLab)}.Child(Rollout{Graph: g}, Version))
 			jobs := len(jobsOf(t, text))
 			t.Logf("%d jobs, %d bytes", jobs, len(text))
 			if jobs < 100 || jobs > 401 || len(text) > 1<<20 {
@@ -188,6 +191,6 @@ func TestChildOf5000Units(t *testing.T) {
 func TestChildPastTheFileLimit(t *testing.T) {
 	p := Parent{Options: options(GitLab)}
 	p.MaxJobs = 10_000
-	_, err := p.Child(layered(50, 1000))
+	_, err := p.Child(Rollout{Graph: layered(50, 1000)}, Version)
 	wantError(t, err, "limits a YAML file to 2 MB")
 }

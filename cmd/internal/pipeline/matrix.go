@@ -100,15 +100,18 @@ func (m Matrix) Outputs(maxWaves int) ([]byte, error) {
 // Fit fails if a workflow that runs maxWaves waves would leave units out. Zero
 // is no limit.
 func (m Matrix) Fit(maxWaves int) error {
+	return requireDepth(len(m.Waves), maxWaves, func(i int) string { return m.Waves[i].Include[0].Units[0] })
+}
+
+func requireDepth(waves, maxWaves int, firstUnit func(wave int) string) error {
 	if maxWaves < 0 {
 		return fmt.Errorf("--max-waves is %d: it cannot be negative", maxWaves)
 	}
-	if maxWaves == 0 || len(m.Waves) <= maxWaves {
+	if maxWaves == 0 || waves <= maxWaves {
 		return nil
 	}
-	return fmt.Errorf("the graph has outgrown the workflow: it needs %d waves and the workflow has %d, which leaves out %q\n"+
-		"Write the workflow again with `stackrun ci generate github`, and commit it",
-		len(m.Waves), maxWaves, m.Waves[maxWaves].Include[0].Units[0])
+	return fmt.Errorf("the graph has outgrown the workflow: it needs %d waves and the workflow has %d, which leaves out %q\n%s",
+		waves, maxWaves, firstUnit(maxWaves), generateAgain)
 }
 
 func (m Matrix) outputs(maxWaves int, entry func(index int, job Job) (any, error)) ([]byte, error) {
@@ -136,9 +139,13 @@ func (m Matrix) outputs(maxWaves int, entry func(index int, job Job) (any, error
 		}
 		fmt.Fprintf(&text, "wave-%d={\"include\":%s}\n", i+1, include)
 	}
-	if size := 2 * len(utf16.Encode([]rune(text.String()))); size > maxOutputBytes {
-		return nil, fmt.Errorf("the matrix takes %d bytes as GitHub counts them, and a job's outputs are limited to 1 MB\n"+
+	return []byte(text.String()), requireOutputRoom(text.String())
+}
+
+func requireOutputRoom(outputs string) error {
+	if size := 2 * len(utf16.Encode([]rune(outputs))); size > maxOutputBytes {
+		return fmt.Errorf("the matrix takes %d bytes as GitHub counts them, and a job's outputs are limited to 1 MB\n"+
 			"Split the units between several workflows, with selectors or --exclude", size)
 	}
-	return []byte(text.String()), nil
+	return nil
 }

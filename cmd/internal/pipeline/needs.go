@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/stackrun/stackrun/dag"
@@ -10,42 +11,104 @@ import (
 // maxNeeds is the most jobs that a GitLab job may wait for.
 const maxNeeds = 50
 
-// A childJob is a job of a GitLab child pipeline. One without units is a join:
-// it only waits, on behalf of jobs that have more than [maxNeeds] to wait for.
+// A childJob is a job of a GitLab child pipeline. One with neither units nor an
+// approval is a join: it only waits, on behalf of jobs that have more than
+// [maxNeeds] to wait for.
 type childJob struct {
-	Name  string
-	Units []string
-	Needs []string
+	Name     string
+	Units    []string
+	Approval Approval
+	Needs    []string
 }
 
 // Args is the job's units as shell words, one to a line.
 func (j childJob) Args() string { return " \\\n  " + pathWords(j.Units, " \\\n  ") }
 
+// size is how many positions the job takes: an approval is ordered like a unit.
+func (j childJob) size() int { return max(1, len(j.Units)) }
+
 // childJobs gives each unit a job of its own if that makes no more than maxJobs,
 // joins included. Otherwise it tries ever larger batches: first of units of one
-// wave, which do not wait for each other, then across waves.
-func childJobs(g *dag.Graph, waves [][]string, maxJobs int) []childJob {
-	units := slices.Concat(waves...)
-	if len(units) == 0 {
+// wave, which do not wait for each other, then across waves. No batch reaches
+// across an approval or out of a hotfix, whatever maxJobs is.
+func childJobs(r Rollout, waves [][]string, maxJobs int) []childJob {
+	stages := r.stages(waves)
+	units := len(slices.Concat(waves...))
+	if units == 0 {
 		return nil
 	}
-	prerequisites := prerequisitePositions(g, units)
-	for _, groups := range [][][]string{waves, {units}} {
-		for size := ceilDiv(len(units), maxJobs); size < len(units); size += ceilDiv(size, 4) {
-			var batches [][]string
-			for _, group := range groups {
-				batches = append(batches, spread(group, ceilDiv(len(group), size))...)
-			}
+	prerequisites := r.stagePrerequisites(stages)
+	for _, acrossWaves := range []bool{false, true} {
+		fewest := len(batchesOf(stages, acrossWaves, units))
+		for size := ceilDiv(units, maxJobs); size < units; size += ceilDiv(size, 4) {
+			batches := batchesOf(stages, acrossWaves, size)
 			if jobs, fits := link(batches, prerequisites, maxJobs); fits {
 				return jobs
 			}
-			if len(batches) == len(groups) {
+			if len(batches) == fewest {
 				break // larger batches would be the same ones
 			}
 		}
 	}
-	jobs, _ := link([][]string{units}, prerequisites, 1)
+	jobs, _ := link(batchesOf(stages, true, units), prerequisites, math.MaxInt)
+	if maxJobs == 1 { // a single runner has a single checkout
+		for i := 1; i < len(jobs); i++ {
+			jobs[i].Needs = []string{jobs[i-1].Name}
+		}
+	}
 	return jobs
+}
+
+func batchesOf(stages []stage, acrossWaves bool, size int) []childJob {
+	var batches []childJob
+	for _, s := range stages {
+		for _, approval := range s.approvals {
+			batches = append(batches, childJob{Approval: approval})
+		}
+		if acrossWaves {
+			s.waves = [][]string{slices.Concat(s.waves...)}
+		}
+		for _, group := range s.waves {
+			for _, units := range spread(group, ceilDiv(len(group), size)) {
+				batches = append(batches, childJob{Units: units})
+			}
+		}
+	}
+	return batches
+}
+
+// stagePrerequisites numbers the approvals and units of the stages in order, and
+// gives for each the positions that it waits for. An approval waits for all that
+// its units wait for in earlier stages.
+func (r Rollout) stagePrerequisites(stages []stage) [][]int32 {
+	var positions [][]int32
+	unitAt, approvalAt := map[string]int32{}, map[Approval]int32{}
+	for _, s := range stages {
+		start := int32(len(positions))
+		for _, approval := range s.approvals {
+			approvalAt[approval] = int32(len(positions))
+			positions = append(positions, nil)
+		}
+		for _, unit := range slices.Concat(s.waves...) {
+			var own []int32
+			approval, approved := approvalAt[r.Approvals[unit]]
+			for _, prerequisite := range r.Graph.Prerequisites(unit) {
+				at, earlier := unitAt[prerequisite] // a hotfix does not wait for what comes after it
+				if earlier {
+					own = append(own, at)
+				}
+				if earlier && at < start && approved && approval >= start {
+					positions[approval] = append(positions[approval], at)
+				}
+			}
+			if approved {
+				own = append(own, approval)
+			}
+			unitAt[unit] = int32(len(positions))
+			positions = append(positions, own)
+		}
+	}
+	return positions
 }
 
 func ceilDiv(a, b int) int { return (a-1)/b + 1 }
@@ -66,20 +129,24 @@ func prerequisitePositions(g *dag.Graph, units []string) [][]int32 {
 	return positions
 }
 
-// link makes a job of each batch, and gives up past maxJobs. Batches are
+// link names each batch and finds its needs, and gives up past maxJobs. Batches are
 // consecutive runs of the units in order, so a job needs only earlier ones.
-func link(batches [][]string, prerequisites [][]int32, maxJobs int) (jobs []childJob, fits bool) {
+func link(batches []childJob, prerequisites [][]int32, maxJobs int) (jobs []childJob, fits bool) {
 	if len(batches) > maxJobs {
 		return nil, false
 	}
-	labels, joins := labeller{}, map[[maxNeeds]string]string{}
+	labels, approvals, joins := labeller{}, labeller{}, map[[maxNeeds]string]string{}
 	names := make([]string, len(batches))
 	var batchOf []int // by the position of a unit
-	for b, units := range batches {
-		names[b] = "apply " + labels.label(units)
+	for b, job := range batches {
+		if job.Units != nil {
+			names[b] = "apply " + labels.label(job.Units)
+		} else {
+			names[b] = "approve " + approvals.label([]string{job.Approval.Layer})
+		}
 		needed := make([]bool, b+1)
 		first := len(batchOf)
-		batchOf = append(batchOf, slices.Repeat([]int{b}, len(units))...)
+		batchOf = append(batchOf, slices.Repeat([]int{b}, job.size())...)
 		for _, positions := range prerequisites[first:len(batchOf)] {
 			for _, position := range positions {
 				needed[batchOf[position]] = true
@@ -100,7 +167,8 @@ func link(batches [][]string, prerequisites [][]int32, maxJobs int) (jobs []chil
 			}
 			needs = append(needs[maxNeeds:], joins[members])
 		}
-		jobs = append(jobs, childJob{Name: names[b], Units: units, Needs: needs})
+		job.Name, job.Needs = names[b], needs
+		jobs = append(jobs, job)
 		if len(batches)+len(joins) > maxJobs {
 			return nil, false
 		}

@@ -16,6 +16,11 @@ import (
 	"text/template"
 )
 
+// Version is that of the pipelines that are generated, which tell it to `ci select`.
+// Those of version 1 keep working as they did: no review binds their merges, and
+// they destroy no removed unit.
+const Version = 2
+
 // A System is a CI service.
 type System string
 
@@ -54,6 +59,8 @@ type Options struct {
 	// Selectors and Exclude bound the units that the pipeline looks after. With
 	// no selector it is every unit below Dir.
 	Selectors, Exclude []string
+	// Unguarded has the folders whose units may destroy and replace without a review.
+	Unguarded []string
 	// Flags are given to every command that loads units, as --name=value.
 	Flags []string
 	// MaxJobs is as in [System.DefaultMaxJobs]. With 1, a single job applies
@@ -79,7 +86,7 @@ func (o Options) validate() error {
 	return cmp.Or(
 		requirePlain("--name", o.Name),
 		requireJobs(o.MaxJobs),
-		requireText([]string{o.Dir}), requireText(o.Selectors), requireText(o.Exclude), requireText(o.Flags),
+		requireText([]string{o.Dir}), requireText(o.Selectors), requireText(o.Exclude), requireText(o.Flags), requireText(o.Unguarded),
 	)
 }
 
@@ -110,6 +117,15 @@ func (o Options) Scope() string {
 		text.WriteString(" --exclude " + pathWord(pattern))
 	}
 	return text.String()
+}
+
+// SelectFlags is the shell text, with a leading space, that both systems give to `ci select`.
+func (o Options) SelectFlags() string {
+	text := fmt.Sprintf(" --pipeline-version %d", Version)
+	for _, folder := range o.Unguarded {
+		text += " --unguarded " + pathWord(folder)
+	}
+	return text
 }
 
 // Everything is like [Options.Scope], for a command with no --changed-since.

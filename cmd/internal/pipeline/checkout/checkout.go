@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -54,26 +55,62 @@ func (c Checkout) DefaultBranch(ctx context.Context) string {
 	return cmp.Or(strings.TrimPrefix(ref, "refs/remotes/origin/"), "main")
 }
 
-// Lost returns the first of the commits that HEAD does not descend from, or ""
-// if there is none. After a force push the repository may not even hold it.
-func (c Checkout) Lost(ctx context.Context, commits []string) (string, error) {
-	if c.shallow {
-		return "", errors.New("the clone is shallow, so it cannot be compared with earlier commits\n" +
+// Resolve returns the full name of a commit.
+func (c Checkout) Resolve(ctx context.Context, ref string) (string, error) {
+	return git(ctx, c.root, "rev-parse", "--verify", "--quiet", "--end-of-options", ref+"^{commit}")
+}
+
+// Ancestors returns the commits that HEAD descends from, oldest first, and the
+// others. After a force push the repository may not even hold those.
+func (c Checkout) Ancestors(ctx context.Context, commits []string) (ancestors, lost []string, err error) {
+	if c.shallow && len(commits) > 0 {
+		return nil, nil, errors.New("the clone is shallow, so it cannot be compared with earlier commits\n" +
 			"Check out with `fetch-depth: 0` on GitHub or `GIT_DEPTH: 0` on GitLab, or run `git fetch --unshallow`")
 	}
+	behind := map[string]int{}
 	for _, commit := range commits {
-		_, err := git(ctx, c.root, "rev-parse", "--verify", "--quiet", "--end-of-options", commit+"^{commit}")
+		_, err := c.Resolve(ctx, commit)
 		if err == nil {
 			_, err = git(ctx, c.root, "merge-base", "--is-ancestor", "--end-of-options", commit, "HEAD")
 		}
-		// Both commands say "no" with 1, and fail with other codes.
-		if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == 1 {
-			return commit, nil
+		if saysNo(err) {
+			lost = append(lost, commit)
+			continue
 		} else if err != nil {
-			return "", err
+			return nil, nil, err
 		}
+		since, err := git(ctx, c.root, "rev-list", "--end-of-options", commit+"..HEAD", "--")
+		if err != nil {
+			return nil, nil, err
+		}
+		behind[commit] = len(since)
+		ancestors = append(ancestors, commit)
 	}
-	return "", nil
+	slices.SortStableFunc(ancestors, func(a, b string) int { return cmp.Compare(behind[b], behind[a]) })
+	return ancestors, lost, nil
+}
+
+// Landed returns at most limit of the commits that were the branch's own since
+// base, newest first: of a merged branch, only the merge. Without a base it is HEAD.
+func (c Checkout) Landed(ctx context.Context, base string, limit int) ([]string, error) {
+	commits := base + "..HEAD"
+	if base == "" {
+		commits, limit = "HEAD", 1
+	}
+	out, err := git(ctx, c.root, "rev-list", "--first-parent", fmt.Sprint("--max-count=", limit), "--end-of-options", commits, "--")
+	return strings.Fields(out), err
+}
+
+// LostFiles reports whether a file of base has been deleted or renamed since.
+func (c Checkout) LostFiles(ctx context.Context, base string) (bool, error) {
+	names, err := git(ctx, c.root, "diff", "--name-only", "--no-renames", "--diff-filter=D", "--end-of-options", base, "HEAD", "--")
+	return names != "", err
+}
+
+// saysNo tells git's "no", which is exit code 1, from its failures.
+func saysNo(err error) bool {
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	return ok && exit.ExitCode() == 1
 }
 
 func git(ctx context.Context, dir string, args ...string) (string, error) {

@@ -3,6 +3,7 @@ package checkout
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -37,16 +38,25 @@ func repository(t *testing.T, names ...string) string {
 	return dir
 }
 
-func TestLost(t *testing.T) {
+func TestAncestors(t *testing.T) {
 	dir := repository(t, "first", "second", "dropped")
 	mustGit(t, dir, "reset", "--hard", "second")
-	for _, want := range []string{"", "dropped", strings.Repeat("a", 40), "--all"} {
-		commits := []string{"first", "second"}
-		if want != "" {
-			commits = append(commits, want)
-		}
-		if got, err := mustOpen(t, dir).Lost(t.Context(), commits); got != want || err != nil {
-			t.Errorf("got %q, %v, want %q", got, err, want)
+	lost := []string{"dropped", strings.Repeat("a", 40), "--all"}
+	ancestors, others, err := mustOpen(t, dir).Ancestors(t.Context(), append([]string{"second", "first"}, lost...))
+	if !slices.Equal(ancestors, []string{"first", "second"}) || !slices.Equal(others, lost) || err != nil {
+		t.Errorf("got %q, %q, %v", ancestors, others, err)
+	}
+}
+
+func TestLandedLeavesOutAMergedBranch(t *testing.T) {
+	dir := repository(t, "first", "topic")
+	mustGit(t, dir, "reset", "--hard", "first")
+	mustGit(t, dir, "merge", "--no-ff", "-m", "Merge", "topic")
+	mustGit(t, dir, "commit", "--allow-empty", "-m", "Push")
+	want := strings.Fields(mustGit(t, dir, "rev-parse", "HEAD", "HEAD~"))
+	for base, want := range map[string][]string{"first": want, "": want[:1], "HEAD": nil} {
+		if got, err := mustOpen(t, dir).Landed(t.Context(), base, 10); !slices.Equal(got, want) || err != nil {
+			t.Errorf("since %q: got %q, %v", base, got, err)
 		}
 	}
 }
@@ -55,7 +65,7 @@ func TestAShallowCloneIsNoForcePush(t *testing.T) {
 	clone := t.TempDir()
 	mustGit(t, clone, "clone", "--depth=1", "file://"+repository(t, "first", "second"), ".")
 	c := mustOpen(t, clone)
-	if _, err := c.Lost(t.Context(), []string{"first"}); err == nil || !strings.Contains(err.Error(), "fetch-depth: 0") {
+	if _, _, err := c.Ancestors(t.Context(), []string{"first"}); err == nil || !strings.Contains(err.Error(), "fetch-depth: 0") {
 		t.Errorf("got %v", err)
 	}
 	if got := c.DefaultBranch(t.Context()); got != "trunk" {

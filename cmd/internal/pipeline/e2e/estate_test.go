@@ -11,24 +11,42 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stackrun/stackrun/cmd/internal/pipeline/apitest"
 	"github.com/stackrun/stackrun/cmd/internal/sandbox"
 )
 
 // project is where the units are, below the root of the repository.
 const project = "my infra"
 
-// units gives each unit's folder and producer. The graph has three waves: cert
-// and net, then dns, then app and web, which are in the later layer.
-var units = map[string]struct{ dir, producer string }{
+// A unit has a folder, and may have a producer.
+type unit struct{ dir, producer string }
+
+// allUnits has five waves: cert and net, then dns, then app in dev, then web and cdn in prod.
+var allUnits = map[string]unit{
 	"cert": {dir: "stacks/cert"},
 	"net":  {dir: "stacks/net"},
 	"dns":  {dir: "stacks/dns", producer: "net"},
-	"app":  {dir: `env/it's "$HOME" ${{ github.sha }} [é]*`, producer: "dns"},
-	"web":  {dir: "env/web"},
+	"app":  {dir: `env/dev/it's "$HOME" ${{ github.sha }} [é]*`, producer: "dns"},
+	"web":  {dir: "env/prod/web"},
+	"cdn":  {dir: "env/prod/cdn", producer: "web"},
 }
 
+const layers = `
+layer "stacks" { paths = ["stacks/**"] }
+layer "dev" {
+  paths = ["env/dev/**"]
+  after = ["stacks"]
+}
+layer "prod" {
+  paths       = ["env/prod/**"]
+  after       = ["stacks"]
+  follows     = ["dev"]
+  environment = "production"
+}
+`
+
 // module logs its apply. Its output names the revisions of all units upstream,
-// and so shows what was passed from job to job.
+// and so shows what was passed from job to job. A new revision is a replacement.
 const module = `
 terraform {
   backend "s3" {}
@@ -43,6 +61,7 @@ resource "terraform_data" "this" {
   provisioner "local-exec" {
     environment = { NAME = var.name, REV = var.rev, VALUE = self.input }
     command     = <<-SH
+      test -z "$STACKRUN_CI_TOKEN" || exit 1
       echo "start $NAME $(git rev-parse --show-toplevel)" >>"$EVENTS"
       test "$REV" != broken && sleep 0.5 && echo "end $NAME $VALUE" >>"$EVENTS"
     SH
@@ -51,12 +70,24 @@ resource "terraform_data" "this" {
 output "value" { value = terraform_data.this.output }
 `
 
+// database is a file of each unit. Only its destruction is logged.
+const database = `
+resource "terraform_data" "database" {
+  input = var.name
+  provisioner "local-exec" {
+    when    = destroy
+    command = "echo destroy ${self.input} >>\"$EVENTS\""
+  }
+}
+`
+
+// backend has a key that follows the unit's folder.
 const backend = `
 remote_state {
   backend = "s3"
   config = {
     bucket                      = "state"
-    key                         = %q
+    key                         = md5(basename(get_terragrunt_dir()))
     region                      = "us-east-1"
     endpoint                    = %q
     use_path_style              = true
@@ -71,14 +102,15 @@ remote_state {
 // An estate is a repository of units, with the servers that its pipeline uses.
 type estate struct {
 	repo, scratch string
+	units         map[string]unit
 	s3            string
-	api           *api
+	api           *apitest.Server
 	env           []string
 }
 
-func newEstate(t *testing.T, bin string) *estate {
+func newEstate(t *testing.T, bin string, names ...string) *estate {
 	scratch := t.TempDir()
-	e := &estate{repo: filepath.Join(scratch, "repo"), scratch: scratch, s3: startS3(t), api: startAPI(t)}
+	e := &estate{repo: filepath.Join(scratch, "repo"), scratch: scratch, units: map[string]unit{}, s3: startS3(t), api: apitest.Start(t)}
 	e.env = []string{
 		"PATH=" + bin + string(os.PathListSeparator) + os.Getenv("PATH"), "HOME=" + filepath.Join(scratch, "home"),
 		"EVENTS=" + filepath.Join(scratch, "events"), "LANG=C.UTF-8", "NO_COLOR=1",
@@ -87,22 +119,29 @@ func newEstate(t *testing.T, bin string) *estate {
 	}
 	write(t, filepath.Join(scratch, "home/.gitconfig"), "[user]\nname = test\nemail = test@invalid\n")
 	write(t, filepath.Join(e.repo, ".gitignore"), ".terragrunt-cache/\n.terraform*\n.gitlab-ci-local/\n")
-	for name, unit := range units {
-		write(t, filepath.Join(e.repo, project, unit.dir, "main.tf"), module)
+	for _, name := range names {
+		e.units[name] = allUnits[name]
+		write(t, e.file(name, "main.tf"), module)
+		write(t, e.file(name, "database.tf"), database)
 		e.revise(t, name, "1")
 	}
 	e.mustRun(t, "git", "init", "-q", "-b", "main")
 	return e
 }
 
+func (e *estate) file(unit, name string) string {
+	return filepath.Join(e.repo, project, e.units[unit].dir, name)
+}
+
 func (e *estate) revise(t *testing.T, name, rev string) {
-	text, upstream := fmt.Sprintf(backend, name, e.s3), `""`
-	if producer := units[name].producer; producer != "" {
-		text += fmt.Sprintf("dependency \"producer\" {\n  config_path = \"../../%s\"\n}\n", units[producer].dir)
+	text, upstream := fmt.Sprintf(backend, e.s3), `""`
+	if producer := e.units[name].producer; producer != "" {
+		up := strings.Repeat("../", 1+strings.Count(e.units[name].dir, "/"))
+		text += fmt.Sprintf("dependency \"producer\" {\n  config_path = %q\n}\n", up+e.units[producer].dir)
 		upstream = "dependency.producer.outputs.value"
 	}
 	text += fmt.Sprintf("inputs = { name = %q, rev = %q, upstream = %s }\n", name, rev, upstream)
-	write(t, filepath.Join(e.repo, project, units[name].dir, "terragrunt.hcl"), text)
+	write(t, e.file(name, "terragrunt.hcl"), text)
 }
 
 func (e *estate) commit(t *testing.T) string {
@@ -134,7 +173,7 @@ func (e *estate) mustRun(t *testing.T, program string, args ...string) string {
 
 // An applyLog is what the units logged in one run.
 type applyLog struct {
-	order     []string          // "start net", "end net"
+	order     []string          // "start net", "end net", "destroy net", "approve production"
 	values    map[string]string // of the units that ended
 	checkouts map[string]bool
 }
@@ -150,10 +189,13 @@ func (e *estate) takeLog(t *testing.T) applyLog {
 	for line := range strings.Lines(string(text)) {
 		words := strings.SplitN(strings.TrimSpace(line), " ", 3)
 		log.order = append(log.order, words[0]+" "+words[1])
-		if words[0] == "start" {
+		switch words[0] {
+		case "start":
 			log.checkouts[words[2]] = true
-		} else {
+		case "end":
 			log.values[words[1]] = words[2]
+		case "destroy":
+			log.values[words[1]+"'s database"] = "destroyed"
 		}
 	}
 	return log

@@ -5,8 +5,11 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"testing"
+
+	"github.com/stackrun/stackrun/cmd/internal/pipeline/apitest"
 )
 
 // gitLabSetup ends a job that could reach any server but the test's own.
@@ -17,43 +20,48 @@ const gitLabSetup = `.stackrun-setup:
 
 type gitLab struct{ *estate }
 
-func newGitLab(t *testing.T, e *estate) system {
-	write(t, filepath.Join(e.repo, "ci/setup.yml"), gitLabSetup)
-	text := e.mustRun(t, "stackrun", "-C", project, "ci", "generate", "gitlab", "--setup", filepath.Join(e.repo, "ci/setup.yml"))
-	write(t, filepath.Join(e.repo, ".gitlab-ci.yml"), text)
-	return gitLab{e}
+func newGitLab(e *estate) system { return gitLab{e} }
+
+func (g gitLab) generate(t *testing.T, flags ...string) {
+	setup := filepath.Join(g.repo, "ci/setup.yml")
+	write(t, setup, gitLabSetup)
+	args := []string{"-C", project, "ci", "generate", "gitlab", "--setup", setup}
+	write(t, filepath.Join(g.repo, ".gitlab-ci.yml"), g.mustRun(t, "stackrun", append(args, flags...)...))
 }
 
-// push runs the first pipeline whole, through its trigger. gitlab-ci-local does
+func (g gitLab) installVersion1(t *testing.T) {
+	write(t, filepath.Join(g.repo, "ci/setup.yml"), gitLabSetup)
+	write(t, filepath.Join(g.repo, ".gitlab-ci.yml"), read(t, "testdata/gitlab-1.yml"))
+}
+
+var approvalJob = regexp.MustCompile(`(?m)^"(.*)":\n  extends: \.approve$`)
+
+// play runs the first pipeline whole, through its trigger. gitlab-ci-local does
 // not pass a child's failure up, so later children are run at the top level.
-func (g gitLab) push(t *testing.T, p push) result {
-	args := []string{"--variable", "CI_COMMIT_BEFORE_SHA=" + p.before}
-	if p.number == 1 {
-		return g.pipeline(t, args...)
+func (g gitLab) play(t *testing.T, p play) result {
+	args := []string{"--variable", "STACKRUN_CI_TOKEN=" + apitest.AccessToken, "--variable", "STACKRUN_ALLOW_DESTROY=" + p.allowDestroy}
+	for name, value := range g.api.GitLabEnv(p.run, p.before) {
+		args = append(args, "--variable", name+"="+value)
+	}
+	if p.run.Number == 1 || p.run.Event == apitest.Planning || p.run.Event == apitest.Schedule {
+		return g.pipeline(t, append(args, "--manual", "approve prod")...)
 	}
 	selected := g.pipeline(t, append([]string{"stackrun-select"}, args...)...)
 	if !selected.ok {
 		return selected
 	}
-	child := filepath.Join(g.repo, "child.yml")
-	write(t, child, read(t, filepath.Join(g.repo, ".gitlab-ci-local/artifacts/stackrun-select/.stackrun-ci/child.yml")))
-	defer os.Remove(child)
-	applied := g.pipeline(t, "--file", "child.yml", "--variable", "CI_PIPELINE_SOURCE=parent_pipeline")
+	child := read(t, filepath.Join(g.repo, ".gitlab-ci-local/artifacts/stackrun-select/.stackrun-ci/child.yml"))
+	write(t, filepath.Join(g.repo, "child.yml"), child)
+	defer os.Remove(filepath.Join(g.repo, "child.yml"))
+	args = append(args, "--file", "child.yml", "--variable", "CI_PIPELINE_SOURCE=parent_pipeline")
+	for _, job := range approvalJob.FindAllStringSubmatch(child, -1) {
+		if !p.unapproved {
+			args = append(args, "--manual", job[1])
+		}
+	}
+	applied := g.pipeline(t, args...)
 	applied.output = selected.output + applied.output
 	return applied
-}
-
-func (g gitLab) pullRequest(t *testing.T, base string, fork bool) result {
-	source := "1"
-	if fork {
-		source = "2"
-	}
-	return g.pipeline(t, "--variable", "CI_PIPELINE_SOURCE=merge_request_event", "--variable", "CI_MERGE_REQUEST_DIFF_BASE_SHA="+base,
-		"--variable", "CI_MERGE_REQUEST_PROJECT_ID=1", "--variable", "CI_MERGE_REQUEST_SOURCE_PROJECT_ID="+source)
-}
-
-func (g gitLab) schedule(t *testing.T) result {
-	return g.pipeline(t, "--variable", "CI_PIPELINE_SOURCE=schedule")
 }
 
 func (g gitLab) pipeline(t *testing.T, args ...string) result {
@@ -61,10 +69,7 @@ func (g gitLab) pipeline(t *testing.T, args ...string) result {
 	if err := os.RemoveAll(state); err != nil {
 		t.Fatal(err)
 	}
-	out, ok := g.run(t, "gitlab-ci-local", slices.Concat(args, []string{
-		"--force-shell-executor", "--shell-isolation", "--no-artifacts-to-source",
-		"--variable", "CI_JOB_TOKEN=token-of-the-job", "--variable", "CI_API_V4_URL=" + g.api.url,
-	})...)
+	out, ok := g.run(t, "gitlab-ci-local", slices.Concat(args, []string{"--force-shell-executor", "--shell-isolation", "--no-artifacts-to-source"})...)
 	markdown := read(t, filepath.Join(state, "artifacts/*/.stackrun-ci/*.md")) + read(t, filepath.Join(state, "artifacts/*/.stackrun-ci/reports/*.md"))
-	return result{ok: ok, output: out, markdown: markdown}
+	return result{ok, out, markdown, read(t, filepath.Join(state, "artifacts/stackrun-plan/.stackrun-ci/reports/review.json"))}
 }

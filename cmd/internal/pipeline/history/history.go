@@ -9,10 +9,7 @@ package history
 
 import (
 	"cmp"
-	"context"
-	"encoding/json"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -23,6 +20,8 @@ type History struct {
 	// Recorded is false without a token for the system's API, as under a local
 	// runner. Then only the commit before the push is known.
 	Recorded bool
+	// ByHand says that a person started this run.
+	ByHand bool
 
 	before  string // the tip of the branch before this push; "" or zeros if none
 	current int64  // the number of this run
@@ -31,16 +30,21 @@ type History struct {
 
 type run struct {
 	number  int64 // grows with each push
+	id      int64 // grows with each run
 	commit  string
 	outcome outcome
 	updated time.Time
+	// chosen says that another run than this one was started by hand, and may have
+	// been given units that no commit points to.
+	chosen bool
 }
 
 type outcome int
 
 const (
 	unsure outcome = iota // waiting, skipped or cancelled
-	begun                 // running or failed
+	running
+	failed
 	succeeded
 )
 
@@ -57,28 +61,17 @@ func (h History) RequireNewest() error {
 }
 
 // Bases returns every commit that some unit's state may stem from. A unit is up
-// to date only if it has changed since none of them. There is no base if that
-// cannot be told, and then every unit must be applied.
+// to date only if it has changed since none of them.
 func (h History) Bases() []string {
 	var bases []string
 	if strings.Trim(h.before, "0") != "" {
 		bases = append(bases, h.before)
 	}
-	if !h.Recorded {
-		return bases
+	if last, ok := h.lastSuccess(); ok {
+		bases = append(bases, last.commit)
 	}
-	earlier := slices.DeleteFunc(slices.Clone(h.runs), func(r run) bool { return r.number > h.current })
-	successes := slices.DeleteFunc(slices.Clone(earlier), func(r run) bool { return r.outcome != succeeded })
-	if len(successes) == 0 {
-		return nil
-	}
-	last := slices.MaxFunc(successes, func(a, b run) int {
-		return cmp.Or(cmp.Compare(a.number, b.number), a.updated.Compare(b.updated))
-	})
-	bases = append(bases, last.commit)
-	for _, r := range earlier {
-		// An older run that ended later was run again, or overtaken in the queue.
-		if r.number != h.current && (r.number > last.number || r.updated.After(last.updated)) {
+	for _, r := range h.unfinished() {
+		if r.number != h.current {
 			bases = append(bases, r.commit)
 		}
 	}
@@ -86,27 +79,51 @@ func (h History) Bases() []string {
 	return slices.Compact(bases)
 }
 
-// getJSON follows no redirect, which could take the token to another host.
-func getJSON(ctx context.Context, url, header, token string, into any) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	if err != nil {
-		return err
+// WhyEverything says why [History.Bases] cannot tell which units are up to date,
+// or returns "" if they can.
+func (h History) WhyEverything() string {
+	if _, ok := h.lastSuccess(); h.Recorded && !ok || len(h.Bases()) == 0 {
+		return "No earlier run is known to have succeeded"
 	}
-	request.Header.Set(header, token)
-	client := http.Client{
-		Timeout:       time.Minute,
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	for _, r := range h.unfinished() {
+		if r.chosen {
+			return fmt.Sprintf("The run that was started by hand for commit %.12s has not succeeded", r.commit)
+		}
 	}
-	response, err := client.Do(request)
-	if err != nil {
-		return err
+	return ""
+}
+
+// LastFailure returns the newest commit, other than head, whose run has failed
+// since the last success, or "".
+func (h History) LastFailure(head string) string {
+	var last run
+	for _, r := range h.unfinished() {
+		if r.outcome == failed && r.commit != head && r.number > last.number {
+			last = r
+		}
 	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("GET %s: %s", url, response.Status)
+	return last.commit
+}
+
+func (h History) earlier() []run {
+	return slices.DeleteFunc(slices.Clone(h.runs), func(r run) bool { return r.number > h.current })
+}
+
+func (h History) lastSuccess() (run, bool) {
+	successes := slices.DeleteFunc(h.earlier(), func(r run) bool { return r.outcome != succeeded })
+	if len(successes) == 0 {
+		return run{}, false
 	}
-	if err := json.NewDecoder(response.Body).Decode(into); err != nil {
-		return fmt.Errorf("GET %s: %w", url, err)
-	}
-	return nil
+	return slices.MaxFunc(successes, func(a, b run) int {
+		return cmp.Or(cmp.Compare(a.number, b.number), a.updated.Compare(b.updated))
+	}), true
+}
+
+// unfinished returns the runs whose work the last success did not take over. An
+// older run that ended later was run again, or overtaken in the queue.
+func (h History) unfinished() []run {
+	last, _ := h.lastSuccess()
+	return slices.DeleteFunc(h.earlier(), func(r run) bool {
+		return r.number <= last.number && r.id <= last.id && !r.updated.After(last.updated)
+	})
 }

@@ -1,0 +1,223 @@
+package cli
+
+import (
+	"encoding/json"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stackrun/stackrun/cmd/internal/pipeline"
+	"github.com/stackrun/stackrun/cmd/internal/pipeline/apitest"
+	"github.com/stackrun/stackrun/cmd/internal/pipeline/review"
+	"github.com/stackrun/stackrun/runner"
+)
+
+const rolloutLayers = `
+layer "stacks" { paths = ["stacks/**"] }
+layer "dev" {
+  paths = ["env/dev/**"]
+  after = ["stacks"]
+}
+layer "prod" {
+  paths       = ["env/prod/**"]
+  after       = ["stacks"]
+  follows     = ["dev"]
+  environment = "production"
+}
+`
+
+const devApp, prodApp = "env/dev/app", "env/prod/my app"
+
+// A branch is main in a GitLab project, whose first commit has been applied.
+type branch struct {
+	*testing.T
+	api *apitest.Server
+	tip string
+	// run is the last one, and child and log are what its select job printed.
+	run        *apitest.Run
+	child, log string
+}
+
+func newBranch(t *testing.T) *branch {
+	files := remoteEstate()
+	files["stackrun.hcl"] = rolloutLayers
+	enter(t, files)
+	b := &branch{T: t, api: apitest.Start(t), tip: commit(t)}
+	b.api.End(b.api.Begin(apitest.Run{Event: apitest.Push, Commit: b.tip}), true)
+	return b
+}
+
+func (b *branch) touch(units ...string) {
+	for _, unit := range units {
+		write(b.T, unit+"/main.tf", read(b.T, unit+"/main.tf")+"\n")
+	}
+}
+
+// merge commits the files as a request whose plan deleted one resource in each unit.
+func (b *branch) merge(address string, units ...string) {
+	request := b.api.Open("head of " + address)
+	report := &runner.Report{}
+	for _, unit := range units {
+		report.Units = append(report.Units, runner.Result{Path: unit, Changes: []runner.Change{{Address: address, Action: "delete"}}})
+	}
+	record, err := json.Marshal(review.NewRecord(review.Request{Number: request.Number, Head: request.Head}, report))
+	must(b.T, err)
+	b.api.End(b.api.Begin(apitest.Run{Event: apitest.Planning, Commit: request.Head, Request: request, Record: record}), true)
+	b.api.Merge(request, commit(b.T))
+}
+
+// start begins a run for HEAD.
+func (b *branch) start(run apitest.Run) {
+	run.Commit = git(b.T, "rev-parse", "HEAD")
+	b.run = b.api.Begin(run)
+	before := b.tip
+	if b.tip = run.Commit; run.Event == apitest.ByHand {
+		before = ""
+	}
+	for name, value := range b.api.GitLabEnv(b.run, before) {
+		b.Setenv(name, value)
+	}
+}
+
+const selectLine = "ci select gitlab --pipeline-version 2 "
+
+// wantSteps runs the select job, and checks what each unit is let do.
+func (b *branch) wantSteps(flags string, want map[string]string) {
+	b.Helper()
+	b.child, b.log = stackrun(b.T, 0, selectLine+flags)
+	got := map[string]string{}
+	for _, work := range regexp.MustCompile(`--work (\w+)`).FindAllStringSubmatch(b.child, -1) {
+		steps, err := pipeline.Unpack(work[1], 0)
+		must(b.T, err)
+		for _, step := range steps {
+			for _, unit := range step.Units {
+				got[unit] = describeStep(step, unit)
+			}
+		}
+	}
+	wantEqual(b.T, got, want)
+}
+
+func describeStep(step pipeline.Step, unit string) string {
+	var words []string
+	for word, is := range map[string]bool{"removed": step.RemovedSince != "", "renamed?": step.RenamedSince != nil, "unguarded": step.Unguarded} {
+		if is {
+			words = append(words, word)
+		}
+	}
+	for _, change := range step.Reviewed[unit] {
+		words = append(words, change.Address)
+	}
+	slices.Sort(words)
+	return strings.Join(words, " ")
+}
+
+func TestMergesThatAreTakenOverKeepTheirReviews(t *testing.T) {
+	b := newBranch(t)
+	b.touch(devApp, prodApp)
+	b.merge("a", devApp, prodApp)
+	b.start(apitest.Run{Event: apitest.Push, Conclusion: "cancelled"})
+	b.touch(devApp)
+	b.merge("b", devApp)
+	b.start(apitest.Run{Event: apitest.Push})
+	b.wantSteps("", map[string]string{devApp: "a b", prodApp: "a"})
+	wantParts(t, b.log, "env/dev/app may delete b, as !2 showed")
+	b.api.End(b.run, false)
+
+	b.touch(devApp)
+	commit(t)
+	b.start(apitest.Run{Event: apitest.Push})
+	b.wantSteps("", map[string]string{devApp: "", prodApp: "a"})
+	wantParts(t, b.log, "pushed without a request", "The plan of !1 does not count for env/dev/app")
+	b.api.End(b.run, true)
+
+	b.touch(prodApp)
+	b.merge("c")
+	b.start(apitest.Run{Event: apitest.Push})
+	b.wantSteps("", map[string]string{prodApp: ""})
+}
+
+func TestOnlyARunByHandAllowsWhatWasNotReviewed(t *testing.T) {
+	b := newBranch(t)
+	b.touch(devApp, prodApp)
+	commit(t)
+	b.start(apitest.Run{Event: apitest.Push, Conclusion: "failure"})
+	b.wantSteps("--unguarded env/dev --allow-destroy .", map[string]string{devApp: "unguarded", prodApp: ""})
+	wantParts(t, b.log, "only in a run that is started by hand")
+
+	b.start(apitest.Run{Event: apitest.ByHand})
+	t.Setenv("STACKRUN_ALLOW_DESTROY", prodApp+",")
+	b.wantSteps("", map[string]string{devApp: "", prodApp: "unguarded"})
+	fails(t, selectLine+"--allow-destroy env/pro", `"env/pro": this run has no unit there`)
+	fails(t, "ci generate gitlab --unguarded env/*", "not a glob")
+}
+
+func TestARunOfAllThatFailedIsTakenOver(t *testing.T) {
+	b := newBranch(t)
+	b.start(apitest.Run{Event: apitest.ByHand, Chosen: true, Conclusion: "failure"})
+	b.touch(devApp)
+	commit(t)
+	b.start(apitest.Run{Event: apitest.Push})
+	b.wantSteps("", map[string]string{"stacks/net": "", "stacks/dns": "", devApp: "", prodApp: ""})
+}
+
+func TestAFailedDevDoesNotHoldUpAHotfix(t *testing.T) {
+	const afterDev, atOnce = "\"approve prod\":\n  extends: .approve\n  needs: [\"apply env/dev/app\"]", "\"approve prod\":\n  extends: .approve\n  needs: []"
+	both := map[string]string{devApp: "", prodApp: ""}
+	b := newBranch(t)
+	b.touch(devApp, prodApp)
+	commit(t)
+	b.start(apitest.Run{Event: apitest.Push, Conclusion: "failure"})
+	b.wantSteps("", both)
+	wantParts(t, b.child, afterDev)
+
+	write(t, "README.md", "")
+	commit(t)
+	b.start(apitest.Run{Event: apitest.Push, Conclusion: "failure"})
+	b.wantSteps("", both)
+	wantParts(t, b.child, afterDev)
+
+	b.touch(prodApp)
+	commit(t)
+	b.start(apitest.Run{Event: apitest.Push})
+	b.wantSteps("", both)
+	wantParts(t, b.child, atOnce)
+}
+
+func TestARemovedUnitWaitsForTheApprovalOfItsOldLayer(t *testing.T) {
+	b := newBranch(t)
+	must(t, os.RemoveAll("env/prod"))
+	layers, _, _ := strings.Cut(rolloutLayers, `layer "prod"`)
+	write(t, "stackrun.hcl", layers)
+	b.merge("db", prodApp)
+	b.start(apitest.Run{Event: apitest.Push, Conclusion: "failure"})
+	want := map[string]string{"stacks/net": "renamed?", "stacks/dns": "renamed?", devApp: "renamed?", prodApp: "db removed"}
+	b.wantSteps("", want)
+	wantParts(t, b.child, "allow removal in prod", `environment: "production"`, `GIT_DEPTH: "0"`)
+
+	b.start(apitest.Run{Event: apitest.ByHand, Chosen: true})
+	b.wantSteps("--all", want)
+	b.wantSteps("--changed-since HEAD", map[string]string{})
+}
+
+func TestPipelinesThatCannotRunAreRefused(t *testing.T) {
+	b := newBranch(t)
+	fails(t, "ci select gitlab --check --pipeline-version 3", "has version 3")
+	fails(t, "ci select github --check --max-waves 9", `layer "prod" has an environment`)
+	fails(t, "ci plan gitlab --changed-since HEAD --report-dir out", "CI_MERGE_REQUEST_IID", "stackrun plan --changed-since HEAD")
+	fails(t, "ci apply github --job -1", "no work")
+
+	write(t, ".github/workflows/stackrun.yml", succeeds(t, "ci generate github"))
+	succeeds(t, "ci generate github --check")
+	for name, value := range b.api.GitHubEnv(b.api.Runs[0], "") {
+		t.Setenv(name, value)
+	}
+	t.Setenv("GITHUB_SERVER_URL", "https://git.example.com")
+	fails(t, "ci select github", "Enterprise Server cannot run actions/upload-artifact@v6")
+
+	write(t, "stackrun.hcl", strings.Replace(rolloutLayers, `after = ["stacks"]`, `follows = ["prod"]`, 1))
+	t.Setenv("GITHUB_SERVER_URL", "")
+	fails(t, selectLine+"--all", "dev", "prod", "stackrun.hcl")
+}
