@@ -94,7 +94,3 @@ func locationOf(read tfmod.RemoteState, given tfmod.Given) location.Location {
 	}
 	return location.Of(c)
 }
-
-func stateOf(read tfmod.RemoteState, dir string) location.State {
-	return locationOf(read, tfmod.Given{Dir: dir}).State()
-}

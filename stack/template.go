@@ -36,9 +36,12 @@ const scaffoldingFile = "boilerplate.yml"
 // placeholder matches an action of a Go or Jinja template that stands outside every HCL string.
 var placeholder = regexp.MustCompile(`^[^"#]*("[^"]*"[^"#]*)*(\{\{.*\}\}|\{%.*%\})`)
 
+// scaffoldingPath matches the folder names that only generators use. Any other may be a real unit's, braces and all.
+var scaffoldingPath = regexp.MustCompile(`(^|/)\.boilerplate(/|$)|\{\{ *(cookiecutter\.|\.[A-Za-z])`)
+
 // isScaffolding reports whether a generator such as Boilerplate or Cookiecutter fills in the folder, or the file in it.
 func (p *Project) isScaffolding(f folder, file string) bool {
-	if path, _ := glob.Within(p.Root, f.dir); strings.Contains(path, "{{") || strings.Contains("/"+path+"/", "/.boilerplate/") {
+	if path, _ := glob.Within(p.Root, f.dir); scaffoldingPath.MatchString(path) {
 		return true
 	}
 	if !f.scaffolding || file == "" {

@@ -68,7 +68,7 @@ func TestWhatOnlyMakesUnitsIsNone(t *testing.T) {
 	include := func(dir string) string {
 		return "include { path = \"${get_repo_root()}/" + dir + "/terragrunt.hcl\" }\n"
 	}
-	tr := newTree(t, "units/db\nreader: base")
+	tr := newTree(t, "units/db\nreader: base\n${{github.sha}}")
 	for file, text := range map[string]string{
 		"live/terragrunt.stack.hcl":  component("unit", "db", "units/db", ""),
 		"stacks/part/terragrunt.hcl": source, "env/app/terragrunt.hcl": include("stacks/part"),
@@ -81,7 +81,7 @@ func TestWhatOnlyMakesUnitsIsNone(t *testing.T) {
 	} {
 		tr.write(file, text)
 	}
-	equal(t, waves(t, tr.pick("", all)), "alerts base dev/web env/app live/.terragrunt-stack/db prod/derived prod/web | reader")
+	equal(t, waves(t, tr.pick("", all)), "${{github.sha}} alerts base dev/web env/app live/.terragrunt-stack/db prod/derived prod/web | reader")
 	earlier, err := tr.pick("", named("env")).Earlier(t.Context())
 	tr.must(err)
 	equal(t, paths(earlier), "")
