@@ -14,10 +14,12 @@ func (a *app) destroyCommand() *cobra.Command {
 destroy shows every plan and asks once. After a failure, run it again.`,
 		Example: `  stackrun destroy env/dev
   stackrun destroy stacks/network --with-dependents
+  stackrun destroy --removed --changed-since HEAD~1
   stackrun plan --destroy --all   # only look`,
 	}
 	e := a.newExecution(cmd, runner.Destroy)
 	e.changingFlags(cmd)
 	e.detailedExitCodeFlag(cmd, "a unit was destroyed")
+	e.removedFlag(cmd, "destroy the units deleted since --changed-since, as that commit had them")
 	return cmd
 }

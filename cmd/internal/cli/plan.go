@@ -16,6 +16,7 @@ apply is reported as deferred.`,
 		Example: `  stackrun plan --all
   stackrun plan env/prod --with-deps
   stackrun plan --changed-since origin/main --report plan.md
+  stackrun plan --removed --changed-since origin/main
   stackrun plan --all --out plans   # then: stackrun apply --plan plans
   stackrun plan env/dev/app -- -refresh=false`,
 	}
@@ -27,5 +28,7 @@ apply is reported as deferred.`,
 	cmd.Flags().StringVar(&e.options.JSONOutDir, "json-out-dir", "", "write each unit's plan as JSON, to `DIR`/UNIT/tfplan.json")
 	_ = cmd.MarkFlagDirname("out")
 	_ = cmd.MarkFlagDirname("json-out-dir")
+	e.removedFlag(cmd, "show the destruction of the units deleted since --changed-since")
+	e.renamedSinceFlag(cmd)
 	return cmd
 }

@@ -1,0 +1,125 @@
+package stack_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stackrun/stackrun/stack"
+)
+
+// keyedTree has net <- db <- app, committed, with state keys that follow their paths.
+func keyedTree(t *testing.T, backend string) tree {
+	tr := newTree(t, "net\ndb: net\napp: db\n-- .gitignore --\n*.tfstate\nignored.txt\n-- ignored.txt --\nb")
+	tr.write("root.hcl", "remote_state {\n"+backend+"\ngenerate = { path = \"b.tf\", if_exists = \"overwrite\" }\n}\n")
+	for _, dir := range []string{"net", "db", "app"} {
+		tr.write(dir+"/terragrunt.hcl", tr.read(dir+"/terragrunt.hcl")+"include { path = find_in_parent_folders(\"root.hcl\") }\n")
+	}
+	tr.commit()
+	return tr
+}
+
+const keyedS3 = `backend = "s3"
+config = { bucket = trimspace(file("${get_repo_root()}/ignored.txt")), key = "${basename(get_repo_root())}/${path_relative_to_include()}" }`
+
+func (tr tree) setting(u *stack.Unit, name string) string {
+	tr.t.Helper()
+	config, err := u.Evaluate(tr.t.Context(), stack.Request{SkipInputs: true})
+	tr.must(err)
+	return config.Backend.Config[name].AsString()
+}
+
+func removed(selectors ...string) stack.Query {
+	return stack.Query{Removed: true, ChangedSince: "HEAD", Selectors: selectors}
+}
+
+func TestRemovedUnitsComeFromTheirCommit(t *testing.T) {
+	tr := keyedTree(t, keyedS3)
+	tr.git("rm", "-rq", "db", "app")
+	s := tr.pick(".", removed())
+	equal(t, waves(t, s), "db | app")
+	equal(t, tr.setting(s.Units[0], "key"), filepath.Base(tr.root)+"/db")
+	equal(t, s.Units[0].Dependencies[0].Unit.Dir, tr.path("net"))
+	equal(t, paths(tr.pick(".", removed("db")).Dependents(t.Context())), "app")
+
+	_, err := tr.try(".", removed("typo"))
+	says(t, err, "No unit that was removed")
+	_, err = tr.try(".", named("db"))
+	says(t, err, "destroy --removed --changed-since HEAD db")
+	tr.commit()
+	_, err = tr.try(".", named("db"))
+	says(t, err, `"db" was removed`)
+}
+
+func TestRemovedUnitsThatAreRefused(t *testing.T) {
+	const fixed = "backend = \"s3\"\nconfig = { bucket = \"b\", key = replace(path_relative_to_include(), \"web\", \"app\") }"
+	const reader = "data \"terraform_remote_state\" \"r\" {\nbackend = \"s3\"\nconfig = { bucket = \"b\", key = \"app\" }\n}"
+	for _, c := range []struct {
+		backend string
+		change  func(tree)
+		want    string
+	}{
+		{keyedS3, func(tr tree) { tr.git("rm", "-rq", "db") }, "app: app/terragrunt.hcl:1: The unit still reads db"},
+		{fixed, func(tr tree) { tr.git("rm", "-rq", "app"); tr.write("net/r.tf", reader) }, "net/r.tf:1: The unit still reads app"},
+		{fixed, func(tr tree) { tr.git("mv", "app", "web") }, "belongs to web"},
+		{keyedS3, func(tr tree) { tr.must(os.Rename(tr.path("app"), tr.path("web"))) }, "renamed to web"},
+		{"backend = \"local\"\nconfig = {}", func(tr tree) { tr.git("rm", "-rq", "app") }, "Its state was local"},
+	} {
+		tr := keyedTree(t, c.backend)
+		c.change(tr)
+		_, err := tr.try(".", removed())
+		says(t, err, c.want)
+		if c.want == "renamed to web" {
+			equal(t, paths(tr.pick(".", removed("app")).Units), "app")
+		}
+	}
+}
+
+func TestARemovedUnitKeepsItsLocalState(t *testing.T) {
+	tr := keyedTree(t, "backend = \"local\"\nconfig = { path = \"${get_repo_root()}/states/${path_relative_to_include()}.tfstate\" }")
+	tr.git("rm", "-rq", "app")
+	equal(t, tr.setting(tr.pick(".", removed()).Units[0], "path"), tr.path("states/app.tfstate"))
+}
+
+func TestFormersWithAndWithoutHistory(t *testing.T) {
+	tr := keyedTree(t, keyedS3)
+	formers := func() string {
+		var keys []string
+		for former, err := range tr.only("data/pg").Formers(t.Context(), stack.Query{}) {
+			tr.must(err)
+			keys = append(keys, fmt.Sprint(filepath.Base(tr.setting(former.Unit, "key")), " ", former.Unit.Dependencies[0].Unit.Dir == tr.path("net")))
+		}
+		return strings.Join(keys, ", ")
+	}
+	tr.move("db", "data/pg")
+	equal(t, formers(), "db true")
+	equal(t, len(tr.pick(".", removed()).Units)+len(tr.pick(".", stack.Query{ChangedSince: "HEAD"}).Removed), 0)
+	tr.commit()
+	tr.commit()
+	equal(t, formers(), "db true")
+	tr.must(os.RemoveAll(tr.path(".git")))
+	tr.commit()
+	equal(t, formers(), "db true")
+}
+
+func TestRenamesThatGitShows(t *testing.T) {
+	tr := newTree(t, "old/a\nold/b\nother")
+	tr.commit()
+	renames := func(dir string) (found string) {
+		for rename, err := range tr.only(dir).Renames(t.Context(), stack.Query{}) {
+			tr.must(err)
+			found += fmt.Sprint(rename.Unit.Path, " ", rename.Recent)
+		}
+		return found
+	}
+	tr.must(os.Rename(tr.path("old"), tr.path("new")))
+	equal(t, renames("new/b"), "../../old/b true")
+	equal(t, renames("other"), "")
+	tr.commit()
+	tr.commit()
+	equal(t, renames("new/a"), "../../old/a false")
+	tr.write("stackrun.hcl", "moved {\n from = \"old\"\n to = \"new\"\n}\n")
+	equal(t, renames("new/a"), "")
+}
