@@ -49,11 +49,16 @@ func TestSourcesRelativeToACatalog(t *testing.T) {
 	equal(t, len(tr.pick("live", sinceMain).Units), 1)
 }
 
-func TestASourceCannotLeaveAFetchedCatalog(t *testing.T) {
-	remote := newTree(t, strings.Replace(selfContained, "../..//units/db", "../../../../db", 1))
-	remote.commit()
-	_, err := newTree(t, fromCatalog("git::file://"+remote.root+"//catalog/stacks/data")).try("live", all)
-	says(t, err, "lies outside the source")
+func TestBadSourcesInAFetchedCatalog(t *testing.T) {
+	for source, want := range map[string]string{
+		"../../../../db":       "lies outside the source",
+		"../../${values.kind}": "line 2 of its terragrunt.stack.hcl has update_source_with_cas",
+	} {
+		remote := newTree(t, strings.Replace(selfContained, "../..//units/db", source, 1))
+		remote.commit()
+		_, err := newTree(t, fromCatalog("git::file://"+remote.root+"//catalog/stacks/data")).try("live", all)
+		says(t, err, want)
+	}
 }
 
 func TestTheSourceMapHoldsForComponents(t *testing.T) {

@@ -293,11 +293,14 @@ func TestFeatureOptionBeatsTheEnvironment(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	for text, want := range map[string]string{
-		`engine { source = "x" }`:                  "The engine block is not supported",
-		`inputs = deep_merge({}, {})`:              "experiment deep-merge",
-		readsDB + `inputs = dependency.db.inputs`:  "dependency.db.inputs is not supported",
-		`terragrunt_version_constraint = ">= 2"`:   "another version of Terragrunt",
-		`terragrunt_version_constraint = "< 0.19"`: "another version of Terragrunt",
+		`inputs = { a = "${9e9999999}" }`:              "A number is out of range",
+		`inputs = jsondecode("{\"a\": [1e-9999999]}")`: "A number is out of range",
+		`terragrunt_version_constraint = "> 1.1.4"`:    "another version of Terragrunt",
+		`engine { source = "x" }`:                      "The engine block is not supported",
+		`inputs = deep_merge({}, {})`:                  "experiment deep-merge",
+		readsDB + `inputs = dependency.db.inputs`:      "dependency.db.inputs is not supported",
+		`terragrunt_version_constraint = ">= 2"`:       "another version of Terragrunt",
+		`terragrunt_version_constraint = "< 0.19"`:     "another version of Terragrunt",
 	} {
 		s, err := newTree(t, consumer+text).try("app", stack.Query{})
 		if err == nil {
@@ -331,4 +334,9 @@ func TestEmptyMembersOfABackendAreLeftOut(t *testing.T) {
 			t.Errorf("%s is not in %s", want, text)
 		}
 	}
+}
+
+func TestTheNewestLanguageIsAllowed(t *testing.T) {
+	tr := newTree(t, consumer+"terragrunt_version_constraint = \">= 1.1.4\"\ninputs = { large = 1e4096 > 1e-4096 }")
+	equal(t, inputs(t, tr.evaluate("app", stack.Request{})), `{"large":true}`)
 }

@@ -1,6 +1,7 @@
 package lang
 
 import (
+	"fmt"
 	"path/filepath"
 	"strings"
 
@@ -14,10 +15,10 @@ import (
 
 // anchoredFiles returns, by name, the component's files that have update_source_with_cas.
 // A relative source with it starts in the catalog, so in the copy it is spelled out.
-func (l *Loader) anchoredFiles(c Component, from string) map[string]ComponentFile {
+func (l *Loader) anchoredFiles(c Component, from string) (map[string]ComponentFile, error) {
 	files := map[string]ComponentFile{}
 	if from == c.Dir { // these are the user's own
-		return files
+		return files, nil
 	}
 	for _, name := range append([]string{StackFile}, l.UnitFiles()...) {
 		src, _ := syntax.ReadFile(filepath.Join(from, name)) // a fault is reported of the copy
@@ -31,8 +32,16 @@ func (l *Loader) anchoredFiles(c Component, from string) map[string]ComponentFil
 		}
 		var places []replacement
 		for _, b := range body.Blocks {
-			if address, at, ok := catalogSource(b); ok {
-				places = append(places, replacement{at, cty.StringVal(c.anchor(address))})
+			written := flaggedSource(b)
+			if written == nil {
+				continue
+			}
+			address, fixed := fixedText(written)
+			if !fixed {
+				return nil, fmt.Errorf("line %d of its %s has update_source_with_cas, which needs a source that is a plain string", written.Range().Start.Line, name)
+			}
+			if source.IsLocal(address) && !filepath.IsAbs(address) {
+				places = append(places, replacement{written.Range(), cty.StringVal(c.anchor(address))})
 			}
 		}
 		if places != nil {
@@ -40,18 +49,19 @@ func (l *Loader) anchoredFiles(c Component, from string) map[string]ComponentFil
 			files[name] = ComponentFile{Text: whole.replace(places, func(r replacement) string { return literal(r.value) })}
 		}
 	}
-	return files
+	return files, nil
 }
 
-// catalogSource returns a block's source if it is a fixed relative path with update_source_with_cas.
-func catalogSource(b *hclsyntax.Block) (address string, at hcl.Range, ok bool) {
+// flaggedSource returns a block's source if update_source_with_cas is true; else nil.
+func flaggedSource(b *hclsyntax.Block) hcl.Expression {
 	flag, attribute := b.Body.Attributes["update_source_with_cas"], b.Body.Attributes["source"]
 	if flag == nil || attribute == nil {
-		return "", at, false
+		return nil
 	}
-	on, _ := flag.Expr.Value(nil) // unknown unless it is fixed
-	address, fixed := fixedText(attribute.Expr)
-	return address, attribute.Expr.Range(), fixed && on.RawEquals(cty.True) && source.IsLocal(address) && !filepath.IsAbs(address)
+	if on, _ := flag.Expr.Value(nil); !on.RawEquals(cty.True) { // it is unknown unless it is fixed
+		return nil
+	}
+	return attribute.Expr
 }
 
 // anchor turns a path that starts at the component's source into an address that holds in its folder.

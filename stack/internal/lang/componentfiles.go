@@ -22,7 +22,10 @@ type ComponentFile struct {
 // Give makes the component's values and autoinclude those of its folder, secrets still
 // marked, and returns the files to write there, by name. Its source lies in the folder from.
 func (l *Loader) Give(c Component, from string) (map[string]ComponentFile, error) {
-	files := l.anchoredFiles(c, from)
+	files, err := l.anchoredFiles(c, from)
+	if err != nil {
+		return nil, err
+	}
 	if !c.values.IsNull() {
 		l.values.Store(c.Dir, asWritten(c.values))
 		plain, _ := c.values.UnmarkDeep()

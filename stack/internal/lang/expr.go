@@ -79,6 +79,10 @@ func (a *analysis) Enter(node hclsyntax.Node) hcl.Diagnostics {
 		if node.Name == "read_terragrunt_config" && slices.ContainsFunc(a.ancestors, catchesErrors) {
 			a.expr.triesRead = true
 		}
+	case *hclsyntax.LiteralValueExpr:
+		if a.file.fault == nil {
+			a.file.fault = checkNumbers(node.Val, node.SrcRange)
+		}
 	case *hclsyntax.ScopeTraversalExpr:
 		if path := namesIn(node.Traversal); !a.bound(path[0]) {
 			a.expr.needs = append(a.expr.needs, path)

@@ -24,6 +24,8 @@ type file struct {
 	// namesRemoteState is set if the text may generate such a data source.
 	namesRemoteState bool
 	requiresValues   bool
+	// fault is what the analysis of an expression has found wrong.
+	fault error
 	// secrets are the sensitive values that a stack has put into an autoinclude.
 	secrets []string
 }
@@ -91,6 +93,9 @@ func (l *Loader) check(s *schema, path string, parsed *hcl.File) (*file, error) 
 	}
 	if err := l.fill(f, f.root, parsed.Body, parsed.Bytes); err != nil {
 		return nil, err
+	}
+	if f.fault != nil {
+		return nil, f.fault
 	}
 	if engine := f.root.first("engine"); engine != nil {
 		return nil, errorAt(engine.at, "The engine block is not supported",

@@ -71,6 +71,9 @@ func (s *setting) assign(name string, value cty.Value, at hcl.Range) error {
 	if !ok {
 		return nil // in an object that is assigned to a block, a stray key means nothing to Terragrunt either
 	}
+	if err := checkNumbers(value, at); err != nil { // one that a function has read, as from YAML
+		return err
+	}
 	value, err := conform(value, want)
 	if err != nil {
 		return errorAt(at, "Invalid value for "+name, "%v.", err)
