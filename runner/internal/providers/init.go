@@ -30,7 +30,7 @@ func (s *Service) Init(ctx context.Context, session engine.Session, module *stac
 	if s == nil || demands == "" || slices.ContainsFunc(flags, affectsProviders) || leftToEngine(session, module) != nil {
 		return leasedInit(ctx, session, r, command)
 	}
-	first, isFirst := s.firstInit(session.Engine.String() + demands)
+	first, isFirst := s.firstInit(session.Engine.Path + session.Engine.String() + demands)
 	if isFirst {
 		defer close(first.ended)
 		err := leasedInit(ctx, session, r, command)

@@ -8,8 +8,10 @@
 package providers
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"sync"
 
@@ -28,6 +30,8 @@ type Service struct {
 	// schemas is by package hash, and inits by what decides an init's outcome.
 	schemas map[string]*variants
 	inits   map[string]*firstInit
+	// wrappers is by the engine's path.
+	wrappers sync.Map
 }
 
 // Close is called when no step is running. It returns when all providers have ended.
@@ -75,10 +79,7 @@ func (s *Service) Run(ctx context.Context, session engine.Session, step Step, co
 	if err == nil && len(packages) == 0 {
 		return command(session)
 	}
-	if reason := leftToEngine(session, step.Module); reason != nil {
-		err = reason
-	}
-	if err != nil {
+	if err = cmp.Or(leftToEngine(session, step.Module), s.wrapper(session.Engine).obstacle(), err); err != nil {
 		err = declined{err}
 	} else if step.Verb == State {
 		err = command(withVariables(session, absent(packages)))
@@ -126,7 +127,7 @@ func (s *Service) Warm(ctx context.Context, session engine.Session, module *stac
 		if _, err := s.schema(ctx, launch, false); err != nil {
 			return
 		}
-		if host, err := s.client(); err == nil {
+		if host, err := s.client(); err == nil && !s.wrapper(session.Engine).exists {
 			_ = host.Warm(launch)
 		}
 	}
@@ -137,11 +138,15 @@ func launchOf(session engine.Session, p plugincache.Package) proxy.Launch {
 }
 
 func (s *Service) schema(ctx context.Context, launch proxy.Launch, certain bool) (*schema, error) {
-	return s.variants(launch.Package).get(ctx, settingOf(launch.Env), certain, func() (proxy.Description, error) {
+	found, err := s.variants(launch.Package).get(ctx, settingOf(launch.Env), certain, func() (proxy.Description, error) {
 		host, err := s.client()
 		if err != nil {
 			return proxy.Description{}, err
 		}
 		return host.Describe(ctx, launch)
 	})
+	if err != nil {
+		return nil, fmt.Errorf("the schema of %s: %w", launch.Package.Address, err)
+	}
+	return found, nil
 }

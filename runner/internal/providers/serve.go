@@ -24,56 +24,74 @@ type attempt struct {
 	step      Step
 	needs     needs
 	providers []served
+	wrapped   bool
 }
 
 // serve runs a step through the proxy: once with the schemas that it is expected
 // to need, and if that was not enough once more, with nothing left to chance.
 func (s *Service) serve(ctx context.Context, session engine.Session, step Step, packages []plugincache.Package, command func(engine.Session) error) error {
-	needs, err := step.needs()
+	a, err := s.firstAttempt(ctx, session, step, packages)
 	if err != nil {
 		return declined{err}
 	}
-	first := attempt{step: step, needs: needs}
-	if first.providers, err = s.describe(ctx, session, packages, step, false); err != nil {
-		return err
-	}
-	report, failure := s.try(ctx, session, first, command)
+	report, failure := s.try(ctx, session, a, command)
 	if _, isDeclined := errors.AsType[declined](failure); isDeclined || ctx.Err() != nil || len(report.Crashes) > 0 || !step.repeatable() {
 		return failure
 	}
-	second := first
-	doubt := first.doubt(report, failure)
-	second.needs.all = needs.all || doubt != ""
-	if failure != nil {
-		if second.providers, err = s.describe(ctx, session, packages, step, true); err != nil {
-			return err
+	doubt := a.doubt(report, failure)
+	if failure != nil && report.Connected {
+		changed, err := s.confirmSchemas(ctx, a.providers, report.Env)
+		if err != nil {
+			return declined{err}
 		}
-		if !slices.EqualFunc(first.providers, second.providers, func(a, b served) bool { return a.schema == b.schema }) {
-			second.needs.all, doubt = true, "a provider's schema depends on the environment"
+		if changed {
+			doubt = "a provider's schema depends on the environment"
+		}
+		if changed && a.wrapped {
+			return s.wrapper(session.Engine).giveUp(doubt)
 		}
 	}
 	if doubt == "" {
 		return failure
 	}
 	step.Explain("running the engine again, with whole schemas: " + doubt)
-	_, failure = s.try(ctx, session, second, command)
+	a.needs.all = true
+	_, failure = s.try(ctx, session, a, command)
 	return failure
 }
 
-// describe finds the schemas. An apply cannot be repeated, so its schema is one
-// that has made a plan in this setting, or else a certain one.
-func (s *Service) describe(ctx context.Context, session engine.Session, packages []plugincache.Package, step Step, certain bool) ([]served, error) {
-	var providers []served
+func (s *Service) firstAttempt(ctx context.Context, session engine.Session, step Step, packages []plugincache.Package) (a attempt, err error) {
+	a = attempt{step: step, wrapped: s.wrapper(session.Engine).exists}
+	if a.needs, err = step.needs(); err != nil {
+		return a, err
+	}
 	for _, p := range packages {
 		launch := launchOf(session, p)
+		// An apply cannot be repeated, so its schema has made a plan in this setting, or is certain.
 		_, hasPlanned := s.variants(p).planned.Load(settingOf(launch.Env))
-		schema, err := s.schema(ctx, launch, certain || step.Verb == Apply && !hasPlanned)
-		if err != nil {
-			return nil, declined{fmt.Errorf("the schema of %s: %w", p.Address, err)}
+		certain := step.Verb == Apply && !hasPlanned
+		if certain && a.wrapped {
+			return a, errors.New("another program starts the engine, and has made no plan in this run")
 		}
-		providers = append(providers, served{launch, schema})
+		schema, err := s.schema(ctx, launch, certain)
+		if err != nil {
+			return a, err
+		}
+		a.providers = append(a.providers, served{launch, schema})
 	}
-	return providers, nil
+	return a, nil
+}
+
+// confirmSchemas replaces each schema with the one that its provider gives in the environment env.
+func (s *Service) confirmSchemas(ctx context.Context, providers []served, env []string) (changed bool, err error) {
+	for i, p := range providers {
+		p.launch.Env = env
+		if providers[i].schema, err = s.schema(ctx, p.launch, true); err != nil {
+			return false, err
+		}
+		changed = changed || providers[i].schema != p.schema
+	}
+	return changed, nil
 }
 
 // doubt returns why the outcome may be due to a stub, if it may.
@@ -107,7 +125,7 @@ func (a attempt) offers() (offers []proxy.Offer) {
 		description, stubs := p.schema.cut(a.needs.has)
 		used := len(stubs) < len(p.schema.types)
 		offers = append(offers, proxy.Offer{
-			Launch: p.launch, Description: description, Stubs: stubs, NeedsSchemaCall: !p.schema.optional,
+			Launch: p.launch, Description: description, Stubs: stubs, NeedsSchemaCall: !p.schema.optional, Wrapped: a.wrapped,
 			// A show calls no provider, nor does an apply that has nothing to change.
 			StartNow:     used && a.step.Verb != Show && a.step.Verb != Apply,
 			ApplyFollows: a.step.Verb == PlanAndApply || a.step.Verb == Plan && a.step.ApplyFollows,
@@ -138,6 +156,11 @@ func (s *Service) try(ctx context.Context, session engine.Session, a attempt, co
 			s.variants(p.launch.Package).planned.Store(settingOf(p.launch.Env), true)
 		}
 	case engineErr == nil:
+	// In these two the engine has had no schema, and so has begun nothing.
+	case report.Refusal != "":
+		return report, s.wrapper(session.Engine).giveUp(report.Refusal)
+	case !report.Connected && strings.Contains(engineErr.Text, "Reattachment"):
+		return report, declined{errors.New("it cannot reach the proxy")}
 	case len(report.Faults) > 0 && a.step.repeatable():
 		return report, declined{errors.New(strings.Join(report.Faults, "; "))}
 	default:

@@ -25,6 +25,10 @@ type endpoint struct {
 	spares *spares
 	server *grpc.Server
 
+	// launch and refusal are settled by the first connection, before any call.
+	launch  Launch
+	refusal error
+
 	mutex sync.Mutex
 	// shared serves all connections that have not been configured.
 	shared        *process
@@ -39,10 +43,10 @@ func listen(socket string, offer Offer, spares *spares) (*endpoint, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &endpoint{Listener: listener, offer: offer, spares: spares}
+	e := &endpoint{Listener: listener, offer: offer, launch: offer.Launch, spares: spares}
 	e.server = grpc.NewServer(grpc.UnknownServiceHandler(e.handle), grpc.ForceServerCodec(rawCodec{}),
 		grpc.MaxRecvMsgSize(math.MaxInt32), grpc.MaxSendMsgSize(math.MaxInt32), grpc.WaitForHandlers(true))
-	if offer.StartNow {
+	if offer.StartNow && !offer.Wrapped {
 		e.sharedProcess()
 	}
 	go e.server.Serve(e) //nolint:errcheck // The engine reports a socket that does not answer.
@@ -58,6 +62,9 @@ func (e *endpoint) Accept() (net.Conn, error) {
 	c := &connection{Conn: socket, opened: time.Now(), gone: make(chan struct{})}
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
+	if e.offer.Wrapped && len(e.connections) == 0 {
+		e.refusal = e.adoptEnvironment(socket)
+	}
 	e.connections = append(e.connections, c)
 	return c, nil
 }
@@ -74,8 +81,8 @@ func (e *endpoint) awaitDisconnection() {
 	}
 }
 
-// close ends the processes, but for one that was never configured.
-func (e *endpoint) close(interrupted bool) (report Report) {
+// close ends the processes, but for one that was never configured, and adds to the report.
+func (e *endpoint) close(interrupted bool, report *Report) {
 	e.server.Stop()
 	e.Listener.Close() // in case that Serve has not begun
 	var stopping sync.WaitGroup
@@ -100,8 +107,13 @@ func (e *endpoint) close(interrupted bool) (report Report) {
 			report.Faults = append(report.Faults, p.launch.Package.Address+": "+p.fault.Error())
 		}
 	}
-	report.Unforeseen = slices.Compact(slices.Sorted(slices.Values(e.unforeseen)))
-	return report
+	report.Unforeseen = append(report.Unforeseen, slices.Compact(slices.Sorted(slices.Values(e.unforeseen)))...)
+	if len(e.connections) > 0 {
+		report.Connected, report.Env = true, e.launch.Env
+	}
+	if e.refusal != nil {
+		report.Refusal = e.refusal.Error()
+	}
 }
 
 func (e *endpoint) handle(_ any, stream grpc.ServerStream) error {
@@ -113,6 +125,8 @@ func (e *endpoint) handle(_ any, stream grpc.ServerStream) error {
 		return nil
 	case !strings.HasPrefix(full, "/tfplugin"):
 		return status.Error(codes.Unimplemented, full)
+	case e.refusal != nil:
+		return status.Error(codes.FailedPrecondition, "stackrun's provider proxy cannot serve this engine")
 	}
 	var request []byte
 	if err := stream.RecvMsg(&request); err != nil {
@@ -173,7 +187,7 @@ func (e *endpoint) foreseeApply(c call, answer []byte) {
 	defer e.mutex.Unlock()
 	if !e.applyForeseen {
 		e.applyForeseen = true
-		e.spares.prepare(e.offer.Launch)
+		e.spares.prepare(e.launch)
 	}
 }
 

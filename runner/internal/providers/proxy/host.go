@@ -103,10 +103,7 @@ func (c *command) awaitEngine() {
 
 func (c *command) end(interrupted bool) (report Report) {
 	for _, e := range c.endpoints {
-		ended := e.close(interrupted)
-		report.Unforeseen = append(report.Unforeseen, ended.Unforeseen...)
-		report.Faults = append(report.Faults, ended.Faults...)
-		report.Crashes = append(report.Crashes, ended.Crashes...)
+		e.close(interrupted, &report)
 	}
 	return report
 }

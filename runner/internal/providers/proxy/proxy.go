@@ -45,6 +45,8 @@ type Offer struct {
 	Stubs []string
 	// NeedsSchemaCall is set for a provider that only works once it has been asked for its schema.
 	NeedsSchemaCall bool
+	// Wrapped says that another program starts the engine, so that Launch.Env may not be the engine's.
+	Wrapped bool
 	// StartNow starts a process before the engine asks for it.
 	StartNow bool
 	// ApplyFollows starts one for the apply as soon as a change is planned.
@@ -74,6 +76,11 @@ type Ending struct {
 
 // A Report is what happened while a command was served.
 type Report struct {
+	// Connected says whether the engine reached the proxy.
+	Connected bool
+	// Env is the one that the providers got. Refusal is why a wrapped engine was served nothing.
+	Env     []string
+	Refusal string
 	// Unforeseen lists the stubs that the engine asked about.
 	Unforeseen []string
 	// Faults says why providers could not be started.

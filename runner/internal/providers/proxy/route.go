@@ -61,7 +61,7 @@ func (c *connection) Close() error {
 // sharedProcess is called with the mutex held.
 func (e *endpoint) sharedProcess() *process {
 	if e.shared == nil {
-		e.shared = e.spares.take(e.offer.Launch)
+		e.shared = e.spares.take(e.launch)
 		e.processes = append(e.processes, e.shared)
 	}
 	return e.shared

@@ -1,0 +1,47 @@
+package providers
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"syscall"
+	"testing"
+)
+
+// wrap puts a shell script before the unit's engine.
+func (u *unit) wrap(line string) {
+	wrapped := *u.engine
+	wrapped.Path = filepath.Join(u.TempDir(), "engine")
+	syscall.ForkLock.RLock() // as in installProbe
+	defer syscall.ForkLock.RUnlock()
+	check(os.WriteFile(wrapped.Path, fmt.Appendf(nil, "#!/bin/sh\n%s\n'%s' \"$@\"\n", line, u.engine.Path), 0o755))
+	u.session.Engine = &wrapped
+}
+
+func TestProvidersGetWhatAWrapperAddsToTheEnvironment(t *testing.T) {
+	onBothEngines(t, func(m *machine) {
+		u := m.unit(thing)
+		u.wrap("export PROBE_VALUE=wrapped")
+		for _, verb := range []Verb{Plan, Apply} {
+			if out, err := u.try(verb); err != nil || u.reasons != "" && runtime.GOOS == "linux" {
+				m.Fatalf("error %v, reasons %q\n%s", err, u.reasons, out)
+			}
+		}
+		m.contains(u.read("terraform.tfstate"), "default wrapped")
+	})
+}
+
+func TestWrappersThatTheProxyCannotFollow(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, "tofu")
+	u := m.unit(`provider "probe" {}` + "\n" + thing)
+	delete(u.session.Env, "PROBE_TOKEN")
+	for _, line := range []string{"export PROBE_TOKEN=set TF_DATA_DIR=./.terraform", "export PROBE_TOKEN=set"} {
+		u.wrap(line)
+		u.explained("another program starts it", Plan)
+		if u.explained("another program starts it", Apply); u.runs != 1 {
+			t.Errorf("%s: the apply ran %d times", line, u.runs)
+		}
+	}
+}
