@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -59,11 +60,17 @@ func Installed(r Request) ([]Package, error) {
 	return packages, nil
 }
 
+var majorOnly = regexp.MustCompile(`(~>\s*\d+)\s*(,|$)`)
+
+// meets errs towards no. The library is laxer than the engines about "~> 3" and about prereleases.
 func (s selection) meets(constraints string) bool {
 	if constraints == "" {
 		return true
 	}
-	wanted, err := version.NewConstraint(constraints)
+	if strings.Contains(s.version, "-") {
+		return strings.Trim(constraints, "= ") == s.version
+	}
+	wanted, err := version.NewConstraint(majorOnly.ReplaceAllString(constraints, "${1}.0$2"))
 	if err != nil {
 		return false
 	}

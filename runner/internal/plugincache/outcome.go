@@ -64,6 +64,36 @@ func OutcomeOf(r Request) *Outcome {
 	return o
 }
 
+// Pinned returns the outcome of an init that has nothing to choose and nothing to
+// download: the lock file suits the code, and a package with one of its hashes lies
+// in the cache or a mirror for each provider. Otherwise it returns nil.
+func Pinned(r Request, platform string) *Outcome {
+	lockFile, _ := os.ReadFile(r.lockFile())
+	locked, wanted, config := parseLockFile(lockFile), r.wanted(nil), r.cliConfig()
+	cache, err := cacheDir(config)
+	if err != nil || platform == "" || len(locked) != len(wanted) {
+		return nil
+	}
+	o := &Outcome{lockFile: lockFile, homes: map[pkg]string{}}
+	for address, constraints := range wanted {
+		selected, isLocked := locked[address]
+		if !isLocked || !selected.meets(constraints) || !filepath.IsLocal(selected.version) {
+			return nil
+		}
+		p := pkg{address, selected.version, platform}
+		places := append([]string{cache}, config.MirrorDirs...)
+		found := slices.IndexFunc(places, func(place string) bool {
+			_, err := selected.match(address, p.in(place))
+			return err == nil
+		})
+		if found < 0 {
+			return nil
+		}
+		o.homes[p] = p.in(places[found])
+	}
+	return o
+}
+
 func within(dir, path string) bool {
 	relative, err := filepath.Rel(dir, path)
 	return err == nil && filepath.IsLocal(relative)

@@ -23,34 +23,43 @@ type firstInit struct {
 //
 // An init hashes each package, even one that it only links. So of the inits that
 // make the same demands, one runs as usual; the others are given its lock file
-// and links, and the engine is told to leave those providers alone.
+// and links, and the engine is told to leave those providers alone. None has to
+// go first if the lock file is complete, and its packages are at hand.
 func (s *Service) Init(ctx context.Context, session engine.Session, module *stack.Module, flags []string, command func(engine.Session) error) error {
 	r := request(session, module)
 	demands := r.Demands()
 	if s == nil || demands == "" || slices.ContainsFunc(flags, affectsProviders) || leftToEngine(session, module) != nil {
 		return leasedInit(ctx, session, r, command)
 	}
-	first, isFirst := s.firstInit(session.Engine.Path + session.Engine.String() + demands)
-	if isFirst {
-		defer close(first.ended)
-		err := leasedInit(ctx, session, r, command)
-		if err == nil {
-			first.outcome = plugincache.OutcomeOf(r)
+	outcome := plugincache.Pinned(r, session.Engine.Platform)
+	if outcome == nil {
+		first, isFirst := s.firstInit(session.Engine.String() + session.Engine.Platform + demands)
+		if isFirst {
+			return first.run(ctx, session, r, command)
 		}
-		return err
+		select {
+		case <-first.ended:
+			outcome = first.outcome
+		case <-ctx.Done():
+			return ctx.Err()
+		}
 	}
-	select {
-	case <-first.ended:
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	if o := first.outcome; o != nil {
-		apart := withVariables(session, map[string]string{proxy.ReattachVariable: proxy.Absent(o.Addresses())})
-		if err := o.Reproduce(r, func() error { return command(apart) }); err == nil || ctx.Err() != nil {
+	if outcome != nil {
+		apart := withVariables(session, map[string]string{proxy.ReattachVariable: proxy.Absent(outcome.Addresses())})
+		if err := outcome.Reproduce(r, func() error { return command(apart) }); err == nil || ctx.Err() != nil {
 			return err
 		}
 	}
 	return leasedInit(ctx, session, r, command)
+}
+
+func (f *firstInit) run(ctx context.Context, session engine.Session, r plugincache.Request, command func(engine.Session) error) error {
+	defer close(f.ended)
+	err := leasedInit(ctx, session, r, command)
+	if err == nil {
+		f.outcome = plugincache.OutcomeOf(r)
+	}
+	return err
 }
 
 // firstInit gives the next init the place of one that has left no outcome.

@@ -1,6 +1,7 @@
 package providers
 
 import (
+	"fmt"
 	"os"
 	"testing"
 
@@ -80,6 +81,26 @@ func TestFailedInitLeavesNoLockFile(t *testing.T) {
 		}
 		if _, err := os.Stat(u.path(lockFile)); err == nil {
 			m.Error("there is a lock file")
+		}
+	})
+}
+
+func TestInitWithACompleteLockFile(t *testing.T) {
+	onBothEngines(t, func(m *machine) {
+		code := func(constraint string) string {
+			return fmt.Sprintf("provider \"random\" { version = %q }\n", constraint)
+		}
+		committed := m.unit(code("~> 3.0")).read(lockFile)
+		for _, constraint := range []string{"~> 3.0", ">= 3.1", "< 3", "~> 2"} {
+			m.nextRun()
+			u, twin := m.bare(code(constraint)), m.bare(code(constraint))
+			check(os.WriteFile(u.path(lockFile), []byte(committed), 0o644))
+			check(os.WriteFile(twin.path(lockFile), []byte(committed), 0o644))
+			spared, err := u.init()
+			_, plainErr := runEngine(m.Context(), twin.session, "init")
+			if (err == nil) != (plainErr == nil) || spared != (err == nil) || u.read(lockFile) != twin.read(lockFile) {
+				m.Errorf("%s: spared %v, errors %v and %v, lock files:\n%s\n%s", constraint, spared, err, plainErr, u.read(lockFile), twin.read(lockFile))
+			}
 		}
 	})
 }

@@ -1,9 +1,11 @@
 package providers
 
 import (
-	"debug/buildinfo"
+	"bytes"
 	"fmt"
-	"strings"
+	"io"
+	"os"
+	"sync"
 	"sync/atomic"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
@@ -18,16 +20,30 @@ type wrapper struct {
 }
 
 func (s *Service) wrapper(e *engine.Engine) *wrapper {
-	known, ok := s.wrappers.Load(e.Path)
-	if !ok {
-		known, _ = s.wrappers.LoadOrStore(e.Path, &wrapper{exists: !isEngine(e.Path)})
-	}
-	return known.(*wrapper)
+	find, _ := s.wrappers.LoadOrStore(e.Path, sync.OnceValue(func() *wrapper { return &wrapper{exists: !isEngine(e.Path)} }))
+	return find.(func() *wrapper)()
 }
 
+// isEngine looks for the main package's name, which Go writes near a program's end.
+// It does without debug/buildinfo, which cannot read programs that conda has patched.
 func isEngine(path string) bool {
-	built, err := buildinfo.ReadFile(path)
-	return err == nil && (built.Path == "github.com/hashicorp/terraform" || strings.HasPrefix(built.Path, "github.com/opentofu/opentofu/"))
+	const chunk, overlap = 4 << 20, 100
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	size, _ := file.Seek(0, io.SeekEnd)
+	buffer := make([]byte, min(size, chunk+overlap))
+	for end := size; end > 0; end -= chunk {
+		n, _ := file.ReadAt(buffer, max(end-chunk, 0))
+		for _, name := range []string{"github.com/hashicorp/terraform", "github.com/opentofu/opentofu/cmd/tofu"} {
+			if bytes.Contains(buffer[:n], []byte("path\t"+name+"\nmod\t")) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // giveUp leaves this step, and the wrapper's later ones, to the engine.
