@@ -1,12 +1,16 @@
 package runner
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"os"
 	"sync"
 	"time"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/runner/internal/site"
 )
 
 // silenceWorthMention is how long a unit may say nothing before the run says so.
@@ -27,55 +31,125 @@ func (r *Run) warn(unit, format string, args ...any) {
 	r.emit(Event{Kind: Warning, Unit: unit, Text: fmt.Sprintf(format, args...)})
 }
 
-// An activity is what a unit is doing. All of it goes to the unit's log, and
-// between begin and end into events too: work for another unit's sake, or ahead
-// of the order, is not shown.
-type activity struct {
-	unit *unit
+var errTimeout = errors.New("timed out")
 
-	mu       sync.Mutex
-	shown    bool
-	phase    Phase
-	resource string
-	heard    time.Time
-	silence  *time.Timer
-	warned   map[string]bool
-	log      *os.File
-	logged   string // the log's path, once it exists
+// attend calls work under the limit of --timeout, and tells of its silences.
+// Everything that can wait goes through here.
+func (r *Run) attend(ctx context.Context, a *activity, work func(context.Context) error) error {
+	defer a.watch()()
+	limit := r.options.Timeout
+	if limit == 0 {
+		return work(ctx)
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, errTimeout)
+	defer cancel()
+	err := work(ctx)
+	if err == nil || !errors.Is(context.Cause(ctx), errTimeout) {
+		return err
+	}
+	return fmt.Errorf("%w after %s%s\nWhat ran was interrupted, and an engine has saved what it did. Run the command again with a longer --timeout", errTimeout, limit, a.waitingOn())
 }
 
-func (a *activity) begin() {
+var phases = map[site.Phase]Phase{
+	site.Waiting: Waiting, site.Preparing: Preparing, site.Initializing: Initializing, site.RunningHook: RunningHook,
+	site.Planning: Planning, site.Applying: Applying, site.Destroying: Destroying, site.Running: Running,
+}
+
+// An activity is what a unit is doing. All of it goes to the unit's log, and
+// in the unit's turn into events too: work for another unit's sake, or ahead
+// of the order, shows only if it is silent for long.
+type activity struct {
+	unit   string
+	emit   func(Event)
+	redact func(string) string
+	// logFile returns the log's path, and that path as it is shown.
+	logFile func() (path, shown string)
+
+	mu    sync.Mutex
+	shown bool
+	// watchers counts the calls of attend that are under way.
+	watchers int
+	phase    Phase
+	// attended says that the user is being talked to, which is no silence.
+	attended bool
+	// resource is what the engine is busy with, and awaited what else the unit waits for.
+	resource, awaited string
+	heard             time.Time
+	silence           *time.Timer
+	warned            map[string]bool
+	log               *os.File
+	logged            string // the log's path, once it exists
+	logFailed         bool
+}
+
+func (r *Run) newActivity(path, rootPath string) *activity {
+	return &activity{unit: path, emit: r.emit, redact: r.secrets.Redact, warned: map[string]bool{}, logFile: func() (string, string) {
+		file := r.folder.Load().LogPath(rootPath)
+		return file, hint.Relative(r.project.Dir, file)
+	}}
+}
+
+func (a *activity) show() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.shown, a.heard = true, time.Now()
-	a.silence = time.AfterFunc(silenceWorthMention, a.mentionSilence)
-	a.unit.run.emit(Event{Kind: UnitStarted, Unit: a.unit.Path})
+	a.shown = true
+	a.emit(Event{Kind: UnitStarted, Unit: a.unit})
 	a.progress()
 }
 
-func (a *activity) end() {
+func (a *activity) hide() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.shown, a.phase, a.resource = false, "", ""
-	a.silence.Stop()
+	a.shown = false
+}
+
+func (a *activity) watch() (stop func()) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.watchers++
+	if a.watchers == 1 {
+		a.heard, a.silence = time.Now(), time.AfterFunc(silenceWorthMention, a.mentionSilence)
+	}
+	return func() {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		a.watchers--
+		if a.watchers == 0 {
+			a.phase, a.resource, a.awaited, a.attended = "", "", "", false
+			a.silence.Stop()
+		}
+	}
 }
 
 func (a *activity) progress() {
 	if a.shown && a.phase != "" {
-		a.unit.run.emit(Event{Kind: UnitProgress, Unit: a.unit.Path, Phase: a.phase, Resource: a.resource})
+		a.emit(Event{Kind: UnitProgress, Unit: a.unit, Phase: a.phase, Resource: a.resource})
 	}
 }
 
-func (a *activity) enter(phase Phase) {
+func (a *activity) Enter(phase site.Phase) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.phase, a.resource = phase, ""
+	a.phase, a.resource, a.awaited, a.attended = phases[phase], "", "", phase == site.Attended
 	a.hear()
 	a.progress()
 }
 
+// await notes what the unit waits for, other than a program of its own. A wait
+// that is cut short stays noted, for the message.
+func (a *activity) await(what string) (done func()) {
+	set := func(what string) {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		a.awaited = what
+	}
+	set(what)
+	return func() { set("") }
+}
+
 func (a *activity) hear() {
-	if a.heard = time.Now(); a.shown {
+	a.heard = time.Now()
+	if a.watchers > 0 {
 		a.silence.Reset(silenceWorthMention)
 	}
 }
@@ -84,14 +158,16 @@ func (a *activity) hear() {
 func (a *activity) mentionSilence() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if quiet := time.Since(a.heard); a.shown && a.phase != "" && quiet >= silenceWorthMention {
-		a.unit.run.warn(a.unit.Path, "silent for %s%s. --timeout sets a limit", quiet.Round(time.Second), a.doing())
+	if quiet := time.Since(a.heard); a.watchers > 0 && !a.attended && quiet >= silenceWorthMention {
+		a.emit(Event{Kind: Warning, Unit: a.unit, Text: fmt.Sprintf("silent for %s%s. --timeout sets a limit", quiet.Round(time.Second), a.doing())})
 		a.silence.Reset(quiet)
 	}
 }
 
 func (a *activity) doing() string {
 	switch {
+	case a.awaited != "":
+		return ", waiting on " + a.awaited
 	case a.resource != "":
 		return ", waiting on " + a.resource
 	case a.phase == RunningHook:
@@ -102,20 +178,22 @@ func (a *activity) doing() string {
 	return ""
 }
 
-// waitingOn ends a sentence with what the unit was last busy with.
+// waitingOn ends a sentence with what the unit is busy with.
 func (a *activity) waitingOn() string {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.doing()
 }
 
-// line takes one line from an engine or a hook.
-func (a *activity) line(line engine.Line) {
+// Line takes one line from an engine or a hook.
+func (a *activity) Line(line engine.Line) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	run := a.unit.run
-	run.secrets.AddReplaced(line.Text)
-	a.write(run.secrets.Redact(line.Text))
+	// A full disk must not stop an engine halfway.
+	if err := a.write(a.redact(line.Text)); err != nil && !a.logFailed {
+		a.logFailed = true
+		a.emit(Event{Kind: Warning, Unit: a.unit, Text: "its log is incomplete: " + err.Error()})
+	}
 	if !line.Heartbeat {
 		a.hear()
 	}
@@ -124,21 +202,21 @@ func (a *activity) line(line engine.Line) {
 		a.progress()
 	}
 	if a.shown {
-		run.emit(Event{Kind: UnitLog, Unit: a.unit.Path, Text: line.Text})
+		a.emit(Event{Kind: UnitLog, Unit: a.unit, Text: line.Text})
 	}
 }
 
-// write never fails: a full disk must not stop an engine halfway.
-func (a *activity) write(text string) {
+func (a *activity) write(text string) error {
 	if a.log == nil {
-		path := a.unit.run.folder.Load().LogPath(a.unit.rootPath())
+		path, shown := a.logFile()
 		file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 		if err != nil {
-			return
+			return err
 		}
-		a.log, a.logged = file, relative(a.unit.run.project.Dir, path)
+		a.log, a.logged = file, shown
 	}
-	fmt.Fprintln(a.log, text)
+	_, err := fmt.Fprintln(a.log, text)
+	return err
 }
 
 // closeLog lets go of the file until the next line, since units are many.
@@ -151,23 +229,20 @@ func (a *activity) closeLog() {
 	}
 }
 
-func (a *activity) logPath() string {
+func (a *activity) LogPath() string {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.logged
 }
 
-// warnOnce gives warnings that each of a unit's plans would repeat.
-func (a *activity) warnOnce(texts ...string) {
+func (a *activity) Notice(text string) { a.emit(Event{Kind: Notice, Unit: a.unit, Text: text}) }
+
+// Warn gives once a warning that each of a unit's plans would repeat.
+func (a *activity) Warn(text string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.warned == nil {
-		a.warned = map[string]bool{}
-	}
-	for _, text := range texts {
-		if a.shown && !a.warned[text] {
-			a.warned[text] = true
-			a.unit.run.warn(a.unit.Path, "%s", text)
-		}
+	if a.shown && !a.warned[text] {
+		a.warned[text] = true
+		a.emit(Event{Kind: Warning, Unit: a.unit, Text: text})
 	}
 }

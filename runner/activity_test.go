@@ -8,6 +8,7 @@ import (
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/journal"
+	"github.com/stackrun/stackrun/runner/internal/site"
 	"github.com/stackrun/stackrun/stack"
 )
 
@@ -30,14 +31,14 @@ func TestSilenceIsMentionedWithItsResource(t *testing.T) {
 
 		a := run.unit(&stack.Unit{Path: ".", Dir: dir}).activity
 		defer a.closeLog()
-		a.begin()
-		a.enter(Applying)
-		a.line(engine.Line{Text: "db.main: Creating...", Resource: "db.main"})
+		stop := a.watch()
+		a.Enter(site.Applying)
+		a.Line(engine.Line{Text: "db.main: Creating...", Resource: "db.main"})
 		for range 30 {
 			time.Sleep(10 * time.Second)
-			a.line(engine.Line{Text: "db.main: Still creating...", Resource: "db.main", Heartbeat: true})
+			a.Line(engine.Line{Text: "db.main: Still creating...", Resource: "db.main", Heartbeat: true})
 		}
-		a.end()
+		stop()
 		time.Sleep(time.Hour)
 
 		want := []string{"silent for 2m0s, waiting on db.main. --timeout sets a limit", "silent for 4m0s, waiting on db.main. --timeout sets a limit"}

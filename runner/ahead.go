@@ -6,13 +6,14 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/stackrun/stackrun/runner/internal/journal"
+	"github.com/stackrun/stackrun/runner/internal/site"
+	"github.com/stackrun/stackrun/runner/internal/supply"
 	"github.com/stackrun/stackrun/stack"
 )
 
-// A head is a plan that is made before the unit's turn, against its producers'
-// present outputs. Most units do not change, so most such plans stand.
-type head struct {
+// A planAhead is a plan that is made before the unit's turn, against its producers'
+// present outputs. Most units do not change, so most such plans hold.
+type planAhead struct {
 	cancel context.CancelFunc
 	// from is set under the unit's mu, once the unit is evaluated.
 	from *evaluation
@@ -20,99 +21,111 @@ type head struct {
 	done  chan struct{}
 	draft *draft
 	took  time.Duration
-	// brittle says that any change before the unit voids the plan, as in an apply:
-	// a data source may read what was changed.
-	brittle bool
 }
 
-func (r *Run) plansAhead() bool {
-	return !r.options.NoPlanAhead && !r.destroying() && !r.options.SkipUnchanged && r.resumed == nil
-}
-
-func (u *unit) planAhead(ctx context.Context, pass Command) {
+func (r *Run) planAhead(ctx context.Context, u *unit, p *pass) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	h := &head{cancel: cancel, done: make(chan struct{}), brittle: pass != Plan}
-	defer close(h.done)
+	ahead := &planAhead{cancel: cancel, done: make(chan struct{})}
+	defer close(ahead.done)
 	u.mu.Lock()
-	worthwhile := u.runs && !u.noticeable && !u.due && (!h.brittle || !u.disturbed)
+	// In an apply, any change before the unit voids the plan: a data source may read what was changed.
+	worthwhile := u.runs && !u.hasSideEffects && !u.due && (!p.applies || !u.upstreamChanges)
 	if worthwhile {
-		u.ahead = h
+		u.ahead = ahead
 	}
 	u.mu.Unlock()
 	if !worthwhile {
 		return
 	}
-
 	start := time.Now()
-	how := u.run.reading()
-	how.verify = false // the unit's own turn does that
-	e, err := u.evaluate(ctx, how)
-	if err != nil || len(e.config.Unknown)+len(e.awaited)+len(e.mocked) > 0 {
-		return
+	// An error is dropped: it may be cured by then, and if not the unit's turn meets it.
+	_ = r.attend(ctx, u.activity, func(ctx context.Context) error { return r.makePlanAhead(ctx, u, ahead) })
+	ahead.took = time.Since(start)
+}
+
+func (r *Run) makePlanAhead(ctx context.Context, u *unit, ahead *planAhead) error {
+	how := r.mode.reading
+	how.Verify, how.Lenient = false, true // the unit's own turn does that
+	e, err := r.evaluate(ctx, u, how)
+	if err != nil || !e.whollyKnown() || len(e.awaited)+len(e.mocked) > 0 {
+		return err
 	}
 	u.mu.Lock()
-	h.from = e
+	ahead.from = e
 	u.mu.Unlock()
-	// An error is dropped: it may be cured by then, and if not the unit's turn meets it.
-	_ = u.visit(ctx, e, func(s *site) error {
-		if !s.worthPlanningAhead(ctx) || s.initialize(ctx) != nil {
+	return r.visit(ctx, u, e, site.ForPlans, func(s *site.Site) error {
+		id, state, err := r.observe(ctx, u, s, len(u.stateReader) > 0)
+		// A new unit follows new producers. The record spares asking the backend.
+		if record, _ := id.Record(); err == nil && state == nil && record.Fingerprint == "" {
+			_, state, err = r.observe(ctx, u, s, true)
+		}
+		if err != nil || state != nil && state.Empty() {
+			return err
+		}
+		return s.Initialized(ctx, func() error {
+			if len(s.Module.ProviderTargets()) > 0 { // those are planned first
+				return nil
+			}
+			p := &prepared{Site: s, inputs: &planInputs{truth: e}, identity: id, generation: u.generation, fingerprint: s.Fingerprint(id)}
+			d := r.draft(ctx, u, p, nil)
+			if d.err != nil {
+				d.discard()
+				return d.err
+			}
+			ahead.draft = d
 			return nil
-		}
-		if d := s.plan(ctx, nil); d.err == nil {
-			h.draft, h.took = d, time.Since(start)
-		}
-		return nil
+		})
 	})
 }
 
-// worthPlanningAhead says whether the unit is applied. A new one follows new producers.
-func (s *site) worthPlanningAhead(ctx context.Context) bool {
-	if s.localStatePath() == "" {
-		if record, _ := journal.ReadRecord(s.unit.Dir, s.stateID()); record.Fingerprint != "" {
-			return true // no need to ask the backend
-		}
-	}
-	state, err := s.unit.state(ctx)
-	return err == nil && !state.Empty()
-}
-
-// collectAhead waits for the plan made ahead, unless it is clear that it cannot stand.
-func (u *unit) collectAhead(now *evaluation) *draft {
+// collectAhead waits for the plan made ahead, unless it is clear that it cannot hold.
+func (t *turn) collectAhead(ctx context.Context, now *evaluation) *draft {
+	u := t.unit
 	u.mu.Lock()
-	h := u.ahead
-	u.ahead, u.due = nil, true
-	void := h != nil && (now == nil || h.brittle && u.disturbed || h.from != nil && !h.from.sameReads(now))
+	ahead := u.ahead
+	u.due = true
+	void := ahead == nil || t.pass.applies && u.upstreamChanges || len(now.awaited) > 0 || ahead.from != nil && !sameReads(u.Unit, ahead.from, now)
 	u.mu.Unlock()
-	if h == nil {
+	if void {
+		u.dropAhead()
 		return nil
 	}
-	if void {
-		h.cancel()
-	}
-	<-h.done
-	if void {
-		h.draft.discard()
+	select {
+	case <-ahead.done:
+	case <-ctx.Done():
 		return nil
 	}
-	u.busy += max(h.took-time.Since(u.result.Started), 0)
-	return h.draft
+	u.busy += max(ahead.took-time.Since(t.out.started), 0)
+	d := ahead.draft
+	ahead.draft = nil
+	return d
 }
 
-// dropAhead ends the plan ahead of a unit that had no use for it.
-func (u *unit) dropAhead() { u.collectAhead(nil) }
+// dropAhead ends the plan ahead of a unit that has no use for it.
+func (u *unit) dropAhead() {
+	u.mu.Lock()
+	ahead := u.ahead
+	u.ahead, u.due = nil, true
+	u.mu.Unlock()
+	if ahead != nil {
+		ahead.cancel()
+		<-ahead.done
+		ahead.draft.discard()
+	}
+}
 
-// sameReads says whether the outputs that the unit names are the same in both.
-func (e *evaluation) sameReads(other *evaluation) bool {
-	for _, d := range e.unit.Dependencies {
+// sameReads says whether the outputs that the unit names are the same in both evaluations.
+func sameReads(u *stack.Unit, earlier, later *evaluation) bool {
+	for _, d := range u.Dependencies {
 		key := edge{d.Name, d.Unit}
-		then, now := e.consumed[key], other.consumed[key]
+		then, now := earlier.consumed[key], later.consumed[key]
 		if d.Kind != stack.Outputs || then.Type() == cty.NilType || now.Type() == cty.NilType || !then.IsKnown() || !now.IsKnown() {
 			continue
 		}
 		before := then.AsValueMap()
 		for name, value := range now.AsValueMap() {
-			if old, ok := before[name]; reads(d, name) && (!ok || !old.RawEquals(value)) {
+			if old, ok := before[name]; supply.Reads(d, name) && (!ok || !old.RawEquals(value)) {
 				return false
 			}
 		}
@@ -120,29 +133,25 @@ func (e *evaluation) sameReads(other *evaluation) bool {
 	return true
 }
 
-// stands says whether a plan made ahead is the one that would be made now.
-func (s *site) stands(ahead *draft) bool {
-	return ahead != nil && ahead.tenure == s.tenure && ahead.fingerprint == s.fingerprint()
-}
-
-// disturbWaiters tells all that wait for the unit that it has changes. If those
+// signalChanges tells all that wait for the unit that it has changes. If those
 // are being made, their plans ahead are void, and are stopped.
-func (u *unit) disturbWaiters(applying bool) {
-	u.eachWaiter(func(waiter *unit) bool {
+func (r *Run) signalChanges(u *unit, applying bool) {
+	r.eachWaiter(u, func(waiter *unit) bool {
 		waiter.mu.Lock()
 		defer waiter.mu.Unlock()
-		if waiter.disturbed {
+		if waiter.upstreamChanges {
 			return false
 		}
-		if waiter.disturbed = true; applying && waiter.ahead != nil {
+		waiter.upstreamChanges = true
+		if applying && waiter.ahead != nil {
 			waiter.ahead.cancel()
 		}
 		return true
 	})
 }
 
-func (u *unit) isDisturbed() bool {
+func (u *unit) hasUpstreamChanges() bool {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	return u.disturbed
+	return u.upstreamChanges
 }

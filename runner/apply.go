@@ -3,179 +3,77 @@ package runner
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 
-	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/gate"
 )
 
-// apply is a unit's step in an apply or a destroy.
-func (u *unit) apply(ctx context.Context) error {
-	if done, err := u.nothingToDestroy(ctx); done || err != nil {
-		return err
+// apply applies a plan that has passed the gate, and returns the outputs if the
+// engine told them all. One without changes goes to the engine too, which then
+// records new order, refreshed values and the present encryption.
+func (t *turn) apply(ctx context.Context, p *prepared, d *draft) (map[string]engine.Output, error) {
+	r, u := t.run, t.unit
+	defer t.retire(d)
+	known, _ := u.lastSnapshot()
+	if r.mode.destroys && !d.hasChanges() && known != nil && known.Empty() {
+		t.endEmpty()
+		return nil, nil
 	}
-	e, err := u.evaluate(ctx, u.run.reading())
+	if err := t.recordStart(ctx, p, d); err != nil {
+		return nil, err
+	}
+	t.out.addMetaTargets(d.targets)
+	u.publish(nil)
+	applied, err := p.Apply(ctx, d.plan)
+
+	done, notDone := d.changes(), []engine.Change(nil)
 	if err != nil {
-		return err
+		done, notDone = splitByProgress(d.changes(), applied.Done)
 	}
-	ahead := u.collectAhead(e)
-	if len(e.config.Unknown) > 0 {
-		return fmt.Errorf("%s cannot be evaluated: it needs outputs that no dependency gives. See it with %s", strings.Join(e.config.Unknown, ", "), command("render", u.Path))
+	t.out.changes, t.out.notDone, t.out.counted = append(t.out.changes, done...), notDone, true
+	if d.details != nil {
+		u.changedOutputs = append(u.changedOutputs, d.details.ChangedOutputs...)
 	}
-	if err := u.refuseProtected(e.config); err != nil {
-		return err
+	if failure, ok := errors.AsType[*engine.Error](err); ok && failure.StalePlan() && d == u.shown && r.gates.Saved {
+		return nil, &gate.Refusal{Guard: gate.SavedPlan, Reason: "the saved plan is stale: the state changed after it was made",
+			Advice: "Make the plans again with `stackrun plan --out DIR`"}
 	}
-	return u.visit(ctx, e, func(s *site) error {
-		if skipped, err := s.skip(); skipped || err != nil {
-			return err
-		}
-		if err := s.refuseUnsavedState(ctx); err != nil {
-			return err
-		}
-		ready := s.readyPlan(ahead)
-		err := s.guarded(ctx, s.command, func() error {
-			whole := ready
-			ready = nil // another attempt starts from what the first has left
-			if whole == nil && s.mayCreate() {
-				var err error
-				if whole, err = s.create(ctx); whole == nil {
-					return err
-				}
-			}
-			return s.converge(ctx, whole)
-		})
-		if errors.Is(err, errIgnored) {
-			u.result.Status = u.run.doneStatus()
-			u.setOffer(&offer{})
-			return nil
-		}
-		return err
-	})
+	if !d.hasChanges() && known != nil && known.Exists() { // they are as they were, the sensitive ones too
+		return known.Outputs, err
+	}
+	return applied.Outputs, err
 }
 
-func (r *Run) doneStatus() Status {
-	if r.destroying() {
-		return Destroyed
+// retire keeps a plan from being applied twice. One that was shown stays to be compared with.
+func (t *turn) retire(d *draft) {
+	if d != t.unit.shown {
+		d.discard()
 	}
-	return Applied
+	d.spent = true
 }
 
-// readyPlan returns the plan that was shown or made ahead, if it still holds.
-func (s *site) readyPlan(ahead *draft) *draft {
-	shown := s.unit.shown
-	switch {
-	case s.stands(ahead):
-		return ahead
-	case shown == nil || shown.deferred != "" || shown.tenure != s.tenure:
-	case s.hasHooks(s.command, stack.BeforeHook): // they may build what the plan reads
-	case shown.from.sameOutputs(s.evaluation) || shown.fingerprint == s.fingerprint():
-		return shown
+// splitByProgress tells what an apply that ended early did from what it left. The
+// engine reports a replacement as its two halves.
+func splitByProgress(planned, reported []engine.Change) (done, notDone []engine.Change) {
+	finished := map[engine.Change]bool{}
+	for _, change := range reported {
+		finished[change] = true
 	}
-	ahead.discard()
-	shown.discard()
-	return nil
-}
-
-// converge applies the unit's meta-targets, and then the whole of it.
-func (s *site) converge(ctx context.Context, whole *draft) error {
-	u := s.unit
-	steps := s.newMetaSteps()
-	var inferred []string
-	for ; ; whole = nil {
-		if whole == nil {
-			whole = s.plan(ctx, nil)
+	for _, change := range planned {
+		parts := []engine.Change{change}
+		if change.Action == engine.Replace && !finished[change] {
+			parts = []engine.Change{{Address: change.Address, Action: engine.Delete}, {Address: change.Address, Action: engine.Create}}
 		}
-		if whole.err != nil || whole.hasChanges() {
-			u.disturbWaiters(true)
-		}
-		step, err := steps.next(ctx, whole)
-		if err != nil {
-			return err
-		}
-		if step == nil {
-			break
-		}
-		whole.discard()
-		u.noteMetaTargets(step.targets)
-		if err := s.carryOut(ctx, step); err != nil {
-			return err
-		}
-		if step.inferred {
-			inferred = append(inferred, step.targets...)
+		left := slices.DeleteFunc(slices.Clone(parts), func(part engine.Change) bool { return finished[part] })
+		switch len(left) {
+		case 0:
+			done = append(done, change)
+		case len(parts):
+			notDone = append(notDone, change)
+		default:
+			done, notDone = append(done, slices.DeleteFunc(parts, func(part engine.Change) bool { return part == left[0] })...), append(notDone, left...)
 		}
 	}
-	if len(inferred) > 0 {
-		u.suggestPin(slices.Compact(slices.Sorted(slices.Values(inferred))))
-	}
-	if whole.hasChanges() {
-		u.noteMetaTargets(s.pinnedTargets())
-	}
-	if err := s.carryOut(ctx, whole); err != nil {
-		return err
-	}
-	return s.succeed(ctx, whole)
-}
-
-// succeed ends a unit whose whole plan is applied.
-func (s *site) succeed(ctx context.Context, whole *draft) error {
-	u := s.unit
-	if u.result.Status = Unchanged; u.result.Diff != "" {
-		u.result.Status = u.run.doneStatus()
-	}
-	return s.recordSuccess(ctx, whole)
-}
-
-// carryOut applies one plan, if it is allowed to.
-func (s *site) carryOut(ctx context.Context, d *draft) error {
-	u := s.unit
-	defer d.discard()
-	// A first apply that has nothing to do still writes a state, which tells consumers that it ran.
-	if !d.hasChanges() && (s.hasState() || u.run.destroying()) {
-		u.present(d)
-		u.count(nil)
-		return nil
-	}
-	if err := s.consent(ctx, d); err != nil {
-		return err
-	}
-	session, err := s.session(ctx)
-	if err != nil {
-		return err
-	}
-	if err := s.recordStart(); err != nil {
-		return err
-	}
-	if !s.hasState() {
-		u.born.Store(true)
-	}
-	flags := s.flags.ForApply()
-	if s.needsVariablesEarly() || s.module.HasEphemeralVariables() {
-		flags = append(flags, s.variableFlags()...)
-	}
-	if u.activity.enter(Applying); u.run.destroying() {
-		u.activity.enter(Destroying)
-	}
-	applied, err := session.Apply(ctx, d.plan.File, flags)
-	u.count(applied.Done)
-	u.list(applied.Planned)
-	if len(d.targets) > 0 {
-		applied.Outputs = nil // it has left some unwritten
-	}
-	s.update(applied.State())
-	return err
-}
-
-// nothingToDestroy ends a unit that a destroy need not touch. Such a unit needs
-// no inputs, so a destroy can be repeated after its producers are gone.
-func (u *unit) nothingToDestroy(ctx context.Context) (bool, error) {
-	if !u.run.destroying() {
-		return false, nil
-	}
-	state, err := u.state(ctx)
-	if err != nil || !state.Empty() || state.unsaved {
-		return false, err
-	}
-	u.result.Status, u.result.Reason, u.result.Counted = Unchanged, "nothing to destroy", true
-	return true, nil
+	return done, notDone
 }

@@ -130,7 +130,7 @@ func TestAnUnchangedProducerGivesItsOutputsFromItsPlan(t *testing.T) {
 	})
 }
 
-func TestAUnitTakenForNewMayExist(t *testing.T) {
+func TestAnAppliedUnitMayFollowANewOne(t *testing.T) {
 	onBothEngines(t, func(t *testing.T, tr *tree) {
 		remote(tr)
 		tr.run(runner.Options{Command: runner.Apply})

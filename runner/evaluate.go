@@ -2,68 +2,50 @@ package runner
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/runner/internal/supply"
 	"github.com/stackrun/stackrun/stack"
 )
 
-// A reading is the rules by which one evaluation gets its producers' outputs.
+// A reading is the way in which a configuration is evaluated.
 type reading struct {
-	// command is the engine command that the configuration is evaluated for.
+	// command is the engine command that it is evaluated for.
 	command string
-	// mocksAs is the command whose rule for mocks holds.
-	mocksAs string
-	// skipInputs leaves out the inputs.
+	supply.Rules
 	skipInputs bool
-	// stateOnly ignores what producers have planned.
-	stateOnly bool
-	// verify demands proof that producers are wholly applied.
-	verify bool
-	// lenient makes outputs unknown where their absence would be an error.
-	lenient bool
-	// mockUnknowns puts the author's mocks in the place of unknown outputs.
-	mockUnknowns bool
 	// preflight runs no program, takes the outputs of producers that will run as
 	// unknown, and gathers faults rather than stop at the first.
 	preflight bool
 }
 
-// reading returns the rules for the run's own command.
-func (r *Run) reading() reading {
-	command := r.engineCommand()
-	switch {
-	case r.destroying():
-		return reading{command: command, mocksAs: "destroy", stateOnly: true}
-	case r.options.Command == Drift:
-		return reading{command: command, mocksAs: "apply", stateOnly: true}
-	case r.options.Command == Passthrough:
-		return reading{command: command, mocksAs: command, stateOnly: true, lenient: !takesVariables(command)}
-	}
-	return reading{command: command, mocksAs: command, verify: true}
+// inspecting is the reading of a command that takes the states as an apply has left them.
+func (r *Run) inspecting(command string) reading {
+	return reading{command: command, Rules: supply.Rules{Command: "apply", AllowMocks: r.options.AllowMocks, StateOnly: true, Lenient: true}}
 }
-
-// locating is the rules for finding a unit's state, where an apply left it.
-var locating = reading{command: "output", mocksAs: "apply", skipInputs: true, stateOnly: true, lenient: true}
 
 // An evaluation is a unit's configuration, and what went into it.
 type evaluation struct {
 	reading
-	unit   *unit
 	config *stack.Config
 	// consumed has the outputs that were given, by edge.
 	consumed map[edge]cty.Value
-	// awaited names the outputs read that are not known yet, as "producer.output",
-	// and awaitedState those that will change under a terraform_remote_state.
-	awaited, awaitedState []string
-	// mocked names the producers whose mocks stood in, where an apply would not take them.
-	mocked []string
-	// allNulls gives every declared output that is absent as null. Otherwise only
-	// those that must exist are, so that try() gives what it does under Terragrunt.
-	allNulls, omittedNulls bool
-	faults                 []error
+	// awaited names the outputs read that are not known yet, and awaitedStates the
+	// edges along which a terraform_remote_state will read something else.
+	awaited       []string
+	awaitedStates []*stack.Dependency
+	// present names the outputs that were given with their present values, and
+	// mocked the producers whose mocks stood in where an apply would not take them.
+	present, mocked []string
+	// unsettled says that an absent output was not given as the null that it may be.
+	unsettled bool
+	faults    []error
 }
 
 type edge struct {
@@ -71,36 +53,33 @@ type edge struct {
 	producer *stack.Unit
 }
 
-func (u *unit) evaluate(ctx context.Context, how reading) (*evaluation, error) {
-	e := &evaluation{reading: how, unit: u}
-	err := e.attempt(ctx)
-	if err != nil && e.omittedNulls {
-		e = &evaluation{reading: how, unit: u, allNulls: true}
-		err = e.attempt(ctx)
+// evaluate computes the unit's configuration. It looks into an absent output
+// only as far as the result depends on that.
+func (r *Run) evaluate(ctx context.Context, u *unit, how reading) (*evaluation, error) {
+	for ; ; how.Absent++ {
+		e := &evaluation{reading: how}
+		err := r.evaluateOnce(ctx, u, e)
+		settled := !e.unsettled || err == nil && (how.Absent != supply.AbsentUnknown || e.whollyKnown())
+		if settled || how.Absent == supply.AbsentNull || ctx.Err() != nil {
+			return e, err
+		}
 	}
-	return e, err
 }
 
-func (e *evaluation) attempt(ctx context.Context) error {
-	request, err := e.request(ctx)
+func (r *Run) evaluateOnce(ctx context.Context, u *unit, e *evaluation) error {
+	request, err := r.request(ctx, u, e)
 	if err != nil {
 		return err
 	}
-	if e.config, err = e.unit.Evaluate(ctx, request); err != nil {
+	if e.config, err = u.Evaluate(ctx, request); err != nil {
 		return err
 	}
-	e.unit.run.secrets.Add(e.config.Secrets...)
-	for _, input := range e.config.Inputs {
-		e.unit.run.secrets.AddMarked(input)
-	}
-	if !e.verify {
-		return nil
-	}
+	r.learnConfigSecrets(e.config)
 	// An edge holds even if the unit's configuration reads nothing along it.
-	for _, d := range e.unit.Dependencies {
+	for _, d := range u.Dependencies {
 		_, read := e.consumed[edge{d.Name, d.Unit}]
-		if d.Kind == stack.RemoteState || d.Kind == stack.Outputs && !read && !e.unit.run.options.AllowMocks && e.command == "apply" {
-			if _, err := e.outputs(ctx, d, stack.Mocks{}); err != nil {
+		if e.Verify && (d.Kind == stack.RemoteState || d.Kind == stack.Outputs && !read && !e.AllowMocks && e.command == "apply") {
+			if _, err := r.outputs(ctx, u, e, supply.Edge{Dependency: d}); err != nil {
 				return err
 			}
 		}
@@ -108,55 +87,42 @@ func (e *evaluation) attempt(ctx context.Context) error {
 	return nil
 }
 
-func (e *evaluation) request(ctx context.Context) (stack.Request, error) {
-	run := e.unit.run
+func (r *Run) request(ctx context.Context, u *unit, e *evaluation) (stack.Request, error) {
 	e.consumed = map[edge]cty.Value{}
 	request := stack.Request{
 		Command:    e.command,
-		Args:       run.commandLine(),
+		Args:       r.mode.commandLine,
 		SkipInputs: e.skipInputs,
 		// Terragrunt reads every dependency, and so refuses one that has nothing to give.
-		EveryDependency: run.options.AllowMocks && e.verify,
+		EveryDependency: e.AllowMocks && e.Verify,
 		Offline:         e.preflight,
-		Outputs:         func(d *stack.Dependency, mocks stack.Mocks) (cty.Value, error) { return e.outputs(ctx, d, mocks) },
+		Outputs: func(d *stack.Dependency, mocks stack.Mocks) (cty.Value, error) {
+			return r.outputs(ctx, u, e, supply.Edge{Dependency: d, Mocks: mocks})
+		},
 	}
 	if e.preflight {
 		return request, nil
 	}
 	var err error
-	if request.Env, err = e.unit.credentials(ctx, nil); err != nil {
+	if request.Env, err = r.services.CredentialsFor(ctx, u.Unit, nil); err != nil {
 		return request, err
 	}
-	role, err := e.unit.Role(ctx, request)
+	role, err := u.Role(ctx, request)
 	if role != nil {
-		request.Env, err = e.unit.credentials(ctx, role)
+		request.Env, err = r.services.CredentialsFor(ctx, u.Unit, role)
 	}
 	return request, err
 }
 
-// commandLine is the engine's command with its flags, in Terragrunt's order, for get_terraform_cli_args.
-func (r *Run) commandLine() []string {
-	switch r.options.Command {
-	case Passthrough:
-		return r.options.Args
-	case Apply, Destroy:
-		return slices.Concat([]string{r.engineCommand(), "-no-color", "-auto-approve", "-input=false"}, r.options.Args)
-	}
-	return slices.Concat([]string{r.engineCommand(), "-no-color", "-input=false"}, r.options.Args)
-}
-
-func (u *unit) credentials(ctx context.Context, role *stack.Role) (map[string]string, error) {
-	dir := u.run.project.Root
-	if u.run.project.CredentialsPerUnit {
-		dir = u.Dir
-	}
-	return u.run.credentials.Env(ctx, dir, role)
+func (e *evaluation) whollyKnown() bool {
+	return len(e.config.Unknown) == 0 && cty.ObjectVal(e.config.Inputs).IsWhollyKnown()
 }
 
 // locatesState says whether enough is known to find the unit's state.
 func (e *evaluation) locatesState() bool {
 	return !slices.ContainsFunc(e.config.Unknown, func(setting string) bool {
-		return slices.Contains([]string{"terraform.source", "remote_state", "download_dir", "terraform_binary", "iam_role"}, setting)
+		generatesBackend := strings.HasPrefix(setting, "generate.") && (strings.Contains(setting, "backend") || strings.Contains(setting, "state"))
+		return generatesBackend || slices.Contains([]string{"terraform.source", "remote_state", "download_dir", "terraform_binary", "iam_role"}, setting)
 	})
 }
 
@@ -165,12 +131,36 @@ func (e *evaluation) plannable() bool {
 	return e.locatesState() && !e.lacks("inputs", "generate", "extra_arguments")
 }
 
-// lacks says whether a setting of one of these kinds needs unknown outputs.
+// lacks says whether a setting of one of these kinds, such as "generate" for
+// "generate.provider", needs unknown outputs.
 func (e *evaluation) lacks(kinds ...string) bool {
-	return slices.ContainsFunc(e.config.Unknown, func(setting string) bool { return slices.Contains(kinds, kindOf(setting)) })
+	return slices.ContainsFunc(e.config.Unknown, func(setting string) bool {
+		kind, _, _ := strings.Cut(setting, ".")
+		return slices.Contains(kinds, kind)
+	})
 }
 
 // sameOutputs says whether two evaluations were given the very same outputs.
 func (e *evaluation) sameOutputs(other *evaluation) bool {
 	return maps.EqualFunc(e.consumed, other.consumed, cty.Value.RawEquals)
+}
+
+// waitsFor is the reason of a unit whose inputs do not all exist yet.
+func (e *evaluation) waitsFor() string {
+	if len(e.awaited) == 0 {
+		return "waits for outputs that are known only after apply"
+	}
+	return "waits for " + hint.Some(e.awaited, 3)
+}
+
+// standInNote says what a plan was made with in the place of what is awaited.
+func (e *evaluation) standInNote() string {
+	var parts []string
+	if len(e.present) > 0 {
+		parts = append(parts, "the present value of "+hint.Some(e.present, 3))
+	}
+	if len(e.mocked) > 0 {
+		parts = append(parts, fmt.Sprintf("the mock_outputs for %s, which are never applied", strings.Join(e.mocked, ", ")))
+	}
+	return "planned with " + strings.Join(parts, ", and ")
 }

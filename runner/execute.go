@@ -12,71 +12,71 @@ import (
 // There is always a report, and it is there that units fail. An error means
 // that the run stopped before it changed anything.
 func (r *Run) Execute(ctx context.Context) (*Report, error) {
-	report := &Report{Version: ReportVersion, Command: r.options.Command, Started: time.Now(), Removed: r.selection.Removed, Units: []Result{}}
+	report := &Report{Version: ReportVersion, Command: r.mode.verb, Destroying: r.mode.destroys, Started: time.Now(), Removed: r.selection.Removed, Units: []Result{}}
 	err := r.within(func() error { return r.execute(ctx) })
+	for _, u := range r.selected {
+		result := u.result
+		if err != nil {
+			result = r.resultOf(u, outcome{status: Skipped, reason: "the run stopped before it changed anything"})
+		}
+		report.Units = append(report.Units, result)
+	}
 	if err != nil {
 		report.Error = err.Error()
+	} else {
+		report.CriticalPath = r.criticalPath()
 	}
-	for _, u := range r.selected {
-		if err != nil {
-			u.result = u.blankResult(Skipped, "the run stopped before it changed anything")
-		}
-		report.Units = append(report.Units, u.result)
-	}
-	report.CriticalPath = r.criticalPath()
 	report.Seconds = time.Since(report.Started).Seconds()
 	return report, err
 }
 
 func (r *Run) execute(ctx context.Context) error {
+	if err := r.clearOutputFolders(); err != nil {
+		return err
+	}
 	if err := r.preflight(ctx); err != nil {
 		return err
 	}
-	switch r.options.Command {
-	case Apply, Destroy:
-		return r.change(ctx)
-	case Drift:
-		return r.walk(ctx, pass{command: Drift, step: (*unit).drift, unordered: true})
-	case Passthrough:
-		return r.walk(ctx, pass{command: Passthrough, step: (*unit).passthrough})
+	if proceed, err := r.review(ctx); !proceed {
+		return err
 	}
-	if r.options.SavePlans != "" {
-		return r.planAndSave(ctx)
-	}
-	return r.walk(ctx, r.planPass())
-}
-
-func (r *Run) planPass() pass {
-	return pass{command: Plan, step: (*unit).plan, ahead: r.plansAhead()}
-}
-
-// change applies or destroys, after a preview if there is someone to approve it.
-func (r *Run) change(ctx context.Context) error {
-	switch {
-	case r.saved != nil:
-		if err := r.adoptSavedPlans(ctx); err != nil {
+	if r.mode.changes {
+		if err := r.writeJournal(); err != nil {
 			return err
 		}
-	case r.options.Approve != nil:
-		if err := r.walk(ctx, r.planPass()); err != nil || ctx.Err() != nil {
-			return err
+	}
+	if err := r.walk(ctx, r.mode.main); err != nil {
+		return err
+	}
+	r.nameOutdatedReaders(ctx)
+	return r.savePlans(ctx)
+}
+
+func (r *Run) clearOutputFolders() error {
+	if err := r.clearSavedPlans(); err != nil {
+		return err
+	}
+	return r.clearJSON()
+}
+
+// review gives each unit the plan that is shown before anything changes, if the
+// run has such a thing, and says whether the run goes on.
+func (r *Run) review(ctx context.Context) (proceed bool, err error) {
+	switch {
+	case r.saved != nil:
+		err = r.adoptSavedPlans(ctx)
+	case r.mode.preview != nil:
+		if err := r.walk(ctx, r.mode.preview); err != nil || ctx.Err() != nil {
+			return false, err
 		}
 		if r.any(Failed) {
 			r.warn("", "the preview has failures, so nothing was changed. Mend them, or leave those units out with --exclude")
-			return nil
+			return false, nil
 		}
-		if err := r.approvePreview(ctx); err != nil {
-			return err
-		}
+		err = r.approvePreview(ctx)
 	}
-	if err := r.writeJournal(); err != nil {
-		return err
-	}
-	return r.walk(ctx, pass{command: r.options.Command, step: (*unit).apply, ahead: r.plansAhead() && !r.previewed()})
+	return err == nil, err
 }
-
-// previewed says whether changes need to have been shown before they are made.
-func (r *Run) previewed() bool { return r.saved != nil || r.options.Approve != nil }
 
 // any says whether a selected unit has ended with one of the statuses.
 func (r *Run) any(statuses ...Status) bool {
@@ -99,7 +99,7 @@ func (r *Run) criticalPath() []string {
 			return path
 		}
 		path, candidates = append(path, last.Path), nil
-		if r.options.Command != Drift {
+		if !r.mode.main.unordered {
 			for _, name := range r.order.Prerequisites(last.Path) {
 				candidates = append(candidates, r.byPath[name])
 			}

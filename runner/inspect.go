@@ -3,15 +3,14 @@ package runner
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"time"
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/secrets"
+	"github.com/stackrun/stackrun/runner/internal/site"
 )
 
 // Outputs reads the outputs of the selected units from their states, by the
@@ -22,11 +21,13 @@ func (r *Run) Outputs(ctx context.Context) (map[string]map[string]cty.Value, err
 		var mu sync.Mutex
 		var found findings
 		inParallel(r, r.selected, func(u *unit) {
-			has, err := u.supply(ctx, true)
+			state, err := r.stateForSupply(ctx, u)
 			found.addError(u, err)
 			mu.Lock()
 			defer mu.Unlock()
-			all[u.Path] = has.values
+			if err == nil {
+				all[u.Path] = state.Outputs
+			}
 		})
 		if ctx.Err() != nil {
 			return ctx.Err()
@@ -51,8 +52,7 @@ func (r *Run) Render(ctx context.Context) (rendered cty.Value, err error) {
 		return cty.NilVal, err
 	}
 	err = r.within(func() error {
-		e := &evaluation{unit: u, reading: reading{command: "render", mocksAs: "apply", stateOnly: true, lenient: true}}
-		request, err := e.request(ctx)
+		request, err := r.request(ctx, u, &evaluation{reading: r.inspecting("render")})
 		if err != nil {
 			return err
 		}
@@ -107,45 +107,30 @@ func (r *Run) Unlock(ctx context.Context, confirm func(Lock) (bool, error)) (fou
 		return nil, err
 	}
 	err = r.within(func() error {
-		how := locating
-		how.skipInputs = false
-		e, err := u.evaluate(ctx, how)
-		if err != nil || !e.locatesState() {
-			return err
+		lock := func() (bool, error) {
+			err := u.siteLock.acquire(ctx)
+			return err == nil, err
 		}
-		return u.visit(ctx, e, func(s *site) error {
-			if err := s.persevere(ctx, func() (err error) { found, err = s.findLock(ctx); return err }); err != nil || found == nil {
+		return r.visitState(ctx, u, true, lock, func(s *site.Site) error {
+			return s.AtState(ctx, func() (err error) {
+				found, err = unlock(ctx, s, confirm)
 				return err
-			}
-			if confirm != nil {
-				if agreed, err := confirm(*found); err != nil || !agreed {
-					return cmp.Or(err, ErrDeclined)
-				}
-			}
-			session, err := s.session(ctx)
-			if err != nil {
-				return err
-			}
-			return session.ForceUnlock(ctx, found.ID, s.earlyVariableFlags())
+			})
 		})
 	})
 	return found, err
 }
 
-// findLock plans nothing, since engines tell of a lock only when they run into it.
-func (s *site) findLock(ctx context.Context) (*Lock, error) {
-	s.flags = append(s.flags, engine.Flag{Name: "refresh", Value: "false", HasValue: true})
-	d := s.plan(ctx, []string{"terraform_data.stackrun_looks_for_a_lock"})
-	d.discard()
-	failure, ok := errors.AsType[*engine.Error](d.err)
-	if !ok {
-		return nil, d.err
+func unlock(ctx context.Context, s *site.Site, confirm func(Lock) (bool, error)) (*Lock, error) {
+	held, err := s.FindLock(ctx)
+	if held == nil {
+		return nil, err
 	}
-	if lock, held := failure.Lock(); held {
-		return &Lock{ID: lock.ID, Holder: lock.Who, Operation: lock.Operation, Created: lock.Created}, nil
+	found := &Lock{ID: held.ID, Holder: held.Who, Operation: held.Operation, Created: held.Created}
+	if confirm != nil {
+		if agreed, err := confirm(*found); err != nil || !agreed {
+			return found, cmp.Or(err, ErrDeclined)
+		}
 	}
-	if failure.AboutState() || failure.ExpiredCredentials() {
-		return nil, d.err
-	}
-	return nil, nil // it had the lock, and failed later
+	return found, s.ForceUnlock(ctx, found.ID)
 }

@@ -2,134 +2,179 @@ package runner
 
 import (
 	"context"
-	"maps"
+	"errors"
+	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/runner/internal/planstore"
+	"github.com/stackrun/stackrun/runner/internal/supply"
 	"github.com/stackrun/stackrun/stack"
 )
 
+// An offer is what a unit has for its consumers once it has had its turn in a
+// pass. The zero offer is that of a unit which is as its state says.
+type offer struct {
+	planstore.Offer
+	// secret names outputs that pass on a secret without being marked.
+	secret []string
+}
+
+// makeUnknown replaces the outputs of which a plan tells nothing for certain.
+func (o *offer) makeUnknown(names []string) {
+	planned := map[string]engine.Output{}
+	for name, output := range o.Planned {
+		planned[name] = output
+	}
+	for _, name := range names {
+		planned[name] = engine.Output{Value: cty.DynamicVal, Sensitive: planned[name].Sensitive}
+	}
+	o.Planned, o.Changed = planned, slices.Compact(slices.Sorted(slices.Values(slices.Concat(o.Changed, names))))
+}
+
+func (u *unit) setOffer(o *offer) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.offer = o
+}
+
+func (u *unit) offered() *supply.Offer {
+	u.mu.Lock()
+	o := u.offer
+	u.mu.Unlock()
+	if o == nil {
+		return nil
+	}
+	offered := &supply.Offer{Declared: o.Declared, Changed: o.Changed, New: o.New, Unread: o.Unread, Partial: o.Partial}
+	if o.Planned != nil {
+		offered.Outputs = marked(o.Planned, o.secret)
+	}
+	return offered
+}
+
 // outputs gives an evaluation what it gets along one edge.
-func (e *evaluation) outputs(ctx context.Context, d *stack.Dependency, mocks stack.Mocks) (cty.Value, error) {
-	value, err := e.resolve(ctx, d, mocks)
+func (r *Run) outputs(ctx context.Context, consumer *unit, e *evaluation, along supply.Edge) (cty.Value, error) {
+	producer := r.unit(along.Unit)
+	d, err := supply.Decision{Value: cty.DynamicVal}, error(nil)
+	if !e.preflight || !producer.runs {
+		done := consumer.activity.await("the outputs of " + producer.Path)
+		d, err = r.decide(ctx, consumer, e.Rules, along)
+		if ctx.Err() != nil {
+			return cty.NilVal, ctx.Err()
+		}
+		done()
+	}
 	if err != nil && e.preflight {
 		e.faults = append(e.faults, err)
-		value, err = cty.DynamicVal, nil
+		d, err = supply.Decision{Value: cty.DynamicVal}, nil
 	}
-	if err == nil {
-		e.consumed[edge{d.Name, d.Unit}] = value
-	}
-	return value, err
-}
-
-func (e *evaluation) resolve(ctx context.Context, d *stack.Dependency, mocks stack.Mocks) (cty.Value, error) {
-	run := e.unit.run
-	producer := run.unit(d.Unit)
-	if e.preflight && producer.runs {
-		return cty.DynamicVal, nil
-	}
-	has, err := producer.supply(ctx, e.stateOnly)
 	if err != nil {
-		return cty.NilVal, unreadable(e.unit, d, err)
+		return cty.NilVal, err
 	}
-	if has.unread {
-		if e.mockUnknowns && mayMockPlan(mocks) {
-			e.mocked = append(e.mocked, producer.Path)
-			return cty.ObjectVal(mocks.Values), nil
-		}
-		e.await(d, producer.Path)
-		return cty.DynamicVal, nil
-	}
+	e.note(along.Dependency, d)
+	return d.Value, nil
+}
 
-	values := has.values
-	use := mockUseFor(e.mocksAs, mocks, run.options.AllowMocks)
-	whollyMocked := use >= mockIfUnapplied && len(values) == 0
-	if whollyMocked || use == mockAsReal {
-		values = mocks.Merge(values)
+func (e *evaluation) note(along *stack.Dependency, d supply.Decision) {
+	producer := along.Unit.Path
+	add := func(list *[]string, item string) {
+		if !slices.Contains(*list, item) {
+			*list = append(*list, item)
+		}
 	}
-	missing := missingFrom(values, d)
-	var fault error
-	if !whollyMocked || len(missing) > 0 {
-		fault = e.vet(ctx, d, has, missing)
+	e.consumed[edge{along.Name, along.Unit}] = d.Value
+	e.unsettled = e.unsettled || d.Unsettled
+	if d.AwaitsAll {
+		add(&e.awaited, producer)
 	}
-	if fault == nil && run.options.AllowMocks && e.verify && d.Kind == stack.Outputs && !whollyMocked && len(has.declared) == 0 {
-		fault = &stack.Problem{Unit: e.unit.Path, Position: d.At, Summary: producer.Path + " has no outputs, and no mock may stand in for " + e.mocksAs,
-			Detail: "With --allow-mocks that is an error, as under Terragrunt. Set skip_outputs = true if only the order matters."}
+	for _, name := range d.Awaited {
+		add(&e.awaited, "output "+name+" of "+producer)
 	}
-	if fault != nil {
-		standIns := mocks.Merge(has.values)
-		lacksSomething := len(missing) > 0 || len(has.values) == 0
+	for _, name := range d.Present {
+		add(&e.present, "output "+name+" of "+producer)
+	}
+	if d.Mocked {
+		add(&e.mocked, producer)
+	}
+	if along.Kind == stack.RemoteState && (d.AwaitsAll || len(d.Awaited) > 0) {
+		e.awaitedStates = append(e.awaitedStates, along)
+	}
+}
+
+// decide looks up what the decision needs of the producer, and no more.
+func (r *Run) decide(ctx context.Context, consumer *unit, rules supply.Rules, along supply.Edge) (supply.Decision, error) {
+	producer := r.unit(along.Unit)
+	known := supply.Producer{Offer: producer.offered()}
+	fault := func(at stack.Position, summary, detail string) error {
+		return &stack.Problem{Unit: consumer.Path, Position: at, Summary: summary, Detail: detail}
+	}
+	for {
+		d := supply.Decide(rules, along, known)
+		var err error
 		switch {
-		case ctx.Err() != nil:
-			return cty.NilVal, ctx.Err()
-		case lacksSomething && len(missingFrom(standIns, d)) == 0 && (use == mockForPlan || e.mockUnknowns && mayMockPlan(mocks)):
-			e.mocked = append(e.mocked, producer.Path)
-			return cty.ObjectVal(standIns), nil
-		case e.lenient:
-			return cty.DynamicVal, nil
+		case d.Fault != nil:
+			summary, detail := r.wordFault(producer, known, d.Fault)
+			return d, fault(d.Fault.At, summary, detail)
+		case d.Need == supply.NeedNothing:
+			return d, nil
+		case d.Need == supply.NeedProbe:
+			known.Probe, err = r.probe(ctx, producer)
+		default:
+			known.State, err = r.stateForSupply(ctx, producer)
 		}
-		return cty.NilVal, fault
-	}
-
-	values = e.withNulls(values, has.declared, missing)
-	if e.mockUnknowns && mayMockPlan(mocks) && mockUnknowns(values, mocks) {
-		e.mocked = append(e.mocked, producer.Path)
-	}
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		changes := d.Kind == stack.RemoteState && slices.Contains(has.changed, name)
-		if reads(d, name) && (changes || !values[name].IsWhollyKnown()) {
-			e.await(d, "output "+name+" of "+producer.Path)
+		// A producer that has yet to get a place for its state has no present value either.
+		if errors.Is(err, errNotLocated) && rules.StandIns != supply.NoStandIns && known.Offer != nil {
+			known.State, err = &supply.State{}, nil
 		}
-	}
-	if d.Kind == stack.RemoteState && has.unborn && len(e.awaitedState) == 0 {
-		e.await(d, producer.Path)
-	}
-	return cty.ObjectVal(values), nil
-}
-
-func (e *evaluation) await(d *stack.Dependency, what string) {
-	list := &e.awaited
-	if d.Kind == stack.RemoteState {
-		list = &e.awaitedState
-	}
-	if !slices.Contains(*list, what) {
-		*list = append(*list, what)
-	}
-}
-
-// withNulls puts back the null outputs, which engines drop from a state.
-func (e *evaluation) withNulls(values map[string]cty.Value, declared []string, missing []stack.OutputRef) map[string]cty.Value {
-	all := make(map[string]cty.Value, len(values))
-	maps.Copy(all, values)
-	for _, name := range declared {
-		if _, present := all[name]; present {
-			continue
+		if errors.Is(err, errNotLocated) && rules.Lenient {
+			return supply.Decision{Value: cty.DynamicVal}, nil
 		}
-		if e.allNulls || slices.ContainsFunc(missing, func(ref stack.OutputRef) bool { return ref.Name == name }) {
-			all[name] = cty.NullVal(cty.DynamicPseudoType)
-		} else {
-			e.omittedNulls = true
+		if err != nil {
+			return d, fault(along.At, "cannot read the outputs of "+producer.Path, err.Error())
 		}
 	}
-	return all
 }
 
-// missingFrom returns the references along d that must have a value and have none.
-func missingFrom(values map[string]cty.Value, d *stack.Dependency) []stack.OutputRef {
-	return slices.DeleteFunc(slices.Clone(d.Reads), func(ref stack.OutputRef) bool {
-		_, present := values[ref.Name]
-		return present || ref.Optional
-	})
+func (r *Run) wordFault(producer *unit, known supply.Producer, fault *supply.Fault) (summary, detail string) {
+	path := producer.Path
+	switch fault.Kind {
+	case supply.Undeclared:
+		return fmt.Sprintf("%s declares no output %q", path, fault.Output), "Declare it there, or see which it has with " + hint.Command("output", path) + "."
+	case supply.OutputNotApplied:
+		return fmt.Sprintf("output %q of %s is declared, but not applied yet", fault.Output, path), r.howToApply(producer)
+	case supply.OutputNotKnown:
+		return "cannot read the outputs of " + path, fmt.Sprintf("Its state has no output %q, and without its module nothing tells whether that is null. Mend its source.", fault.Output)
+	case supply.ProbeFailed:
+		return "cannot read the outputs of " + path, fmt.Sprintf("its state has no output %q, and the plan that would tell whether that is null failed: %v", fault.Output, known.Probe.Err)
+	case supply.NoOutputs:
+		return path + " has no outputs, and no mock may stand in", "With --allow-mocks that is an error, as under Terragrunt. Set skip_outputs = true if only the order matters."
+	}
+	return fmt.Sprintf("needs %s, which %s", path, howUnapplied(fault.Kind, known.State)), r.howToApply(producer)
 }
 
-func reads(d *stack.Dependency, output string) bool {
-	return d.ReadsAll || slices.ContainsFunc(d.Reads, func(ref stack.OutputRef) bool { return ref.Name == output })
+func howUnapplied(kind supply.FaultKind, state *supply.State) string {
+	switch kind {
+	case supply.Tainted:
+		return "was left half-applied: its state has a tainted or deposed object of " + hint.Some(state.Tainted, 3)
+	case supply.HalfApplied:
+		return "was left half-applied by an apply that failed, was stopped or had -target"
+	}
+	return "is not applied"
 }
 
-// kindOf gives "generate" for the setting "generate.provider".
-func kindOf(setting string) string {
-	kind, _, _ := strings.Cut(setting, ".")
-	return kind
+// howToApply says how a producer that is not ready gets applied.
+func (r *Run) howToApply(producer *unit) string {
+	alone := hint.Command("apply", producer.Path, "--with-deps")
+	switch {
+	case producer.exclusion != "":
+		return fmt.Sprintf("It is left out of this run (%s). Apply it first: %s.", producer.exclusion, alone)
+	case r.mode.destroys:
+		return "Apply it again with " + alone + ", or give the dependency block mock_outputs that are allowed for \"destroy\"."
+	case producer.runs || !r.mode.reading.Verify:
+		return "Run " + alone + " first."
+	}
+	return "Add --with-deps to this command, or run " + alone + " first."
 }

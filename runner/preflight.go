@@ -1,74 +1,30 @@
 package runner
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
+	"github.com/stackrun/stackrun/runner/internal/gate"
+	"github.com/stackrun/stackrun/runner/internal/policy"
 	"github.com/stackrun/stackrun/stack"
 )
-
-// findings gathers problems from several goroutines.
-type findings struct {
-	mu       sync.Mutex
-	problems stack.Problems
-}
-
-func (f *findings) add(problems ...*stack.Problem) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.problems = append(f.problems, problems...)
-}
-
-func (f *findings) addError(u *unit, err error) {
-	if err != nil {
-		f.add(u.problems(err)...)
-	}
-}
-
-// sorted returns the problems in a fixed order. A cause that many units share is told once.
-func (f *findings) sorted() stack.Problems {
-	slices.SortStableFunc(f.problems, func(a, b *stack.Problem) int {
-		return cmp.Or(cmp.Compare(a.Unit, b.Unit), cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
-	})
-	var distinct stack.Problems
-	sharers := map[[2]string][]string{}
-	for _, p := range f.problems {
-		cause := [2]string{p.Summary, p.Detail}
-		if sharers[cause] = append(sharers[cause], p.Unit); len(sharers[cause]) == 1 {
-			distinct = append(distinct, p)
-		}
-	}
-	for _, p := range distinct {
-		if units := slices.Compact(sharers[[2]string{p.Summary, p.Detail}]); len(units) > 1 {
-			p.Detail = strings.TrimSpace(p.Detail + "\nThe same goes for " + someOf(units[1:]) + ".")
-		}
-	}
-	return distinct
-}
-
-func someOf(paths []string) string {
-	const most = 20
-	if len(paths) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(paths[:most], ", "), len(paths)-most)
-	}
-	return strings.Join(paths, ", ")
-}
 
 // preflight reports, all at once, what the files and the states can tell before anything changes.
 func (r *Run) preflight(ctx context.Context) error {
 	var found findings
 	inParallel(r, r.selected, func(u *unit) {
-		var err error
-		u.exclusion, err = r.selection.Exclusion(ctx, u.Unit, r.engineCommand())
+		found.addError(u, r.attend(ctx, u.activity, func(ctx context.Context) (err error) {
+			u.exclusion, err = r.selection.Exclusion(ctx, u.Unit, r.mode.reading.command)
+			return err
+		}))
 		u.runs = u.exclusion == ""
-		found.addError(u, err)
 	})
 	// What is destroyed or inspected may have been made from other files than today's.
-	if r.reading().verify {
+	if r.mode.reading.Verify {
+		if err := r.fetchSources(ctx, &found); err != nil {
+			return err
+		}
 		found.add(r.selection.Preflight(ctx, r.options.AllowMocks)...)
 	}
 	faulty := map[string]bool{}
@@ -77,20 +33,15 @@ func (r *Run) preflight(ctx context.Context) error {
 	}
 	inParallel(r, r.selected, func(u *unit) {
 		if u.runs && !faulty[u.Path] {
-			u.rehearse(ctx, &found)
+			found.addError(u, r.attend(ctx, u.activity, func(ctx context.Context) error { return r.rehearse(ctx, u, &found) }))
 		}
 	})
-	for _, u := range r.selected {
-		if u.noticeable {
-			u.eachWaiter(func(waiter *unit) bool {
-				known := waiter.noticeable
-				waiter.noticeable = true
-				return !known
-			})
-		}
-	}
-	if r.options.Command == Apply && !r.options.Ordered {
+	r.spreadSideEffects()
+	if r.mode.needsEarlierLayers {
 		r.checkEarlierLayers(ctx, &found)
+	}
+	if r.resumed != nil {
+		r.checkResumedStates(ctx, &found)
 	}
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -102,73 +53,73 @@ func (r *Run) preflight(ctx context.Context) error {
 	for _, warning := range problems {
 		r.warn(warning.Unit, "%s", strings.TrimPrefix(warning.Error(), warning.Unit+": "))
 	}
-	if r.options.Command == Destroy {
-		r.warnOfDependents(ctx)
+	if r.mode.destroys {
+		r.warnOfSurvivors(ctx)
 	}
 	return nil
 }
 
+// fetchSources lets the checks see remote modules as they do local ones.
+func (r *Run) fetchSources(ctx context.Context, found *findings) error {
+	fetch := r.selection.FetchSources
+	if r.options.UpdateSource {
+		fetch = r.selection.UpdateSources
+	}
+	activity := r.newActivity("", "")
+	activity.await("the units' remote sources")
+	return r.attend(ctx, activity, func(ctx context.Context) error {
+		found.add(fetch(ctx)...)
+		return ctx.Err()
+	})
+}
+
 // rehearse evaluates the unit as far as that needs no program and no unit that is yet to run.
-func (u *unit) rehearse(ctx context.Context, found *findings) {
-	how := u.run.reading()
+func (r *Run) rehearse(ctx context.Context, u *unit, found *findings) error {
+	if r.mode.gated {
+		for _, one := range r.project.Policies(u.Unit) {
+			found.addError(u, policy.Check(r.project.Root, one))
+		}
+	}
+	how := r.mode.reading
 	how.preflight = true
-	e, err := u.evaluate(ctx, how)
-	if how.verify {
+	e, err := r.evaluate(ctx, u, how)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if how.Verify {
 		for _, fault := range e.faults {
 			found.addError(u, fault)
 		}
 	}
 	if err != nil {
 		// A plan goes on with the other units, and reports this in the unit's turn.
-		u.noticeable = true
-		mayMend := !slices.ContainsFunc(u.problems(err), func(p *stack.Problem) bool { return !p.Transient }) && len(u.run.order.Prerequisites(u.Path)) > 0
-		if u.run.changing() && !mayMend {
-			found.addError(u, err)
+		u.hasSideEffects = true
+		mayMend := !slices.ContainsFunc(u.problems(err), func(p *stack.Problem) bool { return !p.Transient }) && len(r.order.Prerequisites(u.Path)) > 0
+		if r.mode.changes && !mayMend {
+			return err
 		}
-		return
+		return nil
 	}
-	u.noticeable = e.config.Impure || len(e.config.Hooks) > 0 || e.lacks("hook")
-	found.addError(u, u.refuseProtected(e.config))
-	if !e.lacks("terraform_binary") {
-		_, err := u.engine(ctx, e.config)
-		found.addError(u, err)
+	u.hasSideEffects = e.config.Impure || len(e.config.Hooks) > 0 || e.lacks("hook")
+	if r.mode.changes {
+		found.addError(u, r.gates.Check(gate.Plan{Unit: u.Path, Protected: e.config.PreventDestroy}))
 	}
+	if e.lacks("terraform_binary") {
+		return nil
+	}
+	_, err = r.services.FindEngine(ctx, u.Unit, e.config)
+	return err
 }
 
-func (r *Run) checkEarlierLayers(ctx context.Context, found *findings) {
-	earlier, err := r.selection.Earlier(ctx)
-	if err != nil {
-		found.addError(r.selected[0], err)
-		return
-	}
-	inParallel(r, earlier, func(of *stack.Unit) {
-		u := r.unit(of)
-		if excluded, _ := r.selection.Exclusion(ctx, of, "apply"); excluded != "" {
-			return
+func (r *Run) spreadSideEffects() {
+	for _, u := range r.selected {
+		if !u.hasSideEffects {
+			continue
 		}
-		why := ""
-		state, err := u.state(ctx)
-		if err == nil {
-			why, err = u.unapplied(ctx, state, true)
-		}
-		if found.addError(u, err); why != "" {
-			found.add(&stack.Problem{Unit: u.Path, Summary: fmt.Sprintf("the unit %s, and its layer %q comes before the selection", why, u.Layer),
-				Detail: "Add --with-deps to this command, to apply earlier layers first."})
-		}
-	})
-}
-
-// warnOfDependents names the applied units that a destroy would leave without their producers.
-func (r *Run) warnOfDependents(ctx context.Context) {
-	dependents := r.selection.Dependents(ctx)
-	inParallel(r, dependents, func(of *stack.Unit) { _, _ = r.unit(of).state(ctx) })
-	var paths []string
-	for _, of := range dependents {
-		if state, err := r.unit(of).state(ctx); err == nil && !state.Empty() {
-			paths = append(paths, of.Path)
-		}
-	}
-	if len(paths) > 0 {
-		r.warn("", "applied units that are not selected depend on what is destroyed: %s. Add --with-dependents to destroy them first", someOf(paths))
+		r.eachWaiter(u, func(waiter *unit) bool {
+			known := waiter.hasSideEffects
+			waiter.hasSideEffects = true
+			return !known
+		})
 	}
 }

@@ -2,137 +2,180 @@ package runner
 
 import (
 	"context"
-	"fmt"
-	"maps"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 
+	"github.com/stackrun/stackrun/runner/internal/digest"
 	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/journal"
+	"github.com/stackrun/stackrun/runner/internal/planstore"
+	"github.com/stackrun/stackrun/runner/internal/states"
+	"github.com/stackrun/stackrun/runner/internal/supply"
+	"github.com/stackrun/stackrun/stack"
 )
 
-// skip ends a unit that --resume or --skip-unchanged finds as it was at its last
-// apply here. It also refuses a damaged state, which comes before either.
-func (s *site) skip() (bool, error) {
-	u, run := s.unit, s.unit.run
-	if err := s.soundState(); err != nil || run.resumed == nil && !run.options.SkipUnchanged || run.destroying() {
-		return false, err
+// recordAttempt notes which state the run goes to, so that a resume goes to no other.
+func (r *Run) recordAttempt(id states.Identity) error {
+	if err := r.checkResumedState(id); err != nil {
+		return err
 	}
-	record, err := journal.ReadRecord(u.Dir, s.stateID())
-	if err != nil || len(s.awaitedState)+len(s.mocked) > 0 || record.Fingerprint != s.appliedPrint(s.fingerprint()) {
-		return false, err
-	}
-	switch {
-	case run.resumed != nil && record.Series == run.resumed.Series:
-		u.result.Reason = "done in the run that is resumed"
-	case run.options.SkipUnchanged:
-		u.result.Reason = "same files and inputs as at its last apply here; drift is not checked"
-	default:
-		return false, nil
-	}
-	u.result.Status = Skipped
-	u.setOffer(&offer{})
-	return true, nil
+	return journal.Attempt{Series: r.series(), State: id.Key}.Save(id.Unit)
 }
 
 // recordStart marks the unit as half-applied, before the first change.
-func (s *site) recordStart() error {
-	if s.before == nil {
-		record, err := journal.ReadRecord(s.unit.Dir, s.stateID())
+func (t *turn) recordStart(ctx context.Context, p *prepared, d *draft) error {
+	if p.before == nil {
+		record, err := p.identity.Record()
 		if err != nil {
 			return err
 		}
-		record.Unfinished = record.Unfinished || !s.hasState()
-		s.before = &record
+		if p.Partial() { // on a new unit, it leaves the rest unmade
+			state, err := p.State(ctx, p.identity)
+			if err != nil {
+				return err
+			}
+			record.Unfinished = record.Unfinished || state.Empty()
+		}
+		p.before = &record
 	}
-	return journal.Record{Unfinished: true, SecretOutputs: s.before.SecretOutputs}.Save(s.unit.Dir, s.stateID())
+	if !d.hasChanges() {
+		return nil
+	}
+	return p.identity.SaveRecord(journal.Record{Unfinished: true, SecretOutputs: p.before.SecretOutputs})
 }
 
-// recordSuccess notes that the whole plan is applied, and opens the unit to its consumers.
-func (s *site) recordSuccess(ctx context.Context, whole *draft) error {
-	u := s.unit
-	last, err := journal.ReadRecord(u.Dir, s.stateID())
-	if err != nil {
-		return err
+// record notes that the whole plan is applied, and opens the unit to its
+// consumers. outputs is nil if only the state has them.
+func (t *turn) record(ctx context.Context, p *prepared, whole *draft, outputs map[string]engine.Output) error {
+	r, u := t.run, t.unit
+	if p.before == nil { // there was nothing to destroy
+		return nil
+	}
+	t.out.status = Unchanged
+	if len(t.out.texts) > 0 {
+		t.out.status = t.doneStatus()
 	}
 	var record journal.Record
 	switch {
-	case s.flags.Partial() && s.before == nil:
-		return nil
-	case s.flags.Partial(): // it finishes nothing, and spoils nothing that was finished
-		record = journal.Record{Unfinished: s.before.Unfinished || u.run.destroying(), SecretOutputs: last.SecretOutputs}
-	case !u.run.destroying():
-		record = journal.Record{Series: u.run.series(), Fingerprint: s.appliedPrint(whole.fingerprint), SecretOutputs: s.secretOutputs(ctx)}
-		u.setOffer(&offer{})
+	case p.Partial(): // it finishes nothing, and spoils nothing that was finished
+		record = journal.Record{Unfinished: p.before.Unfinished || r.mode.destroys, SecretOutputs: p.before.SecretOutputs}
+	case !r.mode.destroys:
+		record = journal.Record{Series: r.series(), Fingerprint: p.appliedDigest(whole.fingerprint), Watched: p.watchedWithHooks()}
+		if outputs == nil && hasSecrets(p.Config) {
+			state, err := p.State(ctx, p.identity)
+			if err != nil {
+				return err
+			}
+			outputs = state.Outputs
+		}
+		if outputs == nil && len(p.Module.Outputs()) == 0 {
+			outputs = map[string]engine.Output{}
+		}
+		r.learnOutputSecrets(outputs, nil)
+		if hasSecrets(p.Config) {
+			record.SecretOutputs = r.passedOnSecrets(outputs)
+		}
+		u.setOffer(&offer{Offer: planstore.Offer{Planned: outputs, Declared: p.Module.Outputs()}, secret: record.SecretOutputs})
 	}
-	u.setup.Lock()
-	if u.stored != nil {
-		noted := *u.stored
-		noted.record = record
-		u.stored = &noted
+	if err := p.identity.SaveRecord(record); err != nil {
+		return err
 	}
-	u.setup.Unlock()
-	if record.Equal(last) {
-		return nil
-	}
-	return record.Save(u.Dir, s.stateID())
+	_, _, err := r.observe(ctx, u, p.Site, p.HasBeforeHooks(t.pass.hooks))
+	return err
 }
 
-// secretOutputs names the outputs that pass on a secret input without being
-// marked, so that later runs mask them too.
-func (s *site) secretOutputs(ctx context.Context) []string {
-	hasSecrets := len(s.config.Secrets) > 0
-	for _, input := range s.config.Inputs {
-		hasSecrets = hasSecrets || input.ContainsMarked()
+func (p *prepared) appliedDigest(of planstore.Fingerprint) string {
+	var remoteOutputs []string
+	for _, d := range p.Unit.Dependencies {
+		outputs, ok := p.inputs.truth.consumed[edge{d.Name, d.Unit}]
+		if !ok || d.Kind != stack.RemoteState || !outputs.IsKnown() {
+			continue
+		}
+		for name, value := range outputs.Elements() {
+			if supply.Reads(d, name.AsString()) {
+				remoteOutputs = append(remoteOutputs, name.AsString(), value.GoString())
+			}
+		}
 	}
-	if !hasSecrets {
-		return nil
+	return p.AppliedDigest(of, p.identity, remoteOutputs)
+}
+
+// watchedWithHooks adds the hooks' commands, which the environment may have a part in.
+func (p *prepared) watchedWithHooks() string {
+	d := digest.New(p.watched)
+	for _, hook := range p.Config.Hooks {
+		if slices.Contains(hook.Commands, "apply") {
+			d.Add(hook.Execute...)
+		}
 	}
-	state, err := s.unit.state(ctx)
-	if err != nil {
-		return s.module.Outputs()
+	return d.String()
+}
+
+// skip ends a unit that --resume or --skip-unchanged finds as it was at its last apply here.
+func (t *turn) skip(ctx context.Context, p *prepared) (bool, error) {
+	r, e := t.run, p.inputs.truth
+	if !r.mode.skips || len(e.awaitedStates)+len(e.mocked)+len(p.UnknownVariables()) > 0 || !e.plannable() {
+		return false, nil
 	}
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(state.Outputs)), func(name string) bool {
-		return state.Outputs[name].Sensitive || !s.unit.run.secrets.Holds(state.Outputs[name].Value)
+	var record journal.Record
+	same := false
+	err := p.AtState(ctx, func() (err error) {
+		if p.identity, _, err = r.observe(ctx, t.unit, p.Site, false); err != nil {
+			return err
+		}
+		record, err = p.identity.Record()
+		same = record.Fingerprint == p.appliedDigest(p.Fingerprint(p.identity)) && (record.Watched == "" || record.Watched == p.watchedWithHooks())
+		return errors.Join(err, r.checkResumedState(p.identity))
 	})
+	// If the state cannot be told without the unit's own hooks, its turn runs those.
+	if _, undecided := errors.AsType[*stack.Problem](err); undecided {
+		return false, nil
+	}
+	switch {
+	case err != nil || !same:
+		return false, err
+	case r.resumed != nil && record.Series == r.resumed.Series:
+		t.out.reason = "done in the run that is resumed"
+	case r.options.SkipUnchanged:
+		t.out.reason = "same files and inputs as at its last apply here; drift is not checked"
+	default:
+		return false, nil
+	}
+	t.out.status = Skipped
+	t.unit.setOffer(&offer{})
+	return true, nil
+}
+
+// watchedDigest covers every file that --changed-since counts for it.
+func (r *Run) watchedDigest(ctx context.Context, u *unit) (string, error) {
+	files, err := u.WatchedFiles(ctx)
+	if err != nil {
+		return "", err
+	}
+	d := digest.New()
+	for _, file := range files {
+		written := slices.ContainsFunc(r.options.Ignore, func(path string) bool { return filepath.IsLocal(hint.Relative(path, file)) })
+		if written || slices.Contains([]string{".terraform.lock.hcl", "error-signals.json"}, filepath.Base(file)) {
+			continue
+		}
+		if info, err := os.Stat(file); err == nil {
+			d.Add(hint.Relative(r.project.Root, file), strconv.FormatBool(info.Mode()&0o100 != 0))
+			d.AddFiles(file)
+		}
+	}
+	return d.String(), nil
 }
 
 // forgetApply keeps --skip-unchanged from skipping a unit whose state was edited.
-func (s *site) forgetApply() error {
-	record, err := journal.ReadRecord(s.unit.Dir, s.stateID())
+func forgetApply(id states.Identity) error {
+	record, err := id.Record()
 	if err != nil || record.Fingerprint == "" {
 		return err
 	}
 	record.Fingerprint = ""
-	return record.Save(s.unit.Dir, s.stateID())
-}
-
-// unsavedState is the file in which an engine leaves a state that the backend refused.
-func (s *site) unsavedState() (path string, exists bool) {
-	path = filepath.Join(s.dir.Path, "errored.tfstate")
-	_, err := os.Stat(path)
-	return path, err == nil
-}
-
-// refuseUnsavedState stops an apply that would make again what only
-// errored.tfstate knows of. Once that is pushed, it is removed.
-func (s *site) refuseUnsavedState(ctx context.Context) error {
-	path, exists := s.unsavedState()
-	if !exists {
-		return nil
-	}
-	if unsaved, err := engine.ReadState(path); err == nil {
-		s.update(nil)
-		if saved, err := s.unit.state(ctx); err == nil && saved.Content == unsaved.Content {
-			s.unit.run.notice(s.unit.Path, "errored.tfstate has been pushed, and is removed")
-			return os.Remove(path)
-		}
-	}
-	return fmt.Errorf("an earlier apply could not save its state, so this one would not know all that exists\n%s", s.unsavedStateAdvice(path))
-}
-
-func (s *site) unsavedStateAdvice(path string) string {
-	return fmt.Sprintf("That state is kept in %s. Push it with %s, or delete the file to discard it.",
-		relative(s.unit.run.project.Dir, path), command("run", s.unit.Path, "--", "state", "push", "errored.tfstate"))
+	return id.SaveRecord(record)
 }

@@ -52,15 +52,15 @@ type Result struct {
 	Import int `json:"import"`
 	Move   int `json:"move"`
 	Forget int `json:"forget"`
-	// Changes lists the resources behind the counts.
+	// Changes lists the resources behind the counts: for an apply, what was done.
 	Changes []Change `json:"changes,omitempty"`
 	// NotDone lists what an apply that failed or was stopped had yet to do.
 	NotDone []Change `json:"not_done,omitempty"`
 	// Unapplied lists, for [Drift], what an apply would change because the code
 	// is ahead of the state.
 	Unapplied []Change `json:"unapplied,omitempty"`
-	// NotPlanned says that a [Deferred] unit has no plan at all, so that nothing
-	// is known of what it will destroy.
+	// NotPlanned says that a [Deferred] unit has no plan, or none for some of its
+	// resources, so that what it will destroy is not known.
 	NotPlanned bool `json:"not_planned,omitempty"`
 	// Policies has the verdict of each policy that saw a plan of the unit.
 	Policies []PolicyResult `json:"policies,omitempty"`

@@ -2,43 +2,39 @@ package runner
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
+	"github.com/stackrun/stackrun/runner/internal/digest"
+	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/journal"
 	"github.com/stackrun/stackrun/runner/internal/planstore"
+	"github.com/stackrun/stackrun/runner/internal/site"
+	"github.com/stackrun/stackrun/runner/internal/states"
 	"github.com/stackrun/stackrun/stack"
 )
 
 // recall takes the selection and the settings of an earlier run, for --resume and --plan.
 func (r *Run) recall() error {
 	o := &r.options
-	for _, dir := range []*string{&o.SavePlans, &o.UsePlans} {
-		if *dir != "" {
-			*dir = below(r.project.Dir, *dir)
-			o.Ignore = append(slices.Clip(o.Ignore), *dir)
-		}
-	}
-	switch {
-	case o.SavePlans != "" && o.PlanDestroy:
-		return errors.New("the plans of a destroy cannot be saved. Run `stackrun destroy`, which shows them and asks")
-	case !o.Resume && o.UsePlans == "":
-		return nil
-	case o.Command != Apply || o.Resume && o.UsePlans != "":
-		return errors.New("--resume and --plan are for apply, one at a time")
-	case len(o.Query.Selectors) > 0 || o.Query.All || len(o.Query.Exclude) > 0 || o.Query.ChangedSince != "":
-		return errors.New("--resume and --plan repeat an earlier selection, and take none of their own")
-	case o.Resume:
+	if o.Resume {
 		return r.recallJournal()
+	}
+	if o.UsePlans == "" {
+		return nil
 	}
 	var err error
 	if r.saved, err = planstore.Read(o.UsePlans); err != nil {
 		return err
 	}
-	if len(o.Args) == 0 {
+	recalledArgs := len(o.Args) == 0 && len(r.saved.Args) > 0
+	if recalledArgs {
 		o.Args = r.saved.Args
 	}
 	o.AllowMocks = o.AllowMocks || r.saved.AllowMocks
@@ -46,7 +42,7 @@ func (r *Run) recall() error {
 	for _, saved := range r.saved.Units {
 		units = append(units, saved.Path)
 	}
-	return r.repeat(units, r.saved.Engine, r.saved.Features)
+	return r.repeat(units, r.saved.Engine, r.saved.Features, recalledArgs)
 }
 
 func (r *Run) recallJournal() (err error) {
@@ -61,23 +57,35 @@ func (r *Run) recallJournal() (err error) {
 	case r.resumed.Args != r.argsDigest():
 		return errors.New("the last apply had other words after --. They may hold secrets and are not stored, so give the same ones again")
 	}
+	if changed := changedVariables(r.resumed.Environment); len(changed) > 0 {
+		return fmt.Errorf("the last apply had another %s, which may choose other states or accounts. Set that as it was, or start a new apply", strings.Join(changed, ", "))
+	}
+	if len(o.Expect) == 0 {
+		o.Expect = r.resumed.Expect
+	}
 	o.AllowMocks, o.NoDestroy, o.Ordered = o.AllowMocks || r.resumed.AllowMocks, o.NoDestroy || r.resumed.NoDestroy, o.Ordered || r.resumed.Ordered
-	return r.repeat(r.resumed.Units, r.resumed.Engine, r.resumed.Features)
+	return r.repeat(r.resumed.Units, r.resumed.Engine, r.resumed.Features, false)
 }
 
 // repeat selects units by their paths from the project root. An engine or a feature given now wins.
-func (r *Run) repeat(units []string, engine string, features map[string]string) (err error) {
+func (r *Run) repeat(units []string, engine string, features map[string]string, recalledArgs bool) (err error) {
+	recalledEngine := r.options.Engine == "" && engine != ""
 	r.options.Engine = cmp.Or(r.options.Engine, engine)
 	r.options.Query = stack.Query{Exact: true}
 	for _, path := range units {
-		r.options.Query.Selectors = append(r.options.Query.Selectors, relative(r.project.Dir, filepath.Join(r.project.Root, path)))
+		r.options.Query.Selectors = append(r.options.Query.Selectors, hint.Relative(r.project.Dir, filepath.Join(r.project.Root, path)))
 	}
 	all := map[string]string{}
 	maps.Copy(all, features)
-	if maps.Copy(all, r.project.Features); !maps.Equal(all, r.project.Features) {
-		r.project, err = stack.Open(r.project.Dir, stack.Options{Features: all})
-		r.ownsProject = true
+	maps.Copy(all, r.project.Features)
+	if maps.Equal(all, r.project.Features) && !recalledArgs && !recalledEngine {
+		return nil
 	}
+	// The edges may depend on any of these.
+	options := stack.Options{Features: all, Engine: r.options.Engine}
+	options.AddArguments(r.options.Args)
+	r.project, err = stack.Open(r.project.Dir, options)
+	r.ownsProject = true
 	return err
 }
 
@@ -85,9 +93,54 @@ func (r *Run) argsDigest() string {
 	if len(r.options.Args) == 0 {
 		return ""
 	}
-	d := newDigest()
-	d.add(r.options.Args...)
-	return d.String()
+	return digest.New(r.options.Args...).String()
+}
+
+// choosingVariables has a digest of each variable that is set, and can choose a state or an account.
+func choosingVariables() map[string]string {
+	digests := map[string]string{}
+	for _, name := range slices.Concat(site.AccountVariables, []string{"TF_WORKSPACE", "TF_HTTP_ADDRESS"}) {
+		if value := os.Getenv(name); value != "" {
+			digests[name] = digest.New(value).String()[:16]
+		}
+	}
+	return digests
+}
+
+// changedVariables names those that differ from a journal's.
+func changedVariables(then map[string]string) []string {
+	if then == nil {
+		return nil
+	}
+	now := choosingVariables()
+	names := slices.Concat(slices.Collect(maps.Keys(then)), slices.Collect(maps.Keys(now)))
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return then[name] == now[name] })
+}
+
+// checkResumedStates refuses, before anything changes, to go on in other states than the run began in.
+func (r *Run) checkResumedStates(ctx context.Context, found *findings) {
+	inParallel(r, r.selected, func(u *unit) {
+		if attempt, _ := journal.LastAttempt(u.Dir); !u.runs || attempt == nil || attempt.Series != r.resumed.Series {
+			return
+		}
+		// The unit's turn meets an error again, or finds that it is cured.
+		if id, err := r.identity(ctx, u); err == nil {
+			found.addError(u, r.checkResumedState(id))
+		}
+	})
+}
+
+func (r *Run) checkResumedState(id states.Identity) error {
+	if r.resumed == nil {
+		return nil
+	}
+	attempt, err := journal.LastAttempt(id.Unit)
+	if attempt == nil || attempt.Series != r.resumed.Series || attempt.State == id.Key {
+		return err
+	}
+	return fmt.Errorf("the apply that is resumed went to another state than this one would (%s backend, workspace %q)\n"+
+		"Choose the backend and the workspace as that run did, or start a new apply", id.Backend, id.Workspace)
 }
 
 // series is shared by an apply and those that resume it.
@@ -104,9 +157,9 @@ func (r *Run) writeJournal() error {
 	}
 	o := r.options
 	j := journal.Journal{Command: string(o.Command), Series: r.series(), Engine: o.Engine, Features: r.project.Features,
-		AllowMocks: o.AllowMocks, NoDestroy: o.NoDestroy, Ordered: o.Ordered, Args: r.argsDigest()}
+		AllowMocks: o.AllowMocks, NoDestroy: o.NoDestroy, Ordered: o.Ordered, Args: r.argsDigest(), Environment: choosingVariables(), Expect: o.Expect}
 	for _, u := range r.selected {
-		j.Units = append(j.Units, u.rootPath())
+		j.Units = append(j.Units, u.rootPath)
 	}
 	return j.Save(r.project.Root)
 }

@@ -17,9 +17,12 @@ import (
 
 	"github.com/stackrun/stackrun/dag"
 	"github.com/stackrun/stackrun/runner/internal/credentials"
+	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/gate"
 	"github.com/stackrun/stackrun/runner/internal/journal"
 	"github.com/stackrun/stackrun/runner/internal/planstore"
 	"github.com/stackrun/stackrun/runner/internal/secrets"
+	"github.com/stackrun/stackrun/runner/internal/site"
 	"github.com/stackrun/stackrun/runner/internal/supervisor"
 	"github.com/stackrun/stackrun/stack"
 )
@@ -79,6 +82,9 @@ type Options struct {
 	Approve func(context.Context, Approval) (bool, error)
 	// Terminal, if set, is given to a [Passthrough] command of a single unit.
 	Terminal *Terminal
+	// LendTerminal, if set, gives a hook of a single unit the terminal, so that it
+	// can ask a question. Nothing else may use it until it is given back.
+	LendTerminal func() (terminal *Terminal, giveBack func())
 }
 
 // A Terminal is the standard streams of an engine that the user talks to.
@@ -98,37 +104,49 @@ func DefaultJobs() int { return min(4*runtime.GOMAXPROCS(0), 16) }
 // context, once.
 type Run struct {
 	options   Options
+	mode      mode
+	gates     gate.Rules
 	project   *stack.Project
 	selection *stack.Selection
 	// order is the graph that the run walks, and waiters its mirror image.
 	order, waiters *dag.Graph
 	selected       []*unit
 	byPath         map[string]*unit
+	units          sync.Map // a *stack.Unit to its *unit, selected or not
 
 	// resumed and saved are what Resume and UsePlans have read.
 	resumed *journal.Journal
 	saved   *planstore.Manifest
-	// ownsProject says that the run opened the project again, with other features.
+	// ownsProject says that the run opened the project again, with other settings.
 	ownsProject bool
+	// warnings are for whoever is asked to approve the run.
+	warnings []string
+	// reachesOutside says that a selected unit lies outside the working directory.
+	reachesOutside bool
 
-	folder      atomic.Pointer[journal.Run]
-	files       atomic.Int64 // numbers the files in the private folder
-	secrets     secrets.Set
-	credentials credentials.Provider
-	engines     sync.Map // a program's path to its probe
-	units       sync.Map // a *stack.Unit to its *unit, selected or not
+	folder   atomic.Pointer[journal.Run]
+	secrets  secrets.Set
+	services site.Services
 }
 
 // New selects the units of a run. It starts no engine.
 func New(ctx context.Context, project *stack.Project, options Options) (*Run, error) {
-	r := &Run{options: options, project: project, byPath: map[string]*unit{}}
-	if r.options.Jobs < 1 {
-		r.options.Jobs = DefaultJobs()
+	if err := options.check(); err != nil {
+		return nil, err
 	}
-	if err := errors.Join(r.checkArgs(), r.recall()); err != nil {
+	r := &Run{options: options, project: project, byPath: map[string]*unit{}}
+	r.options.complete(project.Dir)
+	if err := r.recall(); err != nil {
 		return nil, err
 	}
 	var err error
+	if r.mode, err = newMode(r.options); err != nil {
+		return nil, err
+	}
+	if r.gates, err = r.gateRules(); err != nil {
+		return nil, err
+	}
+	r.project.LimitStackFetches(options.Timeout)
 	if r.selection, err = r.project.Select(ctx, r.options.Query); err != nil {
 		return nil, err
 	}
@@ -137,7 +155,7 @@ func New(ctx context.Context, project *stack.Project, options Options) (*Run, er
 	}
 	r.order = r.selection.Graph()
 	r.waiters = r.order.Reverse()
-	if r.destroying() {
+	if r.mode.destroys {
 		r.order, r.waiters = r.waiters, r.order
 	}
 	waves, err := r.order.Waves()
@@ -163,30 +181,14 @@ func (r *Run) Force() {
 	}
 }
 
-func (r *Run) destroying() bool { return r.options.Command == Destroy || r.options.PlanDestroy }
-
-// changing says whether the run is one that changes infrastructure.
-func (r *Run) changing() bool { return r.options.Command == Apply || r.options.Command == Destroy }
-
-// engineCommand is the command that the unit's configuration is evaluated for.
-func (r *Run) engineCommand() string {
-	switch r.options.Command {
-	case Apply, Destroy:
-		return string(r.options.Command)
-	case Passthrough:
-		return r.options.Args[0]
-	}
-	return "plan"
-}
-
-// within calls work while the run has its folder of logs and secrets.
+// within calls work while the run has its folder of logs and secrets, and its services.
 func (r *Run) within(work func() error) error {
 	folder, err := journal.StartRun(r.project.Root)
 	if err != nil {
 		return err
 	}
 	r.folder.Store(folder)
-	r.credentials = credentials.Provider{Command: r.project.Credentials, Private: folder.Private(), Secret: r.secrets.Add}
+	r.startServices(folder)
 	err = r.redacted(work())
 	if r.ownsProject {
 		defer r.project.Close()
@@ -195,4 +197,21 @@ func (r *Run) within(work func() error) error {
 		r.warn("", "the run's private files are not all removed: %v", closeErr)
 	}
 	return err
+}
+
+func (r *Run) startServices(folder *journal.Run) {
+	v, o := &r.services, r.options
+	v.Project, v.Folder, v.Secrets, v.Verb = r.project, folder, &r.secrets, string(r.mode.verb)
+	v.Engine, v.UpdateSource, v.Ignore = o.Engine, o.UpdateSource, o.Ignore
+	v.Credentials = &credentials.Provider{Command: r.project.Credentials, Private: folder.Private(), Secret: r.secrets.Add}
+	v.Warn = func(text string) { r.warn("", "%s", text) }
+	if o.LendTerminal == nil || len(r.selected) != 1 {
+		return
+	}
+	var lent sync.Mutex // the hooks of several producers may run at once
+	v.LendTerminal = func() (engine.Stdio, func()) {
+		lent.Lock()
+		terminal, giveBack := o.LendTerminal()
+		return engine.Stdio(*terminal), func() { giveBack(); lent.Unlock() }
+	}
 }

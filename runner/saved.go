@@ -1,29 +1,37 @@
 package runner
 
 import (
-	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/stackrun/stackrun/runner/internal/digest"
 	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/planstore"
+	"github.com/stackrun/stackrun/runner/internal/site"
+	"github.com/stackrun/stackrun/runner/internal/states"
+	"github.com/stackrun/stackrun/runner/internal/supply"
 	"github.com/stackrun/stackrun/stack"
 )
 
-// planAndSave saves the plans only if every unit has one, so that a folder of
-// plans is always the whole of what was reviewed.
-func (r *Run) planAndSave(ctx context.Context) error {
-	dir := r.options.SavePlans
-	if err := planstore.Clear(dir); err != nil {
-		return err
+func (r *Run) clearSavedPlans() error {
+	if r.options.SavePlans == "" {
+		return nil
 	}
-	if err := r.walk(ctx, r.planPass()); err != nil {
-		return err
+	return planstore.Clear(r.options.SavePlans)
+}
+
+// savePlans saves the plans only if every unit has one, so that a folder of
+// plans is always the whole of what was reviewed.
+func (r *Run) savePlans(ctx context.Context) error {
+	dir := r.options.SavePlans
+	if dir == "" {
+		return nil
 	}
 	if ctx.Err() != nil || r.any(Failed) {
 		r.warn("", "no plans are saved, as not every unit has one")
@@ -31,7 +39,7 @@ func (r *Run) planAndSave(ctx context.Context) error {
 	}
 	manifest := &planstore.Manifest{Args: r.options.Args, Engine: r.options.Engine, Features: r.project.Features, AllowMocks: r.options.AllowMocks}
 	for _, u := range r.selected {
-		saved, err := u.toSaved(ctx)
+		saved, err := r.toSaved(ctx, u)
 		if err != nil {
 			return u.problems(err)
 		}
@@ -40,42 +48,65 @@ func (r *Run) planAndSave(ctx context.Context) error {
 	if err := manifest.Write(dir); err != nil {
 		return err
 	}
-	r.notice("", "the plans are saved, with any secrets in them. Apply them with %s", command("apply", "--plan", shortest(r.project.Dir, dir)))
+	if rel := hint.Relative(r.project.Dir, dir); filepath.IsLocal(rel) {
+		dir = rel
+	}
+	r.notice("", "the plans are saved, with any secrets in them. Apply them with %s", hint.Command("apply", "--plan", dir))
 	return nil
 }
 
-// shortest gives a path from dir if it is below it, and otherwise as it is.
-func shortest(dir, path string) string {
-	if rel := relative(dir, path); filepath.IsLocal(rel) {
-		return rel
-	}
-	return path
-}
-
-func (u *unit) toSaved(ctx context.Context) (planstore.Unit, error) {
-	saved := planstore.Unit{Path: u.rootPath()}
+func (r *Run) toSaved(ctx context.Context, u *unit) (saved planstore.Unit, err error) {
 	d := u.shown
 	if d == nil {
-		saved.Skipped = true
-		return saved, nil
+		return planstore.Unit{Path: u.rootPath, Skipped: true}, nil
 	}
-	state, err := u.state(ctx)
-	if err != nil {
+	saved = planstore.Unit{Path: u.rootPath, Fingerprint: d.fingerprint, State: d.stateStamp, Deferred: d.deferred, Changes: d.changes(), Offer: planstore.Offer{Partial: true}}
+	if d.offer != nil {
+		saved.Offer = d.offer.Offer
+	}
+	if saved.State == "" {
+		if saved.State, err = r.stateStamp(ctx, u); err != nil {
+			return saved, err
+		}
+	}
+	if d.deferred != "" {
+		saved.Fingerprint.Watched, err = r.deferredDigest(ctx, u)
 		return saved, err
 	}
-	saved.Fingerprint, saved.State, saved.Deferred, saved.Changes = d.fingerprint, state.Stamp(), d.deferred, d.changes()
-	saved.Offer = planstore.Offer{Planned: d.offer.planned, Declared: d.offer.declared, Changed: d.offer.changed, Unread: d.offer.unread, Unborn: d.offer.unborn}
-	if d.deferred == "" {
-		saved.PlanFile, saved.HasChanges, saved.Text, saved.LockFile = d.plan.File, d.plan.HasChanges, u.result.Diff, string(d.lockFile)
-	}
+	saved.PlanFile, saved.HasChanges, saved.Text, saved.LockFile = d.plan.File, d.plan.HasChanges, u.result.Diff, d.lockFile
 	return saved, nil
+}
+
+// stateStamp is for a unit that has no plan, and may not have a place for its state yet.
+func (r *Run) stateStamp(ctx context.Context, u *unit) (string, error) {
+	state, err := r.state(ctx, u)
+	if errors.Is(err, errNotLocated) {
+		return new(engine.State).Stamp(), nil
+	}
+	if err != nil {
+		return "", err
+	}
+	return state.Stamp(), nil
+}
+
+// deferredDigest covers all that could change what a deferred unit will do, as it has no plan file to hold it.
+func (r *Run) deferredDigest(ctx context.Context, u *unit) (string, error) {
+	watched, err := r.watchedDigest(ctx, u)
+	d := digest.New(watched)
+	d.Add(r.options.Args...)
+	for _, entry := range slices.Sorted(slices.Values(os.Environ())) {
+		if strings.HasPrefix(entry, "TF_VAR_") || strings.HasPrefix(entry, "TF_WORKSPACE=") {
+			d.Add(entry)
+		}
+	}
+	return d.String(), err
 }
 
 // adoptSavedPlans makes the saved plans the preview, unless one is stale.
 func (r *Run) adoptSavedPlans(ctx context.Context) error {
 	saved := map[*unit]planstore.Unit{}
 	for _, one := range r.saved.Units {
-		u := r.byPath[relative(r.project.Dir, filepath.Join(r.project.Root, one.Path))]
+		u := r.byPath[hint.Relative(r.project.Dir, filepath.Join(r.project.Root, one.Path))]
 		switch {
 		case u == nil:
 			return fmt.Errorf("the saved plans are stale: %s is no unit here. Plan again", one.Path)
@@ -83,14 +114,14 @@ func (r *Run) adoptSavedPlans(ctx context.Context) error {
 			u.runs, u.exclusion = false, "skipped when the plans were saved"
 		case u.runs:
 			saved[u] = one
-			u.setOffer(&offer{planned: one.Offer.Planned, declared: one.Offer.Declared, changed: one.Offer.Changed, unread: one.Offer.Unread, unborn: one.Offer.Unborn})
-			u.learnSecrets(one.Offer.Planned, nil)
+			u.setOffer(&offer{Offer: one.Offer})
+			r.learnOutputSecrets(one.Offer.Planned, nil)
 		}
 	}
 	var found findings
 	inParallel(r, r.selected, func(u *unit) {
 		if one, ok := saved[u]; ok {
-			found.addError(u, u.adopt(ctx, one))
+			found.addError(u, r.attend(ctx, u.activity, func(ctx context.Context) error { return r.adopt(ctx, u, one) }))
 		}
 	})
 	if ctx.Err() != nil {
@@ -100,31 +131,31 @@ func (r *Run) adoptSavedPlans(ctx context.Context) error {
 }
 
 // adopt evaluates the unit as the plan did, and compares.
-func (u *unit) adopt(ctx context.Context, saved planstore.Unit) error {
-	e, err := u.evaluate(ctx, reading{command: "plan", mocksAs: "plan", verify: true})
+func (r *Run) adopt(ctx context.Context, u *unit, saved planstore.Unit) error {
+	e, err := r.evaluate(ctx, u, reading{command: "plan", Rules: supply.Rules{Command: "plan", Verify: true, AllowMocks: r.options.AllowMocks}})
 	if err != nil {
 		return err
 	}
-	d := &draft{from: e, fingerprint: e.fingerprint(), deferred: saved.Deferred, details: &engine.Details{Changes: saved.Changes}}
+	d := &draft{from: e, fingerprint: site.ConfigFingerprint(e.config), deferred: saved.Deferred}
 	var differs []string
 	if e.plannable() {
-		err = u.visit(ctx, e, func(s *site) error {
-			d.fingerprint, d.tenure = s.fingerprint(), s.tenure
-			same, err := s.adoptLockFile(saved.LockFile)
-			if !same {
-				differs = append(differs, "providers' lock file")
-			}
+		err = r.visit(ctx, u, e, site.ForPlans, func(s *site.Site) (err error) {
+			differs, err = r.adoptInSite(ctx, u, s, saved, d)
 			return err
 		})
-		if err != nil {
-			return err
-		}
 	}
-	state, err := u.state(ctx)
+	if err == nil && d.stateStamp == "" {
+		d.stateStamp, err = r.stateStamp(ctx, u)
+	}
+	now := d.fingerprint
+	if err == nil && saved.Fingerprint.Watched != "" {
+		now.Watched, err = r.deferredDigest(ctx, u)
+	}
 	if err != nil {
 		return err
 	}
-	if differs = append(differs, saved.Fingerprint.Differences(d.fingerprint)...); state.Stamp() != saved.State {
+	differs = append(differs, saved.Fingerprint.Differences(now)...)
+	if d.stateStamp != saved.State {
 		differs = append(differs, "state")
 	}
 	if len(differs) > 0 {
@@ -132,29 +163,36 @@ func (u *unit) adopt(ctx context.Context, saved planstore.Unit) error {
 		return &stack.Problem{Unit: u.Path, Summary: "the saved plan is stale; changed since: " + strings.Join(differs, ", "),
 			Detail: "Nothing was applied. Make the plans again with `stackrun plan --out DIR`."}
 	}
-	if u.shown = d; saved.Deferred != "" {
+	u.shown = d
+	if saved.Deferred != "" {
+		d.details = &engine.Details{Changes: saved.Changes}
 		return nil
 	}
-	// A copy, since plans are removed once they are used.
-	d.plan = &engine.Plan{File: u.run.privatePath(".tfplan"), HasChanges: saved.HasChanges, Text: saved.Text}
-	return saved.CopyPlan(u.run.options.UsePlans, d.plan.File)
+	// A copy, since the folder may change under the run.
+	return saved.CopyPlan(r.options.UsePlans, d.plan.File)
 }
 
-// adoptLockFile makes init choose the providers that a saved plan was made with,
-// where the checkout does not choose. It says whether they are the same.
-func (s *site) adoptLockFile(saved string) (bool, error) {
-	path := filepath.Join(s.dir.Path, lockFileName)
-	present, err := os.ReadFile(path)
-	if saved == "" || err == nil {
-		return saved == "" || bytes.Equal(providerVersions(present), providerVersions([]byte(saved))), nil
+func (r *Run) adoptInSite(ctx context.Context, u *unit, s *site.Site, saved planstore.Unit, d *draft) (differs []string, err error) {
+	sameProviders, err := s.AdoptLockFile(saved.LockFile)
+	if err != nil {
+		return nil, err
 	}
-	if err := os.WriteFile(path, []byte(saved), 0o644); err != nil {
-		return true, err
+	if !sameProviders {
+		differs = append(differs, "providers' lock file")
 	}
-	return true, s.dir.CopyLockFileBack()
-}
-
-// providerVersions leaves out a lock file's checksums, which init adds to on each platform.
-func providerVersions(lockFile []byte) []byte {
-	return bytes.Join(regexp.MustCompile(`(?m)^\s*(provider|version)\s.*\S`).FindAll(lockFile, -1), nil)
+	if s.LacksEarlyVariable() {
+		d.fingerprint = s.Fingerprint(states.Identity{})
+		return differs, nil
+	}
+	return differs, s.AtState(ctx, func() error {
+		return s.Initialized(ctx, func() error {
+			id, state, err := r.observe(ctx, u, s, true)
+			if err != nil {
+				return err
+			}
+			d.fingerprint, d.stateStamp = s.Fingerprint(id), state.Stamp()
+			d.plan = s.AdoptPlan(&engine.Plan{File: r.services.PrivatePath(".tfplan"), HasChanges: saved.HasChanges, Text: saved.Text})
+			return nil
+		})
+	})
 }

@@ -4,161 +4,222 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/journal"
+	"github.com/stackrun/stackrun/runner/internal/site"
+	"github.com/stackrun/stackrun/runner/internal/states"
+	"github.com/stackrun/stackrun/runner/internal/supply"
+	"github.com/stackrun/stackrun/stack"
 )
 
-// stored is a unit's state, or why it cannot be read, with what else tells how
-// far the unit is applied.
-type stored struct {
+// A snapshot is a unit's state, or why it cannot be read, with what else tells
+// how far the unit is applied. It is never changed.
+type snapshot struct {
 	*engine.State
-	declared []string
+	identity states.Identity
 	record   journal.Record
-	err      error
-	// damaged says that err is about the file, not about reaching it.
-	damaged bool
+	// declared names the module's outputs, unless moduleUnread.
+	declared     []string
+	moduleUnread bool
 	// unsaved says that an errored.tfstate may know of more.
 	unsaved bool
+	err     error
 }
 
-// state returns the unit's state, which is read once unless something changes it.
-func (u *unit) state(ctx context.Context) (*stored, error) {
-	u.setup.Lock()
-	defer u.setup.Unlock()
-	if u.stored == nil {
-		var err error
-		if u.active != nil {
-			err = u.active.explain(u.active.pullState(ctx))
-		} else {
-			err = u.readState(ctx)
-		}
-		if ctx.Err() != nil {
-			return nil, ctx.Err()
-		}
-		if err != nil {
-			u.stored = &stored{err: err}
-		}
-	}
-	return u.stored, u.stored.err
+var errNotLocated = errors.New("its state cannot be located")
+
+// publish makes s what the run knows of the unit's state, or with nil forgets that.
+func (u *unit) publish(s *snapshot) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.snapshot = s
+	close(u.published)
+	u.published = make(chan struct{})
 }
 
-// readState opens a site for nothing but the state.
-func (u *unit) readState(ctx context.Context) (err error) {
-	s, err := u.openForState(ctx, locating)
-	if s != nil && u.stored == nil && s.needsVariablesEarly() {
-		if err := s.close(); err != nil {
-			return err
-		}
-		withInputs := locating
-		withInputs.skipInputs = false
-		s, err = u.openForState(ctx, withInputs)
+func (u *unit) lastSnapshot() (s *snapshot, next <-chan struct{}) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.snapshot, u.published
+}
+
+// observe settles the identity of an open unit's state, and publishes the state.
+// Without pull it returns no snapshot where that would take an engine.
+func (r *Run) observe(ctx context.Context, u *unit, s *site.Site, pull bool) (states.Identity, *snapshot, error) {
+	id, err := s.Identity(ctx)
+	if err != nil {
+		return id, nil, err
 	}
-	if s == nil {
+	state, err := s.PeekState(id)
+	if state == nil && err == nil && pull {
+		state, err = s.State(ctx, id)
+	}
+	if state == nil {
+		u.publish(nil)
+		return id, nil, err
+	}
+	record, err := id.Record()
+	if err != nil {
+		return id, nil, err
+	}
+	seen := &snapshot{State: state, identity: id, record: record, declared: s.Module.Outputs(), moduleUnread: s.WithoutModule, unsaved: s.HasUnsavedState()}
+	r.learnOutputSecrets(state.Outputs, record.SecretOutputs)
+	u.publish(seen)
+	return id, seen, nil
+}
+
+// state returns the unit's state, which is read once unless something changes
+// it. Never call it with a site open.
+func (r *Run) state(ctx context.Context, u *unit) (*snapshot, error) {
+	if known, _ := u.lastSnapshot(); known != nil {
+		return known, known.err
+	}
+	if err := u.stateReader.acquire(ctx); err != nil {
+		return nil, err
+	}
+	defer u.stateReader.release()
+	if known, _ := u.lastSnapshot(); known != nil {
+		return known, known.err
+	}
+	var seen *snapshot
+	err := r.attend(ctx, u.activity, func(ctx context.Context) (err error) {
+		seen, err = r.readState(ctx, u, "")
 		return err
-	}
-	defer func() { err = errors.Join(err, s.close()) }()
-	read := func() error {
-		if u.stored != nil {
-			return nil
+	})
+	// The next to ask would fail in the same way, or wait as long. One who was only cancelled tells nothing.
+	if err != nil && (ctx.Err() == nil || errors.Is(err, errTimeout)) {
+		u.mu.Lock()
+		defer u.mu.Unlock()
+		if u.snapshot == nil {
+			u.snapshot = &snapshot{err: err}
 		}
-		return s.pullState(ctx)
 	}
-	if u.runs {
-		return s.explain(read())
-	}
-	return s.explain(s.withHooks(ctx, locating.command, read))
+	return seen, err
 }
 
-// openForState returns no site for a unit whose state's place depends on a
-// producer that is not applied: it can have no state.
-func (u *unit) openForState(ctx context.Context, how reading) (*site, error) {
-	e, err := u.evaluate(ctx, how)
+func (r *Run) stateForSupply(ctx context.Context, u *unit) (*supply.State, error) {
+	s, err := r.state(ctx, u)
 	if err != nil {
 		return nil, err
 	}
-	if !e.locatesState() {
-		u.stored = &stored{State: &engine.State{}}
-		return nil, nil
-	}
-	if e.lacks("generate") { // init may need such a file, whatever its values
-		how.mockUnknowns = true
-		if e, err = u.evaluate(ctx, how); err != nil {
-			return nil, err
-		}
-	}
-	return u.open(ctx, e)
+	return &supply.State{Outputs: marked(s.Outputs, s.record.SecretOutputs), Declared: s.declared, ModuleUnread: s.moduleUnread,
+		Exists: s.Exists(), Empty: s.Empty(), Tainted: s.Unfinished, Unfinished: s.record.Unfinished}, nil
 }
 
-// pullState asks the engine. It is called with the unit's setup held.
-func (s *site) pullState(ctx context.Context) error {
-	return s.persevere(ctx, func() error {
-		session, err := s.session(ctx)
+// identity returns that of the unit's state.
+func (r *Run) identity(ctx context.Context, u *unit) (states.Identity, error) {
+	s, err := r.state(ctx, u)
+	if err != nil {
+		return states.Identity{}, err
+	}
+	return s.identity, nil
+}
+
+// readState opens a site for nothing but the state. If the unit has hooks that
+// run before ownCommand, it reads within those.
+func (r *Run) readState(ctx context.Context, u *unit, ownCommand string) (seen *snapshot, err error) {
+	read := func(s *site.Site) error {
+		observe := func() (err error) {
+			_, seen, err = r.observe(ctx, u, s, true)
+			return err
+		}
+		if !s.HasBeforeHooks(ownCommand) {
+			return s.AtState(ctx, observe)
+		}
+		return s.WithinHooks(ctx, ownCommand, func() error {
+			if err := observe(); err != nil || ownCommand != "plan" {
+				return err
+			}
+			return site.ErrNoResult
+		})
+	}
+	// Whoever has the site open publishes the state, and a reader need not wait for more.
+	lockOrSnapshot := func() (locked bool, err error) {
+		for {
+			known, next := u.lastSnapshot()
+			if known != nil && ownCommand == "" {
+				seen = known
+				return false, known.err
+			}
+			select {
+			case u.siteLock <- struct{}{}:
+				return true, nil
+			case <-next:
+			case <-ctx.Done():
+				return false, ctx.Err()
+			}
+		}
+	}
+	err = r.visitState(ctx, u, false, lockOrSnapshot, read)
+	return seen, err
+}
+
+var errNeedsInputs = errors.New("the inputs are needed")
+
+// visitState calls work with a site that is opened for the state, once lock has
+// taken the siteLock. Unless asked for, the inputs are evaluated only if init may need them.
+func (r *Run) visitState(ctx context.Context, u *unit, withInputs bool, lock func() (bool, error), work func(*site.Site) error) error {
+	how := r.inspecting("output")
+	for _, how.skipInputs = range []bool{!withInputs, false} {
+		e, err := r.locate(ctx, u, how)
 		if err != nil {
 			return err
 		}
-		state, err := session.PullState(ctx, s.earlyVariableFlags())
-		if err == nil {
-			s.note(state)
+		if locked, err := lock(); !locked {
+			return err
 		}
-		return err
-	})
-}
-
-// note makes state the unit's, or with nil forgets it. It is called with the unit's setup held.
-func (s *site) note(state *engine.State) {
-	u := s.unit
-	if u.stored = nil; state != nil {
-		record, err := journal.ReadRecord(u.Dir, s.stateID())
-		u.stored = &stored{State: state, declared: s.module.Outputs(), record: record, err: err}
-		_, u.stored.unsaved = s.unsavedState()
-		u.learnSecrets(state.Outputs, record.SecretOutputs)
-	}
-}
-
-// noteLocalState reads the state if it is a plain file here, which costs no
-// engine, and says whether it did. It is called with the unit's setup held.
-func (s *site) noteLocalState() bool {
-	path := s.localStatePath()
-	if path == "" {
-		return false
-	}
-	state, err := engine.ReadState(path)
-	switch {
-	case errors.Is(err, engine.ErrEncrypted):
-		return false
-	case err != nil:
-		s.unit.stored = &stored{err: s.damaged(path, err), damaged: true}
-	default:
-		s.note(state)
-	}
-	return true
-}
-
-// update notes the state after an engine step, which may or may not have told it.
-func (s *site) update(state *engine.State) {
-	s.unit.setup.Lock()
-	defer s.unit.setup.Unlock()
-	if !s.noteLocalState() {
-		s.note(state)
-	}
-}
-
-// soundState refuses a damaged state file, which an engine would take for a new one.
-func (s *site) soundState() error {
-	s.unit.setup.Lock()
-	defer s.unit.setup.Unlock()
-	if known := s.unit.stored; known != nil && known.damaged {
-		return known.err
+		err = r.visitLocked(ctx, u, e, site.ForState, func(s *site.Site) error {
+			if how.skipInputs && s.MayNeedVariablesEarly() {
+				return errNeedsInputs
+			}
+			choosing := s.Module.BackendVariables()
+			if len(choosing) > 0 && e.lacks("inputs") || slices.ContainsFunc(s.UnknownVariables(), func(name string) bool { return slices.Contains(choosing, name) }) {
+				return notLocated(u, choosing)
+			}
+			return work(s)
+		})
+		u.siteLock.release()
+		if !errors.Is(err, errNeedsInputs) {
+			return err
+		}
 	}
 	return nil
 }
 
-func (s *site) damaged(path string, cause error) error {
-	shown := relative(s.unit.run.project.Dir, path)
-	advice := "There is no backup beside it. Restore it from your own, or, if the unit has made nothing, delete the file"
-	if backup, err := engine.ReadState(path + ".backup"); err == nil && backup.Exists() {
-		advice = fmt.Sprintf("The state before its last write is in %s.backup (%d resources). Copy that over it, and import what was made since", shown, backup.Resources)
+var backendBlock = regexp.MustCompile(`\bbackend\s+"|\bcloud\s*\{`)
+
+// locate evaluates what it takes to find the unit's state.
+func (r *Run) locate(ctx context.Context, u *unit, how reading) (*evaluation, error) {
+	e, err := r.evaluate(ctx, u, how)
+	if err != nil {
+		return nil, err
 	}
-	return fmt.Errorf("the state file %w: %s\n%s; then check with %s", cause, shown, advice, command("plan", s.unit.Path))
+	if !e.locatesState() {
+		return nil, notLocated(u, e.config.Unknown)
+	}
+	if !e.lacks("generate") {
+		return e, nil
+	}
+	// Init may need such a file, whatever its values. But a mock must not name the state.
+	how.StandIns = supply.PresentValues
+	mocked, err := r.evaluate(ctx, u, how)
+	if err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(mocked.config.Generate, func(file stack.Generate) bool {
+		return slices.Contains(e.config.Unknown, "generate."+file.Name) && backendBlock.MatchString(file.Contents)
+	}) {
+		return nil, notLocated(u, e.config.Unknown)
+	}
+	return mocked, nil
+}
+
+func notLocated(u *unit, settings []string) error {
+	return fmt.Errorf("%w: %s needs outputs that its dependencies do not have now, so whether it has resources is not known\n"+
+		"Apply what it depends on, or leave it out with --exclude. %s shows what is missing", errNotLocated, strings.Join(settings, ", "), hint.Command("render", u.Path))
 }

@@ -1,102 +1,124 @@
 package runner
 
 import (
-	"path/filepath"
+	"context"
+	"errors"
 	"sync"
-	"sync/atomic"
 	"time"
 
+	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/runner/internal/site"
+	"github.com/stackrun/stackrun/runner/internal/supply"
 	"github.com/stackrun/stackrun/stack"
 )
 
-// A unit is what a run knows of a unit, selected or not.
+// A unit is what a run knows of a unit, selected or not. The order of its locks
+// is given in pipeline.go.
 type unit struct {
 	*stack.Unit
-	run      *Run
+	// rootPath names the unit in what is stored: the same from any working directory.
+	rootPath string
 	activity *activity
 
 	// Preflight sets these.
 	runs      bool   // it is selected, and not excluded
 	exclusion string // why it does not run though selected
-	// noticeable says that planning it runs the user's own programs, or may
+	// hasSideEffects says that planning it runs the user's own programs, or may
 	// depend on those of a unit that it waits for.
-	noticeable bool
+	hasSideEffects bool
 
 	// These belong to whoever has the unit's turn in a pass.
 	result Result
 	ended  time.Time
 	busy   time.Duration
-	// shown is its plan from a preview, saved or approved.
+	// shown is its plan from a preview, or a saved one.
 	shown *draft
+	// changedOutputs names those that its applies have changed.
+	changedOutputs []string
 
-	// turn is held from the opening of a site for the unit's own work to its close.
-	turn sync.Mutex
-	// setup is held while a site is opened or closed, and while the state is read.
-	setup  sync.Mutex
-	active *site
-	stored *stored
-	// tenure grows when another run has had the unit, which may have changed it.
-	tenure int
+	// stateReader and prober are held to look up the state and the probe, siteLock while a site is open.
+	stateReader, prober, siteLock semaphore
+	probe                         *supply.Probe // under prober
+	// generation grows when another run has had the unit, which may have changed it.
+	generation int // under siteLock
 
-	// born says that this run has made the unit from nothing.
-	born atomic.Bool
-
-	readConfig sync.Once
-	probe      probe
-
-	mu    sync.Mutex
-	offer *offer
-	// disturbed says that something the unit waits for has changes in this pass.
-	disturbed bool
-	ahead     *head
+	mu       sync.Mutex
+	snapshot *snapshot
+	// published is closed, and replaced, when there is a new snapshot.
+	published chan struct{}
+	offer     *offer
+	// upstreamChanges says that something the unit waits for has changes in this pass.
+	upstreamChanges bool
+	ahead           *planAhead
 	// due says that the unit's turn has come, so it is too late to plan ahead.
 	due bool
 }
+
+// A semaphore is a lock whose wait can be cancelled.
+type semaphore chan struct{}
+
+func (s semaphore) acquire(ctx context.Context) error {
+	select {
+	case s <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (s semaphore) release() { <-s }
 
 func (r *Run) unit(of *stack.Unit) *unit {
 	if known, ok := r.units.Load(of); ok {
 		return known.(*unit)
 	}
-	u := &unit{Unit: of, run: r}
-	u.activity = &activity{unit: u}
+	u := &unit{Unit: of, rootPath: hint.Relative(r.project.Root, hint.Below(r.project.Dir, of.Path)), published: make(chan struct{}),
+		stateReader: make(semaphore, 1), prober: make(semaphore, 1), siteLock: make(semaphore, 1)}
+	u.activity = r.newActivity(u.Path, u.rootPath)
 	known, _ := r.units.LoadOrStore(of, u)
 	return known.(*unit)
 }
 
 func (u *unit) resetForPass() {
-	u.result, u.busy = u.blankResult("", ""), 0
-	u.offer, u.disturbed, u.ahead, u.due = nil, false, nil, false
-}
-
-func (u *unit) blankResult(status Status, reason string) Result {
-	return Result{Path: u.Path, Layer: u.Layer, Status: status, Reason: reason, MetaTargets: []string{}}
-}
-
-// rootPath names the unit in what is stored: the same from any working directory.
-func (u *unit) rootPath() string { return relative(u.run.project.Root, u.Dir) }
-
-// relative gives an absolute path as it is reached from dir.
-func relative(dir, path string) string {
-	if rel, err := filepath.Rel(dir, path); err == nil {
-		return rel
+	u.result, u.busy, u.probe = Result{}, 0, nil
+	u.offer, u.upstreamChanges, u.ahead, u.due = nil, false, nil, false
+	if u.snapshot != nil && u.snapshot.err != nil {
+		u.snapshot = nil
 	}
-	return path
-}
-
-// below makes a path absolute, if it is relative to dir.
-func below(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(dir, path)
 }
 
 // eachWaiter visits all that wait for u, directly or not. It goes no further
 // where visit returns false.
-func (u *unit) eachWaiter(visit func(*unit) bool) {
-	for _, path := range u.run.waiters.Prerequisites(u.Path) {
-		if waiter := u.run.byPath[path]; visit(waiter) {
-			waiter.eachWaiter(visit)
+func (r *Run) eachWaiter(u *unit, visit func(*unit) bool) {
+	for _, path := range r.waiters.Prerequisites(u.Path) {
+		if waiter := r.byPath[path]; visit(waiter) {
+			r.eachWaiter(waiter, visit)
 		}
 	}
+}
+
+// visit calls work with the unit's site open.
+func (r *Run) visit(ctx context.Context, u *unit, e *evaluation, use site.Use, work func(*site.Site) error) error {
+	if err := u.siteLock.acquire(ctx); err != nil {
+		return err
+	}
+	defer u.siteLock.release()
+	return r.visitLocked(ctx, u, e, use, work)
+}
+
+func (r *Run) visitLocked(ctx context.Context, u *unit, e *evaluation, use site.Use, work func(*site.Site) error) error {
+	defer u.activity.closeLog()
+	spec := site.Spec{Unit: u.Unit, Config: e.config, Use: use, Command: e.command, Flags: r.mode.flags, Selected: u.runs, Watcher: u.activity}
+	if use == site.ForState {
+		spec.Command = r.mode.reading.command // whose variables may choose the state
+	}
+	s, err := r.services.Open(ctx, spec)
+	if err != nil {
+		return err
+	}
+	if s.Interleaved {
+		u.generation++
+		u.publish(nil)
+	}
+	return errors.Join(s.Explain(work(s)), s.Close())
 }

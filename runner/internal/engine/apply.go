@@ -14,24 +14,11 @@ import (
 
 // Applied is what an apply did, whether or not it got to its end.
 type Applied struct {
-	// Planned is what it set out to do.
-	Planned []Change
 	// Done has a Delete and a Create for each replacement.
 	Done []Change
 	// Outputs is nil unless the apply succeeded and told them all, which it does
 	// not do for sensitive ones.
 	Outputs map[string]Output
-	// Warnings has the summary of each that no plan has shown.
-	Warnings []string
-}
-
-// State stands for the state that the apply wrote, of which only the outputs are
-// known. It is nil if they are not.
-func (a Applied) State() *State {
-	if a.Outputs == nil {
-		return nil
-	}
-	return &State{Serial: 1, Outputs: a.Outputs}
 }
 
 // Apply applies a plan file.
@@ -88,7 +75,6 @@ type streamAction struct {
 type streamMessage struct {
 	Message    string                 `json:"@message"`
 	Type       string                 `json:"type"`
-	Change     streamAction           `json:"change"`
 	Hook       streamAction           `json:"hook"`
 	Diagnostic *tfjson.Diagnostic     `json:"diagnostic"`
 	Outputs    map[string]storedValue `json:"outputs"`
@@ -101,10 +87,6 @@ func (s *applyStream) decode(text string) (lines []Line, ok bool) {
 	}
 	resource := message.Hook.Resource.Addr
 	switch message.Type {
-	case "planned_change":
-		if change, ok := message.Change.change(); ok {
-			s.applied.Planned = append(s.applied.Planned, change)
-		}
 	case "apply_start":
 		s.begin(resource)
 	case "apply_complete", "apply_errored":

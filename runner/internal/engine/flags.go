@@ -44,7 +44,7 @@ type Flags []Flag
 func ParseFlags(args []string) (Flags, error) {
 	takeValue := []string{
 		"var", "var-file", "target", "target-file", "exclude", "exclude-file", "replace", "out", "state", "state-out", "backup",
-		"parallelism", "lock-timeout", "generate-config-out", "deprecation", "invoke",
+		"parallelism", "lock-timeout", "generate-config-out", "deprecation", "invoke", "backend-config",
 	}
 	var flags Flags
 	for i := 0; i < len(args); i++ {
@@ -98,7 +98,9 @@ func (f Flags) Only(names ...string) Flags {
 }
 
 // ForPlan returns the words for the plan.
-func (f Flags) ForPlan() []string { return f.Without("out", "state-out", "backup").Words() }
+func (f Flags) ForPlan() []string {
+	return f.Without("out", "state-out", "backup", "backend-config").Words()
+}
 
 // ForApply returns the words for the apply of a plan file.
 func (f Flags) ForApply() []string {
@@ -112,4 +114,21 @@ func (f Flags) Words() []string {
 		words[i] = flag.String()
 	}
 	return words
+}
+
+// Pick returns the flags of these names, which all take a value, from any command's arguments.
+func Pick(args []string, names ...string) Flags {
+	var flags Flags
+	for i := 0; i < len(args); i++ {
+		name, value, joined := strings.Cut(strings.TrimLeft(args[i], "-"), "=")
+		if !strings.HasPrefix(args[i], "-") || !slices.Contains(names, name) {
+			continue
+		}
+		if !joined && i+1 < len(args) {
+			i++
+			value = args[i]
+		}
+		flags = append(flags, Flag{Name: name, Value: value, HasValue: true})
+	}
+	return flags
 }

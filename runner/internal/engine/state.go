@@ -9,6 +9,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
@@ -20,6 +22,10 @@ type State struct {
 	Serial    uint64
 	Outputs   map[string]Output
 	Resources int
+	// Addresses has that of each managed resource, without its instances' keys.
+	Addresses []string
+	// Unfinished has those with a tainted or a deposed object, which an apply left behind.
+	Unfinished []string
 	// Content is equal for states with the same resources and outputs.
 	Content [sha256.Size]byte
 }
@@ -95,7 +101,33 @@ func parseState(r io.Reader) (*State, error) {
 	if err := json.NewEncoder(&content).Encode([]any{file.Outputs, file.Resources}); err != nil {
 		return nil, err
 	}
-	return &State{Lineage: file.Lineage, Serial: file.Serial, Outputs: outputs, Resources: len(file.Resources), Content: sha256.Sum256(content.Bytes())}, nil
+	state := &State{Lineage: file.Lineage, Serial: file.Serial, Outputs: outputs, Resources: len(file.Resources), Content: sha256.Sum256(content.Bytes())}
+	for _, text := range file.Resources {
+		if err := state.addResource(text); err != nil {
+			return nil, fmt.Errorf("is garbled: %w", err)
+		}
+	}
+	return state, nil
+}
+
+func (s *State) addResource(text []byte) error {
+	type instance struct{ Status, Deposed string }
+	var resource struct {
+		Module, Mode, Type, Name string
+		Instances                []instance
+	}
+	if err := json.Unmarshal(text, &resource); err != nil {
+		return err
+	}
+	if resource.Mode != "managed" || len(resource.Instances) == 0 {
+		return nil
+	}
+	address := strings.TrimPrefix(resource.Module+"."+resource.Type+"."+resource.Name, ".")
+	s.Addresses = append(s.Addresses, address)
+	if slices.ContainsFunc(resource.Instances, func(i instance) bool { return i.Status == "tainted" || i.Deposed != "" }) {
+		s.Unfinished = append(s.Unfinished, address)
+	}
+	return nil
 }
 
 func decodeOutputs(stored map[string]storedValue) (outputs map[string]Output, err error) {

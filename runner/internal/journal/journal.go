@@ -14,7 +14,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"reflect"
 
 	"github.com/google/renameio/v2"
 )
@@ -51,6 +50,11 @@ type Journal struct {
 	// Args is a digest of the words for the engine, which may hold secrets. It
 	// is empty if there were none.
 	Args string `json:"args,omitempty"`
+	// Environment has a digest of each variable that can choose a state or an
+	// account. It is nil in a journal that does not tell.
+	Environment map[string]string `json:"environment"`
+	// Expect has the absolute paths of the reports that bound the run.
+	Expect []string `json:"expect,omitempty"`
 }
 
 // Last returns the project's journal, or nil if it has none.
@@ -98,29 +102,49 @@ type Record struct {
 	// Series and Fingerprint are those of a success.
 	Series      string `json:"series,omitempty"`
 	Fingerprint string `json:"fingerprint,omitempty"`
+	// Watched is a digest of the files outside the fingerprint that the unit
+	// depends on. It is empty in a record that does not tell.
+	Watched string `json:"watched,omitempty"`
 	// SecretOutputs names outputs that pass on a secret without being marked.
 	SecretOutputs []string `json:"secret_outputs,omitempty"`
 }
-
-// Equal says whether saving r over other would change nothing.
-func (r Record) Equal(other Record) bool { return reflect.DeepEqual(r, other) }
 
 // recordPath keeps one record for each state, such as each workspace's.
 func recordPath(unitDir, stateID string) string {
 	return filepath.Join(unitDir, folderName, "applied-"+stateID+".json")
 }
 
-// ReadRecord returns the record of a unit's state, the zero one if it has none.
-func ReadRecord(unitDir, stateID string) (Record, error) {
-	record, err := read[Record](recordPath(unitDir, stateID))
-	if record == nil {
-		return Record{}, err
+// ReadRecord returns the record of a unit's state, or nil if it has none.
+func ReadRecord(unitDir, stateID string) (*Record, error) {
+	return read[Record](recordPath(unitDir, stateID))
+}
+
+// RemoveRecord removes the record of a unit's state, if it has one.
+func RemoveRecord(unitDir, stateID string) error {
+	if err := os.Remove(recordPath(unitDir, stateID)); !errors.Is(err, fs.ErrNotExist) {
+		return err
 	}
-	return *record, nil
+	return nil
 }
 
 // Save makes r the record of a unit's state.
 func (r Record) Save(unitDir, stateID string) error { return write(recordPath(unitDir, stateID), &r) }
+
+// An Attempt says which of a unit's states the last apply here went to.
+type Attempt struct {
+	Series string `json:"series"`
+	State  string `json:"state"`
+}
+
+// LastAttempt returns the unit's, or nil if it has none.
+func LastAttempt(unitDir string) (*Attempt, error) {
+	return read[Attempt](filepath.Join(unitDir, folderName, "attempt.json"))
+}
+
+// Save makes a the unit's last attempt.
+func (a Attempt) Save(unitDir string) error {
+	return write(filepath.Join(unitDir, folderName, "attempt.json"), &a)
+}
 
 type envelope[T any] struct {
 	Version int `json:"version"`

@@ -30,11 +30,12 @@ func TestVersion1Opens(t *testing.T) {
 	put(t, root, "journal.json", journalV1)
 	put(t, root, "applied-id.json", recordV1)
 	put(t, root, "durations.json", durationsV1)
-	want := &Journal{"apply", "s", []string{"a", "é b"}, "tofu", map[string]string{"x": "1"}, true, true, true, "d1"}
+	want := &Journal{Command: "apply", Series: "s", Units: []string{"a", "é b"}, Engine: "tofu", Features: map[string]string{"x": "1"},
+		AllowMocks: true, NoDestroy: true, Ordered: true, Args: "d1"}
 	if got, err := Last(root); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v", got, err)
 	}
-	if got, err := ReadRecord(root, "id"); err != nil || !got.Equal(Record{true, "s", "f", []string{"key"}}) {
+	if got, err := ReadRecord(root, "id"); err != nil || !reflect.DeepEqual(got, &Record{Unfinished: true, Series: "s", Fingerprint: "f", SecretOutputs: []string{"key"}}) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	if got := ReadDurations(root); got["apply"]["a"] != 1.5 {

@@ -66,7 +66,8 @@ type Offer struct {
 	Declared []string                 `json:"declared,omitempty"`
 	Changed  []string                 `json:"changed,omitempty"`
 	Unread   bool                     `json:"unread,omitempty"`
-	Unborn   bool                     `json:"unborn,omitempty"`
+	New      bool                     `json:"unborn,omitempty"`
+	Partial  bool                     `json:"partial,omitempty"`
 }
 
 // A Fingerprint is all that goes into a plan but the state and the world outside.
@@ -74,12 +75,16 @@ type Fingerprint struct {
 	Configuration string `json:"configuration,omitempty"`
 	Inputs        string `json:"inputs,omitempty"`
 	Engine        string `json:"engine,omitempty"`
+	// Watched covers all the files that the unit depends on, and State the
+	// identity of its state. Older plans have neither.
+	Watched string `json:"watched,omitempty"`
+	State   string `json:"state,omitempty"`
 }
 
 // Differences names the parts in which now differs.
 func (f Fingerprint) Differences(now Fingerprint) []string {
 	var parts []string
-	if f.Configuration != now.Configuration {
+	if f.Configuration != now.Configuration || f.Watched != "" && f.Watched != now.Watched {
 		parts = append(parts, "configuration")
 	}
 	if f.Inputs != now.Inputs {
@@ -87,6 +92,9 @@ func (f Fingerprint) Differences(now Fingerprint) []string {
 	}
 	if f.Engine != now.Engine {
 		parts = append(parts, fmt.Sprintf("engine (%s then, %s now)", f.Engine, now.Engine))
+	}
+	if f.State != "" && f.State != now.State {
+		parts = append(parts, "backend or workspace")
 	}
 	return parts
 }

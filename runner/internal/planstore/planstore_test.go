@@ -28,7 +28,7 @@ func TestVersion1Opens(t *testing.T) {
 	if output := unit.Offer.Planned["o"]; !output.Value.RawEquals(partlyKnown) || !output.Sensitive {
 		t.Errorf("got %#v", output)
 	}
-	if unit.Path != "a" || unit.State != "lineage/3" || unit.Fingerprint != (Fingerprint{"c", "i", "tofu 1.11.5"}) || !unit.HasChanges ||
+	if unit.Path != "a" || unit.State != "lineage/3" || unit.Fingerprint != (Fingerprint{Configuration: "c", Inputs: "i", Engine: "tofu 1.11.5"}) || !unit.HasChanges ||
 		unit.Changes[0] != (engine.Change{Address: "x.y", Action: engine.Replace}) || m.Args[0] != "-var=a=1" || m.Features["f"] != "1" ||
 		m.Units[1].Deferred != "waits" || !m.Units[1].Offer.Unread || !m.Units[2].Skipped {
 		t.Errorf("got %+v", m)
@@ -46,7 +46,7 @@ func save(t *testing.T, dir, plan string) *Manifest {
 	}
 	m := &Manifest{Args: []string{"-var=a=1"}, Features: map[string]string{"f": "1"}, Units: []Unit{
 		{
-			Path: "a", PlanFile: file, HasChanges: true, State: "lineage/3", Fingerprint: Fingerprint{"c", "i", "tofu 1.11.5"},
+			Path: "a", PlanFile: file, HasChanges: true, State: "lineage/3", Fingerprint: Fingerprint{Configuration: "c", Inputs: "i", Engine: "tofu 1.11.5"},
 			Changes: []engine.Change{{Address: "x.y", Action: engine.Replace}},
 			Offer:   Offer{Planned: map[string]engine.Output{"o": {Value: partlyKnown, Sensitive: true}}},
 		},

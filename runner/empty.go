@@ -1,0 +1,46 @@
+package runner
+
+import (
+	"context"
+	"slices"
+
+	"github.com/stackrun/stackrun/runner/internal/gate"
+	"github.com/stackrun/stackrun/stack"
+)
+
+// hasNoResources ends the turn of a unit that a destroy or a drift check need not
+// touch. Such a unit needs no inputs, so a destroy can be repeated after its
+// producers are gone: e is its evaluation, unless that failed with evalErr.
+func (t *turn) hasNoResources(ctx context.Context, e *evaluation, evalErr error) (bool, error) {
+	var state *snapshot
+	var err error
+	switch {
+	case evalErr != nil:
+		state, err = t.run.readState(ctx, t.unit, t.pass.hooks)
+	case slices.ContainsFunc(e.config.Hooks, func(hook stack.Hook) bool {
+		return hook.Kind == stack.BeforeHook && slices.Contains(hook.Commands, t.pass.hooks)
+	}):
+		return false, nil // it may unpack or choose the state, so the engine is asked after it
+	default:
+		state, err = t.run.state(ctx, t.unit)
+	}
+	if err != nil || !state.Empty() || state.unsaved {
+		return false, err
+	}
+	t.endEmpty()
+	if evalErr == nil {
+		t.out.failure = t.run.gates.Check(gate.Plan{Unit: t.unit.Path, Protected: e.config.PreventDestroy})
+	}
+	return true, nil
+}
+
+func (t *turn) endEmpty() {
+	switch {
+	case t.run.mode.destroys:
+		t.out.status, t.out.reason, t.out.counted = Unchanged, "nothing to destroy", true
+	case t.run.options.Strict:
+		t.out.status, t.out.reason = Planned, "not applied"
+	default:
+		t.out.status, t.out.reason = Skipped, "not applied"
+	}
+}

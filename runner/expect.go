@@ -1,0 +1,55 @@
+package runner
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/hint"
+)
+
+// readExpected returns, by unit, the changes that the reports of reviewed plans list.
+func readExpected(dir string, paths []string) (map[string][]engine.Change, error) {
+	changes := map[string][]engine.Change{}
+	for _, path := range paths {
+		report, err := readPlanReport(path)
+		if err != nil {
+			return nil, fmt.Errorf("--expect: %s %w\nGive it the file that `stackrun plan --report FILE.json` wrote", hint.Relative(dir, path), err)
+		}
+		for _, unit := range report.Units {
+			for _, change := range unit.Changes {
+				changes[unit.Path] = append(changes[unit.Path], engine.Change{Address: change.Address, Action: engine.Action(change.Action)})
+			}
+		}
+	}
+	return changes, nil
+}
+
+func readPlanReport(path string) (*Report, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot be read: %w", errors.Unwrap(err))
+	}
+	text = bytes.TrimPrefix(text, []byte("\ufeff"))
+	// The version comes first, as a newer report may not fit these types.
+	var head struct{ Version int }
+	if err := json.Unmarshal(text, &head); err != nil || head.Version < 1 {
+		return nil, errors.New("is no JSON report of stackrun")
+	}
+	if head.Version > ReportVersion {
+		return nil, fmt.Errorf("has format version %d, and this stackrun reads version %d: it is from a newer one", head.Version, ReportVersion)
+	}
+	var report Report
+	switch err := json.Unmarshal(text, &report); {
+	case err != nil, report.Command == "":
+		return nil, errors.New("is no JSON report of stackrun")
+	case report.Command != Plan:
+		return nil, fmt.Errorf("is the report of `stackrun %s`, not of a plan", report.Command)
+	case report.Error != "":
+		return nil, fmt.Errorf("is the report of a plan that stopped early: %s", hint.Headline(errors.New(report.Error)))
+	}
+	return &report, nil
+}

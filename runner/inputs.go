@@ -1,0 +1,121 @@
+package runner
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/stackrun/stackrun/runner/internal/site"
+	"github.com/stackrun/stackrun/runner/internal/supply"
+)
+
+// planInputs are what a unit is planned with. They start as the truth, with
+// unknowns for what its producers have yet to make, and take stand-ins only for
+// the variables that the engine cannot plan as unknown.
+type planInputs struct {
+	truth *evaluation
+	// standIns are evaluations with present values and mocks, the truest first.
+	standIns []*evaluation
+	// replaced names the variables that are taken from the first of those.
+	replaced []string
+}
+
+func (r *Run) withStandIns(ctx context.Context, u *unit, truth *evaluation) *planInputs {
+	inputs := &planInputs{truth: truth}
+	if len(truth.awaited) == 0 {
+		return inputs
+	}
+	how := truth.reading
+	for _, how.StandIns = range []supply.StandIns{supply.PresentParts, supply.PresentValues} {
+		e, err := r.evaluate(ctx, u, how)
+		if err != nil || len(e.present)+len(e.mocked) == 0 || !e.plannable() {
+			continue
+		}
+		if !truth.locatesState() && len(e.mocked) > 0 { // a mock would name some other state
+			continue
+		}
+		if len(inputs.standIns) == 0 || !e.sameOutputs(inputs.standIns[0]) {
+			inputs.standIns = append(inputs.standIns, e)
+		}
+	}
+	return inputs
+}
+
+// base returns the evaluation that the site is opened with, or nil if none will do.
+func (in *planInputs) base() *evaluation {
+	switch {
+	case in.truth.plannable():
+		return in.truth
+	case len(in.standIns) > 0:
+		return in.standIns[0]
+	}
+	return nil
+}
+
+// standIn returns the evaluation whose stand-ins are in use, or nil.
+func (in *planInputs) standIn() *evaluation {
+	if len(in.replaced) > 0 || !in.truth.plannable() {
+		return in.standIns[0]
+	}
+	return nil
+}
+
+// start gives a site the stand-ins that it needs from the beginning: for init,
+// and for providers, which would otherwise read with their defaults.
+func (in *planInputs) start(s *site.Site) error {
+	if len(in.standIns) == 0 {
+		return nil
+	}
+	if err := in.give(s); err != nil {
+		return err
+	}
+	var names []string
+	mocks := len(in.standIns[0].mocked) > 0
+	if s.LacksEarlyVariable() && (!mocks || len(intersection(s.Module.BackendVariables(), s.UnknownVariables())) == 0) {
+		names = s.Module.EarlyVariables()
+	}
+	if !mocks {
+		names = append(names, s.Module.ProviderVariables()...)
+	}
+	_, err := in.replace(s, names)
+	return err
+}
+
+// replace gives those of the variables that are unknown their stand-ins, and says whether any has one.
+func (in *planInputs) replace(s *site.Site, names []string) (bool, error) {
+	if len(in.standIns) == 0 {
+		return false, nil
+	}
+	names = slices.DeleteFunc(intersection(names, s.UnknownVariables()), func(name string) bool {
+		standIn, ok := in.standIns[0].config.Inputs[name]
+		return !ok || slices.Contains(in.replaced, name) || !in.truth.lacks("inputs") && standIn.RawEquals(in.truth.config.Inputs[name])
+	})
+	if len(names) == 0 {
+		return false, nil
+	}
+	in.replaced = append(in.replaced, names...)
+	return true, in.give(s)
+}
+
+// coarsen moves on to the next kind of stand-in, and says whether there is one.
+func (in *planInputs) coarsen(s *site.Site) (bool, error) {
+	if in.standIn() == nil || len(in.standIns) == 1 {
+		return false, nil
+	}
+	in.standIns = in.standIns[1:]
+	return true, in.give(s)
+}
+
+func (in *planInputs) give(s *site.Site) error {
+	standIns := in.standIns[0].config.Inputs
+	if in.truth.lacks("inputs") {
+		return s.SetInputs(standIns)
+	}
+	inputs := maps.Clone(in.truth.config.Inputs)
+	for _, name := range in.replaced {
+		if value, ok := standIns[name]; ok {
+			inputs[name] = value
+		}
+	}
+	return s.SetInputs(inputs)
+}

@@ -1,0 +1,187 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/terraform-exec/tfexec"
+	tfjson "github.com/hashicorp/terraform-json"
+	"github.com/zclconf/go-cty/cty"
+	ctyjson "github.com/zclconf/go-cty/cty/json"
+)
+
+// An Action is what happens to a resource.
+type Action string
+
+// The actions.
+const (
+	Create  Action = "create"
+	Update  Action = "update"
+	Replace Action = "replace"
+	Delete  Action = "delete"
+	Import  Action = "import"
+	Move    Action = "move"
+	Forget  Action = "forget"
+)
+
+// A Change is an action on one resource instance.
+type Change struct {
+	Address string `json:"address"`
+	Action  Action `json:"action"`
+}
+
+// Destroys says whether the resource as it is will be gone.
+func (c Change) Destroys() bool { return c.Action == Delete || c.Action == Replace }
+
+// Details is what a plan file says.
+type Details struct {
+	// Changes has an entry of its own for an import or a move that comes with another action.
+	Changes []Change
+	// Outputs are those after the apply, null ones included.
+	Outputs map[string]Output
+	// ChangedOutputs names those that differ from the state's, or leave it.
+	ChangedOutputs []string
+	// Replaced has the values that sensitive outputs have before the apply.
+	Replaced []cty.Value
+
+	// JSON is the engine's own account of the plan, with its secrets.
+	JSON []byte
+	// resources has the managed ones, changed or not, and drift those that changed outside.
+	resources, drift []*tfjson.ResourceChange
+}
+
+// Summary returns the details without the values of resources, which are large.
+func (d *Details) Summary() *Details {
+	return &Details{Changes: d.Changes, Outputs: d.Outputs, ChangedOutputs: d.ChangedOutputs}
+}
+
+// Show reads a plan file.
+func (s Session) Show(ctx context.Context, file string, flags []string) (*Details, error) {
+	var plan *tfjson.Plan
+	var text bytes.Buffer
+	err := s.call(ctx, s.job(flags), &transcript{}, func(tf *tfexec.Terraform, _ io.Writer) (err error) {
+		// Asked first, so that its answer is not in the text.
+		if _, _, err := tf.Version(ctx, false); err != nil {
+			return err
+		}
+		tf.SetStdout(&text)
+		plan, err = tf.ShowPlanFile(ctx, file, tfexec.JSONNumber(true))
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	// An engine may print warnings after the document.
+	var document json.RawMessage
+	if err := json.NewDecoder(&text).Decode(&document); err != nil {
+		return nil, err
+	}
+	return detailsOf(plan, document)
+}
+
+func detailsOf(plan *tfjson.Plan, document []byte) (*Details, error) {
+	details := &Details{JSON: document, resources: managed(plan.ResourceChanges), drift: managed(plan.ResourceDrift), Outputs: map[string]Output{}}
+	for _, resource := range details.resources {
+		details.Changes = append(details.Changes, changesOf(resource)...)
+	}
+	for name, change := range plan.OutputChanges {
+		if !change.Actions.NoOp() {
+			details.ChangedOutputs = append(details.ChangedOutputs, name)
+		}
+		if change.BeforeSensitive == true {
+			details.Replaced = append(details.Replaced, plannedValue(change.Before, nil))
+		}
+		if change.Actions.Delete() {
+			continue
+		}
+		output := Output{Value: plannedValue(change.After, change.AfterUnknown), Sensitive: change.AfterSensitive == true}
+		// Only a wholly known output comes with its type, which tells a set from a list.
+		if plan.PlannedValues != nil && output.Value.IsWhollyKnown() {
+			if typed := plan.PlannedValues.Outputs[name]; typed != nil && typed.Type != cty.NilType && typed.Value != nil {
+				encoded, _ := json.Marshal(change.After) // it was JSON
+				value, err := ctyjson.Unmarshal(encoded, typed.Type)
+				if err != nil {
+					return nil, err
+				}
+				output.Value = value
+			}
+		}
+		details.Outputs[name] = output
+	}
+	slices.Sort(details.ChangedOutputs)
+	return details, nil
+}
+
+func managed(resources []*tfjson.ResourceChange) []*tfjson.ResourceChange {
+	return slices.DeleteFunc(resources, func(r *tfjson.ResourceChange) bool { return r.Mode != tfjson.ManagedResourceMode || r.Change == nil })
+}
+
+func changesOf(resource *tfjson.ResourceChange) []Change {
+	var changes []Change
+	add := func(action Action, due bool) {
+		if due {
+			changes = append(changes, Change{resource.Address, action})
+		}
+	}
+	actions := resource.Change.Actions
+	add(Import, resource.Change.Importing != nil)
+	add(Move, resource.PreviousAddress != "" && resource.PreviousAddress != resource.Address)
+	add(Forget, slices.Contains(actions, tfjson.ActionForget))
+	add(Replace, actions.Replace())
+	add(Delete, actions.Delete())
+	add(Create, !actions.Replace() && slices.Contains(actions, tfjson.ActionCreate))
+	add(Update, actions.Update())
+	return changes
+}
+
+// Covers says whether the plan has decided on a resource of the state, given as in [State.Addresses].
+func (d *Details) Covers(resource string) bool {
+	is := func(address string) bool { return address == resource || strings.HasPrefix(address, resource+"[") }
+	return slices.ContainsFunc(d.resources, func(r *tfjson.ResourceChange) bool { return is(r.Address) || is(r.PreviousAddress) })
+}
+
+// HasUnknowns says whether a resource has a value that is known only after the apply.
+func (d *Details) HasUnknowns() bool {
+	return slices.ContainsFunc(d.resources, func(r *tfjson.ResourceChange) bool {
+		return !plannedValue(r.Change.After, r.Change.AfterUnknown).IsWhollyKnown()
+	})
+}
+
+// plannedValue joins a plan's "after", which leaves out what is unknown, with
+// its "after_unknown", which has true in those places.
+func plannedValue(after, unknown any) cty.Value {
+	if unknown == true {
+		return cty.DynamicVal
+	}
+	switch after := after.(type) {
+	case string:
+		return cty.StringVal(after)
+	case bool:
+		return cty.BoolVal(after)
+	case json.Number:
+		return cty.MustParseNumberVal(after.String())
+	case []any:
+		unknowns, _ := unknown.([]any)
+		unknowns = append(unknowns, make([]any, len(after))...)
+		items := make([]cty.Value, len(after))
+		for i, item := range after {
+			items[i] = plannedValue(item, unknowns[i])
+		}
+		return cty.TupleVal(items)
+	case map[string]any:
+		unknowns, _ := unknown.(map[string]any)
+		attributes := map[string]cty.Value{}
+		for name, flag := range unknowns {
+			attributes[name] = plannedValue(nil, flag)
+		}
+		for name, item := range after {
+			attributes[name] = plannedValue(item, unknowns[name])
+		}
+		return cty.ObjectVal(attributes)
+	}
+	return cty.NullVal(cty.DynamicPseudoType)
+}

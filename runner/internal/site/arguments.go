@@ -1,0 +1,234 @@
+package site
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/stack"
+)
+
+// TakesVariables says whether an engine command evaluates the whole module.
+func TakesVariables(command string) bool {
+	return slices.Contains([]string{"plan", "apply", "destroy", "import", "refresh", "console", "test"}, command)
+}
+
+// commands are those whose settings hold, the weakest first. A state is read as
+// an apply has written it.
+func (s *Site) commands() []string {
+	if s.Use == ForState {
+		return slices.Compact([]string{"apply", s.Command})
+	}
+	return []string{s.Command}
+}
+
+// environment is that of the engine: stackrun's own, and what the configuration adds.
+func (s *Site) environment() map[string]string {
+	env := map[string]string{}
+	for _, entry := range os.Environ() {
+		name, value, _ := strings.Cut(entry, "=")
+		env[name] = value
+	}
+	for _, command := range s.commands() {
+		s.addExtraEnv(env, command)
+	}
+	if s.Use == ForState {
+		s.addExtraEnv(env, "output")
+	}
+	if s.Unit.Workspace != "" {
+		env["TF_WORKSPACE"] = s.Unit.Workspace
+	}
+	return env
+}
+
+func (s *Site) addExtraEnv(env map[string]string, command string) {
+	for _, extra := range s.Config.ExtraArguments {
+		if slices.Contains(extra.Commands, command) {
+			maps.Copy(env, extra.Env)
+		}
+	}
+}
+
+// configuredArgs returns what stackrun.hcl, the environment and extra_arguments give a command.
+func (s *Site) configuredArgs(command string) ([]string, error) {
+	var args []string
+	if TakesVariables(command) {
+		args = prefixed("-var-file=", s.Unit.VarFiles)
+	}
+	if command == "init" {
+		args = prefixed("-backend-config=", s.Unit.BackendConfig)
+	}
+	env := maps.Clone(s.env)
+	s.addExtraEnv(env, command)
+	fromEnv, err := engine.CLIArgs(env, command)
+	args = append(args, fromEnv...)
+	for _, extra := range s.Config.ExtraArguments {
+		if !slices.Contains(extra.Commands, command) {
+			continue
+		}
+		args = slices.Concat(args, extra.Arguments, prefixed("-var-file=", extra.RequiredVarFiles))
+		for _, file := range extra.OptionalVarFiles {
+			if s.dir != nil && exists(hint.Below(s.dir.Path, file)) {
+				args = append(args, "-var-file="+file)
+			}
+		}
+	}
+	return args, err
+}
+
+func prefixed(prefix string, values []string) []string {
+	words := make([]string, len(values))
+	for i, value := range values {
+		words[i] = prefix + value
+	}
+	return words
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// userFlags returns all that the user gives the unit's plans and applies.
+func (s *Site) userFlags() (engine.Flags, error) {
+	if s.Use == ForVerbatim {
+		return nil, nil
+	}
+	var flags engine.Flags
+	for _, command := range s.commands() {
+		args, err := s.configuredArgs(command)
+		if err != nil {
+			return nil, err
+		}
+		if s.Use == ForState { // the others may be flags that stackrun refuses, and are not needed
+			flags = append(flags, engine.Pick(args, "state", "var", "var-file")...)
+			continue
+		}
+		if flags, err = engine.ParseFlags(args); err != nil {
+			return nil, err
+		}
+	}
+	given := s.Flags
+	if s.Use == ForState {
+		given = given.Only("state", "var", "var-file")
+	}
+	if !s.Selected {
+		given = slices.DeleteFunc(given.Only("var", "var-file"), func(flag engine.Flag) bool { return !s.mayChooseState(flag) })
+	}
+	return append(flags, given...), nil
+}
+
+// mayChooseState says whether a variable's flag that is meant for other units can matter to this one's backend.
+func (s *Site) mayChooseState(flag engine.Flag) bool {
+	if flag.Name == "var-file" {
+		return s.needsVariablesEarly()
+	}
+	name, _, _ := strings.Cut(flag.Value, "=")
+	return s.Engine.Can().EarlyVariables && (slices.Contains(s.Module.EarlyVariables(), name) || strings.Contains(s.env["TF_ENCRYPTION"], "var."+name))
+}
+
+// Partial says whether the user's flags keep a plan from covering the whole unit.
+func (s *Site) Partial() bool { return s.flags.Partial() }
+
+// Replaces says whether the user's -replace names a resource.
+func (s *Site) Replaces(address string) bool {
+	return slices.Contains(s.flags.Values("replace"), address)
+}
+
+// PlanCopies returns the files that the engine's own -out names. It may be given
+// only for "plan", though an apply and a destroy make plans too. A relative one is
+// known only once there is a working directory.
+func (s *Site) PlanCopies() []string {
+	var paths []string
+	for _, command := range slices.Compact([]string{"plan", s.Command}) {
+		args, _ := s.configuredArgs(command) // userFlags reports that
+		paths = append(paths, engine.Pick(args, "out").Values("out")...)
+	}
+	if s.Selected {
+		paths = append(paths, s.Flags.Values("out")...)
+	}
+	if s.dir == nil {
+		return slices.DeleteFunc(paths, func(path string) bool { return !filepath.IsAbs(path) })
+	}
+	for i, path := range paths {
+		paths[i] = hint.Below(s.dir.Path, path)
+	}
+	return paths
+}
+
+// SetInputs gives the module other inputs than the configuration's.
+func (s *Site) SetInputs(inputs map[string]cty.Value) error {
+	variables, err := s.variablesFor(inputs)
+	if err != nil {
+		return err
+	}
+	s.inputs, s.variables = inputs, variables
+	for _, warning := range variables.Warnings {
+		s.Watcher.Warn(warning)
+	}
+	if s.varFile == "" {
+		s.varFile = s.services.PrivatePath(".tfvars.json")
+	}
+	return os.WriteFile(s.varFile, variables.JSON, 0o600)
+}
+
+func (s *Site) variablesFor(inputs map[string]cty.Value) (stack.Variables, error) {
+	var overridden []string
+	for _, assignment := range s.flags.Values("var") {
+		name, _, _ := strings.Cut(assignment, "=")
+		overridden = append(overridden, name)
+	}
+	for _, file := range s.flags.Values("var-file") {
+		names, _ := stack.VariableNames(hint.Below(s.dir.Path, file)) // the engine words a bad file best
+		overridden = append(overridden, names...)
+	}
+	return s.Module.Variables(inputs, s.env, overridden)
+}
+
+// UnknownVariables names those whose inputs are not wholly known.
+func (s *Site) UnknownVariables() []string { return s.variables.Unknown }
+
+// variableFlags gives a command all the variables, the inputs first as they are the weakest.
+func (s *Site) variableFlags() []string {
+	return append([]string{"-var-file=" + s.varFile}, s.flags.Only("var", "var-file").Words()...)
+}
+
+// needsVariablesEarly says whether commands other than plan need variables, as
+// they do when a backend, the encryption or a module's source refers to one.
+func (s *Site) needsVariablesEarly() bool {
+	return s.Engine.Can().EarlyVariables && (s.Module.NeedsVariablesEarly() || strings.Contains(s.env["TF_ENCRYPTION"], "var."))
+}
+
+// MayNeedVariablesEarly also holds while a module that may need them is not fetched yet.
+func (s *Site) MayNeedVariablesEarly() bool {
+	return s.needsVariablesEarly() || s.Engine.Can().EarlyVariables && len(s.Module.EarlyVariables()) > 0
+}
+
+func (s *Site) earlyVariableFlags() []string {
+	if s.MayNeedVariablesEarly() {
+		return s.variableFlags()
+	}
+	return nil
+}
+
+// addInputEnv gives the inputs as Terragrunt does, for programs that take no file of them.
+func (s *Site) addInputEnv(env map[string]string) {
+	for name, value := range s.inputs {
+		if _, set := env["TF_VAR_"+name]; !set && value.IsWhollyKnown() {
+			setVariable(env, name, value)
+		}
+	}
+}
+
+func setVariable(env map[string]string, name string, value cty.Value) {
+	const longest = 100 << 10 // the system refuses to start a program with a larger variable
+	if text := stack.InputText(value); len(text) <= longest {
+		env["TF_VAR_"+name] = text
+	}
+}

@@ -1,0 +1,50 @@
+package site
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+
+	"github.com/stackrun/stackrun/runner/internal/digest"
+	"github.com/stackrun/stackrun/runner/internal/hint"
+)
+
+// Files that an engine keeps in its data folder.
+const (
+	backendFile   = "terraform.tfstate"
+	workspaceFile = "environment"
+)
+
+func (s *Site) dataDir() string {
+	return hint.Below(s.dir.Path, cmp.Or(s.env["TF_DATA_DIR"], ".terraform"))
+}
+
+// separateDataDir gives the unit a folder of its own below a TF_DATA_DIR that
+// other units may share. The backend is noted there, so the last init would
+// choose the state for all of them.
+func (s *Site) separateDataDir() error {
+	shared := s.dataDir()
+	sameForAll := shared == os.Getenv("TF_DATA_DIR")
+	within := func(dir string) bool { return filepath.IsLocal(hint.Relative(dir, shared)) }
+	if !sameForAll && (within(s.dir.Path) || within(s.Unit.Dir)) {
+		return nil
+	}
+	own := filepath.Join(shared, "stackrun", digest.New(s.Unit.Dir).String()[:16])
+	s.env["TF_DATA_DIR"] = own
+	if err := os.MkdirAll(own, 0o755); err != nil {
+		return err
+	}
+	// A workspace that was selected there since holds, as it would for the plain engine.
+	selected, err := os.Stat(filepath.Join(shared, workspaceFile))
+	if err != nil {
+		return nil
+	}
+	if last, err := os.Stat(filepath.Join(own, workspaceFile)); err == nil && last.ModTime().After(selected.ModTime()) {
+		return nil
+	}
+	name, err := os.ReadFile(filepath.Join(shared, workspaceFile))
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(own, workspaceFile), name, 0o644)
+}

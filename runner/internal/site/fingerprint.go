@@ -1,0 +1,107 @@
+package site
+
+import (
+	"bytes"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/stackrun/stackrun/runner/internal/digest"
+	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/runner/internal/planstore"
+	"github.com/stackrun/stackrun/runner/internal/states"
+	"github.com/stackrun/stackrun/stack"
+)
+
+// AccountVariables choose where providers make things. Credentials are left
+// out, as they change with no effect on a plan.
+var AccountVariables = []string{
+	"AWS_PROFILE", "AWS_REGION", "AWS_DEFAULT_REGION", "AWS_ENDPOINT_URL",
+	"ARM_SUBSCRIPTION_ID", "ARM_TENANT_ID", "ARM_ENVIRONMENT",
+	"GOOGLE_PROJECT", "GOOGLE_CLOUD_PROJECT", "GOOGLE_REGION", "GOOGLE_ZONE", "CLOUDSDK_CORE_PROJECT",
+	"KUBECONFIG", "KUBE_CONFIG_PATH", "KUBE_CTX", "VAULT_ADDR", "VAULT_NAMESPACE",
+}
+
+// ConfigFingerprint covers what is known without a working directory.
+func ConfigFingerprint(config *stack.Config) planstore.Fingerprint {
+	configuration := digest.New()
+	configuration.AddFiles(config.Files...)
+	return planstore.Fingerprint{Configuration: configuration.String()}
+}
+
+// Fingerprint covers all that goes into the unit's plan but the content of its
+// state and the world outside. It is the same in every checkout. Stand-ins are
+// no part of it.
+func (s *Site) Fingerprint(id states.Identity) planstore.Fingerprint {
+	configuration := digest.New(ConfigFingerprint(s.Config).Configuration, s.dir.Digest(), string(s.backendConfig()), s.workspace())
+	configuration.Add(s.flags.Without("var", "var-file", "backend-config", "out", "lock", "lock-timeout", "parallelism", "compact-warnings").Words()...)
+
+	variables, _ := s.variablesFor(s.Config.Inputs) // the site would not have opened
+	inputs := digest.New(string(variables.JSON))
+	for _, name := range variables.Unknown {
+		inputs.Add(name, s.Config.Inputs[name].GoString())
+	}
+	s.addVariableSources(inputs)
+	return planstore.Fingerprint{Configuration: configuration.String(), Inputs: inputs.String(), Engine: s.Engine.String(), State: id.Key}
+}
+
+// addVariableSources adds the values that variables get other than from inputs.
+func (s *Site) addVariableSources(d digest.Digest) {
+	d.Add(s.flags.Values("var")...)
+	for _, file := range s.flags.Values("var-file") {
+		d.AddFiles(hint.Below(s.dir.Path, file))
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.env)) {
+		if strings.HasPrefix(name, "TF_VAR_") {
+			d.Add(name, s.env[name])
+		}
+	}
+}
+
+// AppliedDigest identifies an apply here of a plan with this fingerprint: it adds
+// what a later run must also find the same before it may skip the unit.
+// remoteOutputs has the names and values that it reads through terraform_remote_state.
+func (s *Site) AppliedDigest(of planstore.Fingerprint, id states.Identity, remoteOutputs []string) string {
+	d := digest.New(of.Configuration, of.Inputs, of.Engine)
+	d.AddFiles(filepath.Join(s.dir.Path, lockFileName))
+	for _, name := range AccountVariables {
+		d.Add(s.env[name])
+	}
+	extra := map[string]string{}
+	s.addExtraEnv(extra, "apply")
+	d.Add(engine.Environ(extra)...)
+	d.Add(remoteOutputs...)
+	if id.File != "" {
+		d.AddFiles(id.File)
+	}
+	return d.String()
+}
+
+// LockFile returns the providers' lock file, which a unit without providers lacks.
+func (s *Site) LockFile() string {
+	text, _ := os.ReadFile(filepath.Join(s.dir.Path, lockFileName))
+	return string(text)
+}
+
+// AdoptLockFile makes init choose the providers that a saved plan was made with,
+// where the checkout does not choose. It says whether they are the same.
+func (s *Site) AdoptLockFile(saved string) (bool, error) {
+	path := filepath.Join(s.dir.Path, lockFileName)
+	present, err := os.ReadFile(path)
+	if saved == "" || err == nil {
+		return saved == "" || bytes.Equal(providerVersions(present), providerVersions([]byte(saved))), nil
+	}
+	if err := os.WriteFile(path, []byte(saved), 0o644); err != nil {
+		return true, err
+	}
+	return true, s.dir.CopyLockFileBack()
+}
+
+// providerVersions leaves out a lock file's checksums, which init adds to on each platform.
+func providerVersions(lockFile []byte) []byte {
+	return bytes.Join(regexp.MustCompile(`(?m)^\s*(provider|version)\s.*\S`).FindAll(lockFile, -1), nil)
+}

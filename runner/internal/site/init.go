@@ -1,0 +1,237 @@
+package site
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/hcl/v2/hclwrite"
+
+	"github.com/stackrun/stackrun/runner/internal/digest"
+	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/runner/internal/plugincache"
+	"github.com/stackrun/stackrun/stack"
+)
+
+const (
+	lockFileName = ".terraform.lock.hcl"
+	// initMark, in the engine's data folder, holds the digest of the last init.
+	initMark = "stackrun-init-v1"
+	// An init that fails as networks do is tried again after 1, 2 and 4 seconds.
+	initAttempts = 4
+	initBackoff  = time.Second
+)
+
+// An initStatus is what a site knows of its own init.
+type initStatus int
+
+const (
+	initUnchecked initStatus = iota
+	// initDoubted follows a hook, which may have changed what init depends on.
+	initDoubted
+	initDone
+	// initUnwanted is for commands that need none.
+	initUnwanted
+)
+
+func (i *initStatus) recheck() {
+	if *i == initDone {
+		*i = initDoubted
+	}
+}
+
+// initialize runs init, unless nothing that init depends on has changed since it last did.
+func (s *Site) initialize(ctx context.Context) error {
+	if s.init >= initDone {
+		return nil
+	}
+	args, err := s.initArguments()
+	if err != nil {
+		return err
+	}
+	mark := filepath.Join(s.dataDir(), initMark)
+	last, _ := os.ReadFile(mark)
+	if string(last) == s.initDigest(args) && s.providersInPlace() && (s.init == initDoubted || !s.initIsOpaque()) {
+		s.init = initDone
+		return nil
+	}
+	os.Remove(mark) // an init that is cut short must not pass for done
+	err = s.withHooks(ctx, "init", func() error {
+		if s.HasBeforeHooks("init") {
+			if err := s.readModule(); err != nil {
+				return err
+			}
+		}
+		return s.initPatiently(ctx, args)
+	})
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(s.dir.CopyLockFileBack(), os.MkdirAll(s.dataDir(), 0o755), s.readModule()); err != nil {
+		return err
+	}
+	s.init = initDone
+	return os.WriteFile(mark, []byte(s.initDigest(args)), 0o600)
+}
+
+// forgetInit makes the next initialize run init.
+func (s *Site) forgetInit() {
+	if s.init != initUnwanted {
+		s.init = initUnchecked
+	}
+	os.Remove(filepath.Join(s.dataDir(), initMark))
+}
+
+func (s *Site) initArguments() ([]string, error) {
+	args, err := s.configuredArgs("init")
+	return append(args, s.Flags.Only("backend-config").Words()...), err
+}
+
+// backendArguments returns the value of each -backend-config: a file, or key=value.
+func (s *Site) backendArguments() []string {
+	args, _ := s.initArguments() // initialize reports that
+	return engine.Pick(args, "backend-config").Values("backend-config")
+}
+
+func (s *Site) initHooks() []stack.Hook {
+	return slices.Concat(s.hooks("init", stack.BeforeHook), s.hooks("init", stack.AfterHook))
+}
+
+// initIsOpaque says that something can choose the state which no digest shows.
+func (s *Site) initIsOpaque() bool {
+	return s.Module.BackendReadsFiles() || slices.ContainsFunc(s.initHooks(), mentionsWorkspace) || s.HasBeforeHooks("init") && len(s.backendArguments()) > 0
+}
+
+func (s *Site) initDigest(args []string) string {
+	d := digest.New(s.Engine.String(), s.Module.InitDigest(), s.Module.BackendDigest(), string(s.backendConfig()), s.dir.Path)
+	d.Add(args...)
+	for _, file := range engine.Pick(args, "backend-config", "var-file").Values("backend-config", "var-file") {
+		d.AddFiles(hint.Below(s.dir.Path, file))
+	}
+	for _, hook := range s.initHooks() {
+		d.Add(hook.Execute...)
+	}
+	env := maps.Clone(s.env)
+	s.addExtraEnv(env, "init")
+	kind, _ := s.writtenBackend()
+	for _, name := range backendVariables[kind] {
+		d.Add(env[name])
+	}
+	if s.needsVariablesEarly() {
+		d.Add(string(s.variables.JSON))
+		s.addVariableSources(d)
+		unasked, _ := fs.Glob(os.DirFS(s.dir.Path), "*.tfvars*")
+		for _, name := range unasked {
+			d.AddFiles(filepath.Join(s.dir.Path, name))
+		}
+	}
+	d.AddFiles(filepath.Join(s.dir.Path, lockFileName), filepath.Join(s.dataDir(), backendFile))
+	return d.String()
+}
+
+// providersInPlace notices a provider cache that was cleaned under the links into it.
+func (s *Site) providersInPlace() bool {
+	providers := os.DirFS(filepath.Join(s.dataDir(), "providers"))
+	links, _ := fs.Glob(providers, "*/*/*/*/*")
+	return !slices.ContainsFunc(links, func(link string) bool {
+		_, err := fs.Stat(providers, link)
+		return err != nil
+	})
+}
+
+// backendConfig is the content of a -backend-config file, for a remote_state that generates none.
+func (s *Site) backendConfig() []byte {
+	backend := s.Config.Backend
+	if backend == nil || backend.Generated {
+		return nil
+	}
+	file := hclwrite.NewFile()
+	for _, name := range slices.Sorted(maps.Keys(backend.Config)) {
+		file.Body().SetAttributeValue(name, backend.Config[name])
+	}
+	return file.Bytes()
+}
+
+// initFlags are those that stackrun adds to an init. The backend's settings go
+// in a file, as they may hold secrets.
+func (s *Site) initFlags() ([]string, error) {
+	flags := s.earlyVariableFlags()
+	config := s.backendConfig()
+	if len(config) == 0 {
+		return flags, nil
+	}
+	path := s.services.PrivatePath(".tfbackend")
+	return append(flags, "-backend-config="+path), os.WriteFile(path, config, 0o600)
+}
+
+func (s *Site) initPatiently(ctx context.Context, args []string) error {
+	flags, err := s.initFlags()
+	if err != nil {
+		return err
+	}
+	for attempt, pause := 1, initBackoff; ; attempt, pause = attempt+1, 2*pause {
+		s.Watcher.Enter(Initializing)
+		err := s.initOnce(ctx, append(flags, args...))
+		failure, ok := errors.AsType[*engine.Error](err)
+		if !ok || !failure.Transient() || attempt == initAttempts {
+			return err
+		}
+		s.Watcher.Notice(fmt.Sprintf("init failed as networks do (%s); trying again in %s", hint.Headline(err), pause))
+		if err := sleep(ctx, pause); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *Site) initOnce(ctx context.Context, flags []string) error {
+	// Modules come first, since they name providers that the cache must be asked for.
+	if s.Module.CallsRemoteModules() {
+		get := step{command: "get", adjust: s.forInit, do: func(d engine.Driver) error { return d.GetModules(ctx, s.earlyVariableFlags()) }}
+		if err := s.drive(ctx, get); err != nil {
+			return err
+		}
+		if err := s.readModule(); err != nil {
+			return err
+		}
+	}
+	env := maps.Clone(s.env)
+	s.addExtraEnv(env, "init")
+	lease, err := plugincache.Acquire(ctx, plugincache.Request{Env: env, Engine: s.Engine.Name(), WorkDir: s.dir.Path, Providers: s.Module.Providers()})
+	if err != nil {
+		return fmt.Errorf("provider cache: %w", err)
+	}
+	withCache := func(session *engine.Session) {
+		s.forInit(session)
+		maps.Copy(session.Env, lease.Env)
+	}
+	err = s.drive(ctx, step{command: "init", adjust: withCache, do: func(d engine.Driver) error { return d.Init(ctx, flags) }})
+	lease.Release(err == nil)
+	return err
+}
+
+func (s *Site) forInit(session *engine.Session) {
+	s.addExtraEnv(session.Env, "init")
+	if dataDir := s.env["TF_DATA_DIR"]; dataDir != "" {
+		session.Env["TF_DATA_DIR"] = dataDir // it may have been made the unit's own
+	}
+	// Init refuses a workspace that does not exist yet, which the first plan makes.
+	if kind, _ := s.writtenBackend(); s.Unit.Workspace != "" && kind != "cloud" && kind != "remote" {
+		session.Env["TF_WORKSPACE"] = "default"
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

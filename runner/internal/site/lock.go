@@ -1,0 +1,35 @@
+package site
+
+import (
+	"context"
+	"errors"
+
+	"github.com/stackrun/stackrun/runner/internal/engine"
+)
+
+// FindLock returns the backend's lock on the state, or nil if none is held. It
+// plans nothing, since engines tell of a lock only when they run into it.
+func (s *Site) FindLock(ctx context.Context) (found *engine.Lock, err error) {
+	err = s.Initialized(ctx, func() error {
+		plan, err := s.planOnce(ctx, PlanRequest{Refresh: new(false)}, []string{"terraform_data.stackrun_looks_for_a_lock"})
+		plan.Discard()
+		failure, ok := errors.AsType[*engine.Error](err)
+		if !ok {
+			return err
+		}
+		if lock, held := failure.Lock(); held {
+			found = &lock
+			return nil
+		}
+		if failure.AboutState() || failure.ExpiredCredentials() {
+			return err
+		}
+		return nil // it had the lock, and failed later
+	})
+	return found, err
+}
+
+// ForceUnlock releases the backend's lock with that id.
+func (s *Site) ForceUnlock(ctx context.Context, id string) error {
+	return s.drive(ctx, step{command: "force-unlock", do: func(d engine.Driver) error { return d.ForceUnlock(ctx, id, s.earlyVariableFlags()) }})
+}

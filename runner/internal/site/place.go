@@ -1,0 +1,81 @@
+package site
+
+import (
+	"encoding/json"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/stack"
+)
+
+// place finds the file of the engine's first error among the user's own, or in
+// a fetched module, rather than in the working copy.
+func (s *Site) place(failure *engine.Error) stack.Position {
+	for _, d := range failure.Diagnostics() {
+		if d.File == "" {
+			continue
+		}
+		if fetched, ok := s.fetchedFile(d.File); ok {
+			return stack.Position{File: fetched, Line: d.Line}
+		}
+		dirs := []string{s.Unit.Dir, s.dir.Path}
+		if source := s.Config.Source; source.Remote == "" {
+			dirs = []string{s.Unit.Dir, filepath.Join(source.Dir, source.Subdir), s.dir.Path}
+		}
+		for _, dir := range dirs {
+			if file := hint.Below(dir, d.File); exists(file) {
+				return stack.Position{File: hint.Relative(s.services.Project.Dir, file), Line: d.Line}
+			}
+		}
+	}
+	return stack.Position{}
+}
+
+// fetchedFile names a file that came from a remote source by that source, its ref and its path there.
+func (s *Site) fetchedFile(file string) (string, bool) {
+	absolute := hint.Below(s.dir.Path, file)
+	var manifest struct {
+		Modules []struct{ Key, Source, Version, Dir string }
+	}
+	text, _ := os.ReadFile(filepath.Join(s.dataDir(), "modules", "modules.json"))
+	_ = json.Unmarshal(text, &manifest) // there is none without modules
+	for _, module := range manifest.Modules {
+		inPackage := hint.Relative(filepath.Join(s.dataDir(), "modules", module.Key), absolute)
+		if module.Key != "" && filepath.IsLocal(inPackage) {
+			return fileInSource(module.Source, module.Version, inPackage), true
+		}
+	}
+	source := s.Config.Source
+	generated := false
+	for _, generate := range s.Config.Generate {
+		generated = generated || hint.Below(s.dir.Path, generate.Path) == absolute
+	}
+	if source.Remote == "" || generated || exists(hint.Below(s.Unit.Dir, file)) || !exists(absolute) {
+		return "", false
+	}
+	return fileInSource(source.Remote, "", path.Join(source.Subdir, file)), true
+}
+
+var (
+	sourceUser   = regexp.MustCompile(`://[^/@]*@`)
+	sourceSubdir = regexp.MustCompile(`([^:/])//.*`)
+	sourceRef    = regexp.MustCompile(`(?:^|&)(?:ref|version)=([^&]*)`)
+)
+
+// fileInSource leaves out the address's credentials, and all of its query but the ref.
+func fileInSource(source, version, file string) string {
+	address, query, _ := strings.Cut(source, "?")
+	address = sourceSubdir.ReplaceAllString(sourceUser.ReplaceAllString(address, "://"), "$1")
+	if ref := sourceRef.FindStringSubmatch(query); ref != nil {
+		version = ref[1]
+	}
+	if version != "" {
+		address += "@" + version
+	}
+	return address + "//" + file
+}

@@ -1,0 +1,246 @@
+package site
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/stack"
+)
+
+// A PlanRequest says how a plan differs from the one that the user's flags ask for.
+type PlanRequest struct {
+	// Targets make it a step before the whole plan.
+	Targets []string
+	Destroy bool
+	// Probe makes it a plan of the whole unit that is never applied, and so keeps nobody out.
+	Probe bool
+	// Refresh, if set, overrules the user's flags on whether the state is refreshed.
+	Refresh *bool
+}
+
+// A Plan is a plan file, with the variables that its apply has to be given again.
+type Plan struct {
+	*engine.Plan
+	inputs  []byte
+	flags   engine.Flags
+	destroy bool
+}
+
+// Discard removes the plan's file, which holds secrets.
+func (p *Plan) Discard() {
+	if p != nil {
+		os.Remove(p.File) // or else it goes with the private folder
+	}
+}
+
+// AdoptPlan takes a plan file that was made elsewhere from the same variables.
+func (s *Site) AdoptPlan(plan *engine.Plan) *Plan {
+	return &Plan{Plan: plan, inputs: s.variables.JSON, flags: s.flags.Only("var", "var-file")}
+}
+
+// Plan makes a plan. If that fails, the file has what the engine could plan, or nothing.
+func (s *Site) Plan(ctx context.Context, request PlanRequest) (*Plan, error) {
+	targets := request.Targets
+	for {
+		plan, err := s.planOnce(ctx, request, targets)
+		// An engine refuses targets that leave out a pending moved block, and names what it lacks.
+		lacking := slices.DeleteFunc(movesLeftOut(err), func(target string) bool { return slices.Contains(targets, target) })
+		if len(targets) == 0 || len(lacking) == 0 {
+			return plan, err
+		}
+		plan.Discard()
+		targets = slices.Concat(targets, lacking)
+	}
+}
+
+var suggestedTarget = regexp.MustCompile(`(?m)^\s+-target=(".*")$`)
+
+func movesLeftOut(err error) (targets []string) {
+	failure, ok := errors.AsType[*engine.Error](err)
+	if !ok || !strings.Contains(failure.Text, "Moved resource instances excluded by targeting") {
+		return nil
+	}
+	for _, match := range suggestedTarget.FindAllStringSubmatch(failure.Text, -1) {
+		if target, err := strconv.Unquote(match[1]); err == nil {
+			targets = append(targets, target)
+		}
+	}
+	return targets
+}
+
+func (s *Site) planOnce(ctx context.Context, request PlanRequest, targets []string) (*Plan, error) {
+	flags := s.flags
+	if len(targets) > 0 {
+		flags = flags.Without("replace", "generate-config-out") // they are for the whole plan, once
+	}
+	if request.Probe {
+		flags = flags.Without("target", "target-file", "exclude", "exclude-file", "replace", "refresh-only", "invoke")
+	}
+	if request.Probe || s.scratch != "" {
+		flags = append(flags.Without("lock", "generate-config-out"), engine.Flag{Name: "lock", Value: "false", HasValue: true})
+	}
+	if request.Refresh != nil {
+		flags = append(flags.Without("refresh", "refresh-only", "replace"), engine.Flag{Name: "refresh", Value: strconv.FormatBool(*request.Refresh), HasValue: true})
+	}
+	words := slices.Concat([]string{"-var-file=" + s.varFile}, flags.ForPlan(), prefixed("-target=", targets))
+	if request.Destroy {
+		words = append(words, "-destroy")
+	}
+	plan := s.AdoptPlan(&engine.Plan{File: s.services.PrivatePath(".tfplan")})
+	plan.destroy = request.Destroy
+	s.Watcher.Enter(Planning)
+	err := s.drive(ctx, step{command: "plan", adjust: s.inScratch, do: func(d engine.Driver) error {
+		made, err := d.Plan(ctx, plan.File, words)
+		if err == nil {
+			plan.Plan = made
+		}
+		return err
+	}})
+	return plan, err
+}
+
+func (s *Site) inScratch(session *engine.Session) {
+	if s.scratch != "" {
+		session.Dir = s.scratch
+	}
+}
+
+// Show reads a plan.
+func (s *Site) Show(ctx context.Context, plan *Plan) (details *engine.Details, err error) {
+	err = s.drive(ctx, step{command: "show", adjust: s.inScratch, do: func(d engine.Driver) (err error) {
+		details, err = d.Show(ctx, plan.File, s.earlyVariableFlags())
+		return err
+	}})
+	return details, err
+}
+
+// Apply applies a plan. It gets the variables that it was made with, in the way that this engine needs.
+func (s *Site) Apply(ctx context.Context, plan *Plan) (applied engine.Applied, err error) {
+	flags := s.flags.ForApply()
+	apply := step{command: "apply"}
+	switch can := s.Engine.Can(); {
+	case can.ApplyTakesVariables && (can.ApplyRereadsVariables || s.needsVariablesEarly() || s.Module.HasEphemeralVariables()):
+		varFile := s.services.PrivatePath(".tfvars.json")
+		if err := os.WriteFile(varFile, plan.inputs, 0o600); err != nil {
+			return applied, err
+		}
+		defer os.Remove(varFile)
+		flags = slices.Concat(flags, []string{"-var-file=" + varFile}, plan.flags.Words())
+	default:
+		apply.adjust = s.passVariablesByEnv
+	}
+	apply.do = func(d engine.Driver) (err error) {
+		applied, err = d.Apply(ctx, plan.File, flags)
+		return err
+	}
+	if plan.destroy {
+		s.Watcher.Enter(Destroying)
+	} else {
+		s.Watcher.Enter(Applying)
+	}
+	defer s.services.States.Forget(s.Unit.Dir)
+	err = s.drive(ctx, apply)
+	return applied, err
+}
+
+// passVariablesByEnv is for a command that needs variables early, and takes no flags for them.
+func (s *Site) passVariablesByEnv(session *engine.Session) {
+	if !s.needsVariablesEarly() {
+		return
+	}
+	s.addInputEnv(session.Env)
+	for _, flag := range s.flags.Only("var", "var-file") {
+		if flag.Name == "var" {
+			name, value, _ := strings.Cut(flag.Value, "=")
+			session.Env["TF_VAR_"+name] = value
+			continue
+		}
+		values, _ := stack.VariableValues(hint.Below(s.dir.Path, flag.Value)) // the engine words a bad file best
+		for name, value := range values {
+			setVariable(session.Env, name, value)
+		}
+	}
+}
+
+// EnterScratch moves planning to a twin of the working directory, in which the
+// inputs that are not known yet are true unknowns, and these files are added.
+// Its plans can never be applied. It fails with [stack.ErrNeededEarly] if the
+// engine must know one of those inputs before it plans.
+func (s *Site) EnterScratch(added map[string][]byte) (leave func(), err error) {
+	files, err := s.filesWithUnknowns()
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(files, added)
+	if len(files) == 0 {
+		return func() {}, nil
+	}
+	path, remove, err := s.dir.Scratch(files)
+	if err != nil {
+		return nil, err
+	}
+	s.scratch = path
+	return func() { s.scratch = ""; remove() }, nil
+}
+
+// LacksEarlyVariable says that not even init can run before an input is known.
+func (s *Site) LacksEarlyVariable() bool {
+	_, err := s.filesWithUnknowns()
+	return errors.Is(err, stack.ErrNeededEarly)
+}
+
+func (s *Site) filesWithUnknowns() (map[string][]byte, error) {
+	if len(s.variables.Unknown) == 0 {
+		return map[string][]byte{}, nil
+	}
+	values := map[string]cty.Value{}
+	for _, name := range s.variables.Unknown {
+		values[name] = s.inputs[name]
+	}
+	return s.Module.WithUnknowns(values)
+}
+
+// RemovePlanCopies keeps a hook from reading the plan of an earlier run.
+func (s *Site) RemovePlanCopies() error {
+	for _, path := range s.PlanCopies() {
+		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+// WritePlanCopies honours the engine's own -out, which hooks often read. Unless
+// the plan is final, the copy is one that no engine applies.
+func (s *Site) WritePlanCopies(plan *Plan, final bool) error {
+	paths := s.PlanCopies()
+	if len(paths) == 0 {
+		return nil
+	}
+	read := plan.Unappliable
+	if final {
+		read = func() ([]byte, error) { return os.ReadFile(plan.File) }
+	}
+	content, err := read()
+	if errors.Is(err, engine.ErrOpaquePlan) {
+		s.Watcher.Warn("no file is written for -out: the plan is not final, and as it is encrypted it cannot be kept from being applied. Use --json-out-dir")
+		return nil
+	}
+	for _, path := range paths {
+		if err == nil {
+			err = os.WriteFile(path, content, 0o600)
+		}
+	}
+	return err
+}

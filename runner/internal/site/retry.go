@@ -1,0 +1,126 @@
+package site
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/zclconf/go-cty/cty"
+	ctyjson "github.com/zclconf/go-cty/cty/json"
+
+	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/stack"
+)
+
+// An IgnoredError is a failure that the unit's errors block lets pass.
+type IgnoredError struct{ Reason string }
+
+func (e *IgnoredError) Error() string { return e.Reason }
+
+// Run runs the action of an engine command: after init, within the command's
+// hooks, and under the unit's errors block. That block is for the failures of
+// engines and hooks. Any other error of the action, such as a refusal, is final.
+func (s *Site) Run(ctx context.Context, command string, action func() error) error {
+	for attempt := 1; ; attempt++ {
+		final := false
+		err := s.WithinHooks(ctx, command, func() error {
+			err := s.Initialized(ctx, action)
+			_, fromEngine := errors.AsType[*engine.Error](err)
+			final = err != nil && !fromEngine && !errors.Is(err, ErrNoResult)
+			return err
+		})
+		if err == nil || final || ctx.Err() != nil || s.HasUnsavedState() {
+			return err
+		}
+		for _, rule := range s.Config.Ignores {
+			if matches(rule.Errors, err) && !matches(rule.Except, err) {
+				return s.ignore(rule, err)
+			}
+		}
+		at := slices.IndexFunc(s.Config.Retries, func(rule stack.Retry) bool { return matches(rule.Errors, err) })
+		if at < 0 || attempt >= s.Config.Retries[at].MaxAttempts {
+			return err
+		}
+		rule := s.Config.Retries[at]
+		s.Watcher.Notice(fmt.Sprintf("attempt %d of %d failed (%s); trying again in %s", attempt, rule.MaxAttempts, hint.Headline(s.Explain(err)), rule.Sleep))
+		if err := sleep(ctx, rule.Sleep); err != nil {
+			return err
+		}
+	}
+}
+
+// WithinHooks runs action after init, on the working directory as the command's hooks have left it.
+func (s *Site) WithinHooks(ctx context.Context, command string, action func() error) error {
+	if err := s.Initialized(ctx, nothing); err != nil {
+		return err
+	}
+	return s.withHooks(ctx, command, func() error {
+		if len(s.hooks(command, stack.BeforeHook)) > 0 {
+			s.services.States.Forget(s.Unit.Dir)
+			s.init.recheck()
+			if err := s.readModule(); err != nil {
+				return err
+			}
+		}
+		return action()
+	})
+}
+
+func (s *Site) ignore(rule stack.Ignore, cause error) error {
+	ignored := &IgnoredError{fmt.Sprintf("errors.ignore %q let this pass: %s", rule.Name, hint.Headline(s.Explain(cause)))}
+	if rule.Message != "" {
+		ignored.Reason += " (" + rule.Message + ")"
+	}
+	s.Watcher.Warn(ignored.Reason)
+	if len(rule.Signals) == 0 {
+		return ignored
+	}
+	signals, _ := cty.ObjectVal(rule.Signals).UnmarkDeep()
+	text, err := ctyjson.Marshal(signals, signals.Type())
+	if err == nil {
+		err = os.WriteFile(filepath.Join(s.Unit.Dir, "error-signals.json"), text, 0o644)
+	}
+	if err != nil {
+		return err
+	}
+	return ignored
+}
+
+// Initialized runs action in an initialized directory, mending what it can.
+func (s *Site) Initialized(ctx context.Context, action func() error) error {
+	return s.mend(ctx, func() error {
+		if err := s.initialize(ctx); err != nil {
+			return err
+		}
+		return action()
+	})
+}
+
+// mend tries once more after each kind of failure that stackrun can mend.
+func (s *Site) mend(ctx context.Context, action func() error) error {
+	var initAgain, freshCredentials, planAgain bool
+	for {
+		err := action()
+		failure, ok := errors.AsType[*engine.Error](err)
+		if !ok || s.HasUnsavedState() {
+			return err
+		}
+		switch {
+		case failure.ExpiredCredentials() && !freshCredentials:
+			freshCredentials = true
+			s.services.Credentials.Forget()
+			s.Watcher.Notice("the credentials have expired; trying once more with fresh ones")
+		case failure.NeedsInit() && !initAgain:
+			initAgain = true
+			s.forgetInit()
+		case failure.StalePlan() && !planAgain:
+			planAgain = true
+		default:
+			return err
+		}
+	}
+}

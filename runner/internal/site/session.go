@@ -1,0 +1,58 @@
+package site
+
+import (
+	"cmp"
+	"context"
+	"maps"
+
+	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/journal"
+	"github.com/stackrun/stackrun/stack"
+)
+
+// CredentialsFor returns the variables that the credentials command, and the role if
+// there is one, give a unit.
+func (v *Services) CredentialsFor(ctx context.Context, unit *stack.Unit, role *stack.Role) (map[string]string, error) {
+	dir := v.Project.Root
+	if v.Project.CredentialsPerUnit {
+		dir = unit.Dir
+	}
+	return v.Credentials.Env(ctx, dir, role)
+}
+
+// session readies one program's start, with credentials that are fresh for it.
+func (s *Site) session(ctx context.Context) (engine.Session, error) {
+	granted, err := s.services.CredentialsFor(ctx, s.Unit, s.Config.Role)
+	env := maps.Clone(s.env)
+	maps.Copy(env, granted)
+	session := engine.Session{Engine: s.Engine, Dir: s.Unit.Dir, Env: env, Watch: s.Watcher.Line, Secrets: s.services.Secrets,
+		Private: s.services.Folder.Private(), Lock: journal.EngineLock(s.Unit.Dir)}
+	if s.dir != nil {
+		session.Dir = s.dir.Path
+	}
+	return session, cmp.Or(err, ctx.Err())
+}
+
+// A step is one start of the engine.
+type step struct {
+	// command is the engine's, such as "plan" or "state pull".
+	command string
+	// adjust, if set, changes the session first.
+	adjust func(*engine.Session)
+	do     func(engine.Driver) error
+}
+
+// drive is the one place where the unit's engine is started.
+func (s *Site) drive(ctx context.Context, step step) error {
+	session, err := s.session(ctx)
+	if err != nil {
+		return err
+	}
+	if step.adjust != nil {
+		step.adjust(&session)
+	}
+	if s.services.Drive != nil {
+		return step.do(s.services.Drive(session))
+	}
+	return step.do(session)
+}

@@ -1,0 +1,291 @@
+// Package site is one unit made ready for its engine: locked against other runs,
+// with its working directory, arguments, init, hooks and retries, and the
+// identity of its state. It knows nothing of the run or of other units.
+//
+// A Site is for one goroutine at a time.
+package site
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/stackrun/stackrun/runner/internal/credentials"
+	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/journal"
+	"github.com/stackrun/stackrun/runner/internal/secrets"
+	"github.com/stackrun/stackrun/runner/internal/states"
+	"github.com/stackrun/stackrun/runner/internal/workdir"
+	"github.com/stackrun/stackrun/stack"
+)
+
+// Services are what the sites of one run share. They are safe for concurrent use.
+type Services struct {
+	Project     *stack.Project
+	Folder      *journal.Run
+	Credentials *credentials.Provider
+	States      states.Store
+	// Verb is the run's own command, for those who wait for its locks.
+	Verb string
+	// Engine is a program's name or path, and overrules the configuration.
+	Engine       string
+	UpdateSource bool
+	// Ignore lists the absolute paths that the run writes, which are part of no unit.
+	Ignore  []string
+	Secrets *secrets.Set
+	// LendTerminal, if set, gives a hook the user's terminal until it is given back.
+	LendTerminal func() (terminal engine.Stdio, giveBack func())
+	// Warn tells of something that concerns the whole run.
+	Warn func(text string)
+	// Drive, if set, takes the place of the real engines.
+	Drive func(engine.Session) engine.Driver
+
+	engines    engine.Engines
+	complaints sync.Map
+	configRead sync.Map // the folders of the units whose terragrunt-read-config hooks have run
+	files      atomic.Int64
+}
+
+// PrivatePath names a new file in the folder that is removed when the run ends.
+func (v *Services) PrivatePath(extension string) string {
+	return filepath.Join(v.Folder.Private(), strconv.FormatInt(v.files.Add(1), 10)+extension)
+}
+
+// A Phase is what a site is busy with.
+type Phase int
+
+// The phases.
+const (
+	// Attended is for a program that the user sees and talks to.
+	Attended Phase = iota
+	Waiting
+	Preparing
+	Initializing
+	RunningHook
+	Planning
+	Applying
+	Destroying
+	Running
+)
+
+// A Watcher is told what a site does.
+type Watcher interface {
+	Enter(Phase)
+	Line(engine.Line)
+	Notice(text string)
+	// Warn may be given the same text several times.
+	Warn(text string)
+	// LogPath is where the lines are kept.
+	LogPath() string
+}
+
+// A Use is what a site is opened for.
+type Use int
+
+// The uses.
+const (
+	// ForPlans gives the user's flags to plans and applies.
+	ForPlans Use = iota
+	// ForState takes only the flags that may choose the state.
+	ForState
+	// ForVerbatim is for a command whose words go to the engine as they are.
+	ForVerbatim
+)
+
+// A Spec says which unit to open, and what for.
+type Spec struct {
+	Unit   *stack.Unit
+	Config *stack.Config
+	Use    Use
+	// Command is the engine command whose arguments and environment hold.
+	Command string
+	// Flags are those of the command line. A unit that is not Selected gets only
+	// those that may choose its state.
+	Flags    engine.Flags
+	Selected bool
+	Watcher  Watcher
+}
+
+// A Site is an open unit.
+type Site struct {
+	Spec
+	Engine *engine.Engine
+	// Module is the working directory's, as init and the hooks have left it.
+	Module *stack.Module
+	// Interleaved says that another run has had the unit since this one last did.
+	Interleaved bool
+	// WithoutModule says that the source could not be fetched, so that the
+	// working directory has nothing but the backend.
+	WithoutModule bool
+
+	services *Services
+	dir      *workdir.Dir
+	// env is the engine's environment, before credentials.
+	env map[string]string
+	// flags are all that the user gives a plan or an apply, from any source.
+	flags engine.Flags
+	// inputs are the configuration's, or stand-ins, and variables what the engine gets of them.
+	inputs    map[string]cty.Value
+	variables stack.Variables
+	varFile   string
+	// scratch, if set, is where plans are made instead.
+	scratch string
+	init    initStatus
+	unlock  func()
+}
+
+// Open locks the unit and brings its working directory up to date. It takes no
+// other unit's lock, so two runs cannot deadlock.
+func (v *Services) Open(ctx context.Context, spec Spec) (*Site, error) {
+	s := &Site{Spec: spec, services: v, inputs: spec.Config.Inputs}
+	s.env = s.environment()
+	if spec.Use == ForVerbatim && !NeedsInit(spec.Command) {
+		s.init = initUnwanted
+	}
+	var err error
+	if s.Engine, err = v.FindEngine(ctx, spec.Unit, spec.Config); err != nil {
+		return nil, err
+	}
+	if err := s.lock(ctx); err != nil {
+		return nil, err
+	}
+	if err := s.prepare(ctx); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+// FindEngine returns the unit's engine.
+func (v *Services) FindEngine(ctx context.Context, unit *stack.Unit, config *stack.Config) (*engine.Engine, error) {
+	name, base := v.Project.Engine, v.Project.Root
+	if config.Engine != "" {
+		name, base = config.Engine, unit.Dir
+	}
+	if v.Engine != "" {
+		name, base = v.Engine, v.Project.Dir
+	}
+	found, err := v.engines.Find(ctx, name, base, unit.Dir)
+	if err != nil {
+		return nil, err
+	}
+	if _, told := v.complaints.LoadOrStore(found.Complaint, true); !told && found.Complaint != "" {
+		v.Warn(found.Name() + ": " + found.Complaint)
+	}
+	return found, found.Satisfies(config.EngineVersion)
+}
+
+var userName = sync.OnceValue(func() string {
+	if current, err := user.Current(); err == nil {
+		return current.Username
+	}
+	return "user " + strconv.Itoa(os.Getuid())
+})
+
+func (s *Site) lock(ctx context.Context) error {
+	self := journal.Holder{Run: s.services.Folder.ID, Command: s.services.Verb, User: userName()}
+	unlock, previous, err := journal.LockUnit(ctx, s.Unit.Dir, self, func(whom string) {
+		s.Watcher.Enter(Waiting)
+		s.Watcher.Notice("waiting for " + whom)
+	})
+	if err != nil {
+		return err
+	}
+	s.unlock, s.Interleaved = unlock, previous.Run != self.Run
+	if s.Interleaved {
+		s.services.States.Forget(s.Unit.Dir)
+	}
+	return nil
+}
+
+func (s *Site) prepare(ctx context.Context) error {
+	s.Watcher.Enter(Preparing)
+	if _, done := s.services.configRead.LoadOrStore(s.Unit.Dir, true); !done {
+		if err := s.withHooks(ctx, "terragrunt-read-config", nothing); err != nil {
+			return err
+		}
+	}
+	if err := s.prepareDir(ctx); err != nil {
+		return err
+	}
+	if err := s.separateDataDir(); err != nil {
+		return err
+	}
+	if s.dir.SourceChanged {
+		if err := s.withHooks(ctx, "init-from-module", nothing); err != nil {
+			return err
+		}
+		if err := s.dir.SourceHooksRan(); err != nil {
+			return err
+		}
+	}
+	return s.readModule()
+}
+
+func nothing() error { return nil }
+
+func (s *Site) prepareDir(ctx context.Context) error {
+	var fetchErr error
+	fetch := func(ctx context.Context, remote string) (dir string, err error) {
+		dir, fetchErr = s.services.Project.Fetch(ctx, remote)
+		return dir, fetchErr
+	}
+	spec := workdir.Spec{Unit: s.Unit, Config: s.Config, Fetch: fetch, UpdateSource: s.services.UpdateSource,
+		Ignore: slices.Concat(s.services.Ignore, s.PlanCopies())}
+	dir, err := workdir.Prepare(ctx, spec)
+	if fetchErr != nil && ctx.Err() == nil && s.findsStateWithoutModule() {
+		return s.prepareBackendOnly(fetchErr)
+	}
+	if err != nil {
+		return err
+	}
+	s.dir = dir
+	for _, text := range dir.Notices {
+		s.Watcher.Notice(text)
+	}
+	return nil
+}
+
+// readModule reads the working directory, with the modules that init has
+// fetched, and gives its variables their inputs.
+func (s *Site) readModule() error {
+	module, err := stack.ReadModule(s.dir.Path, s.dataDir(), s.Engine.Tofu)
+	if errors.Is(err, stack.ErrNoModule) {
+		return errors.New("the unit has no .tf files, in its folder or its source. Add some, or set terraform.source")
+	}
+	if err != nil {
+		return err
+	}
+	s.Module = module
+	if kind, _ := module.Backend(); kind == "" && s.Config.Backend != nil && !s.Config.Backend.Generated {
+		return &stack.Problem{Position: s.Config.Backend.At, Summary: "remote_state would be ignored: the module has no backend block",
+			Detail: fmt.Sprintf("Add `terraform { backend %q {} }` to the module, or `generate` to remote_state.", s.Config.Backend.Type)}
+	}
+	if s.flags, err = s.userFlags(); err != nil {
+		return err
+	}
+	return s.SetInputs(s.inputs)
+}
+
+// Dir is the working directory.
+func (s *Site) Dir() string { return s.dir.Path }
+
+// Close releases the unit.
+func (s *Site) Close() error {
+	defer s.unlock()
+	if s.varFile != "" {
+		os.Remove(s.varFile) // or else it goes with the private folder
+	}
+	if s.dir == nil {
+		return nil
+	}
+	return s.dir.Close()
+}

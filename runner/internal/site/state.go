@@ -1,0 +1,181 @@
+package site
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/runner/internal/states"
+	"github.com/stackrun/stackrun/runner/internal/workdir"
+	"github.com/stackrun/stackrun/stack"
+)
+
+// AtState runs action where the unit's state can be found, outside the unit's own
+// command. As under Terragrunt that is within the hooks of "output", which may
+// unpack the state or select a workspace.
+func (s *Site) AtState(ctx context.Context, action func() error) error {
+	if err := s.selectWorkspaceByHooks(ctx); err != nil {
+		return err
+	}
+	if !s.hasHooks("output") {
+		return action()
+	}
+	return s.WithinHooks(ctx, "output", action)
+}
+
+// selectWorkspaceByHooks covers a unit whose other commands have hooks that "output"
+// lacks. They are run only if there is a sign that they choose the workspace.
+func (s *Site) selectWorkspaceByHooks(ctx context.Context) error {
+	suspects := slices.DeleteFunc(s.hooks("apply", stack.BeforeHook), func(hook stack.Hook) bool { return slices.Contains(hook.Commands, "output") })
+	if len(suspects) == 0 || s.env["TF_WORKSPACE"] != "" {
+		return nil
+	}
+	if err := s.mend(ctx, func() error { return s.initialize(ctx) }); err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(suspects, mentionsWorkspace) {
+		if others, err := s.hasOtherWorkspaces(ctx); err != nil || !others {
+			return err
+		}
+	}
+	// What may run before a plan changes nothing, and nor does the engine's own command.
+	harmless := slices.DeleteFunc(s.hooks("plan", stack.BeforeHook), func(hook stack.Hook) bool { return slices.Contains(hook.Commands, "output") })
+	if len(harmless) == 0 {
+		harmless = slices.DeleteFunc(slices.Clone(suspects), func(hook stack.Hook) bool { return len(hook.Execute) < 2 || hook.Execute[1] != "workspace" })
+	}
+	if len(harmless) == 0 && len(s.hooks("output", stack.BeforeHook)) == 0 {
+		return &stack.Problem{Position: suspects[0].At, Summary: fmt.Sprintf("cannot tell which workspace the unit uses: hook %q may select one, and runs only for an apply", suspects[0].Name),
+			Detail: "Set TF_WORKSPACE or, if the hook selects it, add \"output\" to the hook's commands."}
+	}
+	for _, hook := range harmless {
+		if err := s.runHook(ctx, hook, "plan"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func mentionsWorkspace(hook stack.Hook) bool {
+	words := strings.Fields(strings.Join(hook.Execute, " "))
+	return slices.Contains(words, "workspace")
+}
+
+func (s *Site) hasOtherWorkspaces(ctx context.Context) (bool, error) {
+	chosen, err := s.initializedBackend()
+	if err != nil || chosen.Type == "http" { // which has no workspaces
+		return false, err
+	}
+	found := s.workspace() != "default"
+	if chosen.Type == "local" {
+		entries, _ := os.ReadDir(hint.Below(s.dir.Path, filepath.Dir(filepath.Dir(s.localPath(chosen, "any")))))
+		return found || len(entries) > 0, nil
+	}
+	var list strings.Builder
+	err = s.drive(ctx, step{command: "workspace list", adjust: s.passVariablesByEnv, do: func(d engine.Driver) error {
+		return d.Run(ctx, []string{"workspace", "list"}, &engine.Stdio{Out: &list, Err: engine.NewLineWriter(func(text string) { s.Watcher.Line(engine.Line{Text: text}) })})
+	}})
+	return found || slices.ContainsFunc(strings.Fields(list.String()), func(name string) bool { return name != "*" && name != "default" }), err
+}
+
+// PeekState returns the state if that takes no start of the engine, and otherwise nil.
+func (s *Site) PeekState(id states.Identity) (*engine.State, error) {
+	state, err := s.services.States.Peek(id)
+	return state, s.adviseOnDamage(err)
+}
+
+// State reads the state. One that cannot be read is an error, never an empty one.
+func (s *Site) State(ctx context.Context, id states.Identity) (*engine.State, error) {
+	state, err := s.services.States.Read(id, func() (state *engine.State, err error) {
+		err = s.Initialized(ctx, func() error {
+			return s.drive(ctx, step{command: "state pull", do: func(d engine.Driver) (err error) {
+				state, err = d.PullState(ctx, s.earlyVariableFlags())
+				return err
+			}})
+		})
+		return state, err
+	})
+	return state, s.adviseOnDamage(err)
+}
+
+func (s *Site) adviseOnDamage(err error) error {
+	damage, ok := errors.AsType[*states.DamagedError](err)
+	if !ok {
+		return err
+	}
+	damage.File = hint.Relative(s.services.Project.Dir, damage.File)
+	advice := "There is no backup beside it. Restore it from your own, or, if the unit has made nothing, delete the file"
+	if damage.Backup != nil {
+		advice = fmt.Sprintf("The state before its last write is in %s.backup (%d resources). Copy that over it, and import what was made since", damage.File, damage.Backup.Resources)
+	}
+	return fmt.Errorf("%w\n%s; then check with %s", damage, advice, hint.Command("plan", s.Unit.Path))
+}
+
+// unsavedState is the file in which an engine leaves a state that the backend refused.
+func (s *Site) unsavedState() string { return filepath.Join(s.dir.Path, "errored.tfstate") }
+
+// HasUnsavedState says that more may exist than the state knows of.
+func (s *Site) HasUnsavedState() bool { return exists(s.unsavedState()) }
+
+// RefuseUnsavedState stops an apply that would make again what only
+// errored.tfstate knows of. Once that is pushed, it is removed.
+func (s *Site) RefuseUnsavedState(ctx context.Context, id states.Identity) error {
+	if !s.HasUnsavedState() {
+		return nil
+	}
+	if unsaved, err := engine.ReadState(s.unsavedState()); err == nil {
+		s.services.States.Forget(s.Unit.Dir)
+		if saved, err := s.State(ctx, id); err == nil && saved.Content == unsaved.Content {
+			s.Watcher.Notice("errored.tfstate has been pushed, and is removed")
+			return os.Remove(s.unsavedState())
+		}
+	}
+	return fmt.Errorf("an earlier apply could not save its state, so this one would not know all that exists\n%s", s.unsavedStateAdvice())
+}
+
+func (s *Site) unsavedStateAdvice() string {
+	file, push := hint.Relative(s.services.Project.Dir, s.unsavedState()), hint.Command("run", s.Unit.Path, "--", "state", "push", "errored.tfstate")
+	if _, err := engine.ReadState(s.unsavedState()); err != nil && !errors.Is(err, engine.ErrEncrypted) {
+		return fmt.Sprintf("%s is incomplete. Replace it with the state that the run printed, and push that with %s.", file, push)
+	}
+	return fmt.Sprintf("That state is kept in %s. Push it with %s, or delete the file to discard it.", file, push)
+}
+
+// findsStateWithoutModule says whether remote_state alone tells where the state is.
+func (s *Site) findsStateWithoutModule() bool {
+	backend := s.Config.Backend
+	if s.Use != ForState || backend == nil || backend.DisableOptimization {
+		return false
+	}
+	if slices.ContainsFunc(s.Config.Hooks, func(hook stack.Hook) bool { return mentionsWorkspace(hook) || slices.Contains(hook.Commands, "output") }) {
+		return false
+	}
+	if backend.Type != "local" {
+		return true
+	}
+	// Any other path starts at the working directory, which there is not.
+	path, ok := backend.Config["path"]
+	return ok && !path.IsNull() && filepath.IsAbs(stack.InputText(path)) && s.env["TF_WORKSPACE"] == ""
+}
+
+// prepareBackendOnly makes a working directory that has nothing but the backend.
+func (s *Site) prepareBackendOnly(cause error) error {
+	s.Watcher.Notice("its state is read without its module: " + hint.Headline(cause))
+	text := fmt.Sprintf("terraform {\n  backend %q {}\n}\n", s.Config.Backend.Type)
+	name := "backend.tf"
+	if s.Config.Backend.Generated {
+		generated := s.Config.Generate[len(s.Config.Generate)-1]
+		name, text = filepath.Base(generated.Path), generated.Contents
+	}
+	s.dir, s.WithoutModule = &workdir.Dir{Path: s.services.PrivatePath(".backend")}, true
+	delete(s.env, "TF_DATA_DIR")
+	if err := os.Mkdir(s.dir.Path, 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(s.dir.Path, name), []byte(text), 0o600)
+}

@@ -1,0 +1,209 @@
+package runner
+
+// A unit's turn is one pipeline: evaluate, prepare, plan, gate, apply, record.
+//
+// Invariants:
+//   - Nothing is applied but a plan file that the gate has just passed. A plan
+//     made with unknowns, present values or mocks has a deferred reason, and never
+//     leaves the pass that only plans.
+//   - A state is known by its identity alone, which the site settles after init and
+//     the hooks. It is present, known to be absent, or an error.
+//   - A consumer starts after its producers have ended, so their offers are final.
+//     Only a plan made ahead reads a producer that is running, and that plan is
+//     used only if its fingerprint still holds in the unit's turn.
+//   - The record says "unfinished" from before the first change until the whole
+//     plan is applied.
+//
+// Lock order: a consumer's prober, then its stateReader, then those of its
+// producers, along the edges, which have no cycle. Then one unit's siteLock, then
+// its lock against other runs, then mu. Nothing is evaluated under a siteLock, so
+// no goroutine holds two of those.
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/runner/internal/journal"
+	"github.com/stackrun/stackrun/runner/internal/planstore"
+	"github.com/stackrun/stackrun/runner/internal/site"
+	"github.com/stackrun/stackrun/runner/internal/states"
+)
+
+// A turn is one unit's part in one pass.
+type turn struct {
+	run  *Run
+	unit *unit
+	pass *pass
+	out  outcome
+}
+
+// pipeline is the turn of a plan, an apply or a destroy.
+func (t *turn) pipeline(ctx context.Context) error {
+	inputs, err := t.evaluate(ctx)
+	if inputs == nil { // the turn is over without an engine
+		return err
+	}
+	ahead := t.collectAhead(ctx, inputs.truth)
+	return t.prepare(ctx, inputs, func(p *prepared) error {
+		planner := t.newPlanner(p, t.readyPlan(p, ahead))
+		ahead = nil // a second attempt starts from what the first has left
+		for {
+			plan, err := planner.next(ctx)
+			if err != nil {
+				return err
+			}
+			refusal := t.gate(ctx, p, plan)
+			if !t.pass.applies {
+				return t.present(ctx, p, plan, refusal)
+			}
+			if refusal != nil {
+				return refusal
+			}
+			outputs, err := t.apply(ctx, p, plan)
+			if err != nil {
+				return err
+			}
+			if plan.isWhole() {
+				return t.record(ctx, p, plan, outputs)
+			}
+		}
+	})
+}
+
+// evaluate returns what the unit is planned with, or nil if there is nothing to plan.
+func (t *turn) evaluate(ctx context.Context) (*planInputs, error) {
+	r, u := t.run, t.unit
+	e, err := r.evaluate(ctx, u, r.mode.reading)
+	if r.mode.needsResources {
+		if empty, stateErr := t.hasNoResources(ctx, e, err); empty || stateErr != nil {
+			return nil, stateErr
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if t.pass.applies && len(e.config.Unknown) > 0 {
+		return nil, cannotEvaluate(u, e.config.Unknown)
+	}
+	inputs := r.withStandIns(ctx, u, e)
+	if inputs.base() == nil {
+		return nil, t.presentWithoutSite(ctx, e)
+	}
+	return inputs, nil
+}
+
+func cannotEvaluate(u *unit, settings []string) error {
+	return fmt.Errorf("%s cannot be evaluated: it needs outputs that no dependency gives. See it with %s", strings.Join(settings, ", "), hint.Command("render", u.Path))
+}
+
+// A prepared unit is ready for its plans: open, initialized, past its hooks, and
+// with the identity of its state.
+type prepared struct {
+	*site.Site
+	inputs     *planInputs
+	identity   states.Identity
+	generation int
+	// fingerprint covers what goes into a plan, and watched the other files that the unit depends on.
+	fingerprint planstore.Fingerprint
+	watched     string
+	// before is the state's record as it was before the first change.
+	before *journal.Record
+}
+
+// prepare opens the unit's site, and calls work within its hooks and retries.
+func (t *turn) prepare(ctx context.Context, inputs *planInputs, work func(*prepared) error) error {
+	r, u := t.run, t.unit
+	var watched string
+	var err error
+	if t.pass.applies || r.mode.skips {
+		if watched, err = r.watchedDigest(ctx, u); err != nil {
+			return err
+		}
+	}
+	err = r.visit(ctx, u, inputs.base(), r.mode.use, func(s *site.Site) error {
+		p := &prepared{Site: s, inputs: inputs, generation: u.generation, watched: watched}
+		if over, err := t.beforeHooks(ctx, p); over || err != nil {
+			return err
+		}
+		return s.Run(ctx, t.pass.hooks, func() error {
+			if err := t.identify(ctx, p); err != nil {
+				return err
+			}
+			return work(p)
+		})
+	})
+	if ignored, ok := errors.AsType[*site.IgnoredError](err); ok {
+		t.tolerate(ignored)
+		return nil
+	}
+	return err
+}
+
+// beforeHooks does what must not wait for init and the hooks, and says whether the turn is over.
+func (t *turn) beforeHooks(ctx context.Context, p *prepared) (over bool, err error) {
+	if t.pass.applies && len(p.UnknownVariables()) > 0 {
+		return true, cannotEvaluate(t.unit, p.UnknownVariables())
+	}
+	if skipped, err := t.skip(ctx, p); skipped || err != nil {
+		return true, err
+	}
+	if t.pass.hooks == "plan" {
+		if err := p.RemovePlanCopies(); err != nil {
+			return true, err
+		}
+	}
+	if err := p.inputs.start(p.Site); err != nil {
+		return true, err
+	}
+	if !p.LacksEarlyVariable() {
+		return false, nil
+	}
+	d := p.notPlanned(p.inputs.truth.waitsFor())
+	d.fingerprint, d.mayDestroy = p.fingerprintOf(states.Identity{}), true
+	t.presentUnplanned(d)
+	return true, nil
+}
+
+// identify settles which state the unit has, now that its hooks have run.
+func (t *turn) identify(ctx context.Context, p *prepared) (err error) {
+	// One who waits for the state should not have to wait for the plan too.
+	wanted := len(t.unit.stateReader) > 0
+	if p.identity, _, err = t.run.observe(ctx, t.unit, p.Site, wanted); err != nil {
+		return err
+	}
+	p.fingerprint = p.fingerprintOf(p.identity)
+	if !t.pass.applies {
+		return nil
+	}
+	if err := t.run.recordAttempt(p.identity); err != nil {
+		return err
+	}
+	return p.RefuseUnsavedState(ctx, p.identity)
+}
+
+func (p *prepared) fingerprintOf(id states.Identity) planstore.Fingerprint {
+	if truth := p.inputs.truth; !truth.plannable() { // the site was opened with stand-ins
+		return site.ConfigFingerprint(truth.config)
+	}
+	return p.Fingerprint(id)
+}
+
+// tolerate ends a turn whose failure the unit's errors block lets pass. Its
+// consumers go on, with what its state has.
+func (t *turn) tolerate(ignored *site.IgnoredError) {
+	t.out.status, t.out.reason = Skipped, ignored.Reason
+	if t.pass.applies {
+		t.out.status = t.doneStatus()
+		t.unit.setOffer(&offer{Offer: planstore.Offer{Partial: true}})
+	}
+}
+
+func (t *turn) doneStatus() Status {
+	if t.run.mode.destroys {
+		return Destroyed
+	}
+	return Applied
+}

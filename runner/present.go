@@ -1,0 +1,140 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/stackrun/stackrun/runner/internal/gate"
+	"github.com/stackrun/stackrun/runner/internal/planstore"
+	"github.com/stackrun/stackrun/runner/internal/site"
+)
+
+// present ends the pipeline of a pass that only plans. The plan goes to the
+// report, to other tools and to the unit's consumers, whatever the gate has said.
+func (t *turn) present(ctx context.Context, p *prepared, d *draft, verdict error) error {
+	if _, refused := errors.AsType[*gate.Refusal](verdict); verdict != nil && !refused {
+		return verdict
+	}
+	if d.succeeded() {
+		if err := t.export(ctx, p, d); err != nil {
+			return err
+		}
+	}
+	if t.run.options.SavePlans != "" {
+		state, err := p.State(ctx, p.identity)
+		if err != nil {
+			return err
+		}
+		d.lockFile, d.stateStamp = p.LockFile(), state.Stamp()
+	}
+	if err := t.keepStateReadable(ctx, p); err != nil {
+		return err
+	}
+	t.out.addMetaTargets(d.targets)
+	if d.hasChanges() && d.isWhole() {
+		t.out.addMetaTargets(t.pinnedTargets(p))
+	}
+	t.conclude(d, verdict)
+	if !d.succeeded() {
+		return site.ErrNoResult
+	}
+	return nil
+}
+
+// keepStateReadable reads the state while the hooks that may have unpacked or chosen it still hold.
+func (t *turn) keepStateReadable(ctx context.Context, p *prepared) error {
+	if !p.HasBeforeHooks(t.pass.hooks) {
+		return nil
+	}
+	_, _, err := t.run.observe(ctx, t.unit, p.Site, true)
+	return err
+}
+
+// presentWithoutSite ends the turn of a unit whose configuration needs outputs that nothing can stand in for.
+func (t *turn) presentWithoutSite(ctx context.Context, e *evaluation) error {
+	d := &draft{from: e, fingerprint: site.ConfigFingerprint(e.config), deferred: e.waitsFor(), notPlanned: true, offer: &offer{Offer: planstore.Offer{Unread: true}}}
+	if t.run.gates.NoDestroy {
+		state, err := t.run.state(ctx, t.unit)
+		d.mayDestroy = err != nil || !state.Empty()
+	}
+	t.presentUnplanned(d)
+	return ctx.Err()
+}
+
+func (t *turn) presentUnplanned(d *draft) {
+	t.conclude(d, t.run.gates.Check(gate.Plan{Unit: t.unit.Path, MayDestroy: d.mayDestroy}))
+}
+
+func (t *turn) conclude(d *draft, refusal error) {
+	r, u, out := t.run, t.unit, &t.out
+	out.changes, out.counted, out.notPlanned = d.changes(), d.succeeded() || len(d.changes()) > 0, d.notPlanned
+	switch {
+	case d.deferred != "":
+		out.status, out.reason = Deferred, d.deferred
+	case d.hasChanges():
+		out.status = Planned
+	default:
+		out.status = Unchanged
+	}
+	if out.failure = refusal; refusal != nil && r.mode.changes { // its counts would pass for what it did
+		out.changes, out.counted, out.notDone = nil, false, d.changes()
+	}
+	if out.status != Unchanged {
+		r.signalChanges(u, false)
+	}
+	u.setOffer(d.offer)
+	u.shown = d
+	if d.details != nil {
+		d.details = d.details.Summary()
+	}
+	if d.deferred != "" || !r.mode.changes && r.options.SavePlans == "" {
+		d.discard()
+	}
+}
+
+// export gives a plan to the hooks that read the engine's -out, and to --json-out-dir.
+func (t *turn) export(ctx context.Context, p *prepared, d *draft) error {
+	if err := p.WritePlanCopies(d.plan, d.deferred == ""); err != nil {
+		return err
+	}
+	if t.run.options.JSONOutDir == "" {
+		return nil
+	}
+	if err := t.run.readInFull(ctx, p, d); err != nil {
+		return err
+	}
+	path := t.run.jsonPath(t.unit)
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return renameio.WriteFile(path, slices.Concat(d.details.JSON, []byte("\n")), 0o600, renameio.WithTempDir(filepath.Dir(path)))
+}
+
+// jsonPath names a unit as Terragrunt does, from the working directory, unless a selected one lies outside that.
+func (r *Run) jsonPath(u *unit) string {
+	path := u.Path
+	if r.reachesOutside {
+		path = u.rootPath
+	}
+	return filepath.Join(r.options.JSONOutDir, filepath.Join("/", path), "tfplan.json")
+}
+
+// clearJSON removes the files of an earlier run, which must not pass for those of units that get no plan now.
+func (r *Run) clearJSON() error {
+	if r.options.JSONOutDir == "" {
+		return nil
+	}
+	r.reachesOutside = slices.ContainsFunc(r.selected, func(u *unit) bool { return !filepath.IsLocal(u.Path) })
+	for _, u := range r.selected {
+		if err := os.Remove(r.jsonPath(u)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return os.MkdirAll(r.options.JSONOutDir, 0o700)
+}

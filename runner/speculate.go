@@ -1,0 +1,225 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/runner/internal/planstore"
+	"github.com/stackrun/stackrun/stack"
+)
+
+// speculate returns the truest plan that can be made before anything is applied.
+func (m *planner) speculate(ctx context.Context) (*draft, error) {
+	p := m.site
+	remote, err := m.plannedRemoteStates()
+	if err != nil {
+		return nil, err
+	}
+	for {
+		d, err := m.speculativePlan(ctx, remote.files)
+		switch {
+		case errors.Is(err, stack.ErrNeededEarly): // by a module that init has only now fetched
+			return m.withoutPlan(ctx, nil, p.inputs.truth.waitsFor()), nil
+		case err != nil:
+			return nil, err
+		case d.err == nil:
+			return d, m.label(ctx, d, remote)
+		}
+		failure, ok := d.failure()
+		if !ok || failure.Crashed() || failure.AboutState() && !failure.All(engine.Diagnostic.AboutRemoteState) && !failure.All(engine.Diagnostic.AboutUnknown) {
+			return nil, d.err
+		}
+		again, err := m.takeStandIns(failure)
+		if err != nil {
+			return nil, err
+		}
+		if !again && remote.files != nil {
+			again, remote = true, remoteStates{}
+		}
+		if !again {
+			return m.afterFailure(ctx, d, failure)
+		}
+		d.discard()
+	}
+}
+
+// speculativePlan makes one attempt: the whole plan, or else its first step.
+func (m *planner) speculativePlan(ctx context.Context, added map[string][]byte) (*draft, error) {
+	leave, err := m.site.EnterScratch(added)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+	steps := m.newPlanner(m.site, m.ready) // each attempt starts with all of its steps
+	m.ready = nil
+	for {
+		step, err := steps.providerStep(ctx)
+		if err != nil {
+			return &draft{err: err}, nil
+		}
+		if step == nil {
+			break
+		}
+		if step.details.HasUnknowns() {
+			return step, m.completeStep(ctx, step, nil)
+		}
+		step.discard()
+	}
+	whole := steps.whole(ctx)
+	failure, failed := whole.failure()
+	if !failed {
+		steps.warnOfDoubleReplacement(ctx, whole)
+		return whole, nil
+	}
+	_, awaited := steps.trace(failure)
+	// A preview must not stop what an unattended apply would get through.
+	if len(awaited) > 0 || !curable(failure) && (!m.run.mode.changes || len(steps.pinned) == 0) {
+		return whole, nil
+	}
+	step, _ := steps.step(ctx, whole)
+	if step == nil {
+		return whole, ctx.Err()
+	}
+	return step, m.completeStep(ctx, step, whole)
+}
+
+// curable says that an apply of something else may be all that a plan lacks.
+func curable(failure *engine.Error) bool {
+	return failure.All(func(d engine.Diagnostic) bool { return d.AboutUnknown() || d.FromOutside() })
+}
+
+// completeStep defers a unit that needs a step first. If it has resources, what
+// the engine could plan of the whole is added, since the step alone would hide deletions.
+func (m *planner) completeStep(ctx context.Context, step, failed *draft) error {
+	step.deferred = "needs " + strings.Join(step.targets, ", ") + " applied first; the diff shows that step only"
+	state, err := m.site.State(ctx, m.site.identity)
+	if err != nil {
+		return err
+	}
+	if partial := m.partialPlan(ctx, failed, state); partial != nil {
+		failed.plan.Text, failed.plan.HasChanges = step.plan.Text, true
+		step.discard()
+		step.plan, step.details = failed.plan, partial
+	}
+	if uncovered := slices.DeleteFunc(slices.Clone(state.Addresses), step.details.Covers); len(uncovered) > 0 {
+		step.notPlanned, step.mayDestroy = true, true
+		step.deferred += "; there is no plan yet for " + hint.Some(uncovered, 3)
+	}
+	return nil
+}
+
+// partialPlan reads what a failed plan did decide, which newer engines save.
+func (m *planner) partialPlan(ctx context.Context, failed *draft, state *engine.State) *engine.Details {
+	if failed == nil || failed.plan == nil || len(state.Addresses) == 0 {
+		return nil
+	}
+	details, err := m.run.show(ctx, m.site.Site, failed.plan)
+	if err != nil || len(details.Changes) == 0 {
+		return nil
+	}
+	return details
+}
+
+// takeStandIns changes the inputs after a failed plan, and says whether another is worth a try.
+func (m *planner) takeStandIns(failure *engine.Error) (bool, error) {
+	p := m.site
+	if m.lacksInputs(failure) {
+		_, awaited := m.trace(failure)
+		for _, names := range [][]string{awaited, p.UnknownVariables()} {
+			if replaced, err := p.inputs.replace(p.Site, names); replaced || err != nil {
+				return replaced, err
+			}
+		}
+	}
+	return p.inputs.coarsen(p.Site)
+}
+
+func (m *planner) lacksInputs(failure *engine.Error) bool {
+	unknown := m.site.UnknownVariables()
+	return len(unknown) > 0 && (failure.All(engine.Diagnostic.AboutUnknown) || curable(failure) && m.site.Module.ConfiguresProviderWith(unknown))
+}
+
+// afterFailure tells a unit that cannot be planned yet from one that is wrong.
+func (m *planner) afterFailure(ctx context.Context, d *draft, failure *engine.Error) (*draft, error) {
+	truth, standIn := m.site.inputs.truth, m.site.inputs.standIn()
+	switch {
+	case m.lacksInputs(failure), len(truth.awaitedStates) > 0 && failure.All(engine.Diagnostic.AboutRemoteState):
+		return m.withoutPlan(ctx, d, truth.waitsFor()), nil
+	case standIn != nil && len(standIn.mocked) > 0:
+		return m.withoutPlan(ctx, nil, truth.waitsFor()+"; a plan with mock_outputs failed: "+hint.Headline(failure)), nil
+	case standIn != nil && !slices.ContainsFunc(failure.Diagnostics(), aboutCode):
+		return m.withoutPlan(ctx, nil, truth.waitsFor()+"; a plan with the present values failed: "+hint.Headline(failure)), nil
+	case m.run.mode.changes && curable(failure) && m.unit.hasUpstreamChanges():
+		return m.withoutPlan(ctx, nil, "cannot be planned before the units that it waits for are applied: "+hint.Headline(failure)), nil
+	}
+	return nil, d.err
+}
+
+// aboutCode says that a fault is in the module's text, whatever values it is given.
+func aboutCode(d engine.Diagnostic) bool {
+	return slices.ContainsFunc([]string{"Unsupported argument", "Unsupported block", "Missing required argument", "Reference to undeclared", "Invalid resource type", "Invalid data source", "Call to unknown function"},
+		func(summary string) bool { return strings.HasPrefix(d.Summary, summary) })
+}
+
+// withoutPlan still lists what a failed plan would destroy for certain.
+func (m *planner) withoutPlan(ctx context.Context, failed *draft, reason string) *draft {
+	d := m.site.notPlanned(reason)
+	state, err := m.site.State(ctx, m.site.identity)
+	d.mayDestroy = err != nil || !state.Empty()
+	if err == nil {
+		if partial := m.partialPlan(ctx, failed, state); partial != nil && len(m.site.inputs.base().mocked) == 0 {
+			d.details = &engine.Details{Changes: slices.DeleteFunc(partial.Changes, func(c engine.Change) bool { return !c.Destroys() })}
+		}
+	}
+	failed.discard()
+	return d
+}
+
+// label says whether a plan is final, and what it promises consumers.
+func (m *planner) label(ctx context.Context, d *draft, remote remoteStates) error {
+	p := m.site
+	truth, standIn := p.inputs.truth, p.inputs.standIn()
+	outputs := p.Module.Outputs()
+	var notes, uncertain []string
+	if unknown := p.UnknownVariables(); len(unknown) > 0 || standIn != nil || len(truth.awaitedStates) > 0 {
+		notes = append(notes, truth.waitsFor())
+		uncertain = p.Module.OutputsFrom(slices.Concat(p.inputs.replaced, intersection(unknown, p.Module.ProviderVariables())), len(truth.awaitedStates) > 0 && !remote.exact)
+	}
+	if d.deferred != "" {
+		notes = append(notes, d.deferred)
+	}
+	switch {
+	case standIn != nil:
+		notes = append(notes, standIn.standInNote())
+	case len(truth.mocked) > 0:
+		notes = append(notes, truth.standInNote())
+	}
+	if len(truth.awaitedStates) > 0 && !remote.exact {
+		notes = append(notes, "planned with the present values")
+	}
+	if !d.isWhole() || len(truth.mocked) > 0 || !truth.plannable() {
+		uncertain = outputs
+	}
+	d.deferred = strings.Join(notes, "; ")
+
+	if !d.hasChanges() && len(uncertain) == 0 {
+		if !p.Partial() {
+			d.offer = &offer{}
+		}
+		return nil
+	}
+	if d.details == nil {
+		if err := m.run.readInFull(ctx, p, d); err != nil {
+			return err
+		}
+	}
+	known, _ := m.unit.lastSnapshot()
+	d.offer = &offer{Offer: planstore.Offer{Planned: d.details.Outputs, Declared: outputs, Changed: d.details.ChangedOutputs,
+		New: known != nil && known.err == nil && !known.Exists(), Partial: p.Partial()}}
+	d.offer.makeUnknown(uncertain)
+	return nil
+}
