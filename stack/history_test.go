@@ -108,7 +108,7 @@ func TestRenamesThatGitShows(t *testing.T) {
 	tr := newTree(t, "old/a\nold/b\nother")
 	tr.commit()
 	renames := func(dir string) (found string) {
-		for rename, err := range tr.only(dir).Renames(t.Context(), stack.Query{}) {
+		for rename, err := range tr.only(dir).Renames(t.Context(), stack.Query{}, true) {
 			tr.must(err)
 			found += fmt.Sprint(rename.Unit.Path, " ", rename.Recent)
 		}

@@ -33,7 +33,7 @@ func (p *Project) removedUnits(ctx context.Context, changes *git.Changes) []stri
 			removed = append(removed, f.dir)
 		}
 	}
-	removed = append(removed, p.removedPlainUnits(ctx, changes, modules)...)
+	removed = slices.Concat(removed, p.removedPlainUnits(ctx, changes, modules), p.droppedComponents(ctx, changes))
 	return slices.DeleteFunc(removed, func(dir string) bool { return p.movedTo(ctx, dir) != nil })
 }
 

@@ -233,7 +233,11 @@ func (s *Selection) Heirs(ctx context.Context, q Query) ([]*Unit, error) {
 		mayShare := slices.ContainsFunc(s.Units, func(old *Unit) bool {
 			return unsure(old) || unsure(u) || location.Compare(old.realLocation(ctx), u.survey(ctx).location) != location.Different
 		})
-		return !mayShare || p.liveAt(ctx, u.Dir) == nil || changed.affecting(ctx, u) == ""
+		spared := slices.ContainsFunc(q.Exclude, func(selector string) bool {
+			pattern, err := p.pattern(selector)
+			return err == nil && pattern.Covers(u.Dir)
+		})
+		return !mayShare || spared || p.liveAt(ctx, u.Dir) == nil || changed.affecting(ctx, u) == ""
 	})
 	_, _ = p.load(ctx, heirs) // a fault shows when the unit is evaluated
 	return heirs, ctx.Err()

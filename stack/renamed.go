@@ -27,8 +27,9 @@ type Rename struct {
 }
 
 // Renames yields what git takes for the unit's earlier selves: in the changes that are
-// not committed, in those since the query's refs, and in the commit that added the unit.
-func (u *Unit) Renames(ctx context.Context, q Query) iter.Seq2[Rename, error] {
+// not committed, in those since the query's refs, and with wholeHistory in the commit that
+// added the unit, which takes a search.
+func (u *Unit) Renames(ctx context.Context, q Query, wholeHistory bool) iter.Seq2[Rename, error] {
 	p := u.project
 	return func(yield func(Rename, error) bool) {
 		checkout, err := p.checkout(ctx)
@@ -62,7 +63,7 @@ func (u *Unit) Renames(ctx context.Context, q Query) iter.Seq2[Rename, error] {
 				return
 			}
 		}
-		if head, err := p.baseOf(ctx, "HEAD"); err != nil || !compare(head, "") {
+		if head, err := p.baseOf(ctx, "HEAD"); err != nil || !compare(head, "") || !wholeHistory {
 			return // a repository without a commit has no history
 		}
 		limit, names := 1, append(slices.Clone(p.loader.UnitFiles()), lang.StackFile)
