@@ -199,6 +199,10 @@ func TestAStackFileIncludesComponents(t *testing.T) {
 	tr.write("common.hcl", tr.read("common.hcl")+"# edit\n")
 	equal(t, len(tr.pick("live", sinceMain).Units), 2)
 
+	tr.write("common.hcl", strings.Replace(tr.read("common.hcl"), `path = "db"`, `path = "data"`, 1))
+	tr.must(os.RemoveAll(tr.path("live/.terragrunt-stack"))) // as in a new checkout
+	equal(t, strings.Join(tr.pick("live", sinceMain).Removed, " "), ".terragrunt-stack/db")
+
 	for text, want := range map[string]string{
 		"locals {}":                          "common.hcl:1: A file that a stack includes may hold no locals block",
 		`include "x" { path = "x" }`:         "common.hcl:1: An included file cannot include another",
