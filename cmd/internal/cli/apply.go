@@ -22,6 +22,7 @@ it, and no others.`,
 	e := a.newExecution(cmd, runner.Apply)
 	e.changingFlags(cmd)
 	e.planningFlags(cmd)
+	e.renamedSinceFlag(cmd)
 	e.detailedExitCodeFlag(cmd, "a unit was changed")
 	cmd.Flags().BoolVar(&e.options.Resume, "resume", false, "repeat the last apply, but for the units that it finished")
 	cmd.Flags().StringVar(&e.options.UsePlans, "plan", "", "apply the plans saved in `DIR`, without asking")

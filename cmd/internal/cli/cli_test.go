@@ -45,7 +45,7 @@ func TestTheManualHasEveryCommandAndFlag(t *testing.T) {
 	all := allFlags(new(app).rootCommand())
 	for _, cmd := range allCommands() {
 		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-			if !strings.Contains(manual, "--"+flag.Name) {
+			if !flag.Hidden && !strings.Contains(manual, "--"+flag.Name) {
 				t.Errorf("%s --%s is not in the manual", cmd.CommandPath(), flag.Name)
 			}
 			if flag.NoOptDefVal != all.Lookup(flag.Name).NoOptDefVal {
@@ -178,8 +178,12 @@ func TestNextStep(t *testing.T) {
 		cmd, _, err := new(app).rootCommand().Find([]string{"plan"})
 		must(t, err)
 		must(t, cmd.ParseFlags(strings.Fields(c.flags)))
-		wantEqual(t, nextStep(cmd, c.options, &runner.Report{Units: []runner.Result{{Status: c.status}}}, c.status == runner.Interrupted), c.want)
+		e := &execution{options: c.options}
+		e.resumable.Store(c.status == runner.Interrupted)
+		wantEqual(t, e.nextStep(cmd, &runner.Report{Units: []runner.Result{{Status: c.status}}}), c.want)
 	}
+	e := &execution{options: runner.Options{Command: runner.Plan}, selector: selector{arguments: []string{"-var-file=prod.tfvars"}}}
+	wantParts(t, e.nextStep(&cobra.Command{}, &runner.Report{Units: []runner.Result{{Status: runner.Planned}}}), "(the same engine flags)")
 }
 
 func TestCheck(t *testing.T) {

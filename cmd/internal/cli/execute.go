@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -38,7 +37,7 @@ func (a *app) newExecution(cmd *cobra.Command, command runner.Command) *executio
 	a.selectionFlags(cmd, &e.selector)
 	e.engineFlag(cmd)
 	flags := cmd.Flags()
-	flags.IntVarP(&e.options.Jobs, "jobs", "j", runner.DefaultJobs(), "run at most `N` units at once")
+	flags.IntVarP(&e.options.Jobs, "jobs", "j", 0, fmt.Sprintf("run at most `N` units at once (default: up to %d)", runner.DefaultJobs()))
 	flags.BoolVar(&e.options.FailFast, "fail-fast", false, "start nothing new after a failure")
 	flags.DurationVar(&e.options.Timeout, "timeout", 0, "interrupt a unit after this `DURATION`, such as 30m")
 	flags.BoolVar(&e.options.AllowMocks, "allow-mocks", false, "use mock outputs wherever Terragrunt would")
@@ -99,7 +98,7 @@ func (e *execution) execute(cmd *cobra.Command, args []string) error {
 
 	release := e.interrupts.guard(run.Force)
 	report, err := run.Execute(cmd.Context())
-	report.Next = nextStep(cmd, e.options, report, e.resumable.Load())
+	report.Next = e.nextStep(cmd, report)
 	// The reports come first: a stalled reader can hold up the summary.
 	err = errors.Join(err, e.writeReports(cmd.Context(), report, run.Selection()))
 	release()
@@ -122,7 +121,7 @@ func (e *execution) start(cmd *cobra.Command, args []string) (*runner.Run, error
 	selectors, o.Args = splitAtDash(cmd, args)
 	o.Query = e.query(selectors)
 	switch {
-	case o.Jobs < 1:
+	case o.Jobs < 0 || o.Jobs == 0 && cmd.Flags().Changed("jobs"):
 		return nil, usageError(cmd, "-j is %d: it must be at least 1", o.Jobs)
 	case o.Timeout < 0:
 		return nil, usageError(cmd, "--timeout is %s: it cannot be negative", o.Timeout)
@@ -141,6 +140,9 @@ func (e *execution) start(cmd *cobra.Command, args []string) (*runner.Run, error
 	}
 	if o.Command == runner.Passthrough && !e.json {
 		o.Terminal = &runner.Terminal{In: e.stdin, Out: e.stdout, Err: e.stderr}
+	}
+	if o.Command != runner.Passthrough && e.console.Interactive() && !e.json {
+		o.LendTerminal = e.console.LendTerminal
 	}
 	o.Events = e.show
 	return e.newRun(cmd.Context(), &e.selector, *o)
@@ -163,17 +165,10 @@ func (e *execution) setApproval() error {
 	case e.autoApprove || command != runner.Apply && command != runner.Destroy:
 	case e.console.Interactive():
 		e.options.Approve = e.console.Approve
-	case e.options.UsePlans != "":
-		e.options.Approve = refuseUnseen
-	default:
+	case e.options.UsePlans == "": // saved plans are their own approval
 		return fmt.Errorf("%s needs approval, and there is no terminal to ask in\nRun it in a terminal, or add --auto-approve", command)
 	}
 	return nil
-}
-
-// refuseUnseen answers for nobody: saved plans approve only what they show.
-func refuseUnseen(context.Context, runner.Approval) (bool, error) {
-	return false, errors.New("there is no terminal to ask in: save and review new plans, or add --auto-approve")
 }
 
 // outcome is the exit code that a report calls for, or nil for 0.

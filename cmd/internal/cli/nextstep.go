@@ -10,12 +10,13 @@ import (
 )
 
 // nextStep says what to type after a run, or nothing if all is done.
-func nextStep(cmd *cobra.Command, o runner.Options, report *runner.Report, resumable bool) string {
+func (e *execution) nextStep(cmd *cobra.Command, report *runner.Report) string {
+	o := e.options
 	settings := retyped(cmd, "chdir", "engine", "feature", "allow-mocks", "no-destroy", "expect")
 	selection := slices.Concat(o.Query.Selectors, retyped(cmd, "all", "with-deps", "with-dependents", "exclude", "changed-since", "exact", "removed"))
 	line := func(command string, words ...string) string {
 		typed := shellWords(slices.Concat([]string{"stackrun", command}, words, settings))
-		if len(o.Args) > 0 && o.SavePlans == "" {
+		if len(o.Args)+len(e.arguments) > 0 && o.SavePlans == "" {
 			return typed + " -- (the same engine flags)" // a -var may be a secret
 		}
 		return typed
@@ -28,7 +29,7 @@ func nextStep(cmd *cobra.Command, o runner.Options, report *runner.Report, resum
 	switch {
 	case report.Error != "" || o.Ordered || o.UsePlans != "":
 		return ""
-	case unfinished && (resumable || o.Resume):
+	case unfinished && (e.resumable.Load() || o.Resume):
 		return goOn + line("apply", "--resume")
 	case unfinished && (o.Command == runner.Apply || o.Command == runner.Destroy):
 		return goOn + line(string(o.Command), selection...)

@@ -65,6 +65,17 @@ func (c *Console) ask(ctx context.Context, question func(to *stream) string) (bo
 	}
 }
 
+// LendTerminal keeps the console off the terminal until giveBack is called, so
+// that a program can ask a question there.
+func (c *Console) LendTerminal() (terminal *runner.Terminal, giveBack func()) {
+	c.turn <- struct{}{}
+	release := c.holdOutput()
+	return &runner.Terminal{In: c.options.Stdin, Out: c.options.Stdout, Err: c.options.Stderr}, func() {
+		release()
+		<-c.turn
+	}
+}
+
 // holdOutput clears the terminal of the live view and keeps all else off it
 // until release is called.
 func (c *Console) holdOutput() (release func()) {

@@ -222,6 +222,16 @@ func TestOutputWaitsForTheAnswerButAnInterruptDoesNot(t *testing.T) {
 	wantEqual(t, stderr.String(), "Facts.\nSure? Type \"yes\" to go on: \nWarning: Interrupted.\n\nother: news\n")
 }
 
+func TestOutputWaitsWhileTheTerminalIsLent(t *testing.T) {
+	c, _, stderr := bufferedConsole(Options{})
+	terminal, giveBack := c.LendTerminal()
+	c.Event(runner.Event{Kind: runner.Notice, Text: "news"})
+	fmt.Fprintln(terminal.Err, "Ticket?")
+	giveBack()
+	c.Close()
+	wantEqual(t, stderr.String(), "Ticket?\nnews\n")
+}
+
 func TestGitHubActions(t *testing.T) {
 	workspace := t.TempDir()
 	must(t, os.Mkdir(filepath.Join(workspace, "infra"), 0o755))

@@ -22,7 +22,7 @@ func StatusOf(command runner.Command, unit runner.Result) runner.Status {
 	switch {
 	case unit.NotPlanned && unit.Status == runner.Deferred:
 		return NotPlanned
-	case checked && len(unit.Unapplied) > 0 && len(unit.Changes) == 0:
+	case checked && len(unit.Changes) == 0 && (len(unit.Unapplied) > 0 || unit.Status == runner.Planned):
 		return NotApplied
 	case checked && unit.Status == runner.Planned:
 		return Drifted
@@ -112,7 +112,7 @@ func (p Palette) Outcome(command runner.Command, units []runner.Result) string {
 // or else its meta-targets.
 func Note(unit runner.Result) string {
 	var parts []string
-	if unit.MovedFrom != "" {
+	if unit.MovedFrom != "" && !strings.Contains(unit.Reason, " from "+unit.MovedFrom) {
 		parts = append(parts, "moved from "+unit.MovedFrom)
 	}
 	if unit.Reason != "" {
@@ -136,7 +136,7 @@ func ForReview(command runner.Command, units []runner.Result) []runner.Result {
 }
 
 // RemovedAdvice says what to do about units whose files were deleted.
-const RemovedAdvice = "Their resources may still exist. To see them, run: stackrun plan --removed --changed-since REF"
+const RemovedAdvice = "Their resources may still exist. To destroy them, run: stackrun destroy --removed --changed-since REF"
 
 // RemovedAndNotRun returns the deleted units that a report has no result for.
 func RemovedAndNotRun(r *runner.Report) []string {
