@@ -10,7 +10,8 @@ import (
 )
 
 // none is the output that skips a job. An empty one was dropped, and fails it.
-const none = "none"
+// It is JSON, since act reads the matrix of a job that it skips.
+const none = "null"
 
 // A wave is the jobs of a workflow that run side by side.
 type wave struct {

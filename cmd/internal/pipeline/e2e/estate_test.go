@@ -26,7 +26,7 @@ var allUnits = map[string]unit{
 	"cert": {dir: "stacks/cert"},
 	"net":  {dir: "stacks/net"},
 	"dns":  {dir: "stacks/dns", producer: "net"},
-	"app":  {dir: `env/dev/it's "$HOME" ${{ github.sha }} [é]*`, producer: "dns"},
+	"app":  {dir: `env/dev/it's "$HOME" $[[ github.sha ]] [é]*`, producer: "dns"},
 	"web":  {dir: "env/prod/web"},
 	"cdn":  {dir: "env/prod/cdn", producer: "web"},
 }
@@ -137,7 +137,7 @@ func (e *estate) revise(t *testing.T, name, rev string) {
 	text, upstream := fmt.Sprintf(backend, e.s3), `""`
 	if producer := e.units[name].producer; producer != "" {
 		up := strings.Repeat("../", 1+strings.Count(e.units[name].dir, "/"))
-		text += fmt.Sprintf("dependency \"producer\" {\n  config_path = %q\n}\n", up+e.units[producer].dir)
+		text += fmt.Sprintf("dependency \"producer\" {\n  config_path = %q\n}\n", up+allUnits[producer].dir)
 		upstream = "dependency.producer.outputs.value"
 	}
 	text += fmt.Sprintf("inputs = { name = %q, rev = %q, upstream = %s }\n", name, rev, upstream)
