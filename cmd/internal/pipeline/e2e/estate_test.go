@@ -26,7 +26,7 @@ var allUnits = map[string]unit{
 	"cert": {dir: "stacks/cert"},
 	"net":  {dir: "stacks/net"},
 	"dns":  {dir: "stacks/dns", producer: "net"},
-	"app":  {dir: `env/dev/it's "$HOME" $[[ github.sha ]] [é]*`, producer: "dns"},
+	"app":  {dir: `env/dev/it's "$HOME" ${{ github.sha }} [é]*`, producer: "dns"},
 	"web":  {dir: "env/prod/web"},
 	"cdn":  {dir: "env/prod/cdn", producer: "web"},
 }

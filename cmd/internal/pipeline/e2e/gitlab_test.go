@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stackrun/stackrun/cmd/internal/pipeline/apitest"
@@ -39,7 +40,10 @@ var approvalJob = regexp.MustCompile(`(?m)^"(.*)":\n  extends: \.approve$`)
 // play runs the first pipeline whole, through its trigger. gitlab-ci-local does
 // not pass a child's failure up, so later children are run at the top level.
 func (g gitLab) play(t *testing.T, p play) result {
-	args := []string{"--variable", "STACKRUN_CI_TOKEN=" + apitest.AccessToken, "--variable", "STACKRUN_ALLOW_DESTROY=" + p.allowDestroy}
+	args := []string{"--variable", "STACKRUN_ALLOW_DESTROY=" + p.allowDestroy}
+	if strings.Contains(read(t, filepath.Join(g.repo, ".gitlab-ci.yml")), "STACKRUN_CI_TOKEN") { // version 1 asks for none
+		args = append(args, "--variable", "STACKRUN_CI_TOKEN="+apitest.AccessToken)
+	}
 	for name, value := range g.api.GitLabEnv(p.run, p.before) {
 		args = append(args, "--variable", name+"="+value)
 	}
