@@ -37,12 +37,15 @@ func (j *ciJob) command(words, units []string, engineFlags ...string) (*runner.R
 		args = append(args, unit)
 	}
 	j.tell("$ stackrun %s", shellWords(args))
-	// -C keeps STACKRUN_CHDIR from being followed a second time.
-	args = append(args, "-C", ".", "--report", file, "--detailed-exitcode=false")
+	args = append(args, "--report", file, "--detailed-exitcode=false")
 	if len(engineFlags) > 0 {
 		args = slices.Concat(args, []string{"--"}, engineFlags)
 	}
 
+	// It has been followed once.
+	if err := os.Unsetenv("STACKRUN_CHDIR"); err != nil {
+		return nil, err
+	}
 	// Signals are the inner command's to answer: it knows when an engine is running.
 	if j.interrupts.received() {
 		return nil, exitInterrupted

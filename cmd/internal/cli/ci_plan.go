@@ -62,6 +62,7 @@ func (p *requestPlan) run(cmd *cobra.Command, selectors []string) error {
 	if report == nil || errors.Is(outcome, exitInterrupted) {
 		return outcome
 	}
+	report.Next = "" // the merge applies it
 	review.Mask(report, os.Environ())
 	if err := p.write(report, review.NewRecord(request, report)); err != nil {
 		return err

@@ -17,6 +17,9 @@ import (
 // gitHubSetup ends a job that could reach any server but the test's own.
 const gitHubSetup = `- run: '[[ $GITHUB_API_URL == http://127.0.0.1:* ]]'` + "\n"
 
+// dropMaskedOutputs does what GitHub would if the set-up had a secret in JSON, and the secret "prod".
+const dropMaskedOutputs = `sed -i -E '/=.*([][{}]|prod)/d' "$GITHUB_OUTPUT"`
+
 const workflowFile = ".github/workflows/stackrun.yml"
 
 type gitHub struct{ *estate }
@@ -74,6 +77,8 @@ func (g gitHub) offline(t *testing.T, unapproved bool) string {
 				step["run"] = standIn(t, action, step["with"].(map[string]any))
 				delete(step, "uses")
 				delete(step, "with")
+			} else if run := fmt.Sprint(step["run"]); step["id"] == "select" && strings.Contains(run, "--pipeline-version") {
+				step["run"] = strings.TrimPrefix(run, "exec ") + "\n" + dropMaskedOutputs
 			} else if id == "report" && step["name"] != nil {
 				step["run"] = fmt.Sprint(step["run"], "\n", `mkdir "$ARTIFACTS/summary" && cp "$GITHUB_STEP_SUMMARY" "$ARTIFACTS/summary/report.md"`)
 			}
