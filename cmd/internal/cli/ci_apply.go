@@ -72,7 +72,6 @@ func (j *applyJob) run(*cobra.Command, []string) error {
 		return outcome
 	}
 	merged := ui.MergeReports(reports)
-	merged.Command, merged.Destroying = runner.Apply, false // it is joined with those of the other jobs
 	j.adviseRefused(merged)
 	return cmp.Or(writeReports(j.reports, merged, nil), outcome)
 }

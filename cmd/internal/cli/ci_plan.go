@@ -82,9 +82,7 @@ func (p *requestPlan) plan(selectors []string) (*runner.Report, error) {
 	if removed == nil {
 		return nil, removal
 	}
-	merged := ui.MergeReports([]*runner.Report{report, removed})
-	merged.Destroying = false
-	return merged, cmp.Or(removal, outcome)
+	return ui.MergeReports([]*runner.Report{report, removed}), cmp.Or(removal, outcome)
 }
 
 func (p *requestPlan) write(report *runner.Report, record review.Record) error {
