@@ -20,10 +20,11 @@ import (
 // An applyJob is one use of `ci apply`.
 type applyJob struct {
 	ciJob
-	system  pipeline.System
-	work    string
-	number  int
-	reports []string
+	system    pipeline.System
+	work      string
+	number    int
+	reports   []string
+	noDestroy bool
 }
 
 func (a *app) ciApplyCommand(system pipeline.System) *cobra.Command {
@@ -41,6 +42,7 @@ without asking. A unit that would destroy or replace what no review showed fails
 	flags.StringVar(&j.work, "work", "", "the `TEXT` that ci select wrote for this wave")
 	flags.IntVar(&j.number, "job", 0, "this is job `N` of the wave, counted from 0")
 	flags.StringArrayVar(&j.reports, "report", nil, "write the outcome to a `FILE`: .json, .md or .html (repeatable)")
+	flags.BoolVar(&j.noDestroy, "no-destroy", false, "destroy and replace nothing, even what was reviewed")
 	j.featureFlag(cmd)
 	return cmd
 }
@@ -78,7 +80,13 @@ func (j *applyJob) run(*cobra.Command, []string) error {
 
 func (j *applyJob) step(step pipeline.Step) (*runner.Report, error) {
 	words := append([]string{"apply"}, repeated("--renamed-since", step.RenamedSince)...)
-	if step.RemovedSince != "" {
+	switch {
+	case step.RemovedSince == "" && j.noDestroy:
+		words = append(words, "--no-destroy")
+	case j.noDestroy:
+		return nil, fmt.Errorf("--no-destroy or STACKRUN_NO_DESTROY is set, so these removed units are not destroyed: %s\n"+
+			"Destroy them with: stackrun destroy --removed --changed-since %s", strings.Join(step.Units, ", "), step.RemovedSince)
+	case step.RemovedSince != "":
 		words = []string{"destroy", "--removed", "--changed-since=" + step.RemovedSince}
 	}
 	words = append(words, "--auto-approve", "--ordered", "--exact")

@@ -196,6 +196,8 @@ func TestARemovedUnitWaitsForTheApprovalOfItsOldLayer(t *testing.T) {
 	want := map[string]string{"stacks/net": "renamed?", "stacks/dns": "renamed?", devApp: "renamed?", prodApp: "db removed"}
 	b.wantSteps("", want)
 	wantParts(t, b.child, "allow removal in prod", `environment: "production"`, `GIT_DEPTH: "0"`)
+	t.Setenv("STACKRUN_NO_DESTROY", "true")
+	fails(t, "ci apply gitlab "+regexp.MustCompile(`removed.json" (--work \w+)`).FindStringSubmatch(b.child)[1], "are not destroyed: "+prodApp)
 
 	b.start(apitest.Run{Event: apitest.ByHand, Chosen: true})
 	b.wantSteps("--all", want)

@@ -79,7 +79,9 @@ func (*gitLab) access(comment bool) string {
 func (g *gitLab) mergedWith(ctx context.Context, commit string) (requests []Request, err error) {
 	err = api.Pages(ctx, g.client, g.project+"/repository/commits/"+commit+"/merge_requests", nil, func(page []mergeRequest) bool {
 		for _, m := range page {
-			if m.State == "merged" && m.Branch == g.getenv("CI_COMMIT_BRANCH") {
+			// The push may start its pipeline while the merge still holds the request locked.
+			merged := m.State == "merged" || m.State == "locked" && m.MergeCommit != ""
+			if merged && m.Branch == g.getenv("CI_COMMIT_BRANCH") {
 				requests = append(requests, m.request())
 			}
 		}
