@@ -72,7 +72,7 @@ func (in *inspection) assignVariables(given *tfmod.Given) (allRead bool) {
 			other = append(other, words...)
 		}
 	}
-	certain = append(environmentArguments(given.Env, "apply"), environmentArguments(given.Env, "plan")...)
+	certain = slices.Concat(varFileFlags(u.VarFiles), environmentArguments(given.Env, "apply"), environmentArguments(given.Env, "plan"))
 	for _, extra := range in.Config.ExtraArguments {
 		optional := slices.DeleteFunc(slices.Clone(extra.OptionalVarFiles), func(file string) bool { return !exists(in.locate(file)) })
 		words := slices.Concat(extra.Arguments, varFileFlags(extra.RequiredVarFiles), varFileFlags(optional))
@@ -82,7 +82,7 @@ func (in *inspection) assignVariables(given *tfmod.Given) (allRead bool) {
 			other = append(other, words...)
 		}
 	}
-	certain = slices.Concat(certain, varFileFlags(u.VarFiles), u.project.options.variableArguments())
+	certain = append(certain, u.project.options.variableArguments()...)
 
 	possible, possibleRead := in.valuesOf(other)
 	given.Values, allRead = in.valuesOf(certain)
@@ -123,7 +123,7 @@ func (in *inspection) backendArguments(env map[string]string) []string {
 			arguments = append(arguments, value)
 		}
 	}
-	return slices.Concat(arguments, in.unit.BackendConfig, in.unit.project.options.BackendConfig)
+	return slices.Concat(in.unit.BackendConfig, arguments, in.unit.project.options.BackendConfig)
 }
 
 // overrideBackend applies values of -backend-config to settings, and reports whether it could read every file.

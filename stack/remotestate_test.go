@@ -45,6 +45,7 @@ func TestRootModulesAsPeopleKeepThem(t *testing.T) {
 		"a file in stackrun.hcl":   {reader: reads, files: "-- b.hcl --\n" + whole + "\n-- stackrun.hcl --\nunit \"net\" { backend_config = [\"b.hcl\"] }", edge: true},
 		"a file in each root":      {reader: reads, files: "-- net/b.hcl --\n" + whole + "\n-- app/b.hcl --\n", arguments: "-backend-config b.hcl", edge: true},
 		"TF_CLI_ARGS_init":         {reader: reads, variable: "TF_CLI_ARGS_init=-backend-config='key=net'", edge: true},
+		"TF_CLI_ARGS beats a block": {reader: reads, files: "-- stackrun.hcl --\nunit \"net\" { backend_config = [\"key=x\"] }", variable: "TF_CLI_ARGS_init=-backend-config=key=net", edge: true},
 		"the last init":            {reader: reads, files: "-- net/.terraform/terraform.tfstate --\n" + `{"backend":{"type":"s3","config":{"bucket":"b","key":"net","endpoint":null}}}`, edge: true},
 		"the key has no value":     {owner: whole, reader: readsVar, warning: after},
 		"-var-file":                {owner: whole, reader: readsVar, files: "-- v.tfvars --\n" + key, arguments: "-var key=x -var-file=ROOT/v.tfvars", edge: true},
