@@ -13,7 +13,7 @@ import (
 )
 
 // argumentFileFaults reports the files of stackrun.hcl and of the command line that are missing or broken.
-func (in *inspection) argumentFileFaults() Problems {
+func (in *staticConfig) argumentFileFaults() Problems {
 	u, p := in.unit, in.unit.project
 	var problems Problems
 	for _, rule := range p.rules {
@@ -31,7 +31,7 @@ func (in *inspection) argumentFileFaults() Problems {
 	return problems
 }
 
-func (in *inspection) fileFaults(setting string, files []string, at Position, advice string) Problems {
+func (in *staticConfig) fileFaults(setting string, files []string, at Position, advice string) Problems {
 	u, p := in.unit, in.unit.project
 	var problems Problems
 	for _, file := range files {

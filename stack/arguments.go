@@ -20,7 +20,7 @@ import (
 )
 
 // given collects what a run will hand the module. It is not sure if more may come that the files do not show.
-func (in *inspection) given() (given tfmod.Given, sure bool) {
+func (in *staticConfig) given() (given tfmod.Given, sure bool) {
 	given = tfmod.Given{Inputs: in.Config.Inputs, Env: map[string]string{}, Values: map[string]cty.Value{}, Dir: in.workingDir()}
 	for _, entry := range os.Environ() {
 		if name, value, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "TF_") {
@@ -38,7 +38,7 @@ func (in *inspection) given() (given tfmod.Given, sure bool) {
 }
 
 // workspace is the one that stackrun.hcl, TF_WORKSPACE or `workspace select` has chosen; "" if none has.
-func (in *inspection) workspace(given tfmod.Given) string {
+func (in *staticConfig) workspace(given tfmod.Given) string {
 	if chosen := cmp.Or(in.unit.Workspace, given.Env["TF_WORKSPACE"]); chosen != "" || given.Dir == "" {
 		return chosen
 	}
@@ -63,7 +63,7 @@ func environmentArguments(env map[string]string, command string) []string {
 
 // assignVariables notes what -var and -var-file set, and reports whether it could read every file.
 // What only other commands than plan and apply get counts as set, to a value that is not known.
-func (in *inspection) assignVariables(given *tfmod.Given) (allRead bool) {
+func (in *staticConfig) assignVariables(given *tfmod.Given) (allRead bool) {
 	u := in.unit
 	var certain, other []string
 	for name, text := range given.Env {
@@ -90,7 +90,7 @@ func (in *inspection) assignVariables(given *tfmod.Given) (allRead bool) {
 	return allRead && possibleRead
 }
 
-func (in *inspection) valuesOf(words []string) (values map[string]cty.Value, allRead bool) {
+func (in *staticConfig) valuesOf(words []string) (values map[string]cty.Value, allRead bool) {
 	values, allRead = map[string]cty.Value{}, true
 	for flag, argument := range flagsIn(words) {
 		switch flag {
@@ -110,7 +110,7 @@ func (in *inspection) valuesOf(words []string) (values map[string]cty.Value, all
 }
 
 // backendArguments returns the values of -backend-config that init gets, the strongest last.
-func (in *inspection) backendArguments(env map[string]string) []string {
+func (in *staticConfig) backendArguments(env map[string]string) []string {
 	words := environmentArguments(env, "init")
 	for _, extra := range in.Config.ExtraArguments {
 		if slices.Contains(extra.Commands, "init") {
@@ -127,7 +127,7 @@ func (in *inspection) backendArguments(env map[string]string) []string {
 }
 
 // overrideBackend applies values of -backend-config to settings, and reports whether it could read every file.
-func (in *inspection) overrideBackend(settings map[string]cty.Value, arguments []string) (allRead bool) {
+func (in *staticConfig) overrideBackend(settings map[string]cty.Value, arguments []string) (allRead bool) {
 	allRead = true
 	for _, argument := range arguments {
 		if name, text, isPair := strings.Cut(argument, "="); isPair {
@@ -163,7 +163,7 @@ func rememberedBackend(given tfmod.Given, kind string) map[string]cty.Value {
 }
 
 // locate finds a file that is named from the working directory where it is copied from.
-func (in *inspection) locate(file string) string {
+func (in *staticConfig) locate(file string) string {
 	if filepath.IsAbs(file) {
 		return filepath.Clean(file)
 	}

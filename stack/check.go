@@ -20,18 +20,18 @@ func (s *Selection) Check(ctx context.Context) Problems {
 	problems := s.preflight(ctx, func(mocks mockNames) bool { return mocks.onApply })
 	var sensitive memo[*Unit, []string]
 	inModules := inParallel(s.Units, func(u *Unit) Problems {
-		in := u.inspect(ctx)
+		in := u.staticConfig(ctx)
 		sensitive.get(u, in.sensitiveOutputs)
 		return in.check()
 	})
 	sensitiveOf := func(u *Unit) []string {
-		return sensitive.get(u, func() []string { return u.inspect(ctx).sensitiveOutputs() })
+		return sensitive.get(u, func() []string { return u.staticConfig(ctx).sensitiveOutputs() })
 	}
 	inInputs := inParallel(s.Units, func(u *Unit) Problems { return u.unmarkedSecrets(ctx, sensitiveOf) })
 	return slices.Concat(problems, slices.Concat(inModules...), slices.Concat(inInputs...), s.idleSettings(ctx), s.idlePolicies(ctx)).tidy()
 }
 
-func (in *inspection) check() Problems {
+func (in *staticConfig) check() Problems {
 	u, p := in.unit, in.unit.project
 	// A file that preflight lets pass as one that a run may yet write is worth a word here.
 	problems := slices.DeleteFunc(slices.Clone(in.faults), func(p *Problem) bool { return !p.Transient }).asWarnings()
@@ -51,7 +51,7 @@ func (in *inspection) check() Problems {
 	return problems
 }
 
-func (in *inspection) checkVariables() Problems {
+func (in *staticConfig) checkVariables() Problems {
 	u, p := in.unit, in.unit.project
 	given, sure := in.given()
 	inputs, err := in.module.Inputs(given)
@@ -83,7 +83,7 @@ func (in *inspection) checkVariables() Problems {
 }
 
 // warnOfMissing only warns: a pipeline may supply what the repository does not hold.
-func (in *inspection) warnOfMissing(missing []*tfmod.Variable) *Problem {
+func (in *staticConfig) warnOfMissing(missing []*tfmod.Variable) *Problem {
 	u, p := in.unit, in.unit.project
 	var names []string
 	for _, variable := range missing {

@@ -13,7 +13,7 @@ import (
 type sensitiveOutput struct{ unit, name string }
 
 // sensitiveOutputs is nil if the module cannot be read.
-func (in *inspection) sensitiveOutputs() []string {
+func (in *staticConfig) sensitiveOutputs() []string {
 	if in.module == nil {
 		return nil
 	}
@@ -38,7 +38,7 @@ func (u *Unit) unmarkedSecrets(ctx context.Context, sensitiveOf func(*Unit) []st
 			reaching[name] = append(reaching[name], secretsIn(input)...)
 		}
 	}
-	in := u.inspect(ctx)
+	in := u.staticConfig(ctx)
 	if in.module == nil {
 		return nil
 	}
@@ -61,7 +61,7 @@ func markedOutputs(ctx context.Context, d *Dependency, sensitive []string, stand
 		return cty.DynamicVal
 	}
 	outputs := map[string]cty.Value{}
-	for _, name := range d.Unit.survey(ctx).outputs {
+	for _, name := range d.Unit.staticFacts(ctx).outputs {
 		outputs[name] = cty.DynamicVal
 	}
 	for _, read := range d.Reads { // one that only a mock has must not end the evaluation

@@ -183,7 +183,7 @@ func (s *search) unitsIn(ctx context.Context, folders []folder) []*Unit {
 		if !f.named && s.onlyMakesUnits(ctx, u, f) {
 			return nil
 		}
-		u.outline(ctx)
+		u.declaredEdges(ctx)
 		return u
 	})
 	return slices.DeleteFunc(units, func(u *Unit) bool { return u == nil })

@@ -22,13 +22,13 @@ func (s *Selection) Exclusion(ctx context.Context, u *Unit, command string) (str
 }
 
 func (u *Unit) exclusion(ctx context.Context, command string) (lang.Exclusion, error) {
-	if u.Plain || !u.outline(ctx).mayExclude() {
+	if u.Plain || !u.declaredEdges(ctx).mayExclude() {
 		return lang.Exclusion{}, nil
 	}
 	return evaluate(ctx, u, Request{Command: command}, (*lang.Unit).Exclusion)
 }
 
-func (o outlined) mayExclude() bool { return o.err != nil || o.MayExclude }
+func (o declaredEdges) mayExclude() bool { return o.err != nil || o.MayExclude }
 
 func (s *Selection) excludedDependencies(ctx context.Context, command string) map[*Unit]string {
 	reasons := map[*Unit]string{}

@@ -102,7 +102,7 @@ func (u *Unit) backendOf(ctx context.Context, config *Config) (kind string, sett
 		return config.Backend.Type, config.Backend.Config, true
 	}
 	generatesOne := slices.ContainsFunc(config.Generate, func(g Generate) bool { return backendText.MatchString(g.Contents) })
-	in := u.inspect(ctx)
+	in := u.staticConfig(ctx)
 	if in.module != nil {
 		given, _ := in.given()
 		if declared := in.module.Backend(&given); declared != nil {

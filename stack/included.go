@@ -83,7 +83,7 @@ func (p *Project) dependedOn(ctx context.Context) map[string]bool {
 	return p.awaited.get(func() map[string]bool {
 		folders := slices.DeleteFunc(p.foldersBelow(ctx, p.area), func(f folder) bool { return f.unitFile == "" || len(p.includers(ctx)[f.unitFile]) > 0 })
 		awaited := map[string]bool{}
-		for _, edges := range inParallel(folders, func(f folder) outlined { return p.unit(f.dir, f).outline(ctx) }) {
+		for _, edges := range inParallel(folders, func(f folder) declaredEdges { return p.unit(f.dir, f).declaredEdges(ctx) }) {
 			if edges.err == nil {
 				for _, d := range edges.Dependencies {
 					awaited[d.Path] = true

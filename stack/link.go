@@ -11,23 +11,23 @@ import (
 	"github.com/stackrun/stackrun/stack/internal/nearest"
 )
 
-type outlined struct {
+type declaredEdges struct {
 	*lang.Outline
 	err error
 }
 
-// outline reads the unit's edges as paths. Unlike link, it looks at no other unit.
-func (u *Unit) outline(ctx context.Context) outlined {
-	return u.outlined.get(func() outlined {
+// declaredEdges reads the unit's edges as paths. Unlike link, it looks at no other unit.
+func (u *Unit) declaredEdges(ctx context.Context) declaredEdges {
+	return u.edges.get(func() declaredEdges {
 		if u.Plain {
-			return outlined{Outline: &lang.Outline{Source: &Source{Dir: u.Dir}}}
+			return declaredEdges{Outline: &lang.Outline{Source: &Source{Dir: u.Dir}}}
 		}
 		file, err := u.open(ctx)
 		if err != nil {
-			return outlined{err: err}
+			return declaredEdges{err: err}
 		}
-		outline, err := file.Outline(ctx)
-		return outlined{outline, err}
+		declared, err := file.Outline(ctx)
+		return declaredEdges{declared, err}
 	})
 }
 
@@ -36,12 +36,12 @@ func (u *Unit) link(ctx context.Context) Problems {
 	return u.linked.get(func() Problems {
 		p := u.project
 		_, err := p.layers.of(u.Dir)
-		outline := u.outline(ctx)
-		problems := slices.Concat(p.problems(u.Path, err), p.problems(u.Path, outline.err))
-		if outline.err != nil {
+		declared := u.declaredEdges(ctx)
+		problems := slices.Concat(p.problems(u.Path, err), p.problems(u.Path, declared.err))
+		if declared.err != nil {
 			return problems
 		}
-		for _, found := range outline.Dependencies {
+		for _, found := range declared.Dependencies {
 			d := &Dependency{Name: found.Name, At: found.At, Reads: found.Reads, ReadsAll: found.ReadsAll, target: found.Path, guessed: found.Incidental}
 			if found.OrderOnly {
 				d.Kind = Order
@@ -63,12 +63,12 @@ func (u *Unit) link(ctx context.Context) Problems {
 				}
 			}
 			for _, address := range rule.MetaTargets {
-				if !slices.Contains(u.MetaTargets, address) && u.survey(ctx).mayHave(address) {
+				if !slices.Contains(u.MetaTargets, address) && u.staticFacts(ctx).mayHave(address) {
 					u.MetaTargets = append(u.MetaTargets, address)
 				}
 			}
 		}
-		if u.mayReadRemoteState(outline.Outline) {
+		if u.mayReadRemoteState(declared.Outline) {
 			problems = append(problems, u.addRemoteStateEdges(ctx)...)
 		}
 		return problems
@@ -120,7 +120,7 @@ func (u *Unit) owner(ctx context.Context) *Unit {
 	if usual == nil || usual == u {
 		return u
 	}
-	if state := u.survey(ctx).state; state.Name != "" && state == usual.survey(ctx).state {
+	if state := u.staticFacts(ctx).state; state.Name != "" && state == usual.staticFacts(ctx).state {
 		return usual
 	}
 	return u

@@ -36,7 +36,7 @@ func (p *Project) rootsAmong(ctx context.Context, dirs []string, nearby []*Unit)
 func localSources(ctx context.Context, units []*Unit) map[string]bool {
 	sources := map[string]bool{}
 	for _, u := range units {
-		if edges := u.outline(ctx); edges.err == nil && edges.Source != nil && edges.Source.Dir != "" {
+		if edges := u.declaredEdges(ctx); edges.err == nil && edges.Source != nil && edges.Source.Dir != "" {
 			sources[filepath.Join(edges.Source.Dir, edges.Source.Subdir)] = true
 		}
 	}

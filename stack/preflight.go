@@ -22,7 +22,7 @@ func (s *Selection) Preflight(ctx context.Context, allowMocks bool) Problems {
 func (s *Selection) preflight(ctx context.Context, mayMock func(mockNames) bool) Problems {
 	problems := slices.Concat(inParallel(s.Units, func(u *Unit) Problems {
 		found := slices.Concat(u.link(ctx), s.faults(ctx, u), s.undeclaredOutputs(ctx, u, mayMock))
-		if u.survey(ctx).excludable { // it may never run
+		if u.staticFacts(ctx).excludable { // it may never run
 			return found.asWarnings()
 		}
 		return found
@@ -32,8 +32,8 @@ func (s *Selection) preflight(ctx context.Context, mayMock func(mockNames) bool)
 
 // faults leaves out a missing file if something that runs first may write it.
 func (s *Selection) faults(ctx context.Context, u *Unit) Problems {
-	faults := s.survey(ctx, u).faults
-	if len(u.Dependencies) == 0 && len(u.project.layers.before(u.Layer)) == 0 && !u.survey(ctx).runsPrograms {
+	faults := s.staticFacts(ctx, u).faults
+	if len(u.Dependencies) == 0 && len(u.project.layers.before(u.Layer)) == 0 && !u.staticFacts(ctx).runsPrograms {
 		return faults
 	}
 	return slices.DeleteFunc(slices.Clone(faults), func(p *Problem) bool { return p.Transient })
@@ -43,7 +43,7 @@ func (s *Selection) undeclaredOutputs(ctx context.Context, u *Unit, mayMock func
 	var problems Problems
 	for _, d := range u.Dependencies {
 		for _, read := range d.Reads {
-			producer := s.survey(ctx, d.Unit)
+			producer := s.staticFacts(ctx, d.Unit)
 			mocks := u.mocksAlong(ctx, d)
 			mocked := slices.Contains(mocks.outputs, read.Name)
 			if read.Optional || !producer.hasModule || slices.Contains(producer.outputs, read.Name) || mocked && mayMock(mocks) {
@@ -77,16 +77,16 @@ func declared(outputs []string) string {
 func (s *Selection) sharedStates(ctx context.Context) Problems {
 	var problems Problems
 	owners := map[location.State]*Unit{}
-	for i, survey := range inParallel(s.loaded, func(u *Unit) *survey { return s.survey(ctx, u) }) {
-		if survey.state.Name == "" || !survey.stateSure || survey.excludable {
+	for i, facts := range inParallel(s.loaded, func(u *Unit) *staticFacts { return s.staticFacts(ctx, u) }) {
+		if facts.state.Name == "" || !facts.stateSure || facts.excludable {
 			continue
 		}
-		u, first := s.loaded[i], owners[survey.state]
+		u, first := s.loaded[i], owners[facts.state]
 		if first == nil {
-			owners[survey.state] = u
+			owners[facts.state] = u
 		} else if first.Dir != u.Dir && (s.selected[u] || s.selected[first]) {
-			problems = append(problems, s.Project.problem(u.Path, survey.stateAt, fmt.Sprintf("%s and %s have the same state", first.Path, u.Path),
-				fmt.Sprintf("Both keep it at %s, so each would destroy what the other creates. Give each unit a key or a path of its own.", survey.state.Name)))
+			problems = append(problems, s.Project.problem(u.Path, facts.stateAt, fmt.Sprintf("%s and %s have the same state", first.Path, u.Path),
+				fmt.Sprintf("Both keep it at %s, so each would destroy what the other creates. Give each unit a key or a path of its own.", facts.state.Name)))
 		}
 	}
 	return problems
@@ -100,7 +100,7 @@ func (s *Selection) unmatchedMetaTargets(ctx context.Context) Problems {
 			continue
 		}
 		for _, address := range rule.MetaTargets {
-			has := func(u *Unit) bool { return s.survey(ctx, u).mayHave(address) }
+			has := func(u *Unit) bool { return s.staticFacts(ctx, u).mayHave(address) }
 			if !slices.ContainsFunc(s.Units, has) && !slices.ContainsFunc(p.allUnits(ctx), has) {
 				problems = append(problems, p.problem("", p.loader.Position(rule.MetaTargetsAt), fmt.Sprintf("The meta-target %s matches nothing", address),
 					"No unit of the project has that module or resource. Correct the address, or remove it."))

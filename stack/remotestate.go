@@ -10,20 +10,20 @@ import (
 	"github.com/stackrun/stackrun/stack/internal/tfmod"
 )
 
-// mayReadRemoteState is a quick look that spares most units an inspection.
-func (u *Unit) mayReadRemoteState(outline *lang.Outline) bool {
+// mayReadRemoteState is a quick look that spares most units a whole evaluation.
+func (u *Unit) mayReadRemoteState(declared *lang.Outline) bool {
 	p := u.project
 	reads := func(dir string) bool {
 		module, err := p.moduleIn(dir)
 		return err == nil && len(module.RemoteStates(nil)) > 0
 	}
-	if outline.NamesRemoteState || u.hasModule && reads(u.Dir) {
+	if declared.NamesRemoteState || u.hasModule && reads(u.Dir) {
 		return true
 	}
-	if outline.Source == nil || outline.Source.Dir == "" {
+	if declared.Source == nil || declared.Source.Dir == "" {
 		return false
 	}
-	dir := filepath.Join(outline.Source.Dir, outline.Source.Subdir)
+	dir := filepath.Join(declared.Source.Dir, declared.Source.Subdir)
 	return dir != u.Dir && p.sourceReadsState.get(dir, func() bool { return reads(dir) })
 }
 
@@ -37,7 +37,7 @@ type stateRead struct {
 // addRemoteStateEdges matches the unit's terraform_remote_state data sources to the
 // units that own those states. It returns a warning for each whose owner is uncertain.
 func (u *Unit) addRemoteStateEdges(ctx context.Context) Problems {
-	in := u.inspect(ctx)
+	in := u.staticConfig(ctx)
 	if in.module == nil {
 		return nil
 	}
@@ -89,7 +89,7 @@ func (p *Project) stateIndex(ctx context.Context) *stateIndex {
 	return p.states.get(func() *stateIndex {
 		index := &stateIndex{byKey: map[string][]*Unit{}, byPattern: map[location.Pattern][]*Unit{}, byKind: map[string][]*Unit{}}
 		units := p.allUnits(ctx)
-		for i, at := range inParallel(units, func(u *Unit) location.Location { return u.survey(ctx).location }) {
+		for i, at := range inParallel(units, func(u *Unit) location.Location { return u.staticFacts(ctx).location }) {
 			index.byKey[at.Key] = append(index.byKey[at.Key], units[i])
 			index.byPattern[at.Pattern] = append(index.byPattern[at.Pattern], units[i])
 			index.byKind[at.Kind] = append(index.byKind[at.Kind], units[i])
@@ -102,7 +102,7 @@ func (p *Project) stateIndex(ctx context.Context) *stateIndex {
 func (x *stateIndex) withKey(ctx context.Context, at location.Location) []*Unit {
 	return x.mayHave.get([2]string{at.Kind, at.Key}, func() []*Unit {
 		return slices.DeleteFunc(slices.Clone(x.byKind[at.Kind]), func(u *Unit) bool {
-			own := &u.survey(ctx).location
+			own := &u.staticFacts(ctx).location
 			_, fits := own.Pattern.Workspace(at.Key)
 			return !fits && at.Key != "" && own.Key != "" && own.Key != at.Key
 		})
@@ -115,7 +115,7 @@ func (p *Project) ownersOf(ctx context.Context, read stateRead) ([]*Unit, locati
 	// The usual local state lies in its unit's folder, which spares a look at all units.
 	if at.Kind == "local" && at.Key != "" {
 		u, _ := read.reader.unitBehind(ctx, filepath.Dir(at.Key)) // a folder that cannot be read is no owner
-		if u != nil && u.survey(ctx).localState && p.resolved(u.survey(ctx).location.Key) == p.resolved(at.Key) {
+		if u != nil && u.staticFacts(ctx).localState && p.resolved(u.staticFacts(ctx).location.Key) == p.resolved(at.Key) {
 			return []*Unit{u}, location.Same
 		}
 	}
@@ -128,7 +128,7 @@ func (p *Project) ownersOf(ctx context.Context, read stateRead) ([]*Unit, locati
 	}
 	byMatch := map[location.Match][]*Unit{}
 	for _, u := range namesakes {
-		match := min(best, location.CompareStores(at, u.survey(ctx).location))
+		match := min(best, location.CompareStores(at, u.staticFacts(ctx).location))
 		byMatch[match] = append(byMatch[match], u)
 	}
 	if same := byMatch[location.Same]; len(same) > 0 {
@@ -142,7 +142,7 @@ func (p *Project) ownersOf(ctx context.Context, read stateRead) ([]*Unit, locati
 
 // isServedBy reports whether a unit may have all the outputs that the reader cannot do without.
 func (r stateRead) isServedBy(ctx context.Context, u *Unit) bool {
-	s := u.survey(ctx)
+	s := u.staticFacts(ctx)
 	return !s.hasModule || !s.whole || !slices.ContainsFunc(r.Reads, func(read tfmod.Read) bool {
 		return !read.Optional && !slices.Contains(s.outputs, read.Name)
 	})

@@ -15,7 +15,7 @@ import (
 
 // mayBeKeptBy also returns the workspace in which it would be, if the unit has yet to choose that.
 func (r stateRead) mayBeKeptBy(ctx context.Context, u *Unit) (workspace string, ok bool) {
-	s := u.survey(ctx)
+	s := u.staticFacts(ctx)
 	if u == r.reader || location.CompareStores(r.location, s.location) == location.Different {
 		return "", false
 	}

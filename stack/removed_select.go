@@ -140,7 +140,7 @@ func (r *removal) refusals(ctx context.Context, chosen []*Unit) Problems {
 		if slices.ContainsFunc(problems, func(p *Problem) bool { return p.Unit == old.Path }) {
 			continue
 		}
-		if _, lost := old.realLocalState(ctx, old.inspect(ctx).Config); lost {
+		if _, lost := old.realLocalState(ctx, old.staticConfig(ctx).Config); lost {
 			problems = append(problems, &Problem{Unit: old.Path, Summary: "Its state was local, and is not in " + p.show(h.real(old.Dir)) + " any more",
 				Detail: "Run this where the unit was applied, or put the state back. If it was never applied, add: --exclude " + old.Path})
 		}
@@ -151,12 +151,12 @@ func (r *removal) refusals(ctx context.Context, chosen []*Unit) Problems {
 // claims lists what ties a remaining unit to the chosen ones.
 func (r *removal) claims(ctx context.Context, u *Unit, chosen []*Unit) (problems Problems) {
 	p, h := r.present, &r.past.history
-	outline := u.outline(ctx)
-	if outline.err != nil && !coveredBy(r.exclude, h.prefix+u.Dir) {
-		return append(p.problems(u.Path, outline.err), &Problem{Unit: u.Path, Summary: "It cannot be told whether the unit reads a removed one",
+	declared := u.declaredEdges(ctx)
+	if declared.err != nil && !coveredBy(r.exclude, h.prefix+u.Dir) {
+		return append(p.problems(u.Path, declared.err), &Problem{Unit: u.Path, Summary: "It cannot be told whether the unit reads a removed one",
 			Detail: "Mend it, or if it does not, add: --exclude " + u.Path})
 	}
-	if outline.err != nil {
+	if declared.err != nil {
 		return nil
 	}
 	renamedFrom, err := p.renamedFrom(ctx, r.base, "", u.Dir)
@@ -169,7 +169,7 @@ func (r *removal) claims(ctx context.Context, u *Unit, chosen []*Unit) (problems
 		stillRead := func(at Position) {
 			problems = append(problems, p.problem(u.Path, at, fmt.Sprintf("The unit still reads %s, which is to be destroyed", old.Path), "Remove this dependency, or bring the unit back."))
 		}
-		for _, d := range outline.Dependencies {
+		for _, d := range declared.Dependencies {
 			if d.Path == dir || d.Path == h.real(old.File) {
 				stillRead(d.At)
 			}
@@ -180,7 +180,7 @@ func (r *removal) claims(ctx context.Context, u *Unit, chosen []*Unit) (problems
 			}
 		}
 		switch {
-		case location.Compare(place, u.survey(ctx).location) == location.Same:
+		case location.Compare(place, u.staticFacts(ctx).location) == location.Same:
 			problems = append(problems, &Problem{Unit: old.Path, Summary: fmt.Sprintf("Its state, %s, belongs to %s, which remains", place.State().Name, u.Path), Detail: p.blockAdvice(dir, u.Dir)})
 		case renamedFrom == dir && !slices.Contains(r.named, old):
 			problems = append(problems, &Problem{Unit: old.Path, Summary: "git shows the unit as renamed to " + u.Path, Detail: p.blockAdvice(dir, u.Dir) +
@@ -191,7 +191,7 @@ func (r *removal) claims(ctx context.Context, u *Unit, chosen []*Unit) (problems
 }
 
 func (u *Unit) realLocation(ctx context.Context) location.Location {
-	place := u.survey(ctx).location
+	place := u.staticFacts(ctx).location
 	place.Key = u.project.history.real(place.Key)
 	return place
 }
@@ -203,7 +203,7 @@ type placeRead struct {
 }
 
 func (u *Unit) statesRead(ctx context.Context) (reads []placeRead) {
-	in := u.inspect(ctx)
+	in := u.staticConfig(ctx)
 	if in.module == nil {
 		return nil
 	}
@@ -227,11 +227,11 @@ func (s *Selection) Heirs(ctx context.Context, q Query) ([]*Unit, error) {
 	}
 	p.loading.Lock()
 	defer p.loading.Unlock()
-	unsure := func(u *Unit) bool { return u.survey(ctx).location.Kind == "" || !u.survey(ctx).stateSure }
+	unsure := func(u *Unit) bool { return u.staticFacts(ctx).location.Kind == "" || !u.staticFacts(ctx).stateSure }
 	changed := &changeSet{project: p, paths: slices.DeleteFunc(changes.Paths, p.isByproduct)}
 	heirs := slices.DeleteFunc(slices.Clone(p.allUnits(ctx)), func(u *Unit) bool {
 		mayShare := slices.ContainsFunc(s.Units, func(old *Unit) bool {
-			return unsure(old) || unsure(u) || location.Compare(old.realLocation(ctx), u.survey(ctx).location) != location.Different
+			return unsure(old) || unsure(u) || location.Compare(old.realLocation(ctx), u.staticFacts(ctx).location) != location.Different
 		})
 		spared := slices.ContainsFunc(q.Exclude, func(selector string) bool {
 			pattern, err := p.pattern(selector)

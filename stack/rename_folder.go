@@ -204,7 +204,7 @@ type tie struct {
 func (p *Project) ties(ctx context.Context, moved func(string) string) map[tie]Position {
 	ties := map[tie]Position{}
 	units, _ := p.load(ctx, p.allUnits(ctx)) // a broken unit has fewer
-	for i, in := range inParallel(units, func(u *Unit) *inspection { return u.inspect(ctx) }) {
+	for i, in := range inParallel(units, func(u *Unit) *staticConfig { return u.staticConfig(ctx) }) {
 		u := units[i]
 		add := func(what, to string, at Position) {
 			if filepath.IsAbs(to) {

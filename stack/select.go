@@ -56,7 +56,7 @@ type Selection struct {
 	// excludedBy says, for each command, who excludes a unit as one of its dependencies.
 	excludedBy memo[string, map[*Unit]string]
 	// fetched holds what FetchSources has read of each remote module.
-	fetched memo[*Unit, *survey]
+	fetched memo[*Unit, *staticFacts]
 }
 
 // Select loads the units of a query and those that they wait for, and orders them.
@@ -218,7 +218,7 @@ func (s *Selection) addDependents(ctx context.Context, exclude []glob.Pattern) e
 	for _, u := range all {
 		// A unit whose edges cannot be read may be a dependent.
 		if _, inProject := glob.Within(p.Root, u.Dir); inProject && !coveredBy(exclude, u.Dir) {
-			problems = append(problems, p.problems(u.Path, u.outline(ctx).err)...)
+			problems = append(problems, p.problems(u.Path, u.declaredEdges(ctx).err)...)
 		}
 	}
 	spread(s.Units, all, func(dependent, dependency *Unit) { s.add(dependent, "depends on "+dependency.Path) })

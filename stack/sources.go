@@ -44,7 +44,7 @@ func (s *Selection) fetchSources(ctx context.Context, reuseCopies bool) Problems
 	var fetches errgroup.Group
 	fetches.SetLimit(maxFetches)
 	for i, u := range units {
-		if outline := u.outline(ctx); outline.err != nil || outline.Source != nil && isDir(outline.Source.Dir) {
+		if declared := u.declaredEdges(ctx); declared.err != nil || declared.Source != nil && isDir(declared.Source.Dir) {
 			continue
 		}
 		fetches.Go(func() error {
@@ -76,7 +76,7 @@ func (s *Selection) withNamedProducers() (units []*Unit, needed map[*Unit][]stri
 }
 
 func (s *Selection) fetchSource(ctx context.Context, u *Unit, needed []string, reuseCopy bool) Problems {
-	in := u.inspect(ctx)
+	in := u.staticConfig(ctx)
 	address := in.addressToFetch()
 	if address == "" {
 		return nil
@@ -86,15 +86,15 @@ func (s *Selection) fetchSource(ctx context.Context, u *Unit, needed []string, r
 		if len(needed) == 0 {
 			return nil
 		}
-		declared := in.surveyAt(ctx, dir).outputs
+		declared := in.staticFactsAt(ctx, dir).outputs
 		if !slices.ContainsFunc(needed, func(name string) bool { return !slices.Contains(declared, name) }) {
 			return nil
 		}
 	}
 	dir, err := u.project.Fetch(ctx, address)
 	if err == nil {
-		read := in.surveyAt(ctx, dir)
-		s.fetched.get(u, func() *survey { return read })
+		read := in.staticFactsAt(ctx, dir)
+		s.fetched.get(u, func() *staticFacts { return read })
 		return nil
 	}
 	if !s.selected[u] || in.Excludable || ctx.Err() != nil {
@@ -105,7 +105,7 @@ func (s *Selection) fetchSource(ctx context.Context, u *Unit, needed []string, r
 }
 
 // addressToFetch is "" if the source is a folder or is not known, or if the run may yet make it or grant access to it.
-func (in *inspection) addressToFetch() string {
+func (in *staticConfig) addressToFetch() string {
 	from := in.Config.Source
 	hookComesFirst := in.isUnknown("hook.") || slices.ContainsFunc(in.Config.Hooks, func(h Hook) bool {
 		return slices.Contains(h.Commands, "terragrunt-read-config") || h.Kind == BeforeHook && slices.Contains(h.Commands, "init-from-module")
@@ -127,7 +127,7 @@ func (in *inspection) addressToFetch() string {
 }
 
 // currentCopy is the root of the unit's copy of its remote source, if that holds the revision it asks for; else "".
-func (in *inspection) currentCopy() string {
+func (in *staticConfig) currentCopy() string {
 	remote := in.Config.Source.Remote
 	_, query, err := CanonicalSource(remote)
 	if remote == "" || err != nil || in.isUnknown("download_dir") {
@@ -140,14 +140,14 @@ func (in *inspection) currentCopy() string {
 	return root
 }
 
-// surveyAt is the unit's survey, with the module read from a folder that holds its source.
-func (in *inspection) surveyAt(ctx context.Context, root string) *survey {
+// staticFactsAt is the unit's staticFacts, with the module read from a folder that holds its source.
+func (in *staticConfig) staticFactsAt(ctx context.Context, root string) *staticFacts {
 	u, p := in.unit, in.unit.project
 	config, evaluated := *in.Config, *in.Inspection
 	config.Source = Source{Dir: root, Subdir: in.Config.Source.Subdir}
 	evaluated.Config = &config
-	local := &inspection{Inspection: &evaluated, unit: u}
-	read := *u.survey(ctx)
+	local := &staticConfig{Inspection: &evaluated, unit: u}
+	read := *u.staticFacts(ctx)
 	if !filepath.IsLocal(filepath.Join(".", config.Source.Subdir)) || !isDir(local.sourceDir()) {
 		read.faults = Problems{{Unit: u.Path, Position: in.SourceAt, Summary: fmt.Sprintf("The source has no folder %q", config.Source.Subdir), Detail: "Check what follows its //."}}
 		return &read
@@ -190,10 +190,10 @@ func fileInSource(from Source, name string) string {
 
 var userInfo = regexp.MustCompile(`://[^/]*@`)
 
-// survey includes the unit's remote module, if that has been fetched.
-func (s *Selection) survey(ctx context.Context, u *Unit) *survey {
+// staticFacts includes the unit's remote module, if that has been fetched.
+func (s *Selection) staticFacts(ctx context.Context, u *Unit) *staticFacts {
 	if read, ok := s.fetched.peek(u); ok {
 		return read
 	}
-	return u.survey(ctx)
+	return u.staticFacts(ctx)
 }

@@ -81,12 +81,12 @@ func (u *Unit) addStackDependency(ctx context.Context, d *Dependency) (problems 
 		return p.problems(u.Path, err), err != nil
 	}
 	var written lang.Dependency
-	for _, found := range u.outline(ctx).Dependencies {
+	for _, found := range u.declaredEdges(ctx).Dependencies {
 		if found.Name == d.Name && found.Path == d.target {
 			written = found
 		}
 	}
-	mocks := u.inspect(ctx).Mocks[d.Name]
+	mocks := u.staticConfig(ctx).Mocks[d.Name]
 	for _, m := range members {
 		if own := mocks.Of(m.names); own.Values != nil {
 			m.mocks = mockNames{slices.Collect(maps.Keys(own.Values)), slices.Contains(own.Commands, "apply")}
@@ -109,9 +109,9 @@ func (u *Unit) addStackDependency(ctx context.Context, d *Dependency) (problems 
 // it has no outputs to give, or it may never run and none are needed.
 func (m stackMember) givesNothing(ctx context.Context, readWhole bool) bool {
 	if !readWhole {
-		return m.unit.outline(ctx).mayExclude()
+		return m.unit.declaredEdges(ctx).mayExclude()
 	}
-	module := m.unit.survey(ctx)
+	module := m.unit.staticFacts(ctx)
 	return module.hasModule && module.whole && len(module.outputs) == 0 && m.mocks.outputs == nil
 }
 
@@ -167,7 +167,7 @@ func (u *Unit) mocksAlong(ctx context.Context, d *Dependency) mockNames {
 	if d.member != nil {
 		return d.member.mocks
 	}
-	return u.survey(ctx).mocks[d.Name]
+	return u.staticFacts(ctx).mocks[d.Name]
 }
 
 // stackOutputs asks for the outputs of the units that are read, and nests them under their

@@ -14,7 +14,7 @@ import (
 )
 
 // locateState works out where the unit keeps its state.
-func (in *inspection) locateState(s *survey) {
+func (in *staticConfig) locateState(s *staticFacts) {
 	if in.Err != nil || in.isUnknown("remote_state") {
 		return
 	}
@@ -46,7 +46,7 @@ func (in *inspection) locateState(s *survey) {
 }
 
 // completeBackend adds what init is given, or else was given last, and reports whether the files settle the result.
-func (in *inspection) completeBackend(kind string, settings map[string]cty.Value, given tfmod.Given) (settled bool) {
+func (in *staticConfig) completeBackend(kind string, settings map[string]cty.Value, given tfmod.Given) (settled bool) {
 	if arguments := in.backendArguments(given.Env); len(arguments) > 0 || !in.unit.Plain {
 		return in.overrideBackend(settings, arguments)
 	}
@@ -65,7 +65,7 @@ func getenv(given tfmod.Given) func(string) string {
 }
 
 // movesState reports whether arguments or hooks may choose another state than locateState finds.
-func (in *inspection) movesState(env map[string]string) bool {
+func (in *staticConfig) movesState(env map[string]string) bool {
 	words := slices.Concat(environmentArguments(env, "plan"), environmentArguments(env, "apply"))
 	for _, extra := range in.Config.ExtraArguments {
 		words = append(words, extra.Arguments...)

@@ -65,7 +65,7 @@ func (u *Unit) unitBehind(ctx context.Context, target string) (*Unit, error) {
 	if found == nil || alias == nil {
 		return alias, err
 	}
-	here, there := alias.survey(ctx), found.survey(ctx)
+	here, there := alias.staticFacts(ctx), found.staticFacts(ctx)
 	switch {
 	case here.location.Key == "":
 		return found, nil

@@ -36,9 +36,9 @@ type Unit struct {
 	project   *Project
 	hasModule bool // its own folder has .tf files
 	opened    lazy[opened]
-	outlined  lazy[outlined]
+	edges     lazy[declaredEdges]
 	linked    lazy[Problems]
-	surveyed  lazy[*survey]
+	facts     lazy[*staticFacts]
 }
 
 // DependencyKind says why one unit waits for another.
@@ -171,7 +171,7 @@ func (u *Unit) request(ctx context.Context, r Request) lang.Request {
 		if len(edges) > 0 {
 			return r.Outputs(edges[0], mocks)
 		}
-		if slices.ContainsFunc(u.outline(ctx).Dependencies, func(d lang.Dependency) bool { return d.Incidental && d.Path == wanted.Path }) {
+		if slices.ContainsFunc(u.declaredEdges(ctx).Dependencies, func(d lang.Dependency) bool { return d.Incidental && d.Path == wanted.Path }) {
 			return cty.DynamicVal, nil // the edge gave way
 		}
 		return cty.NilVal, lang.ErrNoEdge
@@ -218,4 +218,4 @@ func (u *Unit) Render(ctx context.Context, r Request) (cty.Value, error) {
 }
 
 // LocalState reports whether the files show that the unit keeps its state on this machine.
-func (u *Unit) LocalState(ctx context.Context) bool { return u.survey(ctx).localState }
+func (u *Unit) LocalState(ctx context.Context) bool { return u.staticFacts(ctx).localState }

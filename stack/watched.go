@@ -19,7 +19,7 @@ import (
 
 // watched returns what bears on the unit: folders with all below them but other units, and single files and globs.
 func (u *Unit) watched(ctx context.Context) (folders []string, footprints []lang.Footprint) {
-	p, in := u.project, u.inspect(ctx)
+	p, in := u.project, u.staticConfig(ctx)
 	folders = append([]string{u.Dir}, in.modulePaths()...)
 	footprints = []lang.Footprint{in.Footprint, {Paths: append(in.namedFiles(), filepath.Join(p.Root, settings.FileName))}}
 	for o := p.originOf(u.Dir); o != nil; o = o.parent {
@@ -105,7 +105,7 @@ func (l *fileLister) addTree(ctx context.Context, path string, named bool) error
 
 // modulePaths lists the unit's local source, the local modules that it calls at any
 // depth, and the places outside them that their files name.
-func (in *inspection) modulePaths() []string {
+func (in *staticConfig) modulePaths() []string {
 	u := in.unit
 	var paths []string
 	if in.Config.Source.Dir != "" {
@@ -131,7 +131,7 @@ func (in *inspection) modulePaths() []string {
 }
 
 // namedFiles lists the files that the unit's arguments and hooks may name.
-func (in *inspection) namedFiles() []string {
+func (in *staticConfig) namedFiles() []string {
 	u := in.unit
 	given, _ := in.given()
 	files := slices.Concat(filesAmong(in.backendArguments(given.Env)), u.VarFiles, u.project.options.VarFiles)

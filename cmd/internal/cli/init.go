@@ -23,16 +23,16 @@ import (
 //go:embed init.hcl.tmpl
 var settingsTemplate string
 
-// A survey is what init has found in a tree.
-type survey struct {
+// A treeDescription is what init has found in a tree.
+type treeDescription struct {
 	Units  int
-	Layers []surveyedLayer
+	Layers []countedLayer
 	// Folders are the top folders that hold units.
 	Folders   []string
 	Proposals []stack.Proposal
 }
 
-type surveyedLayer struct {
+type countedLayer struct {
 	stack.Layer
 	Units int
 }
@@ -70,7 +70,7 @@ func (a *app) writeSettings(ctx context.Context) error {
 	if project.File != "" {
 		return fmt.Errorf("%s already exists, and was left as it is\nTo see its effect, run: stackrun graph", path)
 	}
-	found, err := a.survey(ctx, project.Root)
+	found, err := a.describeTree(ctx, project.Root)
 	if err != nil {
 		return err
 	}
@@ -103,17 +103,17 @@ func insideUnit(project *stack.Project) bool {
 	return slices.Equal(paths, []string{"."}) && err != nil
 }
 
-func (a *app) survey(ctx context.Context, root string) (survey, error) {
+func (a *app) describeTree(ctx context.Context, root string) (treeDescription, error) {
 	project, err := stack.Open(root, stack.Options{})
 	if err != nil {
-		return survey{}, err
+		return treeDescription{}, err
 	}
 	defer project.Close()
 	paths, err := project.UnitPaths()
 	if err != nil || len(paths) == 0 {
-		return survey{}, err
+		return treeDescription{}, err
 	}
-	found := survey{Units: len(paths), Proposals: project.Proposals(ctx)}
+	found := treeDescription{Units: len(paths), Proposals: project.Proposals(ctx)}
 	for _, path := range paths {
 		if folder, _, deeper := strings.Cut(path, "/"); deeper && !slices.Contains(found.Folders, folder) {
 			found.Folders = append(found.Folders, folder)
@@ -130,13 +130,13 @@ func (a *app) survey(ctx context.Context, root string) (survey, error) {
 		members[unit.Layer]++
 	}
 	for _, layer := range project.Layers() {
-		found.Layers = append(found.Layers, surveyedLayer{layer, members[layer.Name]})
+		found.Layers = append(found.Layers, countedLayer{layer, members[layer.Name]})
 	}
 	found.Units = len(selection.Units)
 	return found, nil
 }
 
-func (s survey) settings() ([]byte, error) {
+func (s treeDescription) settings() ([]byte, error) {
 	quote := func(s string) string { return string(hclwrite.TokensForValue(cty.StringVal(s)).Bytes()) }
 	escaper := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`)
 	parsed, err := template.New("settings").Funcs(template.FuncMap{

@@ -18,8 +18,8 @@ import (
 	"github.com/stackrun/stackrun/stack/internal/tfmod"
 )
 
-// An inspection is a unit's configuration and module, as far as the files tell.
-type inspection struct {
+// A staticConfig is a unit's configuration and module, as far as the files tell. It is large, so it is made anew for each use.
+type staticConfig struct {
 	*lang.Inspection
 	unit *Unit
 	// module is nil if it is remote or cannot be read.
@@ -30,14 +30,14 @@ type inspection struct {
 	faults Problems
 }
 
-func (u *Unit) inspect(ctx context.Context) *inspection {
+func (u *Unit) staticConfig(ctx context.Context) *staticConfig {
 	p := u.project
-	in := &inspection{unit: u, Inspection: &lang.Inspection{Config: p.loader.PlainConfig(u.Dir)}}
+	in := &staticConfig{unit: u, Inspection: &lang.Inspection{Config: p.loader.PlainConfig(u.Dir)}}
 	if !u.Plain {
 		if file, err := u.open(ctx); err != nil {
 			in.Err = err
 		} else {
-			u.outline(ctx)
+			u.declaredEdges(ctx)
 			in.Inspection = file.Inspect(ctx)
 		}
 	}
@@ -48,13 +48,13 @@ func (u *Unit) inspect(ctx context.Context) *inspection {
 	return in
 }
 
-func (in *inspection) isUnknown(prefixes ...string) bool {
+func (in *staticConfig) isUnknown(prefixes ...string) bool {
 	return slices.ContainsFunc(in.Config.Unknown, func(name string) bool {
 		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 	})
 }
 
-func (in *inspection) hasHooks() bool {
+func (in *staticConfig) hasHooks() bool {
 	return in.isUnknown("hook.") || slices.ContainsFunc(in.Config.Hooks, func(h Hook) bool {
 		return h.Kind == BeforeHook || h.Kind == AfterHook && slices.ContainsFunc(h.Commands, func(command string) bool {
 			return strings.HasPrefix(command, "init") || command == "terragrunt-read-config"
@@ -62,12 +62,12 @@ func (in *inspection) hasHooks() bool {
 	})
 }
 
-func (in *inspection) sourceDir() string {
+func (in *staticConfig) sourceDir() string {
 	return filepath.Join(in.Config.Source.Dir, in.Config.Source.Subdir)
 }
 
 // workingDir is where the engine will run; "" if that is not known.
-func (in *inspection) workingDir() string {
+func (in *staticConfig) workingDir() string {
 	if in.unit.Plain {
 		return in.unit.Dir
 	}
@@ -78,7 +78,7 @@ func (in *inspection) workingDir() string {
 	return dir
 }
 
-func (in *inspection) readModule() {
+func (in *staticConfig) readModule() {
 	u, p, config := in.unit, in.unit.project, in.Config
 	in.whole = in.Err == nil && !in.hasHooks() && !config.Impure && len(config.ExcludeFromCopy) == 0 &&
 		!in.isUnknown("generate.", "exclude_from_copy")
@@ -118,8 +118,8 @@ func (in *inspection) readModule() {
 	}
 }
 
-// A survey is the little that is kept of an inspection.
-type survey struct {
+// staticFacts is the little that is kept of a unit's staticConfig.
+type staticFacts struct {
 	faults Problems
 	// outputs are the declared ones, if hasModule; others may come unless whole.
 	outputs          []string
@@ -143,10 +143,10 @@ type mockNames struct {
 	onApply bool
 }
 
-func (u *Unit) survey(ctx context.Context) *survey {
-	return u.surveyed.get(func() *survey {
-		in := u.inspect(ctx)
-		s := &survey{faults: in.faults, hasModule: in.module != nil, whole: in.whole, excludable: in.Excludable, runsPrograms: in.Config.Impure, mocks: map[string]mockNames{}}
+func (u *Unit) staticFacts(ctx context.Context) *staticFacts {
+	return u.facts.get(func() *staticFacts {
+		in := u.staticConfig(ctx)
+		s := &staticFacts{faults: in.faults, hasModule: in.module != nil, whole: in.whole, excludable: in.Excludable, runsPrograms: in.Config.Impure, mocks: map[string]mockNames{}}
 		for name, mocks := range in.Mocks {
 			if mocks.Values != nil {
 				s.mocks[name] = mockNames{slices.Collect(maps.Keys(mocks.Values)), slices.Contains(mocks.Commands, "apply")}
@@ -168,4 +168,4 @@ func (u *Unit) survey(ctx context.Context) *survey {
 	})
 }
 
-func (s *survey) mayHave(address string) bool { return !slices.Contains(s.lacks, address) }
+func (s *staticFacts) mayHave(address string) bool { return !slices.Contains(s.lacks, address) }
