@@ -17,7 +17,7 @@ package runner
 // Lock order: a consumer's prober, then its stateReader, then those of its
 // producers, along the edges, which have no cycle. Then one unit's siteLock, then
 // its lock against other runs, then mu. Nothing is evaluated under a siteLock, so
-// no goroutine holds two of those.
+// no goroutine holds two of those, but for what move.go and rename.go say.
 
 import (
 	"context"
@@ -55,6 +55,9 @@ func (t *turn) pipeline(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
+			if err := t.heedHistory(ctx, p, plan); err != nil {
+				return err
+			}
 			refusal := t.gate(ctx, p, plan)
 			if !t.pass.applies {
 				return t.present(ctx, p, plan, refusal)
@@ -76,6 +79,9 @@ func (t *turn) pipeline(ctx context.Context) error {
 // evaluate returns what the unit is planned with, or nil if there is nothing to plan.
 func (t *turn) evaluate(ctx context.Context) (*planInputs, error) {
 	r, u := t.run, t.unit
+	if err := t.settleMove(ctx); err != nil {
+		return nil, err
+	}
 	e, err := r.evaluate(ctx, u, r.mode.reading)
 	if r.mode.needsResources {
 		if empty, stateErr := t.hasNoResources(ctx, e, err); empty || stateErr != nil {
@@ -132,7 +138,7 @@ func (t *turn) prepare(ctx context.Context, inputs *planInputs, work func(*prepa
 			if err := t.identify(ctx, p); err != nil {
 				return err
 			}
-			return work(p)
+			return t.withOldState(ctx, p, work)
 		})
 	})
 	if ignored, ok := errors.AsType[*site.IgnoredError](err); ok {

@@ -37,6 +37,9 @@ func (r *Run) preflight(ctx context.Context) error {
 		}
 	})
 	r.spreadSideEffects()
+	if found.problems.Err() == nil {
+		r.checkHistory(ctx, &found)
+	}
 	if r.mode.needsEarlierLayers {
 		r.checkEarlierLayers(ctx, &found)
 	}
@@ -53,7 +56,7 @@ func (r *Run) preflight(ctx context.Context) error {
 	for _, warning := range problems {
 		r.warn(warning.Unit, "%s", strings.TrimPrefix(warning.Error(), warning.Unit+": "))
 	}
-	if r.mode.destroys {
+	if r.mode.destroys && !r.options.Query.Removed {
 		r.warnOfSurvivors(ctx)
 	}
 	return nil

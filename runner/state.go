@@ -67,7 +67,7 @@ func (r *Run) observe(ctx context.Context, u *unit, s *site.Site, pull bool) (st
 	if err != nil {
 		return id, nil, err
 	}
-	seen := &snapshot{State: state, identity: id, record: record, declared: s.Module.Outputs(), moduleUnread: s.WithoutModule, unsaved: s.HasUnsavedState()}
+	seen := &snapshot{State: site.Unmarked(state), identity: id, record: record, declared: s.Module.Outputs(), moduleUnread: s.WithoutModule, unsaved: s.HasUnsavedState()}
 	r.learnOutputSecrets(state.Outputs, record.SecretOutputs)
 	u.publish(seen)
 	return id, seen, nil
@@ -123,6 +123,9 @@ func (r *Run) identity(ctx context.Context, u *unit) (states.Identity, error) {
 // readState opens a site for nothing but the state. If the unit has hooks that
 // run before ownCommand, it reads within those.
 func (r *Run) readState(ctx context.Context, u *unit, ownCommand string) (seen *snapshot, err error) {
+	if err := r.surveyMove(ctx, u); err != nil {
+		return nil, err
+	}
 	read := func(s *site.Site) error {
 		observe := func() (err error) {
 			_, seen, err = r.observe(ctx, u, s, true)

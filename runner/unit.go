@@ -42,6 +42,8 @@ type unit struct {
 	// generation grows when another run has had the unit, which may have changed it.
 	generation int // under siteLock
 
+	move move
+
 	mu       sync.Mutex
 	snapshot *snapshot
 	// published is closed, and replaced, when there is a new snapshot.
@@ -116,6 +118,7 @@ func (r *Run) visitLocked(ctx context.Context, u *unit, e *evaluation, use site.
 	if err != nil {
 		return err
 	}
+	s.StandIn = u.move.uncopied.Load()
 	if s.Interleaved {
 		u.generation++
 		u.publish(nil)

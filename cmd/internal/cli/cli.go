@@ -132,8 +132,8 @@ set by a variable too: --auto-approve is STACKRUN_AUTO_APPROVE.`,
 			root.AddCommand(command)
 		}
 	}
-	group(changeGroup, "Run units:", a.planCommand(), a.applyCommand(), a.destroyCommand(), a.driftCommand(), a.runCommand(), a.unlockCommand())
-	group(inspectGroup, "Look at them:", a.checkCommand(), a.graphCommand(), a.outputCommand(), a.renderCommand())
+	group(changeGroup, "Run units:", a.planCommand(), a.applyCommand(), a.destroyCommand(), a.driftCommand(), a.runCommand(), a.unlockCommand(), a.backendCommand())
+	group(inspectGroup, "Look at them:", a.checkCommand(), a.validateCommand(), a.graphCommand(), a.outputCommand(), a.renderCommand())
 	group(editGroup, "Edit their files:", a.fmtCommand(), a.mvCommand())
 	group(ciGroup, "Drive CI:", a.matrixCommand(), a.ciCommand(), a.reportCommand())
 	root.AddCommand(a.initCommand(), a.versionCommand(), a.completionCommand())

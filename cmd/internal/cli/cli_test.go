@@ -77,7 +77,7 @@ func TestUsageErrors(t *testing.T) {
 		"apply --resume --plan x":           "one at a time",
 		"run --all":                         "after --",
 		"graph --format png":                "text, json, dot",
-		"graph -- -target a.b":                 "passes nothing to the engine",
+		"graph -- -target a.b":              "passes nothing to the engine",
 		"graph --feature x":                 "NAME=VALUE",
 		"-C nowhere graph":                  "-C nowhere",
 		"unlock stacks":                     "2 units are selected",

@@ -222,7 +222,7 @@ func (s *Site) forInit(session *engine.Session) {
 		session.Env["TF_DATA_DIR"] = dataDir // it may have been made the unit's own
 	}
 	// Init refuses a workspace that does not exist yet, which the first plan makes.
-	if kind, _ := s.writtenBackend(); s.Unit.Workspace != "" && kind != "cloud" && kind != "remote" {
+	if kind, _ := s.writtenBackend(); (s.Unit.Workspace != "" || s.Unit.Moved()) && kind != "cloud" && kind != "remote" {
 		session.Env["TF_WORKSPACE"] = "default"
 	}
 }

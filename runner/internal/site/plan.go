@@ -113,6 +113,7 @@ func (s *Site) planOnce(ctx context.Context, request PlanRequest, targets []stri
 func (s *Site) inScratch(session *engine.Session) {
 	if s.scratch != "" {
 		session.Dir = s.scratch
+		maps.Copy(session.Env, s.borrowed.env)
 	}
 }
 
@@ -186,12 +187,14 @@ func (s *Site) EnterScratch(added map[string][]byte) (leave func(), err error) {
 	if len(files) == 0 {
 		return func() {}, nil
 	}
+	maps.Copy(files, s.borrowed.files)
 	path, remove, err := s.dir.Scratch(files)
 	if err != nil {
 		return nil, err
 	}
+	outer := s.scratch
 	s.scratch = path
-	return func() { s.scratch = ""; remove() }, nil
+	return func() { s.scratch = outer; remove() }, nil
 }
 
 // LacksEarlyVariable says that not even init can run before an input is known.

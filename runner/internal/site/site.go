@@ -126,6 +126,8 @@ type Site struct {
 	// WithoutModule says that the source could not be fetched, so that the
 	// working directory has nothing but the backend.
 	WithoutModule bool
+	// StandIn, if set, is read in place of the state: it has yet to be carried over from a former path.
+	StandIn *Snapshot
 
 	services *Services
 	dir      *workdir.Dir
@@ -138,9 +140,10 @@ type Site struct {
 	variables stack.Variables
 	varFile   string
 	// scratch, if set, is where plans are made instead.
-	scratch string
-	init    initStatus
-	unlock  func()
+	scratch  string
+	borrowed borrowing
+	init     initStatus
+	unlock   func()
 }
 
 // Open locks the unit and brings its working directory up to date. It takes no

@@ -85,12 +85,18 @@ func (s *Site) hasOtherWorkspaces(ctx context.Context) (bool, error) {
 
 // PeekState returns the state if that takes no start of the engine, and otherwise nil.
 func (s *Site) PeekState(id states.Identity) (*engine.State, error) {
+	if s.StandIn != nil {
+		return s.StandIn.State, nil
+	}
 	state, err := s.services.States.Peek(id)
 	return state, s.adviseOnDamage(err)
 }
 
 // State reads the state. One that cannot be read is an error, never an empty one.
 func (s *Site) State(ctx context.Context, id states.Identity) (*engine.State, error) {
+	if s.StandIn != nil {
+		return s.StandIn.State, nil
+	}
 	state, err := s.services.States.Read(id, func() (state *engine.State, err error) {
 		err = s.Initialized(ctx, func() error {
 			return s.drive(ctx, step{command: "state pull", do: func(d engine.Driver) (err error) {

@@ -1,0 +1,197 @@
+package runner
+
+// A unit with a moved block is surveyed before its state is first read. Until an
+// apply has carried the state over, the old one stands in for the unit's own.
+//
+// A unit's move lock comes after its stateReader and before its producers' locks.
+// Under it, the sites of the former unit and of the unit are open together, in that order.
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/runner/internal/site"
+	"github.com/stackrun/stackrun/stack"
+)
+
+// A move is what a run knows of a unit's moved block.
+type move struct {
+	mu       sync.Mutex
+	surveyed bool
+	// from is the former unit, while its place has anything left.
+	from *unit
+	// uncopied is its state in the workspace in use, while the unit lacks that.
+	uncopied atomic.Pointer[site.Snapshot]
+}
+
+// surveyMove finds out, once, whether the unit's state is still at a former place.
+func (r *Run) surveyMove(ctx context.Context, u *unit) error {
+	if !u.Moved() {
+		return nil
+	}
+	u.move.mu.Lock()
+	defer u.move.mu.Unlock()
+	if u.move.surveyed {
+		return nil
+	}
+	var own *snapshot
+	err := r.atState(ctx, u, func(s *site.Site) (err error) {
+		_, own, err = r.observe(ctx, u, s, true)
+		u.publish(nil) // it may not be the one to go by
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	// One that is only read needs no more.
+	if own.Empty() || u.runs {
+		err = r.surveyFormers(ctx, u, !own.Empty())
+	}
+	u.move.surveyed = err == nil
+	return err
+}
+
+func (r *Run) surveyFormers(ctx context.Context, u *unit, hasState bool) error {
+	for former, err := range u.Formers(ctx, r.options.Query) {
+		switch {
+		case err != nil:
+		case former.Reused && !hasState:
+			if err := r.refuseReusedPath(ctx, u, former); err != nil {
+				return err
+			}
+		case !former.Reused:
+			err = r.surveyFormer(ctx, u, r.unit(former.Unit))
+		}
+		_, conflict := errors.AsType[*site.ConflictError](err)
+		switch {
+		case err == nil && u.move.from == nil:
+		case err == nil || conflict || ctx.Err() != nil:
+			return err
+		case hasState:
+			r.warn(u.Path, "%s: the unit has a state, and the place that it moved from cannot be read (%s). If the move is done, remove the block", former.At, hint.Headline(err))
+		default:
+			return &stack.Problem{Unit: u.Path, Position: former.At, Summary: "the unit has no state, and the place that it moved from cannot be read", Detail: err.Error()}
+		}
+	}
+	if !hasState && !r.mode.destroys {
+		u.activity.Warn("it has a moved block, but no state was found for it at the old place or the new, so it counts as new")
+	}
+	return nil
+}
+
+func (r *Run) surveyFormer(ctx context.Context, u, former *unit) error {
+	return r.atBothStates(ctx, u, former, func(m site.Move) error {
+		due, uncopied, err := m.Survey(ctx)
+		if due {
+			u.move.from = former
+			u.move.uncopied.Store(uncopied)
+		}
+		return err
+	})
+}
+
+// refuseReusedPath keeps a new unit at the old path from taking the resources for its own.
+func (r *Run) refuseReusedPath(ctx context.Context, u *unit, former stack.Former) error {
+	reused := r.unit(former.Unit)
+	var state *snapshot
+	err := r.atState(ctx, reused, func(s *site.Site) (err error) {
+		_, state, err = r.observe(ctx, reused, s, true)
+		return err
+	})
+	if err != nil || state.Resources == 0 {
+		return err
+	}
+	return &stack.Problem{Unit: u.Path, Position: former.At, Summary: fmt.Sprintf("the block moves the state of %s here, but that is still a unit", reused.Path),
+		Detail: "Apply the move before a new unit takes the old path. If nothing is to move, remove the block."}
+}
+
+// atState calls work where the unit's state can be found.
+func (r *Run) atState(ctx context.Context, u *unit, work func(*site.Site) error) error {
+	lock := func() (bool, error) {
+		err := u.siteLock.acquire(ctx)
+		return err == nil, err
+	}
+	return r.visitState(ctx, u, false, lock, func(s *site.Site) error {
+		return s.AtState(ctx, func() error { return work(s) })
+	})
+}
+
+func (r *Run) atBothStates(ctx context.Context, u, former *unit, work func(site.Move) error) error {
+	return r.atState(ctx, former, func(from *site.Site) error {
+		return r.atState(ctx, u, func(to *site.Site) error {
+			return work(site.Move{From: from, To: to, FromDir: hint.Below(r.project.Dir, former.Path)})
+		})
+	})
+}
+
+// settleMove begins a unit's turn. A pass that applies carries the state over.
+func (t *turn) settleMove(ctx context.Context) error {
+	r, u := t.run, t.unit
+	if !u.Moved() {
+		return nil
+	}
+	if err := r.surveyMove(ctx, u); err != nil {
+		if errors.Is(err, errNotLocated) && !t.pass.applies {
+			return nil // it gets no plan either
+		}
+		return err
+	}
+	u.move.mu.Lock()
+	defer u.move.mu.Unlock()
+	from := u.move.from
+	if from != nil && u.move.uncopied.Load() != nil {
+		t.out.movedFrom = from.Path
+	}
+	if from == nil || !t.pass.applies {
+		return nil
+	}
+	return r.atBothStates(ctx, u, from, func(m site.Move) error {
+		carried, err := m.Carry(ctx)
+		if err != nil {
+			return err
+		}
+		if carried {
+			t.out.movedFrom = from.Path
+		}
+		u.move.from = nil
+		u.move.uncopied.Store(nil)
+		u.publish(nil)
+		return nil
+	})
+}
+
+// withOldState calls work while the unit's plans see the state that has yet to be carried over, if there is one.
+func (t *turn) withOldState(ctx context.Context, p *prepared, work func(*prepared) error) error {
+	if p.StandIn == nil {
+		return work(p)
+	}
+	if t.pass.applies {
+		return errors.New("its state has not been carried over")
+	}
+	leave, err := p.Borrow(ctx, p.StandIn)
+	if err != nil {
+		return err
+	}
+	defer leave()
+	err = work(p)
+	if t.out.status == Deferred && t.out.reason == t.moveNote() {
+		t.out.status = Planned // nothing is unknown; only the plan's file is of no use
+	}
+	return err
+}
+
+// heedHistory keeps a plan that was made against the old state from being applied, and refuses one that overlooks it.
+func (t *turn) heedHistory(ctx context.Context, p *prepared, d *draft) error {
+	if p.StandIn == nil {
+		return t.refuseSecondCopy(ctx, p, d)
+	}
+	d.deferred = strings.TrimPrefix(d.deferred+"; "+t.moveNote(), "; ")
+	return nil
+}
+
+func (t *turn) moveNote() string { return "the apply carries its state over from " + t.out.movedFrom }
