@@ -59,7 +59,7 @@ func (r *Run) evaluate(ctx context.Context, u *unit, how reading) (*evaluation, 
 	for ; ; how.Absent++ {
 		e := &evaluation{reading: how}
 		err := r.evaluateOnce(ctx, u, e)
-		settled := !e.unsettled || err == nil && (how.Absent != supply.AbsentUnknown || e.whollyKnown())
+		settled := !e.unsettled || err == nil && (how.Absent >= supply.AbsentOmitted || e.whollyKnown())
 		if settled || how.Absent == supply.AbsentNull || ctx.Err() != nil {
 			return e, err
 		}

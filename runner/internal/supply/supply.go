@@ -37,10 +37,12 @@ type Absent int
 const (
 	// AbsentUnknown gives an unknown for one that the consumer may turn out not to use.
 	AbsentUnknown Absent = iota
-	// AbsentOmitted has the plan made. It leaves out a null that is read under try,
+	// AbsentProbed has the plan made, and gives that unknown only for one that is not null.
+	AbsentProbed
+	// AbsentOmitted gives no such unknown. It leaves out a null that is read under try,
 	// which then gives what it does under Terragrunt.
 	AbsentOmitted
-	// AbsentNull has the plan made, and gives every null.
+	// AbsentNull gives every null.
 	AbsentNull
 )
 
@@ -118,6 +120,11 @@ type Probe struct {
 	HasChanges bool
 	// Outputs are the planned ones, without nulls. It is nil without changes.
 	Outputs map[string]cty.Value
+}
+
+func (p *Probe) gives(output string) bool {
+	_, ok := p.Outputs[output]
+	return ok
 }
 
 // A Need is a fact that a decision lacks.

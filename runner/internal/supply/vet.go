@@ -121,11 +121,12 @@ func (c *choice) settleAbsent(missing []stack.OutputRef) (d Decision) {
 		case c.probe.Err != nil:
 			fault.Kind = ProbeFailed
 			return Decision{Fault: fault}
-		default:
-			if _, pending := c.probe.Outputs[name]; pending {
-				fault.Kind = OutputNotApplied
-				return Decision{Fault: fault}
-			}
+		case c.probe.gives(name) && c.Absent == AbsentProbed && mayGoUnused:
+			c.values[name], d.Unsettled = cty.DynamicVal, true
+			continue
+		case c.probe.gives(name):
+			fault.Kind = OutputNotApplied
+			return Decision{Fault: fault}
 		}
 		if required || c.Absent == AbsentNull {
 			c.values[name] = cty.NullVal(cty.DynamicPseudoType)
