@@ -69,6 +69,11 @@ func TestBadPoliciesMovesAndArguments(t *testing.T) {
 	}
 }
 
+func TestAPolicyForNoUnitIsAWarning(t *testing.T) {
+	tr := newTree(t, "prod\n-- stackrun.hcl --\npolicy \"p\" {\n  command = [\"x\"]\n  paths = [\"prd\"]\n}")
+	says(t, tr.pick("", all).Check(t.Context()), `stackrun.hcl:1: The policy "p" matches no unit`)
+}
+
 func TestUnitBlocksPassArguments(t *testing.T) {
 	tr := newTree(t, `
 -- roots/a/main.tf --
