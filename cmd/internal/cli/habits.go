@@ -15,7 +15,7 @@ var commandAdvice = map[string]string{
 	"hclfmt":             "Run: stackrun fmt",
 	"hclvalidate":        "Run: stackrun check",
 	"validate-inputs":    "Run: stackrun check",
-	"validate-all":       "Run: stackrun run --all -- validate",
+	"validate-all":       "Run: stackrun validate",
 	"dag":                "Run: stackrun graph --format dot",
 	"graph-dependencies": "Run: stackrun graph --format dot",
 	"find":               "Run: stackrun graph --format json",
