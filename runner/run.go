@@ -2,8 +2,9 @@
 // engines: in order, in parallel, and with each consumer given what its
 // producers have or will have. It emits events and prints nothing.
 //
-// A program that imports it also serves as the supervisor of its engines: it is
-// started again with a marker in its environment, and then never reaches main.
+// A program that imports it also serves as the supervisor of its engines and as
+// the proxy of their providers: it is started again with a marker in its
+// environment, and then never reaches main.
 package runner
 
 import (
@@ -21,6 +22,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/gate"
 	"github.com/stackrun/stackrun/runner/internal/journal"
 	"github.com/stackrun/stackrun/runner/internal/planstore"
+	"github.com/stackrun/stackrun/runner/internal/providers"
 	"github.com/stackrun/stackrun/runner/internal/secrets"
 	"github.com/stackrun/stackrun/runner/internal/site"
 	"github.com/stackrun/stackrun/runner/internal/supervisor"
@@ -36,7 +38,7 @@ type Options struct {
 	Args []string
 	// Engine is a program's name or path, and overrules the configuration.
 	Engine string
-	// Jobs is the most units at once; zero means [DefaultJobs].
+	// Jobs is the most units at once; zero means [DefaultJobs], or as many as there is memory for.
 	Jobs int
 	// Timeout, if set, interrupts a unit that has taken this long.
 	Timeout time.Duration
@@ -121,6 +123,8 @@ type Run struct {
 	ownsProject bool
 	// warnings are for whoever is asked to approve the run.
 	warnings []string
+	// fitsMemory says that the caller has left the number of jobs open.
+	fitsMemory bool
 	// reachesOutside says that a selected unit lies outside the working directory.
 	reachesOutside bool
 
@@ -134,7 +138,7 @@ func New(ctx context.Context, project *stack.Project, options Options) (*Run, er
 	if err := options.check(); err != nil {
 		return nil, err
 	}
-	r := &Run{options: options, project: project, byPath: map[string]*unit{}}
+	r := &Run{options: options, project: project, byPath: map[string]*unit{}, fitsMemory: options.Jobs == 0}
 	r.options.complete(project.Dir)
 	if err := r.recall(); err != nil {
 		return nil, err
@@ -190,6 +194,7 @@ func (r *Run) within(work func() error) error {
 	r.folder.Store(folder)
 	r.startServices(folder)
 	err = r.redacted(work())
+	r.services.Providers.Close()
 	if r.ownsProject {
 		defer r.project.Close()
 	}
@@ -205,6 +210,9 @@ func (r *Run) startServices(folder *journal.Run) {
 	v.Engine, v.UpdateSource, v.Ignore = o.Engine, o.UpdateSource, o.Ignore
 	v.Credentials = &credentials.Provider{Command: r.project.Credentials, Private: folder.Private(), Secret: r.secrets.Add}
 	v.Warn = func(text string) { r.warn("", "%s", text) }
+	if !o.NoProviderProxy {
+		v.Providers = &providers.Service{}
+	}
 	if o.LendTerminal == nil || len(r.selected) != 1 {
 		return
 	}

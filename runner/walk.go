@@ -3,12 +3,14 @@ package runner
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/stackrun/stackrun/dag"
 	"github.com/stackrun/stackrun/runner/internal/journal"
+	"github.com/stackrun/stackrun/runner/internal/memory"
 )
 
 // A pass is one walk over the selected units.
@@ -51,6 +53,10 @@ func (r *Run) walk(ctx context.Context, p *pass) error {
 	if p.plansAhead {
 		schedule.Ahead = func(ctx context.Context, path string) { r.planAhead(ctx, r.byPath[path], p) }
 	}
+	if r.fitsMemory && len(paths) > 1 {
+		defer r.fitToMemory(&schedule)()
+	}
+	r.services.Applying.Store(p.applies)
 	if err := graph.Run(ctx, schedule); err != nil {
 		return err
 	}
@@ -69,6 +75,26 @@ func (r *Run) walk(ctx context.Context, p *pass) error {
 		r.warn("", "the units' durations are not saved: %v", err)
 	}
 	return nil
+}
+
+// fitToMemory makes a schedule start a unit only while there is room for it.
+func (r *Run) fitToMemory(schedule *dag.Schedule) (stop func()) {
+	ctx, stop := context.WithCancel(context.Background())
+	budget := memory.Watch(ctx)
+	do := schedule.Do
+	schedule.Do = func(ctx context.Context, path string) error {
+		defer budget.UnitEnded()
+		return do(ctx, path)
+	}
+	tell := sync.OnceFunc(func() { r.notice("", "memory is short, so fewer units run at once; -j sets their number") })
+	schedule.Room = func(running int) bool {
+		room := budget.Room(running)
+		if !room {
+			tell()
+		}
+		return room
+	}
+	return stop
 }
 
 // costs estimates each unit by its last duration, and a new one by the mean.

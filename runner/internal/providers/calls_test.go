@@ -19,7 +19,7 @@ import (
 // These tests stand in for the engine, for calls that only the newest make, or only by chance.
 
 func (u *unit) asEngine(use func(socket string)) {
-	check(u.service.Run(u.Context(), u.session, Step{Verb: Show, Module: u.module()}, func(session engine.Session) error {
+	check(u.service.run(u.Context(), u.session, Step{Verb: Show, Module: u.module()}, func(session engine.Session) error {
 		var reattach map[string]struct{ Addr struct{ String string } }
 		check(json.Unmarshal([]byte(session.Env["TF_REATTACH_PROVIDERS"]), &reattach))
 		use(reattach["example.com/test/probe"].Addr.String)

@@ -191,7 +191,7 @@ func runEngine(ctx context.Context, session engine.Session, args ...string) (str
 // init says whether the engine was spared its providers.
 func (u *unit) init(flags ...string) (spared bool, err error) {
 	u.runs = 0
-	err = u.service.Init(u.Context(), u.session, u.module(), flags, func(session engine.Session) error {
+	err = u.service.init(u.Context(), u.session, u.module(), flags, func(session engine.Session) error {
 		u.runs++
 		spared = session.Env["TF_REATTACH_PROVIDERS"] != ""
 		_, err := runEngine(u.Context(), session, append([]string{"init"}, flags...)...)
@@ -201,13 +201,12 @@ func (u *unit) init(flags ...string) (spared bool, err error) {
 }
 
 var commands = map[Verb][]string{State: {"output", "-json"}, Validate: {"validate"}, Plan: {"plan", "-input=false", "-out=plan"},
-	Show: {"show", "-json", "plan"}, Apply: {"apply", "plan"}, PlanAndApply: {"apply", "-input=false", "-auto-approve"}}
+	Show: {"show", "-json", "plan"}, Apply: {"apply", "plan"}}
 
 func (u *unit) tryIn(ctx context.Context, verb Verb, flags ...string) (out string, err error) {
 	u.reasons, u.runs = "", 0
-	step := Step{Verb: verb, Module: u.module(), PlanFile: u.path("plan"), Flags: flags,
-		Begun: func() bool { return strings.Contains(out, "ing...") }, Explain: func(reason string) { u.reasons += reason }}
-	err = u.service.Run(ctx, u.session, step, func(session engine.Session) (err error) {
+	step := Step{Verb: verb, Module: u.module(), PlanFile: u.path("plan"), Flags: flags, Explain: func(reason string) { u.reasons += reason }}
+	err = u.service.run(ctx, u.session, step, func(session engine.Session) (err error) {
 		u.runs++
 		out, err = runEngine(ctx, session, slices.Concat(commands[verb], flags)...)
 		return err
@@ -223,6 +222,13 @@ func (u *unit) try(verb Verb, flags ...string) (string, error) {
 func (u *unit) served(verb Verb, flags ...string) string {
 	u.Helper()
 	return u.explained("", verb, flags...)
+}
+
+// applied plans and applies through the proxy.
+func (u *unit) applied(flags ...string) string {
+	u.Helper()
+	u.served(Plan, flags...)
+	return u.served(Apply)
 }
 
 // explained runs a step that must succeed, and give that reason for not doing so in the best way.

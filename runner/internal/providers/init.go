@@ -19,13 +19,13 @@ type firstInit struct {
 	outcome *plugincache.Outcome
 }
 
-// Init has command run `init` with these flags, and with the shared provider cache.
+// init has command run `init` with these flags, and with the shared provider cache.
 //
 // An init hashes each package, even one that it only links. So of the inits that
 // make the same demands, one runs as usual; the others are given its lock file
 // and links, and the engine is told to leave those providers alone. None has to
 // go first if the lock file is complete, and its packages are at hand.
-func (s *Service) Init(ctx context.Context, session engine.Session, module *stack.Module, flags []string, command func(engine.Session) error) error {
+func (s *Service) init(ctx context.Context, session engine.Session, module *stack.Module, flags []string, command func(engine.Session) error) error {
 	r := request(session, module)
 	demands := r.Demands()
 	if s == nil || demands == "" || slices.ContainsFunc(flags, affectsProviders) || leftToEngine(session, module) != nil {

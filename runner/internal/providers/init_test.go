@@ -58,7 +58,7 @@ func TestOneInitHashesForAll(t *testing.T) {
 func TestInitWhoseStateNeedsAnotherProvider(t *testing.T) {
 	onBothEngines(t, func(m *machine) {
 		old := m.unit(thing + `resource "random_pet" "old" {}`)
-		old.served(PlanAndApply)
+		old.applied()
 		// Its outcome must neither be taken for the others', nor theirs for its.
 		for _, hasState := range []bool{true, false, true} {
 			u := m.bare(thing)

@@ -68,10 +68,10 @@ func (s *Service) variants(p plugincache.Package) *variants {
 	return s.schemas[p.Hash]
 }
 
-// Run has command run the step's engine, with the session that it is given. If
+// run has command run the step's engine, with the session that it is given. If
 // the proxy may have been what made a step fail, and the step has changed
 // nothing, command is called again; only its last result counts.
-func (s *Service) Run(ctx context.Context, session engine.Session, step Step, command func(engine.Session) error) error {
+func (s *Service) run(ctx context.Context, session engine.Session, step Step, command func(engine.Session) error) error {
 	if s == nil {
 		return command(session)
 	}

@@ -87,7 +87,7 @@ output "seen" { value = "${probe_thing.a.seen}, ${probe_thing.b.seen}, ${probe_t
 		u.session.Env["PROBE_VALUE"] = "old"
 		u.served(Validate) // leaves a spare, which must not serve another environment
 		u.session.Env["PROBE_VALUE"] = "new"
-		m.contains(u.served(PlanAndApply), "default new a únit, second new a únit, second new a únit")
+		m.contains(u.applied(), "default new a únit, second new a únit, second new a únit")
 	})
 }
 
@@ -95,15 +95,15 @@ func TestAPhaseEndsBeforeTheNextIsConfigured(t *testing.T) {
 	onBothEngines(t, func(m *machine) {
 		m.env["PROBE_EXCLUSIVE"] = "1"
 		u := m.unit(thing)
-		u.served(PlanAndApply)
-		u.served(PlanAndApply, "-destroy")
+		u.applied()
+		u.applied("-destroy")
 	})
 }
 
 func TestProviderThatMustBeAskedForItsSchema(t *testing.T) {
 	onBothEngines(t, func(m *machine) {
 		m.env["PROBE_STRICT"] = "1"
-		m.unit(thing).served(PlanAndApply)
+		m.unit(thing).applied()
 	})
 }
 
@@ -122,7 +122,7 @@ func TestErrorsAreThePlainEngines(t *testing.T) {
 func TestTypeThatOnlyTheStateHas(t *testing.T) {
 	onBothEngines(t, func(m *machine) {
 		u := m.unit(thing + `resource "probe_other" "old" {}`)
-		u.served(PlanAndApply)
+		u.applied()
 		state := u.read("terraform.tfstate")
 		u.write(thing)
 		u.explained("only the state has probe_other", Plan, "-target=probe_thing.a")
@@ -135,8 +135,6 @@ func TestTypeThatOnlyTheStateHas(t *testing.T) {
 		check(os.WriteFile(other.path("terraform.tfstate"), []byte(state), 0o600))
 		other.served(Show)
 		m.contains(other.served(Apply), "1 destroyed")
-
-		m.contains(u.explained("only the state has probe_other", PlanAndApply), "1 destroyed")
 	})
 }
 
@@ -151,7 +149,7 @@ key_provider "pbkdf2" "k" {
 method "aes_gcm" "m" { keys = key_provider.pbkdf2.k }
 plan { method = method.aes_gcm.m }`
 	u := m.unit(thing + `resource "probe_other" "old" {}`)
-	u.served(PlanAndApply)
+	u.applied()
 	u.write(thing)
 	u.explained("only the state has", Plan)
 	m.contains(u.explained("the plan may have a type", Show), `"delete"`)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -75,7 +74,8 @@ func TestSocketsArePrivate(t *testing.T) {
 func TestCrashIsShownWithItsTrace(t *testing.T) {
 	onBothEngines(t, func(m *machine) {
 		u := m.unit(`resource "probe_thing" "a" { do = "crash" }`)
-		_, err := u.try(PlanAndApply)
+		u.served(Plan)
+		_, err := u.try(Apply)
 		failure, _ := errors.AsType[*engine.Error](err)
 		if failure == nil || !failure.Crashed() || u.runs != 1 {
 			m.Fatalf("%d runs, error %v", u.runs, err)
@@ -89,11 +89,9 @@ func TestApplyThatHasBegunIsNotRepeated(t *testing.T) {
 	m := newMachine(t, "tofu")
 	u := m.unit(`resource "probe_thing" "a" { do = "fail" }`)
 	u.served(Plan)
-	for _, verb := range []Verb{Apply, PlanAndApply} {
-		u.session.Env[fmt.Sprint("ANOTHER_SETTING_", verb)] = "1"
-		if _, err := u.try(verb); err == nil || u.runs != 1 {
-			t.Errorf("%d runs, error %v", u.runs, err)
-		}
+	u.session.Env["ANOTHER_SETTING"] = "1"
+	if _, err := u.try(Apply); err == nil || u.runs != 1 {
+		t.Errorf("%d runs, error %v", u.runs, err)
 	}
 }
 
@@ -110,10 +108,11 @@ func (u *unit) letApplyEnd() {
 func TestInterruptSavesTheState(t *testing.T) {
 	onBothEngines(t, func(m *machine) {
 		u := m.unit(waitingThing)
+		u.served(Plan)
 		ctx, interrupt := context.WithCancel(m.Context())
 		ended := make(chan error)
 		go func() {
-			_, err := u.tryIn(ctx, PlanAndApply)
+			_, err := u.tryIn(ctx, Apply)
 			ended <- err
 		}()
 		m.await("the apply", func() bool { return len(m.logged("apply")) > 0 })
@@ -139,9 +138,9 @@ func runVictim(described string) {
 	ctx := context.Background()
 	session := engine.Session{Engine: must(engine.Probe(ctx, v.Engine, "")), Dir: v.Dir, Env: v.Env, Private: v.Private, Lock: v.Lock}
 	module := must(stack.ReadModule(v.Dir, filepath.Join(v.Dir, ".terraform"), session.Engine.Tofu))
-	step := Step{Verb: PlanAndApply, Module: module, Explain: func(reason string) { panic(reason) }}
-	check((&Service{}).Run(ctx, session, step, func(session engine.Session) error {
-		_, err := runEngine(ctx, session, commands[PlanAndApply]...)
+	step := Step{Verb: Apply, Module: module, PlanFile: filepath.Join(v.Dir, "plan"), Explain: func(reason string) { panic(reason) }}
+	check((&Service{}).run(ctx, session, step, func(session engine.Session) error {
+		_, err := runEngine(ctx, session, commands[Apply]...)
 		return err
 	}))
 	os.Exit(0)
@@ -150,6 +149,7 @@ func runVictim(described string) {
 func TestProvidersOutliveAKilledRunAndNoLonger(t *testing.T) {
 	onBothEngines(t, func(m *machine) {
 		u := m.unit(waitingThing)
+		u.served(Plan)
 		temporary := must(os.MkdirTemp("/tmp", "victim"))
 		defer os.RemoveAll(temporary)
 		run := exec.Command(must(os.Executable()))

@@ -35,7 +35,7 @@ func (s *Service) serve(ctx context.Context, session engine.Session, step Step, 
 		return declined{err}
 	}
 	report, failure := s.try(ctx, session, a, command)
-	if _, isDeclined := errors.AsType[declined](failure); isDeclined || ctx.Err() != nil || len(report.Crashes) > 0 || !step.repeatable() {
+	if _, isDeclined := errors.AsType[declined](failure); isDeclined || ctx.Err() != nil || len(report.Crashes) > 0 || step.Verb == Apply {
 		return failure
 	}
 	doubt := a.doubt(report, failure)
@@ -97,11 +97,11 @@ func (s *Service) confirmSchemas(ctx context.Context, providers []served, env []
 // doubt returns why the outcome may be due to a stub, if it may.
 func (a attempt) doubt(report proxy.Report, failure error) string {
 	switch {
-	case a.needs.all:
+	case a.needs.all || !report.Connected:
 		return ""
 	case len(report.Unforeseen) > 0:
 		return "only the state has " + strings.Join(report.Unforeseen, ", ")
-	case failure != nil && a.step.Verb == Show:
+	case failure != nil && a.needs.planUnread:
 		return "the plan may have a type that the code lacks"
 	case failure != nil && a.step.Verb == Validate:
 		return "its tests may use a type that the code lacks"
@@ -128,7 +128,7 @@ func (a attempt) offers() (offers []proxy.Offer) {
 			Launch: p.launch, Description: description, Stubs: stubs, NeedsSchemaCall: !p.schema.optional, Wrapped: a.wrapped,
 			// A show calls no provider, nor does an apply that has nothing to change.
 			StartNow:     used && a.step.Verb != Show && a.step.Verb != Apply,
-			ApplyFollows: a.step.Verb == PlanAndApply || a.step.Verb == Plan && a.step.ApplyFollows,
+			ApplyFollows: a.step.Verb == Plan && a.step.ApplyFollows,
 		})
 	}
 	return offers
@@ -161,7 +161,7 @@ func (s *Service) try(ctx context.Context, session engine.Session, a attempt, co
 		return report, s.wrapper(session.Engine).giveUp(report.Refusal)
 	case !report.Connected && strings.Contains(engineErr.Text, "Reattachment"):
 		return report, declined{errors.New("it cannot reach the proxy")}
-	case len(report.Faults) > 0 && a.step.repeatable():
+	case len(report.Faults) > 0 && a.step.Verb != Apply:
 		return report, declined{errors.New(strings.Join(report.Faults, "; "))}
 	default:
 		addReport(engineErr, report, session.Watch)

@@ -24,8 +24,6 @@ const (
 	Plan
 	Show
 	Apply
-	// PlanAndApply is an apply with no plan file.
-	PlanAndApply
 )
 
 // A Step is one engine command.
@@ -38,17 +36,8 @@ type Step struct {
 	Flags []string
 	// ApplyFollows says that a plan with changes will probably be applied.
 	ApplyFollows bool
-	// Begun says whether a PlanAndApply has got past its plan.
-	Begun func() bool
 	// Explain is told why the step runs the plain way, or a second time.
 	Explain func(reason string)
-}
-
-func (s Step) applies() bool { return s.Verb == Apply || s.Verb == PlanAndApply }
-
-// repeatable says whether the engine, having run, has surely changed nothing.
-func (s Step) repeatable() bool {
-	return !s.applies() || s.Verb == PlanAndApply && s.Begun != nil && !s.Begun()
 }
 
 // targeted says whether the engine may read a resource in the state without a call to its provider.
@@ -63,6 +52,8 @@ func (s Step) targeted() bool {
 type needs struct {
 	all   bool
 	names map[string]bool
+	// planUnread says that a plan file could not tell its types.
+	planUnread bool
 }
 
 func (n needs) has(name string) bool { return n.all || n.names[name] }
@@ -73,14 +64,14 @@ var errLocalExec = errors.New("it has a local-exec provisioner, and an engine st
 // them. The proxy refuses a call about one, and the step is run again.
 func (s Step) needs() (needs, error) {
 	types, complete := s.Module.ProviderTypes()
-	n := needs{all: !complete || s.Verb == PlanAndApply && s.targeted(), names: map[string]bool{}}
+	n := needs{all: !complete, names: map[string]bool{}}
 	for _, name := range types {
 		n.names[name] = true
 	}
-	if s.applies() && s.Module.RunsLocalExec() {
+	if s.Verb == Apply && s.Module.RunsLocalExec() {
 		return n, errLocalExec
 	}
-	if s.applies() && !complete {
+	if s.Verb == Apply && !complete {
 		return n, errors.New("not all of its modules could be read")
 	}
 	if s.Verb != Show && s.Verb != Apply {
@@ -89,9 +80,10 @@ func (s Step) needs() (needs, error) {
 	p, err := readPlan(s.PlanFile)
 	if err != nil {
 		n.all = n.all || s.Verb == Apply // a show can be repeated
+		n.planUnread = true
 		return n, nil
 	}
-	if s.applies() && p.words["local-exec"] {
+	if s.Verb == Apply && p.words["local-exec"] {
 		return n, errLocalExec
 	}
 	for name := range p.stateTypes {

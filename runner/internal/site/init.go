@@ -16,7 +16,6 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/digest"
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
-	"github.com/stackrun/stackrun/runner/internal/plugincache"
 	"github.com/stackrun/stackrun/stack"
 )
 
@@ -201,19 +200,7 @@ func (s *Site) initOnce(ctx context.Context, flags []string) error {
 			return err
 		}
 	}
-	env := maps.Clone(s.env)
-	s.addExtraEnv(env, "init")
-	lease, err := plugincache.Acquire(ctx, plugincache.Request{Env: env, Engine: s.Engine.Name(), WorkDir: s.dir.Path, Providers: s.Module.Providers()})
-	if err != nil {
-		return fmt.Errorf("provider cache: %w", err)
-	}
-	withCache := func(session *engine.Session) {
-		s.forInit(session)
-		maps.Copy(session.Env, lease.Env)
-	}
-	err = s.drive(ctx, step{command: "init", adjust: withCache, do: func(d engine.Driver) error { return d.Init(ctx, flags) }})
-	lease.Release(err == nil)
-	return err
+	return s.drive(ctx, step{command: "init", adjust: s.forInit, do: func(d engine.Driver) error { return d.Init(ctx, flags) }})
 }
 
 func (s *Site) forInit(session *engine.Session) {

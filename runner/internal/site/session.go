@@ -7,6 +7,7 @@ import (
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/journal"
+	"github.com/stackrun/stackrun/runner/internal/providers"
 	"github.com/stackrun/stackrun/stack"
 )
 
@@ -54,5 +55,16 @@ func (s *Site) drive(ctx context.Context, step step) error {
 	if s.services.Drive != nil {
 		return step.do(s.services.Drive(session))
 	}
-	return step.do(session)
+	explain := func(reason string) { s.Watcher.Line(engine.Line{Text: "stackrun: " + step.command + ": " + reason}) }
+	return step.do(providers.Driver{Session: session, Service: s.services.Providers, Module: s.Module,
+		ApplyFollows: s.services.Applying.Load(), Explain: explain})
+}
+
+// Warm starts the providers of an initialized unit, for a plan that is to come.
+func (s *Site) Warm(ctx context.Context) error {
+	session, err := s.session(ctx)
+	if err == nil && s.services.Drive == nil {
+		s.services.Providers.Warm(ctx, session, s.Module)
+	}
+	return err
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/credentials"
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/journal"
+	"github.com/stackrun/stackrun/runner/internal/providers"
 	"github.com/stackrun/stackrun/runner/internal/secrets"
 	"github.com/stackrun/stackrun/runner/internal/states"
 	"github.com/stackrun/stackrun/runner/internal/workdir"
@@ -34,6 +35,10 @@ type Services struct {
 	Folder      *journal.Run
 	Credentials *credentials.Provider
 	States      states.Store
+	// Providers is nil if the engines start their own.
+	Providers *providers.Service
+	// Applying says that the plans now being made are applied at once.
+	Applying atomic.Bool
 	// Verb is the run's own command, for those who wait for its locks.
 	Verb string
 	// Engine is a program's name or path, and overrules the configuration.

@@ -63,7 +63,7 @@ func TestAWSThroughTheProxy(t *testing.T) {
 			newCheckout()
 			served("plan app --out plans", 0, "only the state has aws_cloudwatch_log_group", "1 to destroy")
 			newCheckout()
-			served("apply --plans plans --auto-approve", 0, "1 destroyed")
+			served("apply --plan plans", 0, "1 destroyed")
 			p.run("plan app --detailed-exitcode --no-provider-proxy", 0)
 
 			p.write("app/typo.tf", `resource "aws_sqs_queu" "q" {}`)
