@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stackrun/stackrun/cmd/internal/sandbox"
 	"github.com/stackrun/stackrun/runner"
@@ -28,6 +29,7 @@ type treeCopy struct {
 	before, now snapshot
 	// transcript has the commands of the present step, and all that they printed.
 	transcript strings.Builder
+	cpu        time.Duration
 }
 
 func newCopy(t *testing.T, tree *tree, dir string) *treeCopy {
@@ -82,6 +84,7 @@ func (c *treeCopy) run(env []string, program string, args ...string) bool {
 	if cmd.ProcessState == nil || cmd.ProcessState.ExitCode() != 0 && cmd.ProcessState.ExitCode() != 1 {
 		c.t.Fatalf("%v\n%s", err, &c.transcript)
 	}
+	c.cpu += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 	return err == nil
 }
 

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"log"
 	"maps"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -13,6 +12,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stackrun/stackrun/cmd/internal/sandbox"
 	"github.com/stackrun/stackrun/runner"
@@ -62,6 +62,7 @@ func TestDifferential(t *testing.T) {
 				h.change()
 				h.step()
 			}
+			t.Logf("CPU time: stackrun %v, Terragrunt %v", h.ours.cpu.Round(time.Millisecond), h.theirs.cpu.Round(time.Millisecond))
 		})
 	}
 }
@@ -80,7 +81,7 @@ type history struct {
 }
 
 func newHistory(t *testing.T, seed uint64, total *tally) *history {
-	h := &history{t: t, dice: dice{rand.New(rand.NewPCG(seed, 0))}, failed: map[string]bool{}, total: total}
+	h := &history{t: t, dice: newDice(seed), failed: map[string]bool{}, total: total}
 	h.tree = newTree(h.dice)
 	dir, err := os.MkdirTemp("", "stackrun-differential-")
 	check(t, err)
@@ -153,7 +154,8 @@ func (h *history) destroy(selected []*unit) {
 	planned := h.ours.stackrun(append([]string{"plan", "--destroy"}, names(selected)...)...)
 	destroyed := h.ours.stackrun(append([]string{"destroy", "--auto-approve"}, names(selected)...)...)
 	h.ours.readStates()
-	h.compare("destroy", selected, destroyed, false)
+	rest, refused := h.notRefusedInDestroy(selected, destroyed)
+	h.compare("destroy", rest, destroyed, refused)
 	h.checkPlan(selected, planned)
 }
 

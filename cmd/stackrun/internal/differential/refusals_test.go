@@ -24,7 +24,7 @@ func (h *history) dutyTo(u *unit, selected []*unit) duty {
 		}
 		state := h.theirs.now.of(h.tree, p)
 		throughBlock := slices.Contains(u.producers, p)
-		lacksSwitch := throughBlock && p.switchOutput != undeclared && state.outputs["switch"] == nil
+		lacksSwitch := throughBlock && h.lacksSwitch(p)
 		switch {
 		case state.outputs[p.output()] == nil, throughBlock && state.isTainted(), lacksSwitch && !p.switchWasNull:
 			return mustRefuse
@@ -36,18 +36,26 @@ func (h *history) dutyTo(u *unit, selected []*unit) duty {
 	return owed
 }
 
+func (h *history) lacksSwitch(p *unit) bool {
+	return p.switchOutput != undeclared && h.theirs.now.of(h.tree, p).outputs["switch"] == nil
+}
+
+// stopped reports whether a run of stackrun failed at or before a unit, and left its resources as they were.
+func (h *history) stopped(u *unit, run outcome) bool {
+	status := run.of(u).Status
+	untouched := maps.Equal(h.ours.before.of(h.tree, u).instances, h.ours.now.of(h.tree, u).instances)
+	return !run.succeeded && untouched && (run.Error != "" || status == runner.Failed || status == runner.Blocked)
+}
+
 // notRefused returns the units that Terragrunt is to run too, and whether stackrun refused any.
 func (h *history) notRefused(selected []*unit, applied outcome) (rest []*unit, refused bool) {
 	var left []*unit
 	for _, u := range selected {
-		status := applied.of(u).Status
-		untouched := maps.Equal(h.ours.before.of(h.tree, u).instances, h.ours.now.of(h.tree, u).instances)
-		stopped := !applied.succeeded && untouched && (applied.Error != "" || status == runner.Failed || status == runner.Blocked)
 		switch owed := h.dutyTo(u, selected); {
-		case owed != mustRun && stopped:
+		case owed != mustRun && h.stopped(u, applied):
 			left = append(left, u)
 		case owed == mustRefuse:
-			h.fail("%s ended as %q, but a producer that is not selected cannot serve it", u.name, status)
+			h.fail("%s ended as %q, but a producer that is not selected cannot serve it", u.name, applied.of(u).Status)
 		case slices.ContainsFunc(u.upstream(), func(p *unit) bool { return slices.Contains(left, p) }):
 			left = append(left, u)
 		default:
@@ -56,6 +64,23 @@ func (h *history) notRefused(selected []*unit, applied outcome) (rest []*unit, r
 	}
 	if len(left) > 0 && applied.Error != "" {
 		return nil, true // it stopped before the first unit
+	}
+	return rest, len(left) > 0
+}
+
+// notRefusedInDestroy is notRefused for a destroy, which applies no producer first, and in which producers wait.
+func (h *history) notRefusedInDestroy(selected []*unit, destroyed outcome) (rest []*unit, refused bool) {
+	var left []*unit
+	for _, u := range slices.Backward(selected) {
+		waits := slices.ContainsFunc(left, func(consumer *unit) bool { return slices.Contains(consumer.upstream(), u) })
+		if waits || slices.ContainsFunc(u.producers, h.lacksSwitch) && h.stopped(u, destroyed) {
+			left = append(left, u)
+		} else {
+			rest = append(rest, u)
+		}
+	}
+	if len(left) > 0 && destroyed.Error != "" {
+		return nil, true
 	}
 	return rest, len(left) > 0
 }

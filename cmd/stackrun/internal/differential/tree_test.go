@@ -1,6 +1,7 @@
 package differential
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -115,6 +116,11 @@ func (u *unit) output() string { return fmt.Sprint("value", u.outputRenames) }
 
 // dice makes a history's choices.
 type dice struct{ *rand.Rand }
+
+// newDice hashes the seed, so that neighbouring seeds share nothing.
+func newDice(seed uint64) dice {
+	return dice{rand.New(rand.NewChaCha8(sha256.Sum256(fmt.Append(nil, seed))))}
+}
 
 func (d dice) oneIn(n int) bool { return d.IntN(n) == 0 }
 
