@@ -78,7 +78,7 @@ var diffBody = regexp.MustCompile(`(?m)^(.*\] \w+: )?( {2,}[-+~}\]"a-z].*| {6,}#
 func (c *treeCopy) run(env []string, program string, args ...string) bool {
 	cmd := box.Command(c.checkout(), program, args...)
 	// These programs are short-lived, and would spend much of their time collecting garbage.
-	cmd.Env = slices.Concat(cmd.Env, env, []string{"GOGC=off", "GOMEMLIMIT=256MiB", "TF_HTTP_PASSWORD=password"})
+	cmd.Env = slices.Concat(cmd.Env, env, []string{"GOGC=off", "GOMEMLIMIT=256MiB"})
 	output, err := cmd.CombinedOutput()
 	fmt.Fprintf(&c.transcript, "$ %q %s %s\n%s", env, program, strings.Join(args, " "), diffBody.ReplaceAll(output, nil))
 	if cmd.ProcessState == nil || cmd.ProcessState.ExitCode() != 0 && cmd.ProcessState.ExitCode() != 1 {

@@ -248,7 +248,7 @@ func (t *tree) circumstances(dir string, s store) (env, args []string) {
 	env = []string{"STAGE=" + t.stage, "TG_TF_PATH=" + t.engine}
 	switch t.chooser {
 	case backendEnvironment:
-		env = append(env, "TF_CLI_ARGS_init=-reconfigure -backend-config="+s.tenantSetting(t.stage))
+		env = append(env, "TF_CLI_ARGS_init=-reconfigure -backend-config=bucket="+s.(s3Store).bucket(t.stage))
 	case earlyFlag:
 		args = append(args, "-var", "stage="+t.stage)
 	case workspaceVariable:

@@ -19,10 +19,8 @@ import (
 
 // A store holds the states of one copy of a tree.
 type store interface {
-	// settings are the lines of a backend block for a state. A tenant keeps states of one name apart; it may be "".
+	// settings are the lines of a backend block for a state. A tenant, if not "", chooses the bucket in S3.
 	settings(name, tenant string) string
-	// tenantSetting is the -backend-config value that chooses a tenant.
-	tenantSetting(tenant string) string
 	// makeWorkspace adds an empty workspace beside a state.
 	makeWorkspace(name, workspace string) error
 	// states gives the text of each, under a name that is the same in every store of the kind.
@@ -56,8 +54,6 @@ func (s folderStore) settings(name, _ string) string {
 	return fmt.Sprintf("    path          = \"%s/%s.tfstate\"\n    workspace_dir = \"%[1]s/%[2]s.d\"\n", s, name)
 }
 
-func (folderStore) tenantSetting(string) string { return "" }
-
 func (s folderStore) makeWorkspace(name, workspace string) error {
 	return os.MkdirAll(filepath.Join(string(s), name+".d", workspace), 0o755)
 }
@@ -86,18 +82,15 @@ func (s folderStore) states() (map[string]string, error) {
 	})
 }
 
-// An httpStore takes the user's name for the tenant.
 type httpStore struct {
 	*httptest.Server
 	mu    sync.Mutex
 	texts map[string]string
 }
 
-func (s *httpStore) settings(name, tenant string) string {
-	return fmt.Sprintf("    address  = \"%s/%s\"\n    username = \"user%s\"\n", s.URL, name, tenant)
+func (s *httpStore) settings(name, _ string) string {
+	return fmt.Sprintf("    address = \"%s/%s\"\n", s.URL, name)
 }
-
-func (*httpStore) tenantSetting(tenant string) string { return "username=user" + tenant }
 
 func (*httpStore) makeWorkspace(_, _ string) error { return errors.ErrUnsupported }
 
@@ -110,8 +103,7 @@ func (s *httpStore) states() (map[string]string, error) {
 func (s *httpStore) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	user, _, _ := r.BasicAuth()
-	name := user + r.URL.Path
+	name := r.URL.Path
 	text, found := s.texts[name]
 	switch {
 	case r.Method == http.MethodPost:
@@ -137,8 +129,6 @@ func (s s3Store) bucket(tenant string) string { return string(s) + "x" + tenant 
 func (s s3Store) settings(name, tenant string) string {
 	return fmt.Sprintf("%s    key = \"%s.tfstate\"\n", box.S3.Settings(s.bucket(tenant)), name)
 }
-
-func (s s3Store) tenantSetting(tenant string) string { return "bucket=" + s.bucket(tenant) }
 
 func (s s3Store) makeWorkspace(name, workspace string) error {
 	_, err := box.S3.Do(http.MethodPut, s.bucket("")+"/env:/"+workspace+"/"+name+".tfstate", "")

@@ -149,8 +149,8 @@ func (t *tree) choosers() []chooser {
 		return all
 	}
 	all = append(all, generatedBackend, backendArguments, backendFile)
-	if t.storage != inFolder {
-		all = append(all, backendEnvironment)
+	if t.storage == inS3 { // only there does one setting, the bucket, move the states of all units
+		all = append(all, backendEnvironment, backendEnvironment)
 	}
 	if t.engine == "tofu" {
 		all = append(all, earlyInput, earlyFlag)
