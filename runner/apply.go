@@ -39,7 +39,7 @@ func (t *turn) apply(ctx context.Context, p *prepared, d *draft) (map[string]eng
 		return nil, &gate.Refusal{Guard: gate.SavedPlan, Reason: "the saved plan is stale: the state changed after it was made",
 			Advice: "Make the plans again with `stackrun plan --out DIR`"}
 	}
-	if !d.hasChanges() && known != nil && known.Exists() { // they are as they were, the sensitive ones too
+	if applied.Outputs == nil && !d.hasChanges() && known != nil && known.Exists() { // they are as they were, the sensitive ones too
 		return known.Outputs, err
 	}
 	return applied.Outputs, err

@@ -63,7 +63,7 @@ func readOutputs(d *stack.Dependency, e *evaluation) (map[string]cty.Value, bool
 	outputs := map[string]cty.Value{}
 	for name, value := range all.AsValueMap() {
 		read := supply.Reads(d, name)
-		switch value, _ = value.UnmarkDeep(); {
+		switch {
 		case !value.IsWhollyKnown() && read:
 			return nil, false
 		case value.IsWhollyKnown() && !value.IsNull():
@@ -77,11 +77,12 @@ func readOutputs(d *stack.Dependency, e *evaluation) (map[string]cty.Value, bool
 func (m *planner) writeState(outputs map[string]cty.Value) (string, error) {
 	stored := map[string]any{}
 	for name, value := range outputs {
+		value, marks := value.UnmarkDeep()
 		encoded, err := ctyjson.Marshal(value, value.Type())
 		if err != nil {
 			return "", err
 		}
-		stored[name] = map[string]any{"value": json.RawMessage(encoded), "type": value.Type()}
+		stored[name] = map[string]any{"value": json.RawMessage(encoded), "type": value.Type(), "sensitive": len(marks) > 0}
 	}
 	text, err := json.Marshal(map[string]any{"version": 4, "serial": 1, "lineage": "planned", "outputs": stored})
 	if err != nil {

@@ -1,6 +1,7 @@
 package site
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -95,27 +96,32 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// userFlags returns all that the user gives the unit's plans and applies.
+// userFlags returns all that the user gives the unit's plans and applies or, for
+// another use, those that may choose its state.
 func (s *Site) userFlags() (engine.Flags, error) {
-	if s.Use == ForVerbatim {
-		return nil, nil
+	commands := s.commands()
+	if s.Use == ForVerbatim && !TakesVariables(s.Command) { // its init must choose the state that an apply would
+		commands = []string{"apply", s.Command}
 	}
 	var flags engine.Flags
-	for _, command := range s.commands() {
+	for _, command := range commands {
 		args, err := s.configuredArgs(command)
 		if err != nil {
 			return nil, err
 		}
-		if s.Use == ForState { // the others may be flags that stackrun refuses, and are not needed
+		if s.Use != ForPlans { // the others may be flags that stackrun refuses, and are not needed
 			flags = append(flags, engine.Pick(args, "state", "var", "var-file")...)
 			continue
 		}
 		if flags, err = engine.ParseFlags(args); err != nil {
 			return nil, err
 		}
+		if len(flags.Only("backend-config")) > 0 {
+			return nil, fmt.Errorf("-backend-config is among the arguments of %s, but is for init\nGive it in TF_CLI_ARGS_init, in extra_arguments for init, or on the command line", command)
+		}
 	}
 	given := s.Flags
-	if s.Use == ForState {
+	if s.Use != ForPlans {
 		given = given.Only("state", "var", "var-file")
 	}
 	if !s.Selected {
