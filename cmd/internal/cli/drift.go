@@ -10,7 +10,7 @@ func (a *app) driftCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "drift [SELECTOR...] [flags] [-- ENGINE FLAGS]",
 		Short: "Find what was changed outside",
-		Long:  "Find what was changed outside, with refresh-only plans. No state is written.",
+		Long:  "Find what was changed outside, and that an apply would undo. Code that is not\napplied yet is listed apart. No state is written.",
 		Example: `  stackrun drift --all
   stackrun drift env/prod --detailed-exitcode --report drift.md`,
 	}

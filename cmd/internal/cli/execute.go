@@ -126,7 +126,7 @@ func (e *execution) start(cmd *cobra.Command, args []string) (*runner.Run, error
 	case o.Timeout < 0:
 		return nil, usageError(cmd, "--timeout is %s: it cannot be negative", o.Timeout)
 	case o.Command == runner.Passthrough && len(o.Args) == 0:
-		return nil, usageError(cmd, "name the engine's command after --, as in: stackrun run --all -- validate")
+		return nil, usageError(cmd, "name the engine's command after --, as in: stackrun run --all -- state list")
 	}
 	if err := e.setApproval(); err != nil {
 		return nil, err

@@ -16,7 +16,7 @@ func (a *app) runCommand() *cobra.Command {
 		Long: `Run any other engine command in the prepared units, with their inputs. For one
 unit the engine gets the terminal, and its exit code is stackrun's. plan, apply
 and destroy are taken as stackrun's own commands.`,
-		Example: `  stackrun run --all -- validate
+		Example: `  stackrun run --all -- providers
   stackrun run env/dev/app -- state list
   stackrun run env/dev/app -- import aws_s3_bucket.logs acme-logs
   stackrun run --all -- init -upgrade`,

@@ -3,8 +3,8 @@
 // between the units of a row, so that no two merge and none passes behind a unit.
 const TRACK = 4, HEAD = 6, BEND_COST = 15, SHARING_COST = 200;
 // If the arrows between boxes pass more rows than this in all, they would hide
-// the rest, and show for the chosen unit only.
-const MAX_PASSED = 60;
+// the rest, and show for the chosen unit only: up to MAX_LIT of them.
+const MAX_PASSED = 60, MAX_LIT = 40;
 const crossing = (arrow) => arrow.from.box !== arrow.to.box;
 const isCrowded = () => sum(arrows.filter((arrow) => !arrow.implied && crossing(arrow)), ({ from, to }) => to.band - from.band - 1) > MAX_PASSED;
 

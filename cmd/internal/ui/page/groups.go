@@ -96,7 +96,7 @@ func split(nodes []*node, separators string) []*box {
 	for _, part := range slices.Sorted(maps.Keys(parts)) {
 		switch members := parts[part]; {
 		case len(members) < len(nodes) && (len(members) > maxBox || len(members) >= 2*minBox && hasNamesakes(members)):
-			boxes = append(boxes, split(members, separators)...)
+			boxes = append(boxes, withinFolder(split(members, separators))...)
 		case len(members) >= minBox:
 			boxes = append(boxes, &box{Nodes: members})
 		default:
@@ -106,6 +106,21 @@ func split(nodes []*node, separators string) []*box {
 		}
 	}
 	return boxes
+}
+
+// withinFolder keeps the loose units of one folder together, if they are enough
+// for a box, so that they do not mingle with those of another.
+func withinFolder(boxes []*box) []*box {
+	rest := &box{}
+	for _, b := range boxes {
+		if b.loose {
+			rest.Nodes = append(rest.Nodes, b.Nodes...)
+		}
+	}
+	if len(rest.Nodes) < minBox {
+		return boxes
+	}
+	return append(slices.DeleteFunc(boxes, func(b *box) bool { return b.loose }), rest)
 }
 
 // hasNamesakes reports whether most names are there twice, as in a folder of

@@ -2,6 +2,7 @@ package page
 
 import (
 	"flag"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -21,6 +22,20 @@ func TestNamesLoseOnlyWhatTheyShare(t *testing.T) {
 		if got := shared + " " + strings.Join(names, " "); got != want {
 			t.Errorf("%s: got %q, want %q", paths, got, want)
 		}
+	}
+}
+
+func TestLargeEnvironmentsKeepABoxEach(t *testing.T) {
+	content := Content{Layers: []Layer{{}}}
+	for i := range 3 * (maxBox + 1) {
+		content.Units = append(content.Units, Unit{Path: fmt.Sprintf("env/e%d/u%d", i%3, i/3)})
+	}
+	var titles []string
+	for _, b := range newDocument(content).Shelves[0].Boxes {
+		titles = append(titles, b.Title)
+	}
+	if want := []string{"env/e0/", "env/e1/", "env/e2/"}; !slices.Equal(titles, want) {
+		t.Errorf("got %q, want %q", titles, want)
 	}
 }
 

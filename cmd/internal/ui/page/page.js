@@ -50,8 +50,11 @@ function cardOf(unit, relations) {
 
 function redraw() {
   if (!layout) return;
-  const lit = (arrow) => arrow.element.matches(".upstream, .downstream");
-  drawArrows(arrows.filter((arrow) => arrow.from === chosen || arrow.to === chosen || (!arrow.implied && (lit(arrow) || !layout.crowded || !crossing(arrow)))), layout);
+  const direct = (arrow) => arrow.from === chosen || arrow.to === chosen;
+  const wanted = arrows.filter((arrow) => direct(arrow) || !arrow.implied), between = wanted.filter(crossing);
+  const lit = between.filter((arrow) => arrow.element.matches(".upstream, .downstream"));
+  const shown = layout.crowded ? [lit, lit.filter(direct), []].find((some) => some.length <= MAX_LIT) : between;
+  drawArrows([...wanted.filter((arrow) => !crossing(arrow)), ...shown], layout);
 }
 
 function choose(unit) {
