@@ -2,15 +2,11 @@ package runner
 
 // A unit with a moved block is surveyed before its state is first read. Until an
 // apply has carried the state over, the old one stands in for the unit's own.
-//
-// A unit's move lock comes after its stateReader and before its producers' locks.
-// Under it, the sites of the former unit and of the unit are open together, in that order.
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -39,18 +35,17 @@ func (r *Run) surveyMove(ctx context.Context, u *unit) error {
 	if u.move.surveyed {
 		return nil
 	}
-	var own *snapshot
+	var hasState bool
 	err := r.atState(ctx, u, func(s *site.Site) (err error) {
-		_, own, err = r.observe(ctx, u, s, true)
-		u.publish(nil) // it may not be the one to go by
+		hasState, err = s.HasOwnState(ctx)
 		return err
 	})
 	if err != nil {
 		return err
 	}
 	// One that is only read needs no more.
-	if own.Empty() || u.runs {
-		err = r.surveyFormers(ctx, u, !own.Empty())
+	if !hasState || u.runs {
+		err = r.surveyFormers(ctx, u, hasState)
 	}
 	u.move.surveyed = err == nil
 	return err
@@ -110,13 +105,16 @@ func (r *Run) refuseReusedPath(ctx context.Context, u *unit, former stack.Former
 		Detail: "Apply the move before a new unit takes the old path. If nothing is to move, remove the block."}
 }
 
-// atState calls work where the unit's state can be found.
-func (r *Run) atState(ctx context.Context, u *unit, work func(*site.Site) error) error {
-	lock := func() (bool, error) {
+func (u *unit) lockSite(ctx context.Context) func() (bool, error) {
+	return func() (bool, error) {
 		err := u.siteLock.acquire(ctx)
 		return err == nil, err
 	}
-	return r.visitState(ctx, u, false, lock, func(s *site.Site) error {
+}
+
+// atState calls work where the unit's state can be found.
+func (r *Run) atState(ctx context.Context, u *unit, work func(*site.Site) error) error {
+	return r.visitState(ctx, u, false, u.lockSite(ctx), func(s *site.Site) error {
 		return s.AtState(ctx, func() error { return work(s) })
 	})
 }
@@ -129,69 +127,17 @@ func (r *Run) atBothStates(ctx context.Context, u, former *unit, work func(site.
 	})
 }
 
-// settleMove begins a unit's turn. A pass that applies carries the state over.
-func (t *turn) settleMove(ctx context.Context) error {
-	r, u := t.run, t.unit
-	if !u.Moved() {
-		return nil
+// unlockFormer releases the lock at the place that a unit moves from, where a move that was cut short may hold it.
+func (r *Run) unlockFormer(ctx context.Context, u *unit, confirm func(Lock) (bool, error)) (found *Lock, err error) {
+	u.runs = true // or its own state would end the survey
+	if err := r.surveyMove(ctx, u); err != nil || u.move.from == nil {
+		return nil, err
 	}
-	if err := r.surveyMove(ctx, u); err != nil {
-		if errors.Is(err, errNotLocated) && !t.pass.applies {
-			return nil // it gets no plan either
-		}
-		return err
-	}
-	u.move.mu.Lock()
-	defer u.move.mu.Unlock()
-	from := u.move.from
-	if from != nil && u.move.uncopied.Load() != nil {
-		t.out.movedFrom = from.Path
-	}
-	if from == nil || !t.pass.applies {
-		return nil
-	}
-	return r.atBothStates(ctx, u, from, func(m site.Move) error {
-		carried, err := m.Carry(ctx)
-		if err != nil {
+	err = r.visitState(ctx, u.move.from, true, u.move.from.lockSite(ctx), func(s *site.Site) error {
+		return s.AtState(ctx, func() (err error) {
+			found, err = unlock(ctx, s, confirm)
 			return err
-		}
-		if carried {
-			t.out.movedFrom = from.Path
-		}
-		u.move.from = nil
-		u.move.uncopied.Store(nil)
-		u.publish(nil)
-		return nil
+		})
 	})
+	return found, err
 }
-
-// withOldState calls work while the unit's plans see the state that has yet to be carried over, if there is one.
-func (t *turn) withOldState(ctx context.Context, p *prepared, work func(*prepared) error) error {
-	if p.StandIn == nil {
-		return work(p)
-	}
-	if t.pass.applies {
-		return errors.New("its state has not been carried over")
-	}
-	leave, err := p.Borrow(ctx, p.StandIn)
-	if err != nil {
-		return err
-	}
-	defer leave()
-	err = work(p)
-	if t.out.status == Deferred && t.out.reason == t.moveNote() {
-		t.out.status = Planned // nothing is unknown; only the plan's file is of no use
-	}
-	return err
-}
-
-// heedHistory keeps a plan that was made against the old state from being applied, and refuses one that overlooks it.
-func (t *turn) heedHistory(ctx context.Context, p *prepared, d *draft) error {
-	if p.StandIn == nil {
-		return t.refuseSecondCopy(ctx, p, d)
-	}
-	d.deferred = strings.TrimPrefix(d.deferred+"; "+t.moveNote(), "; ")
-	return nil
-}
-
-func (t *turn) moveNote() string { return "the apply carries its state over from " + t.out.movedFrom }

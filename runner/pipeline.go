@@ -17,7 +17,10 @@ package runner
 // Lock order: a consumer's prober, then its stateReader, then those of its
 // producers, along the edges, which have no cycle. Then one unit's siteLock, then
 // its lock against other runs, then mu. Nothing is evaluated under a siteLock, so
-// no goroutine holds two of those, but for what move.go and rename.go say.
+// no goroutine holds two of those, with two exceptions. Under a unit's move lock,
+// which follows its stateReader, the former unit's site is opened and then its own.
+// And a plan that makes everything may read a former unit, and so its producers,
+// none of which waits for the unit's site.
 
 import (
 	"context"
@@ -93,6 +96,9 @@ func (t *turn) evaluate(ctx context.Context) (*planInputs, error) {
 	}
 	if t.pass.applies && len(e.config.Unknown) > 0 {
 		return nil, cannotEvaluate(u, e.config.Unknown)
+	}
+	if err := t.awaitMovedStates(ctx, e); err != nil {
+		return nil, err
 	}
 	inputs := r.withStandIns(ctx, u, e)
 	if inputs.base() == nil {

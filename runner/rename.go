@@ -50,7 +50,6 @@ func (r *Run) checkMoves(ctx context.Context, u *unit) error {
 
 // refuseSecondCopy stops a plan that would make again what another state has. The search
 // of the whole history waits until now, since only a plan that makes everything needs it.
-// It may open the sites of a former unit and its producers, none of which waits for this one's.
 func (t *turn) refuseSecondCopy(ctx context.Context, p *prepared, d *draft) error {
 	if len(d.changes()) == 0 || slices.ContainsFunc(d.changes(), func(c engine.Change) bool { return c.Action != engine.Create }) {
 		return nil

@@ -77,6 +77,15 @@ func TestRemovedUnitsThatAreRefused(t *testing.T) {
 	}
 }
 
+func TestAMovedUnitIsNoRenameOfALookalike(t *testing.T) {
+	tr := keyedTree(t, keyedS3)
+	tr.move("db", "pg")
+	tr.must(os.Rename(tr.path("app/terragrunt.hcl"), tr.path("pg/terragrunt.hcl")))
+	tr.write("pg/terragrunt.hcl", strings.Replace(tr.read("pg/terragrunt.hcl"), "../pg", "../net", 1))
+	tr.must(os.RemoveAll(tr.path("app")))
+	equal(t, paths(tr.pick(".", removed()).Units), "app")
+}
+
 func TestARemovedUnitKeepsItsLocalState(t *testing.T) {
 	tr := keyedTree(t, "backend = \"local\"\nconfig = { path = \"${get_repo_root()}/states/${path_relative_to_include()}.tfstate\" }")
 	tr.git("rm", "-rq", "app")

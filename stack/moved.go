@@ -227,7 +227,7 @@ func (p *Project) formerAt(ctx context.Context, dir string) (*Unit, error) {
 		return nil, err
 	}
 	// A dependency that is missing matters only if the state's place needs it, and evaluation says so.
-	u.link(ctx)
+	_ = u.link(ctx)
 	u.usePresentProducers(ctx)
 	return u, nil
 }

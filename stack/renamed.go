@@ -108,8 +108,11 @@ func (p *Project) renamedFrom(ctx context.Context, base, head, dir string) (stri
 	}
 	to := declaringDir(dir)
 	checkout, _ := p.checkout(ctx) // it has answered
-	if slices.ContainsFunc(checkout.Entries(ctx, base, to), p.declares) {
-		return "", nil // it only took over a file
+	// A unit that was there, or whose origin a block gives, has only taken over a file.
+	for _, origin := range append(p.follow(dir, true), hop{dir: dir}) {
+		if slices.ContainsFunc(checkout.Entries(ctx, base, declaringDir(origin.dir)), p.declares) {
+			return "", nil
+		}
 	}
 	// Units' files are often alike, and git then pairs them by chance. The same name is the better sign.
 	from, best := "", 0

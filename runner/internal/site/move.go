@@ -42,6 +42,12 @@ func Unmarked(state *engine.State) *engine.State {
 // Holds reports whether a state has anything of its unit's.
 func Holds(state *engine.State) bool { return !state.Empty() && MovedTo(state) == "" }
 
+// HasOwnState reports whether the state at the unit's present place has anything. It leaves no trace there.
+func (s *Site) HasOwnState(ctx context.Context) (bool, error) {
+	own, err := s.pullIfListed(ctx, s.workspace())
+	return err == nil && Holds(own.State), err
+}
+
 // A Move is a unit's site, and that of the unit as it was. Use it within [Site.AtState] of both.
 type Move struct {
 	From, To *Site
