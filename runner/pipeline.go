@@ -140,12 +140,16 @@ func (t *turn) prepare(ctx context.Context, inputs *planInputs, work func(*prepa
 		if over, err := t.beforeHooks(ctx, p); over || err != nil {
 			return err
 		}
-		return s.Run(ctx, t.pass.hooks, func() error {
+		err := s.Run(ctx, t.pass.hooks, func() error {
 			if err := t.identify(ctx, p); err != nil {
 				return err
 			}
 			return t.withOldState(ctx, p, work)
 		})
+		if err != nil && p.before != nil { // an after_hook may have failed, which a resume must run again
+			return errors.Join(err, forgetApply(p.identity))
+		}
+		return err
 	})
 	if ignored, ok := errors.AsType[*site.IgnoredError](err); ok {
 		t.tolerate(ignored)

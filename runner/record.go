@@ -170,7 +170,7 @@ func (r *Run) watchedDigest(ctx context.Context, u *unit) (string, error) {
 	return d.String(), nil
 }
 
-// forgetApply keeps --skip-unchanged from skipping a unit whose state was edited.
+// forgetApply keeps --resume and --skip-unchanged from skipping the unit.
 func forgetApply(id states.Identity) error {
 	record, err := id.Record()
 	if err != nil || record.Fingerprint == "" {
