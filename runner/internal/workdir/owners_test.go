@@ -65,19 +65,25 @@ func TestCopyOfARenamedUnitStartsEmpty(t *testing.T) {
 	tr.expect(tr.prepare("eu", tr.config("m")).Path, defaultState, absent)
 }
 
+func (t *tree) configWithStateOutside(unit string) *stack.Config {
+	g := block("backend.tf", "overwrite")
+	g.Contents = fmt.Sprintf("terraform {\n  backend \"local\" { path = %q }\n}\n", t.at("states", unit+".tfstate"))
+	return t.config("m", g)
+}
+
+// initializedAt leaves the note that init makes of such a state.
+func (t *tree) initializedAt(unit string) {
+	t.write(t.at(t.prepare(unit, t.configWithStateOutside(unit)).Path, ".terraform", defaultState),
+		fmt.Sprintf(`{"backend": {"type": "local", "config": {"path": %q}}}`, t.at("states", unit+".tfstate")))
+}
+
 func TestCopyAndRenameWithAStateOutsideTheUnit(t *testing.T) {
 	tr := newTree(t, "states/u.tfstate", stateText("a", 1))
-	config := func(unit string) *stack.Config {
-		g := block("backend.tf", "overwrite")
-		g.Contents = fmt.Sprintf("terraform {\n  backend \"local\" { path = %q }\n}\n", tr.at("states", unit+".tfstate"))
-		return tr.config("m", g)
-	}
-	tr.write(tr.at(tr.prepare("u", config("u")).Path, ".terraform", defaultState),
-		fmt.Sprintf(`{"backend": {"type": "local", "config": {"path": %q}}}`, tr.at("states/u.tfstate")))
+	tr.initializedAt("u")
 	tr.copy("u", "eu")
 	tr.move("u", "us")
-	tr.refuses("us", config("us"), "states/u.tfstate", tr.at("eu"))
-	tr.refuses("eu", config("eu"), "states/u.tfstate", tr.at("us"))
+	tr.refuses("us", tr.configWithStateOutside("us"), "states/u.tfstate", tr.at("eu"))
+	tr.refuses("eu", tr.configWithStateOutside("eu"), "states/u.tfstate", tr.at("us"))
 }
 
 func TestCopyOfAUnitWithAnotherFileName(t *testing.T) {
@@ -101,4 +107,17 @@ func TestTwoUnitFilesInOneFolder(t *testing.T) {
 
 	tr.write(tr.at(other, defaultState), stateText("b", 1), "u/stackrun.unit.hcl", "")
 	tr.expect(tr.prepare("u/stackrun.unit.hcl", tr.config("o")).Path, defaultState, stateText("a", 1))
+}
+
+func TestMarkAtAMovedUnitsOldPathIsNotItsState(t *testing.T) {
+	const mark = `{"lineage": "a", "serial": 9, "outputs": {"` + movedMark + `": {"value": "../v"}}}`
+	for name, settings := range map[string]string{"with the block": "moved {\n  from = \"u\"\n  to   = \"v\"\n}\n", "after it is dropped": ""} {
+		t.Run(name, func(t *testing.T) {
+			tr := newTree(t, "stackrun.hcl", settings, "states/u.tfstate", mark, "states/v.tfstate", stateText("a", 2))
+			tr.initializedAt("u")
+			tr.move("u", "v")
+			tr.prepare("v", tr.configWithStateOutside("v"))
+			tr.expect("states", "v.tfstate", stateText("a", 2))
+		})
+	}
 }

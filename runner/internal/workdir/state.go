@@ -14,6 +14,9 @@ import (
 	"syscall"
 )
 
+// movedMark is the one output of the state that the runner leaves at a moved unit's old path.
+const movedMark = "stackrun_moved_to"
+
 // state is a state file. OpenTofu leaves the lineage and serial of an encrypted one readable.
 type state struct {
 	Lineage   string
@@ -183,7 +186,13 @@ func (p *preparation) candidates(slot string, homes []home) (found []state) {
 		}
 		s, _ := readState(path)
 		s.home = h
-		found = append(found, s)
+		// What did not come along with a moved unit's cache, the runner carries through the
+		// engine. It leaves a mark with a higher serial, which must never pass for the state.
+		if _, inHome := within(h.dir, path); h.owner != "" && !inHome && p.Unit.Moved() {
+			p.record.Weighed[path] = file
+		} else if s.contents().Outputs[movedMark] == nil {
+			found = append(found, s)
+		}
 	}
 	return found
 }
