@@ -34,6 +34,8 @@ type draft struct {
 	generation  int
 	// lockFile and stateStamp are set where the plan is to be saved.
 	lockFile, stateStamp string
+	// encrypted says that a plan which is to be saved is, so that no part of it may be stored in the clear.
+	encrypted bool
 }
 
 func (d *draft) isWhole() bool { return len(d.targets) == 0 }

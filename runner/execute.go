@@ -37,6 +37,7 @@ func (r *Run) execute(ctx context.Context) error {
 	if err := r.preflight(ctx); err != nil {
 		return err
 	}
+	r.learnDroppedSecrets(ctx)
 	if proceed, err := r.review(ctx); !proceed {
 		return err
 	}

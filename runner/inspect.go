@@ -11,6 +11,7 @@ import (
 
 	"github.com/stackrun/stackrun/runner/internal/secrets"
 	"github.com/stackrun/stackrun/runner/internal/site"
+	"github.com/stackrun/stackrun/stack"
 )
 
 // Outputs reads the outputs of the selected units from their states, by the
@@ -22,12 +23,16 @@ func (r *Run) Outputs(ctx context.Context) (map[string]map[string]cty.Value, err
 		var found findings
 		inParallel(r, r.selected, func(u *unit) {
 			state, err := r.stateForSupply(ctx, u)
-			found.addError(u, err)
+			if err != nil {
+				found.addError(u, err)
+				return
+			}
+			for _, name := range r.learnPassedOn(ctx, u, state.Outputs) {
+				state.Outputs[name] = state.Outputs[name].Mark(stack.Sensitive)
+			}
 			mu.Lock()
 			defer mu.Unlock()
-			if err == nil {
-				all[u.Path] = state.Outputs
-			}
+			all[u.Path] = state.Outputs
 		})
 		if ctx.Err() != nil {
 			return ctx.Err()

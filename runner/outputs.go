@@ -74,6 +74,9 @@ func (r *Run) outputs(ctx context.Context, consumer *unit, e *evaluation, along 
 	if err != nil {
 		return cty.NilVal, err
 	}
+	if !e.preflight && !d.Mocked {
+		d.Value = r.markPassedOn(ctx, along.Dependency, d.Value)
+	}
 	e.note(along.Dependency, d)
 	return d.Value, nil
 }

@@ -32,6 +32,7 @@ func (t *turn) present(ctx context.Context, p *prepared, d *draft, verdict error
 			return err
 		}
 		d.lockFile, d.stateStamp = p.LockFile(), state.Stamp()
+		d.noteEncryption()
 	}
 	if err := t.keepStateReadable(ctx, p); err != nil {
 		return err

@@ -130,6 +130,7 @@ type Run struct {
 
 	folder   atomic.Pointer[journal.Run]
 	secrets  secrets.Set
+	tracing  secretTracing
 	services site.Services
 }
 
@@ -209,6 +210,7 @@ func (r *Run) startServices(folder *journal.Run) {
 	v.Project, v.Folder, v.Secrets, v.Verb = r.project, folder, &r.secrets, string(r.mode.verb)
 	v.Engine, v.UpdateSource, v.Ignore = o.Engine, o.UpdateSource, o.Ignore
 	v.Credentials = &credentials.Provider{Command: r.project.Credentials, Private: folder.Private(), Secret: r.secrets.Add}
+	v.Rescue = r.rescue
 	v.Warn = func(text string) { r.warn("", "%s", text) }
 	if !o.NoProviderProxy {
 		v.Providers = &providers.Service{}

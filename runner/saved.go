@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -60,7 +61,7 @@ func (r *Run) toSaved(ctx context.Context, u *unit) (saved planstore.Unit, err e
 	if d == nil {
 		return planstore.Unit{Path: u.rootPath, Skipped: true}, nil
 	}
-	saved = planstore.Unit{Path: u.rootPath, Fingerprint: d.fingerprint, State: d.stateStamp, Deferred: d.deferred, Changes: d.changes(), Offer: planstore.Offer{Partial: true}}
+	saved = planstore.Unit{Path: u.rootPath, Fingerprint: d.fingerprint, State: d.stateStamp, Deferred: d.deferred, Encrypted: d.encrypted, Changes: d.changes(), Offer: planstore.Offer{Partial: true}}
 	if d.offer != nil {
 		saved.Offer = d.offer.Offer
 	}
@@ -70,7 +71,7 @@ func (r *Run) toSaved(ctx context.Context, u *unit) (saved planstore.Unit, err e
 		}
 	}
 	if d.deferred != "" {
-		saved.Fingerprint.Watched, err = r.deferredDigest(ctx, u)
+		saved.Fingerprint.Watched, err = r.deferredDigest(ctx, u, d.fingerprint)
 		return saved, err
 	}
 	saved.PlanFile, saved.HasChanges, saved.Text, saved.LockFile = d.plan.File, d.plan.HasChanges, u.result.Diff, d.lockFile
@@ -90,12 +91,16 @@ func (r *Run) stateStamp(ctx context.Context, u *unit) (string, error) {
 }
 
 // deferredDigest covers all that could change what a deferred unit will do, as it has no plan file to hold it.
-func (r *Run) deferredDigest(ctx context.Context, u *unit) (string, error) {
+func (r *Run) deferredDigest(ctx context.Context, u *unit, besides planstore.Fingerprint) (string, error) {
 	watched, err := r.watchedDigest(ctx, u)
 	d := digest.New(watched)
-	d.Add(r.options.Args...)
+	// Without the module, it is not known which variables count.
+	unread := besides.Variables == ""
+	if unread {
+		d.Add(r.options.Args...)
+	}
 	for _, entry := range slices.Sorted(slices.Values(os.Environ())) {
-		if strings.HasPrefix(entry, "TF_VAR_") || strings.HasPrefix(entry, "TF_WORKSPACE=") {
+		if unread && strings.HasPrefix(entry, "TF_VAR_") || strings.HasPrefix(entry, "TF_WORKSPACE=") {
 			d.Add(entry)
 		}
 	}
@@ -104,6 +109,9 @@ func (r *Run) deferredDigest(ctx context.Context, u *unit) (string, error) {
 
 // adoptSavedPlans makes the saved plans the preview, unless one is stale.
 func (r *Run) adoptSavedPlans(ctx context.Context) error {
+	if r.saved.ArgsWithheld && len(r.options.Args) == 0 {
+		return errors.New("the plans are encrypted, so the words after -- that set their variables were not stored. Give the same ones again")
+	}
 	saved := map[*unit]planstore.Unit{}
 	for _, one := range r.saved.Units {
 		u := r.byPath[hint.Relative(r.project.Dir, filepath.Join(r.project.Root, one.Path))]
@@ -119,15 +127,17 @@ func (r *Run) adoptSavedPlans(ctx context.Context) error {
 		}
 	}
 	var found findings
-	inParallel(r, r.selected, func(u *unit) {
-		if one, ok := saved[u]; ok {
-			found.addError(u, r.attend(ctx, u.activity, func(ctx context.Context) error { return r.adopt(ctx, u, one) }))
+	for _, units := range r.adoptionOrder() {
+		inParallel(r, units, func(u *unit) {
+			if one, ok := saved[u]; ok {
+				found.addError(u, r.attend(ctx, u.activity, func(ctx context.Context) error { return r.adopt(ctx, u, one) }))
+			}
+		})
+		if err := cmp.Or(ctx.Err(), found.sorted().Err()); err != nil {
+			return err
 		}
-	})
-	if ctx.Err() != nil {
-		return ctx.Err()
 	}
-	return found.sorted().Err()
+	return nil
 }
 
 // adopt evaluates the unit as the plan did, and compares.
@@ -149,7 +159,7 @@ func (r *Run) adopt(ctx context.Context, u *unit, saved planstore.Unit) error {
 	}
 	now := d.fingerprint
 	if err == nil && saved.Fingerprint.Watched != "" {
-		now.Watched, err = r.deferredDigest(ctx, u)
+		now.Watched, err = r.deferredDigest(ctx, u, now)
 	}
 	if err != nil {
 		return err
@@ -166,10 +176,9 @@ func (r *Run) adopt(ctx context.Context, u *unit, saved planstore.Unit) error {
 	u.shown = d
 	if saved.Deferred != "" {
 		d.details = &engine.Details{Changes: saved.Changes}
-		return nil
+		return r.restoreDeferredOffer(ctx, u, saved)
 	}
-	// A copy, since the folder may change under the run.
-	return saved.CopyPlan(r.options.UsePlans, d.plan.File)
+	return nil
 }
 
 func (r *Run) adoptInSite(ctx context.Context, u *unit, s *site.Site, saved planstore.Unit, d *draft) (differs []string, err error) {
@@ -192,7 +201,17 @@ func (r *Run) adoptInSite(ctx context.Context, u *unit, s *site.Site, saved plan
 			}
 			d.fingerprint, d.stateStamp = s.Fingerprint(id), state.Stamp()
 			d.plan = s.AdoptPlan(&engine.Plan{File: r.services.PrivatePath(".tfplan"), HasChanges: saved.HasChanges, Text: saved.Text})
-			return nil
+			if saved.Deferred != "" {
+				return nil
+			}
+			// A copy, since the folder may change under the run.
+			if err := saved.CopyPlan(r.options.UsePlans, d.plan.File); err != nil {
+				return err
+			}
+			if stale := len(differs) > 0 || len(saved.Fingerprint.Differences(d.fingerprint)) > 0; stale || !saved.Encrypted {
+				return nil
+			}
+			return r.decrypt(ctx, u, s, saved, d)
 		})
 	})
 }

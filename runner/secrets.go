@@ -3,8 +3,11 @@ package runner
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
+	"os"
 	"slices"
+	"time"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -67,6 +70,15 @@ func (r *Run) passedOnSecrets(outputs map[string]engine.Output) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(outputs)), func(name string) bool {
 		return outputs[name].Sensitive || !r.secrets.Holds(outputs[name].Value)
 	})
+}
+
+// rescue shows the only copy of a state, which a mask would ruin.
+func (r *Run) rescue(text string) {
+	if r.options.Events == nil {
+		fmt.Fprintln(os.Stderr, text)
+		return
+	}
+	r.options.Events(Event{Kind: Notice, Time: time.Now(), Text: text})
 }
 
 // redacted returns an error that is free of secrets, and otherwise the same.

@@ -10,8 +10,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/google/renameio/v2"
@@ -21,7 +23,9 @@ import (
 )
 
 const (
-	version      = 1
+	// Plans are written in the oldest version that can hold them. Version 2 has encrypted ones.
+	firstVersion, encryptedVersion = 1, 2
+
 	manifestName = "stackrun-plans.json"
 	planSuffix   = ".tfplan"
 )
@@ -34,6 +38,8 @@ type Manifest struct {
 	Engine     string            `json:"engine,omitempty"`
 	Features   map[string]string `json:"features,omitempty"`
 	AllowMocks bool              `json:"allow_mocks,omitempty"`
+	// ArgsWithheld says that there were Args, which have to be given again: they set variables of encrypted plans.
+	ArgsWithheld bool `json:"args_withheld,omitempty"`
 
 	Units []Unit `json:"units"`
 }
@@ -50,6 +56,8 @@ type Unit struct {
 	Offer   Offer           `json:"offer"`
 	// Deferred is the reason of a unit that has no plan file.
 	Deferred string `json:"deferred,omitempty"`
+	// Encrypted says that the plan is, and so neither its Text nor a planned value is stored.
+	Encrypted bool `json:"encrypted,omitempty"`
 
 	// PlanFile is where Write takes the plan from. In the folder it is named after its Digest.
 	PlanFile   string `json:"-"`
@@ -79,6 +87,9 @@ type Fingerprint struct {
 	// identity of its state. Older plans have neither.
 	Watched string `json:"watched,omitempty"`
 	State   string `json:"state,omitempty"`
+	// Variables is Inputs less what no plan holds: ephemeral variables, and those that the
+	// module does not declare. Older plans lack it.
+	Variables string `json:"variables,omitempty"`
 }
 
 // Differences names the parts in which now differs.
@@ -87,7 +98,7 @@ func (f Fingerprint) Differences(now Fingerprint) []string {
 	if f.Configuration != now.Configuration || f.Watched != "" && f.Watched != now.Watched {
 		parts = append(parts, "configuration")
 	}
-	if f.Inputs != now.Inputs {
+	if f.Variables != now.Variables && f.Variables != "" || f.Inputs != now.Inputs && f.Variables == "" {
 		parts = append(parts, "inputs")
 	}
 	if f.Engine != now.Engine {
@@ -138,8 +149,11 @@ func digestOf(content []byte) string { return fmt.Sprintf("%x", sha256.Sum256(co
 // Write fills a folder that Clear has readied. The manifest comes last, so a
 // folder that has one is whole.
 func (m *Manifest) Write(dir string) error {
-	m.Version = version
+	m.Version = firstVersion
 	for i, unit := range m.Units {
+		if unit.Encrypted {
+			m.withhold(&m.Units[i])
+		}
 		if unit.PlanFile == "" {
 			continue
 		}
@@ -157,6 +171,19 @@ func (m *Manifest) Write(dir string) error {
 		return err
 	}
 	return renameio.WriteFile(filepath.Join(dir, manifestName), append(text, '\n'), 0o600, renameio.WithTempDir(dir))
+}
+
+// withhold drops all that an encrypted plan keeps secret. A deferred unit has no plan
+// file, so the addresses of what it may destroy stay, to hold its apply to.
+func (m *Manifest) withhold(unit *Unit) {
+	m.Version = encryptedVersion
+	if slices.ContainsFunc(m.Args, func(arg string) bool { return strings.HasPrefix(strings.TrimLeft(arg, "-")+"=", "var=") }) {
+		m.Args, m.ArgsWithheld = nil, true
+	}
+	unit.Text = ""
+	unit.Changes = slices.DeleteFunc(slices.Clone(unit.Changes), func(c engine.Change) bool { return unit.Deferred == "" || !c.Destroys() })
+	unit.Offer.Planned = maps.Clone(unit.Offer.Planned)
+	maps.DeleteFunc(unit.Offer.Planned, func(_ string, output engine.Output) bool { return output.Value.IsKnown() })
 }
 
 // Read reads the manifest in dir.
@@ -177,8 +204,8 @@ func parse(text []byte) (*Manifest, error) {
 	var head struct{ Version int }
 	var m Manifest
 	err := json.Unmarshal(text, &head)
-	if err == nil && head.Version != version {
-		return nil, fmt.Errorf("has format version %d, and this stackrun reads version %d", head.Version, version)
+	if err == nil && head.Version != firstVersion && head.Version != encryptedVersion {
+		return nil, fmt.Errorf("has format version %d, and this stackrun reads versions %d and %d", head.Version, firstVersion, encryptedVersion)
 	}
 	if err == nil {
 		err = json.Unmarshal(text, &m)

@@ -89,7 +89,7 @@ func TestNewPlansReplaceOldOnesAndNothingElse(t *testing.T) {
 
 func TestBadManifests(t *testing.T) {
 	for text, want := range map[string]string{
-		`{"version":2,"units":7}`: "format version 2",
+		`{"version":3,"units":7}`: "format version 3",
 		`{"version":1,"uni`:       "is damaged",
 		`{"version":1,"units":[{"path":"a","digest":"../../x"}]}`:                                            "has no plan",
 		`{"version":1,"units":[{"path":"a","deferred":"x","offer":{"planned":{"o":null}}}]}`:                 "is damaged",

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/zclconf/go-cty/cty"
+
 	"github.com/stackrun/stackrun/runner/internal/digest"
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
@@ -46,7 +48,41 @@ func (s *Site) Fingerprint(id states.Identity) planstore.Fingerprint {
 		inputs.Add(name, s.Config.Inputs[name].GoString())
 	}
 	s.addVariableSources(inputs)
-	return planstore.Fingerprint{Configuration: configuration.String(), Inputs: inputs.String(), Engine: s.Engine.String(), State: id.Key}
+	return planstore.Fingerprint{Configuration: configuration.String(), Inputs: inputs.String(), Engine: s.Engine.String(), State: id.Key, Variables: s.lastingDigest()}
+}
+
+// lastingDigest covers the values of the variables that a plan holds, from every source.
+func (s *Site) lastingDigest() string {
+	lasting := s.Module.LastingVariables()
+	unheld := func(name string, _ cty.Value) bool { return !slices.Contains(lasting, name) }
+	inputs := maps.Clone(s.Config.Inputs)
+	maps.DeleteFunc(inputs, unheld)
+	variables, _ := s.variablesFor(inputs) // the site would not have opened
+	d := digest.New(string(variables.JSON))
+	for _, name := range variables.Unknown {
+		d.Add(name, inputs[name].GoString())
+	}
+	for _, name := range lasting {
+		if value, set := s.env["TF_VAR_"+name]; set {
+			d.Add(name, value)
+		}
+	}
+	for _, flag := range s.flags.Only("var", "var-file") {
+		if flag.Name == "var" {
+			if name, _, _ := strings.Cut(flag.Value, "="); slices.Contains(lasting, name) {
+				d.Add(flag.Value)
+			}
+			continue
+		}
+		file := hint.Below(s.dir.Path, flag.Value)
+		values, err := stack.VariableValues(file)
+		if err != nil {
+			d.AddFiles(file)
+		}
+		maps.DeleteFunc(values, unheld)
+		d.Add(cty.ObjectVal(values).GoString())
+	}
+	return d.String()
 }
 
 // addVariableSources adds the values that variables get other than from inputs.

@@ -26,7 +26,7 @@ func (s *Site) session(ctx context.Context) (engine.Session, error) {
 	granted, err := s.services.CredentialsFor(ctx, s.Unit, s.Config.Role)
 	env := maps.Clone(s.env)
 	maps.Copy(env, granted)
-	session := engine.Session{Engine: s.Engine, Dir: s.Unit.Dir, Env: env, Watch: s.Watcher.Line, Secrets: s.services.Secrets,
+	session := engine.Session{Engine: s.Engine, Dir: s.Unit.Dir, Env: env, Watch: s.Watcher.Line, Secrets: s.services.Secrets, Rescue: s.services.Rescue,
 		Private: s.services.Folder.Private(), Lock: journal.EngineLock(s.Unit.Dir)}
 	if s.dir != nil {
 		session.Dir = s.dir.Path

@@ -47,6 +47,8 @@ type Services struct {
 	// Ignore lists the absolute paths that the run writes, which are part of no unit.
 	Ignore  []string
 	Secrets *secrets.Set
+	// Rescue shows the only copy of a state, unmasked.
+	Rescue func(text string)
 	// LendTerminal, if set, gives a hook the user's terminal until it is given back.
 	LendTerminal func() (terminal engine.Stdio, giveBack func())
 	// Warn tells of something that concerns the whole run.
