@@ -112,16 +112,16 @@ func (r *Run) Unlock(ctx context.Context, confirm func(Lock) (bool, error)) (fou
 		return nil, err
 	}
 	err = r.within(func() error {
-		lock := func() (bool, error) {
-			err := u.siteLock.acquire(ctx)
-			return err == nil, err
-		}
-		return r.visitState(ctx, u, true, lock, func(s *site.Site) error {
+		err := r.visitState(ctx, u, true, u.lockSite(ctx), func(s *site.Site) error {
 			return s.AtState(ctx, func() (err error) {
 				found, err = unlock(ctx, s, confirm)
 				return err
 			})
 		})
+		if found == nil && err == nil {
+			found, err = r.unlockFormer(ctx, u, confirm)
+		}
+		return err
 	})
 	return found, err
 }
