@@ -21,10 +21,9 @@ type fault struct {
 	code int
 }
 
-const (
-	killed   = -1
-	fullDisk = "full-disk"
-)
+const killed = -1
+
+func (f fault) fillsDisk() bool { return strings.HasPrefix(f.name, "full-disk") }
 
 func faults() []fault {
 	all := []fault{
@@ -39,7 +38,7 @@ func faults() []fault {
 		}, killed})
 	}
 	if *mounts {
-		all = append(all, fault{fullDisk, chaos.fillDisk, 1})
+		all = append(all, fault{"full-disk", chaos.fillDisk, 1}, fault{"full-disk-while-making", chaos.fillDiskWhileMaking, 1})
 	}
 	return all
 }
@@ -59,16 +58,11 @@ func (c chaos) processes() map[int]string {
 
 // killSupervisors waits until there are some.
 func (c chaos) killSupervisors(a *apply) {
-	for hit := false; !hit; time.Sleep(5 * time.Millisecond) {
+	for hit := false; !hit && !a.hasEnded(); time.Sleep(5 * time.Millisecond) {
 		for pid, environ := range c.processes() {
 			if strings.Contains(environ, "STACKRUN_SUPERVISE=") && syscall.Kill(pid, syscall.SIGKILL) == nil {
 				hit = true
 			}
-		}
-		select {
-		case <-a.ended:
-			return
-		default:
 		}
 	}
 }
@@ -89,6 +83,14 @@ func (c chaos) fillDisk(*apply) {
 	if err := os.WriteFile(c.filler(), make([]byte, 5<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
 		c.Fatalf("the disk is not full: %v", err)
 	}
+}
+
+// fillDiskWhileMaking waits for the next resource, which then has to get into a state.
+func (c chaos) fillDiskWhileMaking(a *apply) {
+	for made := len(c.makings()); len(c.makings()) == made && !a.hasEnded(); {
+		time.Sleep(5 * time.Millisecond)
+	}
+	c.fillDisk(a)
 }
 
 var (

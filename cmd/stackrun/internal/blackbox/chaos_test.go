@@ -53,6 +53,15 @@ func (c chaos) start(selection string) *apply {
 	return a
 }
 
+func (a *apply) hasEnded() bool {
+	select {
+	case <-a.ended:
+		return true
+	default:
+		return false
+	}
+}
+
 // patience is far longer than anything should take.
 const patience = 2 * time.Minute
 
@@ -96,7 +105,7 @@ func (c chaos) stopAndResume(f fault, moment time.Duration, resumeAtOnce bool) b
 	case code != f.code:
 		c.Fatalf("exit code %d, want %d", code, f.code)
 	}
-	if f.name == fullDisk {
+	if f.fillsDisk() {
 		c.makeRoom(stopped)
 	}
 	if !resumeAtOnce {
@@ -158,7 +167,7 @@ func TestChaos(t *testing.T) {
 						whole[provider] = newChaos(t, engine, backend, provider, false).undisturbed()
 					}
 					for span := whole[provider]; ; {
-						c, moment := newChaos(t, engine, backend, provider, f.name == fullDisk), time.Duration(random.Float64()*float64(span))
+						c, moment := newChaos(t, engine, backend, provider, f.fillsDisk()), time.Duration(random.Float64()*float64(span))
 						if c.stopAndResume(f, moment, random.IntN(2) == 0) {
 							t.Logf("stopped after %v; %d resources were cut short", moment, len(c.makings())-len(chaosUnits)*resourcesPerUnit)
 							return

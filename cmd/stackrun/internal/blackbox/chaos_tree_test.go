@@ -97,7 +97,7 @@ func (c chaos) states() (all string) {
 		all += text
 	}
 	c.check(filepath.WalkDir(c.dir, func(path string, entry fs.DirEntry, err error) error {
-		if strings.HasSuffix(path, ".lock.info") {
+		if strings.HasSuffix(path, ".lock.info") && c.read(path) != "" { // an engine that cannot write it takes no lock
 			c.Fatalf("a lock is held: %s", path)
 		} else if err == nil && entry.Name() == "terraform.tfstate" {
 			all += c.read(path)
