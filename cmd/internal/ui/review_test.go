@@ -23,7 +23,7 @@ func riskyPlan() *runner.Report {
 	return &runner.Report{Command: runner.Plan, Started: noon, Units: []runner.Result{
 		{Path: "net", Status: runner.Planned, Counted: true, Import: 1, Move: 2, Forget: 1, MovedFrom: "vpc", Diff: createPlan, Changes: changes("import a.b", "move a.c", "move a.d", "forget a.e")},
 		{Path: "db", Status: runner.Deferred, Counted: true, Add: 2, Destroy: 2, Diff: "- x\n", Changes: changes("create db.new", "replace db.replica", "delete db.main")},
-		{Path: "app", Status: runner.Deferred, NotPlanned: true, Changes: changes("delete a.certain"), Reason: "needs db.id"},
+		{Path: "app", Status: runner.Deferred, NotPlanned: true, Counted: true, Destroy: 1, Changes: changes("delete a.certain"), Reason: "needs db.id"},
 		{Path: "dns", Status: runner.Failed, Reason: "refused", Error: "refused", Policies: []runner.PolicyResult{
 			{Name: "tags", Passed: true, Output: "WARN no owner\n"}, {Name: "zones", Output: "FAIL public zone\n"},
 		}},
@@ -40,7 +40,7 @@ func TestWhatIsDestroyedStandsDirectlyAboveTheQuestion(t *testing.T) {
 	must(t, err)
 	c.Close()
 	_, end, _ := strings.Cut(stderr.String(), "Resources: ")
-	wantEqual(t, end, `27 to add, 0 to change, 2 to destroy, 1 to import, 2 to move, 1 to forget; not final for 1 deferred unit; 1 unit NOT PLANNED.
+	wantEqual(t, end, `27 to add, 0 to change, 3 to destroy, 1 to import, 2 to move, 1 to forget; not final for 1 deferred unit; 1 unit NOT PLANNED.
 
 To destroy or replace: 3 resources in 2 units
   db

@@ -105,21 +105,17 @@ func Risks(command runner.Command, units []runner.Result) []Risk {
 		if i := slices.IndexFunc(unit.Policies, func(p runner.PolicyResult) bool { return !p.Passed }); i >= 0 {
 			refused = append(refused, AtRisk{Path: unit.Path, Note: Verdict(unit.Policies[i])})
 		}
-		at := AtRisk{Path: unit.Path, Changes: losses(unit.Changes)}
-		lost := max(unit.Destroy, len(at.Changes))
-		if Done(command, unit) {
-			lost = unit.Destroy
-		}
-		if lost == 0 {
+		if !Destroys(unit) {
 			continue
 		}
+		at := AtRisk{Path: unit.Path, Changes: losses(unit.Changes)}
 		if Done(command, unit) && listsMoreThanItDid(unit) || at.Changes == nil {
-			at = AtRisk{Path: unit.Path, Note: Count(lost, "resource") + ", which the report does not name"}
+			at = AtRisk{Path: unit.Path, Note: Count(unit.Destroy, "resource") + ", which the report does not name"}
 		}
 		if Done(command, unit) {
-			done, doneCount = append(done, at), doneCount+lost
+			done, doneCount = append(done, at), doneCount+unit.Destroy
 		} else {
-			planned, plannedCount = append(planned, at), plannedCount+lost
+			planned, plannedCount = append(planned, at), plannedCount+unit.Destroy
 		}
 	}
 	in := func(resources int, units []AtRisk) string {
