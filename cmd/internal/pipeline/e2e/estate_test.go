@@ -72,7 +72,10 @@ output "value" { value = terraform_data.this.output }
 
 // database is a file of each unit. Only its destruction is logged.
 const database = `
+variable "database" { default = true }
+
 resource "terraform_data" "database" {
+  count = var.database ? 1 : 0
   input = var.name
   provisioner "local-exec" {
     when    = destroy

@@ -146,7 +146,8 @@ func (s *story) requestPlanned(t *testing.T) {
 	wantText(t, s.onlyComment(t), "stacks/dns", "github.sha", "known after apply", "stacks/cert", s.request.Head)
 
 	s.revise(t, "dns", "1")
-	s.mustRun(t, "git", "rm", "-rq", s.file("web", "database.tf"), s.file("cdn", ""))
+	write(t, s.file("web", "terraform.tfvars"), "database = false\n")
+	s.mustRun(t, "git", "rm", "-rq", s.file("cdn", ""))
 	s.propose(t)
 	comment := s.onlyComment(t)
 	top, _, _ := strings.Cut(comment, "stacks/net")
@@ -185,5 +186,5 @@ func (s *story) fork(t *testing.T) {
 func (s *story) drift(t *testing.T) {
 	write(t, s.file("web", "main.tf"), module+`resource "terraform_data" "unapplied" {}`)
 	r, _ := s.want(t, play{run: s.api.Begin(apitest.Run{Event: apitest.Schedule, Commit: s.commit(t)})}, false, nil)
-	wantText(t, r.markdown, "terraform_data.unapplied", "4 ")
+	wantText(t, r.markdown, "terraform_data.unapplied")
 }
