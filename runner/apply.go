@@ -15,7 +15,7 @@ import (
 func (t *turn) apply(ctx context.Context, p *prepared, d *draft) (map[string]engine.Output, error) {
 	r, u := t.run, t.unit
 	defer t.retire(d)
-	known, _ := u.lastSnapshot()
+	known := u.knownState()
 	if r.mode.destroys && !d.hasChanges() && known != nil && known.Empty() {
 		t.endEmpty()
 		return nil, nil

@@ -81,8 +81,8 @@ func (r *Run) draft(ctx context.Context, u *unit, p *prepared, targets []string)
 	if d.err != nil {
 		return d
 	}
-	// The plan holds the state that it started from, which spares a process to pull it.
-	if known, _ := u.lastSnapshot(); known == nil || known.err != nil {
+	// The plan holds the state that it started from, which spares a process to pull it, and may be newer than the last pull.
+	if p.StandIn == nil && (p.identity.File == "" || u.knownState() == nil) {
 		if state, ok := d.plan.PriorState(); ok {
 			r.services.States.Remember(p.identity, state)
 			_, _, d.err = r.observe(ctx, u, p.Site, false)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/stackrun/stackrun/runner/internal/gate"
+	"github.com/stackrun/stackrun/runner/internal/site"
 	"github.com/stackrun/stackrun/stack"
 )
 
@@ -20,7 +21,8 @@ func (t *turn) hasNoResources(ctx context.Context, e *evaluation, evalErr error)
 	case slices.ContainsFunc(e.config.Hooks, func(hook stack.Hook) bool {
 		return hook.Kind == stack.BeforeHook && slices.Contains(hook.Commands, t.pass.hooks)
 	}):
-		return false, nil // it may unpack or choose the state, so the engine is asked after it
+		// It may unpack or choose the state, so the engine is asked after it. But no mock may name the state.
+		return false, t.run.visitState(ctx, t.unit, false, t.unit.lockSite(ctx), func(*site.Site) error { return nil })
 	default:
 		state, err = t.run.state(ctx, t.unit)
 	}

@@ -24,18 +24,8 @@ func (r *Run) gateRules() (gate.Rules, error) {
 
 // gate shows a plan, and returns an error unless it may be applied.
 func (t *turn) gate(ctx context.Context, p *prepared, d *draft) error {
-	if d.hasChanges() && d.details == nil { // a saved one
-		if err := t.run.readInFull(ctx, p, d); err != nil {
-			return err
-		}
-	}
+	plan, err := t.checkGuards(ctx, p, d)
 	t.showText(d)
-	verdicts, err := t.consultPolicies(ctx, p, d)
-	if err != nil {
-		return err
-	}
-	plan := gate.Plan{Unit: t.unit.Path, Changes: d.changes(), Protected: p.Config.PreventDestroy, MayDestroy: d.mayDestroy, Verdicts: verdicts}
-	err = t.run.gates.Check(plan)
 	if err == nil && t.pass.applies && d != t.unit.shown {
 		err = t.checkAgainstReview(ctx, p, d, plan)
 	}
@@ -45,9 +35,25 @@ func (t *turn) gate(ctx context.Context, p *prepared, d *draft) error {
 	return err
 }
 
+// checkGuards holds a plan to the policies, and to the rules that need nobody's answer.
+func (t *turn) checkGuards(ctx context.Context, p *prepared, d *draft) (gate.Plan, error) {
+	if d.hasChanges() && d.details == nil { // a saved one
+		if err := t.run.readInFull(ctx, p, d); err != nil {
+			return gate.Plan{}, err
+		}
+	}
+	verdicts, err := t.consultPolicies(ctx, p, d)
+	if err != nil {
+		return gate.Plan{}, err
+	}
+	plan := gate.Plan{Unit: t.unit.Path, Changes: d.changes(), Protected: p.Config.PreventDestroy, MayDestroy: d.mayDestroy, Verdicts: verdicts}
+	return plan, t.run.gates.Check(plan)
+}
+
 // showText sends a plan's text, and keeps it for the report.
 func (t *turn) showText(d *draft) {
 	switch {
+	case d.hasChanges() && d.details == nil: // it could not be read, so its secrets are not known
 	case d.hasChanges():
 		t.out.texts = append(t.out.texts, d.plan.Text)
 		if d != t.unit.shown || t.run.gates.Saved {

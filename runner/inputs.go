@@ -4,9 +4,11 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/stackrun/stackrun/runner/internal/site"
 	"github.com/stackrun/stackrun/runner/internal/supply"
+	"github.com/stackrun/stackrun/stack"
 )
 
 // planInputs are what a unit is planned with. They start as the truth, with
@@ -44,12 +46,35 @@ func (r *Run) withStandIns(ctx context.Context, u *unit, truth *evaluation) *pla
 // base returns the evaluation that the site is opened with, or nil if none will do.
 func (in *planInputs) base() *evaluation {
 	switch {
+	case in.truth.plannable() && in.truth.lacks("hook") && len(in.standIns) > 0 && len(in.standIns[0].mocked) == 0:
+		// A hook that needs an awaited output runs with the present one.
+		base, config := *in.truth, *in.truth.config
+		base.config, config.Hooks = &config, in.standIns[0].config.Hooks
+		return &base
 	case in.truth.plannable():
 		return in.truth
 	case len(in.standIns) > 0:
 		return in.standIns[0]
 	}
 	return nil
+}
+
+// awaitedHooks says whether a hook that needs awaited outputs may run before the
+// engine, and so change what it does, and whether it does for certain.
+func (in *planInputs) awaitedHooks() (may, does bool) {
+	for _, setting := range in.truth.config.Unknown {
+		name, isHook := strings.CutPrefix(setting, "hook.")
+		if !isHook {
+			continue
+		}
+		var hooks []stack.Hook
+		if len(in.standIns) > 0 {
+			hooks = slices.DeleteFunc(slices.Clone(in.standIns[0].config.Hooks), func(hook stack.Hook) bool { return hook.Name != name })
+		}
+		does = does || slices.ContainsFunc(hooks, func(hook stack.Hook) bool { return hook.Kind == stack.BeforeHook })
+		may = may || does || len(hooks) == 0
+	}
+	return may, does
 }
 
 // standIn returns the evaluation whose stand-ins are in use, or nil.

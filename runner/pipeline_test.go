@@ -168,3 +168,20 @@ func TestAnInterruptStartsNothingNew(t *testing.T) {
 		t.Errorf("got %+v after %v", report.Units, c.calls)
 	}
 }
+
+func TestAPreviewedPlanIsMadeAgainAfterChangesBeforeIt(t *testing.T) {
+	c := newFakeCloud(t)
+	c.unit("a", 1, "")
+	c.unit("b", 1, `dependencies { paths = ["../a"] }`)
+	c.statuses(Options{Command: Apply, NoPlanAhead: true, Approve: func(context.Context, Approval) (bool, error) { return true, nil }})
+	expectText(t, strings.Join(c.calls[len(c.calls)-5:], ", "), "a apply, b plan, b show, b show, b apply")
+}
+
+func TestASkippedProducerIsCheckedAllTheSame(t *testing.T) {
+	c := newFakeCloud(t)
+	c.unit("a", 1, "")
+	c.statuses(Options{Command: Apply})
+	c.unit("b", 1, "", "a")
+	delete(c.applied, "a") // destroyed from another checkout
+	expectText(t, c.statuses(Options{Command: Apply, SkipUnchanged: true}), "a=skipped b=failed")
+}

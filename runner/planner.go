@@ -58,9 +58,9 @@ func (t *turn) readyPlan(p *prepared, ahead *draft) *draft {
 	if !t.pass.applies || shown == nil || shown.deferred != "" || shown.spent || shown.fingerprint.State != p.identity.Key {
 		return nil
 	}
-	// Hooks may build what a plan reads, so one that was only previewed is made again
-	// after them. A saved one is what was reviewed, and the engine refuses it if it is stale.
-	if !t.run.gates.Saved && (shown.generation != p.generation || p.HasBeforeHooks(t.pass.hooks)) {
+	// Hooks and the applies before it may change what a plan reads, so one that was only previewed is
+	// made again after them. A saved one is what was reviewed, and the engine refuses it if it is stale.
+	if !t.run.gates.Saved && (shown.generation != p.generation || p.HasBeforeHooks(t.pass.hooks) || t.unit.hasUpstreamChanges()) {
 		return nil
 	}
 	if shown.from.sameOutputs(p.inputs.truth) || shown.fingerprint == p.fingerprint {
@@ -83,7 +83,17 @@ func (m *planner) next(ctx context.Context) (*draft, error) {
 	if whole.err != nil || whole.hasChanges() {
 		m.run.signalChanges(m.unit, true)
 	}
-	if step, err = m.step(ctx, whole); step != nil || err != nil {
+	step, err = m.step(ctx, whole)
+	// A step must not begin what the gate would keep from being finished.
+	if step != nil && whole.hasChanges() {
+		if _, err = m.checkGuards(ctx, m.site, whole); err != nil {
+			m.showText(whole)
+			m.out.notDone = whole.changes()
+			step.discard()
+			step = nil
+		}
+	}
+	if step != nil || err != nil {
 		if whole != m.unit.shown { // that one is compared with the plans that take its place
 			whole.discard()
 		}

@@ -146,7 +146,8 @@ func (t *turn) skip(ctx context.Context, p *prepared) (bool, error) {
 		return false, nil
 	}
 	t.out.status = Skipped
-	t.unit.setOffer(&offer{})
+	// A record here is no proof of what a remote state holds, so that is checked for each consumer.
+	t.unit.setOffer(&offer{Offer: planstore.Offer{Partial: true}})
 	return true, nil
 }
 

@@ -193,25 +193,35 @@ func (r *Run) adoptInSite(ctx context.Context, u *unit, s *site.Site, saved plan
 		d.fingerprint = s.Fingerprint(states.Identity{})
 		return differs, nil
 	}
-	return differs, s.AtState(ctx, func() error {
-		return s.Initialized(ctx, func() error {
-			id, state, err := r.observe(ctx, u, s, true)
-			if err != nil {
-				return err
-			}
-			d.fingerprint, d.stateStamp = s.Fingerprint(id), state.Stamp()
-			d.plan = s.AdoptPlan(&engine.Plan{File: r.services.PrivatePath(".tfplan"), HasChanges: saved.HasChanges, Text: saved.Text})
-			if saved.Deferred != "" {
-				return nil
-			}
-			// A copy, since the folder may change under the run.
-			if err := saved.CopyPlan(r.options.UsePlans, d.plan.File); err != nil {
-				return err
-			}
-			if stale := len(differs) > 0 || len(saved.Fingerprint.Differences(d.fingerprint)) > 0; stale || !saved.Encrypted {
-				return nil
-			}
-			return r.decrypt(ctx, u, s, saved, d)
-		})
-	})
+	adopt := func() error {
+		id, state, err := r.observe(ctx, u, s, true)
+		if err != nil {
+			return err
+		}
+		d.fingerprint, d.stateStamp = s.Fingerprint(id), state.Stamp()
+		d.plan = s.AdoptPlan(&engine.Plan{File: r.services.PrivatePath(".tfplan"), HasChanges: saved.HasChanges, Text: saved.Text})
+		if saved.Deferred != "" {
+			return nil
+		}
+		// A copy, since the folder may change under the run.
+		if err := saved.CopyPlan(r.options.UsePlans, d.plan.File); err != nil {
+			return err
+		}
+		if len(differs) > 0 || !matchesSaved(saved, d) || !saved.Encrypted {
+			return nil
+		}
+		return r.decrypt(ctx, u, s, saved, d)
+	}
+	err = s.AtState(ctx, func() error { return s.Initialized(ctx, adopt) })
+	if err != nil || matchesSaved(saved, d) || !s.HasBeforeHooks("plan") {
+		return differs, err
+	}
+	// The plan was made after its hooks, which may have written its variables or unpacked its state.
+	return differs, s.WithinHooks(ctx, "plan", func() error { return cmp.Or(s.Initialized(ctx, adopt), site.ErrNoResult) })
+}
+
+func matchesSaved(saved planstore.Unit, d *draft) bool {
+	now := d.fingerprint
+	now.Watched = saved.Fingerprint.Watched // which no hook has a part in
+	return len(saved.Fingerprint.Differences(now)) == 0 && d.stateStamp == saved.State
 }

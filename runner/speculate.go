@@ -185,7 +185,8 @@ func (m *planner) label(ctx context.Context, d *draft, remote remoteStates) erro
 	truth, standIn := p.inputs.truth, p.inputs.standIn()
 	outputs := p.Module.Outputs()
 	var notes, uncertain []string
-	if unknown := p.UnknownVariables(); len(unknown) > 0 || standIn != nil || len(truth.awaitedStates) > 0 {
+	hookMayMatter, hookMatters := p.inputs.awaitedHooks()
+	if unknown := p.UnknownVariables(); len(unknown) > 0 || standIn != nil || len(truth.awaitedStates) > 0 || hookMayMatter {
 		notes = append(notes, truth.waitsFor())
 		uncertain = p.Module.OutputsFrom(slices.Concat(p.inputs.replaced, intersection(unknown, p.Module.ProviderVariables())), len(truth.awaitedStates) > 0 && !remote.exact)
 	}
@@ -201,7 +202,10 @@ func (m *planner) label(ctx context.Context, d *draft, remote remoteStates) erro
 	if len(truth.awaitedStates) > 0 && !remote.exact {
 		notes = append(notes, "planned with the present values")
 	}
-	if !d.isWhole() || len(truth.mocked) > 0 || !truth.plannable() {
+	if hookMayMatter {
+		notes = append(notes, "a hook needs that, and may change the plan")
+	}
+	if !d.isWhole() || hookMatters || len(truth.mocked) > 0 || !truth.plannable() {
 		uncertain = outputs
 	}
 	d.deferred = strings.Join(notes, "; ")
@@ -217,9 +221,9 @@ func (m *planner) label(ctx context.Context, d *draft, remote remoteStates) erro
 			return err
 		}
 	}
-	known, _ := m.unit.lastSnapshot()
+	known := m.unit.knownState()
 	d.offer = &offer{Offer: planstore.Offer{Planned: d.details.Outputs, Declared: outputs, Changed: d.details.ChangedOutputs,
-		New: known != nil && known.err == nil && !known.Exists(), Partial: p.Partial()}}
+		New: known != nil && !known.Exists(), Partial: p.Partial()}}
 	d.offer.makeUnknown(uncertain)
 	return nil
 }

@@ -48,6 +48,14 @@ func (u *unit) lastSnapshot() (s *snapshot, next <-chan struct{}) {
 	return u.snapshot, u.published
 }
 
+// knownState returns the unit's state if it has been read, and otherwise nil.
+func (u *unit) knownState() *snapshot {
+	if known, _ := u.lastSnapshot(); known != nil && known.err == nil {
+		return known
+	}
+	return nil
+}
+
 // observe settles the identity of an open unit's state, and publishes the state.
 // Without pull it returns no snapshot where that would take an engine.
 func (r *Run) observe(ctx context.Context, u *unit, s *site.Site, pull bool) (states.Identity, *snapshot, error) {

@@ -125,18 +125,19 @@ func (s *Site) userFlags() (engine.Flags, error) {
 		given = given.Only("state", "var", "var-file")
 	}
 	if !s.Selected {
-		given = slices.DeleteFunc(given.Only("var", "var-file"), func(flag engine.Flag) bool { return !s.mayChooseState(flag) })
+		given = slices.DeleteFunc(given.Only("var", "var-file"), func(flag engine.Flag) bool { return !s.concerns(flag) })
 	}
 	return append(flags, given...), nil
 }
 
-// mayChooseState says whether a variable's flag that is meant for other units can matter to this one's backend.
-func (s *Site) mayChooseState(flag engine.Flag) bool {
+// concerns says whether a variable's flag that is meant for other units matters
+// to this one: to its backend or, for a plan, to its module.
+func (s *Site) concerns(flag engine.Flag) bool {
 	if flag.Name == "var-file" {
-		return s.needsVariablesEarly()
+		return s.needsVariablesEarly() || s.Use == ForPlans && exists(hint.Below(s.dir.Path, flag.Value))
 	}
 	name, _, _ := strings.Cut(flag.Value, "=")
-	return s.Engine.Can().EarlyVariables && (slices.Contains(s.Module.EarlyVariables(), name) || strings.Contains(s.env["TF_ENCRYPTION"], "var."+name))
+	return s.Module.Declares(name) && (s.Use == ForPlans || s.MayNeedVariablesEarly())
 }
 
 // Partial says whether the user's flags keep a plan from covering the whole unit.

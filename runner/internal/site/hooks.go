@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
@@ -45,6 +46,9 @@ var ErrNoResult = errors.New("no result")
 // withHooks runs action between the hooks of a command. After a failure only
 // the hooks that ask for it still run.
 func (s *Site) withHooks(ctx context.Context, command string, action func() error) (err error) {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
 	runAll := func(kind stack.HookKind, due func(stack.Hook) bool) {
 		for _, hook := range s.hooks(command, kind) {
 			if ctx.Err() == nil && due(hook) {
@@ -61,9 +65,28 @@ func (s *Site) withHooks(ctx context.Context, command string, action func() erro
 	if errors.Is(err, ErrNoResult) {
 		err, hasResult = nil, false
 	}
+	if ctx.Err() != nil && len(s.hooks(command, stack.AfterHook)) > 0 {
+		return errors.Join(cmp.Or(err, ctx.Err()), s.cleanUp(ctx, command))
+	}
 	runAll(stack.AfterHook, inOrder)
 	if failure := err; failure != nil {
 		runAll(stack.ErrorHook, func(hook stack.Hook) bool { return matches(hook.OnErrors, failure) })
+	}
+	return err
+}
+
+// cleanUpTime is how long the hooks that follow an interrupt or a timeout may take.
+const cleanUpTime = 30 * time.Second
+
+// cleanUp runs the hooks with run_on_error after an interrupt. One may have to
+// pack away the state that the engine has just saved.
+func (s *Site) cleanUp(ctx context.Context, command string) (err error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTime)
+	defer cancel()
+	for _, hook := range s.hooks(command, stack.AfterHook) {
+		if hook.RunOnError {
+			err = errors.Join(err, s.runHook(ctx, hook, command))
+		}
 	}
 	return err
 }

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -32,9 +33,14 @@ type PlanRequest struct {
 // A Plan is a plan file, with the variables that its apply has to be given again.
 type Plan struct {
 	*engine.Plan
-	inputs  []byte
-	flags   engine.Flags
-	destroy bool
+	variables []variableSource
+	destroy   bool
+}
+
+// A variableSource is a -var, or a -var-file with its content: a hook may have made the file for the plan alone.
+type variableSource struct {
+	flag    engine.Flag
+	content []byte
 }
 
 // Discard removes the plan's file, which holds secrets.
@@ -46,7 +52,15 @@ func (p *Plan) Discard() {
 
 // AdoptPlan takes a plan file that was made elsewhere from the same variables.
 func (s *Site) AdoptPlan(plan *engine.Plan) *Plan {
-	return &Plan{Plan: plan, inputs: s.variables.JSON, flags: s.flags.Only("var", "var-file")}
+	sources := []variableSource{{engine.Flag{Name: "var-file", Value: s.varFile}, s.variables.JSON}}
+	for _, flag := range s.flags.Only("var", "var-file") {
+		source := variableSource{flag: flag}
+		if flag.Name == "var-file" {
+			source.content, _ = os.ReadFile(hint.Below(s.dir.Path, flag.Value)) // without it there is no plan
+		}
+		sources = append(sources, source)
+	}
+	return &Plan{Plan: plan, variables: sources}
 }
 
 // Plan makes a plan. If that fails, the file has what the engine could plan, or nothing.
@@ -132,12 +146,18 @@ func (s *Site) Apply(ctx context.Context, plan *Plan) (applied engine.Applied, e
 	apply := step{command: "apply"}
 	switch can := s.Engine.Can(); {
 	case can.ApplyTakesVariables && (can.ApplyRereadsVariables || s.needsVariablesEarly() || s.Module.HasEphemeralVariables()):
-		varFile := s.services.PrivatePath(".tfvars.json")
-		if err := os.WriteFile(varFile, plan.inputs, 0o600); err != nil {
-			return applied, err
+		for _, source := range plan.variables {
+			if source.flag.Name == "var" {
+				flags = append(flags, source.flag.String())
+				continue
+			}
+			file := s.services.PrivatePath("-" + filepath.Base(source.flag.Value)) // the name tells JSON from HCL
+			if err := os.WriteFile(file, source.content, 0o600); err != nil {
+				return applied, err
+			}
+			defer os.Remove(file)
+			flags = append(flags, "-var-file="+file)
 		}
-		defer os.Remove(varFile)
-		flags = slices.Concat(flags, []string{"-var-file=" + varFile}, plan.flags.Words())
 	default:
 		apply.adjust = s.passVariablesByEnv
 	}

@@ -94,7 +94,7 @@ type Offer struct {
 	New bool
 	// Unread says that not even the unit's module is known.
 	Unread bool
-	// Partial says that the turn covered only some of the unit, and so vouches
+	// Partial says that the turn covered some or none of the unit, and so vouches
 	// for no output beyond those in Outputs.
 	Partial bool
 }

@@ -80,7 +80,7 @@ func TestDecide(t *testing.T) {
 
 		"never applied":                 {applying, id, Producer{State: never}, fails(NotApplied, "")},
 		"tainted":                       {applying, id, Producer{State: tainted}, fails(Tainted, "")},
-		"tainted, though skipped":       {applying, id, Producer{Offer: &Offer{}, State: tainted}, fails(Tainted, "")},
+		"skipped, and destroyed since":  {applying, id, Producer{Offer: &Offer{Partial: true}, State: never}, fails(NotApplied, "")},
 		"tainted, though ignored":       {applying, id, Producer{Offer: &Offer{Partial: true}, State: tainted}, fails(Tainted, "")},
 		"tainted serves a destroy":      {teardown, id, Producer{State: tainted}, gives(now)},
 		"unfinished needs a plan":       {applying, id, Producer{State: unfinished}, Decision{Need: NeedProbe}},

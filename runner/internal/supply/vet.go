@@ -73,8 +73,6 @@ func (c *choice) vet() Decision {
 		case kind != NoFault:
 			return Decision{Fault: &Fault{Kind: kind, At: c.edge.At}}
 		}
-	} else if c.offer.Outputs == nil && c.Verify && len(c.state.Tainted) > 0 { // it was skipped
-		return Decision{Fault: &Fault{Kind: Tainted, At: c.edge.At}}
 	}
 	if !c.vouched && c.state.ModuleUnread {
 		return c.vetWithoutModule()
