@@ -40,16 +40,16 @@ func (r *Run) planAhead(ctx context.Context, u *unit, p *pass) {
 	}
 	start := time.Now()
 	// An error is dropped: it may be cured by then, and if not the unit's turn meets it.
-	_ = r.attend(ctx, u.activity, func(ctx context.Context) error { return r.makePlanAhead(ctx, u, ahead) })
+	_ = r.attend(ctx, u.activity, func(ctx context.Context) error { return r.makePlanAhead(ctx, u, p, ahead) })
 	ahead.took = time.Since(start)
 }
 
-func (r *Run) makePlanAhead(ctx context.Context, u *unit, ahead *planAhead) error {
+func (r *Run) makePlanAhead(ctx context.Context, u *unit, pass *pass, ahead *planAhead) error {
 	how := r.mode.reading
 	how.Verify, how.Lenient = false, true // the unit's own turn does that
 	e, err := r.evaluate(ctx, u, how)
 	if err != nil || !e.whollyKnown() || len(e.awaited)+len(e.mocked) > 0 {
-		return err
+		return r.warmUp(ctx, u)
 	}
 	u.mu.Lock()
 	ahead.from = e
@@ -60,7 +60,14 @@ func (r *Run) makePlanAhead(ctx context.Context, u *unit, ahead *planAhead) erro
 		if record, _ := id.Record(); err == nil && state == nil && record.Fingerprint == "" {
 			_, state, err = r.observe(ctx, u, s, true)
 		}
-		if err != nil || state != nil && state.Empty() {
+		if err != nil {
+			return err
+		}
+		if state != nil && state.Empty() {
+			_, err := s.Warm(ctx)
+			return err
+		}
+		if err := pass.holdBack(ctx, s); err != nil {
 			return err
 		}
 		return s.Initialized(ctx, func() error {

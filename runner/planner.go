@@ -74,6 +74,7 @@ func (m *planner) next(ctx context.Context) (*draft, error) {
 	if !m.pass.applies {
 		return m.speculate(ctx)
 	}
+	defer m.pass.planned()
 	step, err := m.providerStep(ctx)
 	if step != nil || err != nil {
 		m.run.signalChanges(m.unit, true)

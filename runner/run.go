@@ -209,8 +209,8 @@ func (r *Run) startServices(folder *journal.Run) {
 	v, o := &r.services, r.options
 	v.Project, v.Folder, v.Secrets, v.Verb = r.project, folder, &r.secrets, string(r.mode.verb)
 	v.Engine, v.UpdateSource, v.Ignore = o.Engine, o.UpdateSource, o.Ignore
-	v.Credentials = &credentials.Provider{Command: r.project.Credentials, Private: folder.Private(), Secret: r.secrets.Add}
 	v.Rescue = r.rescue
+	v.Credentials = &credentials.Provider{Command: r.project.Credentials, Secret: r.secrets.Add}
 	v.Warn = func(text string) { r.warn("", "%s", text) }
 	if !o.NoProviderProxy {
 		v.Providers = &providers.Service{}

@@ -32,8 +32,6 @@ const (
 type Provider struct {
 	// Command prints credentials as JSON. It may be empty.
 	Command []string
-	// Private is not used: no credential is written to a file.
-	Private string
 	// Secret is told of each value that must not be shown.
 	Secret func(...string)
 

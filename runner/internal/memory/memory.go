@@ -7,7 +7,9 @@ package memory
 import (
 	"context"
 	"io/fs"
+	"maps"
 	"os"
+	"slices"
 	"sync"
 	"time"
 )
@@ -30,10 +32,11 @@ type Budget struct {
 	pid  int
 
 	mutex sync.Mutex
-	// used is by all units at the last sample, available what was left then, and
-	// most is the most that one unit has been seen to use.
-	used, available, most int64
-	known, unitEnded      bool
+	// uses has each unit's at the last sample, sorted. available is what was left
+	// then, and most is the most that one unit has been seen to use.
+	uses             []int64
+	available, most  int64
+	known, unitEnded bool
 }
 
 // Watch samples the processes that this one has started, until ctx ends.
@@ -64,9 +67,8 @@ func (b *Budget) sample() {
 	byFolder := descendantsUse(b.root, b.pid)
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	b.available, b.known, b.used = available, true, 0
-	for _, use := range byFolder {
-		b.used += use
+	b.available, b.known, b.uses = available, true, slices.Sorted(maps.Values(byFolder))
+	for _, use := range b.uses {
 		b.most = max(b.most, use)
 	}
 }
@@ -86,5 +88,10 @@ func (b *Budget) Room(running int) bool {
 	if b.unitEnded {
 		need = max(b.most, leastNeed)
 	}
-	return !b.known || int64(running+1)*need <= b.used+b.available-reserve
+	// Only the running units have had part of their need. The rest is providers that wait.
+	room := b.available - reserve
+	for _, use := range b.uses[max(len(b.uses)-running, 0):] {
+		room += use
+	}
+	return !b.known || int64(running+1)*need <= room
 }

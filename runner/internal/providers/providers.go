@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"sync"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
@@ -115,22 +116,27 @@ func withVariables(session engine.Session, variables map[string]string) engine.S
 }
 
 // Warm gets ready for a step that will come once other units are done: it
-// verifies the packages, has their schemas, and starts the providers.
-func (s *Service) Warm(ctx context.Context, session engine.Session, module *stack.Module) {
+// verifies the packages, has their schemas, and sets the providers starting. It
+// returns the size of their programs, which is the best sign of what a start costs.
+func (s *Service) Warm(ctx context.Context, session engine.Session, module *stack.Module) (bytes int64) {
 	if s == nil || leftToEngine(session, module) != nil {
-		return
+		return 0
 	}
 	// The step itself reports whatever is in the way.
 	packages, _ := plugincache.Installed(request(session, module))
 	for _, p := range packages {
 		launch := launchOf(session, p)
 		if _, err := s.schema(ctx, launch, false); err != nil {
-			return
+			return 0
 		}
 		if host, err := s.client(); err == nil && !s.wrapper(session.Engine).exists {
 			_ = host.Warm(launch)
 		}
+		if program, err := os.Stat(p.Program); err == nil {
+			bytes += program.Size()
+		}
 	}
+	return bytes
 }
 
 func launchOf(session engine.Session, p plugincache.Package) proxy.Launch {

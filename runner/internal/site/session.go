@@ -60,11 +60,17 @@ func (s *Site) drive(ctx context.Context, step step) error {
 		ApplyFollows: s.services.Applying.Load(), Explain: explain})
 }
 
-// Warm starts the providers of an initialized unit, for a plan that is to come.
-func (s *Site) Warm(ctx context.Context) error {
-	session, err := s.session(ctx)
-	if err == nil && s.services.Drive == nil {
-		s.services.Providers.Warm(ctx, session, s.Module)
+// Warm starts the unit's providers for a plan that is to come, and returns the size of their programs.
+func (s *Site) Warm(ctx context.Context) (bytes int64, err error) {
+	if s.services.Providers == nil || s.services.Drive != nil || len(s.Module.Providers()) == 0 {
+		return 0, nil
 	}
-	return err
+	if err := s.initialize(ctx); err != nil {
+		return 0, err
+	}
+	session, err := s.session(ctx)
+	if err != nil {
+		return 0, err
+	}
+	return s.services.Providers.Warm(ctx, session, s.Module), nil
 }

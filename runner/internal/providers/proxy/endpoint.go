@@ -87,7 +87,7 @@ func (e *endpoint) close(interrupted bool, report *Report) {
 	e.Listener.Close() // in case that Serve has not begun
 	var stopping sync.WaitGroup
 	for _, p := range e.processes {
-		if p == e.shared && p.usable() && !interrupted {
+		if p == e.shared && p.usable() {
 			e.spares.keep(p)
 			continue
 		}
@@ -187,7 +187,7 @@ func (e *endpoint) foreseeApply(c call, answer []byte) {
 	defer e.mutex.Unlock()
 	if !e.applyForeseen {
 		e.applyForeseen = true
-		e.spares.prepare(e.launch)
+		e.spares.prepare(e.launch, true)
 	}
 }
 

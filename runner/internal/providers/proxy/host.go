@@ -111,6 +111,7 @@ func (c *command) end(interrupted bool) (report Report) {
 // Describe answers [Client.Describe]. The process is not kept, as building a schema has made it large.
 func (h *Host) Describe(launch Launch, d *Description) error {
 	p := h.launcher.start(launch)
+	p.hurry()
 	defer p.stop(true)
 	if err := p.await(h.wanted); err != nil {
 		return err
@@ -130,7 +131,7 @@ func (h *Host) Describe(launch Launch, d *Description) error {
 
 // Warm answers [Client.Warm].
 func (h *Host) Warm(launch Launch, _ *struct{}) error {
-	h.spares.prepare(launch)
+	h.spares.prepare(launch, false)
 	return nil
 }
 

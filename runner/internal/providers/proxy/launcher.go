@@ -33,8 +33,10 @@ type launcher struct {
 	identity tls.Certificate
 	// turns keeps the starts, which are all computing, to one for each core, so
 	// that the first units get to work instead of all being late together.
-	turns   chan struct{}
-	running sync.WaitGroup
+	turns chan struct{}
+	// earlyTurns are for starts that nobody waits for yet, and leave a core to the others.
+	earlyTurns chan struct{}
+	running    sync.WaitGroup
 }
 
 // longestSocketFolder leaves room for a name in the 104 bytes of a socket's path.
@@ -50,7 +52,8 @@ func newLauncher() (*launcher, error) {
 		parent = "/tmp"
 	}
 	sockets, err := os.MkdirTemp(parent, "stackrun-")
-	return &launcher{sockets: sockets, identity: identity, turns: make(chan struct{}, runtime.GOMAXPROCS(0))}, err
+	cores := runtime.GOMAXPROCS(0)
+	return &launcher{sockets: sockets, identity: identity, turns: make(chan struct{}, cores), earlyTurns: make(chan struct{}, max(cores-1, 1))}, err
 }
 
 func (l *launcher) close() {

@@ -28,6 +28,9 @@ const (
 // A process is one real provider, from before its start to after its end.
 type process struct {
 	launch Launch
+	// needed is closed by hurry, when an engine will soon wait for the process.
+	needed chan struct{}
+	hurry  func()
 	// ready is closed when connection and protocol are set, or else fault.
 	ready      chan struct{}
 	connection *grpc.ClientConn
@@ -51,9 +54,10 @@ var (
 	errInterrupted = errors.New("the engine was interrupted")
 )
 
-// start returns at once.
+// start returns at once. Until the process is hurried, it lets others go first.
 func (l *launcher) start(launch Launch) *process {
-	p := &process{launch: launch, ready: make(chan struct{}), ended: make(chan struct{})}
+	p := &process{launch: launch, needed: make(chan struct{}), ready: make(chan struct{}), ended: make(chan struct{})}
+	p.hurry = sync.OnceFunc(func() { close(p.needed) })
 	p.stopping, p.cancel = context.WithCancelCause(context.Background())
 	l.running.Go(func() {
 		defer close(p.ended)
@@ -62,9 +66,20 @@ func (l *launcher) start(launch Launch) *process {
 	return p
 }
 
+func (p *process) awaitTurn(l *launcher) (end func()) {
+	select {
+	case l.earlyTurns <- struct{}{}:
+		return func() { <-l.earlyTurns }
+	case <-p.needed:
+		l.turns <- struct{}{}
+		return func() { <-l.turns }
+	case <-p.stopping.Done():
+		return func() {}
+	}
+}
+
 func (p *process) run(l *launcher) {
-	l.turns <- struct{}{}
-	endTurn := sync.OnceFunc(func() { <-l.turns })
+	endTurn := sync.OnceFunc(p.awaitTurn(l))
 	time.AfterFunc(longestTurn, endTurn)
 	child, fault := p.spawn(l)
 	if fault == nil {

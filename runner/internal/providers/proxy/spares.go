@@ -3,14 +3,16 @@ package proxy
 import (
 	"fmt"
 	"os"
-	"runtime"
 	"sync"
 	"syscall"
 	"time"
 )
 
-// spareLife is how long a process waits for a command that may never come.
-const spareLife = 30 * time.Second
+const (
+	mostSpares = 8
+	// spareLife is how long a process waits for a command that may never come.
+	spareLife = 30 * time.Second
+)
 
 // spares are processes that were never configured. Each serves only a command
 // with the package, the folder and the environment that it was started with.
@@ -39,15 +41,22 @@ func (s *spares) take(launch Launch) *process {
 	defer s.mutex.Unlock()
 	p := s.waiting[key]
 	delete(s.waiting, key)
-	if p != nil && p.usable() {
-		return p
+	if p == nil || !p.usable() {
+		p = s.launcher.start(launch)
 	}
-	return s.launcher.start(launch)
+	p.hurry()
+	return p
 }
 
 // prepare starts a spare, if there is room for one.
-func (s *spares) prepare(launch Launch) {
-	s.add(launch.key(), func() *process { return s.launcher.start(launch) })
+func (s *spares) prepare(launch Launch, soon bool) {
+	s.add(launch.key(), func() *process {
+		p := s.launcher.start(launch)
+		if soon {
+			p.hurry()
+		}
+		return p
+	})
 }
 
 // keep makes a spare of p, or ends it.
@@ -60,7 +69,7 @@ func (s *spares) keep(p *process) {
 func (s *spares) add(key string, get func() *process) bool {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if s.closed || s.waiting[key] != nil || len(s.waiting) >= min(2*runtime.GOMAXPROCS(0), 8) {
+	if s.closed || s.waiting[key] != nil || len(s.waiting) >= mostSpares {
 		return false
 	}
 	p := get()
