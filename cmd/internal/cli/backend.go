@@ -10,7 +10,11 @@ import (
 )
 
 func (a *app) backendCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "backend", Short: "Make the buckets and lock tables for the states"}
+	cmd := &cobra.Command{
+		Use:     "backend",
+		Short:   "Make the buckets and lock tables for the states",
+		Example: "  stackrun backend bootstrap --all",
+	}
 	cmd.AddCommand(a.bootstrapCommand())
 	return onlySubcommands(cmd)
 }
