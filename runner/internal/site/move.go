@@ -13,6 +13,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
@@ -72,6 +73,9 @@ func (m Move) routes(ctx context.Context) ([]route, error) {
 	from, err := m.From.identityIn(ctx, current.from)
 	if err != nil {
 		return nil, err
+	}
+	if from.File != "" && filepath.IsLocal(hint.Relative(m.From.Unit.Dir, from.File)) {
+		return nil, nil // a state that is kept in git has come along with the folder; this is its copy in the old commit
 	}
 	to, err := m.To.identityIn(ctx, current.to)
 	switch {

@@ -2,135 +2,10 @@ package blackbox
 
 import (
 	"fmt"
-	"io"
 	"net/http"
-	"net/http/httptest"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 )
-
-// An estate is a project in git, whose states' places follow its units' paths.
-type estate struct{ *project }
-
-const estateModule = `
-variable "name" {}
-variable "upstream" { default = "" }
-resource "terraform_data" "it" {
-  input            = "${var.name}@${terraform.workspace}"
-  triggers_replace = var.upstream
-  provisioner "local-exec" { command = "echo made ${self.input} >>$EVENTS" }
-  provisioner "local-exec" {
-    when    = destroy
-    command = "echo gone ${self.input} >>$EVENTS"
-  }
-}
-output "id" { value = terraform_data.it.id }
-`
-
-// killingEngine kills stackrun after the state push that $KILL_AFTER counts.
-const killingEngine = `#!/bin/sh
-[ "$1 $2" = "state push" ] && [ -n "$KILL_AFTER" ] || exec %[1]s "$@"
-%[1]s "$@" || exit
-echo >>"$EVENTS.pushes"
-[ $(wc -l <"$EVENTS.pushes") != $KILL_AFTER ] || kill -9 $(cat "$EVENTS.pid")
-`
-
-func newEstate(t *testing.T, engine, backend string) estate {
-	e := estate{newProject(t, engine)}
-	wrapper := filepath.Join(t.TempDir(), engine)
-	e.check(os.WriteFile(wrapper, fmt.Appendf(nil, killingEngine, engine), 0o755))
-	e.write("stackrun.hcl", fmt.Sprintf("engine = %q\n", wrapper))
-	e.write(".gitignore", ".terra*\n.stackrun\n*.tfstate*\n")
-	var config string
-	switch backend {
-	case "local":
-		config = fmt.Sprintf(`path = "%[1]s/${path_relative_to_include()}.tfstate", workspace_dir = "%[1]s/${path_relative_to_include()}.d"`, t.TempDir())
-	case "http":
-		config = fmt.Sprintf(`address = "%[1]s/${path_relative_to_include()}", lock_address = "%[1]s/${path_relative_to_include()}", unlock_address = "%[1]s/${path_relative_to_include()}"`, serveStates(t))
-	case "s3":
-		config = box.S3.Settings(e.bucket) + `key = "${path_relative_to_include()}/state"`
-	}
-	e.write("root.hcl", fmt.Sprintf("remote_state {\nbackend = %q\ngenerate = { path = \"backend.tf\", if_exists = \"overwrite\" }\nconfig = {\n%s\n}\n}\n", backend, config))
-	e.shell("git init -q -b main")
-	return e
-}
-
-// serveStates is an http backend, with locks.
-func serveStates(t *testing.T) string {
-	var states, locks sync.Map
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body)
-		switch r.Method {
-		case http.MethodPost:
-			states.Store(r.URL.Path, string(body))
-		case "UNLOCK":
-			locks.Delete(r.URL.Path)
-		case "LOCK":
-			if holder, held := locks.LoadOrStore(r.URL.Path, string(body)); held {
-				http.Error(w, holder.(string), http.StatusLocked)
-			}
-		default:
-			if state, ok := states.Load(r.URL.Path); ok {
-				fmt.Fprint(w, state)
-			} else {
-				http.NotFound(w, r)
-			}
-		}
-	}))
-	t.Cleanup(server.Close)
-	return server.URL
-}
-
-func (e estate) unit(path, producer string) {
-	text := fmt.Sprintf("include { path = find_in_parent_folders(\"root.hcl\") }\ninputs = { name = %q }\n", path)
-	if producer != "" {
-		text = strings.Replace(text, "inputs = {", fmt.Sprintf("dependency \"p\" { config_path = \"../%s\" }\ninputs = { upstream = dependency.p.outputs.id,", producer), 1)
-	}
-	e.write(path+"/terragrunt.hcl", text)
-	e.write(path+"/main.tf", estateModule)
-}
-
-func (e estate) script(line string) *exec.Cmd {
-	cmd := box.Command(e.dir, "sh", "-ec", line)
-	cmd.Env = append(cmd.Env, "EVENTS="+e.events)
-	return cmd
-}
-
-func (e estate) shell(line string) {
-	e.Helper()
-	if out, err := e.script(line).CombinedOutput(); err != nil {
-		e.Fatalf("%s: %v\n%s", line, err, out)
-	}
-}
-
-// cloned commits, and returns a new checkout.
-func (e estate) cloned() estate {
-	clone := *e.project
-	clone.dir = e.TempDir()
-	e.shell("git add -A; git -c user.name=test -c user.email=test@invalid commit -q --allow-empty -m change; git clone -q . " + clone.dir)
-	return estate{&clone}
-}
-
-func (e estate) applyKilledAfter(pushes int) {
-	e.Helper()
-	cmd := e.script(fmt.Sprintf(`: >$EVENTS.pushes; echo $$ >$EVENTS.pid; KILL_AFTER=%d exec stackrun apply --all --auto-approve`, pushes))
-	if out, _ := cmd.CombinedOutput(); cmd.ProcessState.Exited() {
-		e.Fatalf("the apply was not killed after %d pushes:\n%s", pushes, out)
-	}
-}
-
-// happened checks and forgets what was made and destroyed.
-func (e estate) happened(want string) {
-	e.Helper()
-	if got := strings.ReplaceAll(strings.TrimSpace(e.read(e.events)), "\n", ", "); got != want {
-		e.Fatalf("the events are %q, want %q", got, want)
-	}
-	e.check(os.Truncate(e.events, 0))
-}
 
 func TestAMoveSurvivesAKillAtEachStep(t *testing.T) {
 	for _, engine := range engines {
@@ -157,16 +32,6 @@ func TestAMoveSurvivesAKillAtEachStep(t *testing.T) {
 	}
 }
 
-// onEachEngine runs a test on one backend.
-func onEachEngine(t *testing.T, backend string, test func(estate)) {
-	for _, engine := range engines {
-		t.Run(engine, func(t *testing.T) {
-			t.Parallel()
-			test(newEstate(t, engine, backend))
-		})
-	}
-}
-
 func TestAMoveTakesEveryWorkspaceAndFeedsConsumers(t *testing.T) {
 	onEachEngine(t, "local", func(e estate) {
 		e.unit("db", "")
@@ -187,6 +52,19 @@ func TestAMoveTakesEveryWorkspaceAndFeedsConsumers(t *testing.T) {
 	})
 }
 
+func TestAMoveInTheCheckoutThatAppliedTheUnit(t *testing.T) {
+	e := newEstate(t, "tofu", "local")
+	e.unit("db", "")
+	e.run("apply db --auto-approve", 0)
+	e.happened("made db@default")
+	e.run("mv db pg", 0) // with its cache, which names the old state
+	e.run("plan pg", 0, "carries its state over")
+	e.run("apply pg --auto-approve", 0)
+	e.shell("sed -i.old '/^moved/,$d' stackrun.hcl")
+	e.run("plan pg --detailed-exitcode", 0)
+	e.happened("")
+}
+
 func TestAMoveReplacesNoResourcesAndKnowsOneStateUnderTwoNames(t *testing.T) {
 	onEachEngine(t, "http", func(e estate) {
 		e.unit("db", "")
@@ -201,6 +79,43 @@ func TestAMoveReplacesNoResourcesAndKnowsOneStateUnderTwoNames(t *testing.T) {
 		e.run("apply other --auto-approve", 0)
 		e.run("plan other --detailed-exitcode", 0)
 		e.happened("")
+	})
+}
+
+func TestAMoveWaitsForTheOldLockAndServesRemoteStates(t *testing.T) {
+	e := newEstate(t, "tofu", "s3")
+	e.unit("db", "")
+	e.unit("app", "")
+	e.write("app/read.tf", fmt.Sprintf("data \"terraform_remote_state\" \"db\" {\nbackend = \"s3\"\nconfig = {%s key = \"db/state\"\n}\n}\n"+
+		"output \"read\" { value = data.terraform_remote_state.db.outputs.id }\n", box.S3.Settings(e.bucket)))
+	e.run("apply --all --auto-approve", 0)
+	e.happened("made db@default, made app@default")
+	e = e.cloned()
+	e.run("mv db pg", 0, "no longer depends on pg")
+	e.shell("sed -i.old s,db/state,pg/state, app/read.tf; rm app/*.old")
+	e.run("plan --all --out ../plans", 0, "waits for the move of pg")
+	e.run("apply app --auto-approve", 1, "has not been carried over")
+	_, err := box.S3.Do(http.MethodPut, e.bucket+"/db/state.tflock", `{"ID": "abc", "Who": "other"}`)
+	e.check(err)
+	e.run("apply --plan ../plans", 1, "held by other")
+	if keys := strings.Join(e.keys(), " "); strings.Contains(keys, "pg/") {
+		t.Fatalf("the new place was written: %s", keys)
+	}
+	e.run("unlock pg --auto-approve", 0, "released")
+	e.run("apply --plan ../plans", 0, "carried the state over")
+	e.happened("")
+}
+
+func TestValidateNeedsNoBackend(t *testing.T) {
+	onEachEngine(t, "s3", func(e estate) {
+		e.unit("db", "")
+		e.unit("app", "db")
+		e.run("plan db", 0)
+		e.shell(`printf 'iam_role = get_aws_account_id()\n' >>db/terragrunt.hcl; echo 'credentials = ["false"]' >>stackrun.hcl; sed -i.old 's,http://[0-9.:]*,http://127.0.0.1:1,' root.hcl`)
+		e.run("validate", 0)
+		e.write("db/bad.tf", `output "a" { value = var.lost_a }`)
+		e.write("app/bad.tf", `output "b" { value = var.lost_b }`)
+		e.run("validate", 1, "db/bad.tf:1", "lost_a", "app/bad.tf:1", "lost_b")
 	})
 }
 
