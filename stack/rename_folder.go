@@ -40,7 +40,7 @@ func (p *Project) MoveFolder(ctx context.Context, from, to string) (*FolderMove,
 	}
 	before := p.ties(ctx, m.Path)
 	r := &folderMover{project: p, move: m, texts: map[string][]byte{}, links: map[string]string{}}
-	if err := filepath.WalkDir(p.area, r.visit); err != nil {
+	if err := filepath.WalkDir(p.area+"/", r.visit); err != nil { // the slash follows a link
 		return nil, err
 	}
 	if slices.ContainsFunc(p.allUnits(ctx), func(u *Unit) bool { return m.Path(u.Dir) != u.Dir }) {

@@ -96,7 +96,11 @@ inputs = { out = "../nowhere" }`)
 
 func TestMoveFolderIntoItselfBackAndRefusals(t *testing.T) {
 	tr := newTree(t, "net\ndb: net\napp: db")
+	link := t.TempDir() + "/link"
+	tr.must(os.Symlink(tr.root, link))
+	tr.root = link
 	tr.move("db", "pg")
+	equal(t, waves(t, tr.pick(".", all)), "net | pg | app")
 	tr.move("pg", "db")
 	equal(t, tr.read("stackrun.hcl"), "moved {\n  from = \"pg\"\n  to   = \"db\"\n}\n")
 	tr.move("db", "db/main")
