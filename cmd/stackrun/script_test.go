@@ -39,9 +39,10 @@ func TestScripts(t *testing.T) {
 			if err != nil {
 				t.Fatalf("%v; `make test` installs it", err)
 			}
+			scripts, module := scriptsFor(t, program)
 			testscript.Run(t, testscript.Params{
-				Dir:   filepath.Join("testdata", "script"),
-				Setup: func(env *testscript.Env) error { return setUp(env, engine, program) },
+				Files: scripts,
+				Setup: func(env *testscript.Env) error { return setUp(env, engine, program, module) },
 				Cmds: map[string]func(*testscript.TestScript, bool, []string){
 					"unit": writeUnit, "during": during, "append": appendLines,
 					"exits": exits, "result": result, "before": before, "await": await,
@@ -58,7 +59,8 @@ echo "${unit%%%%/.terragrunt-cache/*} $1" >>"$WORK/calls"
 exec '%s' "$@"
 `
 
-func setUp(env *testscript.Env, engine, program string) error {
+func setUp(env *testscript.Env, engine, program, module string) error {
+	env.Values["module"] = module
 	home := filepath.Join(env.WorkDir, ".home")
 	config := fmt.Sprintf("provider_installation {\n  filesystem_mirror { path = %q }\n}\n", os.Getenv("TEST_PROVIDER_MIRROR"))
 	env.Vars = append(env.Vars, "ENGINE="+engine, "REAL_ENGINE="+program, "HOME="+home,
@@ -113,7 +115,7 @@ func writeUnit(ts *testscript.TestScript, _ bool, args []string) {
 	}
 	fmt.Fprintf(&config, "inputs = { path = %q, ids = [%s] }", args[0], &ids)
 	appendLines(ts, false, []string{filepath.Join(dir, "terragrunt.hcl"), config.String()})
-	appendLines(ts, false, []string{filepath.Join(dir, "main.tf"), unitModule})
+	appendLines(ts, false, []string{filepath.Join(dir, "main.tf"), ts.Value("module").(string)})
 }
 
 func during(ts *testscript.TestScript, _ bool, args []string) {

@@ -37,7 +37,8 @@ func (s Session) rescue(state json.RawMessage) (where string) {
 		where += ", and saved it as " + saved
 	}
 	text := fmt.Sprintf("The state of %s could be saved neither in its backend nor there. The next line is its only lasting copy: "+
-		"make room on the disk, save that line as %s, and push it.\n%s", s.Dir, errored, state)
+		"make room on the disk, save that line as %s, and push it. "+
+		"If the state is a local file and the push is refused, copy it over that file instead.\n%s", s.Dir, errored, state)
 	if s.Rescue != nil {
 		s.Rescue(text)
 	} else {

@@ -94,7 +94,7 @@ func (c chaos) fillDiskWhileMaking(a *apply) {
 }
 
 var (
-	printedState = regexp.MustCompile(`save that line as (\S+), and push it\.\n\s*(\{.*)`)
+	printedState = regexp.MustCompile(`save that line as (\S+), and push it\..*\n\s*(\{.*)`)
 	pushAdvice   = regexp.MustCompile("`stackrun (run \\S+ -- state push [^`]*)`")
 )
 
@@ -105,11 +105,22 @@ func (c chaos) makeRoom(stopped *apply) {
 		c.check(os.WriteFile(match[1], []byte(match[2]), 0o600))
 		c.Log("a state was printed")
 	}
+	// An engine that failed at the local file may have cut it short, or left its serial as it was.
+	copyOver := func() {
+		for _, match := range printedState.FindAllStringSubmatch(stopped.output.String(), -1) {
+			c.check(os.WriteFile(filepath.Join(filepath.Dir(match[1]), "terraform.tfstate"), []byte(match[2]), 0o600))
+		}
+	}
 	pushed := map[string]bool{}
 	for _, match := range pushAdvice.FindAllStringSubmatch(stopped.output.String(), -1) {
-		if !pushed[match[1]] {
-			c.run(match[1], 0)
+		if pushed[match[1]] {
+			continue
 		}
 		pushed[match[1]] = true
+		if c.backend != "local" {
+			c.run(match[1], 0)
+		} else if c.command(match[1]).Run() != nil {
+			copyOver()
+		}
 	}
 }

@@ -1,0 +1,40 @@
+package main
+
+import (
+	"bytes"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// scriptsFor returns the scripts that an engine can run, and the module of their units.
+// Terraform 1.3 has no terraform_data.
+func scriptsFor(t *testing.T, program string) (scripts []string, module string) {
+	scripts, _ = filepath.Glob(filepath.Join("testdata", "script", "*.txtar")) // the pattern is sound
+	cmd := exec.Command(program, "version")
+	cmd.Env = append(os.Environ(), "CHECKPOINT_DISABLE=1")
+	version, err := cmd.Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if !bytes.Contains(version, []byte("Terraform v1.3.")) {
+		return scripts, unitModule
+	}
+	scripts = slices.DeleteFunc(scripts, func(script string) bool {
+		text, _ := os.ReadFile(script) // its run reports that
+		needs := bytes.Contains(text, []byte("terraform_data"))
+		if needs {
+			t.Logf("%s needs terraform_data", script)
+		}
+		return needs
+	})
+	return scripts, strings.NewReplacer(
+		"terraform_data", "null_resource",
+		"self.input", "self.triggers.path",
+		"input            = var.path\n", "",
+		"triggers_replace = [var.generation, var.ids]", "triggers = { path = var.path, from = jsonencode([var.generation, var.ids]) }",
+	).Replace(unitModule)
+}
