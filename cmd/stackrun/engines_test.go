@@ -5,13 +5,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 )
 
 // scriptsFor returns the scripts that an engine can run, and the module of their units.
-// Terraform 1.3 has no terraform_data.
+// Terraform 1.3 has no terraform_data, and no `workspace select -or-create`.
 func scriptsFor(t *testing.T, program string) (scripts []string, module string) {
 	scripts, _ = filepath.Glob(filepath.Join("testdata", "script", "*.txtar")) // the pattern is sound
 	cmd := exec.Command(program, "version")
@@ -25,11 +26,12 @@ func scriptsFor(t *testing.T, program string) (scripts []string, module string) 
 	}
 	scripts = slices.DeleteFunc(scripts, func(script string) bool {
 		text, _ := os.ReadFile(script) // its run reports that
-		needs := bytes.Contains(text, []byte("terraform_data"))
-		if needs {
-			t.Logf("%s needs terraform_data", script)
+		// Without the tests' CLI configuration, there is no mirror to take null_resource from.
+		lacking := regexp.MustCompile(`terraform_data|-or-create|env TF_CLI_CONFIG_FILE`).Find(text)
+		if lacking != nil {
+			t.Logf("%s is left out, for %s", script, lacking)
 		}
-		return needs
+		return lacking != nil
 	})
 	return scripts, strings.NewReplacer(
 		"terraform_data", "null_resource",
