@@ -141,8 +141,12 @@ func newChaos(t *testing.T, engine, backend string, provider, smallDisk bool) ch
 // undisturbed returns how long an apply takes. Moments are shares of that, so that they cover it on any machine.
 func (c chaos) undisturbed() time.Duration {
 	began := time.Now()
-	if code := c.exitCode(c.start("--all")); code != 0 {
+	calm := c.start("--all --verbose")
+	if code := c.exitCode(calm); code != 0 {
 		c.Fatalf("exit code %d", code)
+	}
+	if c.provider && strings.Contains(calm.output.String(), "starts its providers itself") {
+		c.Fatal("the apply does not go through the provider proxy")
 	}
 	whole := time.Since(began)
 	c.wantAllMadeOnce()
