@@ -118,12 +118,9 @@ func (e *evaluation) whollyKnown() bool {
 	return len(e.config.Unknown) == 0 && cty.ObjectVal(e.config.Inputs).IsWhollyKnown()
 }
 
-// locatesState says whether enough is known to find the unit's state.
+// locatesState says whether the settings that every state needs are known.
 func (e *evaluation) locatesState() bool {
-	return !slices.ContainsFunc(e.config.Unknown, func(setting string) bool {
-		generatesBackend := strings.HasPrefix(setting, "generate.") && (strings.Contains(setting, "backend") || strings.Contains(setting, "state"))
-		return generatesBackend || slices.Contains([]string{"terraform.source", "remote_state", "download_dir", "terraform_binary", "iam_role"}, setting)
-	})
+	return !slices.ContainsFunc(e.config.Unknown, func(setting string) bool { return slices.Contains(stateSettings, setting) })
 }
 
 // plannable says whether all that is unknown can be given to an engine as unknown.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"github.com/stackrun/stackrun/runner/internal/hint"
 )
 
 // Execute runs the command. The end of ctx starts nothing new, interrupts each
@@ -13,6 +15,7 @@ import (
 // that the run stopped before it changed anything.
 func (r *Run) Execute(ctx context.Context) (*Report, error) {
 	report := &Report{Version: ReportVersion, Command: r.mode.verb, Destroying: r.mode.destroys, Started: time.Now(), Removed: r.selection.Removed, Units: []Result{}}
+	report.Dir = hint.Relative(r.project.Root, r.project.Dir)
 	err := r.within(func() error { return r.execute(ctx) })
 	for _, u := range r.selected {
 		result := u.result

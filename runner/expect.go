@@ -6,20 +6,28 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
 )
 
 // readExpected returns, by unit, the changes that the reports of reviewed plans list.
-func readExpected(dir string, paths []string) (map[string][]engine.Change, error) {
+func (r *Run) readExpected() (map[string][]engine.Change, error) {
+	dir := r.project.Dir
 	changes := map[string][]engine.Change{}
-	for _, path := range paths {
+	for _, path := range r.options.Expect {
 		report, err := readPlanReport(path)
+		if err == nil && report.Destroying && !r.mode.destroys {
+			err = errors.New("is the plan of a destroy, which would allow every deletion")
+		}
 		if err != nil {
 			return nil, fmt.Errorf("--expect: %s %w\nGive it the file that `stackrun plan --report FILE.json` wrote", hint.Relative(dir, path), err)
 		}
 		for _, unit := range report.Units {
+			if report.Dir != "" { // the same path names another unit from another folder
+				unit.Path = hint.Relative(dir, filepath.Join(r.project.Root, report.Dir, unit.Path))
+			}
 			for _, change := range unit.Changes {
 				changes[unit.Path] = append(changes[unit.Path], engine.Change{Address: change.Address, Action: engine.Action(change.Action)})
 			}

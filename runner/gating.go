@@ -17,7 +17,7 @@ func (r *Run) gateRules() (gate.Rules, error) {
 	var err error
 	if len(r.options.Expect) > 0 {
 		rules.Expected = &gate.Expected{Redact: r.secrets.Redact}
-		rules.Expected.Changes, err = readExpected(r.project.Dir, r.options.Expect)
+		rules.Expected.Changes, err = r.readExpected()
 	}
 	return rules, err
 }

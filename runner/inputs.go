@@ -20,10 +20,12 @@ type planInputs struct {
 	standIns []*evaluation
 	// replaced names the variables that are taken from the first of those.
 	replaced []string
+	// stateIsMocked says that even the truth has mocks, and that they name the state.
+	stateIsMocked bool
 }
 
 func (r *Run) withStandIns(ctx context.Context, u *unit, truth *evaluation) *planInputs {
-	inputs := &planInputs{truth: truth}
+	inputs := &planInputs{truth: truth, stateIsMocked: len(truth.mocked) > 0 && r.mocksNameState(ctx, u)}
 	if len(truth.awaited) == 0 {
 		return inputs
 	}
@@ -33,7 +35,7 @@ func (r *Run) withStandIns(ctx context.Context, u *unit, truth *evaluation) *pla
 		if err != nil || len(e.present)+len(e.mocked) == 0 || !e.plannable() {
 			continue
 		}
-		if !truth.locatesState() && len(e.mocked) > 0 { // a mock would name some other state
+		if len(e.mocked) > 0 && len(truth.config.Unknown) > 0 && r.mocksNameState(ctx, u) {
 			continue
 		}
 		if len(inputs.standIns) == 0 || !e.sameOutputs(inputs.standIns[0]) {
@@ -46,6 +48,8 @@ func (r *Run) withStandIns(ctx context.Context, u *unit, truth *evaluation) *pla
 // base returns the evaluation that the site is opened with, or nil if none will do.
 func (in *planInputs) base() *evaluation {
 	switch {
+	case in.stateIsMocked:
+		return nil
 	case in.truth.plannable() && in.truth.lacks("hook") && len(in.standIns) > 0 && len(in.standIns[0].mocked) == 0:
 		// A hook that needs an awaited output runs with the present one.
 		base, config := *in.truth, *in.truth.config

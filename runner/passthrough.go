@@ -17,8 +17,9 @@ func (t *turn) passthrough(ctx context.Context) error {
 		return err
 	}
 	// The engine would work on some other state than the unit's.
-	if !e.locatesState() && slices.Contains([]string{"state", "output", "show", "workspace", "taint", "untaint", "force-unlock", "init"}, e.command) {
-		return notLocated(u, e.config.Unknown)
+	usesState := slices.Contains([]string{"state", "output", "show", "workspace", "taint", "untaint", "force-unlock", "init"}, e.command)
+	if settings := e.unknownStateSettings(ctx, u); usesState && len(settings) > 0 {
+		return notLocated(u, settings)
 	}
 	t.out.status = Ran
 	err = r.visit(ctx, u, e, site.ForVerbatim, func(s *site.Site) error {

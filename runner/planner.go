@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -129,12 +130,22 @@ func (m *planner) providerStep(ctx context.Context) (*draft, error) {
 			return m.inferredStep(ctx, step.err)
 		}
 		m.providers = m.providers[1:]
-		if len(step.changes()) > 0 {
+		if at := slices.IndexFunc(step.changes(), m.isReplacedEveryTime); at >= 0 {
+			m.unit.activity.Warn(step.changes()[at].Address + " goes into a provider's configuration, but is replaced by every apply, so it cannot go first. " +
+				"That provider is planned with unknown settings, and may use its defaults")
+		} else if len(step.changes()) > 0 {
 			return step, nil
 		}
 		step.discard()
 	}
 	return nil, nil
+}
+
+// triggerType matches the resource types that exist to be replaced when an argument changes.
+var triggerType = regexp.MustCompile(`(^|\.)(terraform_data|null_resource|random_\w+|time_\w+)\.`)
+
+func (m *planner) isReplacedEveryTime(c engine.Change) bool {
+	return m.site.Module.Volatile(c.Address) && (c.Action == engine.Replace || triggerType.MatchString(c.Address))
 }
 
 // step returns what to apply before the unit is planned again. If there is

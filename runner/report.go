@@ -11,6 +11,9 @@ type Report struct {
 	Command Command   `json:"command"`
 	Started time.Time `json:"started"`
 	Seconds float64   `json:"seconds"`
+	// Dir is the working directory, where the units' paths start, from the project's
+	// root. It is empty in a report that does not tell.
+	Dir string `json:"dir,omitempty"`
 	// Destroying says that consumers went first, as in a destroy or its plan.
 	Destroying bool `json:"destroying,omitempty"`
 	// Units has every selected unit, each after those it waits for.

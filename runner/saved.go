@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -71,7 +72,7 @@ func (r *Run) toSaved(ctx context.Context, u *unit) (saved planstore.Unit, err e
 		}
 	}
 	if d.deferred != "" {
-		saved.Fingerprint.Watched, err = r.deferredDigest(ctx, u, d.fingerprint)
+		saved.Fingerprint.Watched, err = r.deferredDigest(ctx, u, d)
 		return saved, err
 	}
 	saved.PlanFile, saved.HasChanges, saved.Text, saved.LockFile = d.plan.File, d.plan.HasChanges, u.result.Diff, d.lockFile
@@ -91,13 +92,14 @@ func (r *Run) stateStamp(ctx context.Context, u *unit) (string, error) {
 }
 
 // deferredDigest covers all that could change what a deferred unit will do, as it has no plan file to hold it.
-func (r *Run) deferredDigest(ctx context.Context, u *unit, besides planstore.Fingerprint) (string, error) {
+func (r *Run) deferredDigest(ctx context.Context, u *unit, plan *draft) (string, error) {
 	watched, err := r.watchedDigest(ctx, u)
 	d := digest.New(watched)
 	// Without the module, it is not known which variables count.
-	unread := besides.Variables == ""
+	unread := plan.fingerprint.Variables == ""
 	if unread {
 		d.Add(r.options.Args...)
+		addEvaluated(d, plan.from.config)
 	}
 	for _, entry := range slices.Sorted(slices.Values(os.Environ())) {
 		if unread && strings.HasPrefix(entry, "TF_VAR_") || strings.HasPrefix(entry, "TF_WORKSPACE=") {
@@ -105,6 +107,21 @@ func (r *Run) deferredDigest(ctx context.Context, u *unit, besides planstore.Fin
 		}
 	}
 	return d.String(), err
+}
+
+// addEvaluated adds what is known of a configuration, which the environment and programs have a part in.
+func addEvaluated(d digest.Digest, config *stack.Config) {
+	for _, name := range slices.Sorted(maps.Keys(config.Inputs)) {
+		if value := config.Inputs[name]; value.IsWhollyKnown() {
+			d.Add(name, stack.InputText(value))
+		} else {
+			d.Add(name, value.GoString())
+		}
+	}
+	for _, file := range config.Generate {
+		d.Add(file.Path, file.Contents)
+	}
+	d.Add(config.Source.Remote)
 }
 
 // adoptSavedPlans makes the saved plans the preview, unless one is stale.
@@ -159,7 +176,7 @@ func (r *Run) adopt(ctx context.Context, u *unit, saved planstore.Unit) error {
 	}
 	now := d.fingerprint
 	if err == nil && saved.Fingerprint.Watched != "" {
-		now.Watched, err = r.deferredDigest(ctx, u, now)
+		now.Watched, err = r.deferredDigest(ctx, u, d)
 	}
 	if err != nil {
 		return err

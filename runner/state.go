@@ -3,18 +3,13 @@ package runner
 import (
 	"context"
 	"errors"
-	"fmt"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
-	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/journal"
 	"github.com/stackrun/stackrun/runner/internal/site"
 	"github.com/stackrun/stackrun/runner/internal/states"
 	"github.com/stackrun/stackrun/runner/internal/supply"
-	"github.com/stackrun/stackrun/stack"
 )
 
 // A snapshot is a unit's state, or why it cannot be read, with what else tells
@@ -30,8 +25,6 @@ type snapshot struct {
 	unsaved bool
 	err     error
 }
-
-var errNotLocated = errors.New("its state cannot be located")
 
 // publish makes s what the run knows of the unit's state, or with nil forgets that.
 func (u *unit) publish(s *snapshot) {
@@ -189,7 +182,7 @@ func (r *Run) visitState(ctx context.Context, u *unit, withInputs bool, lock fun
 				return errNeedsInputs
 			}
 			choosing := s.Module.BackendVariables()
-			if len(choosing) > 0 && e.lacks("inputs") || slices.ContainsFunc(s.UnknownVariables(), func(name string) bool { return slices.Contains(choosing, name) }) {
+			if len(choosing) > 0 && e.lacks("inputs", "extra_arguments") || slices.ContainsFunc(s.UnknownVariables(), func(name string) bool { return slices.Contains(choosing, name) }) {
 				return notLocated(u, choosing)
 			}
 			return work(s)
@@ -200,37 +193,4 @@ func (r *Run) visitState(ctx context.Context, u *unit, withInputs bool, lock fun
 		}
 	}
 	return nil
-}
-
-var backendBlock = regexp.MustCompile(`\bbackend\s+"|\bcloud\s*\{`)
-
-// locate evaluates what it takes to find the unit's state.
-func (r *Run) locate(ctx context.Context, u *unit, how reading) (*evaluation, error) {
-	e, err := r.evaluate(ctx, u, how)
-	if err != nil {
-		return nil, err
-	}
-	if !e.locatesState() {
-		return nil, notLocated(u, e.config.Unknown)
-	}
-	if !e.lacks("generate") {
-		return e, nil
-	}
-	// Init may need such a file, whatever its values. But a mock must not name the state.
-	how.StandIns = supply.PresentValues
-	mocked, err := r.evaluate(ctx, u, how)
-	if err != nil {
-		return nil, err
-	}
-	if slices.ContainsFunc(mocked.config.Generate, func(file stack.Generate) bool {
-		return slices.Contains(e.config.Unknown, "generate."+file.Name) && backendBlock.MatchString(file.Contents)
-	}) {
-		return nil, notLocated(u, e.config.Unknown)
-	}
-	return mocked, nil
-}
-
-func notLocated(u *unit, settings []string) error {
-	return fmt.Errorf("%w: %s needs outputs that its dependencies do not have now, so whether it has resources is not known\n"+
-		"Apply what it depends on, or leave it out with --exclude. %s shows what is missing", errNotLocated, strings.Join(settings, ", "), hint.Command("render", u.Path))
 }

@@ -111,6 +111,9 @@ func (s *Site) AppliedDigest(of planstore.Fingerprint, id states.Identity, remot
 	s.addExtraEnv(extra, "apply")
 	d.Add(engine.Environ(extra)...)
 	d.Add(remoteOutputs...)
+	if encryption := s.env["TF_ENCRYPTION"]; encryption != "" { // an apply writes the state under a new key
+		d.Add(encryption)
+	}
 	if id.File != "" {
 		d.AddFiles(id.File)
 	}
