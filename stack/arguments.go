@@ -123,7 +123,8 @@ func (in *staticConfig) backendArguments(env map[string]string) []string {
 			arguments = append(arguments, value)
 		}
 	}
-	return slices.Concat(in.unit.BackendConfig, arguments, in.unit.project.options.BackendConfig)
+	typed := slices.DeleteFunc(slices.Clone(in.unit.project.options.BackendConfig), func(value string) bool { return slices.Contains(in.withheld, value) })
+	return slices.Concat(in.unit.BackendConfig, arguments, typed)
 }
 
 // overrideBackend applies values of -backend-config to settings, and reports whether it could read every file.

@@ -111,7 +111,8 @@ func (s *Selection) idleSettings(ctx context.Context) Problems {
 	}
 	var problems Problems
 	for _, rule := range p.rules {
-		if !inProject(matching(rule)) {
+		declaresStack := p.isDeclaredUnit(rule.Pattern.Base) && p.hasStackFile(rule.Pattern.Base)
+		if !declaresStack && !inProject(matching(rule)) {
 			problems = append(problems, p.problem("", p.loader.Position(rule.At), fmt.Sprintf("The unit block %q matches no unit", rule.Label), "Its path starts at the folder of stackrun.hcl."))
 		}
 	}

@@ -91,9 +91,11 @@ type search struct {
 
 	// passedOver holds the matching folders of .tf files that are no units.
 	passedOver []string
-	found      []folder
-	stackDirs  []string
-	units      int
+	// parts holds the matching unit and stack files that only serve to make other units.
+	parts     []part
+	found     []folder
+	stackDirs []string
+	units     int
 	// abandoned are generated folders that their stack file no longer names.
 	abandoned []string
 }
@@ -133,7 +135,8 @@ func (s *search) visit(ctx context.Context, l listing) error {
 		s.stackDirs = append(s.stackDirs, dir)
 	}
 	if err == nil && f.hasStack && s.generate {
-		if !l.named && (p.isStackTemplate(dir) || p.isCopied(ctx, dir) || p.isScaffolding(f, filepath.Join(dir, lang.StackFile))) || s.forLayer && p.isCopied(ctx, dir) {
+		if kind := p.stackPartKind(ctx, f); kind != "" && !l.named || s.forLayer && p.isCopied(ctx, dir) {
+			s.parts = append(s.parts, part{dir, kind})
 			return nil
 		}
 		if err = p.generate(ctx, dir).err; err == nil {
@@ -175,18 +178,32 @@ func (p *Project) foldersBelow(ctx context.Context, dir string) []folder {
 func (s *search) unitsIn(ctx context.Context, folders []folder) []*Unit {
 	p := s.project
 	p.plain.note(p, folders)
-	units := inParallel(folders, func(f folder) *Unit {
+	type verdict struct {
+		unit *Unit
+		kind partKind
+	}
+	var units []*Unit
+	for i, v := range inParallel(folders, func(f folder) verdict {
 		u := p.candidate(ctx, f)
-		if u == nil || u.isParent(ctx) {
-			return nil
+		if u == nil {
+			return verdict{}
 		}
-		if !f.named && s.onlyMakesUnits(ctx, u, f) {
-			return nil
+		if u.isParent(ctx) {
+			return verdict{kind: u.parentKind(ctx)}
+		}
+		if kind := s.partKind(ctx, u, f); kind != "" {
+			return verdict{kind: kind}
 		}
 		u.declaredEdges(ctx)
-		return u
-	})
-	return slices.DeleteFunc(units, func(u *Unit) bool { return u == nil })
+		return verdict{unit: u}
+	}) {
+		if v.unit != nil {
+			units = append(units, v.unit)
+		} else if v.kind != "" {
+			s.parts = append(s.parts, part{folders[i].dir, v.kind})
+		}
+	}
+	return units
 }
 
 // unitsMatching returns the units at or below the folders that the patterns match.

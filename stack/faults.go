@@ -23,7 +23,7 @@ func (s *Selection) GraphProblems(ctx context.Context) Problems {
 	for _, u := range s.Units {
 		problems = append(problems, u.link(ctx)...)
 	}
-	return append(problems, s.passedOverRoots(ctx)...).tidy()
+	return slices.Concat(problems, s.warnings, s.passedOverRoots(ctx), s.doubtfulParts()).tidy()
 }
 
 // Fault says in one line why a selected unit cannot be ordered; "" if it can.

@@ -3,8 +3,8 @@ package stack
 import (
 	"bytes"
 	"context"
-	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/stackrun/stackrun/stack/internal/lang"
 	"github.com/stackrun/stackrun/stack/internal/syntax"
@@ -13,7 +13,7 @@ import (
 // isParent reports whether the unit's file only exists to be included or read, as the
 // terragrunt.hcl at the top of many older trees does.
 func (u *Unit) isParent(ctx context.Context) bool {
-	if u.Plain || u.hasModule {
+	if u.Plain || u.hasModule || u.project.isDeclaredUnit(u.Dir) {
 		return false
 	}
 	file, err := u.open(ctx)
@@ -30,6 +30,16 @@ func (u *Unit) isParent(ctx context.Context) bool {
 	return len(p.includers(ctx)[u.File]) > 0
 }
 
+// parentKind tells a parent that could be a unit from one that plainly is none, for which it is "".
+func (u *Unit) parentKind(ctx context.Context) partKind {
+	file, _ := u.open(ctx) // isParent has opened it
+	liesBelow := func(f folder) bool { return f.dir != u.Dir && f.unitFile != "" }
+	if !file.MayWriteModule() || slices.ContainsFunc(u.project.foldersBelow(ctx, u.Dir), liesBelow) {
+		return ""
+	}
+	return includedPart
+}
+
 // isOnlyIncluded reports whether a file with a source is a part that units are made from. A unit that is applied
 // may be included too, so it is none if it has .tf files, if a unit depends on it, or if a peer includes it.
 func (u *Unit) isOnlyIncluded(ctx context.Context, file *lang.Unit) bool {
@@ -41,13 +51,22 @@ func (u *Unit) isOnlyIncluded(ctx context.Context, file *lang.Unit) bool {
 	return len(includers) > 0 && !slices.ContainsFunc(includers, u.isPeerOf) && !p.dependedOn(ctx)[u.Dir]
 }
 
-// isPeerOf reports whether the folder lies beside the unit's, or has its name in another environment.
+// isPeerOf reports whether the folder's path differs from the unit's in one name: it lies beside it, or in another environment or region.
 func (u *Unit) isPeerOf(dir string) bool {
 	if layer, _ := u.project.layers.of(dir); layer != u.Layer { // link reports the fault
 		return false
 	}
-	a, b := filepath.Dir(u.Dir), filepath.Dir(dir)
-	return a == b || filepath.Base(u.Dir) == filepath.Base(dir) && filepath.Dir(a) == filepath.Dir(b)
+	own, other := strings.Split(u.Dir, "/"), strings.Split(dir, "/")
+	if len(own) != len(other) {
+		return false
+	}
+	var differing []string
+	for i, name := range own {
+		if name != other[i] {
+			differing = append(differing, name)
+		}
+	}
+	return len(differing) == 1 && !isOneOf(differing[0], sourceFolders)
 }
 
 // includers gives, for each unit file that others include, their folders.

@@ -12,9 +12,27 @@ import (
 
 // Folders of these names hold what is copied or tried out, not what is applied where it lies.
 var (
-	sampleFolders  = []string{"examples", "example", "test", "tests", "testdata", "fixtures", "templates", ".boilerplate"}
-	libraryFolders = []string{"modules", "module", "catalog"}
+	sampleFolders = []string{"examples", "example", "test", "tests", "testdata", "fixtures", "templates", ".boilerplate"}
+	// sourceFolders, unlike "test", are no environment's name.
+	sourceFolders = []string{"modules", "module", "catalog", "units", "templates", "template", "skeleton", "scaffold", "envcommon"}
 )
+
+func isOneOf(name string, kinds []string) bool {
+	return slices.ContainsFunc(kinds, func(kind string) bool {
+		return name == kind || strings.HasSuffix(name, "-"+kind) || strings.HasSuffix(name, "_"+kind)
+	})
+}
+
+// liesIn reports whether dir, or a folder between it and the root, has such a name.
+func (p *Project) liesIn(dir string, kinds ...string) bool {
+	path, _ := glob.Within(p.Root, dir)
+	return slices.ContainsFunc(strings.Split(path, "/"), func(name string) bool { return isOneOf(name, kinds) })
+}
+
+// roots is rootsAmong for the folders that the query covers.
+func (s *Selection) roots(ctx context.Context) []string {
+	return s.idleRoots.get(func() []string { return s.Project.rootsAmong(ctx, s.passedOver, s.loaded) })
+}
 
 // rootsAmong returns those folders of .tf files, none of them a unit, that look like root modules.
 // nearby are units whose sources are likely to explain most of them.
@@ -45,29 +63,28 @@ func localSources(ctx context.Context, units []*Unit) map[string]bool {
 
 // looksLikeRoot is stricter than hasBackend, since a module for Terragrunt often has an empty backend block.
 func (p *Project) looksLikeRoot(dir string) bool {
-	path, _ := glob.Within(p.Root, dir)
-	liesIn := func(names []string) bool {
-		return slices.ContainsFunc(strings.Split(path, "/"), func(name string) bool {
-			return slices.ContainsFunc(names, func(kind string) bool {
-				return name == kind || strings.HasSuffix(name, "-"+kind) || strings.HasSuffix(name, "_"+kind)
-			})
-		})
-	}
-	if liesIn(sampleFolders) || p.originOf(dir) != nil {
+	if p.originOf(dir) != nil {
 		return false
+	}
+	if _, read := p.stateIsRead.Load(dir); read || exists(filepath.Join(dir, localStateFile)) {
+		return true
 	}
 	module, err := p.moduleIn(dir)
 	if err != nil {
-		return false
+		return p.hasBackend(dir) && !p.liesIn(dir, sourceFolders...)
 	}
 	backend := module.Backend(nil)
-	return backend != nil && (len(backend.Settings) > 0 || !liesIn(libraryFolders))
+	return backend != nil && (len(backend.Settings) > 0 || !p.liesIn(dir, sourceFolders...))
 }
+
+const localStateFile = "terraform.tfstate"
+
+func (p *Project) isSample(dir string) bool { return p.liesIn(dir, sampleFolders...) }
 
 // passedOverRoots warns, once, of the root modules that the query covers but that do not run.
 func (s *Selection) passedOverRoots(ctx context.Context) Problems {
 	p := s.Project
-	roots := p.rootsAmong(ctx, s.passedOver, s.loaded)
+	roots := slices.DeleteFunc(slices.Clone(s.roots(ctx)), p.isSample)
 	if len(roots) == 0 {
 		return nil
 	}
@@ -79,8 +96,15 @@ func (s *Selection) passedOverRoots(ctx context.Context) Problems {
 	if len(names) > 1 {
 		summary = fmt.Sprintf("The root modules %s are passed over", listSome(names))
 	}
-	return Problems{{Summary: summary, Warning: true, Detail: fmt.Sprintf(
-		"Beside unit files, a backend block alone makes no unit. To run such a folder, name it in stackrun.hcl: unit %q {}\nTo leave it out without this warning, pass --exclude.", p.label(roots[0]))}}
+	cause := "Beside unit files, a backend block alone makes no unit."
+	if !p.hasBackend(roots[0]) {
+		cause = "A local state alone makes no unit."
+	}
+	return Problems{{Summary: summary, Warning: true, Detail: cause + " " + p.howToRun(roots[0])}}
+}
+
+func (p *Project) howToRun(dir string) string {
+	return fmt.Sprintf("To run such a folder, name it in stackrun.hcl: unit %q {}\nTo leave it out without this warning, pass --exclude.", p.label(dir))
 }
 
 // listSome joins the first few names, and counts the rest.

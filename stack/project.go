@@ -16,6 +16,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"github.com/mattn/go-shellwords"
 
@@ -65,6 +66,10 @@ type Project struct {
 	states     lazy[*stateIndex]
 	// sourceReadsState says, by a module's folder, whether it has a terraform_remote_state.
 	sourceReadsState memo[string, bool]
+	// stateIsRead holds the folders that are no units, but whose local state a unit reads.
+	stateIsRead sync.Map
+	// named holds the units that the first query names, for which the command line's arguments are meant.
+	named atomic.Pointer[[]*Unit]
 	// resolvedPaths holds paths without their links, and aliases the dependencies that lead through one.
 	resolvedPaths memo[string, string]
 	aliases       sync.Map

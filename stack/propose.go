@@ -35,7 +35,7 @@ func (p *Project) Proposals(ctx context.Context) []Proposal {
 			plain = append(plain, f.dir)
 		}
 	}
-	passedOver := p.rootsAmong(ctx, others, units)
+	passedOver := slices.DeleteFunc(p.rootsAmong(ctx, others, units), p.isSample)
 	finder := &argumentFinder{project: p}
 	siblings := map[string][]Proposal{}
 	for _, dir := range slices.Concat(plain, passedOver) {

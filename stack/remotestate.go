@@ -2,6 +2,7 @@ package stack
 
 import (
 	"context"
+	"maps"
 	"path/filepath"
 	"slices"
 
@@ -44,6 +45,9 @@ func (u *Unit) addRemoteStateEdges(ctx context.Context) Problems {
 	given, _ := in.given()
 	var unmatched []stateRead
 	for _, source := range in.module.RemoteStates(&given) {
+		if source.Backend == "" {
+			unmatched = append(unmatched, u.inAnyBackend(ctx, source, given)...)
+		}
 		read := stateRead{source, u, locationOf(source, given)}
 		if read.location.Kind == "" {
 			continue
@@ -63,6 +67,17 @@ func (u *Unit) addRemoteStateEdges(ctx context.Context) Problems {
 		warnings = append(warnings, read.doubt(ctx)...)
 	}
 	return warnings
+}
+
+// inAnyBackend takes a read whose backend is not known for one in each kind where a unit has its key.
+func (u *Unit) inAnyBackend(ctx context.Context, source tfmod.RemoteState, given tfmod.Given) (reads []stateRead) {
+	index := u.project.stateIndex(ctx)
+	for _, source.Backend = range slices.Sorted(maps.Keys(index.byKind)) {
+		if at := locationOf(source, given); at.Key != "" && len(index.byKey[at.Key]) > 0 {
+			reads = append(reads, stateRead{source, u, at})
+		}
+	}
+	return reads
 }
 
 func (r stateRead) edgeTo(owner *Unit, match location.Match) *Dependency {
@@ -117,6 +132,9 @@ func (p *Project) ownersOf(ctx context.Context, read stateRead) ([]*Unit, locati
 		u, _ := read.reader.unitBehind(ctx, filepath.Dir(at.Key)) // a folder that cannot be read is no owner
 		if u != nil && u.staticFacts(ctx).localState && p.resolved(u.staticFacts(ctx).location.Key) == p.resolved(at.Key) {
 			return []*Unit{u}, location.Same
+		}
+		if u == nil && filepath.Base(at.Key) == localStateFile {
+			p.stateIsRead.Store(filepath.Dir(at.Key), true)
 		}
 	}
 	var namesakes []*Unit

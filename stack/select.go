@@ -49,6 +49,12 @@ type Selection struct {
 	tolerated *faultLog
 	// passedOver holds the folders of .tf files that the search found and that are no units.
 	passedOver []string
+	idleRoots  lazy[[]string]
+	// parts holds the unit and stack files that the query covers and that do not run.
+	parts           []part
+	firstDependents lazy[map[string]*Unit]
+	// warnings are about the selection itself.
+	warnings Problems
 
 	selected map[*Unit]bool
 	loaded   []*Unit // the selected units and all that bears on their order
@@ -91,7 +97,7 @@ func (s *Selection) fill(ctx context.Context, q Query) error {
 	if err := s.addNamed(ctx, k); err != nil {
 		return err
 	}
-	s.passedOver = k.passedOver
+	s.passedOver, s.parts = k.passedOver, k.partsInScope()
 	if q.WithDependents {
 		if err := s.tolerated.absorb(s.addDependents(ctx, k.exclude)); err != nil {
 			return err
@@ -164,6 +170,11 @@ func (s *Selection) addNamed(ctx context.Context, k *picker) error {
 	named, err := k.pick(ctx, removed)
 	if err != nil {
 		return err
+	}
+	p.named.CompareAndSwap(nil, &named)
+	if changes != nil {
+		removed = slices.DeleteFunc(removed, func(dir string) bool { return p.isInCatalogStack(ctx, dir) })
+		removed = append(removed, s.droppedFromNestedStacks(ctx, k, changes)...)
 	}
 	for _, dir := range k.abandoned {
 		for _, f := range p.foldersBelow(ctx, dir) {

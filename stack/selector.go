@@ -77,7 +77,9 @@ func (k *picker) pick(ctx context.Context, removed []string) ([]*Unit, error) {
 			return nil, err
 		}
 		if len(found) == 0 && k.faults.count() == faultsBefore && !slices.ContainsFunc(removed, pattern.Covers) && !k.excludesUnitsOf(ctx, pattern) {
-			problems = append(problems, p.noMatch(ctx, selector, ""))
+			problem := p.noMatch(ctx, selector, "")
+			problem.Detail = joinFilled("\n", p.listParts(k.partsInScope()), problem.Detail)
+			problems = append(problems, problem)
 		}
 		units = append(units, slices.DeleteFunc(found, func(u *Unit) bool {
 			named := pattern.IsLiteral() && pattern.Base == u.Dir && selector != "."

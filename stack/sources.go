@@ -146,7 +146,7 @@ func (in *staticConfig) staticFactsAt(ctx context.Context, root string) *staticF
 	config, evaluated := *in.Config, *in.Inspection
 	config.Source = Source{Dir: root, Subdir: in.Config.Source.Subdir}
 	evaluated.Config = &config
-	local := &staticConfig{Inspection: &evaluated, unit: u}
+	local := &staticConfig{Inspection: &evaluated, unit: u, fetched: true, withheld: u.Withheld(ctx)}
 	read := *u.staticFacts(ctx)
 	if !filepath.IsLocal(filepath.Join(".", config.Source.Subdir)) || !isDir(local.sourceDir()) {
 		read.faults = Problems{{Unit: u.Path, Position: in.SourceAt, Summary: fmt.Sprintf("The source has no folder %q", config.Source.Subdir), Detail: "Check what follows its //."}}
@@ -162,7 +162,7 @@ func (in *staticConfig) staticFactsAt(ctx context.Context, root string) *staticF
 	if local.module == nil {
 		return &read
 	}
-	local.locateState(&read)
+	local.locateState(ctx, &read)
 	read.outputs = local.module.Outputs()
 	for _, rule := range p.rules {
 		if local.whole {

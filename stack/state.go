@@ -2,6 +2,7 @@ package stack
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"os"
 	"slices"
@@ -14,7 +15,7 @@ import (
 )
 
 // locateState works out where the unit keeps its state.
-func (in *staticConfig) locateState(s *staticFacts) {
+func (in *staticConfig) locateState(ctx context.Context, s *staticFacts) {
 	if in.Err != nil || in.isUnknown("remote_state") {
 		return
 	}
@@ -37,6 +38,7 @@ func (in *staticConfig) locateState(s *staticFacts) {
 	case declared == nil && (in.module == nil || !in.whole):
 		return
 	}
+	in.withholdNames(ctx, s, location.Config{Kind: kind, Settings: settings, Workspace: given.Env["TF_WORKSPACE"], Dir: given.Dir, Getenv: getenv(given)}, given)
 	settled := kind == "" || in.completeBackend(kind, settings, given)
 	s.localState = kind == "" || kind == "local"
 	s.workspace = given.Env["TF_WORKSPACE"]

@@ -28,6 +28,10 @@ type staticConfig struct {
 	// from unknown values, and no hook or copy rule can add or remove one.
 	whole  bool
 	faults Problems
+	// withheld are the command line's values of -backend-config that the unit does not get.
+	withheld []string
+	// fetched says that the module is read from a download. What is withheld stays as it was without it.
+	fetched bool
 }
 
 func (u *Unit) staticConfig(ctx context.Context) *staticConfig {
@@ -135,6 +139,9 @@ type staticFacts struct {
 	stateAt    Position
 	stateSure  bool // no argument or hook can move it
 	localState bool
+	// ownName is what names the state without the command line; "" if nothing does, or the command line does not.
+	ownName  string
+	withheld []string
 }
 
 // mockNames is a dependency's mocks without their values.
@@ -152,7 +159,7 @@ func (u *Unit) staticFacts(ctx context.Context) *staticFacts {
 				s.mocks[name] = mockNames{slices.Collect(maps.Keys(mocks.Values)), slices.Contains(mocks.Commands, "apply")}
 			}
 		}
-		in.locateState(s)
+		in.locateState(ctx, s)
 		if in.module == nil {
 			return s
 		}

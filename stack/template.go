@@ -10,24 +10,57 @@ import (
 
 	"github.com/stackrun/stackrun/stack/internal/glob"
 	"github.com/stackrun/stackrun/stack/internal/lang"
+	"github.com/stackrun/stackrun/stack/internal/settings"
 	"github.com/stackrun/stackrun/stack/internal/syntax"
 )
 
-// onlyMakesUnits reports whether other units are copied, generated or put together from u, which is not applied itself.
-func (s *search) onlyMakesUnits(ctx context.Context, u *Unit, f folder) bool {
+// partKind says how other units are copied, generated or put together from u; "" if it is applied itself.
+func (s *search) partKind(ctx context.Context, u *Unit, f folder) partKind {
 	p := s.project
-	// Most trees have no stack file, and are spared the search for one.
-	if p.isScaffolding(f, u.File) || len(s.stackDirs) > 0 && p.isCopied(ctx, u.Dir) {
-		return true
-	}
-	if u.Plain {
-		return false
+	switch {
+	case f.named || p.isDeclaredUnit(u.Dir):
+		return ""
+	case p.isScaffolding(f, u.File):
+		return scaffolding
+	case len(s.stackDirs) > 0 && p.isCopied(ctx, u.Dir): // most trees have no stack file, and are spared the search for one
+		return catalogEntry
+	case u.Plain:
+		return ""
 	}
 	file, err := u.open(ctx)
-	if err != nil {
-		return slices.ContainsFunc(p.problems(u.Path, err), func(fault *Problem) bool { return placeholder.MatchString(fault.Snippet) })
+	switch {
+	case err != nil && slices.ContainsFunc(p.problems(u.Path, err), func(fault *Problem) bool { return placeholder.MatchString(fault.Snippet) }):
+		return unfilled
+	case err != nil:
+		return ""
+	case p.isTemplate(u.Dir, file):
+		return template
+	case u.isOnlyIncluded(ctx, file):
+		return includedPart
 	}
-	return p.isTemplate(u.Dir, file) || u.isOnlyIncluded(ctx, file)
+	return ""
+}
+
+// stackPartKind is partKind for the stack file in a folder.
+func (p *Project) stackPartKind(ctx context.Context, f folder) partKind {
+	switch {
+	case p.isDeclaredUnit(f.dir):
+		return ""
+	case p.isScaffolding(f, filepath.Join(f.dir, lang.StackFile)):
+		return scaffolding
+	case p.isCopied(ctx, f.dir):
+		return catalogEntry
+	case p.isStackTemplate(f.dir):
+		return template
+	}
+	return ""
+}
+
+// isDeclaredUnit reports whether an empty unit block has the very folder as its label, which ends all guessing.
+func (p *Project) isDeclaredUnit(dir string) bool {
+	return slices.ContainsFunc(p.rules, func(rule settings.Rule) bool {
+		return rule.IsEmpty() && rule.Pattern.IsLiteral() && rule.Pattern.Matches(dir)
+	})
 }
 
 // scaffoldingFile marks a template of Boilerplate, which `terragrunt scaffold` uses.
@@ -87,7 +120,16 @@ func (p *Project) isCopied(ctx context.Context, path string) bool {
 	})
 	for dir := range upward(path) {
 		if sources[dir] {
-			return !p.isGenerated(path)
+			return !p.isGenerated(path) && !p.isDeclaredBetween(dir, path)
+		}
+	}
+	return false
+}
+
+func (p *Project) isDeclaredBetween(top, path string) bool {
+	for dir := range upward(path) {
+		if declared := p.isDeclaredUnit(dir); declared || dir == top {
+			return declared
 		}
 	}
 	return false

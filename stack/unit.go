@@ -73,6 +73,9 @@ type Dependency struct {
 	member *stackMember
 }
 
+// OnStack reports whether the edge is one of those that a dependency on a stack stands for.
+func (d *Dependency) OnStack() bool { return d.member != nil }
+
 // An OutputRef is a reference to one output of a dependency.
 type OutputRef = lang.OutputRef
 

@@ -118,7 +118,11 @@ func (a *app) selectUnits(ctx context.Context, s *selector, query stack.Query) (
 	if err != nil {
 		return nil, err
 	}
-	return project.Select(ctx, query)
+	selection, err := project.Select(ctx, query)
+	if err == nil {
+		a.tellOfPassedOver(ctx, selection)
+	}
+	return selection, err
 }
 
 // selectDespiteFaults is selectUnits for the commands that only show units.
@@ -127,7 +131,17 @@ func (a *app) selectDespiteFaults(ctx context.Context, s *selector, selectors []
 	if err != nil {
 		return nil, err
 	}
-	return project.SelectDespiteFaults(ctx, s.queryOrAll(selectors))
+	selection, err := project.SelectDespiteFaults(ctx, s.queryOrAll(selectors))
+	if err == nil {
+		a.tellOfPassedOver(ctx, selection)
+	}
+	return selection, err
+}
+
+func (a *app) tellOfPassedOver(ctx context.Context, selection *stack.Selection) {
+	if text := selection.PassedOver(ctx); text != "" {
+		a.messages(runner.Event{Kind: runner.Notice, Text: text})
+	}
 }
 
 // newRun selects the units of a run.
@@ -142,7 +156,11 @@ func (a *app) newRun(ctx context.Context, s *selector, options runner.Options) (
 		return nil, err
 	}
 	options.Engine = s.engine
-	return runner.New(ctx, project, options)
+	run, err := runner.New(ctx, project, options)
+	if err == nil {
+		a.tellOfPassedOver(ctx, run.Selection())
+	}
+	return run, err
 }
 
 // newRunOfOne is for a command that works on one unit: that of the path in args,

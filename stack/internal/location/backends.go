@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/url"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/stackrun/stackrun/stack/internal/glob"
@@ -15,6 +16,24 @@ const defaultWorkspace = "default"
 var backends = map[string]func(*reader) Location{
 	"local": local, "s3": s3, "gcs": gcs, "azurerm": azurerm, "remote": remote, "http": http,
 	"consul": consul, "kubernetes": kubernetes, "pg": postgres, "oss": oss, "cos": cos, "oci": oci,
+}
+
+// namingSettings tell one state from the others in its store.
+var namingSettings = map[string][]string{
+	"local": {"path"}, "s3": {"key"}, "gcs": {"prefix"}, "azurerm": {"key"}, "http": {"address", "lock_address", "unlock_address"},
+	"consul": {"path"}, "kubernetes": {"secret_suffix"}, "pg": {"schema_name", "table_name"}, "oss": {"prefix", "key"}, "cos": {"prefix", "key"}, "oci": {"key"},
+}
+
+// NamesState reports whether a setting of a kind of backend names one state, as against the store of many.
+func NamesState(kind, setting string) bool { return slices.Contains(namingSettings[kind], setting) }
+
+// Name returns the values of the settings that name the state, as one text; "" if none is set.
+func (c Config) Name() string {
+	var name string
+	for _, setting := range namingSettings[c.Kind] {
+		name += settingText(c.Settings, setting)
+	}
+	return name
 }
 
 // Of locates a state. It returns the zero Location for a backend that it does not know.
@@ -128,7 +147,10 @@ func remote(r *reader) Location {
 
 func http(r *reader) Location {
 	text, query, _ := strings.Cut(r.required("address", "TF_HTTP_ADDRESS"), "?")
-	key := "//" + withoutUser(text)
+	key, hasSlash := strings.CutSuffix("//"+withoutUser(text), "/")
+	if hasSlash { // most servers make nothing of it
+		query = "/" + query
+	}
 	return Location{Key: key, Pattern: Pattern(key), server: []coordinate{{value: query, loose: true}}}
 }
 
@@ -158,7 +180,7 @@ func kubernetes(r *reader) Location {
 func postgres(r *reader) Location {
 	database, schema := unknown, r.text("schema_name", "PG_SCHEMA_NAME")
 	if u, err := url.Parse(r.text("conn_str", "PG_CONN_STR")); err == nil && u.Host != "" && len(u.Path) > 1 {
-		database = u.Host + u.Path
+		database = strings.TrimSuffix(u.Host, ":5432") + u.Path
 		schema = cmp.Or(schema, "terraform_remote_state")
 	}
 	table := cmp.Or(schema, unknown) + "." + cmp.Or(r.text("table_name", "PG_TABLE_NAME"), "states") + "/"
