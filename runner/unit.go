@@ -3,9 +3,11 @@ package runner
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/site"
 	"github.com/stackrun/stackrun/runner/internal/supply"
@@ -108,9 +110,17 @@ func (r *Run) visit(ctx context.Context, u *unit, e *evaluation, use site.Use, w
 	return r.visitLocked(ctx, u, e, use, work)
 }
 
+// flagsFor returns the command line's flags, less those that name another unit's state.
+func (r *Run) flagsFor(ctx context.Context, u *unit) engine.Flags {
+	withheld := u.Withheld(ctx)
+	return slices.DeleteFunc(slices.Clone(r.mode.flags), func(flag engine.Flag) bool {
+		return flag.Name == "backend-config" && slices.Contains(withheld, flag.Value)
+	})
+}
+
 func (r *Run) visitLocked(ctx context.Context, u *unit, e *evaluation, use site.Use, work func(*site.Site) error) error {
 	defer u.activity.closeLog()
-	spec := site.Spec{Unit: u.Unit, Config: e.config, Use: use, Command: e.command, Flags: r.mode.flags, Selected: u.runs, Watcher: u.activity}
+	spec := site.Spec{Unit: u.Unit, Config: e.config, Use: use, Command: e.command, Flags: r.flagsFor(ctx, u), Selected: u.runs, Watcher: u.activity}
 	if use == site.ForState {
 		spec.Command = r.mode.reading.command // whose variables may choose the state
 	}

@@ -31,7 +31,7 @@ const (
 	// OutputNotKnown is absent from the state of a producer whose module cannot be read.
 	OutputNotKnown
 	ProbeFailed
-	// NoOutputs is a fault only with AllowMocks, as it is under Terragrunt.
+	// NoOutputs is a fault only with AllowMocks, as it is under Terragrunt, which leaves such a unit of a stack out.
 	NoOutputs
 )
 
@@ -82,7 +82,7 @@ func (c *choice) vet() Decision {
 			return Decision{Fault: &Fault{Kind: Undeclared, At: ref.At, Output: ref.Name}}
 		}
 	}
-	if c.AllowMocks && c.Verify && c.edge.Kind == stack.Outputs && !c.whollyMocked && len(c.declared) == 0 {
+	if c.AllowMocks && c.Verify && c.edge.Kind == stack.Outputs && !c.edge.OnStack() && !c.whollyMocked && len(c.declared) == 0 {
 		return Decision{Fault: &Fault{Kind: NoOutputs, At: c.edge.At}}
 	}
 	return c.settleAbsent(missing)
