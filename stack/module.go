@@ -63,6 +63,15 @@ func moduleError(dir string, err error) error {
 // Outputs lists the names of the declared outputs, sorted.
 func (m *Module) Outputs() []string { return m.module.Outputs() }
 
+// Declares reports whether the module has a variable of that name.
+func (m *Module) Declares(variable string) bool {
+	return slices.ContainsFunc(m.module.Variables(), func(v *tfmod.Variable) bool { return v.Name == variable })
+}
+
+// ChildSeesFolder reports whether a child module may use path.cwd or abspath, and so plan other values in a
+// scratch copy than in the working directory. [WithFolderName] mends that for the root module alone.
+func (m *Module) ChildSeesFolder() bool { return m.module.ChildSeesFolder() }
+
 // Has reports whether a -target address may exist: it is false only if it certainly does not.
 func (m *Module) Has(address string) bool { return m.module.Has(address) }
 

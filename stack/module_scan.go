@@ -32,3 +32,9 @@ func ScanModule(list func(dir string) map[string]ModuleFile, inputs map[string]c
 	}
 	return ModuleScan{scan.Backend.Kind, scan.Backend.Settings, scan.Outside}
 }
+
+// WithFolderName gives those of a root module's files, by name, that have to change so that path.cwd and abspath,
+// in a folder named actual, give what they would in one beside it named shown. Lines keep their numbers.
+func WithFolderName(files map[string]ModuleFile, actual, shown string) map[string][]byte {
+	return parsedModuleFiles.WithFolderName(files, actual, shown)
+}

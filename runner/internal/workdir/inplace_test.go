@@ -85,6 +85,20 @@ resource "terraform_data" "this" { input = "${module.m.x} ${local.value}" }`)
 	})
 }
 
+func TestScratchGivesTheRootModuleItsUsualPaths(t *testing.T) {
+	onBothEngines(t, func(tr *tree, engine func(string, ...string) string) {
+		const replaced = `output "replaced" { value = "in ${basename(path.cwd)}" }`
+		tr.write("m/a ${é}/main.tf", "output \"native\" {\r\n  value = [abspath(path.root), abspath(\r\n\"${abspath(path.cwd)}/x\")]\r\n}\r\n",
+			"m/a ${é}/more.tf.json", `{"output": {"json": {"value": "${basename(abspath(path.module))}"}}}`, "m/a ${é}/replaced.tf", replaced)
+		dir := tr.prepare("u", tr.config("m//a ${é}"))
+		engine(dir.Path, "apply", "-auto-approve")
+		scratch, remove, err := dir.Scratch(map[string][]byte{"replaced.tf": []byte(replaced + "\n")})
+		check(err)
+		defer remove()
+		engine(scratch, "plan", "-detailed-exitcode")
+	})
+}
+
 func TestScratchIsPrivateAndSweptAfterAKill(t *testing.T) {
 	tr := newTree(t)
 	dir := tr.prepare("u", tr.config("m"))

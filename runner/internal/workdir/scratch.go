@@ -4,12 +4,15 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/stackrun/stackrun/stack"
 )
 
 // maxScratch bounds the scratch folders of one directory, so that leftovers are found without listing its parent.
@@ -39,11 +42,24 @@ func (d *Dir) Scratch(replace map[string][]byte) (path string, remove func(), er
 		_ = os.RemoveAll(path) // what is left is swept later
 		held.Close()
 	})
-	if err := fillScratch(path, d.Path, replace); err != nil {
+	if err := fillScratch(path, d.Path, d.hidingName(path, replace)); err != nil {
 		remove()
 		return "", nil, err
 	}
 	return path, remove, nil
+}
+
+// hidingName adds the changes that keep the twin's name out of the root module's values.
+func (d *Dir) hidingName(twin string, replace map[string][]byte) map[string][]byte {
+	files, all := map[string]stack.ModuleFile{}, map[string][]byte{}
+	for _, name := range namesIn(d.Path) {
+		files[name] = stack.ModuleFile{Path: filepath.Join(d.Path, name)}
+	}
+	for name, contents := range replace {
+		files[name], all[name] = stack.ModuleFile{Contents: contents}, contents
+	}
+	maps.Copy(all, stack.WithFolderName(files, filepath.Base(twin), filepath.Base(d.Path)))
+	return all
 }
 
 func fillScratch(path, original string, replace map[string][]byte) error {

@@ -206,3 +206,15 @@ func TestRunsLocalExec(t *testing.T) {
 		equal(t, code, m.RunsLocalExec(), want)
 	}
 }
+
+func TestChildSeesFolder(t *testing.T) {
+	for child, want := range map[string]bool{
+		`locals { a = path.module }`:                    false,
+		`locals { a = "${path.cwd}/x" }`:                true,
+		`locals { a = basename(abspath(path.root)) }`:   true,
+		`module "far" { source = "example.com/a/b/c" }`: true,
+	} {
+		m := read(t, files{"main.tf": "locals { a = path.cwd }\nmodule \"child\" { source = \"./child\" }", "child/main.tf": child})
+		equal(t, child, m.ChildSeesFolder(), want)
+	}
+}

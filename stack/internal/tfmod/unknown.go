@@ -105,16 +105,24 @@ func (f *file) redirections(values map[string]cty.Value) []edit {
 			top.eachAttribute(func(_ *block, _ string, a *attribute) { edits = append(edits, redirect(a.expr, values)...) })
 		}
 	}
+	outsideRules := func(t template) bool {
+		return !slices.ContainsFunc(rules, func(r edit) bool { return r.start <= t.rng.Start.Byte && t.rng.Start.Byte < r.end })
+	}
+	inTemplates := f.templateEdits(outsideRules, func(e hclsyntax.Expression) []edit { return redirect(e, values) })
+	return slices.Concat(edits, inTemplates, rules)
+}
+
+// templateEdits replaces the chosen strings of a JSON file in which change finds something to edit.
+func (f *file) templateEdits(chosen func(template) bool, change func(hclsyntax.Expression) []edit) []edit {
+	var edits []edit
 	for _, t := range f.templates {
-		expr, _ := hclsyntax.ParseTemplate([]byte(t.text), f.name, hcl.InitialPos)
-		inner := redirect(expr, values)
-		inRule := slices.ContainsFunc(rules, func(r edit) bool { return r.start <= t.rng.Start.Byte && t.rng.Start.Byte < r.end })
-		if len(inner) > 0 && !inRule {
+		expr, _ := hclsyntax.ParseTemplate([]byte(t.text), f.name, hcl.InitialPos) // it has been parsed before
+		if inner := change(expr); len(inner) > 0 && chosen(t) {
 			quoted, _ := json.Marshal(string(apply([]byte(t.text), inner)))
 			edits = append(edits, edit{t.rng.Start.Byte, t.rng.End.Byte, string(quoted)})
 		}
 	}
-	return append(edits, rules...)
+	return edits
 }
 
 func redirect(e hclsyntax.Expression, values map[string]cty.Value) []edit {
