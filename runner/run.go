@@ -124,7 +124,8 @@ type Run struct {
 	// warnings are for whoever is asked to approve the run.
 	warnings []string
 	// fitsMemory says that the caller has left the number of jobs open.
-	fitsMemory bool
+	fitsMemory   bool
+	memoryNotice sync.Once
 	// reachesOutside says that a selected unit lies outside the working directory.
 	reachesOutside bool
 

@@ -3,10 +3,8 @@ package runner
 import (
 	"context"
 	"errors"
-	"sync"
+	"fmt"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/stackrun/stackrun/dag"
 	"github.com/stackrun/stackrun/runner/internal/journal"
@@ -92,11 +90,10 @@ func (r *Run) fitToMemory(schedule *dag.Schedule) (stop func()) {
 		defer budget.UnitEnded()
 		return do(ctx, path)
 	}
-	tell := sync.OnceFunc(func() { r.notice("", "memory is short, so fewer units run at once; -j sets their number") })
 	schedule.Room = func(running int) bool {
 		room := budget.Room(running)
 		if !room {
-			tell()
+			r.memoryNotice.Do(func() { r.notice("", "memory is short, so fewer units run at once; -j sets their number") })
 		}
 		return room
 	}
@@ -152,10 +149,16 @@ func (r *Run) takeTurn(ctx context.Context, u *unit, p *pass) error {
 
 // inParallel calls work for each item, in no order and within the run's jobs.
 func inParallel[T any](r *Run, items []T, work func(T)) {
-	var group errgroup.Group
-	group.SetLimit(r.options.Jobs)
-	for _, item := range items {
-		group.Go(func() error { work(item); return nil })
+	var graph dag.Graph
+	byName := map[string]T{}
+	for i, item := range items {
+		name := fmt.Sprintf("%09d", i) // tasks start in the order of their names
+		graph.Add(name)
+		byName[name] = item
 	}
-	_ = group.Wait() // no call fails
+	schedule := dag.Schedule{Jobs: r.options.Jobs, Do: func(_ context.Context, name string) error { work(byName[name]); return nil }}
+	if r.fitsMemory && len(items) > 1 {
+		defer r.fitToMemory(&schedule)()
+	}
+	_ = graph.Run(context.Background(), schedule) // a graph without edges has no cycle
 }

@@ -1,7 +1,10 @@
 package providers
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -73,8 +76,27 @@ func (d Driver) Run(ctx context.Context, args []string, stdio *engine.Stdio) err
 		return d.run(ctx, State, "", args, func(s engine.Session) error { return s.Run(ctx, args, stdio) })
 	case is("validate") && stdio == nil:
 		return d.validate(ctx, args)
+	case is("show") && stdio != nil && stdio.In == nil && strings.HasSuffix(args[len(args)-1], ".tfplan"):
+		return d.showText(ctx, args, *stdio)
 	}
 	return d.Session.Run(ctx, args, stdio)
+}
+
+// showText holds its output back, as validate does.
+func (d Driver) showText(ctx context.Context, args []string, stdio engine.Stdio) error {
+	var out, complaints bytes.Buffer
+	file := args[len(args)-1]
+	if !filepath.IsAbs(file) {
+		file = filepath.Join(d.Dir, file)
+	}
+	err := d.run(ctx, Show, file, args, func(s engine.Session) error {
+		out.Reset()
+		complaints.Reset()
+		return s.Run(ctx, args, &engine.Stdio{Out: &out, Err: &complaints})
+	})
+	_, outErr := out.WriteTo(stdio.Out)
+	_, complaintsErr := complaints.WriteTo(stdio.Err)
+	return cmp.Or(err, outErr, complaintsErr)
 }
 
 // validate holds its output back, since that is its result, and it may run twice.

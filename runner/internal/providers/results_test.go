@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/stackrun/stackrun/runner/internal/engine"
 )
 
 const thing = `resource "probe_thing" "a" {}` + "\n"
@@ -205,4 +207,16 @@ func TestStepsThatRunThePlainWay(t *testing.T) {
 	check(os.WriteFile(u.path("cli.tfrc"), []byte("provider_installation {\n  dev_overrides {}\n}\n"), 0o600))
 	u.session.Env["TF_CLI_CONFIG_FILE"] = "cli.tfrc"
 	u.explained("dev_overrides", Validate)
+}
+
+func TestPlanTextIsServed(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, "tofu")
+	u := m.unit(thing)
+	u.served(Plan)
+	m.counts(2, 1)
+	check(os.Rename(u.path("plan"), u.path("saved.tfplan")))
+	d := Driver{Session: u.session, Service: m.service, Module: u.module(), Explain: func(reason string) { t.Error(reason) }}
+	m.contains(must(engine.PlanText(t.Context(), d, "saved.tfplan", nil)), "probe_thing.a will be created")
+	m.counts(0, 0)
 }

@@ -52,7 +52,7 @@ func TestAWSThroughTheProxy(t *testing.T) {
 			p.write("app/terragrunt.hcl", "")
 			p.write("app/main.tf", code+fmt.Sprintf(`resource "aws_cloudwatch_log_group" "old" { name = %q }`, p.bucket))
 			served(applyAll, 0)
-			served("output app", 0, "us-west-2+eu-west-1")
+			p.run("output app", 0, "us-west-2+eu-west-1")
 
 			// Only the remote state knows of the log group now, and then only the saved plan.
 			newCheckout := func() {
