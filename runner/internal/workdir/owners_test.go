@@ -9,8 +9,8 @@ import (
 )
 
 // applied gives a unit a state in its working directory, and returns that.
-func (t *tree) applied(unit, source string) string {
-	dir := t.prepare(unit, t.config(source)).Path
+func (t *tree) applied(unit string) string {
+	dir := t.prepare(unit, t.config("m")).Path
 	t.write(t.at(dir, defaultState), stateText("a", 1))
 	return dir
 }
@@ -28,7 +28,7 @@ func TestCopyAndRenameGiveTheStateToOneUnit(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			tr := newTree(t)
-			original := tr.applied("u", "m")
+			original := tr.applied("u")
 			tr.copy("u", "far/away/eu")
 			tr.move("u", "us")
 			ofCopy, ofRenamed := tr.inherited("far/away/eu", original), tr.inherited("us", original)
@@ -47,7 +47,7 @@ func TestCopyAndRenameGiveTheStateToOneUnit(t *testing.T) {
 
 func TestKnownCopyDoesNotHoldUpARename(t *testing.T) {
 	tr := newTree(t)
-	tr.applied("u", "m")
+	tr.applied("u")
 	tr.copy("u", "eu")
 	tr.expect(tr.prepare("eu", tr.config("m")).Path, defaultState, absent)
 	tr.move("u", "us")
@@ -57,7 +57,7 @@ func TestKnownCopyDoesNotHoldUpARename(t *testing.T) {
 
 func TestCopyOfARenamedUnitStartsEmpty(t *testing.T) {
 	tr := newTree(t)
-	tr.applied("u", "m")
+	tr.applied("u")
 	tr.move("u", "us")
 	tr.prepare("us", tr.config("m"))
 	tr.copy("us", "eu")
@@ -89,7 +89,7 @@ func TestCopyAndRenameWithAStateOutsideTheUnit(t *testing.T) {
 func TestCopyOfAUnitWithAnotherFileName(t *testing.T) {
 	tr := newTree(t)
 	tr.move("u/terragrunt.hcl", "u/prod.hcl")
-	tr.applied("u/prod.hcl", "m")
+	tr.applied("u/prod.hcl")
 	tr.copy("u", "v")
 	tr.expect(tr.prepare("v/prod.hcl", tr.config("m")).Path, defaultState, absent)
 	tr.copy("u", "w")
