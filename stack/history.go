@@ -97,7 +97,11 @@ func (p *Project) baseOf(ctx context.Context, ref string) (string, error) {
 
 // at returns the project as a commit had it.
 func (p *Project) at(ctx context.Context, commit string) (*Project, error) {
-	return p.past(commit, func(prefix string) error {
+	return p.past(commit, p.exporter(ctx, commit))
+}
+
+func (p *Project) exporter(ctx context.Context, commit string) func(prefix string) error {
+	return func(prefix string) error {
 		checkout, err := p.checkout(ctx)
 		if err != nil {
 			return err
@@ -110,7 +114,7 @@ func (p *Project) at(ctx context.Context, commit string) (*Project, error) {
 			err = errors.Join(err, p.lend(ctx, prefix, path))
 		}
 		return errors.Join(err, linkAround(prefix, checkout.Top))
-	})
+	}
 }
 
 // past opens, once for each key, the project that write puts below a new prefix.

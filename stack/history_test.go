@@ -103,6 +103,13 @@ func TestFormersWithAndWithoutHistory(t *testing.T) {
 		return strings.Join(keys, ", ")
 	}
 	tr.move("db", "data/pg")
+	s := tr.pick("data/pg", stack.Query{})
+	_, err := s.Project.Select(t.Context(), removed()) // which must leave a former unit its edges
+	tr.must(err)
+	for former, err := range s.Units[0].Formers(t.Context(), stack.Query{}) {
+		tr.must(err)
+		equal(t, len(former.Unit.Dependencies), 1)
+	}
 	equal(t, formers(), "db true")
 	equal(t, len(tr.pick(".", removed()).Units)+len(tr.pick(".", stack.Query{ChangedSince: "HEAD"}).Removed), 0)
 	tr.commit()

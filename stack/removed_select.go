@@ -33,7 +33,8 @@ func (p *Project) selectRemoved(ctx context.Context, q Query) (*Selection, error
 	if r.base, err = p.baseOf(ctx, q.ChangedSince); err != nil {
 		return nil, err
 	}
-	if r.past, err = p.at(ctx, r.base); err != nil {
+	// A copy of its own, since it takes the edges from the units that remain, whose former selves need them.
+	if r.past, err = p.past("removed since "+r.base, p.exporter(ctx, r.base)); err != nil {
 		return nil, err
 	}
 	r.past.loading.Lock()

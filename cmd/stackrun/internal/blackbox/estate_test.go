@@ -118,6 +118,7 @@ func (e estate) cloned() estate {
 func (e estate) applyKilledAfter(pushes int) {
 	e.Helper()
 	cmd := e.script(fmt.Sprintf(`: >$EVENTS.pushes; echo $$ >$EVENTS.pid; KILL_AFTER=%d exec stackrun apply --all --auto-approve`, pushes))
+	cmd.Env = append(cmd.Env, "TMPDIR="+e.TempDir()) // for what it cannot clean up
 	if out, _ := cmd.CombinedOutput(); cmd.ProcessState.Exited() {
 		e.Fatalf("the apply was not killed after %d pushes:\n%s", pushes, out)
 	}
