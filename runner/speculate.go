@@ -205,7 +205,11 @@ func (m *planner) label(ctx context.Context, d *draft, remote remoteStates) erro
 	if hookMayMatter {
 		notes = append(notes, "a hook needs that, and may change the plan")
 	}
-	if !d.isWhole() || hookMatters || len(truth.mocked) > 0 || !truth.plannable() {
+	misnamed := (len(p.UnknownVariables()) > 0 || remote.files != nil) && p.Module.ChildSeesFolder()
+	if misnamed {
+		notes = append(notes, "planned in a scratch folder, whose name a child module may use")
+	}
+	if !d.isWhole() || hookMatters || misnamed || len(truth.mocked) > 0 || !truth.plannable() {
 		uncertain = outputs
 	}
 	d.deferred = strings.Join(notes, "; ")

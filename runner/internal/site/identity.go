@@ -51,7 +51,7 @@ var backendVariables = map[string][]string{
 func (s *Site) Identity(ctx context.Context) (states.Identity, error) {
 	chosen, certain := s.backendInFiles()
 	if !certain {
-		if err := s.mend(ctx, func() error { return s.initialize(ctx) }); err != nil {
+		if err := s.Initialized(ctx, nothing); err != nil {
 			return states.Identity{}, err
 		}
 		var err error

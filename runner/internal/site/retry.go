@@ -92,7 +92,7 @@ func (s *Site) ignore(rule stack.Ignore, cause error) error {
 
 // Initialized runs action in an initialized directory, mending what it can.
 func (s *Site) Initialized(ctx context.Context, action func() error) error {
-	return s.mend(ctx, func() error {
+	return s.mend(func() error {
 		if err := s.initialize(ctx); err != nil {
 			return err
 		}
@@ -101,7 +101,7 @@ func (s *Site) Initialized(ctx context.Context, action func() error) error {
 }
 
 // mend tries once more after each kind of failure that stackrun can mend.
-func (s *Site) mend(ctx context.Context, action func() error) error {
+func (s *Site) mend(action func() error) error {
 	var initAgain, freshCredentials, planAgain bool
 	for {
 		err := action()

@@ -36,7 +36,7 @@ func (s *Site) selectWorkspaceByHooks(ctx context.Context) error {
 	if len(suspects) == 0 || s.env["TF_WORKSPACE"] != "" {
 		return nil
 	}
-	if err := s.mend(ctx, func() error { return s.initialize(ctx) }); err != nil {
+	if err := s.Initialized(ctx, nothing); err != nil {
 		return err
 	}
 	if !slices.ContainsFunc(suspects, mentionsWorkspace) {
