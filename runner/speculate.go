@@ -8,7 +8,6 @@ import (
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
-	"github.com/stackrun/stackrun/runner/internal/planstore"
 	"github.com/stackrun/stackrun/stack"
 )
 
@@ -177,57 +176,4 @@ func (m *planner) withoutPlan(ctx context.Context, failed *draft, reason string)
 	}
 	failed.discard()
 	return d
-}
-
-// label says whether a plan is final, and what it promises consumers.
-func (m *planner) label(ctx context.Context, d *draft, remote remoteStates) error {
-	p := m.site
-	truth, standIn := p.inputs.truth, p.inputs.standIn()
-	outputs := p.Module.Outputs()
-	var notes, uncertain []string
-	hookMayMatter, hookMatters := p.inputs.awaitedHooks()
-	if unknown := p.UnknownVariables(); len(unknown) > 0 || standIn != nil || len(truth.awaitedStates) > 0 || hookMayMatter {
-		notes = append(notes, truth.waitsFor())
-		uncertain = p.Module.OutputsFrom(slices.Concat(p.inputs.replaced, intersection(unknown, p.Module.ProviderVariables())), len(truth.awaitedStates) > 0 && !remote.exact)
-	}
-	if d.deferred != "" {
-		notes = append(notes, d.deferred)
-	}
-	switch {
-	case standIn != nil:
-		notes = append(notes, standIn.standInNote())
-	case len(truth.mocked) > 0:
-		notes = append(notes, truth.standInNote())
-	}
-	if len(truth.awaitedStates) > 0 && !remote.exact {
-		notes = append(notes, "planned with the present values")
-	}
-	if hookMayMatter {
-		notes = append(notes, "a hook needs that, and may change the plan")
-	}
-	misnamed := (len(p.UnknownVariables()) > 0 || remote.files != nil) && p.Module.ChildSeesFolder()
-	if misnamed {
-		notes = append(notes, "planned in a scratch folder, whose name a child module may use")
-	}
-	if !d.isWhole() || hookMatters || misnamed || len(truth.mocked) > 0 || !truth.plannable() {
-		uncertain = outputs
-	}
-	d.deferred = strings.Join(notes, "; ")
-
-	if !d.hasChanges() && len(uncertain) == 0 {
-		if !p.Partial() {
-			d.offer = &offer{}
-		}
-		return nil
-	}
-	if d.details == nil {
-		if err := m.run.readInFull(ctx, p, d); err != nil {
-			return err
-		}
-	}
-	known := m.unit.knownState()
-	d.offer = &offer{Offer: planstore.Offer{Planned: d.details.Outputs, Declared: outputs, Changed: d.details.ChangedOutputs,
-		New: known != nil && !known.Exists(), Partial: p.Partial()}}
-	d.offer.makeUnknown(uncertain)
-	return nil
 }
