@@ -246,11 +246,11 @@ func (u *unit) plain(verb Verb, flags ...string) (string, error) {
 	return runEngine(u.Context(), u.session, slices.Concat(commands[verb], flags)...)
 }
 
-// failsAsPlain returns the error, which must be the plain engine's.
-func (u *unit) failsAsPlain(verb Verb) string {
+// planFailsAsPlain returns the error, which must be the plain engine's.
+func (u *unit) planFailsAsPlain() string {
 	u.Helper()
-	_, got := u.try(verb)
-	_, want := u.plain(verb)
+	_, got := u.try(Plan)
+	_, want := u.plain(Plan)
 	if _, ok := errors.AsType[*engine.Error](got); !ok || want == nil || got.Error() != want.Error() {
 		u.Fatalf("through the proxy: %v\nthe engine alone: %v", got, want)
 	}

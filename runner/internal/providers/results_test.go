@@ -112,9 +112,9 @@ func TestProviderThatMustBeAskedForItsSchema(t *testing.T) {
 func TestErrorsAreThePlainEngines(t *testing.T) {
 	onBothEngines(t, func(m *machine) {
 		u := m.unit(`resource "probe_thinq" "a" {}`)
-		m.contains(u.failsAsPlain(Plan), `"probe_thing"`)
+		m.contains(u.planFailsAsPlain(), `"probe_thing"`)
 		u.write(`data "probe_other" "a" {}`)
-		m.contains(u.failsAsPlain(Plan), "Did you intend")
+		m.contains(u.planFailsAsPlain(), "Did you intend")
 		if u.runs != 1 {
 			m.Errorf("the plan ran %d times", u.runs)
 		}
@@ -162,13 +162,13 @@ func TestSchemaThatDependsOnTheEnvironment(t *testing.T) {
 	onBothEngines(t, func(m *machine) {
 		u := m.unit(`provider "probe" {}` + "\n" + thing)
 		delete(u.session.Env, "PROBE_TOKEN")
-		u.failsAsPlain(Plan)
+		u.planFailsAsPlain()
 		u.session.Env["PROBE_TOKEN"] = "set"
 		u.explained("depends on the environment", Plan)
 		m.nextRun()
 		u.served(Plan)
 		delete(u.session.Env, "PROBE_TOKEN")
-		m.contains(u.failsAsPlain(Plan), "token")
+		m.contains(u.planFailsAsPlain(), "token")
 	})
 }
 

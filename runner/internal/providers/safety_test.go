@@ -25,7 +25,7 @@ func TestChangedPackageIsNeverRun(t *testing.T) {
 		changed := strings.Replace(string(must(os.ReadFile(m.program))), "# /", "# !", 1)
 		check(os.WriteFile(m.program, []byte(changed), 0o755))
 		check(os.Chtimes(m.program, before.ModTime(), before.ModTime()))
-		m.contains(u.failsAsPlain(Plan), "checksums")
+		m.contains(u.planFailsAsPlain(), "checksums")
 		m.counts(0, 0)
 	})
 }
@@ -35,7 +35,7 @@ func TestLockedVersionMustSuitTheCode(t *testing.T) {
 		u := m.unit(thing)
 		code := strings.Replace(u.read("main.tf"), `/probe"`, `/probe", version = ">= 2"`, 1)
 		check(os.WriteFile(u.path("main.tf"), []byte(code), 0o644))
-		m.contains(u.failsAsPlain(Plan), "Inconsistent dependency lock file")
+		m.contains(u.planFailsAsPlain(), "Inconsistent dependency lock file")
 	})
 }
 
@@ -162,4 +162,21 @@ func TestProvidersOutliveAKilledRunAndNoLonger(t *testing.T) {
 		u.letApplyEnd()
 		m.await("the host's end", func() bool { return len(must(os.ReadDir(temporary))) == 0 })
 	})
+}
+
+func TestRunGoesOnWithoutItsHost(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, "tofu")
+	u := m.unit(thing)
+	u.served(Plan)
+	check(m.service.run(t.Context(), u.session, Step{Verb: Show, Module: u.module()}, func(session engine.Session) error {
+		var reattach map[string]struct {
+			Pid  int
+			Addr struct{ String string }
+		}
+		check(json.Unmarshal([]byte(session.Env["TF_REATTACH_PROVIDERS"]), &reattach))
+		host := reattach["example.com/test/probe"]
+		return errors.Join(must(os.FindProcess(host.Pid)).Kill(), os.RemoveAll(filepath.Dir(host.Addr.String)))
+	}))
+	m.contains(u.explained("the proxy is not running", Apply), "1 added")
 }

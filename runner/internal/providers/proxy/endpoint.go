@@ -84,7 +84,7 @@ func (e *endpoint) awaitDisconnection() {
 // close ends the processes, but for one that was never configured, and adds to the report.
 func (e *endpoint) close(interrupted bool, report *Report) {
 	e.server.Stop()
-	e.Listener.Close() // in case that Serve has not begun
+	e.Close() // the listener, in case that Serve has not begun
 	var stopping sync.WaitGroup
 	for _, p := range e.processes {
 		if p == e.shared && p.usable() {
