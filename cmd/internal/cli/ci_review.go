@@ -54,11 +54,11 @@ func (p *pushSelection) unguardedAmong(units []string) (map[string]bool, error) 
 }
 
 // reviewed returns what the units may destroy or replace: all that was shown by
-// the requests merged since the oldest commit that was tried.
-func (p *pushSelection) reviewed(ctx context.Context, units, tried []string) (map[string][]runner.Change, error) {
+// the requests merged since the oldest of the commits.
+func (p *pushSelection) reviewed(ctx context.Context, units, unsettled []string) (map[string][]runner.Change, error) {
 	var oldest string
-	if len(tried) > 0 {
-		oldest = tried[0]
+	if len(unsettled) > 0 {
+		oldest = unsettled[0]
 	}
 	commits, err := p.repository.Landed(ctx, oldest, review.MaxCommits)
 	if err != nil {

@@ -62,7 +62,7 @@ func (p *pushSelection) complete(ctx context.Context, rollout *pipeline.Rollout,
 		rollout.Removals = p.leftBehind()
 		return nil
 	}
-	if rollout.Removals, err = p.removals(ctx, start.bases); err != nil {
+	if rollout.Removals, err = p.removals(ctx, start.removedSince); err != nil {
 		return err
 	}
 	if rollout.RenamedSince, err = p.renamedSince(ctx, start.bases); err != nil {
@@ -79,7 +79,7 @@ func (p *pushSelection) complete(ctx context.Context, rollout *pipeline.Rollout,
 		return err
 	}
 	if len(rollout.Unguarded) < len(paths) {
-		rollout.Reviewed, err = p.reviewed(ctx, paths, start.tried)
+		rollout.Reviewed, err = p.reviewed(ctx, paths, start.unsettled)
 	}
 	return err
 }

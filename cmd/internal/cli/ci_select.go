@@ -118,6 +118,11 @@ type startingPoint struct {
 	tried []string
 	// bases is tried, unless a commit was named in their place.
 	bases []string
+	// unsettled is tried from the last success on. That run has used up the reviews
+	// before it, and has destroyed or kept the units that were removed.
+	unsettled []string
+	// removedSince is unsettled, unless a commit was named in its place.
+	removedSince []string
 	// everything says that a unit may be behind though it has changed since no base.
 	everything bool
 }
@@ -144,9 +149,11 @@ func (p *pushSelection) startingPoint(ctx context.Context) (start startingPoint,
 			return start, err
 		}
 	}
-	start.bases, start.everything = start.tried, p.All
+	start.unsettled = start.tried[max(slices.Index(start.tried, p.runs.LastSuccess()), 0):]
+	start.bases, start.removedSince, start.everything = start.tried, start.unsettled, p.All
 	if p.ChangedSince != "" {
 		start.bases = []string{p.ChangedSince}
+		start.removedSince = start.bases
 	}
 	if chosen {
 		return start, nil

@@ -139,6 +139,28 @@ func TestMergesThatAreTakenOverKeepTheirReviews(t *testing.T) {
 	b.wantSteps("", map[string]string{prodApp: ""})
 }
 
+func TestAnOldRunStartedAgainRevivesNoReviewAndNoRemoval(t *testing.T) {
+	b := newBranch(t)
+	first := b.api.Runs[0]
+	b.touch(devApp)
+	b.merge("db", devApp)
+	b.start(apitest.Run{Event: apitest.Push})
+	b.api.End(b.run, true)
+
+	// The unit's resources are kept: its merge is skipped, and a run by hand starts after it.
+	must(t, os.RemoveAll("env/prod"))
+	b.merge("kept", prodApp)
+	b.start(apitest.Run{Event: apitest.ByHand, Chosen: true})
+	b.wantSteps("--changed-since HEAD", map[string]string{})
+	b.api.End(b.run, true)
+
+	b.api.End(first, false) // refused by the guard
+	b.touch(devApp)
+	b.merge("nothing")
+	b.start(apitest.Run{Event: apitest.Push})
+	b.wantSteps("", map[string]string{devApp: "renamed?"})
+}
+
 func TestOnlyARunByHandAllowsWhatWasNotReviewed(t *testing.T) {
 	b := newBranch(t)
 	b.touch(devApp, prodApp)

@@ -93,6 +93,12 @@ func (h History) WhyEverything() string {
 	return ""
 }
 
+// LastSuccess returns the commit of the last run that succeeded, or "".
+func (h History) LastSuccess() string {
+	last, _ := h.lastSuccess()
+	return last.commit
+}
+
 // LastFailure returns the newest commit, other than head, whose run has failed
 // since the last success, or "".
 func (h History) LastFailure(head string) string {
