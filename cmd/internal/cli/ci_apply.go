@@ -9,10 +9,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/stackrun/stackrun/cmd/internal/pipeline"
+	"github.com/stackrun/stackrun/cmd/internal/pipeline/review"
 	"github.com/stackrun/stackrun/cmd/internal/ui"
 	"github.com/stackrun/stackrun/runner"
 )
@@ -48,6 +50,7 @@ without asking. A unit that would destroy or replace what no review showed fails
 }
 
 func (j *applyJob) run(*cobra.Command, []string) error {
+	environ := os.Environ() // with the token
 	takeToken()
 	steps, err := pipeline.Unpack(j.work, j.number)
 	if err != nil {
@@ -61,21 +64,33 @@ func (j *applyJob) run(*cobra.Command, []string) error {
 	var reports []*runner.Report
 	var outcome error
 	for _, step := range steps {
+		if outcome != nil { // this step may wait for the one that failed
+			reports = append(reports, notRun(step, runner.Blocked, "an earlier command of its job did not succeed"))
+			continue
+		}
 		var report *runner.Report
-		report, outcome = j.step(step)
-		if report != nil {
-			reports = append(reports, report)
+		if report, outcome = j.step(step); report == nil {
+			report = notRun(step, runner.Failed, outcome.Error())
 		}
-		if outcome != nil {
-			break // a later step may wait for this one
-		}
-	}
-	if len(reports) == 0 {
-		return outcome
+		reports = append(reports, report)
 	}
 	merged := ui.MergeReports(reports)
 	j.adviseRefused(merged)
+	review.Mask(merged, environ)
 	return cmp.Or(writeReports(j.reports, merged, nil), outcome)
+}
+
+// notRun stands for a step that has no report, so that the job's own leaves out no unit.
+func notRun(step pipeline.Step, status runner.Status, reason string) *runner.Report {
+	report := &runner.Report{Command: runner.Apply, Started: time.Now()}
+	if step.RemovedSince != "" {
+		report.Command, report.Removed = runner.Destroy, step.Units
+	}
+	reason, _, _ = strings.Cut(reason, "\n")
+	for _, unit := range step.Units {
+		report.Units = append(report.Units, runner.Result{Path: unit, Status: status, Reason: reason})
+	}
+	return report
 }
 
 func (j *applyJob) step(step pipeline.Step) (*runner.Report, error) {

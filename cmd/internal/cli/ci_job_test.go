@@ -63,11 +63,27 @@ func TestFromRequestToMerge(t *testing.T) {
 	work := regexp.MustCompile(`--work \w+`).FindString(succeeds(t, selectLine+"--max-jobs 1"))
 	_, log := stackrun(t, 1, "ci apply gitlab --report out/apply.json "+work)
 	wantParts(t, log, "STACKRUN_ALLOW_DESTROY: b\n")
-	report, err := ui.ReadReport("out/apply.json")
+	wantEqual(t, statusesIn(t, "out/apply.json"), map[string]runner.Status{"a": runner.Applied, "b": runner.Failed})
+	wantEqual(t, strings.Contains(read(t, "out/apply.json"), "horse"), false)
+}
+
+func statusesIn(t *testing.T, file string) map[string]runner.Status {
+	report, err := ui.ReadReport(file)
 	must(t, err)
 	statuses := map[string]runner.Status{}
 	for _, unit := range report.Units {
 		statuses[unit.Path] = unit.Status
 	}
-	wantEqual(t, statuses, map[string]runner.Status{"a": runner.Applied, "b": runner.Failed})
+	return statuses
+}
+
+func TestAJobReportsTheUnitsThatItDidNotReach(t *testing.T) {
+	b := newBranch(t)
+	must(t, os.RemoveAll("env"))
+	commit(t)
+	b.start(apitest.Run{Event: apitest.Push})
+	child := succeeds(t, selectLine+"--unguarded env/dev")
+	work := regexp.MustCompile(`removed.json" (--work \w+)`).FindStringSubmatch(child)[1]
+	fails(t, "ci apply gitlab --no-destroy --report removed.json "+work, "are not destroyed")
+	wantEqual(t, statusesIn(t, "removed.json"), map[string]runner.Status{prodApp: runner.Failed, devApp: runner.Blocked})
 }

@@ -49,6 +49,7 @@ func (p *requestPlan) run(cmd *cobra.Command, selectors []string) error {
 	if p.ChangedSince == "" || p.dir == "" {
 		return usageError(cmd, "%s needs --changed-since and --report-dir", cmd.CommandPath())
 	}
+	environ := os.Environ() // with the token
 	host := reviewHost(p.system, takeToken(), p.name)
 	request, err := host.Current()
 	if err != nil {
@@ -62,9 +63,10 @@ func (p *requestPlan) run(cmd *cobra.Command, selectors []string) error {
 	if report == nil || errors.Is(outcome, exitInterrupted) {
 		return outcome
 	}
-	report.Next = "" // the merge applies it
-	review.Mask(report, os.Environ())
-	if err := p.write(report, review.NewRecord(request, report)); err != nil {
+	report.Next = ""                            // the merge applies it
+	record := review.NewRecord(request, report) // a masked address would match nothing at the merge
+	review.Mask(report, environ)
+	if err := p.write(report, record); err != nil {
 		return err
 	}
 	p.comment(cmd.Context(), host, request, report)

@@ -238,6 +238,24 @@ func TestWithoutTheRightToComment(t *testing.T) {
 	})
 }
 
+func TestMaskFindsTheSecretsWithinAValue(t *testing.T) {
+	for variable, shown := range map[string]string{
+		`TF_VAR_secrets={"db": {"users": ["open sesame"]}}`:             `"open sesame"`,
+		`TF_VAR_passwords={ db = "open sesame" }`:                       `"open sesame"`,
+		`GOOGLE_CREDENTIALS={"private_key": "line-one-a\nline-two-b"}`:  "line-two-b",
+		`DATABASE_URL=postgres://app:open%20sesame@db.example.com/main`: "open sesame",
+		`TF_VAR_proxy=https://app:open%20sesame@example.com`:            "open%20sesame",
+		`TF_VAR_slack_webhook=https://example.com/T0/B0/abc`:            "https://example.com/T0/B0/abc",
+	} {
+		changes := []runner.Change{{Address: "a.b[" + shown + "]", Action: "delete"}}
+		report := &runner.Report{Units: []runner.Result{{Diff: shown, Changes: changes, NotDone: changes, MetaTargets: []string{shown}}}}
+		Mask(report, []string{variable})
+		if got := fmt.Sprint(report.Units); strings.Contains(got, strings.Trim(shown, `"`)) {
+			t.Errorf("%s is shown in %s", variable, got)
+		}
+	}
+}
+
 func TestMask(t *testing.T) {
 	const text = `a = "hunter2\"hunter2" b = key-line-one c = eu-west-1 d = true /home/me/infra`
 	report := &runner.Report{Error: text, Units: []runner.Result{{Diff: text, Error: text, Reason: text, Policies: []runner.PolicyResult{{Output: text}}}}}
