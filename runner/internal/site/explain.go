@@ -95,12 +95,26 @@ var (
 	complaint = regexp.MustCompile(`(?i)\b(error|failed|cannot|could not|invalid|no such|not found|denied)\b`)
 	// engineCommand is one that an engine's advice quotes or sets apart, perhaps over two lines.
 	engineCommand = regexp.MustCompile("(?m)(?:[\"'`]|^ {2,})(?:tofu|terraform)\\s+((?:init|get|providers|workspace|state|import|force-unlock|untaint|login|plan|apply)\\b(?:[ \\n][\\w=./-]+)*)(?:[\"'`]|$)")
-	placeInText   = regexp.MustCompile(`(?m)^(  on )(.+?)( line \d+)`)
+	// quotedSource is a line of the user's code, or a value, that an engine shows.
+	quotedSource = regexp.MustCompile(`(?m)^ +(?:\d+:|│).*$|running command\s+'(?s:.*?)':\s`)
+	placeInText  = regexp.MustCompile(`(?m)^(  on )(.+?)( line \d+)`)
 )
 
 // reword gives an engine's text the commands and the places that the user has.
 func (s *Site) reword(text string) string {
-	text = engineCommand.ReplaceAllStringFunc(text, func(match string) string {
+	var reworded strings.Builder
+	end := 0
+	for _, quote := range quotedSource.FindAllStringIndex(text, -1) {
+		reworded.WriteString(s.rewordCommands(text[end:quote[0]]))
+		reworded.WriteString(text[quote[0]:quote[1]])
+		end = quote[1]
+	}
+	reworded.WriteString(s.rewordCommands(text[end:]))
+	return s.rewordPlaces(reworded.String())
+}
+
+func (s *Site) rewordCommands(text string) string {
+	return engineCommand.ReplaceAllStringFunc(text, func(match string) string {
 		words := strings.Fields(engineCommand.FindStringSubmatch(match)[1])
 		indent := match[:len(match)-len(strings.TrimLeft(match, " "))]
 		switch words[0] {
@@ -114,6 +128,9 @@ func (s *Site) reword(text string) string {
 		}
 		return indent + hint.Command(append([]string{"run", s.Unit.Path, "--"}, words...)...)
 	})
+}
+
+func (s *Site) rewordPlaces(text string) string {
 	return placeInText.ReplaceAllStringFunc(text, func(match string) string {
 		parts := placeInText.FindStringSubmatch(match)
 		if fetched, ok := s.fetchedFile(parts[2]); ok {

@@ -1,7 +1,9 @@
 package site
 
 import (
+	"cmp"
 	"encoding/json"
+	"net/url"
 	"os"
 	"path"
 	"path/filepath"
@@ -22,6 +24,9 @@ func (s *Site) place(failure *engine.Error) stack.Position {
 		}
 		if fetched, ok := s.fetchedFile(d.File); ok {
 			return stack.Position{File: fetched, Line: d.Line}
+		}
+		if generate, ok := s.generatorOf(d.File); ok && generate.At.File != "" {
+			return generate.At
 		}
 		dirs := []string{s.Unit.Dir, s.dir.Path}
 		if source := s.Config.Source; source.Remote == "" {
@@ -51,30 +56,37 @@ func (s *Site) fetchedFile(file string) (string, bool) {
 		}
 	}
 	source := s.Config.Source
-	generated := false
-	for _, generate := range s.Config.Generate {
-		generated = generated || hint.Below(s.dir.Path, generate.Path) == absolute
-	}
+	_, generated := s.generatorOf(file)
 	if source.Remote == "" || generated || exists(hint.Below(s.Unit.Dir, file)) || !exists(absolute) {
 		return "", false
 	}
 	return fileInSource(source.Remote, "", path.Join(source.Subdir, file)), true
 }
 
+// generatorOf returns the block that wrote a file of the working directory.
+func (s *Site) generatorOf(file string) (stack.Generate, bool) {
+	for _, generate := range s.Config.Generate {
+		path := hint.Below(s.dir.Path, generate.Path)
+		if generate.Disable || path != hint.Below(s.dir.Path, file) {
+			continue
+		}
+		text, _ := os.ReadFile(path) // the module's own file may have been kept
+		return generate, string(text) == generate.Contents
+	}
+	return stack.Generate{}, false
+}
+
 var (
 	sourceUser   = regexp.MustCompile(`://[^/@]*@`)
 	sourceSubdir = regexp.MustCompile(`([^:/])//.*`)
-	sourceRef    = regexp.MustCompile(`(?:^|&)(?:ref|version)=([^&]*)`)
 )
 
 // fileInSource leaves out the address's credentials, and all of its query but the ref.
 func fileInSource(source, version, file string) string {
 	address, query, _ := strings.Cut(source, "?")
 	address = sourceSubdir.ReplaceAllString(sourceUser.ReplaceAllString(address, "://"), "$1")
-	if ref := sourceRef.FindStringSubmatch(query); ref != nil {
-		version = ref[1]
-	}
-	if version != "" {
+	values, _ := url.ParseQuery(query) // it keeps the pairs that it can read
+	if version = cmp.Or(values.Get("ref"), values.Get("version"), version); version != "" {
 		address += "@" + version
 	}
 	return address + "//" + file
