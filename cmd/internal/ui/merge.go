@@ -3,6 +3,7 @@ package ui
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -30,6 +31,7 @@ func MergeReports(reports []*runner.Report) *runner.Report {
 		}
 		merged.Seconds = max(merged.Seconds, r.Started.Sub(merged.Started).Seconds()+r.Seconds)
 		merged.Removed = append(merged.Removed, r.Removed...)
+		merged.Dir = cmp.Or(merged.Dir, r.Dir)
 		if r.Layers != nil {
 			merged.Layers = r.Layers
 		}
@@ -62,6 +64,25 @@ func MergeReports(reports []*runner.Report) *runner.Report {
 func CheckMergeable(reports []*runner.Report) error {
 	if commandOf(reports) != runner.Drift && hasCommand(reports, runner.Drift) {
 		return errors.New("the report of a drift check counts what was changed outside, so it cannot be added to a plan's or an apply's\nMerge the drift reports by themselves")
+	}
+	var dir string
+	var removed []string
+	for _, r := range reports {
+		removed = append(removed, r.Removed...)
+		dir = cmp.Or(dir, r.Dir)
+		if r.Dir != "" && r.Dir != dir {
+			return fmt.Errorf("the reports were made in different folders, %q and %q, where one path names different units\n"+
+				"Run every job in the same folder, or with the same -C", dir, r.Dir)
+		}
+	}
+	// Merged, they would pass for an ordinary plan, and --expect would allow the destroy's every deletion.
+	plansDestroy := func(r *runner.Report) bool {
+		stays := func(unit runner.Result) bool { return !slices.Contains(removed, unit.Path) }
+		return r.Command == runner.Plan && r.Destroying && slices.ContainsFunc(r.Units, stays)
+	}
+	plansApply := func(r *runner.Report) bool { return r.Command == runner.Plan && !r.Destroying }
+	if slices.ContainsFunc(reports, plansDestroy) && slices.ContainsFunc(reports, plansApply) {
+		return errors.New("the plan of a destroy cannot be added to the plan of an apply\nMerge the reports of `plan --destroy` by themselves")
 	}
 	return nil
 }

@@ -79,3 +79,16 @@ func TestDriftIsNotAddedToChanges(t *testing.T) {
 	wantParts(t, fmt.Sprint(CheckMergeable([]*runner.Report{retry(), job(runner.Drift, 0)})), "Merge the drift reports by themselves")
 	must(t, CheckMergeable([]*runner.Report{job(runner.Drift, 0), job(runner.Drift, 1)}))
 }
+
+func TestAMergedPlanAllowsNoMoreThanItsParts(t *testing.T) {
+	plan := func(dir string, destroying bool, removed ...string) *runner.Report {
+		r := job(runner.Plan, 0, runner.Result{Path: "db", Status: runner.Planned})
+		r.Dir, r.Destroying, r.Removed = dir, destroying, removed
+		return r
+	}
+	agreeing := []*runner.Report{plan("", false), plan("env/dev", false, "db"), plan("env/dev", true)}
+	must(t, CheckMergeable(agreeing))
+	wantParts(t, MergeReports(agreeing).Dir, "env/dev")
+	wantParts(t, fmt.Sprint(CheckMergeable([]*runner.Report{plan("env/dev", false), plan("env/prod", false)})), `"env/dev" and "env/prod"`)
+	wantParts(t, fmt.Sprint(CheckMergeable([]*runner.Report{plan(".", false), plan(".", true)})), "the plan of a destroy")
+}
