@@ -9,13 +9,18 @@ var engineCommands = []string{
 	"validate", "import", "state", "show", "refresh", "console", "taint", "untaint", "providers", "workspace", "test", "fmt", "get",
 }
 
+// sharedWithValidate are the flags that mean the same to `run` and to `validate`.
+var sharedWithValidate = []string{
+	"--all", "--with-deps", "--with-dependents", "--exclude", "--changed-since", "--feature", "--chdir", "-C", "--no-color",
+	"--engine", "--jobs", "-j", "--source-update", "--no-provider-proxy",
+}
+
 var commandAdvice = map[string]string{
 	"force-unlock":       "Run: stackrun unlock UNIT",
 	"hcl":                "Run `stackrun check` to validate, or `stackrun fmt` to format",
 	"hclfmt":             "Run: stackrun fmt",
 	"hclvalidate":        "Run: stackrun check",
 	"validate-inputs":    "Run: stackrun check",
-	"validate-all":       "Run: stackrun validate",
 	"dag":                "Run: stackrun graph --format dot",
 	"graph-dependencies": "Run: stackrun graph --format dot",
 	"find":               "Run: stackrun graph --format json",

@@ -130,7 +130,7 @@ func (l *commandLine) respellCommand(isOurs func(command string) bool) error {
 		l.words[0], l.flags = "run", append(l.flags, "--all")
 	case command == "stack" && len(l.words) > 1 && l.words[1] == "run":
 		l.words, l.flags = l.words[1:], append(l.flags, "--all")
-	case slices.Contains([]string{"plan-all", "apply-all", "destroy-all", "output-all"}, command):
+	case slices.Contains([]string{"plan-all", "apply-all", "destroy-all", "output-all", "validate-all"}, command):
 		l.words[0], l.flags = strings.TrimSuffix(command, "-all"), append(l.flags, "--all")
 	case commandAdvice[command] != "":
 		return fmt.Errorf("stackrun has no command %q\n%s", command, commandAdvice[command])
@@ -191,7 +191,7 @@ func (l *commandLine) asRun() string {
 func (l *commandLine) respellRun() {
 	l.putCommandFirst()
 	commandAfterDashes := len(l.engine) > 0 && !strings.HasPrefix(l.engine[0], "-")
-	if len(l.words) > 1 && l.words[1] == "output" && !commandAfterDashes {
+	if len(l.words) > 1 && l.words[1] == "output" && !commandAfterDashes || l.validatesAll() {
 		l.words = l.words[1:]
 		return
 	}
@@ -202,6 +202,16 @@ func (l *commandLine) respellRun() {
 	if len(l.engine) > 0 && slices.Contains(ownEngineCommands, l.engine[0]) {
 		l.words[0], l.engine = l.engine[0], l.engine[1:]
 	}
+}
+
+// validatesAll reports whether the line is `run --all validate`, with nothing that only `run` takes.
+func (l *commandLine) validatesAll() bool {
+	onlyForRun := func(word string) bool {
+		flag, _, _ := strings.Cut(word, "=")
+		return strings.HasPrefix(flag, "-") && !slices.Contains(sharedWithValidate, flag)
+	}
+	return slices.Equal(l.words, []string{"run", "validate"}) && len(l.engine) == 0 &&
+		slices.Contains(l.flags, "--all") && !slices.ContainsFunc(l.flags, onlyForRun)
 }
 
 // takeOwnFlags takes back from the engine the flags that concern the whole run.

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"fmt"
+
 	"github.com/spf13/cobra"
 
 	"github.com/stackrun/stackrun/runner"
@@ -21,7 +23,7 @@ and asks for no credentials. Without a selector it validates every unit.`,
 	}
 	a.selectionFlags(cmd, &s)
 	s.engineFlag(cmd)
-	cmd.Flags().IntVarP(&options.Jobs, "jobs", "j", runner.DefaultJobs(), "run at most `N` units at once")
+	cmd.Flags().IntVarP(&options.Jobs, "jobs", "j", 0, fmt.Sprintf("run at most `N` units at once (default: up to %d)", runner.DefaultJobs()))
 	cmd.Flags().BoolVar(&options.UpdateSource, "source-update", false, "fetch remote sources again")
 	cmd.Flags().BoolVar(&options.NoProviderProxy, "no-provider-proxy", false, "let the engines start their providers themselves")
 	format := formatFlag(cmd, "text", "json")
