@@ -44,3 +44,10 @@ func TestConstraintsAreReadAsTheEnginesDo(t *testing.T) {
 		}
 	}
 }
+
+func TestAllSpellingsOfAnAddressCount(t *testing.T) {
+	r := Request{Engine: "tofu", Providers: map[string]string{null: "", "HashiCorp/null": ">= 1", "registry.opentofu.org/" + null: "2.0.0"}}
+	if got := r.wanted(nil); len(got) != 1 || got["registry.opentofu.org/"+null] != ">= 1, 2.0.0" {
+		t.Errorf("got %q", got)
+	}
+}

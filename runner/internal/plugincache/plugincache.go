@@ -74,11 +74,13 @@ func (r Request) wanted(locked map[string]selection) map[string]string {
 	for address := range locked {
 		wanted[address] = ""
 	}
-	for address, constraints := range r.Providers {
+	for _, written := range slices.Sorted(maps.Keys(r.Providers)) {
+		address := strings.ToLower(written)
 		if strings.Count(address, "/") == 1 {
 			address = host + "/" + address
 		}
-		wanted[strings.ToLower(address)] = constraints
+		// Modules may spell one address in several ways, and the constraints of all count.
+		wanted[address] = strings.Trim(wanted[address]+", "+r.Providers[written], ", ")
 	}
 	maps.DeleteFunc(wanted, func(address, _ string) bool {
 		return strings.Count(address, "/") != 2 || !filepath.IsLocal(address) || filepath.Clean(address) != address
