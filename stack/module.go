@@ -107,16 +107,8 @@ func (m *Module) NeedsVariablesEarly() bool { return m.module.NeedsVariablesEarl
 func (m *Module) EarlyVariables() []string { return m.module.EarlyVariables() }
 
 // HasEphemeralVariables reports whether a saved plan needs variables again when it is applied.
-func (m *Module) HasEphemeralVariables() bool { return len(m.EphemeralVariables()) > 0 }
-
-// EphemeralVariables lists the root variables that may differ between a plan and its apply, sorted.
-func (m *Module) EphemeralVariables() []string {
-	return m.variablesThat(func(v *tfmod.Variable) bool { return v.Ephemeral })
-}
-
-// SensitiveVariables lists the root variables that are marked sensitive, sorted.
-func (m *Module) SensitiveVariables() []string {
-	return m.variablesThat(func(v *tfmod.Variable) bool { return v.Sensitive })
+func (m *Module) HasEphemeralVariables() bool {
+	return len(m.variablesThat(func(v *tfmod.Variable) bool { return v.Ephemeral })) > 0
 }
 
 func (m *Module) variablesThat(match func(*tfmod.Variable) bool) []string {

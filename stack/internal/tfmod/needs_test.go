@@ -115,8 +115,7 @@ module "far" {
 	m := read(t, code)
 	words(t, "before a fetch", m.EarlyVariables(), "bucket fixed late phrase ref regions")
 	words(t, "of the backend", m.BackendVariables(), "bucket")
-	words(t, "sensitive", m.SensitiveVariables(), "phrase")
-	words(t, "ephemeral", m.EphemeralVariables(), "late")
+	equal(t, "ephemeral", m.HasEphemeralVariables(), true)
 	equal(t, "encrypted", m.Encrypted(), true)
 
 	code[".terraform/modules/modules.json"] = `{"Modules": [{"Key": "far", "Dir": "far"}]}`
