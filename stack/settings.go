@@ -20,14 +20,9 @@ type Policy struct {
 // Policies returns the policies that hold for a unit of the project, in the order of stackrun.hcl.
 func (p *Project) Policies(u *Unit) []Policy {
 	path, _ := filepath.Rel(u.project.Root, u.Dir) // both are absolute
-	return p.PoliciesAt(path)
-}
-
-// PoliciesAt is [Project.Policies] for a path from [Project.Root], where no unit need be.
-func (p *Project) PoliciesAt(pathFromRoot string) []Policy {
 	var policies []Policy
 	for _, policy := range p.policies {
-		if policy.Patterns == nil || coveredBy(policy.Patterns, filepath.Join(p.Root, pathFromRoot)) {
+		if policy.Patterns == nil || coveredBy(policy.Patterns, filepath.Join(p.Root, path)) {
 			policies = append(policies, Policy{Name: policy.Name, Command: slices.Clone(policy.Command), At: p.loader.Position(policy.At)})
 		}
 	}

@@ -32,7 +32,6 @@ moved {
 	p := s.Project
 	equal(t, fmt.Sprint(p.Policies(s.Units[0])), "[{all ["+tr.path("check")+" -] stackrun.hcl:1}]")
 	equal(t, len(p.Policies(s.Units[1])), 2)
-	equal(t, len(p.PoliciesAt("env/prod/gone")), 2)
 	equal(t, fmt.Sprint(p.Moves), "[{a b stackrun.hcl:6} {b b/c stackrun.hcl:10}]")
 
 	earlier := newTree(t, "env/prod/old\n-- stackrun.hcl --\n")
