@@ -153,7 +153,12 @@ func New(ctx context.Context, project *stack.Project, options Options) (*Run, er
 		return nil, err
 	}
 	r.project.LimitStackFetches(options.Timeout)
-	if r.selection, err = r.project.Select(ctx, r.options.Query); err != nil {
+	loading := r.newActivity("", "")
+	loading.await("the units' files and the stacks' sources")
+	stop := loading.watch()
+	r.selection, err = r.project.Select(ctx, r.options.Query)
+	stop()
+	if err != nil {
 		return nil, err
 	}
 	for _, selected := range r.selection.Units {
