@@ -65,6 +65,12 @@ func TestRemovedUnitsThatAreRefused(t *testing.T) {
 		{fixed, func(tr tree) { tr.git("rm", "-rq", "app"); tr.write("net/r.tf", reader) }, "net/r.tf:1: The unit still reads app"},
 		{fixed, func(tr tree) { tr.git("mv", "app", "web") }, "belongs to web"},
 		{keyedS3, func(tr tree) { tr.must(os.Rename(tr.path("app"), tr.path("web"))) }, "renamed to web"},
+		{keyedS3, func(tr tree) { tr.git("sparse-checkout", "set", "net") }, "the checkout is sparse"},
+		{keyedS3, func(tr tree) { tr.git("rm", "-rq", "app"); tr.write("live/terragrunt.stack.hcl", "unit {") }, "live/terragrunt.stack.hcl:1"},
+		{keyedS3, func(tr tree) {
+			tr.git("mv", "app", "web")
+			tr.write("stackrun.hcl", "moved {\n from = \"app\"\n to = \"typo\"\n}\n")
+		}, "renamed to web"},
 		{"backend = \"local\"\nconfig = {}", func(tr tree) { tr.git("rm", "-rq", "app") }, "Its state was local"},
 	} {
 		tr := keyedTree(t, c.backend)
@@ -75,6 +81,17 @@ func TestRemovedUnitsThatAreRefused(t *testing.T) {
 			equal(t, paths(tr.pick(".", removed("app")).Units), "app")
 		}
 	}
+}
+
+func TestARootModuleThatIsOnlyPassedOverIsNotRemoved(t *testing.T) {
+	tr := newTree(t, "-- .gitignore --\n")
+	for _, dir := range []string{"kept", "gone"} {
+		tr.write(dir+"/main.tf", fmt.Sprintf("terraform {\nbackend \"s3\" {\nbucket = \"b\"\nkey = %q\n}\n}\n", dir))
+	}
+	tr.commit()
+	tr.git("rm", "-rq", "gone")
+	tr.write("first/terragrunt.hcl", "")
+	equal(t, paths(tr.pick(".", removed()).Units), "gone")
 }
 
 func TestAMovedUnitIsNoRenameOfALookalike(t *testing.T) {

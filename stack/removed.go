@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/stackrun/stackrun/stack/internal/git"
+	"github.com/stackrun/stackrun/stack/internal/glob"
 	"github.com/stackrun/stackrun/stack/internal/lang"
 	"github.com/stackrun/stackrun/stack/internal/tfmod"
 )
@@ -35,6 +36,57 @@ func (p *Project) removedUnits(ctx context.Context, changes *git.Changes) []stri
 	}
 	removed = slices.Concat(removed, p.removedPlainUnits(ctx, changes, modules), p.droppedComponents(ctx, changes))
 	return slices.DeleteFunc(removed, func(dir string) bool { return p.movedTo(ctx, dir) != nil })
+}
+
+// keepsItsFiles reports whether what made a past unit one is still there. Then nobody has deleted
+// it, though it may not count as a unit any more: a root module ceases to when the project gets a unit file.
+func (u *Unit) keepsItsFiles() bool {
+	h := &u.project.history
+	if u.project.originOf(u.Dir) != nil {
+		return false // a stack file leaves its folders behind
+	}
+	if !u.Plain {
+		return exists(h.real(u.File))
+	}
+	f, _ := h.present.readFolder(h.real(u.Dir)) // checkWhole reports one that cannot be read
+	return f.hasModule
+}
+
+// checkWhole refuses a project of which a part cannot be seen. Its units would be taken
+// for removed ones, and nobody could tell what they read.
+func (p *Project) checkWhole(ctx context.Context, gone []*Unit) error {
+	checkout, err := p.checkout(ctx)
+	if err != nil {
+		return err
+	}
+	skipped, err := checkout.Skipped(ctx)
+	if err != nil {
+		return err
+	}
+	for _, path := range skipped {
+		if _, inside := glob.Within(p.area, path); inside && p.declares(path) && !exists(path) {
+			return &Problem{Summary: "It cannot be told which units were removed: the checkout is sparse, and lacks " + p.show(path),
+				Detail: "Use a whole checkout, or run: git sparse-checkout disable"}
+		}
+	}
+	p.loading.Lock()
+	defer p.loading.Unlock()
+	var problems Problems
+	s := search{project: p, generate: true, tolerant: true}
+	if err := s.run(ctx, p.Root); err != nil {
+		return err
+	}
+	for _, dir := range s.stackDirs {
+		generation, _ := p.stacks.generated.peek(dir) // one that is only copied has none
+		problems = append(problems, p.problems("", generation.err)...)
+	}
+	for _, u := range gone {
+		if len(problems) == 0 {
+			_, err := p.unitAt(ctx, u.project.history.real(u.Dir))
+			problems = p.problems("", err)
+		}
+	}
+	return problems.tidy().Err()
 }
 
 func (p *Project) removedComponents(ctx context.Context, changes *git.Changes, path string) []string {

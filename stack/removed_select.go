@@ -53,7 +53,7 @@ func (r *removal) selection(ctx context.Context) (*Selection, error) {
 	for _, u := range all {
 		if u.presentSelf(ctx) != nil {
 			u.Dependencies = nil // what it reads today is checked below
-		} else if !r.past.isCopied(ctx, u.Dir) {
+		} else if !r.past.isCopied(ctx, u.Dir) && !u.keepsItsFiles() {
 			gone = append(gone, u)
 		}
 	}
@@ -71,6 +71,9 @@ func (r *removal) selection(ctx context.Context) (*Selection, error) {
 		u.usePresentProducers(ctx)
 	}
 	if len(chosen) > 0 {
+		if err := r.present.checkWhole(ctx, chosen); err != nil {
+			return nil, err
+		}
 		problems = slices.Concat(problems, s.order(), r.refusals(ctx, chosen))
 	}
 	if err := problems.tidy().Err(); err != nil {

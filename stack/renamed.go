@@ -93,11 +93,16 @@ func (p *Project) folderRenames(ctx context.Context, base, head string) ([]mend.
 	var folders []mend.Move
 	for _, r := range renames {
 		from, to := filepath.Dir(r.From), filepath.Dir(r.To)
-		if from != to && p.liveAt(ctx, from) == nil && !p.hasStackFile(from) && len(p.follow(from, false)) == 0 {
+		if from != to && p.liveAt(ctx, from) == nil && !p.hasStackFile(from) && !p.leadsOn(ctx, from) {
 			folders = append(folders, mend.Move{From: from, To: to})
 		}
 	}
 	return folders, err
+}
+
+// leadsOn reports whether the moved blocks lead from a folder to a unit or a stack. One that ends nowhere explains no rename.
+func (p *Project) leadsOn(ctx context.Context, dir string) bool {
+	return slices.ContainsFunc(p.follow(dir, false), func(next hop) bool { return p.liveAt(ctx, next.dir) != nil || p.hasStackFile(next.dir) })
 }
 
 // renamedFrom returns the folder that a unit's was between two commits, or "".
@@ -129,7 +134,7 @@ func (p *Project) renamedFrom(ctx context.Context, base, head, dir string) (stri
 		return "", nil
 	}
 	from = mend.Move{From: to, To: from}.Path(dir)
-	if len(p.follow(from, false)) > 0 {
+	if p.leadsOn(ctx, from) {
 		return "", nil
 	}
 	return from, nil

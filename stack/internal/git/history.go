@@ -145,6 +145,18 @@ func (c Checkout) Export(ctx context.Context, commit, dest string) error {
 	return nil
 }
 
+// Skipped lists the files that git does not look for in the checkout, as those that a sparse one leaves out.
+func (c Checkout) Skipped(ctx context.Context) ([]string, error) {
+	tagged, err := run(ctx, c.Top, "ls-files", "-z", "-t")
+	var paths []string
+	for entry := range strings.SplitSeq(tagged, "\x00") {
+		if name, skipped := strings.CutPrefix(entry, "S "); skipped {
+			paths = append(paths, filepath.Join(c.Top, name))
+		}
+	}
+	return paths, err
+}
+
 // Unversioned lists what no commit of this repository holds: ignored files and folders, and submodules.
 func (c Checkout) Unversioned(ctx context.Context) ([]string, error) {
 	ignored, err := run(ctx, c.Top, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
