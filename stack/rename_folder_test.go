@@ -49,6 +49,10 @@ inputs = { a = "${dirname(find_in_parent_folders("root.hcl"))}/{{db|data/é pg}}
   paths   = ["{{db|data/é pg}}/**", "db2"]
 }
 unit "{{db|data/é pg}}" { after = ["{{..|../..}}/db2"] }
+layer "db" {
+  paths       = ["{{db|data/é pg}}"]
+  environment = "db"
+}
 {{|
 moved {
   from = "db"

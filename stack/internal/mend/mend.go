@@ -86,10 +86,15 @@ func (f *file) body(body *hclsyntax.Body, unit string) {
 			case !ok || len(template.Parts) == 0:
 			case f.name != settings.FileName:
 				f.template(name, template)
-			case name != "after":
+			case name == "paths":
 				f.fromRoot(literal(template.Parts[0]), template.Parts[0].Range())
-			case unit != "":
+			case name == "command" || name == "engine" || name == "credentials":
+				f.word(template.Parts[0])
+			case unit == "": // a name, such as an environment's, may be spelled like a folder
+			case name == "after":
 				f.relative(unit, "paths", template.Parts[0], true)
+			case name == "var_files" || name == "backend_config":
+				f.relative(unit, name, template.Parts[0], true)
 			}
 			return nil
 		})
@@ -127,6 +132,16 @@ func (f *file) fromRoot(text string, at hcl.Range) {
 	if path := filepath.Join(f.dir, text); text != "" && f.Path(path) != path {
 		name, _ := filepath.Rel(f.dir, f.Path(path)) // both are absolute
 		f.replace(at, name)
+	}
+}
+
+// word mends a word of a command. Without a slash it may be a path, or only spelled like one.
+func (f *file) word(part hclsyntax.Expression) {
+	switch text := literal(part); {
+	case strings.Contains(text, "/"):
+		f.fromRoot(text, part.Range())
+	case filepath.Join(f.dir, text) == f.From:
+		f.doubts = append(f.doubts, Doubt{part.Range().Start.Line, fmt.Sprintf("%q may name the folder, and is left as it is", text)})
 	}
 }
 
