@@ -55,11 +55,13 @@ func (r *Run) surveyFormers(ctx context.Context, u *unit, hasState bool) error {
 	for former, err := range u.Formers(ctx, r.options.Query) {
 		switch {
 		case err != nil:
-		case former.Reused && !hasState:
+		case former.Reused && hasState:
+			return nil // the blocks that lead to that path are its new unit's
+		case former.Reused:
 			if err := r.refuseReusedPath(ctx, u, former); err != nil {
 				return err
 			}
-		case !former.Reused:
+		default:
 			err = r.surveyFormer(ctx, u, r.unit(former.Unit))
 		}
 		_, conflict := errors.AsType[*site.ConflictError](err)

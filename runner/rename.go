@@ -51,7 +51,7 @@ func (r *Run) checkMoves(ctx context.Context, u *unit) error {
 // refuseSecondCopy stops a plan that would make again what another state has. The search
 // of the whole history waits until now, since only a plan that makes everything needs it.
 func (t *turn) refuseSecondCopy(ctx context.Context, p *prepared, d *draft) error {
-	if len(d.changes()) == 0 || slices.ContainsFunc(d.changes(), func(c engine.Change) bool { return c.Action != engine.Create }) {
+	if !mayStartFromNothing(d.changes()) {
 		return nil
 	}
 	state, err := p.State(ctx, p.identity)
@@ -63,6 +63,12 @@ func (t *turn) refuseSecondCopy(ctx context.Context, p *prepared, d *draft) erro
 			Detail: "An apply would make its resources a second time. Update the checkout, as with `git pull`."}
 	}
 	return t.run.refuseRename(ctx, t.unit, true, func() (*engine.State, error) { return site.Unmarked(state), nil })
+}
+
+// mayStartFromNothing reports whether an empty state could give these changes. What is imported may be changed as well.
+func mayStartFromNothing(changes []engine.Change) bool {
+	imports := slices.ContainsFunc(changes, func(c engine.Change) bool { return c.Action == engine.Import })
+	return imports || len(changes) > 0 && !slices.ContainsFunc(changes, func(c engine.Change) bool { return c.Action != engine.Create })
 }
 
 // refuseRename refuses a unit with an empty state that git takes for one whose state has resources.

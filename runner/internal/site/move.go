@@ -14,6 +14,8 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
@@ -61,10 +63,17 @@ type route struct{ from, to string }
 
 // current is the route of the workspace in use. Its name changes only if the configuration derives it from the path.
 func (m Move) current() route {
-	if from, to := m.From.env["TF_WORKSPACE"], m.To.env["TF_WORKSPACE"]; from != "" && to != "" {
-		return route{from, to}
+	if m.From.choosesWorkspace() && m.To.choosesWorkspace() {
+		return route{m.From.workspace(), m.To.workspace()}
 	}
 	return route{m.To.workspace(), m.To.workspace()}
+}
+
+// choosesWorkspace tells a workspace that a setting or a hook gives from one that was selected by hand.
+func (s *Site) choosesWorkspace() bool {
+	return s.env["TF_WORKSPACE"] != "" || slices.ContainsFunc(s.Config.Hooks, func(hook stack.Hook) bool {
+		return strings.Contains(strings.Join(hook.Execute, " "), "workspace select")
+	})
 }
 
 // routes lists those on which a state may have to go; none if the state's place has stayed.

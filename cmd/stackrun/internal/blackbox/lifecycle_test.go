@@ -52,6 +52,43 @@ func TestAMoveTakesEveryWorkspaceAndFeedsConsumers(t *testing.T) {
 	})
 }
 
+func TestAUnitMovesToAPathThatAnotherHasLeft(t *testing.T) {
+	e := newEstate(t, "tofu", "http")
+	e.unit("db", "")
+	e.unit("next", "")
+	e.run("apply --all --auto-approve -j 1", 0)
+	e.happened("made db@default, made next@default")
+	e = e.cloned()
+	e.shell("stackrun mv db old; stackrun apply old --auto-approve")
+	e = e.cloned()
+	e.run("mv next db", 0)
+	e.run("apply --all --auto-approve", 0, "carried the state over from next")
+	e.happened("")
+}
+
+func TestARenameWithAnImportAndAWorkspaceThatAHookNames(t *testing.T) {
+	e := newEstate(t, "tofu", "local")
+	e.unit("db", "")
+	e.write("db/import.tf", "import {\nto = terraform_data.found\nid = \"x\"\n}\nresource \"terraform_data\" \"found\" {}\n")
+	e.shell(`cat >>db/terragrunt.hcl <<'HCL'
+terraform {
+  before_hook "select" {
+    commands = ["plan", "apply", "output"]
+    execute  = ["tofu", "workspace", "select", "-or-create", basename(get_terragrunt_dir())]
+  }
+}
+HCL`)
+	e.run("apply db --auto-approve", 0)
+	e.happened("made db@db")
+	e = e.cloned()
+	e.shell("git mv db pg")
+	e = e.cloned()
+	e.run("apply pg --auto-approve", 1, "renamed from db")
+	e.shell(`printf 'moved {\n from = "db"\n to = "pg"\n}\n' >>stackrun.hcl`)
+	e.run("apply pg --auto-approve", 0, "carried the state over from db")
+	e.happened("")
+}
+
 func TestAMoveInTheCheckoutThatAppliedTheUnit(t *testing.T) {
 	e := newEstate(t, "tofu", "local")
 	e.unit("db", "")
