@@ -153,6 +153,9 @@ func TestRenamesThatGitShows(t *testing.T) {
 	tr.commit()
 	tr.commit()
 	equal(t, renames("new/a"), "../../old/a false")
+	tr.git("mv", "new/b", "new/c")
+	tr.commit()
+	equal(t, renames("new/c"), "../b false../../old/b false")
 	tr.write("stackrun.hcl", "moved {\n from = \"old\"\n to = \"new\"\n}\n")
 	equal(t, renames("new/a"), "")
 }

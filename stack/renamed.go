@@ -37,8 +37,8 @@ func (u *Unit) Renames(ctx context.Context, q Query, wholeHistory bool) iter.Seq
 			return
 		}
 		var seen []string
-		compare := func(base, head string) bool {
-			from, err := p.renamedFrom(ctx, base, head, u.Dir)
+		compare := func(base, head, dir string) bool {
+			from, err := p.renamedFrom(ctx, base, head, dir)
 			if err == nil && (from == "" || slices.Contains(seen, from)) {
 				return true
 			}
@@ -59,20 +59,23 @@ func (u *Unit) Renames(ctx context.Context, q Query, wholeHistory bool) iter.Seq
 				yield(Rename{Recent: true}, err)
 				return
 			}
-			if !compare(base, "") {
+			if !compare(base, "", u.Dir) {
 				return
 			}
 		}
-		if head, err := p.baseOf(ctx, "HEAD"); err != nil || !compare(head, "") || !wholeHistory {
+		if head, err := p.baseOf(ctx, "HEAD"); err != nil || !compare(head, "", u.Dir) || !wholeHistory {
 			return // a repository without a commit has no history
 		}
 		limit, names := 1, append(slices.Clone(p.loader.UnitFiles()), lang.StackFile)
 		if u.Plain { // which may have gained files since
 			limit, names = 5, p.declaring()
 		}
-		for _, addition := range checkout.Last(ctx, limit, git.Added, declaringDir(u.Dir), names...) {
-			if parent := checkout.Commit(ctx, addition+"^"); parent != "" && !compare(parent, addition) {
-				return
+		seen = slices.Insert(seen, 0, u.Dir)
+		for i := 0; i < len(seen) && seen[i] != ""; i++ { // an earlier self may have been renamed in turn
+			for _, addition := range checkout.Last(ctx, limit, git.Added, declaringDir(seen[i]), names...) {
+				if parent := checkout.Commit(ctx, addition+"^"); parent != "" && !compare(parent, addition, seen[i]) {
+					return
+				}
 			}
 		}
 	}
