@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"strconv"
 	"syscall"
 )
 
@@ -25,8 +26,8 @@ type guard struct {
 	reports io.WriteCloser
 }
 
-func startGuard(output relays, lock *os.File, force string) (guard, error) {
-	cmd := exec.Command("/bin/sh", "-c", `eval "$SCRIPT"`, "guard", force)
+func startGuard(job Job, output relays, lock *os.File) (guard, error) {
+	cmd := exec.Command("/bin/sh", "-c", `eval "$SCRIPT"`, "guard", forceFile(job.Private), strconv.FormatBool(job.isEngine()))
 	cmd.Dir = "/"
 	cmd.Env = []string{"SCRIPT=" + guardScript, "PATH=/usr/bin:/bin:/run/current-system/sw/bin"}
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr

@@ -5,7 +5,7 @@
 #   ended
 # Descriptors 3 and 4 are the program's stdout and stderr, and 5 holds the lock.
 trap '' INT TERM HUP PIPE
-force=$1 last=
+force=$1 engine=$2 last=
 while read -r report; do last=$report; done
 set -- $last
 
@@ -16,10 +16,12 @@ alive() { kill -0 "$1" && ! grep -q '^State:.Z' "/proc/$1/status"; }
 
 if [ "$1" = ended ]; then exec 5<&- >/dev/null 2>&1; fi
 relay <&3 &
+output=$!
 relay <&4 >&2 &
 if [ "$1" = running ]; then
   if [ -n "$4" ]; then kill -s INT -- "$4"; fi
-  while alive "$2" && [ ! -e "$force" ]; do sleep 0.1; done
+  # A wrapper may die before its engine, which then still has the output.
+  while { alive "$2" || { $engine && alive "$output"; }; } && [ ! -e "$force" ]; do sleep 0.1; done
   kill -s KILL -- "$3"
 fi 2>/dev/null
 wait

@@ -17,6 +17,8 @@ type program struct {
 	output      relays
 	guard       guard
 	interrupted bool
+	// pastWrapper says that the interrupt went to an engine that the program has started.
+	pastWrapper bool
 }
 
 // group is the target of a signal for the program and its children. One in the
@@ -47,9 +49,15 @@ func (p *program) noteInterrupt() (first bool) {
 }
 
 func (p *program) interrupt() {
-	if p.noteInterrupt() {
-		_ = syscall.Kill(p.interruptTarget(), syscall.SIGINT) // it may have just ended
+	if !p.noteInterrupt() {
+		return
 	}
+	target := p.interruptTarget()
+	if p.job.isEngine() && len(p.cmd.Args) > 1 {
+		target = engineBelow(target, p.cmd.Args[1])
+	}
+	p.pastWrapper = target != p.interruptTarget()
+	_ = syscall.Kill(target, syscall.SIGINT) // it may have just ended
 }
 
 func (p *program) kill() { _ = syscall.Kill(p.group(), syscall.SIGKILL) }
@@ -85,7 +93,7 @@ func (p *program) wait(signals <-chan os.Signal) int {
 }
 
 func (p *program) end(status syscall.WaitStatus) int {
-	if status.Signaled() && !p.job.SignalGroup && !p.job.Terminal {
+	if status.Signaled() && p.job.isEngine() {
 		p.stopWrappedEngine()
 	}
 	// After an orderly end, a child that was left in the background (a tunnel,
@@ -106,7 +114,9 @@ func (p *program) stopWrappedEngine() {
 	if p.output.exhausted() {
 		return
 	}
-	_ = syscall.Kill(p.group(), syscall.SIGINT) // all may have just ended
+	if !p.pastWrapper {
+		_ = syscall.Kill(p.group(), syscall.SIGINT) // all may have just ended
+	}
 	for !p.output.exhausted() && !p.forced() {
 		time.Sleep(tick)
 	}

@@ -93,7 +93,7 @@ func (j Job) run(cmd *exec.Cmd, lock *os.File, signals <-chan os.Signal) (int, e
 	if err != nil {
 		return 0, err
 	}
-	guard, err := startGuard(output, lock, forceFile(j.Private))
+	guard, err := startGuard(j, output, lock)
 	if err != nil {
 		return 0, err
 	}
@@ -111,5 +111,8 @@ func (j Job) run(cmd *exec.Cmd, lock *os.File, signals <-chan os.Signal) (int, e
 	}
 	return code, err
 }
+
+// isEngine is true too of a wrapper that starts one.
+func (j Job) isEngine() bool { return !j.SignalGroup && !j.Terminal }
 
 func (j Job) orphaned() bool { return os.Getppid() != j.Parent }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -192,6 +193,44 @@ func TestAnEngineBehindAWrapperSavesItsState(t *testing.T) {
 	if got := rest(lines); !slices.Contains(got, "saved") || cmd.Wait() == nil {
 		t.Errorf("then it printed %d lines", len(got))
 	}
+}
+
+func TestAWrappedEngineOutlivesSupervisorAndWrapper(t *testing.T) {
+	dir := t.TempDir()
+	job := shell(t, `trap exit INT; sh -c "$ENGINE" & wait`)
+	job.Env = append(job.Env, "ENGINE="+engine)
+	job.Lock = filepath.Join(dir, "lock")
+	cmd := job.Command(context.Background(), dir)
+	lines := started(t, cmd)
+	time.Sleep(200 * time.Millisecond) // until the guard knows of the program
+	_ = cmd.Process.Kill()
+	time.Sleep(500 * time.Millisecond) // for a kill to show
+	if !held(t, job.Lock) {
+		t.Error("the lock is free while the engine runs")
+	}
+	release(t, dir)
+	if got := rest(lines); !slices.Contains(got, "saved") {
+		t.Errorf("then it printed %d lines", len(got))
+	}
+	_ = cmd.Wait()
+}
+
+func TestAnInterruptPassesAWrapperThatKeepsIt(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("the engine is found through /proc")
+	}
+	dir := t.TempDir()
+	job := shell(t, `trap : INT; cp /bin/sh tofu && ./tofu -c "$ENGINE" | cat; echo tidied`)
+	job.Env = append(job.Env, "ENGINE="+engine)
+	cmd := job.Command(context.Background(), dir)
+	lines := started(t, cmd)
+	_ = cmd.Process.Signal(syscall.SIGTERM)
+	awaitFile(t, dir, "interrupted")
+	release(t, dir)
+	if got := rest(lines); !slices.Contains(got, "saved") || !slices.Contains(got, "tidied") {
+		t.Errorf("then it printed %d lines", len(got))
+	}
+	_ = cmd.Wait()
 }
 
 func TestAProgramInTheTerminalStaysInTheForegroundGroup(t *testing.T) {
