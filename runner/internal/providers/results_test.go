@@ -182,6 +182,8 @@ func TestStepsThatRunThePlainWay(t *testing.T) {
 		delete(u.session.Env, name)
 	}
 
+	u.explained("could not be repeated", Plan, "-generate-config-out=generated.tf")
+
 	u.session.Env["PROBE_BROKEN"] = "1"
 	u.explained("ended as it started", Plan) // for its schema
 	delete(u.session.Env, "PROBE_BROKEN")

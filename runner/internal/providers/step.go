@@ -42,9 +42,13 @@ type Step struct {
 
 // targeted says whether the engine may read a resource in the state without a call to its provider.
 func (s Step) targeted() bool {
+	return s.hasFlag("target") || s.hasFlag("exclude") || s.hasFlag("invoke")
+}
+
+func (s Step) hasFlag(prefix string) bool {
 	return slices.ContainsFunc(s.Flags, func(flag string) bool {
 		name := strings.TrimLeft(flag, "-")
-		return name != flag && (strings.HasPrefix(name, "target") || strings.HasPrefix(name, "exclude") || strings.HasPrefix(name, "invoke"))
+		return name != flag && strings.HasPrefix(name, prefix)
 	})
 }
 
@@ -67,6 +71,9 @@ func (s Step) needs() (needs, error) {
 	n := needs{all: !complete, names: map[string]bool{}}
 	for _, name := range types {
 		n.names[name] = true
+	}
+	if s.hasFlag("generate-config-out") {
+		return n, errors.New("-generate-config-out writes a file even if the plan fails, so it could not be repeated")
 	}
 	if s.Verb == Apply && s.Module.RunsLocalExec() {
 		return n, errLocalExec
