@@ -54,6 +54,9 @@ func (s *Set) add(secret string) {
 	for _, form := range []string{quoted, string(inJSON), escapeTemplates.Replace(quoted)} {
 		s.learn(form[1 : len(form)-1])
 	}
+	// JSON within other text, such as a script, is escaped again when that is shown.
+	twice := escapeTemplates.Replace(strconv.Quote(string(inJSON[1 : len(inJSON)-1])))
+	s.learn(twice[1 : len(twice)-1])
 	s.learn(secret)
 	// A plan shows a JSON document field by field, and other text line by line.
 	var document any

@@ -18,6 +18,7 @@ func TestRedact(t *testing.T) {
 	for _, c := range []struct{ secret, text, want string }{
 		{"hunter2", "url = db://root:hunter2@host", "url = db://root:(sensitive)@host"},
 		{`a"b\c<d`, `"a\"b\\c<d" and "a\"b\\c\u003cd"`, `"(sensitive)" and "(sensitive)"`},
+		{`a"b&c`, `"echo \"a\\\"b\\u0026c\""`, `"echo \"(sensitive)\""`},
 		{"x${y}z", `"x$${y}z"`, `"(sensitive)"`},
 		{"-----BEGIN\nMIIEvQIB\n", "      MIIEvQIB", "      (sensitive)"},
 		{`{"key":"abcdef"}`, `key = "abcdef"`, `key = "(sensitive)"`},
