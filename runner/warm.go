@@ -15,11 +15,7 @@ func (r *Run) warmUp(ctx context.Context, u *unit) error {
 	if r.services.Providers == nil || !r.services.Applying.Load() {
 		return nil
 	}
-	lock := func() (bool, error) {
-		err := u.siteLock.acquire(ctx)
-		return err == nil, err
-	}
-	return r.visitState(ctx, u, false, lock, func(s *site.Site) error {
+	return r.visitState(ctx, u, false, u.lockSite(ctx), func(s *site.Site) error {
 		_, err := s.Warm(ctx)
 		return err
 	})

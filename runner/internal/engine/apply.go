@@ -24,8 +24,9 @@ type Applied struct {
 // Apply applies a plan file.
 func (s Session) Apply(ctx context.Context, file string, flags []string) (Applied, error) {
 	stream := &applyStream{}
-	err := s.streamed(ctx, flags, &transcript{stream: stream}, func(tf *tfexec.Terraform, w io.Writer) error {
-		return tf.ApplyJSON(ctx, w, tfexec.DirOrPlan(file))
+	// Not ApplyJSON, which starts one more process to ask for the version.
+	err := s.streamed(ctx, append([]string{"-json"}, flags...), &transcript{stream: stream}, func(tf *tfexec.Terraform, _ io.Writer) error {
+		return tf.Apply(ctx, tfexec.DirOrPlan(file))
 	})
 	if err != nil {
 		stream.applied.Outputs = nil

@@ -4,11 +4,10 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"io"
+	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/terraform-exec/tfexec"
 	tfjson "github.com/hashicorp/terraform-json"
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
@@ -59,26 +58,33 @@ func (d *Details) Summary() *Details {
 	return &Details{Changes: d.Changes, Outputs: d.Outputs, ChangedOutputs: d.ChangedOutputs}
 }
 
-// Show reads a plan file.
+// Show reads a plan file. It does without terraform-exec, which keeps no text,
+// and starts one more process to ask for the version.
 func (s Session) Show(ctx context.Context, file string, flags []string) (*Details, error) {
-	var plan *tfjson.Plan
+	job := s.job(slices.Concat([]string{"show", "-json", "-no-color"}, flags, []string{file}))
+	job.FlagsAt = 0
 	var text bytes.Buffer
-	err := s.call(ctx, s.job(flags), &transcript{}, func(tf *tfexec.Terraform, _ io.Writer) (err error) {
-		// Asked first, so that its answer is not in the text.
-		if _, _, err := tf.Version(ctx, false); err != nil {
-			return err
-		}
-		tf.SetStdout(&text)
-		plan, err = tf.ShowPlanFile(ctx, file, tfexec.JSONNumber(true))
-		return err
-	})
+	out := &transcript{}
+	lines := s.begin(out)
+	cmd := job.Command(ctx, s.Dir)
+	cmd.Stdout, cmd.Stderr = &text, lines
+	err := cmd.Run()
+	s.end(out, lines)
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
 	if err != nil {
-		return nil, err
+		return nil, out.failure(s.Engine, err)
 	}
 	// An engine may print warnings after the document.
 	var document json.RawMessage
 	if err := json.NewDecoder(&text).Decode(&document); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s shows the plan as no JSON: %w", s.Engine, err)
+	}
+	plan := &tfjson.Plan{}
+	plan.UseJSONNumber(true)
+	if err := plan.UnmarshalJSON(document); err != nil {
+		return nil, fmt.Errorf("%s shows the plan in a form that stackrun cannot read: %w", s.Engine, err)
 	}
 	return detailsOf(plan, document)
 }
