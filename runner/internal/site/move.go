@@ -19,16 +19,13 @@ import (
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/runner/internal/workdir"
 	"github.com/stackrun/stackrun/stack"
 )
 
-// movedOutput is all that a state holds once it has been carried away. Its value
-// leads from the unit's old folder to the new one.
-const movedOutput = "stackrun_moved_to"
-
 // MovedTo returns the path from a unit's folder to the one that its state was carried to, or "".
 func MovedTo(state *engine.State) string {
-	if mark, marked := state.Outputs[movedOutput]; marked && state.Resources == 0 {
+	if mark, marked := state.Outputs[workdir.MovedOutput]; marked && state.Resources == 0 {
 		return stack.InputText(mark.Value)
 	}
 	return ""
@@ -202,7 +199,7 @@ func (m Move) carry(ctx context.Context, r route, old, present *Snapshot) (bool,
 	if same || err != nil {
 		return false, err
 	}
-	mark := map[string]any{movedOutput: map[string]string{"type": "string", "value": hint.Relative(m.FromDir, m.To.Unit.Dir)}}
+	mark := map[string]any{workdir.MovedOutput: map[string]string{"type": "string", "value": hint.Relative(m.FromDir, m.To.Unit.Dir)}}
 	if err := m.From.push(ctx, r.from, old.emptied(mark)); err != nil {
 		return false, err
 	}

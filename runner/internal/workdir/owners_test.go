@@ -110,7 +110,7 @@ func TestTwoUnitFilesInOneFolder(t *testing.T) {
 }
 
 func TestMarkAtAMovedUnitsOldPathIsNotItsState(t *testing.T) {
-	const mark = `{"lineage": "a", "serial": 9, "outputs": {"` + movedMark + `": {"value": "../v"}}}`
+	const mark = `{"lineage": "a", "serial": 9, "outputs": {"` + MovedOutput + `": {"value": "../v"}}}`
 	for name, settings := range map[string]string{"with the block": "moved {\n  from = \"u\"\n  to   = \"v\"\n}\n", "after it is dropped": ""} {
 		t.Run(name, func(t *testing.T) {
 			tr := newTree(t, "stackrun.hcl", settings, "states/u.tfstate", mark, "states/v.tfstate", stateText("a", 2))

@@ -14,8 +14,9 @@ import (
 	"syscall"
 )
 
-// movedMark is the one output of the state that the runner leaves at a moved unit's old path.
-const movedMark = "stackrun_moved_to"
+// MovedOutput is all that a state holds once it has been carried away. Its value
+// leads from the unit's old folder to the new one.
+const MovedOutput = "stackrun_moved_to"
 
 // state is a state file. OpenTofu leaves the lineage and serial of an encrypted one readable.
 type state struct {
@@ -190,7 +191,7 @@ func (p *preparation) candidates(slot string, homes []home) (found []state) {
 		// engine. It leaves a mark with a higher serial, which must never pass for the state.
 		if _, inHome := within(h.dir, path); h.owner != "" && !inHome && p.Unit.Moved() {
 			p.record.Weighed[path] = file
-		} else if s.contents().Outputs[movedMark] == nil {
+		} else if s.contents().Outputs[MovedOutput] == nil {
 			found = append(found, s)
 		}
 	}
