@@ -67,7 +67,8 @@ func TestEachPlanPassesTheGateAndReachesTheEngine(t *testing.T) {
 	c := newFakeCloud(t)
 	c.unit("a", 1, "")
 	c.statuses(Options{Command: Apply})
-	expectText(t, strings.Join(c.calls, ", "), "a init, a plan, a show, a apply")
+	// A plan that makes everything has the state read, which a real plan file would have held.
+	expectText(t, strings.Join(c.calls, ", "), "a init, a plan, a show, a pull, a apply")
 	expectText(t, c.statuses(Options{Command: Apply}), "a=unchanged")
 	expectText(t, strings.Join(c.calls, ", "), "a plan, a apply")
 }
