@@ -1,6 +1,7 @@
 package providers
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"net"
@@ -55,7 +56,7 @@ func runProbe() {
 		os.Exit(3)
 	}
 	logProbe(fmt.Sprint("start ", os.Getpid()))
-	socket := filepath.Join(os.Getenv("PROBE_SOCKETS"), fmt.Sprint(os.Getpid()))
+	socket := filepath.Join(os.Getenv("PROBE_SOCKETS"), rand.Text()[:10]) // a process id may come again
 	listener := must(net.Listen("unix", socket))
 	fmt.Printf("1|6|unix|%s|grpc|\n", socket)
 	p := &probe{lock: flock.New("exclusive")}
