@@ -1,6 +1,8 @@
 # Programs that are not on PATH are installed into bin/ and .tools/, which git ignores.
 export PATH := $(CURDIR)/bin:$(PATH)
 export TEST_PROVIDER_MIRROR := $(CURDIR)/.tools/mirror
+# A cache that is shared with another checkout reports that one's files, without their //nolint comments.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 export CHECKPOINT_DISABLE := 1
 export AWS_EC2_METADATA_DISABLED := true
 
