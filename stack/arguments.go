@@ -74,7 +74,7 @@ func (in *staticConfig) assignVariables(given *tfmod.Given) (allRead bool) {
 	}
 	certain = slices.Concat(varFileFlags(u.VarFiles), environmentArguments(given.Env, "apply"), environmentArguments(given.Env, "plan"))
 	for _, extra := range in.Config.ExtraArguments {
-		optional := slices.DeleteFunc(slices.Clone(extra.OptionalVarFiles), func(file string) bool { return !exists(in.locate(file)) })
+		optional := slices.DeleteFunc(slices.Clone(extra.OptionalVarFiles), func(file string) bool { return !exists(in.locate(file)) && in.generating(file) == nil })
 		words := slices.Concat(extra.Arguments, varFileFlags(extra.RequiredVarFiles), varFileFlags(optional))
 		if slices.Contains(extra.Commands, "plan") || slices.Contains(extra.Commands, "apply") {
 			certain = append(certain, words...)
@@ -101,7 +101,7 @@ func (in *staticConfig) valuesOf(words []string) (values map[string]cty.Value, a
 				values[name] = in.module.FlagValue(name, text)
 			}
 		case "var-file":
-			inFile, err := tfmod.FileValues(in.locate(argument))
+			inFile, err := in.fileValues(argument)
 			maps.Copy(values, inFile)
 			allRead = allRead && err == nil
 		}
@@ -135,7 +135,7 @@ func (in *staticConfig) overrideBackend(settings map[string]cty.Value, arguments
 			settings[name] = cty.StringVal(text)
 			continue
 		}
-		inFile, err := tfmod.FileValues(in.locate(argument))
+		inFile, err := in.fileValues(argument)
 		maps.Copy(settings, inFile)
 		allRead = allRead && err == nil
 	}
@@ -161,6 +161,24 @@ func rememberedBackend(given tfmod.Given, kind string) map[string]cty.Value {
 		}
 	}
 	return settings
+}
+
+// fileValues reads the file of a -var-file or a -backend-config as the engine will find it.
+func (in *staticConfig) fileValues(file string) (map[string]cty.Value, error) {
+	if g := in.generating(file); g != nil {
+		return tfmod.TextValues(file, []byte(g.Contents))
+	}
+	return tfmod.FileValues(in.locate(file))
+}
+
+// generating returns the block that will write a file that is named from the working directory, or nil.
+func (in *staticConfig) generating(file string) *Generate {
+	for _, g := range slices.Backward(in.Config.Generate) {
+		if filepath.Clean(g.Path) == filepath.Clean(file) && !g.Disable && (g.IfExists != "skip" || !exists(in.locate(file))) {
+			return &g
+		}
+	}
+	return nil
 }
 
 // locate finds a file that is named from the working directory where it is copied from.

@@ -79,6 +79,40 @@ func TestRootModulesAsPeopleKeepThem(t *testing.T) {
 	}
 }
 
+func TestAGeneratedFileLocatesAState(t *testing.T) {
+	tr := newTree(t, `
+-- net/terragrunt.hcl --
+generate "settings" {
+  path      = "state.tfbackend"
+  if_exists = "overwrite"
+  contents  = "bucket = \"b\"\nkey = \"net\""
+}
+terraform {
+  extra_arguments "backend" {
+    commands  = ["init"]
+    arguments = ["-backend-config=./state.tfbackend"]
+  }
+}
+-- net/state.tfbackend --
+key = "overwritten"
+-- app/terragrunt.hcl --
+generate "settings" {
+  path      = "key.tfvars"
+  if_exists = "overwrite"
+  contents  = "key = \"net\""
+}
+terraform {
+  extra_arguments "key" {
+    commands           = ["plan", "apply"]
+    optional_var_files = ["key.tfvars"]
+  }
+}
+`)
+	tr.write("net/main.tf", backend("s3", ""))
+	tr.write("app/main.tf", "variable \"key\" {}\n"+remoteState("s3", `config = { bucket = "b", key = var.key }`))
+	equal(t, waves(t, tr.with("")), "net | app")
+}
+
 func TestArgumentsThatGiveUnitsOneState(t *testing.T) {
 	tr := newTree(t, "")
 	tr.write("a/main.tf", backend("s3", `bucket = "b"`))

@@ -15,6 +15,11 @@ func FileValues(path string) (map[string]cty.Value, error) {
 	if err != nil {
 		return nil, err
 	}
+	return TextValues(path, raw)
+}
+
+// TextValues is [FileValues] for a file that is yet to be written.
+func TextValues(path string, raw []byte) (map[string]cty.Value, error) {
 	f, diags := parseForEngine(path, raw)
 	if diags.HasErrors() {
 		return nil, diags
