@@ -124,7 +124,8 @@ func (c *treeCopy) stackrun(args ...string) outcome {
 // would use by hand, it is helped: it reads outputs without the run's -var, and without extra_arguments.
 func (c *treeCopy) terragrunt(command string, units []*unit) bool {
 	env, engineArgs := c.tree.circumstances(c.checkout(), c.store)
-	env = append(env, "GOMAXPROCS=1") // idle threads cost as much as the work
+	// Idle threads cost as much as the work, and its shared provider cache crashes OpenTofu when a mirror feeds it.
+	env = append(env, "GOMAXPROCS=1", "TG_NO_AUTO_PROVIDER_CACHE_DIR=true")
 	switch c.tree.chooser {
 	case earlyFlag:
 		env = append(env, "TF_VAR_stage="+c.tree.stage)
