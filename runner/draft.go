@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/planstore"
@@ -49,6 +50,11 @@ func (d *draft) changes() []engine.Change {
 		return nil
 	}
 	return d.details.Changes
+}
+
+// onlyCarriesMoves says that a step changes nothing but the moved resources that it had to take along.
+func (d *draft) onlyCarriesMoves() bool {
+	return len(d.plan.Moved) > 0 && !slices.ContainsFunc(d.changes(), func(c engine.Change) bool { return !slices.ContainsFunc(d.plan.Moved, c.Concerns) })
 }
 
 // failure returns the engine's error, if that is why there is no plan.

@@ -159,7 +159,7 @@ func (m *planner) step(ctx context.Context, whole *draft) (*draft, error) {
 		} else {
 			m.pinned = nil
 		}
-		if step.hasChanges() {
+		if step.hasChanges() && (whole.err != nil || !step.onlyCarriesMoves()) {
 			return step, nil
 		}
 		step.discard()

@@ -3,8 +3,7 @@ package runner
 import (
 	"encoding/json"
 	"os"
-	"regexp"
-	"slices"
+	"strings"
 
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
@@ -15,62 +14,94 @@ import (
 
 // remoteStates point a scratch copy's terraform_remote_state data sources at the
 // outputs that their producers will have, so that its plan shows what follows from them.
+// With the zero value, they read the present states.
 type remoteStates struct {
-	// files is nil if the data sources read the present states.
 	files map[string][]byte
-	// exact says that all that they read is as it will be.
+	// unknown has, by the data source's address, the outputs that are known only after apply.
+	unknown map[string]cty.Value
+	// exact says that all that they read is as it will be, or unknown.
 	exact bool
 }
 
-var rootRemoteState = regexp.MustCompile(`^data\.terraform_remote_state\.([\w-]+)$`)
-
-func (m *planner) plannedRemoteStates() (remoteStates, error) {
-	inputs := m.site.inputs
-	overrides := map[string]any{}
-	exact := true
-	for _, d := range inputs.truth.awaitedStates {
-		outputs, known := readOutputs(d, inputs.truth)
-		if !known && len(inputs.standIns) > 0 {
-			outputs, _ = readOutputs(d, inputs.standIns[0])
+// remoteStateAttempts lists the ways to plan the unit's remote states, the truest
+// first: with unknowns, with present values in their place, and as they are.
+func (m *planner) remoteStateAttempts() ([]remoteStates, error) {
+	var attempts []remoteStates
+	for _, withUnknowns := range []bool{true, false} {
+		attempt, err := m.plannedRemoteStates(withUnknowns)
+		if err != nil {
+			return nil, err
 		}
-		// Only the root module's blocks can be overridden, and one that repeats reads several states.
-		name := rootRemoteState.FindStringSubmatch(d.Name)
-		repeats := slices.ContainsFunc(m.unit.Dependencies, func(other *stack.Dependency) bool { return other != d && other.Name == d.Name })
-		usable := outputs != nil && name != nil && !repeats
-		exact = exact && usable && known
-		if !usable {
+		if attempt.files != nil {
+			attempts = append(attempts, attempt)
+		}
+		if len(attempt.unknown) == 0 {
+			break
+		}
+	}
+	return append(attempts, remoteStates{}), nil
+}
+
+func (m *planner) plannedRemoteStates(withUnknowns bool) (remoteStates, error) {
+	inputs := m.site.inputs
+	planned := remoteStates{unknown: map[string]cty.Value{}, exact: true}
+	overrides := map[string]any{}
+	for _, d := range inputs.truth.awaitedStates {
+		// Only the root module's blocks can be overridden, and not for one instance alone.
+		if !m.site.Module.ReadsOneState(d.Name) {
+			planned.exact = false
 			continue
 		}
-		path, err := m.writeState(outputs)
+		known, unknown := readOutputs(d, inputs.truth)
+		switch {
+		case unknown.RawEquals(cty.EmptyObjectVal):
+		// A provider may take an unknown setting for none, and read as someone else.
+		case withUnknowns && !m.site.Module.ConfiguresProviderWith([]string{d.Name}):
+			planned.unknown[d.Name] = unknown
+		default:
+			planned.exact = false
+			if len(inputs.standIns) > 0 {
+				known, unknown = readOutputs(d, inputs.standIns[0])
+			}
+			if !unknown.RawEquals(cty.EmptyObjectVal) {
+				continue
+			}
+		}
+		path, err := m.writeState(known)
 		if err != nil {
 			return remoteStates{}, err
 		}
-		overrides[name[1]] = map[string]any{"backend": "local", "workspace": "default", "config": map[string]string{"path": path}}
+		name := strings.TrimPrefix(d.Name, "data.terraform_remote_state.")
+		overrides[name] = map[string]any{"backend": "local", "workspace": "default", "config": map[string]string{"path": path}}
 	}
 	if len(overrides) == 0 {
 		return remoteStates{}, nil
 	}
 	text, err := json.Marshal(map[string]any{"data": map[string]any{"terraform_remote_state": overrides}})
-	return remoteStates{files: map[string][]byte{"zzz_stackrun_remote_states_override.tf.json": text}, exact: exact}, err
+	planned.files = map[string][]byte{"zzz_stackrun_remote_states_override.tf.json": text}
+	return planned, err
 }
 
-// readOutputs returns the outputs along an edge, or nil if one that the unit reads is not known.
-func readOutputs(d *stack.Dependency, e *evaluation) (map[string]cty.Value, bool) {
+// readOutputs returns the outputs along an edge that are wholly known, and an object of
+// the others that the unit reads. That is itself unknown if not even their names are known.
+func readOutputs(d *stack.Dependency, e *evaluation) (known map[string]cty.Value, unknown cty.Value) {
 	all := e.consumed[edge{d.Name, d.Unit}]
 	if all.Type() == cty.NilType || !all.IsKnown() {
-		return nil, false
+		return nil, cty.DynamicVal
 	}
-	outputs := map[string]cty.Value{}
+	known, awaited := map[string]cty.Value{}, map[string]cty.Value{}
 	for name, value := range all.AsValueMap() {
-		read := supply.Reads(d, name)
 		switch {
-		case !value.IsWhollyKnown() && read:
-			return nil, false
 		case value.IsWhollyKnown() && !value.IsNull():
-			outputs[name] = value
+			known[name] = value
+		case value.IsWhollyKnown() || !supply.Reads(d, name):
+		case value.ContainsMarked(): // its known parts would show in the plan
+			awaited[name] = cty.DynamicVal
+		default:
+			awaited[name] = value
 		}
 	}
-	return outputs, true
+	return known, cty.ObjectVal(awaited)
 }
 
 // writeState writes a private state that has nothing but outputs.

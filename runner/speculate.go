@@ -14,12 +14,13 @@ import (
 // speculate returns the truest plan that can be made before anything is applied.
 func (m *planner) speculate(ctx context.Context) (*draft, error) {
 	p := m.site
-	remote, err := m.plannedRemoteStates()
+	attempts, err := m.remoteStateAttempts()
 	if err != nil {
 		return nil, err
 	}
 	for {
-		d, err := m.speculativePlan(ctx, remote.files)
+		remote := attempts[0]
+		d, err := m.speculativePlan(ctx, remote)
 		switch {
 		case errors.Is(err, stack.ErrNeededEarly): // by a module that init has only now fetched
 			return m.withoutPlan(ctx, nil, p.inputs.truth.waitsFor()), nil
@@ -32,12 +33,15 @@ func (m *planner) speculate(ctx context.Context) (*draft, error) {
 		if !ok || failure.Crashed() || failure.AboutState() && !failure.All(engine.Diagnostic.AboutRemoteState) && !failure.All(engine.Diagnostic.AboutUnknown) {
 			return nil, d.err
 		}
-		again, err := m.takeStandIns(failure)
-		if err != nil {
-			return nil, err
+		again := false
+		// Unless a variable is to blame, the unknowns of remote states give way first.
+		if _, awaited := m.trace(failure); len(awaited) > 0 || len(remote.unknown) == 0 {
+			if again, err = m.takeStandIns(failure); err != nil {
+				return nil, err
+			}
 		}
-		if !again && remote.files != nil {
-			again, remote = true, remoteStates{}
+		if !again && len(attempts) > 1 {
+			again, attempts = true, attempts[1:]
 		}
 		if !again {
 			return m.afterFailure(ctx, d, failure)
@@ -47,8 +51,8 @@ func (m *planner) speculate(ctx context.Context) (*draft, error) {
 }
 
 // speculativePlan makes one attempt: the whole plan, or else its first step.
-func (m *planner) speculativePlan(ctx context.Context, added map[string][]byte) (*draft, error) {
-	leave, err := m.site.EnterScratch(added)
+func (m *planner) speculativePlan(ctx context.Context, remote remoteStates) (*draft, error) {
+	leave, err := m.site.EnterScratch(remote.unknown, remote.files)
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +80,7 @@ func (m *planner) speculativePlan(ctx context.Context, added map[string][]byte) 
 	}
 	_, awaited := steps.trace(failure)
 	// A preview must not stop what an unattended apply would get through.
-	if len(awaited) > 0 || !curable(failure) && (!m.run.mode.changes || len(steps.pinned) == 0) {
+	if len(awaited)+len(remote.unknown) > 0 || !curable(failure) && (!m.run.mode.changes || len(steps.pinned) == 0) {
 		return whole, nil
 	}
 	step, _ := steps.step(ctx, whole)

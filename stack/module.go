@@ -155,7 +155,8 @@ func (m *Module) OutputsFrom(variables []string, remoteStates bool) []string {
 
 // WithUnknowns gives the files, by name, to replace or add in a scratch copy of the module so that
 // variables take these inputs, which may be partly or wholly unknown. The copy needs no new init,
-// keeps its line numbers, and must not be given those variables in any other way.
+// keeps its line numbers, and must not be given those variables in any other way. A value that is named
+// by the address of one of the module's own terraform_remote_state blocks is an object of outputs that it reads.
 // An error other than ErrNeededEarly says that the known parts of an input are not valid.
 func (m *Module) WithUnknowns(values map[string]cty.Value) (map[string][]byte, error) {
 	files, err := m.module.WithUnknowns(values)
@@ -173,10 +174,17 @@ func (m *Module) Trace(file string, line int, planned ...string) (targets, varia
 }
 
 // ConfiguresProviderWith reports whether a provider block, in the module or a readable
-// child, may depend on one of these root variables.
-func (m *Module) ConfiguresProviderWith(variables []string) bool {
-	return slices.ContainsFunc(m.module.ProviderVariables(), func(name string) bool { return slices.Contains(variables, name) })
+// child, may depend on one of these values, which are named as for [Module.WithUnknowns].
+func (m *Module) ConfiguresProviderWith(names []string) bool {
+	variables := m.module.ProviderVariables()
+	return slices.ContainsFunc(names, func(name string) bool {
+		return slices.Contains(variables, name) || m.module.ConfiguresProviderFrom(name)
+	})
 }
+
+// ReadsOneState reports whether an address is that of a terraform_remote_state
+// in the root module itself, whose instances all read the same state.
+func (m *Module) ReadsOneState(address string) bool { return m.module.ReadsOneState(address) }
 
 // ProviderVariables lists the root variables that a provider block, in the module or a readable child, may depend on, sorted.
 func (m *Module) ProviderVariables() []string { return m.module.ProviderVariables() }

@@ -36,6 +36,13 @@ type Change struct {
 // Destroys says whether the resource as it is will be gone.
 func (c Change) Destroys() bool { return c.Action == Delete || c.Action == Replace }
 
+// Concerns says whether it is a change to an instance of a resource.
+func (c Change) Concerns(resource string) bool { return isInstanceOf(c.Address, resource) }
+
+func isInstanceOf(address, resource string) bool {
+	return address == resource || strings.HasPrefix(address, resource+"[")
+}
+
 // Details is what a plan file says.
 type Details struct {
 	// Changes has an entry of its own for an import or a move that comes with another action.
@@ -146,8 +153,9 @@ func changesOf(resource *tfjson.ResourceChange) []Change {
 
 // Covers says whether the plan has decided on a resource of the state, given as in [State.Addresses].
 func (d *Details) Covers(resource string) bool {
-	is := func(address string) bool { return address == resource || strings.HasPrefix(address, resource+"[") }
-	return slices.ContainsFunc(d.resources, func(r *tfjson.ResourceChange) bool { return is(r.Address) || is(r.PreviousAddress) })
+	return slices.ContainsFunc(d.resources, func(r *tfjson.ResourceChange) bool {
+		return isInstanceOf(r.Address, resource) || isInstanceOf(r.PreviousAddress, resource)
+	})
 }
 
 // HasUnknowns says whether a resource has a value that is known only after the apply.

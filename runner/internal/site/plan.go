@@ -33,6 +33,8 @@ type PlanRequest struct {
 // A Plan is a plan file, with the variables that its apply has to be given again.
 type Plan struct {
 	*engine.Plan
+	// Moved has the resources that it targets only because the engine leaves no pending move out.
+	Moved     []string
 	variables []variableSource
 	destroy   bool
 }
@@ -71,6 +73,7 @@ func (s *Site) Plan(ctx context.Context, request PlanRequest) (*Plan, error) {
 		// An engine refuses targets that leave out a pending moved block, and names what it lacks.
 		lacking := slices.DeleteFunc(movesLeftOut(err), func(target string) bool { return slices.Contains(targets, target) })
 		if len(targets) == 0 || len(lacking) == 0 {
+			plan.Moved = targets[len(request.Targets):]
 			return plan, err
 		}
 		plan.Discard()
@@ -195,11 +198,12 @@ func (s *Site) passVariablesByEnv(session *engine.Session) {
 }
 
 // EnterScratch moves planning to a twin of the working directory, in which the
-// inputs that are not known yet are true unknowns, and these files are added.
+// inputs that are not known yet are true unknowns, as are those of outputs, which
+// has an object for each terraform_remote_state, and to which files are added.
 // Its plans can never be applied. It fails with [stack.ErrNeededEarly] if the
 // engine must know one of those inputs before it plans.
-func (s *Site) EnterScratch(added map[string][]byte) (leave func(), err error) {
-	files, err := s.filesWithUnknowns()
+func (s *Site) EnterScratch(outputs map[string]cty.Value, added map[string][]byte) (leave func(), err error) {
+	files, err := s.filesWithUnknowns(outputs)
 	if err != nil {
 		return nil, err
 	}
@@ -219,15 +223,16 @@ func (s *Site) EnterScratch(added map[string][]byte) (leave func(), err error) {
 
 // LacksEarlyVariable says that not even init can run before an input is known.
 func (s *Site) LacksEarlyVariable() bool {
-	_, err := s.filesWithUnknowns()
+	_, err := s.filesWithUnknowns(nil)
 	return errors.Is(err, stack.ErrNeededEarly)
 }
 
-func (s *Site) filesWithUnknowns() (map[string][]byte, error) {
-	if len(s.variables.Unknown) == 0 {
+func (s *Site) filesWithUnknowns(outputs map[string]cty.Value) (map[string][]byte, error) {
+	if len(s.variables.Unknown)+len(outputs) == 0 {
 		return map[string][]byte{}, nil
 	}
 	values := map[string]cty.Value{}
+	maps.Copy(values, outputs)
 	for _, name := range s.variables.Unknown {
 		values[name] = s.inputs[name]
 	}

@@ -19,8 +19,8 @@ import (
 // ErrNeededEarly says that a variable cannot be unknown, because the engine needs it before it plans.
 var ErrNeededEarly = errors.New("the backend, the encryption, a module source or a provider's for_each needs it before the plan")
 
-// A variable cannot be given an unknown, but a local can be one. So each reference
-// to such a variable is pointed at a stand-in, and the variable is left null and unused.
+// Neither a variable nor a state can hold an unknown, but a local can be one. So each
+// reference to them is pointed at a stand-in, and the variable is left null and unused.
 const (
 	standInPrefix = "stackrun_unknown_"
 	standInFile   = "stackrun_unknown.tf"
@@ -29,12 +29,23 @@ const (
 )
 
 // WithUnknowns gives the files, by name, to replace or add in a copy of the root module so that
-// variables take these inputs, which may be partly or wholly unknown. Lines keep their numbers.
+// variables take these inputs, which may be partly or wholly unknown. One that is named by the
+// address of a terraform_remote_state is an object of its outputs. Lines keep their numbers.
 // The error is ErrNeededEarly, or says why the known parts of an input are not valid.
 func (m *Module) WithUnknowns(inputs map[string]cty.Value) (map[string][]byte, error) {
 	early := earlyDefinitions(m.withChildren()).rootVariables
-	values := map[string]cty.Value{}
+	replaced := standIns{}
 	var locals, overrides bytes.Buffer
+	standIn := func(b *block, expr string) {
+		name := standInPrefix + strings.ReplaceAll(b.address(), ".", "_")
+		replaced[b.address()] = "local." + name
+		fmt.Fprintf(&locals, "locals {\n  %s = %s\n}\n", name, expr)
+	}
+	for _, b := range m.blocksOf("data") {
+		if outputs, ok := inputs[b.address()]; ok && b.isRemoteState() {
+			standIn(b, b.withOutputs(outputs))
+		}
+	}
 	for _, v := range m.Variables() {
 		given, ok := inputs[v.Name]
 		if !ok {
@@ -51,21 +62,20 @@ func (m *Module) WithUnknowns(inputs map[string]cty.Value) (map[string][]byte, e
 		if err := m.validate(v, value, v.Sensitive || given.ContainsMarked()); err != nil {
 			return nil, err
 		}
-		values[v.Name] = value
 		expr := render(value)
 		if v.Sensitive {
 			expr = "sensitive(" + expr + ")"
 		}
-		fmt.Fprintf(&locals, "locals {\n  %s%s = %s\n}\n", standInPrefix, v.Name, expr)
+		standIn(v.block, expr)
 		fmt.Fprintf(&overrides, "variable %q {\n  default  = null\n  nullable = true\n}\n", v.Name)
 	}
 	files := map[string][]byte{}
-	if len(values) == 0 {
+	if len(replaced) == 0 {
 		return files, nil
 	}
 	files[standInFile], files[standInOverrideFile] = locals.Bytes(), overrides.Bytes()
 	for _, f := range m.files {
-		if edits := f.redirections(values); len(edits) > 0 {
+		if edits := f.redirections(replaced); len(edits) > 0 {
 			files[f.name] = f.edited(edits)
 		}
 	}
@@ -96,19 +106,26 @@ type edit struct {
 	text       string
 }
 
-func (f *file) redirections(values map[string]cty.Value) []edit {
+// standIns gives the local that takes the place of each address.
+type standIns map[string]string
+
+func (f *file) redirections(replaced standIns) []edit {
 	var edits, rules []edit
 	for _, top := range f.blocks {
-		if _, replaced := values[strings.Join(top.labels, ".")]; replaced && top.kind == "variable" {
+		if top.kind == "variable" && replaced[top.address()] != "" {
 			rules = append(rules, f.disableRules(top)...)
 		} else if !f.isJSON() {
-			top.eachAttribute(func(_ *block, _ string, a *attribute) { edits = append(edits, redirect(a.expr, values)...) })
+			top.eachAttribute(func(_ *block, name string, a *attribute) {
+				if name != "depends_on" {
+					edits = append(edits, replaced.redirect(a.expr)...)
+				}
+			})
 		}
 	}
 	outsideRules := func(t template) bool {
 		return !slices.ContainsFunc(rules, func(r edit) bool { return r.start <= t.rng.Start.Byte && t.rng.Start.Byte < r.end })
 	}
-	inTemplates := f.templateEdits(outsideRules, func(e hclsyntax.Expression) []edit { return redirect(e, values) })
+	inTemplates := f.templateEdits(outsideRules, replaced.redirect)
 	return slices.Concat(edits, inTemplates, rules)
 }
 
@@ -125,11 +142,15 @@ func (f *file) templateEdits(chosen func(template) bool, change func(hclsyntax.E
 	return edits
 }
 
-func redirect(e hclsyntax.Expression, values map[string]cty.Value) []edit {
+func (s standIns) redirect(e hclsyntax.Expression) []edit {
 	var edits []edit
 	for _, ref := range e.Variables() {
-		if _, replaced := values[secondName(ref)]; replaced && ref.RootName() == "var" {
-			edits = append(edits, edit{ref[0].SourceRange().Start.Byte, ref[1].SourceRange().End.Byte, "local." + standInPrefix + secondName(ref)})
+		address := ref.RootName()
+		for _, step := range ref[1:min(len(ref), 3)] {
+			address += "." + stepName(step)
+			if local := s[address]; local != "" {
+				edits = append(edits, edit{ref[0].SourceRange().Start.Byte, step.SourceRange().End.Byte, local})
+			}
 		}
 	}
 	return edits
