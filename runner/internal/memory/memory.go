@@ -30,6 +30,8 @@ const (
 type Budget struct {
 	root fs.FS
 	pid  int
+	// parents belongs to whoever samples.
+	parents parents
 
 	mutex sync.Mutex
 	// uses has each unit's at the last sample, sorted. available is what was left
@@ -64,7 +66,8 @@ func (b *Budget) sample() {
 	if !known {
 		return
 	}
-	byFolder := descendantsUse(b.root, b.pid)
+	b.parents = b.parents.current(b.root)
+	byFolder := b.parents.descendantsUse(b.root, b.pid)
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	b.available, b.known, b.uses = available, true, slices.Sorted(maps.Values(byFolder))

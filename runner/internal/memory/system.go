@@ -77,20 +77,35 @@ func (h hierarchy) left(root fs.FS, group string, most int64) int64 {
 	}
 }
 
-// descendantsUse sums the private memory of the processes below pid by their
-// working directory, which an engine shares with its providers.
-func descendantsUse(root fs.FS, pid int) map[string]int64 {
-	children := map[string][]string{}
+// parents has each process's parent, by their ids.
+type parents map[string]string
+
+// current reads only the processes that are new: a busy machine has thousands. One whose
+// parent has ended keeps it, and so is still not found below any that is running.
+func (earlier parents) current(root fs.FS) parents {
+	now := parents{}
 	entries, _ := fs.ReadDir(root, "proc")
 	for _, process := range entries {
-		if _, isProcess := number(process.Name()); !isProcess {
-			continue
+		id := process.Name()
+		if parent, seen := earlier[id]; seen {
+			now[id] = parent
+		} else if _, isProcess := number(id); isProcess {
+			// "pid (name) state parent ...", where the name may hold anything.
+			stat := read(root, path.Join("proc", id, "stat"))
+			if words := strings.Fields(stat[strings.LastIndex(stat, ")")+1:]); len(words) > 1 {
+				now[id] = words[1]
+			}
 		}
-		// "pid (name) state parent ...", where the name may hold anything.
-		stat := read(root, path.Join("proc", process.Name(), "stat"))
-		if words := strings.Fields(stat[strings.LastIndex(stat, ")")+1:]); len(words) > 1 {
-			children[words[1]] = append(children[words[1]], process.Name())
-		}
+	}
+	return now
+}
+
+// descendantsUse sums the private memory of the processes below pid by their
+// working directory, which an engine shares with its providers.
+func (p parents) descendantsUse(root fs.FS, pid int) map[string]int64 {
+	children := map[string][]string{}
+	for child, parent := range p {
+		children[parent] = append(children[parent], child)
 	}
 	use := map[string]int64{}
 	for queue := slices.Clone(children[strconv.Itoa(pid)]); len(queue) > 0; queue = queue[1:] {
