@@ -78,7 +78,7 @@ func (s *Service) run(ctx context.Context, session engine.Session, step Step, co
 	}
 	packages, err := plugincache.Installed(request(session, step.Module))
 	if err == nil && len(packages) == 0 {
-		return command(session)
+		return command(s.withFewerCollections(session, step))
 	}
 	if err = cmp.Or(leftToEngine(session, step.Module), s.wrapper(session.Engine).obstacle(), err); err != nil {
 		err = declined{err}

@@ -143,6 +143,9 @@ func (s *Service) try(ctx context.Context, session engine.Session, a attempt, co
 	if err != nil {
 		return proxy.Report{}, declined{fmt.Errorf("the proxy is not running: %w", err)}
 	}
+	if !a.needs.all {
+		session = s.withFewerCollections(session, a.step)
+	}
 	failure := command(withVariables(session, map[string]string{proxy.ReattachVariable: ticket.Reattach}))
 	engineErr, _ := errors.AsType[*engine.Error](failure)
 	cutShort := ctx.Err() != nil || engineErr != nil && (engineErr.Killed() || engineErr.Crashed())
