@@ -116,6 +116,15 @@ func (s *Selection) idleSettings(ctx context.Context) Problems {
 			problems = append(problems, p.problem("", p.loader.Position(rule.At), fmt.Sprintf("The unit block %q matches no unit", rule.Label), "Its path starts at the folder of stackrun.hcl."))
 		}
 	}
+	for _, move := range p.Moves {
+		arrived := func(u *Unit) bool {
+			return slices.ContainsFunc(p.follow(u.Dir, true), func(h hop) bool { return h.at == move.At })
+		}
+		if !inProject(arrived) {
+			problems = append(problems, p.problem("", move.At, fmt.Sprintf("The moved block to %q leads to no unit", move.To),
+				"Its paths start at the folder of stackrun.hcl. Correct it, or no state is carried over; remove it if the unit has been destroyed."))
+		}
+	}
 	for _, layer := range p.layers.declared {
 		if !inProject(func(u *Unit) bool { return u.Layer == layer.Name }) {
 			problems = append(problems, p.problem("", p.loader.Position(layer.At), fmt.Sprintf("The layer %q has no units", layer.Name), "Its paths start at the folder of stackrun.hcl."))

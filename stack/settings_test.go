@@ -73,6 +73,16 @@ func TestAPolicyForNoUnitIsAWarning(t *testing.T) {
 	says(t, tr.pick("", all).Check(t.Context()), `stackrun.hcl:1: The policy "p" matches no unit`)
 }
 
+func TestAMoveToNoUnitIsAWarning(t *testing.T) {
+	tr := newTree(t, "env/prod/app")
+	var blocks string
+	for _, ends := range [][2]string{{"first", "second"}, {"second", "env/prod"}, {"db", "env/prod/bd"}} {
+		blocks += fmt.Sprintf("moved {\n  from = %q\n  to = %q\n}\n", ends[0], ends[1])
+	}
+	tr.write("stackrun.hcl", blocks)
+	equal(t, summaries(tr.pick("", all).Check(t.Context())), `~stackrun.hcl:9: The moved block to "env/prod/bd" leads to no unit`)
+}
+
 func TestUnitBlocksPassArguments(t *testing.T) {
 	tr := newTree(t, `
 -- roots/a/main.tf --
