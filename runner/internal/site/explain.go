@@ -72,7 +72,13 @@ func (s *Site) Explain(err error) error {
 
 // cause finds the line that says why an engine failed, where its text does not begin with one.
 func cause(failure *engine.Error) string {
-	if failure.Crashed() || failure.Killed() || strings.HasPrefix(failure.Text, "Error: ") {
+	if failure.Crashed() || failure.Killed() {
+		return ""
+	}
+	if parts := failedCommand.FindStringSubmatch(failure.Text); parts != nil {
+		return fmt.Sprintf("local-exec provisioner error in %s: %s", parts[1], parts[2])
+	}
+	if strings.HasPrefix(failure.Text, "Error: ") {
 		return ""
 	}
 	if diagnostics := failure.Diagnostics(); len(diagnostics) > 0 {
@@ -93,6 +99,8 @@ func cause(failure *engine.Error) string {
 
 var (
 	complaint = regexp.MustCompile(`(?i)\b(error|failed|cannot|could not|invalid|no such|not found|denied)\b`)
+	// failedCommand is an error whose heading says only that it is a provisioner's.
+	failedCommand = regexp.MustCompile(`^Error: local-exec provisioner error\s+with (.+),\n(?s:.*?)':\s+(exit status \d+|signal: [a-z]+)\.\s+Output:`)
 	// engineCommand is one that an engine's advice quotes or sets apart, perhaps over two lines.
 	engineCommand = regexp.MustCompile("(?m)(?:[\"'`]|^ {2,})(?:tofu|terraform)\\s+((?:init|get|providers|workspace|state|import|force-unlock|untaint|login|plan|apply)\\b(?:[ \\n][\\w=./-]+)*)(?:[\"'`]|$)")
 	// quotedSource is a line of the user's code, or a value, that an engine shows.

@@ -87,7 +87,8 @@ func TestAFailureIsSummarisedByItsCause(t *testing.T) {
 		"Usage\n\nToo many arguments.":                                        "Too many arguments.",
 		"Error: Saved plan is stale":                                          "the plan is stale: the state changed after it was made",
 		"Error: reading\n\napi error ExpiredToken":                            "the credentials have expired",
-		"Error: Backend configuration changed":                                "the backend has changed since the last init",
+		"Error: local-exec provisioner error\n\n  with a.b[0],\n  on main.tf line 1:\n\nError running command 'a\nb': exit status 3. Output: no": "local-exec provisioner error in a.b[0]: exit status 3",
+		"Error: Backend configuration changed": "the backend has changed since the last init",
 	} {
 		if got := hint.Headline(explained(t, s, text)); got != want {
 			t.Errorf("%q\n got %s\nwant %s", text, got, want)
