@@ -101,7 +101,7 @@ func (v setVariable) among(stems []string) bool {
 
 // refusal returns the advice for a variable that must not be passed over; "" for any other.
 func (v setVariable) refusal() string {
-	on := SwitchedOn(v.name)
+	on := SwitchedOn(v.name) || strings.HasSuffix(v.stem, "_DIR") // a folder may be named 0
 	if v.among(onByDefault) {
 		v.stem, on = "NO_"+v.stem, !on
 	}
