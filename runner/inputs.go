@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/stackrun/stackrun/runner/internal/site"
 	"github.com/stackrun/stackrun/runner/internal/supply"
@@ -25,7 +26,8 @@ type planInputs struct {
 }
 
 func (r *Run) withStandIns(ctx context.Context, u *unit, truth *evaluation) *planInputs {
-	inputs := &planInputs{truth: truth, stateIsMocked: len(truth.mocked) > 0 && r.mocksNameState(ctx, u)}
+	mocksNameState := sync.OnceValue(func() bool { return r.mocksNameState(ctx, u) })
+	inputs := &planInputs{truth: truth, stateIsMocked: len(truth.mocked) > 0 && mocksNameState()}
 	if len(truth.awaited) == 0 {
 		return inputs
 	}
@@ -35,7 +37,7 @@ func (r *Run) withStandIns(ctx context.Context, u *unit, truth *evaluation) *pla
 		if err != nil || len(e.present)+len(e.mocked) == 0 || !e.plannable() {
 			continue
 		}
-		if len(e.mocked) > 0 && len(truth.config.Unknown) > 0 && r.mocksNameState(ctx, u) {
+		if len(e.mocked) > 0 && len(truth.config.Unknown) > 0 && mocksNameState() {
 			continue
 		}
 		if len(inputs.standIns) == 0 || !e.sameOutputs(inputs.standIns[0]) {
