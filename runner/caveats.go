@@ -13,7 +13,7 @@ func (p *prepared) caveats(d *draft, remote remoteStates) (reasons, uncertain []
 	truth, standIn, unknown := p.inputs.truth, p.inputs.standIn(), p.UnknownVariables()
 	presentStates := len(truth.awaitedStates) > 0 && !remote.exact
 	hookMayMatter, hookMatters := p.inputs.awaitedHooks()
-	inScratch := len(unknown) > 0 || remote.files != nil
+	inScratch := len(unknown) > 0 || len(remote.files) > 0
 	misnamed := inScratch && p.Module.ChildSeesFolder()
 
 	if len(unknown)+len(truth.awaitedStates) > 0 || standIn != nil || hookMayMatter {

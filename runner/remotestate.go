@@ -3,8 +3,10 @@ package runner
 import (
 	"encoding/json"
 	"os"
+	"path"
 	"strings"
 
+	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
@@ -17,8 +19,9 @@ import (
 // With the zero value, they read the present states.
 type remoteStates struct {
 	files map[string][]byte
-	// unknown has, by the data source's address, the outputs that are known only after apply.
-	unknown map[string]cty.Value
+	// awaited has, by each such data source's address, the outputs that are known only after apply.
+	awaited     map[string]cty.Value
+	hasUnknowns bool
 	// exact says that all that they read is as it will be, or unknown.
 	exact bool
 }
@@ -32,10 +35,10 @@ func (m *planner) remoteStateAttempts() ([]remoteStates, error) {
 		if err != nil {
 			return nil, err
 		}
-		if attempt.files != nil {
+		if len(attempt.files) > 0 {
 			attempts = append(attempts, attempt)
 		}
-		if len(attempt.unknown) == 0 {
+		if !attempt.hasUnknowns {
 			break
 		}
 	}
@@ -44,47 +47,50 @@ func (m *planner) remoteStateAttempts() ([]remoteStates, error) {
 
 func (m *planner) plannedRemoteStates(withUnknowns bool) (remoteStates, error) {
 	inputs := m.site.inputs
-	planned := remoteStates{unknown: map[string]cty.Value{}, exact: true}
-	overrides := map[string]any{}
+	planned := remoteStates{files: map[string][]byte{}, awaited: map[string]cty.Value{}, exact: true}
 	for _, d := range inputs.truth.awaitedStates {
-		// Only the root module's blocks can be overridden, and not for one instance alone.
-		if !m.site.Module.ReadsOneState(d.Name) {
+		if !m.site.Module.ReadsOneState(d.Name) { // a block cannot be overridden for one instance alone
 			planned.exact = false
 			continue
 		}
-		known, unknown := readOutputs(d, inputs.truth)
+		known, awaited := readOutputs(d, inputs.truth)
 		switch {
-		case unknown.RawEquals(cty.EmptyObjectVal):
+		case awaited.RawEquals(cty.EmptyObjectVal):
 		// A provider may take an unknown setting for none, and read as someone else.
 		case withUnknowns && !m.site.Module.ConfiguresProviderWith([]string{d.Name}):
-			planned.unknown[d.Name] = unknown
+			planned.hasUnknowns = true
 		default:
 			planned.exact = false
 			if len(inputs.standIns) > 0 {
-				known, unknown = readOutputs(d, inputs.standIns[0])
+				known, awaited = readOutputs(d, inputs.standIns[0])
 			}
-			if !unknown.RawEquals(cty.EmptyObjectVal) {
+			if !awaited.RawEquals(cty.EmptyObjectVal) {
 				continue
 			}
 		}
-		path, err := m.writeState(known)
+		state, err := m.writeState(known)
 		if err != nil {
 			return remoteStates{}, err
 		}
-		name := strings.TrimPrefix(d.Name, "data.terraform_remote_state.")
-		overrides[name] = map[string]any{"backend": "local", "workspace": "default", "config": map[string]string{"path": path}}
+		planned.redirect(d.Name, state, awaited)
 	}
-	if len(overrides) == 0 {
-		return remoteStates{}, nil
-	}
-	text, err := json.Marshal(map[string]any{"data": map[string]any{"terraform_remote_state": overrides}})
-	planned.files = map[string][]byte{"zzz_stackrun_remote_states_override.tf.json": text}
-	return planned, err
+	return planned, nil
+}
+
+// redirect makes the data source at an address read a state file, and the awaited outputs beside those in it.
+func (r *remoteStates) redirect(address, state string, awaited cty.Value) {
+	module, name, _ := strings.Cut("."+address, ".data.terraform_remote_state.")
+	file := hclwrite.NewFile()
+	body := file.Body().AppendNewBlock("data", []string{"terraform_remote_state", name}).Body()
+	body.SetAttributeValue("backend", cty.StringVal("local"))
+	body.SetAttributeValue("workspace", cty.StringVal("default"))
+	body.SetAttributeValue("config", cty.ObjectVal(map[string]cty.Value{"path": cty.StringVal(state)}))
+	r.files[path.Join(strings.TrimPrefix(module, "."), "zzz_stackrun_"+name+"_override.tf")], r.awaited[address] = file.Bytes(), awaited
 }
 
 // readOutputs returns the outputs along an edge that are wholly known, and an object of
 // the others that the unit reads. That is itself unknown if not even their names are known.
-func readOutputs(d *stack.Dependency, e *evaluation) (known map[string]cty.Value, unknown cty.Value) {
+func readOutputs(d *stack.Dependency, e *evaluation) (map[string]cty.Value, cty.Value) {
 	all := e.consumed[edge{d.Name, d.Unit}]
 	if all.Type() == cty.NilType || !all.IsKnown() {
 		return nil, cty.DynamicVal
@@ -119,6 +125,6 @@ func (m *planner) writeState(outputs map[string]cty.Value) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	path := m.run.services.PrivatePath(".tfstate")
-	return path, os.WriteFile(path, text, 0o600)
+	file := m.run.services.PrivatePath(".tfstate")
+	return file, os.WriteFile(file, text, 0o600)
 }

@@ -35,7 +35,7 @@ func (m *planner) speculate(ctx context.Context) (*draft, error) {
 		}
 		again := false
 		// Unless a variable is to blame, the unknowns of remote states give way first.
-		if _, awaited := m.trace(failure); len(awaited) > 0 || len(remote.unknown) == 0 {
+		if _, awaited := m.trace(failure); len(awaited) > 0 || !remote.hasUnknowns {
 			if again, err = m.takeStandIns(failure); err != nil {
 				return nil, err
 			}
@@ -52,7 +52,7 @@ func (m *planner) speculate(ctx context.Context) (*draft, error) {
 
 // speculativePlan makes one attempt: the whole plan, or else its first step.
 func (m *planner) speculativePlan(ctx context.Context, remote remoteStates) (*draft, error) {
-	leave, err := m.site.EnterScratch(remote.unknown, remote.files)
+	leave, err := m.site.EnterScratch(remote.awaited, remote.files)
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +80,7 @@ func (m *planner) speculativePlan(ctx context.Context, remote remoteStates) (*dr
 	}
 	_, awaited := steps.trace(failure)
 	// A preview must not stop what an unattended apply would get through.
-	if len(awaited)+len(remote.unknown) > 0 || !curable(failure) && (!m.run.mode.changes || len(steps.pinned) == 0) {
+	if len(awaited) > 0 || remote.hasUnknowns || !curable(failure) && (!m.run.mode.changes || len(steps.pinned) == 0) {
 		return whole, nil
 	}
 	step, _ := steps.step(ctx, whole)

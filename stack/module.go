@@ -156,7 +156,8 @@ func (m *Module) OutputsFrom(variables []string, remoteStates bool) []string {
 // WithUnknowns gives the files, by name, to replace or add in a scratch copy of the module so that
 // variables take these inputs, which may be partly or wholly unknown. The copy needs no new init,
 // keeps its line numbers, and must not be given those variables in any other way. A value that is named
-// by the address of one of the module's own terraform_remote_state blocks is an object of outputs that it reads.
+// by the address of a terraform_remote_state is an object of outputs that it reads. A child module with such
+// a block is given whole, in a folder that is named by its address, for the engine to load in the original's place.
 // An error other than ErrNeededEarly says that the known parts of an input are not valid.
 func (m *Module) WithUnknowns(values map[string]cty.Value) (map[string][]byte, error) {
 	files, err := m.module.WithUnknowns(values)
@@ -183,7 +184,7 @@ func (m *Module) ConfiguresProviderWith(names []string) bool {
 }
 
 // ReadsOneState reports whether an address is that of a terraform_remote_state
-// in the root module itself, whose instances all read the same state.
+// in the root module or a local child, whose instances all read the same state.
 func (m *Module) ReadsOneState(address string) bool { return m.module.ReadsOneState(address) }
 
 // ProviderVariables lists the root variables that a provider block, in the module or a readable child, may depend on, sorted.

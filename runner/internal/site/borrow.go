@@ -15,12 +15,6 @@ import (
 // borrowedOverride sorts after the user's own override files.
 const borrowedOverride = "zzz_stackrun_override.tf"
 
-// A borrowing makes plans read a private copy of another state than the unit's.
-type borrowing struct {
-	files map[string][]byte
-	env   map[string]string
-}
-
 // Borrow makes plans see a snapshot in place of the unit's state, until leave is called.
 // They are made in a twin of the working directory, and can never be applied.
 func (s *Site) Borrow(ctx context.Context, snapshot *Snapshot) (leave func(), err error) {
@@ -32,14 +26,14 @@ func (s *Site) Borrow(ctx context.Context, snapshot *Snapshot) (leave func(), er
 	backend := file.Body().AppendNewBlock("terraform", nil).Body().AppendNewBlock("backend", []string{"local"}).Body()
 	backend.SetAttributeValue("path", cty.StringVal(filepath.Join(home, "default.tfstate")))
 	backend.SetAttributeValue("workspace_dir", cty.StringVal(filepath.Join(home, "workspaces")))
-	b := borrowing{map[string][]byte{borrowedOverride: file.Bytes()}, map[string]string{"TF_DATA_DIR": home, "TF_WORKSPACE": s.workspace()}}
-	scratch, remove, err := s.dir.Scratch(b.files)
-	if err != nil {
+	twin := scratch{files: map[string][]byte{borrowedOverride: file.Bytes()}, env: map[string]string{"TF_DATA_DIR": home, "TF_WORKSPACE": s.workspace()}}
+	var remove func()
+	if twin.dir, remove, err = s.dir.Scratch(twin.files); err != nil {
 		return nil, err
 	}
-	s.scratch, s.borrowed = scratch, b
+	s.scratch = twin
 	leave = func() {
-		s.scratch, s.borrowed = "", borrowing{}
+		s.scratch = scratch{}
 		remove()
 		os.RemoveAll(home) // or else it goes with the private folder
 	}

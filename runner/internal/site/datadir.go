@@ -13,6 +13,7 @@ import (
 const (
 	backendFile   = "terraform.tfstate"
 	workspaceFile = "environment"
+	manifestFile  = "modules.json"
 )
 
 func (s *Site) dataDir() string {

@@ -47,7 +47,7 @@ func (s *Site) fetchedFile(file string) (string, bool) {
 	var manifest struct {
 		Modules []struct{ Key, Source, Version, Dir string }
 	}
-	text, _ := os.ReadFile(filepath.Join(s.dataDir(), "modules", "modules.json"))
+	text, _ := os.ReadFile(filepath.Join(s.dataDir(), "modules", manifestFile))
 	_ = json.Unmarshal(text, &manifest) // there is none without modules
 	for _, module := range manifest.Modules {
 		inPackage := hint.Relative(filepath.Join(s.dataDir(), "modules", module.Key), absolute)

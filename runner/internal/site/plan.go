@@ -4,15 +4,12 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/zclconf/go-cty/cty"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
@@ -104,7 +101,7 @@ func (s *Site) planOnce(ctx context.Context, request PlanRequest, targets []stri
 	if request.Probe {
 		flags = flags.Without("target", "target-file", "exclude", "exclude-file", "replace", "refresh-only", "invoke")
 	}
-	if request.Probe || s.scratch != "" {
+	if request.Probe || s.scratch.dir != "" {
 		flags = append(flags.Without("lock", "generate-config-out"), engine.Flag{Name: "lock", Value: "false", HasValue: true})
 	}
 	if request.Refresh != nil {
@@ -125,13 +122,6 @@ func (s *Site) planOnce(ctx context.Context, request PlanRequest, targets []stri
 		return err
 	}})
 	return plan, err
-}
-
-func (s *Site) inScratch(session *engine.Session) {
-	if s.scratch != "" {
-		session.Dir = s.scratch
-		maps.Copy(session.Env, s.borrowed.env)
-	}
 }
 
 // Show reads a plan.
@@ -195,48 +185,6 @@ func (s *Site) passVariablesByEnv(session *engine.Session) {
 			setVariable(session.Env, name, value)
 		}
 	}
-}
-
-// EnterScratch moves planning to a twin of the working directory, in which the
-// inputs that are not known yet are true unknowns, as are those of outputs, which
-// has an object for each terraform_remote_state, and to which files are added.
-// Its plans can never be applied. It fails with [stack.ErrNeededEarly] if the
-// engine must know one of those inputs before it plans.
-func (s *Site) EnterScratch(outputs map[string]cty.Value, added map[string][]byte) (leave func(), err error) {
-	files, err := s.filesWithUnknowns(outputs)
-	if err != nil {
-		return nil, err
-	}
-	maps.Copy(files, added)
-	if len(files) == 0 {
-		return func() {}, nil
-	}
-	maps.Copy(files, s.borrowed.files)
-	path, remove, err := s.dir.Scratch(files)
-	if err != nil {
-		return nil, err
-	}
-	outer := s.scratch
-	s.scratch = path
-	return func() { s.scratch = outer; remove() }, nil
-}
-
-// LacksEarlyVariable says that not even init can run before an input is known.
-func (s *Site) LacksEarlyVariable() bool {
-	_, err := s.filesWithUnknowns(nil)
-	return errors.Is(err, stack.ErrNeededEarly)
-}
-
-func (s *Site) filesWithUnknowns(outputs map[string]cty.Value) (map[string][]byte, error) {
-	if len(s.variables.Unknown)+len(outputs) == 0 {
-		return map[string][]byte{}, nil
-	}
-	values := map[string]cty.Value{}
-	maps.Copy(values, outputs)
-	for _, name := range s.variables.Unknown {
-		values[name] = s.inputs[name]
-	}
-	return s.Module.WithUnknowns(values)
 }
 
 // RemovePlanCopies keeps a hook from reading the plan of an earlier run.

@@ -146,11 +146,9 @@ type Site struct {
 	inputs    map[string]cty.Value
 	variables stack.Variables
 	varFile   string
-	// scratch, if set, is where plans are made instead.
-	scratch  string
-	borrowed borrowing
-	init     initStatus
-	unlock   func()
+	scratch   scratch
+	init      initStatus
+	unlock    func()
 }
 
 // Open locks the unit and brings its working directory up to date. It takes no

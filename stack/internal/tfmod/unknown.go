@@ -30,22 +30,13 @@ const (
 
 // WithUnknowns gives the files, by name, to replace or add in a copy of the root module so that
 // variables take these inputs, which may be partly or wholly unknown. One that is named by the
-// address of a terraform_remote_state is an object of its outputs. Lines keep their numbers.
+// address of a terraform_remote_state is an object of its outputs; the child module that has
+// that block is given whole, as "module.NAME/FILE". Lines keep their numbers.
 // The error is ErrNeededEarly, or says why the known parts of an input are not valid.
 func (m *Module) WithUnknowns(inputs map[string]cty.Value) (map[string][]byte, error) {
 	early := earlyDefinitions(m.withChildren()).rootVariables
-	replaced := standIns{}
-	var locals, overrides bytes.Buffer
-	standIn := func(b *block, expr string) {
-		name := standInPrefix + strings.ReplaceAll(b.address(), ".", "_")
-		replaced[b.address()] = "local." + name
-		fmt.Fprintf(&locals, "locals {\n  %s = %s\n}\n", name, expr)
-	}
-	for _, b := range m.blocksOf("data") {
-		if outputs, ok := inputs[b.address()]; ok && b.isRemoteState() {
-			standIn(b, b.withOutputs(outputs))
-		}
-	}
+	replaced := m.stateStandIns(inputs)
+	var overrides bytes.Buffer
 	for _, v := range m.Variables() {
 		given, ok := inputs[v.Name]
 		if !ok {
@@ -66,20 +57,36 @@ func (m *Module) WithUnknowns(inputs map[string]cty.Value) (map[string][]byte, e
 		if v.Sensitive {
 			expr = "sensitive(" + expr + ")"
 		}
-		standIn(v.block, expr)
+		replaced[v.block.address()] = expr
 		fmt.Fprintf(&overrides, "variable %q {\n  default  = null\n  nullable = true\n}\n", v.Name)
 	}
-	files := map[string][]byte{}
-	if len(replaced) == 0 {
-		return files, nil
+	files := m.editedFor(replaced)
+	if overrides.Len() > 0 {
+		files[standInOverrideFile] = overrides.Bytes()
 	}
-	files[standInFile], files[standInOverrideFile] = locals.Bytes(), overrides.Bytes()
+	for _, child := range m.withLocalChildren()[1:] {
+		maps.Copy(files, child.copyWithOutputs(inputs))
+	}
+	return files, nil
+}
+
+// standIns gives the expression that takes the place of each address.
+type standIns map[string]string
+
+func standInName(address string) string { return standInPrefix + strings.ReplaceAll(address, ".", "_") }
+
+// editedFor gives the file that defines the stand-ins, and those that refer to them.
+func (m *Module) editedFor(replaced standIns) map[string][]byte {
+	files := map[string][]byte{}
+	for _, address := range slices.Sorted(maps.Keys(replaced)) {
+		files[standInFile] = fmt.Appendf(files[standInFile], "locals {\n  %s = %s\n}\n", standInName(address), replaced[address])
+	}
 	for _, f := range m.files {
 		if edits := f.redirections(replaced); len(edits) > 0 {
 			files[f.name] = f.edited(edits)
 		}
 	}
-	return files, nil
+	return files
 }
 
 // validate applies the variable's rules to what is known of its value. The engine
@@ -105,9 +112,6 @@ type edit struct {
 	start, end int
 	text       string
 }
-
-// standIns gives the local that takes the place of each address.
-type standIns map[string]string
 
 func (f *file) redirections(replaced standIns) []edit {
 	var edits, rules []edit
@@ -148,8 +152,8 @@ func (s standIns) redirect(e hclsyntax.Expression) []edit {
 		address := ref.RootName()
 		for _, step := range ref[1:min(len(ref), 3)] {
 			address += "." + stepName(step)
-			if local := s[address]; local != "" {
-				edits = append(edits, edit{ref[0].SourceRange().Start.Byte, step.SourceRange().End.Byte, local})
+			if s[address] != "" {
+				edits = append(edits, edit{ref[0].SourceRange().Start.Byte, step.SourceRange().End.Byte, "local." + standInName(address)})
 			}
 		}
 	}

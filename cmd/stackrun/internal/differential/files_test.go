@@ -25,6 +25,11 @@ func (t *tree) files(s store) map[string]string {
 		files[module+"/main.tf"] = t.resources(u, s)
 		files[module+"/settings.tf"] = t.terraformBlock(u, s)
 		files[u.name+"/terragrunt.hcl"] = t.unitFile(u, s)
+		for _, p := range u.statesRead {
+			if block, value := t.stateRead(p, s); !u.ownModule { // it reads through a child module
+				files[module+"/"+p.name+"/main.tf"] = fmt.Sprintf("variable \"stage\" {}\n%s\noutput \"value\" { value = %s }\n", block, value)
+			}
+		}
 		// Each file that gives the size lies over weaker sources, which give a wrong one.
 		switch u.sizeFrom {
 		case fromTfvars:
@@ -43,6 +48,13 @@ func (t *tree) files(s store) map[string]string {
 
 func (u *unit) sizeLine() string { return fmt.Sprintf("size_%s = \"s%d\"\n", u.name, u.size) }
 
+// stateRead gives the data source for a producer's state, and the reference to its output.
+func (t *tree) stateRead(p *unit, s store) (block, value string) {
+	block = fmt.Sprintf("data \"terraform_remote_state\" %q {\n  backend   = %q\n  workspace = terraform.workspace\n  config = {\n%s  }\n}",
+		p.name, t.storage, t.backendSettings(p, s, "${var.stage}"))
+	return block, fmt.Sprintf("data.terraform_remote_state.%s.outputs.%s", p.name, p.output())
+}
+
 func (t *tree) resources(u *unit, s store) string {
 	var f text
 	size := "unset"
@@ -56,9 +68,12 @@ func (t *tree) resources(u *unit, s store) string {
 	f.add("variable \"switches\" {\n  type    = list(string)\n  default = []\n}")
 	parts := "var.stage, terraform.workspace, var.label, var.size_" + u.name
 	for _, p := range u.statesRead {
-		f.add("data \"terraform_remote_state\" %q {\n  backend   = %q\n  workspace = terraform.workspace\n  config = {\n%s  }\n}",
-			p.name, t.storage, t.backendSettings(p, s, "${var.stage}"))
-		parts += fmt.Sprintf(", data.terraform_remote_state.%s.outputs.%s", p.name, p.output())
+		block, value := t.stateRead(p, s)
+		if !u.ownModule {
+			block, value = fmt.Sprintf("module %q {\n  source = \"./%[1]s\"\n  stage  = var.stage\n}", p.name), "module."+p.name+".value"
+		}
+		f.add("%s", block)
+		parts += ", " + value
 	}
 	main := fmt.Sprint("terraform_data.main", u.renames)
 	f.add("resource \"terraform_data\" \"main%d\" {\n  input            = join(\"/\", concat([%s], var.upstream))\n  triggers_replace = %d\n}", u.renames, parts, u.generation)

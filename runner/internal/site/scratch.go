@@ -1,0 +1,119 @@
+package site
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/stack"
+)
+
+// A scratch is a twin of the working directory, whose plans can never be applied. The zero value is none.
+type scratch struct {
+	dir string
+	// files and env are how it differs. One that is made within it keeps them.
+	files map[string][]byte
+	env   map[string]string
+}
+
+func (s *Site) inScratch(session *engine.Session) {
+	session.Dir = cmp.Or(s.scratch.dir, session.Dir)
+	maps.Copy(session.Env, s.scratch.env)
+}
+
+// EnterScratch moves planning to a twin of the working directory, in which the inputs that
+// are not known yet are true unknowns, as are these outputs of terraform_remote_state
+// blocks, and to which files are added. Both are named as for [stack.Module.WithUnknowns].
+// It fails with [stack.ErrNeededEarly] if the engine must know one of the inputs before it plans.
+func (s *Site) EnterScratch(outputs map[string]cty.Value, added map[string][]byte) (leave func(), err error) {
+	files, err := s.filesWithUnknowns(outputs)
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(files, added)
+	if len(files) == 0 {
+		return func() {}, nil
+	}
+	outer, twin := s.scratch, scratch{files: map[string][]byte{}, env: map[string]string{}}
+	maps.Copy(files, outer.files)
+	maps.Copy(twin.env, outer.env)
+	ofChildren := map[string][]byte{}
+	for name, text := range files {
+		if strings.Contains(name, "/") {
+			ofChildren[name] = text
+		} else {
+			twin.files[name] = text
+		}
+	}
+	dataDir := s.services.PrivatePath(".data")
+	if len(ofChildren) > 0 {
+		twin.env["TF_DATA_DIR"] = dataDir
+		if err := replaceChildren(dataDir, cmp.Or(outer.env["TF_DATA_DIR"], s.dataDir()), ofChildren); err != nil {
+			return nil, err
+		}
+	}
+	var remove func()
+	if twin.dir, remove, err = s.dir.Scratch(twin.files); err != nil {
+		return nil, err
+	}
+	s.scratch = twin
+	return func() {
+		s.scratch = outer
+		remove()
+		os.RemoveAll(dataDir) // or else it goes with the private folder
+	}, nil
+}
+
+// replaceChildren makes a twin of a data folder, whose list of modules leads to these copies.
+func replaceChildren(twin, original string, files map[string][]byte) error {
+	modules := filepath.Join(twin, "modules")
+	for name, text := range files {
+		path := filepath.Join(modules, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, text, 0o600)); err != nil {
+			return err
+		}
+	}
+	entries, err := os.ReadDir(original)
+	for _, entry := range entries {
+		if entry.Name() != "modules" {
+			err = errors.Join(err, os.Symlink(filepath.Join(original, entry.Name()), filepath.Join(twin, entry.Name())))
+		}
+	}
+	var manifest struct{ Modules []map[string]string }
+	text, readErr := os.ReadFile(filepath.Join(original, "modules", manifestFile))
+	if err := cmp.Or(err, readErr, json.Unmarshal(text, &manifest)); err != nil {
+		return err
+	}
+	for _, module := range manifest.Modules {
+		if copied := filepath.Join(modules, "module."+strings.ReplaceAll(module["Key"], ".", ".module.")); exists(copied) {
+			module["Dir"] = copied
+		}
+	}
+	text, _ = json.Marshal(manifest) // it was JSON
+	return os.WriteFile(filepath.Join(modules, manifestFile), text, 0o600)
+}
+
+// LacksEarlyVariable says that not even init can run before an input is known.
+func (s *Site) LacksEarlyVariable() bool {
+	_, err := s.filesWithUnknowns(nil)
+	return errors.Is(err, stack.ErrNeededEarly)
+}
+
+func (s *Site) filesWithUnknowns(outputs map[string]cty.Value) (map[string][]byte, error) {
+	if len(s.variables.Unknown)+len(outputs) == 0 {
+		return map[string][]byte{}, nil
+	}
+	values := map[string]cty.Value{}
+	maps.Copy(values, outputs)
+	for _, name := range s.variables.Unknown {
+		values[name] = s.inputs[name]
+	}
+	return s.Module.WithUnknowns(values)
+}
