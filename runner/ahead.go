@@ -75,7 +75,7 @@ func (r *Run) makePlanAhead(ctx context.Context, u *unit, pass *pass, ahead *pla
 				return nil
 			}
 			p := &prepared{Site: s, inputs: &planInputs{truth: e}, identity: id, generation: u.generation, fingerprint: s.Fingerprint(id)}
-			d := r.draft(ctx, u, p, nil)
+			d := r.draft(ctx, u, p, site.PlanRequest{})
 			if d.err != nil {
 				d.discard()
 				return d.err

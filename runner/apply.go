@@ -23,7 +23,7 @@ func (t *turn) apply(ctx context.Context, p *prepared, d *draft) (map[string]eng
 	if err := t.recordStart(ctx, p, d); err != nil {
 		return nil, err
 	}
-	t.out.addMetaTargets(d.targets)
+	t.out.addMetaTargets(d.metaTargets())
 	u.publish(nil)
 	applied, err := p.Apply(ctx, d.plan)
 

@@ -13,7 +13,7 @@ func (p *prepared) caveats(d *draft, remote remoteStates) (reasons, uncertain []
 	truth, standIn, unknown := p.inputs.truth, p.inputs.standIn(), p.UnknownVariables()
 	presentStates := len(truth.awaitedStates) > 0 && !remote.exact
 	hookMayMatter, hookMatters := p.inputs.awaitedHooks()
-	inScratch := len(unknown) > 0 || len(remote.files) > 0
+	inScratch := len(unknown) > 0 || len(remote.outputs) > 0
 	misnamed := inScratch && p.Module.ChildSeesFolder()
 
 	if len(unknown)+len(truth.awaitedStates) > 0 || standIn != nil || hookMayMatter {
@@ -47,9 +47,9 @@ func (p *prepared) caveats(d *draft, remote remoteStates) (reasons, uncertain []
 }
 
 // label says whether a plan is final, and what it promises consumers.
-func (m *planner) label(ctx context.Context, d *draft, remote remoteStates) error {
+func (m *planner) label(ctx context.Context, d *draft) error {
 	p := m.site
-	reasons, uncertain := p.caveats(d, remote)
+	reasons, uncertain := p.caveats(d, m.remote)
 	d.deferred = strings.Join(reasons, "; ")
 	if !d.hasChanges() && len(uncertain) == 0 {
 		if !p.Partial() {

@@ -19,6 +19,8 @@ type draft struct {
 	details *engine.Details
 	// targets are all that the plan covers, if it is a step before the whole.
 	targets []string
+	// onlyMoves says that it records their pending moves, and nothing else.
+	onlyMoves bool
 	// spent says that its apply has begun.
 	spent bool
 
@@ -40,6 +42,13 @@ type draft struct {
 }
 
 func (d *draft) isWhole() bool { return len(d.targets) == 0 }
+
+func (d *draft) metaTargets() []string {
+	if d.onlyMoves {
+		return nil
+	}
+	return d.targets
+}
 
 func (d *draft) succeeded() bool { return d.plan != nil && d.err == nil }
 
@@ -79,11 +88,11 @@ func (p *prepared) notPlanned(reason string) *draft {
 	return d
 }
 
-// draft plans the targets, or with none the whole unit. A plan with changes is read at once.
-func (r *Run) draft(ctx context.Context, u *unit, p *prepared, targets []string) *draft {
+// draft makes a plan in the run's direction. One with changes is read at once.
+func (r *Run) draft(ctx context.Context, u *unit, p *prepared, request site.PlanRequest) *draft {
 	d := p.blankDraft()
-	d.targets = targets
-	d.plan, d.err = p.Plan(ctx, site.PlanRequest{Targets: targets, Destroy: r.mode.destroys})
+	d.targets, d.onlyMoves, request.Destroy = request.Targets, request.OnlyMoves, r.mode.destroys
+	d.plan, d.err = p.Plan(ctx, request)
 	if d.err != nil {
 		return d
 	}
@@ -94,8 +103,12 @@ func (r *Run) draft(ctx context.Context, u *unit, p *prepared, targets []string)
 			_, _, d.err = r.observe(ctx, u, p.Site, false)
 		}
 	}
+	d.plan.HasChanges = d.plan.HasChanges || request.OnlyMoves // not every engine counts them
 	if d.hasChanges() {
 		d.details, d.err = r.show(ctx, p.Site, d.plan)
+	}
+	if d.err == nil && request.OnlyMoves {
+		d.details.Changes = d.details.RecordedMoves()
 	}
 	return d
 }

@@ -84,6 +84,9 @@ func (r *Run) evaluateOnce(ctx context.Context, u *unit, e *evaluation) error {
 			}
 		}
 	}
+	if e.Verify && !e.StateOnly {
+		r.notePossibleReads(u, e)
+	}
 	return nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/site"
 )
 
 // A planner gives out a unit's plans: each step of meta-targets, and then the whole.
@@ -26,6 +27,13 @@ type planner struct {
 	// inferred has each set of targets that was given out for a count or for_each.
 	// Needing one again means that it made no progress.
 	inferred [][]string
+	// triggered has the instances whose replacement the steps have left to the whole plan.
+	triggered []string
+	// blockingMoves has the resources whose pending moves have made a step fail.
+	blockingMoves []string
+	movesRecorded bool
+	// remote is how a speculative plan reads remote states.
+	remote remoteStates
 }
 
 func (t *turn) newPlanner(p *prepared, ready *draft) *planner {
@@ -77,6 +85,9 @@ func (m *planner) next(ctx context.Context) (*draft, error) {
 	}
 	defer m.pass.planned()
 	step, err := m.providerStep(ctx)
+	if step != nil {
+		m.carryTriggers(ctx, step, true)
+	}
 	if step != nil || err != nil {
 		m.run.signalChanges(m.unit, true)
 		return step, err
@@ -95,6 +106,9 @@ func (m *planner) next(ctx context.Context) (*draft, error) {
 			step = nil
 		}
 	}
+	if step != nil {
+		m.carryTriggers(ctx, step, false)
+	}
 	if step != nil || err != nil {
 		if whole != m.unit.shown { // that one is compared with the plans that take its place
 			whole.discard()
@@ -108,23 +122,19 @@ func (m *planner) next(ctx context.Context) (*draft, error) {
 	return whole, nil
 }
 
-func (m *planner) plan(ctx context.Context, targets []string) *draft {
-	return m.run.draft(ctx, m.unit, m.site, targets)
-}
-
 func (m *planner) whole(ctx context.Context) *draft {
 	if ready := m.ready; ready != nil {
 		m.ready = nil
 		return ready
 	}
-	return m.plan(ctx, nil)
+	return m.run.draft(ctx, m.unit, m.site, site.PlanRequest{Replace: m.triggered})
 }
 
 // providerStep comes before any other plan: a provider whose configuration is
 // unknown may go on with its defaults, and read or make things as someone else.
 func (m *planner) providerStep(ctx context.Context) (*draft, error) {
 	for len(m.providers) > 0 {
-		step := m.plan(ctx, m.providers[0])
+		step := m.planStep(ctx, m.providers[0])
 		if step.err != nil {
 			step.discard()
 			return m.inferredStep(ctx, step.err)
@@ -153,7 +163,7 @@ func (m *planner) isReplacedEveryTime(c engine.Change) bool {
 func (m *planner) step(ctx context.Context, whole *draft) (*draft, error) {
 	cause := whole.err
 	if len(m.pinned) > 0 && (cause != nil || whole.hasChanges()) {
-		step := m.plan(ctx, m.pinned)
+		step := m.planStep(ctx, m.pinned)
 		if step.err != nil {
 			cause = step.err // the pinned targets may need a step of their own
 		} else {
@@ -175,7 +185,7 @@ func (m *planner) inferredStep(ctx context.Context, cause error) (*draft, error)
 			break
 		}
 		tried = append(tried, targets)
-		step := m.plan(ctx, targets)
+		step := m.planStep(ctx, targets)
 		if step.hasChanges() {
 			m.inferred = append(m.inferred, targets)
 			return step, nil
@@ -186,24 +196,31 @@ func (m *planner) inferredStep(ctx context.Context, cause error) (*draft, error)
 		}
 		cause = step.err
 	}
+	if cause != nil {
+		if step := m.movesStep(ctx); step != nil {
+			return step, nil
+		}
+	}
 	return nil, cause
 }
 
-// trace follows each unknown count and for_each in the engine's error to the
-// resources, and the unknown variables, that it depends on.
-func (m *planner) trace(err error) (targets, variables []string) {
+// trace follows each unknown count and for_each in the engine's error to the resources
+// that it depends on, and to the unknown variables and outputs of remote states.
+func (m *planner) trace(err error) (targets, awaited []string) {
 	failure, ok := errors.AsType[*engine.Error](err)
 	if !ok || !failure.All(engine.Diagnostic.AboutUnknown) {
 		return nil, nil
 	}
+	var variables, outputs []string
 	for _, d := range failure.Diagnostics() {
 		if d.UnknownInstances() {
 			resources, inputs := m.site.Module.Trace(d.File, d.Line, failure.Planned...)
 			targets, variables = append(targets, resources...), append(variables, inputs...)
+			outputs = append(outputs, m.site.Module.TraceOutputs(d.File, d.Line)...)
 		}
 	}
 	slices.Sort(targets)
-	return slices.Compact(targets), intersection(variables, m.site.UnknownVariables())
+	return slices.Compact(targets), slices.Concat(intersection(variables, m.site.UnknownVariables()), m.remote.among(outputs))
 }
 
 func intersection(a, b []string) []string {
@@ -232,7 +249,7 @@ func (m *planner) warnOfDoubleReplacement(ctx context.Context, whole *draft) {
 	if len(m.pinned) == 0 || !slices.ContainsFunc(whole.changes(), recurs) {
 		return
 	}
-	step := m.plan(ctx, m.pinned)
+	step := m.planStep(ctx, m.pinned)
 	defer step.discard()
 	triggered := slices.ContainsFunc(step.changes(), func(c engine.Change) bool { return m.site.Module.Volatile(c.Address) })
 	for _, change := range step.changes() {

@@ -37,7 +37,7 @@ func (t *turn) present(ctx context.Context, p *prepared, d *draft, verdict error
 	if err := t.keepStateReadable(ctx, p); err != nil {
 		return err
 	}
-	t.out.addMetaTargets(d.targets)
+	t.out.addMetaTargets(d.metaTargets())
 	if d.hasChanges() && d.isWhole() {
 		t.out.addMetaTargets(t.pinnedTargets(p))
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2/hclwrite"
@@ -14,117 +15,147 @@ import (
 	"github.com/stackrun/stackrun/stack"
 )
 
-// remoteStates point a scratch copy's terraform_remote_state data sources at the
-// outputs that their producers will have, so that its plan shows what follows from them.
-// With the zero value, they read the present states.
+// remoteStates give a scratch copy's terraform_remote_state data sources the outputs
+// that their producers will have, so that its plan shows what follows from them.
+// With the zero value, they have the present ones.
 type remoteStates struct {
+	// outputs has those that differ from what each instance reads, as for [stack.Module.WithUnknowns].
+	outputs map[string]cty.Value
+	// files point those whose state is not there yet at a stand-in.
 	files map[string][]byte
-	// awaited has, by each such data source's address, the outputs that are known only after apply.
-	awaited     map[string]cty.Value
-	hasUnknowns bool
+	// unknown names the outputs that are given as that, and present those for which the
+	// engine has turned out to need a value, as [stack.Module.TraceOutputs] does.
+	unknown, present []string
 	// exact says that all that they read is as it will be, or unknown.
 	exact bool
 }
 
-// remoteStateAttempts lists the ways to plan the unit's remote states, the truest
-// first: with unknowns, with present values in their place, and as they are.
-func (m *planner) remoteStateAttempts() ([]remoteStates, error) {
-	var attempts []remoteStates
-	for _, withUnknowns := range []bool{true, false} {
-		attempt, err := m.plannedRemoteStates(withUnknowns)
-		if err != nil {
-			return nil, err
-		}
-		if len(attempt.files) > 0 {
-			attempts = append(attempts, attempt)
-		}
-		if !attempt.hasUnknowns {
-			break
-		}
-	}
-	return append(attempts, remoteStates{}), nil
-}
-
-func (m *planner) plannedRemoteStates(withUnknowns bool) (remoteStates, error) {
-	inputs := m.site.inputs
-	planned := remoteStates{files: map[string][]byte{}, awaited: map[string]cty.Value{}, exact: true}
-	for _, d := range inputs.truth.awaitedStates {
-		if !m.site.Module.ReadsOneState(d.Name) { // a block cannot be overridden for one instance alone
+func (m *planner) plannedRemoteStates(present []string) (remoteStates, error) {
+	planned := remoteStates{outputs: map[string]cty.Value{}, files: map[string][]byte{}, present: present, exact: true}
+	for _, d := range m.site.inputs.truth.awaitedStates {
+		producer := m.run.unit(d.Unit)
+		offer := producer.offered()
+		absent := offer != nil && (offer.New || offer.Unread) || producer.move.uncopied.Load() != nil
+		// A block cannot be overridden for one instance alone.
+		if d.Instance == "" || absent && d.Instance != d.Name {
 			planned.exact = false
 			continue
 		}
-		known, awaited := readOutputs(d, inputs.truth)
-		switch {
-		case awaited.RawEquals(cty.EmptyObjectVal):
-		// A provider may take an unknown setting for none, and read as someone else.
-		case withUnknowns && !m.site.Module.ConfiguresProviderWith([]string{d.Name}):
-			planned.hasUnknowns = true
-		default:
-			planned.exact = false
-			if len(inputs.standIns) > 0 {
-				known, awaited = readOutputs(d, inputs.standIns[0])
-			}
-			if !awaited.RawEquals(cty.EmptyObjectVal) {
-				continue
+		all := m.site.inputs.truth.consumed[edge{d.Name, d.Unit}]
+		if !all.IsKnown() && m.needsValue(&planned, d, d.Name) {
+			continue
+		}
+		outputs := all
+		if all.IsKnown() {
+			outputs = m.changedOutputs(&planned, d, offer, absent)
+		}
+		planned.outputs[d.Instance] = outputs
+		if absent {
+			if err := m.standInState(&planned, d.Name, all); err != nil {
+				return remoteStates{}, err
 			}
 		}
-		state, err := m.writeState(known)
-		if err != nil {
-			return remoteStates{}, err
-		}
-		planned.redirect(d.Name, state, awaited)
 	}
 	return planned, nil
 }
 
-// redirect makes the data source at an address read a state file, and the awaited outputs beside those in it.
-func (r *remoteStates) redirect(address, state string, awaited cty.Value) {
-	module, name, _ := strings.Cut("."+address, ".data.terraform_remote_state.")
-	file := hclwrite.NewFile()
-	body := file.Body().AppendNewBlock("data", []string{"terraform_remote_state", name}).Body()
-	body.SetAttributeValue("backend", cty.StringVal("local"))
-	body.SetAttributeValue("workspace", cty.StringVal("default"))
-	body.SetAttributeValue("config", cty.ObjectVal(map[string]cty.Value{"path": cty.StringVal(state)}))
-	r.files[path.Join(strings.TrimPrefix(module, "."), "zzz_stackrun_"+name+"_override.tf")], r.awaited[address] = file.Bytes(), awaited
+// needsValue says whether an output cannot be given as unknown, and notes the answer.
+func (m *planner) needsValue(planned *remoteStates, d *stack.Dependency, output string) bool {
+	// A provider may take an unknown setting for none, and read as someone else.
+	if slices.Contains(planned.present, output) || m.site.Module.ConfiguresProviderWith([]string{d.Name}) {
+		planned.exact = false
+		return true
+	}
+	planned.unknown = append(planned.unknown, output)
+	return false
 }
 
-// readOutputs returns the outputs along an edge that are wholly known, and an object of
-// the others that the unit reads. That is itself unknown if not even their names are known.
-func readOutputs(d *stack.Dependency, e *evaluation) (map[string]cty.Value, cty.Value) {
-	all := e.consumed[edge{d.Name, d.Unit}]
-	if all.Type() == cty.NilType || !all.IsKnown() {
-		return nil, cty.DynamicVal
+// changedOutputs returns those that the unit reads along an edge, and that the state will not give it.
+func (m *planner) changedOutputs(planned *remoteStates, d *stack.Dependency, offer *supply.Offer, inStandIn bool) cty.Value {
+	inputs, changed := m.site.inputs, map[string]cty.Value{}
+	if offer == nil {
+		return cty.EmptyObjectVal
 	}
-	known, awaited := map[string]cty.Value{}, map[string]cty.Value{}
-	for name, value := range all.AsValueMap() {
+	for _, name := range offer.Changed {
+		value := outputOf(inputs.truth, d, name)
 		switch {
-		case value.IsWhollyKnown() && !value.IsNull():
-			known[name] = value
-		case value.IsWhollyKnown() || !supply.Reads(d, name):
-		case value.ContainsMarked(): // its known parts would show in the plan
-			awaited[name] = cty.DynamicVal
+		case !supply.Reads(d, name), inStandIn && value.IsWhollyKnown():
+		case isPlain(value):
+			changed[name] = value
+		case m.needsValue(planned, d, d.Name+"."+name):
+			if len(inputs.standIns) > 0 && isPlain(outputOf(inputs.standIns[0], d, name)) {
+				changed[name] = outputOf(inputs.standIns[0], d, name)
+			}
+		case value.ContainsMarked(): // engines differ in whether it arrives marked, and no part of it may show
+			changed[name] = cty.DynamicVal
 		default:
-			awaited[name] = value
+			changed[name] = value
 		}
 	}
-	return known, cty.ObjectVal(awaited)
+	return cty.ObjectVal(changed)
 }
 
-// writeState writes a private state that has nothing but outputs.
-func (m *planner) writeState(outputs map[string]cty.Value) (string, error) {
+func isPlain(value cty.Value) bool { return value.IsWhollyKnown() && !value.ContainsMarked() }
+
+// outputOf returns what an evaluation was given for one output, which is null if that has gone.
+func outputOf(e *evaluation, d *stack.Dependency, name string) cty.Value {
+	all := e.consumed[edge{d.Name, d.Unit}]
+	switch {
+	case all.Type() == cty.NilType || !all.IsKnown():
+		return cty.DynamicVal
+	case !all.Type().HasAttribute(name):
+		return cty.NullVal(cty.DynamicPseudoType)
+	}
+	return all.GetAttr(name)
+}
+
+// standInState makes the data source at an address read a private state, which has nothing but the outputs that are known.
+func (m *planner) standInState(planned *remoteStates, address string, outputs cty.Value) error {
+	if !outputs.IsKnown() {
+		outputs = cty.EmptyObjectVal
+	}
 	stored := map[string]any{}
-	for name, value := range outputs {
+	for name, value := range outputs.AsValueMap() {
+		if !value.IsWhollyKnown() || value.IsNull() {
+			continue
+		}
 		value, marks := value.UnmarkDeep()
 		encoded, err := ctyjson.Marshal(value, value.Type())
 		if err != nil {
-			return "", err
+			return err
 		}
 		stored[name] = map[string]any{"value": json.RawMessage(encoded), "type": value.Type(), "sensitive": len(marks) > 0}
 	}
 	text, err := json.Marshal(map[string]any{"version": 4, "serial": 1, "lineage": "planned", "outputs": stored})
 	if err != nil {
-		return "", err
+		return err
 	}
-	file := m.run.services.PrivatePath(".tfstate")
-	return file, os.WriteFile(file, text, 0o600)
+	state := m.run.services.PrivatePath(".tfstate")
+	module, name, _ := strings.Cut("."+address, ".data.terraform_remote_state.")
+	override := hclwrite.NewFile()
+	body := override.Body().AppendNewBlock("data", []string{"terraform_remote_state", name}).Body()
+	body.SetAttributeValue("backend", cty.StringVal("local"))
+	body.SetAttributeValue("workspace", cty.StringVal("default"))
+	body.SetAttributeValue("config", cty.ObjectVal(map[string]cty.Value{"path": cty.StringVal(state)}))
+	planned.files[path.Join(strings.TrimPrefix(module, "."), "zzz_stackrun_"+name+"_override.tf")] = override.Bytes()
+	return os.WriteFile(state, text, 0o600)
+}
+
+// among returns the unknown outputs that are, or may be, among those that a trace has named.
+func (r remoteStates) among(traced []string) []string {
+	return slices.DeleteFunc(slices.Clone(r.unknown), func(output string) bool {
+		return !slices.ContainsFunc(traced, func(name string) bool {
+			return strings.HasPrefix(name+".", output+".") || strings.HasPrefix(output, name+".")
+		})
+	})
+}
+
+// notePossibleReads keeps a plan from passing for final while a state that it may read is about to change.
+func (r *Run) notePossibleReads(u *unit, e *evaluation) {
+	for _, d := range u.PossibleReads {
+		if offer := r.unit(d.Unit).offered(); offer != nil && slices.ContainsFunc(offer.Changed, func(name string) bool { return supply.Reads(d, name) }) {
+			e.awaited = append(e.awaited, d.Unit.Path+", whose state it may read")
+			e.awaitedStates = append(e.awaitedStates, d)
+		}
+	}
 }

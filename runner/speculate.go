@@ -1,8 +1,10 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -14,34 +16,33 @@ import (
 // speculate returns the truest plan that can be made before anything is applied.
 func (m *planner) speculate(ctx context.Context) (*draft, error) {
 	p := m.site
-	attempts, err := m.remoteStateAttempts()
-	if err != nil {
+	var err error
+	if m.remote, err = m.plannedRemoteStates(nil); err != nil {
 		return nil, err
 	}
 	for {
-		remote := attempts[0]
-		d, err := m.speculativePlan(ctx, remote)
+		d, err := m.speculativePlan(ctx)
 		switch {
 		case errors.Is(err, stack.ErrNeededEarly): // by a module that init has only now fetched
 			return m.withoutPlan(ctx, nil, p.inputs.truth.waitsFor()), nil
 		case err != nil:
 			return nil, err
 		case d.err == nil:
-			return d, m.label(ctx, d, remote)
+			return d, m.label(ctx, d)
 		}
 		failure, ok := d.failure()
 		if !ok || failure.Crashed() || failure.AboutState() && !failure.All(engine.Diagnostic.AboutRemoteState) && !failure.All(engine.Diagnostic.AboutUnknown) {
 			return nil, d.err
 		}
-		again := false
-		// Unless a variable is to blame, the unknowns of remote states give way first.
-		if _, awaited := m.trace(failure); len(awaited) > 0 || !remote.hasUnknowns {
-			if again, err = m.takeStandIns(failure); err != nil {
-				return nil, err
-			}
+		if m.followsFromRemoteStates(failure) {
+			return nil, d.err
 		}
-		if !again && len(attempts) > 1 {
-			again, attempts = true, attempts[1:]
+		again, err := m.takeStandIns(failure)
+		if err != nil {
+			return nil, err
+		}
+		if !again && len(m.remote.outputs) > 0 {
+			again, m.remote = true, remoteStates{}
 		}
 		if !again {
 			return m.afterFailure(ctx, d, failure)
@@ -50,15 +51,24 @@ func (m *planner) speculate(ctx context.Context) (*draft, error) {
 	}
 }
 
+// followsFromRemoteStates says that a plan has failed as the apply would, with the outputs that are to come.
+func (m *planner) followsFromRemoteStates(failure *engine.Error) bool {
+	isModules := func(d engine.Diagnostic) bool {
+		return d.File != "" && !strings.Contains(filepath.Base(d.File), "stackrun_") && !d.AboutUnknown() && !d.FromOutside()
+	}
+	return m.remote.exact && len(m.remote.outputs) > 0 && m.site.inputs.standIn() == nil && len(m.site.inputs.truth.mocked) == 0 &&
+		slices.ContainsFunc(failure.Diagnostics(), isModules)
+}
+
 // speculativePlan makes one attempt: the whole plan, or else its first step.
-func (m *planner) speculativePlan(ctx context.Context, remote remoteStates) (*draft, error) {
-	leave, err := m.site.EnterScratch(remote.awaited, remote.files)
+func (m *planner) speculativePlan(ctx context.Context) (*draft, error) {
+	leave, err := m.site.EnterScratch(m.remote.outputs, m.remote.files)
 	if err != nil {
 		return nil, err
 	}
 	defer leave()
 	steps := m.newPlanner(m.site, m.ready) // each attempt starts with all of its steps
-	m.ready = nil
+	m.ready, steps.remote = nil, m.remote
 	for {
 		step, err := steps.providerStep(ctx)
 		if err != nil {
@@ -80,7 +90,7 @@ func (m *planner) speculativePlan(ctx context.Context, remote remoteStates) (*dr
 	}
 	_, awaited := steps.trace(failure)
 	// A preview must not stop what an unattended apply would get through.
-	if len(awaited) > 0 || remote.hasUnknowns || !curable(failure) && (!m.run.mode.changes || len(steps.pinned) == 0) {
+	if len(awaited) > 0 || !curable(failure) && (!m.run.mode.changes || len(steps.pinned) == 0) {
 		return whole, nil
 	}
 	step, _ := steps.step(ctx, whole)
@@ -98,7 +108,7 @@ func curable(failure *engine.Error) bool {
 // completeStep defers a unit that needs a step first. If it has resources, what
 // the engine could plan of the whole is added, since the step alone would hide deletions.
 func (m *planner) completeStep(ctx context.Context, step, failed *draft) error {
-	step.deferred = "needs " + strings.Join(step.targets, ", ") + " applied first; the diff shows that step only"
+	step.deferred = "needs " + cmp.Or(strings.Join(step.metaTargets(), ", "), "its moved blocks") + " applied first; the diff shows that step only"
 	state, err := m.site.State(ctx, m.site.identity)
 	if err != nil {
 		return err
@@ -130,9 +140,14 @@ func (m *planner) partialPlan(ctx context.Context, failed *draft, state *engine.
 // takeStandIns changes the inputs after a failed plan, and says whether another is worth a try.
 func (m *planner) takeStandIns(failure *engine.Error) (bool, error) {
 	p := m.site
-	if m.lacksInputs(failure) {
-		_, awaited := m.trace(failure)
-		for _, names := range [][]string{awaited, p.UnknownVariables()} {
+	_, awaited := m.trace(failure)
+	for _, names := range [][]string{awaited, m.remote.unknown, p.UnknownVariables()} {
+		if outputs := intersection(names, m.remote.unknown); len(outputs) > 0 && curable(failure) {
+			var err error
+			m.remote, err = m.plannedRemoteStates(slices.Concat(m.remote.present, outputs))
+			return true, err
+		}
+		if m.lacksInputs(failure) {
 			if replaced, err := p.inputs.replace(p.Site, names); replaced || err != nil {
 				return replaced, err
 			}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -108,6 +109,37 @@ func (in *staticConfig) valuesOf(words []string) (values map[string]cty.Value, a
 	}
 	return values, allRead
 }
+
+// forgetUnsettledVariables makes those unknown that a variables file which a run has yet to
+// write may set. Their weaker values would name a state that the engine does not read.
+func (in *staticConfig) forgetUnsettledVariables(given *tfmod.Given) {
+	isVariablesFile := func(word string) bool { return strings.Contains(word, ".tfvars") }
+	var all []string
+	for _, v := range in.module.Variables() {
+		all = append(all, v.Name)
+	}
+	var unsettled []string
+	if slices.ContainsFunc(in.UnknownFiles, isVariablesFile) {
+		unsettled = all
+	}
+	for _, hook := range in.Config.Hooks {
+		if hook.Kind != BeforeHook || !slices.ContainsFunc(hook.Execute, isVariablesFile) {
+			continue
+		}
+		// One that spells out what it writes is taken at its word.
+		assigned := assignment.FindAllStringSubmatch(strings.Join(hook.Execute, " "), -1)
+		spelled := slices.DeleteFunc(slices.Clone(all), func(name string) bool {
+			return !slices.ContainsFunc(assigned, func(match []string) bool { return match[1] == name })
+		})
+		if len(spelled) == 0 {
+			spelled = all
+		}
+		unsettled = slices.Concat(unsettled, spelled)
+	}
+	given.Overridden = append(given.Overridden, unsettled...)
+}
+
+var assignment = regexp.MustCompile(`([\w-]+)\s*=`)
 
 // backendArguments returns the values of -backend-config that init gets, the strongest last.
 func (in *staticConfig) backendArguments(env map[string]string) []string {

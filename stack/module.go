@@ -156,13 +156,16 @@ func (m *Module) OutputsFrom(variables []string, remoteStates bool) []string {
 // WithUnknowns gives the files, by name, to replace or add in a scratch copy of the module so that
 // variables take these inputs, which may be partly or wholly unknown. The copy needs no new init,
 // keeps its line numbers, and must not be given those variables in any other way. A value that is named
-// by the address of a terraform_remote_state is an object of outputs that it reads. A child module with such
-// a block is given whole, in a folder that is named by its address, for the engine to load in the original's place.
+// by a [Dependency.Instance] is an object of outputs that it reads in the place of the state's, where null is none.
+// A child module with such a block is given whole, in a folder that is named by its address.
 // An error other than ErrNeededEarly says that the known parts of an input are not valid.
 func (m *Module) WithUnknowns(values map[string]cty.Value) (map[string][]byte, error) {
 	files, err := m.module.WithUnknowns(values)
 	return files, moduleError(m.dir, err)
 }
+
+// WithoutStandIns gives an engine's message about the files of [Module.WithUnknowns] the references that the user wrote.
+func WithoutStandIns(text string) string { return tfmod.WithoutStandIns(text) }
 
 // Trace follows the count or for_each at a place that the engine has named back to the
 // managed resources whose apply would make it known, as sorted -target addresses. There are
@@ -175,7 +178,7 @@ func (m *Module) Trace(file string, line int, planned ...string) (targets, varia
 }
 
 // ConfiguresProviderWith reports whether a provider block, in the module or a readable
-// child, may depend on one of these values, which are named as for [Module.WithUnknowns].
+// child, may depend on one of these root variables, or data sources by their address.
 func (m *Module) ConfiguresProviderWith(names []string) bool {
 	variables := m.module.ProviderVariables()
 	return slices.ContainsFunc(names, func(name string) bool {
@@ -183,9 +186,14 @@ func (m *Module) ConfiguresProviderWith(names []string) bool {
 	})
 }
 
-// ReadsOneState reports whether an address is that of a terraform_remote_state
-// in the root module or a local child, whose instances all read the same state.
-func (m *Module) ReadsOneState(address string) bool { return m.module.ReadsOneState(address) }
+// TraceOutputs follows the same way as [Module.Trace], to the outputs that terraform_remote_state blocks
+// read. Each is named ADDRESS.NAME, or by its block's address alone if it may be any of them.
+func (m *Module) TraceOutputs(file string, line int) []string {
+	return m.module.TraceOutputs(file, line)
+}
+
+// TriggeredBy lists, as -target addresses, the resources whose replace_triggered_by names the one at an address.
+func (m *Module) TriggeredBy(address string) []string { return m.module.TriggeredBy(address) }
 
 // ProviderVariables lists the root variables that a provider block, in the module or a readable child, may depend on, sorted.
 func (m *Module) ProviderVariables() []string { return m.module.ProviderVariables() }

@@ -43,6 +43,7 @@ func (u *Unit) addRemoteStateEdges(ctx context.Context) Problems {
 		return nil
 	}
 	given, _ := in.given()
+	in.forgetUnsettledVariables(&given)
 	var unmatched []stateRead
 	for _, source := range in.module.RemoteStates(&given) {
 		if source.Backend == "" {
@@ -65,6 +66,7 @@ func (u *Unit) addRemoteStateEdges(ctx context.Context) Problems {
 	var warnings Problems
 	for _, read := range unmatched {
 		warnings = append(warnings, read.doubt(ctx)...)
+		u.PossibleReads = append(u.PossibleReads, read.possibleReads(ctx)...)
 	}
 	return warnings
 }
@@ -82,7 +84,7 @@ func (u *Unit) inAnyBackend(ctx context.Context, source tfmod.RemoteState, given
 
 func (r stateRead) edgeTo(owner *Unit, match location.Match) *Dependency {
 	loader := owner.project.loader
-	d := &Dependency{Name: r.Address, Kind: RemoteState, Unit: owner, At: loader.Position(r.Range), ReadsAll: r.ReadsAll}
+	d := &Dependency{Name: r.Address, Instance: r.Instance, Kind: RemoteState, Unit: owner, At: loader.Position(r.Range), ReadsAll: r.ReadsAll}
 	// Terragrunt knows no such edge, so it must not break a tree that Terragrunt runs.
 	d.guessed = r.Conditional || !r.reader.Plain || match < location.Same
 	for _, output := range r.Reads {

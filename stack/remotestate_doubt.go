@@ -34,13 +34,14 @@ func (r stateRead) mayBeKeptBy(ctx context.Context, u *Unit) (workspace string, 
 	return "", r.isServedBy(ctx, u) && (r.resembles(u) || r.reader.Plain && (!s.hasModule || len(s.outputs) > 0))
 }
 
-// resembles reports whether the name of the unit's folder is a part of the key or of the data source's name.
+// resembles reports whether the name of the unit's folder is a part of the key or of the data source's name, or that name a part of it.
 func (r stateRead) resembles(u *Unit) bool {
 	words := func(text string) string {
 		return " " + strings.Join(strings.FieldsFunc(text, func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) }), " ") + " "
 	}
 	label := r.Address[strings.LastIndexByte(r.Address, '.')+1:]
-	return strings.Contains(words(label+" "+r.location.Key), words(filepath.Base(u.Dir)))
+	folder := words(filepath.Base(u.Dir))
+	return strings.Contains(words(label+" "+r.location.Key), folder) || strings.Contains(folder, words(label))
 }
 
 // doubt warns of the units that may keep the state, unless the reader waits for one of them anyway.
@@ -62,6 +63,21 @@ func (r stateRead) doubt(ctx context.Context) Problems {
 		return nil
 	}
 	return Problems{r.warning(ctx, suspects)}
+}
+
+// possibleReads is for a read that has no owner.
+func (r stateRead) possibleReads(ctx context.Context) (reads []*Dependency) {
+	for _, other := range r.reader.project.stateIndex(ctx).withKey(ctx, r.location) {
+		_, suspect := r.mayBeKeptBy(ctx, other)
+		named := slices.ContainsFunc(r.reader.Dependencies, func(d *Dependency) bool { return d.Unit == other && d.Kind == Order })
+		fits := named && location.Compare(r.location, other.staticFacts(ctx).location) != location.Different && r.isServedBy(ctx, other)
+		if fits || suspect && r.reader.waitsForOneOf([]*Unit{other}) {
+			d := r.edgeTo(other, location.Possible)
+			d.Instance = ""
+			reads = append(reads, d)
+		}
+	}
+	return reads
 }
 
 // waitsForOneOf reports whether an edge or the layers order u after whichever of the units it reads.

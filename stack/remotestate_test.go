@@ -2,6 +2,7 @@ package stack_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -111,6 +112,36 @@ terraform {
 	tr.write("net/main.tf", backend("s3", ""))
 	tr.write("app/main.tf", "variable \"key\" {}\n"+remoteState("s3", `config = { bucket = "b", key = var.key }`))
 	equal(t, waves(t, tr.with("")), "net | app")
+}
+
+func TestAStateIsNotLocatedByAValueThatARunMayOverrule(t *testing.T) {
+	const conf = "dependency \"conf\" { config_path = \"../conf\" }\n"
+	hook := func(script string) string {
+		return fmt.Sprintf("terraform {\n  before_hook \"h\" {\n    commands = [\"plan\"]\n    execute = [\"sh\", \"-c\", %q]\n  }\n}", script)
+	}
+	for name, c := range map[string]struct {
+		unit string
+		edge bool
+	}{
+		"its default":                {"", true},
+		"an output":                  {conf + "inputs = { stage = dependency.conf.outputs.stage }", false},
+		"a generated file":           {conf + "generate \"v\" {\n  path = \"v.auto.tfvars\"\n  if_exists = \"overwrite\"\n  contents = dependency.conf.outputs.stage\n}", false},
+		"a file that a hook copies":  {hook("cp ../prod.tfvars v.auto.tfvars"), false},
+		"a hook that sets it":        {hook("echo 'stage = 1' >v.auto.tfvars"), false},
+		"a hook that sets any other": {hook("echo 'size = 1' >v.auto.tfvars"), true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			tr := newTree(t, "-- net-dev/terragrunt.hcl --\n-- conf/terragrunt.hcl --\n-- conf/main.tf --\noutput \"stage\" { value = 1 }")
+			tr.write("net-dev/main.tf", backend("local", fmt.Sprintf("path = %q", tr.path("dev.tfstate"))))
+			tr.write("app/terragrunt.hcl", c.unit)
+			tr.write("app/main.tf", "variable \"stage\" { default = \"dev\" }\nvariable \"size\" { default = 1 }\n"+
+				strings.ReplaceAll(remoteState("local", fmt.Sprintf("config = { path = %q }", tr.path("${var.stage}.tfstate"))), `"r"`, `"net"`))
+			s := tr.with("")
+			app := s.Units[slices.IndexFunc(s.Units, func(u *stack.Unit) bool { return u.Path == "app" })]
+			equal(t, slices.ContainsFunc(app.Dependencies, func(d *stack.Dependency) bool { return d.Kind == stack.RemoteState }), c.edge)
+			equal(t, strings.Contains(s.Preflight(t.Context(), false).Error(), "may read the state of net-dev"), !c.edge)
+		})
+	}
 }
 
 func TestArgumentsThatGiveUnitsOneState(t *testing.T) {

@@ -23,6 +23,9 @@ type Unit struct {
 	Plain bool
 	// Dependencies are the direct edges. Several may lead to one unit.
 	Dependencies []*Dependency
+	// PossibleReads are no edges. They lead from a terraform_remote_state whose owner
+	// is uncertain to each unit that may be it, and that this one waits for anyway.
+	PossibleReads []*Dependency
 	// MetaTargets are the addresses that stackrun.hcl pins for the unit, less
 	// those that its module certainly lacks.
 	MetaTargets []string
@@ -58,9 +61,12 @@ const (
 type Dependency struct {
 	// Name is the label of the dependency block or the address of the data source; else "".
 	Name string
-	Kind DependencyKind
-	Unit *Unit
-	At   Position
+	// Instance is that address with the key of the instance that reads the state, or without
+	// one if all do. It is "" if they cannot be named, and for any other kind.
+	Instance string
+	Kind     DependencyKind
+	Unit     *Unit
+	At       Position
 	// Reads are the references to outputs by name.
 	Reads []OutputRef
 	// ReadsAll says that the outputs are also used whole, or by a computed name.

@@ -158,6 +158,24 @@ func (d *Details) Covers(resource string) bool {
 	})
 }
 
+// Triggered lists the instances that replace_triggered_by replaces.
+func (d *Details) Triggered() (addresses []string) {
+	for _, r := range d.resources {
+		if r.ActionReason == tfjson.ActionReasonReplaceByTriggers {
+			addresses = append(addresses, r.Address)
+		}
+	}
+	return addresses
+}
+
+// RecordedMoves lists those of a refresh-only plan, which engines show as changes made outside.
+func (d *Details) RecordedMoves() (moves []Change) {
+	for _, r := range d.drift {
+		moves = append(moves, slices.DeleteFunc(changesOf(r), func(c Change) bool { return c.Action != Move })...)
+	}
+	return moves
+}
+
 // HasUnknowns says whether a resource has a value that is known only after the apply.
 func (d *Details) HasUnknowns() bool {
 	return slices.ContainsFunc(d.resources, func(r *tfjson.ResourceChange) bool {

@@ -20,6 +20,10 @@ import (
 type PlanRequest struct {
 	// Targets make it a step before the whole plan.
 	Targets []string
+	// OnlyMoves makes that step record the targets' pending moves, and change nothing else.
+	OnlyMoves bool
+	// Replace has instances to replace, beside those that the user names.
+	Replace []string
 	Destroy bool
 	// Probe makes it a plan of the whole unit that is never applied, and so keeps nobody out.
 	Probe bool
@@ -107,7 +111,10 @@ func (s *Site) planOnce(ctx context.Context, request PlanRequest, targets []stri
 	if request.Refresh != nil {
 		flags = append(flags.Without("refresh", "refresh-only", "replace"), engine.Flag{Name: "refresh", Value: strconv.FormatBool(*request.Refresh), HasValue: true})
 	}
-	words := slices.Concat([]string{"-var-file=" + s.varFile}, flags.ForPlan(), prefixed("-target=", targets))
+	if request.OnlyMoves {
+		flags = append(flags.Without("refresh"), engine.Flag{Name: "refresh-only"})
+	}
+	words := slices.Concat([]string{"-var-file=" + s.varFile}, flags.ForPlan(), prefixed("-target=", targets), prefixed("-replace=", request.Replace))
 	if request.Destroy {
 		words = append(words, "-destroy")
 	}
@@ -121,6 +128,7 @@ func (s *Site) planOnce(ctx context.Context, request PlanRequest, targets []stri
 		}
 		return err
 	}})
+	s.scratch.nameOriginals(err)
 	return plan, err
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/stack"
 )
 
@@ -21,11 +22,23 @@ type scratch struct {
 	// files and env are how it differs. One that is made within it keeps them.
 	files map[string][]byte
 	env   map[string]string
+	// originals has the folder of each child module that it has a copy of, by the copy's.
+	originals map[string]string
 }
 
 func (s *Site) inScratch(session *engine.Session) {
 	session.Dir = cmp.Or(s.scratch.dir, session.Dir)
 	maps.Copy(session.Env, s.scratch.env)
+}
+
+// nameOriginals makes an engine's error speak of the user's files, and not of their copies.
+func (s scratch) nameOriginals(err error) {
+	if failure, ok := errors.AsType[*engine.Error](err); ok {
+		failure.Text = stack.WithoutStandIns(failure.Text)
+		for copied, original := range s.originals {
+			failure.Text = strings.NewReplacer(hint.Relative(s.dir, copied)+"/", original+"/", copied+"/", original+"/").Replace(failure.Text)
+		}
+	}
 }
 
 // EnterScratch moves planning to a twin of the working directory, in which the inputs that
@@ -55,7 +68,7 @@ func (s *Site) EnterScratch(outputs map[string]cty.Value, added map[string][]byt
 	dataDir := s.services.PrivatePath(".data")
 	if len(ofChildren) > 0 {
 		twin.env["TF_DATA_DIR"] = dataDir
-		if err := replaceChildren(dataDir, cmp.Or(outer.env["TF_DATA_DIR"], s.dataDir()), ofChildren); err != nil {
+		if twin.originals, err = replaceChildren(dataDir, cmp.Or(outer.env["TF_DATA_DIR"], s.dataDir()), ofChildren); err != nil {
 			return nil, err
 		}
 	}
@@ -72,12 +85,12 @@ func (s *Site) EnterScratch(outputs map[string]cty.Value, added map[string][]byt
 }
 
 // replaceChildren makes a twin of a data folder, whose list of modules leads to these copies.
-func replaceChildren(twin, original string, files map[string][]byte) error {
+func replaceChildren(twin, original string, files map[string][]byte) (originals map[string]string, err error) {
 	modules := filepath.Join(twin, "modules")
 	for name, text := range files {
 		path := filepath.Join(modules, name)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, text, 0o600)); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	entries, err := os.ReadDir(original)
@@ -89,15 +102,16 @@ func replaceChildren(twin, original string, files map[string][]byte) error {
 	var manifest struct{ Modules []map[string]string }
 	text, readErr := os.ReadFile(filepath.Join(original, "modules", manifestFile))
 	if err := cmp.Or(err, readErr, json.Unmarshal(text, &manifest)); err != nil {
-		return err
+		return nil, err
 	}
+	originals = map[string]string{}
 	for _, module := range manifest.Modules {
 		if copied := filepath.Join(modules, "module."+strings.ReplaceAll(module["Key"], ".", ".module.")); exists(copied) {
-			module["Dir"] = copied
+			originals[copied], module["Dir"] = module["Dir"], copied
 		}
 	}
 	text, _ = json.Marshal(manifest) // it was JSON
-	return os.WriteFile(filepath.Join(modules, manifestFile), text, 0o600)
+	return originals, os.WriteFile(filepath.Join(modules, manifestFile), text, 0o600)
 }
 
 // LacksEarlyVariable says that not even init can run before an input is known.

@@ -19,6 +19,8 @@ type decoder struct {
 	inputs   *setting
 	sourceAt Position
 	mocks    map[string]Mocks
+	// unknownFiles are as in [Inspection].
+	unknownFiles []string
 }
 
 var roleAttributes = []string{"iam_role", "iam_assume_role_duration", "iam_assume_role_session_name", "iam_web_identity_token"}

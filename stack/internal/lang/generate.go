@@ -29,6 +29,7 @@ func (d *decoder) generate(b *setting) error {
 	g := Generate{Name: b.name, Path: b.text("path"), Disable: b.flag("disable"), At: d.loader.Position(b.at)}
 	if !b.known("path", "if_exists", "if_disabled", "disable") || !b.known() && !g.Disable {
 		d.unknown("generate." + cmp.Or(b.name, "*"))
+		d.unknownFiles = append(d.unknownFiles, g.Path)
 		return nil
 	}
 	if g.Path == "" {

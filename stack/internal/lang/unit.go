@@ -173,6 +173,8 @@ type Inspection struct {
 	// SourceAt is the place of terraform.source, if it is set.
 	SourceAt Position
 	Mocks    map[string]Mocks // by the dependency's name
+	// UnknownFiles has the paths of the generate blocks that Config lacks, as far as they are known.
+	UnknownFiles []string
 	// Excludable is set unless the unit runs for every command.
 	Excludable bool
 	Footprint
@@ -185,7 +187,7 @@ func (u *Unit) Inspect(ctx context.Context) *Inspection {
 		return &Inspection{Config: &Config{}, Err: err}
 	}
 	d, err := s.decode()
-	inspection := &Inspection{Config: d.config, Err: err, Inputs: d.inputPlaces(), SourceAt: d.sourceAt, Mocks: d.mocks, Footprint: s.trace.footprint()}
+	inspection := &Inspection{Config: d.config, Err: err, Inputs: d.inputPlaces(), SourceAt: d.sourceAt, Mocks: d.mocks, UnknownFiles: d.unknownFiles, Footprint: s.trace.footprint()}
 	if root, err := s.root.merged(exclusionDemand); err == nil {
 		exclude := root.child("exclude", "")
 		inspection.Excludable = root.flag("skip") || exclude.flag("if") || !root.known() || !exclude.known()

@@ -50,6 +50,9 @@ func Of(c Config) Location {
 	l.Kind, l.scheme = kind, cmp.Or(l.scheme, kind+":")
 	if strings.Contains(l.Key, unknown) {
 		l.Key = ""
+		if cmp.Or(c.Workspace, defaultWorkspace) == defaultWorkspace { // a local pattern says nothing of the default workspace's path
+			l.Pattern = ""
+		}
 	}
 	if strings.Contains(string(l.Pattern), unknown) {
 		l.Pattern = ""

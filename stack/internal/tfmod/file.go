@@ -153,9 +153,11 @@ func nestedSchema(kind string) []hcl.BlockHeaderSchema {
 	case "check":
 		return []hcl.BlockHeaderSchema{{Type: "data", LabelNames: typeAndName}, {Type: "assert"}}
 	case "resource", "removed":
-		return []hcl.BlockHeaderSchema{{Type: "dynamic", LabelNames: name}, {Type: "provisioner", LabelNames: name}}
+		return []hcl.BlockHeaderSchema{{Type: "dynamic", LabelNames: name}, {Type: "provisioner", LabelNames: name}, {Type: "lifecycle"}}
 	case "data", "provider", "content":
 		return []hcl.BlockHeaderSchema{{Type: "dynamic", LabelNames: name}}
+	case "lifecycle":
+		return []hcl.BlockHeaderSchema{{Type: "precondition"}, {Type: "postcondition"}, {Type: "action_trigger"}}
 	case "dynamic":
 		return []hcl.BlockHeaderSchema{{Type: "content"}}
 	}
@@ -203,7 +205,8 @@ func (f *file) readJSON(into *block, body hcl.Body) {
 		switch {
 		case into.kind == "variable" && name != "type":
 			read = jsonLiteral
-		case into.kind == "variable", into.holdsAddress(name), name == "depends_on", name == "provider" && into.kind != "locals" && into.kind != "module":
+		case into.kind == "variable", into.holdsAddress(name), name == "depends_on", into.kind == "lifecycle" && name != "enabled",
+			name == "provider" && into.kind != "locals" && into.kind != "module":
 			read = jsonBareExpression
 		}
 		into.attrs[name] = &attribute{expr: fromJSON(a.Expr, read), rng: a.Expr.Range(), file: f}

@@ -85,7 +85,7 @@ func TestVariableValues(t *testing.T) {
 	wantError(t, err, "bad.tfvars:2")
 }
 
-func TestWhichRemoteStatesCanBeReplaced(t *testing.T) {
+func TestRemoteStatesOfProviders(t *testing.T) {
 	m := read(t, mainTF(`
 data "terraform_remote_state" "account" { count = 1 }
 data "terraform_remote_state" "zones" {
@@ -95,6 +95,5 @@ data "terraform_remote_state" "zones" {
 data "p_d" "token" { role = data.terraform_remote_state.account[0].outputs.role }
 provider "other" { token = data.p_d.token.value }`))
 	const account, zones = "data.terraform_remote_state.account", "data.terraform_remote_state.zones"
-	equal(t, "one state", []bool{m.ReadsOneState(account), m.ReadsOneState(zones), m.ReadsOneState("data.p_d.token")}, []bool{true, false, false})
 	equal(t, "provider", []bool{m.ConfiguresProviderWith([]string{account}), m.ConfiguresProviderWith([]string{zones, "absent"})}, []bool{true, false})
 }

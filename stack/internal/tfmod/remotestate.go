@@ -14,7 +14,10 @@ const remoteStateType = "terraform_remote_state"
 type RemoteState struct {
 	// Address is that of the block, from the root module, without instance keys.
 	Address string
-	Range   hcl.Range
+	// Instance is that with the instance's key, unless all instances read the same state.
+	// It is "" if those that read this one cannot be named.
+	Instance string
+	Range    hcl.Range
 	// Backend is "" if it is unknown.
 	Backend string
 	// Config, Workspace and Defaults are null when absent, and may be partly or wholly unknown.
@@ -69,7 +72,7 @@ func (e *evaluator) remoteStates(conditional bool) []RemoteState {
 		instances, certain := e.instances(b)
 		for _, in := range instances {
 			state := RemoteState{
-				Address: m.prefix() + b.address(), Range: m.locate(b.rng), Conditional: conditional || !certain,
+				Address: m.prefix() + b.address(), Instance: m.instanceAddress(b, in), Range: m.locate(b.rng), Conditional: conditional || !certain,
 				Config:    e.value(b.attrs["config"], in),
 				Workspace: e.value(b.attrs["workspace"], in),
 				Defaults:  e.value(b.attrs["defaults"], in),

@@ -67,10 +67,11 @@ type tracer struct {
 	exact     bool
 	awaited   map[placedBlock]bool
 	variables map[string]bool
+	outputs   map[string]bool // of remote states
 }
 
 func newTracer(exact bool) *tracer {
-	return &tracer{exact: exact, awaited: map[placedBlock]bool{}, variables: map[string]bool{}}
+	return &tracer{exact: exact, awaited: map[placedBlock]bool{}, variables: map[string]bool{}, outputs: map[string]bool{}}
 }
 
 // targets gives the addresses of the awaited blocks that an apply makes known.
@@ -127,6 +128,9 @@ func (t *tracer) block(f *flow, m *Module, b *block, part valuePath) {
 	part, asked := b.inInstance(part)
 	if len(part) > 0 && part[0].kind == flattened {
 		part = part[1:]
+	}
+	if asked && b.isRemoteState() {
+		t.noteOutput(m, b, part)
 	}
 	switch {
 	case t.exact && (!asked || part.isShape()):

@@ -29,8 +29,8 @@ const (
 )
 
 // WithUnknowns gives the files, by name, to replace or add in a copy of the root module so that
-// variables take these inputs, which may be partly or wholly unknown. One that is named by the
-// address of a terraform_remote_state is an object of its outputs; the child module that has
+// variables take these inputs, which may be partly or wholly unknown. One that is named by a
+// [RemoteState.Instance] is an object of outputs that take the place of its own; the child module that has
 // that block is given whole, as "module.NAME/FILE". Lines keep their numbers.
 // The error is ErrNeededEarly, or says why the known parts of an input are not valid.
 func (m *Module) WithUnknowns(inputs map[string]cty.Value) (map[string][]byte, error) {
@@ -74,6 +74,12 @@ func (m *Module) WithUnknowns(inputs map[string]cty.Value) (map[string][]byte, e
 type standIns map[string]string
 
 func standInName(address string) string { return standInPrefix + strings.ReplaceAll(address, ".", "_") }
+
+var standInReferences = strings.NewReplacer("local."+standInName("var."), "var.", "local."+standInName("path."), "path.",
+	"local."+standInName("data."+remoteStateType+"."), "data."+remoteStateType+".")
+
+// WithoutStandIns gives a message that quotes the edited files the references that the user wrote.
+func WithoutStandIns(text string) string { return standInReferences.Replace(text) }
 
 // editedFor gives the file that defines the stand-ins, and those that refer to them.
 func (m *Module) editedFor(replaced standIns) map[string][]byte {

@@ -11,22 +11,26 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// ReadsOneState reports whether address is a terraform_remote_state, in the root module
-// or a local child, whose instances all read the same state.
-func (m *Module) ReadsOneState(address string) bool {
-	in, b := m.find(strings.Split(address, "."))
-	if b == nil || !b.isRemoteState() {
-		return false
+// instanceAddress is what [RemoteState.Instance] says.
+func (m *Module) instanceAddress(b *block, in instance) string {
+	varies := func(a *attribute) bool {
+		return a != nil && slices.ContainsFunc(a.expr.Variables(), func(ref hcl.Traversal) bool { return ref.RootName() == "each" || ref.RootName() == "count" })
 	}
-	choosing := []*attribute{b.attrs["backend"], b.attrs["config"], b.attrs["workspace"]}
-	for c := in.caller; c != nil; c = c.from.caller {
-		if !c.isLocal() {
-			return false
+	for c := m.caller; c != nil; c = c.from.caller {
+		if slices.ContainsFunc(slices.Collect(maps.Values(c.block.attrs)), varies) {
+			return ""
 		}
-		choosing = slices.AppendSeq(choosing, maps.Values(c.block.attrs))
 	}
-	varies := func(ref hcl.Traversal) bool { return ref.RootName() == "each" || ref.RootName() == "count" }
-	return !slices.ContainsFunc(choosing, func(a *attribute) bool { return a != nil && slices.ContainsFunc(a.expr.Variables(), varies) })
+	address := m.prefix() + b.address()
+	switch {
+	case !varies(b.attrs["backend"]) && !varies(b.attrs["config"]) && !varies(b.attrs["workspace"]):
+		return address
+	case !in.keyed:
+		return ""
+	case b.attrs["count"] != nil:
+		return address + "[" + in.key + "]"
+	}
+	return address + "[" + render(cty.StringVal(in.key)) + "]"
 }
 
 // ConfiguresProviderFrom reports whether a provider block in any readable module may depend on the block at address.
@@ -41,14 +45,52 @@ func (m *Module) ConfiguresProviderFrom(address string) bool {
 	return r.blocks[placedBlock{in, b}]
 }
 
-func (m *Module) stateStandIns(outputs map[string]cty.Value) standIns {
+// stateStandIns has, for each terraform_remote_state that is given outputs, its value with those in the place of its own.
+func (m *Module) stateStandIns(given map[string]cty.Value) standIns {
 	replaced := standIns{}
 	for _, b := range m.blocksOf("data") {
-		if given, ok := outputs[m.prefix()+b.address()]; ok && b.isRemoteState() {
-			replaced[b.address()] = b.withOutputs(given)
+		var keys, values []string
+		for _, address := range slices.Sorted(maps.Keys(given)) {
+			index, isOwn := strings.CutPrefix(address, m.prefix()+b.address())
+			if isOwn && index == "" {
+				keys, values = append(keys, "key"), append(values, withOutputs(given[address]))
+			} else if isOwn && index[0] == '[' {
+				keys, values = append(keys, index[1:len(index)-1]), append(values, withOutputs(given[address]))
+			}
+		}
+		if len(keys) == 0 || !b.isRemoteState() {
+			continue
+		}
+		instance := fmt.Sprintf("[%s, s][index([%s, key], key)]", strings.Join(values, ", "), strings.Join(keys, ", "))
+		switch {
+		case b.attrs["count"] != nil:
+			replaced[b.address()] = fmt.Sprintf("[for key, s in %s : %s]", b.address(), instance)
+		case b.attrs["for_each"] != nil:
+			replaced[b.address()] = fmt.Sprintf("{ for key, s in %s : key => %s }", b.address(), instance)
+		default: // one that is not enabled is null
+			replaced[b.address()] = fmt.Sprintf("one([for key, s in [%s] : %s if s != null])", b.address(), instance)
 		}
 	}
 	return replaced
+}
+
+// withOutputs writes the value of the instance s with other outputs. A null one
+// leaves the state, and if the object itself is unknown, all of them are.
+func withOutputs(outputs cty.Value) string {
+	if !outputs.IsKnown() {
+		return "merge(s, { outputs = " + anyUnknown + " })"
+	}
+	var gone []cty.Value
+	for name, value := range outputs.Elements() {
+		if value.IsNull() {
+			gone = append(gone, name)
+		}
+	}
+	all := "merge(s.outputs, " + render(outputs) + ")"
+	if len(gone) > 0 {
+		all = fmt.Sprintf("merge(s.defaults, { for name, value in %s : name => value if !contains(%s, name) })", all, render(cty.TupleVal(gone)))
+	}
+	return "merge(s, { outputs = " + all + " })"
 }
 
 // copyWithOutputs gives all files of a local child that reads some of these outputs, and otherwise none.
@@ -73,19 +115,16 @@ func (m *Module) copyWithOutputs(outputs map[string]cty.Value) map[string][]byte
 	return files
 }
 
-// withOutputs writes an expression that has the value of a terraform_remote_state,
-// but for these outputs. If the object itself is unknown, all of them are.
-func (b *block) withOutputs(outputs cty.Value) string {
-	one := "merge(s, { outputs = " + anyUnknown + " })"
-	if outputs.IsKnown() {
-		one = "merge(s, { outputs = merge(s.outputs, " + render(outputs) + ") })"
+// TraceOutputs follows the count or for_each at a line back to the outputs of remote states that it
+// depends on. Each is named ADDRESS.NAME, or by its block's address alone if it may be any of them.
+func (m *Module) TraceOutputs(file string, line int) []string {
+	return slices.Sorted(maps.Keys(m.trace(m.absolute(file), line, true).outputs))
+}
+
+func (t *tracer) noteOutput(m *Module, b *block, part valuePath) {
+	name := m.prefix() + b.address()
+	if len(part) > 1 && part.startsWith("outputs") && part[1].kind == named {
+		name += "." + part[1].name
 	}
-	switch {
-	case b.attrs["count"] != nil:
-		return fmt.Sprintf("[for s in %s : %s]", b.address(), one)
-	case b.attrs["for_each"] != nil:
-		return fmt.Sprintf("{ for key, s in %s : key => %s }", b.address(), one)
-	}
-	// One that is not enabled is null.
-	return fmt.Sprintf("one([for s in [%s] : %s if s != null])", b.address(), one)
+	t.outputs[name] = true
 }
