@@ -98,6 +98,9 @@ func parse(remote string) (address, error) {
 	if !a.forced {
 		a.kind = u.Scheme
 	}
+	if strings.Contains(u.Fragment, "?") { // a ref there would be ignored, and another revision fetched
+		return address{}, errors.New("the source address has a # before its ?, which hides all that follows: remove it, or write it as %23")
+	}
 	if a.query, err = url.ParseQuery(u.RawQuery); err != nil {
 		return address{}, fmt.Errorf("source %s: the part after ? is not a valid query", a)
 	}

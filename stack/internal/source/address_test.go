@@ -70,6 +70,12 @@ func TestUnusableAddressesAreRefusedByName(t *testing.T) {
 	}
 }
 
+func TestAFragmentHidesNoRef(t *testing.T) {
+	if _, _, err := Canonical("git::https://example.com/infra.git#main?ref=v1"); err == nil || !strings.Contains(err.Error(), "# before") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func FuzzAddress(f *testing.F) {
 	for _, c := range addresses {
 		f.Add(c.text, "p@ss/w?rd")
@@ -84,7 +90,8 @@ func FuzzAddress(f *testing.F) {
 			return
 		}
 		location, query, _ := Canonical(root)
-		if again, _, err := Canonical(location + "?" + query); err != nil || again != location {
+		before, fragment, _ := strings.Cut(location, "#")
+		if again, _, err := Canonical(before + "?" + query + "#" + fragment); err != nil || again != location {
 			t.Fatalf("%q is spelled %q, and then %q: %v", root, location, again, err)
 		}
 		if public, err := parse(WithoutCredentials(root)); err == nil && isHTTP(public.url) && public.url.User != nil {
