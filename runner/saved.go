@@ -40,8 +40,9 @@ func (r *Run) savePlans(ctx context.Context) error {
 		return nil
 	}
 	manifest := &planstore.Manifest{Args: r.options.Args, Engine: r.options.Engine, Features: r.project.Features, AllowMocks: r.options.AllowMocks}
+	ephemeral := r.ephemeralVariables()
 	for _, u := range r.selected {
-		saved, err := r.toSaved(ctx, u)
+		saved, err := r.toSaved(ctx, u, ephemeral)
 		if err != nil {
 			return u.problems(err)
 		}
@@ -54,10 +55,24 @@ func (r *Run) savePlans(ctx context.Context) error {
 		dir = rel
 	}
 	r.notice("", "the plans are saved, with any secrets in them. Apply them with %s", hint.Command("apply", "--plan", dir))
+	if len(ephemeral) > 0 {
+		r.notice("", "ephemeral variables are not saved, so the apply needs a value for %s again", hint.Some(ephemeral, 3))
+	}
 	return nil
 }
 
-func (r *Run) toSaved(ctx context.Context, u *unit) (saved planstore.Unit, err error) {
+// ephemeralVariables names those that have a value for any unit's plan.
+func (r *Run) ephemeralVariables() []string {
+	var plans planstore.Manifest
+	for _, u := range r.selected {
+		if u.shown != nil {
+			plans.Units = append(plans.Units, planstore.Unit{Fingerprint: u.shown.fingerprint})
+		}
+	}
+	return plans.Ephemeral()
+}
+
+func (r *Run) toSaved(ctx context.Context, u *unit, ephemeral []string) (saved planstore.Unit, err error) {
 	d := u.shown
 	if d == nil {
 		return planstore.Unit{Path: u.rootPath, Skipped: true}, nil
@@ -72,7 +87,7 @@ func (r *Run) toSaved(ctx context.Context, u *unit) (saved planstore.Unit, err e
 		}
 	}
 	if d.deferred != "" {
-		saved.Fingerprint.Watched, err = r.deferredDigest(ctx, u, d)
+		saved.Fingerprint.Watched, err = r.deferredDigest(ctx, u, d, ephemeral)
 		return saved, err
 	}
 	saved.PlanFile, saved.HasChanges, saved.Text, saved.LockFile = d.plan.File, d.plan.HasChanges, u.result.Diff, d.lockFile
@@ -92,17 +107,19 @@ func (r *Run) stateStamp(ctx context.Context, u *unit) (string, error) {
 }
 
 // deferredDigest covers all that could change what a deferred unit will do, as it has no plan file to hold it.
-func (r *Run) deferredDigest(ctx context.Context, u *unit, plan *draft) (string, error) {
+func (r *Run) deferredDigest(ctx context.Context, u *unit, plan *draft, ephemeral []string) (string, error) {
 	watched, err := r.watchedDigest(ctx, u)
 	d := digest.New(watched)
-	// Without the module, it is not known which variables count.
+	// Without the module, all variables count but those that other units have as ephemeral.
 	unread := plan.fingerprint.Variables == ""
 	if unread {
-		d.Add(r.options.Args...)
+		d.Add(planstore.WithoutVariables(r.options.Args, ephemeral)...)
 		addEvaluated(d, plan.from.config)
 	}
 	for _, entry := range slices.Sorted(slices.Values(os.Environ())) {
-		if unread && strings.HasPrefix(entry, "TF_VAR_") || strings.HasPrefix(entry, "TF_WORKSPACE=") {
+		name, _, _ := strings.Cut(entry, "=")
+		variable, isVariable := strings.CutPrefix(name, "TF_VAR_")
+		if unread && isVariable && !slices.Contains(ephemeral, variable) || name == "TF_WORKSPACE" {
 			d.Add(entry)
 		}
 	}
@@ -176,7 +193,7 @@ func (r *Run) adopt(ctx context.Context, u *unit, saved planstore.Unit) error {
 	}
 	now := d.fingerprint
 	if err == nil && saved.Fingerprint.Watched != "" {
-		now.Watched, err = r.deferredDigest(ctx, u, d)
+		now.Watched, err = r.deferredDigest(ctx, u, d, r.saved.Ephemeral())
 	}
 	if err != nil {
 		return err
@@ -187,8 +204,11 @@ func (r *Run) adopt(ctx context.Context, u *unit, saved planstore.Unit) error {
 	}
 	if len(differs) > 0 {
 		slices.Sort(differs)
-		return &stack.Problem{Unit: u.Path, Summary: "the saved plan is stale; changed since: " + strings.Join(differs, ", "),
-			Detail: "Nothing was applied. Make the plans again with `stackrun plan --out DIR`."}
+		return &stack.Problem{Unit: u.Path, Summary: "the saved plan is stale; changed since: " + strings.Join(differs, ", "), Detail: r.staleAdvice()}
+	}
+	if unset := saved.Fingerprint.Unset(now); len(unset) > 0 {
+		return &stack.Problem{Unit: u.Path, Summary: "an ephemeral variable had a value for the plan, and has none now: " + strings.Join(unset, ", "),
+			Detail: fmt.Sprintf("Nothing was applied. Such values are not saved: set TF_VAR_%s, or give it as for the plan.", unset[0])}
 	}
 	u.shown = d
 	if saved.Deferred != "" {
@@ -196,6 +216,14 @@ func (r *Run) adopt(ctx context.Context, u *unit, saved planstore.Unit) error {
 		return r.restoreDeferredOffer(ctx, u, saved)
 	}
 	return nil
+}
+
+func (r *Run) staleAdvice() string {
+	advice := "Nothing was applied. Make the plans again with `stackrun plan --out DIR`."
+	if slices.ContainsFunc(r.saved.Args, func(arg string) bool { return !slices.Contains(r.options.Args, arg) }) {
+		advice += " The engine's flags that are given now take the place of all that the plans were made with: repeat those too."
+	}
+	return advice
 }
 
 func (r *Run) adoptInSite(ctx context.Context, u *unit, s *site.Site, saved planstore.Unit, d *draft) (differs []string, err error) {
@@ -240,5 +268,5 @@ func (r *Run) adoptInSite(ctx context.Context, u *unit, s *site.Site, saved plan
 func matchesSaved(saved planstore.Unit, d *draft) bool {
 	now := d.fingerprint
 	now.Watched = saved.Fingerprint.Watched // which no hook has a part in
-	return len(saved.Fingerprint.Differences(now)) == 0 && d.stateStamp == saved.State
+	return len(saved.Fingerprint.Differences(now)) == 0 && len(saved.Fingerprint.Unset(now)) == 0 && d.stateStamp == saved.State
 }

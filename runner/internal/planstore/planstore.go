@@ -90,6 +90,8 @@ type Fingerprint struct {
 	// Variables is Inputs less what no plan holds: ephemeral variables, and those that the
 	// module does not declare. Older plans lack it.
 	Variables string `json:"variables,omitempty"`
+	// Ephemeral names the ephemeral variables that are given a value, with spaces between.
+	Ephemeral string `json:"ephemeral,omitempty"`
 }
 
 // Differences names the parts in which now differs.
@@ -149,7 +151,7 @@ func digestOf(content []byte) string { return fmt.Sprintf("%x", sha256.Sum256(co
 // Write fills a folder that Clear has readied. The manifest comes last, so a
 // folder that has one is whole.
 func (m *Manifest) Write(dir string) error {
-	m.Version = firstVersion
+	m.Version, m.Args = firstVersion, WithoutVariables(m.Args, m.Ephemeral())
 	for i, unit := range m.Units {
 		if unit.Encrypted {
 			m.withhold(&m.Units[i])

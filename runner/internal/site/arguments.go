@@ -186,16 +186,20 @@ func (s *Site) SetInputs(inputs map[string]cty.Value) error {
 }
 
 func (s *Site) variablesFor(inputs map[string]cty.Value) (stack.Variables, error) {
-	var overridden []string
+	return s.Module.Variables(inputs, s.env, s.flaggedVariables())
+}
+
+// flaggedVariables names those that a -var or a -var-file sets.
+func (s *Site) flaggedVariables() (flagged []string) {
 	for _, assignment := range s.flags.Values("var") {
 		name, _, _ := strings.Cut(assignment, "=")
-		overridden = append(overridden, name)
+		flagged = append(flagged, name)
 	}
 	for _, file := range s.flags.Values("var-file") {
 		names, _ := stack.VariableNames(hint.Below(s.dir.Path, file)) // the engine words a bad file best
-		overridden = append(overridden, names...)
+		flagged = append(flagged, names...)
 	}
-	return s.Module.Variables(inputs, s.env, overridden)
+	return flagged
 }
 
 // UnknownVariables names those whose inputs are not wholly known.

@@ -48,7 +48,30 @@ func (s *Site) Fingerprint(id states.Identity) planstore.Fingerprint {
 		inputs.Add(name, s.Config.Inputs[name].GoString())
 	}
 	s.addVariableSources(inputs)
-	return planstore.Fingerprint{Configuration: configuration.String(), Inputs: inputs.String(), Engine: s.Engine.String(), State: id.Key, Variables: s.lastingDigest()}
+	return planstore.Fingerprint{Configuration: configuration.String(), Inputs: inputs.String(), Engine: s.Engine.String(), State: id.Key,
+		Variables: s.lastingDigest(), Ephemeral: strings.Join(s.givenEphemerals(), " ")}
+}
+
+// givenEphemerals names the ephemeral variables that a flag, the environment or an input sets.
+func (s *Site) givenEphemerals() []string {
+	if !s.Module.HasEphemeralVariables() {
+		return nil
+	}
+	names := s.flaggedVariables()
+	for name := range s.env {
+		if variable, ok := strings.CutPrefix(name, "TF_VAR_"); ok {
+			names = append(names, variable)
+		}
+	}
+	for name, input := range s.Config.Inputs {
+		if !input.IsNull() {
+			names = append(names, name)
+		}
+	}
+	lasting := s.Module.LastingVariables()
+	names = slices.DeleteFunc(names, func(name string) bool { return !s.Module.Declares(name) || slices.Contains(lasting, name) })
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // lastingDigest covers the values of the variables that a plan holds, from every source.
