@@ -90,8 +90,26 @@ func (d *diff) line(line string) {
 func (d *diff) heading(line string) {
 	if match := heading.FindStringSubmatch(line); match != nil {
 		d.resource = instance.ReplaceAllString(match[1], "")
+		d.noteInstanceKeys(match[1], line)
 	} else if line == "Changes to Outputs:" {
 		d.resource = "output"
+	}
+}
+
+// noteInstanceKeys takes the keys of a resource's instances as one more attribute,
+// since a secret that for_each goes over is rotated by a destroy and a create.
+func (d *diff) noteInstanceKeys(address, heading string) {
+	var sign byte
+	switch {
+	case strings.HasSuffix(heading, " will be created"):
+		sign = '+'
+	case strings.HasSuffix(heading, " will be destroyed"):
+		sign = '-'
+	}
+	for depth, index := range instance.FindAllString(address, -1) {
+		if key, err := strconv.Unquote(index[1 : len(index)-1]); err == nil {
+			d.note(nesting{attribute: d.resource + "[]", path: strconv.Itoa(depth)}, sign, leaf{value: key})
+		}
 	}
 }
 

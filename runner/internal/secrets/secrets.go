@@ -122,15 +122,29 @@ func (s *Set) addValue(value cty.Value, secret bool) {
 	}
 }
 
-// Holds says whether a string in value is, or contains, a secret.
+// Holds says whether a string or a key in value contains a secret, or a number is one.
 func (s *Set) Holds(value cty.Value) bool {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	for _, part := range cty.DeepValues(value) {
-		part, _ = part.Unmark()
-		if part.IsKnown() && !part.IsNull() && part.Type() == cty.String && len(s.find(flatten(part.AsString()).text, false)) > 0 {
-			return true
+	return s.holds(value)
+}
+
+func (s *Set) holds(value cty.Value) bool {
+	value, _ = value.Unmark()
+	switch kind := value.Type(); {
+	case !value.IsKnown() || value.IsNull():
+	case value.CanIterateElements():
+		keyed := kind.IsMapType() || kind.IsObjectType()
+		for key, element := range value.Elements() {
+			if keyed && s.holds(key) || s.holds(element) {
+				return true
+			}
 		}
+	case kind == cty.String:
+		return len(s.find(flatten(value.AsString()).text, false)) > 0
+	case kind == cty.Number:
+		digits := value.AsBigFloat().Text('f', -1)
+		return s.values.longest(digits, nil) == len(digits)
 	}
 	return false
 }

@@ -67,6 +67,39 @@ func TestOnlyMarkedPartsAreLearned(t *testing.T) {
 	}
 }
 
+func TestASecretIsHeldAsAKeyOrANumberToo(t *testing.T) {
+	var set secrets.Set
+	set.Add("hunter2", "7771")
+	for value, want := range map[*cty.Value]bool{
+		new(cty.MapVal(map[string]cty.Value{"hunter2": cty.True})):            true,
+		new(cty.ObjectVal(map[string]cty.Value{"is-hunter2": cty.True})):      true,
+		new(cty.SetVal([]cty.Value{cty.NumberIntVal(7771)})):                  true,
+		new(cty.MapVal(map[string]cty.Value{"pin": cty.NumberIntVal(77712)})): false,
+	} {
+		if got := set.Holds(*value); got != want {
+			t.Errorf("%#v: got %v", *value, got)
+		}
+	}
+}
+
+func TestTheInstanceKeysThatSecretsReplaceAreSecret(t *testing.T) {
+	const plan = `  # module.m["prod"].null_resource.token["NEW-key"] will be created
+  # module.m["prod"].null_resource.token["OLD-key"] will be destroyed
+  # (because key ["OLD-key"] is not in for_each map)
+  # module.m["prod"].null_resource.token["stays"] must be replaced
+  # module.of["NEW-key"].null_resource.one[0] will be created
+  # module.of["OLD-module"].null_resource.one[0] will be destroyed
+  # null_resource.other["comes"] will be created
+  # null_resource.other["leaves"] will be destroyed
+`
+	var set secrets.Set
+	set.Add("NEW-key")
+	set.AddReplaced(plan)
+	if got := set.Redact(plan); got != regexp.MustCompile(`(NEW|OLD)-\w+`).ReplaceAllString(plan, secrets.Mask) {
+		t.Errorf("got\n%s", got)
+	}
+}
+
 func TestKeysAreSecretUnlessTheyNameFields(t *testing.T) {
 	var set secrets.Set
 	x := cty.StringVal("xxxx")
