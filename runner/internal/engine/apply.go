@@ -25,7 +25,7 @@ type Applied struct {
 func (s Session) Apply(ctx context.Context, file string, flags []string) (Applied, error) {
 	stream := &applyStream{}
 	// Not ApplyJSON, which starts one more process to ask for the version.
-	err := s.streamed(ctx, append([]string{"-json"}, flags...), &transcript{stream: stream}, func(tf *tfexec.Terraform, _ io.Writer) error {
+	err := s.streamed(ctx, "apply", append([]string{"-json"}, flags...), &transcript{stream: stream}, func(tf *tfexec.Terraform, _ io.Writer) error {
 		return tf.Apply(ctx, tfexec.DirOrPlan(file))
 	})
 	if err != nil {

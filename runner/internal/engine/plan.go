@@ -29,7 +29,7 @@ func (s Session) Plan(ctx context.Context, file string, flags []string) (*Plan, 
 	}
 	out := &transcript{}
 	plan := &Plan{File: file}
-	err := s.streamed(ctx, flags, out, func(tf *tfexec.Terraform, _ io.Writer) (err error) {
+	err := s.streamed(ctx, "plan", flags, out, func(tf *tfexec.Terraform, _ io.Writer) (err error) {
 		plan.HasChanges, err = tf.Plan(ctx, tfexec.Out(file))
 		// Exit code 2 is also how Go ends a program that it cannot keep running.
 		if plan.HasChanges && out.panic != "" {

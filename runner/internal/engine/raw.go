@@ -26,7 +26,7 @@ func (s Session) Run(ctx context.Context, args []string, stdio *Stdio) error {
 		}
 	}
 	job := s.job(args)
-	job.FlagsAt, job.MergeOutput = 0, stdio == nil
+	job.FlagsAt, job.MergeOutput, job.Patience = 0, stdio == nil, patienceFor(args...)
 	out := &transcript{}
 	lines := s.begin(out)
 	cmd := job.Command(ctx, s.Dir)

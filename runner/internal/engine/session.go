@@ -128,20 +128,20 @@ func (s Session) end(out *transcript, lines *LineWriter) {
 	}
 }
 
-func (s Session) streamed(ctx context.Context, flags []string, out *transcript, command func(*tfexec.Terraform, io.Writer) error) error {
+func (s Session) streamed(ctx context.Context, name string, flags []string, out *transcript, command func(*tfexec.Terraform, io.Writer) error) error {
 	job := s.job(flags)
-	job.MergeOutput = true
+	job.MergeOutput, job.Patience = true, patienceFor(append([]string{name}, flags...)...)
 	return s.call(ctx, job, out, command)
 }
 
 // Init runs `init`.
 func (s Session) Init(ctx context.Context, flags []string) error {
-	return s.streamed(ctx, flags, &transcript{}, func(tf *tfexec.Terraform, _ io.Writer) error { return tf.Init(ctx) })
+	return s.streamed(ctx, "init", flags, &transcript{}, func(tf *tfexec.Terraform, _ io.Writer) error { return tf.Init(ctx) })
 }
 
 // GetModules runs `get`.
 func (s Session) GetModules(ctx context.Context, flags []string) error {
-	return s.streamed(ctx, flags, &transcript{}, func(tf *tfexec.Terraform, _ io.Writer) error { return tf.Get(ctx) })
+	return s.streamed(ctx, "get", flags, &transcript{}, func(tf *tfexec.Terraform, _ io.Writer) error { return tf.Get(ctx) })
 }
 
 // ForceUnlock releases the backend's lock with that id.
@@ -150,13 +150,13 @@ func (s Session) ForceUnlock(ctx context.Context, id string, flags []string) err
 		return errors.New("the backend does not say which lock is held, so it cannot be released from here. " +
 			"Such a lock, as of the pg backend, ends with its holder: wait for that run, or end it")
 	}
-	return s.streamed(ctx, flags, &transcript{}, func(tf *tfexec.Terraform, _ io.Writer) error { return tf.ForceUnlock(ctx, id) })
+	return s.streamed(ctx, "force-unlock", flags, &transcript{}, func(tf *tfexec.Terraform, _ io.Writer) error { return tf.ForceUnlock(ctx, id) })
 }
 
 // PullState reads the state from the backend.
 func (s Session) PullState(ctx context.Context, flags []string) (*State, error) {
 	job := s.job(append([]string{"-no-color"}, flags...))
-	job.FlagsAt = 2
+	job.FlagsAt, job.Patience = 2, patienceFor("state", "pull")
 	var text string
 	err := s.call(ctx, job, &transcript{}, func(tf *tfexec.Terraform, _ io.Writer) (err error) {
 		text, err = tf.StatePull(ctx)

@@ -22,6 +22,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"syscall"
+	"time"
 )
 
 // A Job is one program to supervise. It travels in the environment, which
@@ -45,6 +46,8 @@ type Job struct {
 	// Terminal keeps the program in stackrun's process group, where it can read
 	// from the terminal, and gets a Ctrl-C from there.
 	Terminal bool
+	// Patience, if set, is how long the program has after its interrupt before it is killed.
+	Patience time.Duration
 	// Private is the run's folder of secrets. The supervisor removes it if
 	// stackrun is no longer there to do so.
 	Private string
@@ -89,7 +92,7 @@ func listFromEnviron(prefix string) []string {
 }
 
 // Command returns a command that runs the job in dir. The end of ctx interrupts
-// the program once, and waits for it without limit.
+// the program once, and waits for it: without limit, unless the job has a Patience.
 func (j Job) Command(ctx context.Context, dir string) *exec.Cmd {
 	self, err := os.Executable()
 	cmd := exec.CommandContext(ctx, self)

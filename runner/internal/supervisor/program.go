@@ -17,6 +17,8 @@ type program struct {
 	output      relays
 	guard       guard
 	interrupted bool
+	// interruptedAt is when, for the job's Patience.
+	interruptedAt time.Time
 	// pastWrapper says that the interrupt went to an engine that the program has started.
 	pastWrapper bool
 }
@@ -43,7 +45,7 @@ func (p *program) noteInterrupt() (first bool) {
 	if p.interrupted {
 		return false
 	}
-	p.interrupted = true
+	p.interrupted, p.interruptedAt = true, time.Now()
 	p.guard.report("running", p.cmd.Process.Pid, p.group())
 	return true
 }
@@ -63,6 +65,9 @@ func (p *program) interrupt() {
 func (p *program) kill() { _ = syscall.Kill(p.group(), syscall.SIGKILL) }
 
 func (p *program) forced() bool {
+	if p.interrupted && p.job.Patience > 0 && time.Since(p.interruptedAt) > p.job.Patience {
+		return true
+	}
 	_, err := os.Stat(forceFile(p.job.Private))
 	return err == nil
 }
