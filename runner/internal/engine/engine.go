@@ -63,14 +63,14 @@ func Locate(name, dir string) (string, error) {
 }
 
 // Probe asks the program at path what it is, and refuses a version that is not
-// supported. It runs in dir, from which a version manager takes its choice.
-func Probe(ctx context.Context, path, dir string) (*Engine, error) {
+// supported. It runs in dir and with env added, from which a version manager takes its choice.
+func Probe(ctx context.Context, path, dir string, env ...string) (*Engine, error) {
 	cmd := exec.CommandContext(ctx, path, "version")
 	cmd.Dir = dir
 	// A shim's child may keep the output open after the shim is killed.
 	cmd.WaitDelay = time.Second
 	// Terraform would otherwise ask the network for a newer release.
-	cmd.Env = append(os.Environ(), "CHECKPOINT_DISABLE=1", "TF_CLI_ARGS=", "TF_CLI_ARGS_version=")
+	cmd.Env = append(append(os.Environ(), env...), "CHECKPOINT_DISABLE=1", "TF_CLI_ARGS=", "TF_CLI_ARGS_version=")
 	out, _ := cmd.CombinedOutput()
 	if ctx.Err() != nil {
 		return nil, ctx.Err()

@@ -15,8 +15,8 @@ type Engines struct {
 	probes sync.Map
 }
 
-// A probeKey has a folder only for a program that may choose an engine by it.
-type probeKey struct{ path, dir string }
+// A probeKey has a folder and variables only for a program that may choose an engine by them.
+type probeKey struct{ path, dir, env string }
 
 type probe struct {
 	// turn is held while asking. Unlike a mutex, it can be given up waiting for.
@@ -27,15 +27,15 @@ type probe struct {
 
 // Find returns the engine that runs in dir under a name, as [Locate] reads it
 // from base. It asks an engine's own binary once, and anything else, such as a
-// version manager's shim, once in each folder.
-func (e *Engines) Find(ctx context.Context, name, base, dir string) (*Engine, error) {
+// version manager's shim, once in each folder and for each env that is added.
+func (e *Engines) Find(ctx context.Context, name, base, dir string, env ...string) (*Engine, error) {
 	path, err := Locate(name, base)
 	if err != nil {
 		return nil, err
 	}
-	key := probeKey{path, dir}
+	key := probeKey{path, dir, strings.Join(env, "\x00")}
 	if isEngineBinary(path) {
-		key.dir = ""
+		key, env = probeKey{path: path}, nil
 	}
 	stored, _ := e.probes.LoadOrStore(key, &probe{turn: make(chan struct{}, 1)})
 	p := stored.(*probe)
@@ -46,7 +46,7 @@ func (e *Engines) Find(ctx context.Context, name, base, dir string) (*Engine, er
 		return nil, ctx.Err()
 	}
 	if p.engine == nil && p.err == nil {
-		engine, err := Probe(ctx, path, dir)
+		engine, err := Probe(ctx, path, dir, env...)
 		if ctx.Err() != nil {
 			return nil, ctx.Err() // the next caller asks again
 		}

@@ -3,9 +3,12 @@ package site
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
+	"path/filepath"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/journal"
 	"github.com/stackrun/stackrun/runner/internal/providers"
 	"github.com/stackrun/stackrun/stack"
@@ -34,6 +37,36 @@ func (s *Site) session(ctx context.Context) (engine.Session, error) {
 	return session, cmp.Or(err, ctx.Err())
 }
 
+// engineInPlace asks a version manager's shim again as the engine is run: a working
+// directory may lie elsewhere or have version files of its own, and env_vars may choose too.
+func (s *Site) engineInPlace(ctx context.Context) (*engine.Engine, error) {
+	dir, source := s.Unit.Dir, s.Config.Source
+	ownFiles := source.Remote == "" && cmp.Or(source.Dir, dir) == dir
+	if s.dir != nil && (!ownFiles || !filepath.IsLocal(hint.Relative(dir, s.dir.Path))) {
+		dir = s.dir.Path
+	}
+	added := map[string]string{}
+	for _, command := range s.commands() {
+		s.addExtraEnv(added, command)
+	}
+	return s.services.engines.Find(ctx, s.Engine.Path, "", dir, engine.Environ(added)...)
+}
+
+// checkEngine holds the engine that will really run to the unit's constraint.
+func (s *Site) checkEngine(ctx context.Context) error {
+	running, err := s.engineInPlace(ctx)
+	if err != nil || running.String() == s.Engine.String() || s.WithoutModule {
+		return err
+	}
+	differs := fmt.Sprintf("%s is %s in the unit's folder, but %s as it is run in %s. "+
+		"If a version file chooses it, name that in include_in_copy, or put it above download_dir", s.Engine.Path, s.Engine, running, s.Dir())
+	if err := running.Satisfies(s.Config.EngineVersion); err != nil {
+		return fmt.Errorf("%w\n%s", err, differs)
+	}
+	s.Watcher.Warn(differs)
+	return nil
+}
+
 // A step is one start of the engine.
 type step struct {
 	// command is the engine's, such as "plan" or "state pull".
@@ -45,6 +78,9 @@ type step struct {
 
 // drive is the one place where the unit's engine is started.
 func (s *Site) drive(ctx context.Context, step step) error {
+	if err := s.checkEngine(ctx); err != nil {
+		return err
+	}
 	session, err := s.session(ctx)
 	if err != nil {
 		return err
