@@ -106,6 +106,9 @@ func (j Job) run(cmd *exec.Cmd, lock *os.File, signals <-chan os.Signal) (int, e
 		code = (&program{job: j, cmd: cmd, output: output, guard: guard}).wait(signals)
 	}
 	guard.report("ended")
+	if lock != nil { // the guard shares it, and may be slow to let go
+		_ = syscall.Flock(int(lock.Fd()), syscall.LOCK_UN)
+	}
 	if lost := output.finish(); lost != nil {
 		return 0, fmt.Errorf("the output of %s is lost: %w", j.Program, lost)
 	}
