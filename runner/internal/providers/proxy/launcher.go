@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -11,6 +12,7 @@ import (
 	"encoding/pem"
 	"fmt"
 	"math"
+	"net"
 	"os"
 	"path"
 	"runtime"
@@ -113,7 +115,11 @@ func (l *launcher) dial(line string) (protocol int, connection *grpc.ClientConn,
 		trusted.AddCert(certificate)
 		security = credentials.NewTLS(&tls.Config{Certificates: []tls.Certificate{l.identity}, RootCAs: trusted, ServerName: "localhost"})
 	}
-	connection, err = grpc.NewClient("unix:"+parts[3], grpc.WithTransportCredentials(security), grpc.WithIdleTimeout(0),
+	// The path stays out of the target, which is read as a URL: TMPDIR may have "#", "?" or "%".
+	dial := func(ctx context.Context, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "unix", parts[3])
+	}
+	connection, err = grpc.NewClient("passthrough:///localhost", grpc.WithContextDialer(dial), grpc.WithTransportCredentials(security), grpc.WithIdleTimeout(0),
 		grpc.WithDefaultCallOptions(grpc.ForceCodec(rawCodec{}), grpc.MaxCallRecvMsgSize(math.MaxInt32), grpc.MaxCallSendMsgSize(math.MaxInt32)))
 	return protocol, connection, err
 }
