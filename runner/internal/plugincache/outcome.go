@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"github.com/google/renameio/v2"
@@ -24,7 +25,7 @@ type Outcome struct {
 
 // Demands is a digest of all that decides which providers an init installs, but
 // for its engine, its flags and its state. It is empty if there are none to
-// install, or if the working directory has a mirror of its own.
+// install, or if the working directory has a mirror of its own or tests that have a say.
 func (r Request) Demands() string {
 	lockFile, _ := os.ReadFile(r.lockFile())
 	wanted := r.wanted(nil)
@@ -33,12 +34,25 @@ func (r Request) Demands() string {
 			return ""
 		}
 	}
-	if len(wanted) == 0 {
+	if len(wanted) == 0 || r.testsMayConstrain() {
 		return ""
 	}
 	config := r.cliConfig()
 	return digest(string(lockFile), fmt.Sprintf("%q", wanted), config.Text, config.PluginCacheDir, digest(config.MirrorDirs...),
 		r.Env["HOME"], r.Env["XDG_DATA_HOME"], r.Env["XDG_DATA_DIRS"])
+}
+
+// moduleOrVersion errs towards a match, which only costs an ordinary init.
+var moduleOrVersion = regexp.MustCompile(`\b(module|version)\b[^.]`)
+
+// testsMayConstrain is for the engines' test files. An init also obeys the
+// constraints in them and in the modules that they run, which Providers lacks.
+func (r Request) testsMayConstrain() bool {
+	names := slices.Concat(glob(r.WorkDir, "*.t*test.*"), glob(r.WorkDir, "tests/*.t*test.*"))
+	return slices.ContainsFunc(names, func(name string) bool {
+		text, err := os.ReadFile(filepath.Join(r.WorkDir, name))
+		return err != nil || moduleOrVersion.Match(text)
+	})
 }
 
 // OutcomeOf reads what an init has just left. It is nil if that cannot serve
