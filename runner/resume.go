@@ -33,9 +33,10 @@ func (r *Run) recall() error {
 	if r.saved, err = planstore.Read(o.UsePlans); err != nil {
 		return err
 	}
-	recalledArgs := len(o.Args) == 0 && len(r.saved.Args) > 0
+	// Ephemeral variables are not stored, so flags that set only those add to the stored ones.
+	recalledArgs := len(planstore.WithoutVariables(o.Args, r.saved.Ephemeral())) == 0 && len(r.saved.Args) > 0
 	if recalledArgs {
-		o.Args = r.saved.Args
+		o.Args = slices.Concat(r.saved.Args, o.Args)
 	}
 	o.AllowMocks = o.AllowMocks || r.saved.AllowMocks
 	var units []string

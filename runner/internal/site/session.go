@@ -52,8 +52,8 @@ func (s *Site) engineInPlace(ctx context.Context) (*engine.Engine, error) {
 	return s.services.engines.Find(ctx, s.Engine.Path, "", dir, engine.Environ(added)...)
 }
 
-// checkEngine holds the engine that will really run to the unit's constraint.
-func (s *Site) checkEngine(ctx context.Context) error {
+// settleEngine takes the engine that will really run, and holds it to the unit's constraint.
+func (s *Site) settleEngine(ctx context.Context) error {
 	running, err := s.engineInPlace(ctx)
 	if err != nil || running.String() == s.Engine.String() || s.WithoutModule {
 		return err
@@ -64,6 +64,7 @@ func (s *Site) checkEngine(ctx context.Context) error {
 		return fmt.Errorf("%w\n%s", err, differs)
 	}
 	s.Watcher.Warn(differs)
+	s.Engine = running
 	return nil
 }
 
@@ -78,9 +79,6 @@ type step struct {
 
 // drive is the one place where the unit's engine is started.
 func (s *Site) drive(ctx context.Context, step step) error {
-	if err := s.checkEngine(ctx); err != nil {
-		return err
-	}
 	session, err := s.session(ctx)
 	if err != nil {
 		return err

@@ -235,6 +235,9 @@ func (s *Site) prepare(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := s.settleEngine(ctx); err != nil {
+		return err
+	}
 	return s.readModule()
 }
 

@@ -44,8 +44,8 @@ remote_state {
 		}
 
 		p.run("plan --all --out "+plans+" -- -var=token=OF-THE-PLAN -var=size=small", 0)
-		p.run("apply --plan "+plans+" -- -var=token=by-flag", 1, "repeat those too")
-		p.run("apply --plan "+plans+" -- -var=token=by-flag -var=size=small", 0)
+		p.run("apply --plan "+plans+" -- -lock-timeout=1s", 1, "repeat those too")
+		p.run("apply --plan "+plans+" -- -var=token=by-flag", 0)
 		if got := p.read(p.events); got != strings.Repeat("large by-variable\n", 2)+strings.Repeat("small by-flag\n", 2) {
 			t.Errorf("the applies had %q", got)
 		}
