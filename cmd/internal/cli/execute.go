@@ -39,10 +39,9 @@ func (a *app) newExecution(cmd *cobra.Command, command runner.Command) *executio
 	flags := cmd.Flags()
 	flags.IntVarP(&e.options.Jobs, "jobs", "j", 0, fmt.Sprintf("run at most `N` units at once (default: up to %d)", runner.DefaultJobs()))
 	flags.BoolVar(&e.options.FailFast, "fail-fast", false, "start nothing new after a failure")
-	flags.DurationVar(&e.options.Timeout, "timeout", 0, "interrupt a unit after this `DURATION`, such as 30m")
 	flags.BoolVar(&e.options.AllowMocks, "allow-mocks", false, "use mock outputs wherever Terragrunt would")
 	flags.BoolVar(&e.options.UpdateSource, "source-update", false, "fetch remote sources again")
-	flags.BoolVar(&e.options.NoProviderProxy, "no-provider-proxy", false, "let the engines start their providers themselves")
+	processFlags(cmd, &e.options)
 	flags.StringArrayVar(&e.reports, "report", nil, "write the outcome to a `FILE`: .json, .md or .html (repeatable)")
 	flags.BoolVarP(&a.verbose, "verbose", "v", false, "stream the engines' logs")
 	flags.BoolVar(&a.json, "json", false, "stream events to stdout, as lines of JSON")
@@ -50,6 +49,12 @@ func (a *app) newExecution(cmd *cobra.Command, command runner.Command) *executio
 		flags.BoolVar(&e.summary, "summary", false, "print addresses and actions, and no diffs")
 	}
 	return e
+}
+
+// processFlags adds those of every command that starts an engine in each of several units.
+func processFlags(cmd *cobra.Command, options *runner.Options) {
+	cmd.Flags().DurationVar(&options.Timeout, "timeout", 0, "interrupt a unit after this `DURATION`, such as 30m")
+	cmd.Flags().BoolVar(&options.NoProviderProxy, "no-provider-proxy", false, "let the engines start their providers themselves")
 }
 
 func (e *execution) detailedExitCodeFlag(cmd *cobra.Command, when string) {

@@ -17,6 +17,7 @@ func (a *app) outputCommand() *cobra.Command {
 	var s selector
 	var name string
 	var asJSON bool
+	options := runner.Options{Command: runner.Plan, Events: a.messages}
 	cmd := &cobra.Command{
 		Use:   "output [SELECTOR...]",
 		Short: "Print the units' outputs",
@@ -29,10 +30,12 @@ except with --json or --name.`,
 	}
 	a.selectionFlags(cmd, &s)
 	s.engineFlag(cmd)
+	processFlags(cmd, &options)
 	cmd.Flags().StringVar(&name, "name", "", "print the bare value of one `OUTPUT` of one unit")
 	cmd.Flags().BoolVar(&asJSON, "json", false, `print {"UNIT": {"NAME": VALUE}}`)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		run, err := a.newRun(cmd.Context(), &s, runner.Options{Command: runner.Plan, Query: s.query(args), Events: a.messages})
+		options.Query = s.query(args)
+		run, err := a.newRun(cmd.Context(), &s, options)
 		if err != nil {
 			return err
 		}

@@ -25,7 +25,7 @@ and asks for no credentials. Without a selector it validates every unit.`,
 	s.engineFlag(cmd)
 	cmd.Flags().IntVarP(&options.Jobs, "jobs", "j", 0, fmt.Sprintf("run at most `N` units at once (default: up to %d)", runner.DefaultJobs()))
 	cmd.Flags().BoolVar(&options.UpdateSource, "source-update", false, "fetch remote sources again")
-	cmd.Flags().BoolVar(&options.NoProviderProxy, "no-provider-proxy", false, "let the engines start their providers themselves")
+	processFlags(cmd, &options)
 	format := formatFlag(cmd, "text", "json")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		options.Query = s.queryOrAll(args)
