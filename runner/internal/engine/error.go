@@ -73,7 +73,12 @@ func (e *Error) Transient() bool {
 // NeedsInit says whether the engine asks for `init`.
 func (e *Error) NeedsInit() bool {
 	return says(e.Text, `Backend initialization required|Required plugins are not installed|Inconsistent dependency lock file|`+
-		`Module not installed|Module source has changed|Module version requirements have changed|Missing required provider|unavailable provider`)
+		`Module not installed|Module source has changed|Module version requirements have changed`) || e.MissingProvider()
+}
+
+// MissingProvider says whether the code or the state needs one that init has not installed.
+func (e *Error) MissingProvider() bool {
+	return says(e.Text, `Missing required provider|unavailable provider`)
 }
 
 // MissingBucket says whether the backend's bucket or container does not exist.

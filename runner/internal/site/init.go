@@ -208,8 +208,9 @@ func (s *Site) forInit(session *engine.Session) {
 	if dataDir := s.env["TF_DATA_DIR"]; dataDir != "" {
 		session.Env["TF_DATA_DIR"] = dataDir // it may have been made the unit's own
 	}
-	// Init refuses a workspace that does not exist yet, which the first plan makes.
-	if kind, _ := s.writtenBackend(); (s.Unit.Workspace != "" || s.Unit.Moved()) && kind != "cloud" && kind != "remote" {
+	// Init refuses a workspace that does not exist yet, which the first plan makes. But
+	// only in the unit's own does it find the providers that nothing but the state names.
+	if kind, _ := s.writtenBackend(); (s.Unit.Workspace != "" || s.Unit.Moved()) && !s.workspaceExists && kind != "cloud" && kind != "remote" {
 		session.Env["TF_WORKSPACE"] = "default"
 	}
 }

@@ -116,6 +116,7 @@ func (s *Site) mend(action func() error) error {
 			s.Watcher.Notice("the credentials have expired; trying once more with fresh ones")
 		case failure.NeedsInit() && !initAgain:
 			initAgain = true
+			s.workspaceExists = s.workspaceExists || failure.MissingProvider() // the engine has got as far as its state
 			s.forgetInit()
 		case failure.StalePlan() && !planAgain:
 			planAgain = true

@@ -147,8 +147,10 @@ type Site struct {
 	variables stack.Variables
 	varFile   string
 	scratch   scratch
-	init      initStatus
-	unlock    func()
+	// workspaceExists is false until an engine has shown that.
+	workspaceExists bool
+	init            initStatus
+	unlock          func()
 }
 
 // Open locks the unit and brings its working directory up to date. It takes no
