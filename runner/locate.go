@@ -60,7 +60,7 @@ var (
 func (e *evaluation) unknownStateSettings(ctx context.Context, u *unit) []string {
 	shape := &stack.Config{}
 	if e.lacks("generate", "extra_arguments", "hook") {
-		shape = e.withPlaceholders(ctx, u)
+		shape = e.withPlaceholders(ctx, u, true)
 	}
 	return slices.DeleteFunc(slices.Clone(e.config.Unknown), func(setting string) bool {
 		switch kind, name, _ := strings.Cut(setting, "."); kind {
@@ -85,7 +85,7 @@ func (e *evaluation) unknownStateSettings(ctx context.Context, u *unit) []string
 
 // withPlaceholders shows what the unknown settings look like. It runs no
 // program, and nothing of it reaches an engine. It is empty if that fails.
-func (e *evaluation) withPlaceholders(ctx context.Context, u *unit) *stack.Config {
+func (e *evaluation) withPlaceholders(ctx context.Context, u *unit, skipInputs bool) *stack.Config {
 	outputs := func(d *stack.Dependency, mocks stack.Mocks) (cty.Value, error) {
 		values := map[string]cty.Value{}
 		for _, ref := range d.Reads {
@@ -101,7 +101,7 @@ func (e *evaluation) withPlaceholders(ctx context.Context, u *unit) *stack.Confi
 		}
 		return cty.ObjectVal(values), nil
 	}
-	config, err := u.Evaluate(ctx, stack.Request{Command: e.command, SkipInputs: true, Offline: true, Outputs: outputs})
+	config, err := u.Evaluate(ctx, stack.Request{Command: e.command, SkipInputs: skipInputs, Offline: true, Outputs: outputs})
 	if err != nil {
 		return &stack.Config{}
 	}

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/zclconf/go-cty/cty"
+
 	"github.com/stackrun/stackrun/runner/internal/digest"
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
@@ -115,6 +117,15 @@ func (r *Run) deferredDigest(ctx context.Context, u *unit, plan *draft, ephemera
 	if unread {
 		d.Add(planstore.WithoutVariables(r.options.Args, ephemeral)...)
 		addEvaluated(d, plan.from.config)
+	}
+	if !plan.from.whollyKnown() {
+		// The environment may have a part in a value that an awaited output makes unknown as a whole.
+		shape := plan.from.withPlaceholders(ctx, u, false)
+		maps.DeleteFunc(shape.Inputs, func(name string, _ cty.Value) bool {
+			value, given := plan.from.config.Inputs[name]
+			return given && value.IsWhollyKnown() || slices.Contains(ephemeral, name)
+		})
+		addEvaluated(d, shape)
 	}
 	for _, entry := range slices.Sorted(slices.Values(os.Environ())) {
 		name, _, _ := strings.Cut(entry, "=")
