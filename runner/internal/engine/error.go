@@ -91,6 +91,9 @@ func (e *Error) BackendChanged() bool {
 	return says(e.Text, `Backend configuration changed|state migration|-migrate-state`)
 }
 
+// LockNotWritten says that the engine had a local state to itself, and gave up before it read it.
+func (e *Error) LockNotWritten() bool { return says(e.Text, `could not write lock info`) }
+
 // StalePlan says whether the state changed after the plan was made.
 func (e *Error) StalePlan() bool {
 	return says(e.Text, `Saved plan is stale|does not match the given state`)

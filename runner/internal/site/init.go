@@ -62,6 +62,7 @@ func (s *Site) initialize(ctx context.Context) error {
 		return nil
 	}
 	os.Remove(mark) // an init that is cut short must not pass for done
+	s.removeBrokenBackendFile()
 	err = s.withHooks(ctx, "init", func() error {
 		if s.HasBeforeHooks("init") {
 			if err := s.readModule(); err != nil {

@@ -157,6 +157,7 @@ func TestChaos(t *testing.T) {
 	faults := faults()
 	for b, backend := range []string{"local", "s3"} {
 		t.Run(backend, func(t *testing.T) {
+			t.Parallel()
 			whole := map[bool]time.Duration{}
 			for round := range *rounds {
 				random := rand.New(rand.NewPCG(*seed, uint64(2*round+b)))

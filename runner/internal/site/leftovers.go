@@ -1,0 +1,34 @@
+package site
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/stackrun/stackrun/runner/internal/engine"
+)
+
+// An engine that meets a full disk leaves files that would stop every later run, and hold nothing.
+
+// removeUnusedStateFile removes the empty file that an engine makes in order to lock a
+// new local state, if it got no further. Any other empty state may have had resources.
+func (s *Site) removeUnusedStateFile(ctx context.Context, err error) {
+	if failure, ok := errors.AsType[*engine.Error](err); !ok || !failure.LockNotWritten() {
+		return
+	}
+	if id, err := s.Identity(ctx); err == nil && id.File != "" {
+		if _, err := engine.ReadState(id.File); errors.Is(err, engine.ErrEmptyFile) {
+			os.Remove(id.File) // or else the next run says what to do
+		}
+	}
+}
+
+// removeBrokenBackendFile lets init begin anew, as in a new checkout.
+func (s *Site) removeBrokenBackendFile() {
+	path := filepath.Join(s.dataDir(), backendFile)
+	if text, err := os.ReadFile(path); err == nil && !json.Valid(text) {
+		os.Remove(path) // or else init fails, and names it
+	}
+}
