@@ -77,7 +77,7 @@ func (s *Site) Identity(ctx context.Context) (states.Identity, error) {
 			key.Add(s.env[name])
 		}
 	}
-	id.Key = key.String()[:20]
+	id.Key, s.stateFile = key.String()[:20], id.File
 	return id, nil
 }
 

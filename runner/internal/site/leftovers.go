@@ -1,7 +1,6 @@
 package site
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"os"
@@ -14,14 +13,12 @@ import (
 
 // removeUnusedStateFile removes the empty file that an engine makes in order to lock a
 // new local state, if it got no further. Any other empty state may have had resources.
-func (s *Site) removeUnusedStateFile(ctx context.Context, err error) {
+func (s *Site) removeUnusedStateFile(err error) {
 	if failure, ok := errors.AsType[*engine.Error](err); !ok || !failure.LockNotWritten() {
 		return
 	}
-	if id, err := s.Identity(ctx); err == nil && id.File != "" {
-		if _, err := engine.ReadState(id.File); errors.Is(err, engine.ErrEmptyFile) {
-			os.Remove(id.File) // or else the next run says what to do
-		}
+	if _, err := engine.ReadState(s.stateFile); errors.Is(err, engine.ErrEmptyFile) {
+		os.Remove(s.stateFile) // or else the next run says what to do
 	}
 }
 

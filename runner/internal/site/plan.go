@@ -129,7 +129,7 @@ func (s *Site) planOnce(ctx context.Context, request PlanRequest, targets []stri
 		return err
 	}})
 	s.scratch.nameOriginals(err)
-	s.removeUnusedStateFile(ctx, err)
+	s.removeUnusedStateFile(err)
 	return plan, err
 }
 
@@ -174,7 +174,7 @@ func (s *Site) Apply(ctx context.Context, plan *Plan) (applied engine.Applied, e
 	}
 	defer s.services.States.Forget(s.Unit.Dir)
 	err = s.drive(ctx, apply)
-	s.removeUnusedStateFile(ctx, err)
+	s.removeUnusedStateFile(err)
 	return applied, err
 }
 

@@ -149,8 +149,10 @@ type Site struct {
 	scratch   scratch
 	// workspaceExists is false until an engine has shown that.
 	workspaceExists bool
-	init            initStatus
-	unlock          func()
+	// stateFile is the last identity's.
+	stateFile string
+	init      initStatus
+	unlock    func()
 }
 
 // Open locks the unit and brings its working directory up to date. It takes no

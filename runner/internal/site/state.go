@@ -149,7 +149,11 @@ func (s *Site) unsavedStateAdvice() string {
 	if _, err := engine.ReadState(s.unsavedState()); err != nil && !errors.Is(err, engine.ErrEncrypted) {
 		return fmt.Sprintf("%s is incomplete. Replace it with the state that the run printed, and push that with %s.", file, push)
 	}
-	return fmt.Sprintf("That state is kept in %s. Push it with %s, or delete the file to discard it.", file, push)
+	advice := fmt.Sprintf("That state is kept in %s. Push it with %s, or delete the file to discard it.", file, push)
+	if s.stateFile != "" { // the write that failed may have cut it short, or left its serial as it was
+		advice += fmt.Sprintf(" If the push is refused, copy it over %s instead.", hint.Relative(s.services.Project.Dir, s.stateFile))
+	}
+	return advice
 }
 
 // findsStateWithoutModule says whether remote_state alone tells where the state is.

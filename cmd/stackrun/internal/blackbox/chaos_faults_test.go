@@ -95,6 +95,7 @@ func (c chaos) fillDiskWhileMaking(a *apply) {
 
 var (
 	printedState = regexp.MustCompile(`save that line as (\S+), and push it\..*\n\s*(\{.*)`)
+	copyAdvice   = regexp.MustCompile(`is kept in (\S+)\. .* copy it over (\S+) instead`)
 	pushAdvice   = regexp.MustCompile("`stackrun (run \\S+ -- state push [^`]*)`")
 )
 
@@ -109,6 +110,9 @@ func (c chaos) makeRoom(stopped *apply) {
 	copyOver := func() {
 		for _, match := range printedState.FindAllStringSubmatch(stopped.output.String(), -1) {
 			c.check(os.WriteFile(filepath.Join(filepath.Dir(match[1]), "terraform.tfstate"), []byte(match[2]), 0o600))
+		}
+		for _, match := range copyAdvice.FindAllStringSubmatch(stopped.output.String(), -1) {
+			c.write(match[2], c.read(filepath.Join(c.dir, match[1])))
 		}
 	}
 	pushed := map[string]bool{}
