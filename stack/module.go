@@ -179,10 +179,10 @@ func (m *Module) Trace(file string, line int, planned ...string) (targets, varia
 
 // ConfiguresProviderWith reports whether a provider block, in the module or a readable
 // child, may depend on one of these root variables, or data sources by their address.
-func (m *Module) ConfiguresProviderWith(names []string) bool {
-	variables := m.module.ProviderVariables()
-	return slices.ContainsFunc(names, func(name string) bool {
-		return slices.Contains(variables, name) || m.module.ConfiguresProviderFrom(name)
+func (m *Module) ConfiguresProviderWith(variables []string) bool {
+	reached := m.module.ProviderVariables()
+	return slices.ContainsFunc(variables, func(name string) bool {
+		return slices.Contains(reached, name) || m.module.ConfiguresProviderFrom(name)
 	})
 }
 
