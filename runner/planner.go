@@ -214,7 +214,7 @@ func (m *planner) trace(err error) (targets, awaited []string) {
 	var variables, outputs []string
 	for _, d := range failure.Diagnostics() {
 		if d.UnknownInstances() {
-			resources, inputs := m.site.Module.Trace(d.File, d.Line, failure.Planned...)
+			resources, inputs := m.site.Module.Trace(d.File, d.Line, failure.Planned)
 			targets, variables = append(targets, resources...), append(variables, inputs...)
 			outputs = append(outputs, m.site.Module.TraceOutputs(d.File, d.Line)...)
 		}

@@ -19,12 +19,12 @@ import (
 // that their producers will have, so that its plan shows what follows from them.
 // With the zero value, they have the present ones.
 type remoteStates struct {
-	// outputs has those that differ from what each instance reads, as for [stack.Module.WithUnknowns].
+	// outputs has those that differ from what each instance reads, as for [module.Module.WithUnknowns].
 	outputs map[string]cty.Value
 	// files point those whose state is not there yet at a stand-in.
 	files map[string][]byte
 	// unknown names the outputs that are given as that, and present those for which the
-	// engine has turned out to need a value, as [stack.Module.TraceOutputs] does.
+	// engine has turned out to need a value, as [module.Module.TraceOutputs] does.
 	unknown, present []string
 	// exact says that all that they read is as it will be, or unknown.
 	exact bool
@@ -131,13 +131,13 @@ func (m *planner) standInState(planned *remoteStates, address string, outputs ct
 		return err
 	}
 	state := m.run.services.PrivatePath(".tfstate")
-	module, name, _ := strings.Cut("."+address, ".data.terraform_remote_state.")
+	mod, name, _ := strings.Cut("."+address, ".data.terraform_remote_state.")
 	override := hclwrite.NewFile()
 	body := override.Body().AppendNewBlock("data", []string{"terraform_remote_state", name}).Body()
 	body.SetAttributeValue("backend", cty.StringVal("local"))
 	body.SetAttributeValue("workspace", cty.StringVal("default"))
 	body.SetAttributeValue("config", cty.ObjectVal(map[string]cty.Value{"path": cty.StringVal(state)}))
-	planned.files[path.Join(strings.TrimPrefix(module, "."), "zzz_stackrun_"+name+"_override.tf")] = override.Bytes()
+	planned.files[path.Join(strings.TrimPrefix(mod, "."), "zzz_stackrun_"+name+"_override.tf")] = override.Bytes()
 	return os.WriteFile(state, text, 0o600)
 }
 

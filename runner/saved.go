@@ -21,6 +21,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/states"
 	"github.com/stackrun/stackrun/runner/internal/supply"
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/module"
 )
 
 func (r *Run) clearSavedPlans() error {
@@ -141,7 +142,7 @@ func (r *Run) deferredDigest(ctx context.Context, u *unit, plan *draft, ephemera
 func addEvaluated(d digest.Digest, config *stack.Config) {
 	for _, name := range slices.Sorted(maps.Keys(config.Inputs)) {
 		if value := config.Inputs[name]; value.IsWhollyKnown() {
-			d.Add(name, stack.InputText(value))
+			d.Add(name, module.InputText(value))
 		} else {
 			d.Add(name, value.GoString())
 		}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
-	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/module"
 )
 
 // speculate returns the truest plan that can be made before anything is applied.
@@ -23,7 +23,7 @@ func (m *planner) speculate(ctx context.Context) (*draft, error) {
 	for {
 		d, err := m.speculativePlan(ctx)
 		switch {
-		case errors.Is(err, stack.ErrNeededEarly): // by a module that init has only now fetched
+		case errors.Is(err, module.ErrNeededEarly): // by a module that init has only now fetched
 			return m.withoutPlan(ctx, nil, p.inputs.truth.waitsFor()), nil
 		case err != nil:
 			return nil, err

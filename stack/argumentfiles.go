@@ -9,7 +9,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 
-	"github.com/stackrun/stackrun/stack/internal/tfmod"
+	"github.com/stackrun/stackrun/stack/module"
 )
 
 // argumentFileFaults reports the files of stackrun.hcl and of the command line that are missing or broken.
@@ -35,7 +35,7 @@ func (in *staticConfig) fileFaults(setting string, files []string, at Position, 
 	u, p := in.unit, in.unit.project
 	var problems Problems
 	for _, file := range files {
-		_, err := tfmod.FileValues(in.locate(file))
+		_, err := module.FileValues(in.locate(file))
 		if diags, isBroken := errors.AsType[hcl.Diagnostics](err); isBroken {
 			problems = append(problems, withoutSnippets(p.problems(u.Path, diags[:1]))...)
 		}

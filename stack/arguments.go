@@ -17,12 +17,12 @@ import (
 
 	"github.com/stackrun/stackrun/stack/internal/glob"
 	"github.com/stackrun/stackrun/stack/internal/syntax"
-	"github.com/stackrun/stackrun/stack/internal/tfmod"
+	"github.com/stackrun/stackrun/stack/module"
 )
 
 // given collects what a run will hand the module. It is not sure if more may come that the files do not show.
-func (in *staticConfig) given() (given tfmod.Given, sure bool) {
-	given = tfmod.Given{Inputs: in.Config.Inputs, Env: map[string]string{}, Values: map[string]cty.Value{}, Dir: in.workingDir()}
+func (in *staticConfig) given() (given module.Given, sure bool) {
+	given = module.Given{Inputs: in.Config.Inputs, Env: map[string]string{}, Values: map[string]cty.Value{}, Dir: in.workingDir()}
 	for _, entry := range os.Environ() {
 		if name, value, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "TF_") {
 			given.Env[name] = value
@@ -39,19 +39,19 @@ func (in *staticConfig) given() (given tfmod.Given, sure bool) {
 }
 
 // workspace is the one that stackrun.hcl, TF_WORKSPACE or `workspace select` has chosen; "" if none has.
-func (in *staticConfig) workspace(given tfmod.Given) string {
+func (in *staticConfig) workspace(given module.Given) string {
 	if chosen := cmp.Or(in.unit.Workspace, given.Env["TF_WORKSPACE"]); chosen != "" || given.Dir == "" {
 		return chosen
 	}
 	return selectedWorkspace(given)
 }
 
-func selectedWorkspace(given tfmod.Given) string {
+func selectedWorkspace(given module.Given) string {
 	selected, _ := syntax.ReadFile(filepath.Join(dataDir(given), "environment")) // most units have none
 	return strings.TrimSpace(string(selected))
 }
 
-func dataDir(given tfmod.Given) string {
+func dataDir(given module.Given) string {
 	return glob.Literal(given.Dir, cmp.Or(given.Env["TF_DATA_DIR"], ".terraform")).Base
 }
 
@@ -64,7 +64,7 @@ func environmentArguments(env map[string]string, command string) []string {
 
 // assignVariables notes what -var and -var-file set, and reports whether it could read every file.
 // What only other commands than plan and apply get counts as set, to a value that is not known.
-func (in *staticConfig) assignVariables(given *tfmod.Given) (allRead bool) {
+func (in *staticConfig) assignVariables(given *module.Given) (allRead bool) {
 	u := in.unit
 	var certain, other []string
 	for name, text := range given.Env {
@@ -112,7 +112,7 @@ func (in *staticConfig) valuesOf(words []string) (values map[string]cty.Value, a
 
 // forgetUnsettledVariables makes those unknown that a variables file which a run has yet to
 // write may set. Their weaker values would name a state that the engine does not read.
-func (in *staticConfig) forgetUnsettledVariables(given *tfmod.Given) {
+func (in *staticConfig) forgetUnsettledVariables(given *module.Given) {
 	isVariablesFile := func(word string) bool { return strings.Contains(word, ".tfvars") }
 	var all []string
 	for _, v := range in.module.Variables() {
@@ -175,7 +175,7 @@ func (in *staticConfig) overrideBackend(settings map[string]cty.Value, arguments
 }
 
 // rememberedBackend returns the settings with which the working directory was last initialized, if for this kind.
-func rememberedBackend(given tfmod.Given, kind string) map[string]cty.Value {
+func rememberedBackend(given module.Given, kind string) map[string]cty.Value {
 	var record struct {
 		Backend struct {
 			Type   string
@@ -198,9 +198,9 @@ func rememberedBackend(given tfmod.Given, kind string) map[string]cty.Value {
 // fileValues reads the file of a -var-file or a -backend-config as the engine will find it.
 func (in *staticConfig) fileValues(file string) (map[string]cty.Value, error) {
 	if g := in.generating(file); g != nil {
-		return tfmod.TextValues(file, []byte(g.Contents))
+		return module.TextValues(file, []byte(g.Contents))
 	}
-	return tfmod.FileValues(in.locate(file))
+	return module.FileValues(in.locate(file))
 }
 
 // generating returns the block that will write a file that is named from the working directory, or nil.

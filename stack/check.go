@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/stackrun/stackrun/stack/internal/tfmod"
+	"github.com/stackrun/stackrun/stack/module"
 )
 
 // Check returns what [Selection.Preflight] does, and the faults that the engine would find or miss
@@ -83,7 +83,7 @@ func (in *staticConfig) checkVariables() Problems {
 }
 
 // warnOfMissing only warns: a pipeline may supply what the repository does not hold.
-func (in *staticConfig) warnOfMissing(missing []*tfmod.Variable) *Problem {
+func (in *staticConfig) warnOfMissing(missing []*module.Variable) *Problem {
 	u, p := in.unit, in.unit.project
 	var names []string
 	for _, variable := range missing {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/stackrun/stackrun/stack/internal/glob"
 	"github.com/stackrun/stackrun/stack/internal/syntax"
-	"github.com/stackrun/stackrun/stack/internal/tfmod"
+	"github.com/stackrun/stackrun/stack/module"
 )
 
 // plainModules holds what decides which folders of .tf files are units.
@@ -81,15 +81,15 @@ func (p *Project) calledModules(ctx context.Context) map[string]bool {
 
 // calledFrom lists the local modules that the module in dir calls, at any depth.
 func (p *Project) calledFrom(dir string) []string {
-	module, err := p.moduleIn(dir)
+	mod, err := p.moduleIn(dir)
 	if err != nil {
 		return nil
 	}
-	return module.LocalModuleDirs()
+	return mod.LocalModuleDirs()
 }
 
-func (p *Project) moduleIn(dirs ...string) (*tfmod.Module, error) {
-	return parsedModuleFiles.Load(tfmod.Source{Dirs: dirs, Tofu: p.mayBeTofu("")})
+func (p *Project) moduleIn(dirs ...string) (*module.Module, error) {
+	return module.Load(module.Source{Dirs: dirs, Tofu: p.mayBeTofu("")})
 }
 
 // mayBeTofu reports whether .tofu files count for a unit that asks for an engine, or for "".
@@ -110,8 +110,8 @@ var backendText = regexp.MustCompile(`(?m)^[^#/\n]*(\bbackend\s+"|\bcloud\s*\{|"
 
 // hasBackend falls back on the text, so that a typo makes a broken unit and not a missing one.
 func (p *Project) hasBackend(dir string) bool {
-	if module, err := p.moduleIn(dir); err == nil {
-		return module.Backend(nil) != nil
+	if mod, err := p.moduleIn(dir); err == nil {
+		return mod.Backend(nil) != nil
 	}
 	entries, _ := os.ReadDir(dir) // the search has just read it
 	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool {

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/stackrun/stackrun/stack/internal/glob"
-	"github.com/stackrun/stackrun/stack/internal/tfmod"
+	"github.com/stackrun/stackrun/stack/module"
 )
 
 // A Proposal is a unit block that the files of plain root modules suggest.
@@ -77,7 +77,7 @@ type argumentFinder struct {
 func (a *argumentFinder) propose(dir string) Proposal {
 	p := a.project
 	proposal := Proposal{Label: p.label(dir), Workspaces: workspacesIn(dir)}
-	module, err := p.moduleIn(dir)
+	mod, err := p.moduleIn(dir)
 	if err != nil {
 		return proposal
 	}
@@ -86,10 +86,10 @@ func (a *argumentFinder) propose(dir string) Proposal {
 			break
 		}
 		for _, file := range a.near.get(folder, func() []argumentFile { return a.filesBelow(folder, 2) }) {
-			if file.forBackend && file.completes(module.Backend(nil)) && !slices.Contains(proposal.BackendConfig, file.path) {
+			if file.forBackend && file.completes(mod.Backend(nil)) && !slices.Contains(proposal.BackendConfig, file.path) {
 				proposal.BackendConfig = append(proposal.BackendConfig, file.path)
 			}
-			if !file.forBackend && file.setsVariableOf(module) && !slices.Contains(proposal.VarFiles, file.path) {
+			if !file.forBackend && file.setsVariableOf(mod) && !slices.Contains(proposal.VarFiles, file.path) {
 				proposal.VarFiles = append(proposal.VarFiles, file.path)
 			}
 		}
@@ -98,15 +98,15 @@ func (a *argumentFinder) propose(dir string) Proposal {
 }
 
 // completes reports whether the file sets something that the backend block leaves out.
-func (f argumentFile) completes(backend *tfmod.Backend) bool {
+func (f argumentFile) completes(backend *module.Backend) bool {
 	return backend != nil && backend.Kind != "cloud" && slices.ContainsFunc(f.names, func(name string) bool {
 		_, written := backend.Settings[name]
 		return !written
 	})
 }
 
-func (f argumentFile) setsVariableOf(module *tfmod.Module) bool {
-	return slices.ContainsFunc(module.Variables(), func(v *tfmod.Variable) bool { return slices.Contains(f.names, v.Name) })
+func (f argumentFile) setsVariableOf(mod *module.Module) bool {
+	return slices.ContainsFunc(mod.Variables(), func(v *module.Variable) bool { return slices.Contains(f.names, v.Name) })
 }
 
 // filesBelow lists the files in dir, and in the folders down to a depth that hold no module or unit.
@@ -139,7 +139,7 @@ func (a *argumentFinder) read(path string) []argumentFile {
 	if f, _ := a.project.readFolder(filepath.Dir(path)); name == "terraform.tfvars" && f.hasModule {
 		return nil
 	}
-	values, err := tfmod.FileValues(path)
+	values, err := module.FileValues(path)
 	if err != nil {
 		return nil
 	}
@@ -149,7 +149,7 @@ func (a *argumentFinder) read(path string) []argumentFile {
 
 // workspacesIn lists the selected workspace of a root module, and then those with a local state.
 func workspacesIn(dir string) []string {
-	names := []string{selectedWorkspace(tfmod.Given{Dir: dir})}
+	names := []string{selectedWorkspace(module.Given{Dir: dir})}
 	entries, _ := os.ReadDir(filepath.Join(dir, "terraform.tfstate.d")) // most roots have none
 	for _, entry := range entries {
 		if entry.IsDir() && entry.Name() != names[0] {

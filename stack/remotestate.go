@@ -8,15 +8,15 @@ import (
 
 	"github.com/stackrun/stackrun/stack/internal/lang"
 	"github.com/stackrun/stackrun/stack/internal/location"
-	"github.com/stackrun/stackrun/stack/internal/tfmod"
+	"github.com/stackrun/stackrun/stack/module"
 )
 
 // mayReadRemoteState is a quick look that spares most units a whole evaluation.
 func (u *Unit) mayReadRemoteState(declared *lang.Outline) bool {
 	p := u.project
 	reads := func(dir string) bool {
-		module, err := p.moduleIn(dir)
-		return err == nil && len(module.RemoteStates(nil)) > 0
+		mod, err := p.moduleIn(dir)
+		return err == nil && len(mod.RemoteStates(nil)) > 0
 	}
 	if declared.NamesRemoteState || u.hasModule && reads(u.Dir) {
 		return true
@@ -30,7 +30,7 @@ func (u *Unit) mayReadRemoteState(declared *lang.Outline) bool {
 
 // A stateRead is one instance of a terraform_remote_state data source.
 type stateRead struct {
-	tfmod.RemoteState
+	module.RemoteState
 	reader   *Unit
 	location location.Location
 }
@@ -72,7 +72,7 @@ func (u *Unit) addRemoteStateEdges(ctx context.Context) Problems {
 }
 
 // inAnyBackend takes a read whose backend is not known for one in each kind where a unit has its key.
-func (u *Unit) inAnyBackend(ctx context.Context, source tfmod.RemoteState, given tfmod.Given) (reads []stateRead) {
+func (u *Unit) inAnyBackend(ctx context.Context, source module.RemoteState, given module.Given) (reads []stateRead) {
 	index := u.project.stateIndex(ctx)
 	for _, source.Backend = range slices.Sorted(maps.Keys(index.byKind)) {
 		if at := locationOf(source, given); at.Key != "" && len(index.byKey[at.Key]) > 0 {
@@ -163,7 +163,7 @@ func (p *Project) ownersOf(ctx context.Context, read stateRead) ([]*Unit, locati
 // isServedBy reports whether a unit may have all the outputs that the reader cannot do without.
 func (r stateRead) isServedBy(ctx context.Context, u *Unit) bool {
 	s := u.staticFacts(ctx)
-	return !s.hasModule || !s.whole || !slices.ContainsFunc(r.Reads, func(read tfmod.Read) bool {
+	return !s.hasModule || !s.whole || !slices.ContainsFunc(r.Reads, func(read module.Read) bool {
 		return !read.Optional && !slices.Contains(s.outputs, read.Name)
 	})
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/stackrun/stackrun/stack/internal/git"
 	"github.com/stackrun/stackrun/stack/internal/glob"
 	"github.com/stackrun/stackrun/stack/internal/lang"
-	"github.com/stackrun/stackrun/stack/internal/tfmod"
+	"github.com/stackrun/stackrun/stack/module"
 )
 
 // removedUnits returns the absolute folders that were units at the merge base and have neither stayed nor moved.
@@ -121,9 +121,9 @@ func (p *Project) removedPlainUnits(ctx context.Context, changes *git.Changes, m
 				before[filepath.Base(path)] = text
 			}
 		}
-		if module, err := parsedModuleFiles.Load(tfmod.Source{Dirs: []string{dir}, Generated: before, Tofu: true}); err == nil {
-			hadBackend[dir] = module.Backend(nil) != nil
-			for _, child := range module.LocalModuleDirs() {
+		if mod, err := module.Load(module.Source{Dirs: []string{dir}, Generated: before, Tofu: true}); err == nil {
+			hadBackend[dir] = mod.Backend(nil) != nil
+			for _, child := range mod.LocalModuleDirs() {
 				called[child] = true
 			}
 		}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/stackrun/stackrun/stack/internal/tfmod"
+	"github.com/stackrun/stackrun/stack/module"
 )
 
 // A SecretFlow is what the files tell of the secrets that a unit's outputs pass on without being sensitive.
@@ -55,9 +55,9 @@ func (s *SecretFlows) of(ctx context.Context, u *Unit, consumers []*Unit) *Secre
 
 func (u *Unit) secretFlow(ctx context.Context, flowOf func(*Unit) *SecretFlow) *SecretFlow {
 	in := u.staticConfig(ctx)
-	module := in.anyModule(ctx)
-	flow := &SecretFlow{unread: module == nil, sensitive: sensitiveOutputsOf(module)}
-	if module != nil && len(module.Outputs()) == len(flow.sensitive) {
+	mod := in.anyModule(ctx)
+	flow := &SecretFlow{unread: mod == nil, sensitive: sensitiveOutputsOf(mod)}
+	if mod != nil && len(mod.Outputs()) == len(flow.sensitive) {
 		return flow
 	}
 	fromRemoteState := false
@@ -70,7 +70,7 @@ func (u *Unit) secretFlow(ctx context.Context, flowOf func(*Unit) *SecretFlow) *
 	if decrypts || cty.ObjectVal(in.Config.Inputs).ContainsMarked() {
 		flow.Decrypting = append(flow.Decrypting, u)
 	}
-	if module == nil || len(flow.Sources)+len(flow.Decrypting) == 0 {
+	if mod == nil || len(flow.Sources)+len(flow.Decrypting) == 0 {
 		return flow
 	}
 
@@ -79,7 +79,7 @@ func (u *Unit) secretFlow(ctx context.Context, flowOf func(*Unit) *SecretFlow) *
 	}, flowOf)
 	maybe, told := u.markedInputs(ctx, func(f *SecretFlow, name string) bool { return f.maySupply(name) }, flowOf)
 	var certain, possible []string
-	for _, variable := range module.Variables() {
+	for _, variable := range mod.Variables() {
 		_, reached := maybe[variable.Name]
 		if !variable.Sensitive && (reached || !told || decrypts) { // under try, what sops is yet to give has no mark
 			possible = append(possible, variable.Name)
@@ -91,7 +91,7 @@ func (u *Unit) secretFlow(ctx context.Context, flowOf func(*Unit) *SecretFlow) *
 	unmarked := func(outputs []string) []string {
 		return slices.DeleteFunc(outputs, func(name string) bool { return slices.Contains(flow.sensitive, name) })
 	}
-	flow.Certain, flow.possible = unmarked(module.OutputsComputedFrom(certain)), unmarked(module.OutputsFrom(possible, fromRemoteState))
+	flow.Certain, flow.possible = unmarked(mod.OutputsComputedFrom(certain)), unmarked(mod.OutputsFrom(possible, fromRemoteState))
 	return flow
 }
 
@@ -165,7 +165,7 @@ func (in *staticConfig) decrypts() bool {
 }
 
 // anyModule also reads a remote module. It is nil if that cannot be had.
-func (in *staticConfig) anyModule(ctx context.Context) *tfmod.Module {
+func (in *staticConfig) anyModule(ctx context.Context) *module.Module {
 	address := in.addressToFetch()
 	if in.module != nil || address == "" {
 		return in.module
@@ -185,8 +185,8 @@ func (in *staticConfig) anyModule(ctx context.Context) *tfmod.Module {
 	return local.module
 }
 
-func sensitiveOutputsOf(module *tfmod.Module) []string {
-	return (&staticConfig{module: module}).sensitiveOutputs()
+func sensitiveOutputsOf(mod *module.Module) []string {
+	return (&staticConfig{module: mod}).sensitiveOutputs()
 }
 
 // Dropped returns the edges that a unit had before the changes of a query, and along
@@ -268,9 +268,4 @@ func (p *Project) earlierDirs(dir string) []string {
 		dirs = append(dirs, earlier.dir)
 	}
 	return dirs
-}
-
-// LastingVariables lists the root variables that a plan holds, which are all but the ephemeral ones, sorted.
-func (m *Module) LastingVariables() []string {
-	return m.variablesThat(func(v *tfmod.Variable) bool { return !v.Ephemeral })
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/stackrun/stackrun/stack/internal/location"
-	"github.com/stackrun/stackrun/stack/internal/tfmod"
+	"github.com/stackrun/stackrun/stack/module"
 )
 
 // locateState works out where the unit keeps its state.
@@ -21,7 +21,7 @@ func (in *staticConfig) locateState(ctx context.Context, s *staticFacts) {
 	}
 	given, _ := in.given()
 	kind, settings := "", map[string]cty.Value{}
-	var declared *tfmod.Backend
+	var declared *module.Backend
 	if in.module != nil {
 		declared = in.module.Backend(&given)
 	}
@@ -48,7 +48,7 @@ func (in *staticConfig) locateState(ctx context.Context, s *staticFacts) {
 }
 
 // completeBackend adds what init is given, or else was given last, and reports whether the files settle the result.
-func (in *staticConfig) completeBackend(kind string, settings map[string]cty.Value, given tfmod.Given) (settled bool) {
+func (in *staticConfig) completeBackend(kind string, settings map[string]cty.Value, given module.Given) (settled bool) {
 	if arguments := in.backendArguments(given.Env); len(arguments) > 0 || !in.unit.Plain {
 		return in.overrideBackend(settings, arguments)
 	}
@@ -62,7 +62,7 @@ func (in *staticConfig) completeBackend(kind string, settings map[string]cty.Val
 	return settled
 }
 
-func getenv(given tfmod.Given) func(string) string {
+func getenv(given module.Given) func(string) string {
 	return func(name string) string { return cmp.Or(given.Env[name], os.Getenv(name)) }
 }
 
@@ -81,7 +81,7 @@ func (in *staticConfig) movesState(env map[string]string) bool {
 }
 
 // locationOf locates the state that a terraform_remote_state reads.
-func locationOf(read tfmod.RemoteState, given tfmod.Given) location.Location {
+func locationOf(read module.RemoteState, given module.Given) location.Location {
 	if read.Backend == "" {
 		return location.Location{}
 	}

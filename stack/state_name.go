@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/stackrun/stackrun/stack/internal/location"
-	"github.com/stackrun/stackrun/stack/internal/tfmod"
+	"github.com/stackrun/stackrun/stack/module"
 )
 
 // The command line's -backend-config holds for every unit, since a producer's bucket is as much
@@ -23,7 +23,7 @@ func (u *Unit) Withheld(ctx context.Context) []string {
 
 // withholdNames keeps the pairs that name a state from a unit that the query does not name, if they would
 // give it a named unit's state, or replace a name of its own that no named unit has too.
-func (in *staticConfig) withholdNames(ctx context.Context, s *staticFacts, written location.Config, given tfmod.Given) {
+func (in *staticConfig) withholdNames(ctx context.Context, s *staticFacts, written location.Config, given module.Given) {
 	p := in.unit.project
 	naming := slices.DeleteFunc(slices.Clone(p.options.BackendConfig), func(argument string) bool {
 		setting, _, isPair := strings.Cut(argument, "=")

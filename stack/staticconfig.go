@@ -15,7 +15,7 @@ import (
 
 	"github.com/stackrun/stackrun/stack/internal/lang"
 	"github.com/stackrun/stackrun/stack/internal/location"
-	"github.com/stackrun/stackrun/stack/internal/tfmod"
+	"github.com/stackrun/stackrun/stack/module"
 )
 
 // A staticConfig is a unit's configuration and module, as far as the files tell. It is large, so it is made anew for each use.
@@ -23,7 +23,7 @@ type staticConfig struct {
 	*lang.Inspection
 	unit *Unit
 	// module is nil if it is remote or cannot be read.
-	module *tfmod.Module
+	module *module.Module
 	// whole says that the module will have no files but these: none is generated
 	// from unknown values, and no hook or copy rule can add or remove one.
 	whole  bool
@@ -86,7 +86,7 @@ func (in *staticConfig) readModule() {
 	u, p, config := in.unit, in.unit.project, in.Config
 	in.whole = in.Err == nil && !in.hasHooks() && !config.Impure && len(config.ExcludeFromCopy) == 0 &&
 		!in.isUnknown("generate.", "exclude_from_copy")
-	source := tfmod.Source{Dirs: slices.Compact([]string{in.sourceDir(), u.Dir}), Generated: map[string][]byte{}, Tofu: p.mayBeTofu(config.Engine)}
+	source := module.Source{Dirs: slices.Compact([]string{in.sourceDir(), u.Dir}), Generated: map[string][]byte{}, Tofu: p.mayBeTofu(config.Engine)}
 	for _, g := range config.Generate {
 		present := slices.ContainsFunc(source.Dirs, func(dir string) bool { return exists(filepath.Join(dir, g.Path)) })
 		switch {
@@ -108,13 +108,13 @@ func (in *staticConfig) readModule() {
 		}
 		return
 	}
-	in.module, err = parsedModuleFiles.Load(source)
+	in.module, err = module.Load(source)
 	diags, inFile := errors.AsType[hcl.Diagnostics](err)
 	switch {
 	case err == nil || !in.whole:
 	case inFile:
 		in.faults = append(in.faults, p.problems(u.Path, lang.FromDiagnostics(diags[:1], hcl.Range{Filename: u.Dir}))...)
-	case errors.Is(err, ErrNoModule):
+	case errors.Is(err, module.ErrNoModule):
 		in.faults = append(in.faults, p.problem(u.Path, cmp.Or(in.SourceAt, Position{File: p.show(u.File)}), "The unit has no .tf files",
 			"Set terraform.source, or put the module in the unit's folder. If the file only holds settings for other units, rename it to root.hcl."))
 	default:

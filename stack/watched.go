@@ -14,7 +14,7 @@ import (
 	"github.com/stackrun/stackrun/stack/internal/glob"
 	"github.com/stackrun/stackrun/stack/internal/lang"
 	"github.com/stackrun/stackrun/stack/internal/settings"
-	"github.com/stackrun/stackrun/stack/internal/tfmod"
+	"github.com/stackrun/stackrun/stack/module"
 )
 
 // watched returns what bears on the unit: folders with all below them but other units, and single files and globs.
@@ -116,15 +116,15 @@ func (in *staticConfig) modulePaths() []string {
 	if workingDir := in.workingDir(); workingDir != "" && in.module != nil && !u.Plain {
 		layouts = append(layouts, []string{workingDir, in.sourceDir(), u.Dir})
 	}
-	modules := []*tfmod.Module{in.module}
+	modules := []*module.Module{in.module}
 	for _, dirs := range layouts {
-		module, _ := u.project.moduleIn(dirs...) // a broken module has changed itself, or is broken anyway
-		modules = append(modules, module)
+		mod, _ := u.project.moduleIn(dirs...) // a broken module has changed itself, or is broken anyway
+		modules = append(modules, mod)
 	}
 	given, _ := in.given()
-	for _, module := range modules {
-		if module != nil {
-			paths = slices.Concat(paths, module.UsedPaths(&given))
+	for _, mod := range modules {
+		if mod != nil {
+			paths = slices.Concat(paths, mod.UsedPaths(&given))
 		}
 	}
 	return paths

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
-	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/module"
 )
 
 // A Driver is an [engine.Driver] whose commands get their providers from a service.
@@ -17,7 +17,7 @@ type Driver struct {
 	engine.Session
 	Service *Service
 	// The rest is as in [Step].
-	Module       *stack.Module
+	Module       *module.Module
 	ApplyFollows bool
 	Explain      func(reason string)
 }

@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
-	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/module"
 )
 
 const platform = runtime.GOOS + "_" + runtime.GOARCH
@@ -175,8 +175,8 @@ func (u *unit) path(name string) string { return filepath.Join(u.session.Dir, na
 
 func (u *unit) read(name string) string { return string(must(os.ReadFile(u.path(name)))) }
 
-func (u *unit) module() *stack.Module {
-	return must(stack.ReadModule(u.session.Dir, u.path(".terraform"), u.engine.Tofu))
+func (u *unit) module() *module.Module {
+	return must(module.Open(u.session.Dir, u.path(".terraform"), u.engine.Tofu))
 }
 
 func runEngine(ctx context.Context, session engine.Session, args ...string) (string, error) {

@@ -9,7 +9,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/plugincache"
 	"github.com/stackrun/stackrun/runner/internal/providers/proxy"
-	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/module"
 )
 
 // A firstInit is the one of a run that installs a set of providers the ordinary way.
@@ -25,10 +25,10 @@ type firstInit struct {
 // make the same demands, one runs as usual; the others are given its lock file
 // and links, and the engine is told to leave those providers alone. None has to
 // go first if the lock file is complete, and its packages are at hand.
-func (s *Service) init(ctx context.Context, session engine.Session, module *stack.Module, flags []string, command func(engine.Session) error) error {
-	r := request(session, module)
+func (s *Service) init(ctx context.Context, session engine.Session, mod *module.Module, flags []string, command func(engine.Session) error) error {
+	r := request(session, mod)
 	demands := r.Demands()
-	if s == nil || demands == "" || slices.ContainsFunc(flags, affectsProviders) || leftToEngine(session, module) != nil {
+	if s == nil || demands == "" || slices.ContainsFunc(flags, affectsProviders) || leftToEngine(session, mod) != nil {
 		return leasedInit(ctx, session, r, command)
 	}
 	outcome := plugincache.Pinned(r, session.Engine.Platform)

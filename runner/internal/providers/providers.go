@@ -19,7 +19,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/plugincache"
 	"github.com/stackrun/stackrun/runner/internal/providers/proxy"
-	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/module"
 )
 
 // A Service serves the engines of one run. The zero value is ready, and starts
@@ -118,12 +118,12 @@ func withVariables(session engine.Session, variables map[string]string) engine.S
 // Warm gets ready for a step that will come once other units are done: it
 // verifies the packages, has their schemas, and sets the providers starting. It
 // returns the size of their programs, which is the best sign of what a start costs.
-func (s *Service) Warm(ctx context.Context, session engine.Session, module *stack.Module) (bytes int64) {
-	if s == nil || leftToEngine(session, module) != nil {
+func (s *Service) Warm(ctx context.Context, session engine.Session, mod *module.Module) (bytes int64) {
+	if s == nil || leftToEngine(session, mod) != nil {
 		return 0
 	}
 	// The step itself reports whatever is in the way.
-	packages, _ := plugincache.Installed(request(session, module))
+	packages, _ := plugincache.Installed(request(session, mod))
 	for _, p := range packages {
 		launch := launchOf(session, p)
 		if _, err := s.schema(ctx, launch, false); err != nil {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/plugincache"
-	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/module"
 )
 
 func TestChangedPackageIsNeverRun(t *testing.T) {
@@ -137,8 +137,8 @@ func runVictim(described string) {
 	check(json.Unmarshal([]byte(described), &v))
 	ctx := context.Background()
 	session := engine.Session{Engine: must(engine.Probe(ctx, v.Engine, "")), Dir: v.Dir, Env: v.Env, Private: v.Private, Lock: v.Lock}
-	module := must(stack.ReadModule(v.Dir, filepath.Join(v.Dir, ".terraform"), session.Engine.Tofu))
-	step := Step{Verb: Apply, Module: module, PlanFile: filepath.Join(v.Dir, "plan"), Explain: func(reason string) { panic(reason) }}
+	mod := must(module.Open(v.Dir, filepath.Join(v.Dir, ".terraform"), session.Engine.Tofu))
+	step := Step{Verb: Apply, Module: mod, PlanFile: filepath.Join(v.Dir, "plan"), Explain: func(reason string) { panic(reason) }}
 	check((&Service{}).run(ctx, session, step, func(session engine.Session) error {
 		_, err := runEngine(ctx, session, commands[Apply]...)
 		return err

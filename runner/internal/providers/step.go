@@ -10,6 +10,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/plugincache"
 	"github.com/stackrun/stackrun/runner/internal/providers/proxy"
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/module"
 )
 
 // A Verb is a kind of engine command.
@@ -30,7 +31,7 @@ const (
 type Step struct {
 	Verb Verb
 	// Module is the working directory as the engine will find it.
-	Module   *stack.Module
+	Module   *module.Module
 	PlanFile string
 	// Flags are the command's.
 	Flags []string
@@ -102,18 +103,18 @@ func (s Step) needs() (needs, error) {
 	return n, nil
 }
 
-func request(session engine.Session, module *stack.Module) plugincache.Request {
-	return plugincache.Request{Env: session.Env, Engine: session.Engine.Name(), WorkDir: session.Dir, Providers: module.Providers()}
+func request(session engine.Session, mod *module.Module) plugincache.Request {
+	return plugincache.Request{Env: session.Env, Engine: session.Engine.Name(), WorkDir: session.Dir, Providers: mod.Providers()}
 }
 
 // leftToEngine returns why the providers of a working directory are none of the proxy's business, if so.
-func leftToEngine(session engine.Session, module *stack.Module) error {
+func leftToEngine(session engine.Session, mod *module.Module) error {
 	for _, name := range []string{proxy.ReattachVariable, "TF_LOG", "TF_LOG_PROVIDER", "TF_LOG_SDK", "TF_LOG_SDK_PROTO_DATA_DIR"} {
 		if value := session.Env[name]; value != "" && !strings.EqualFold(value, "off") {
 			return fmt.Errorf("%s is set", name)
 		}
 	}
-	if kind, _ := module.Backend(); kind == "remote" || kind == "cloud" {
+	if kind, _ := mod.WrittenBackend(); kind == "remote" || kind == "cloud" {
 		return errors.New("its backend may run the engine remotely")
 	}
 	if stack.ReadCLIConfig(session.Env, session.Dir, session.Engine.Tofu).DevOverrides {

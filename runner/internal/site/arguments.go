@@ -12,7 +12,7 @@ import (
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
-	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/module"
 )
 
 // TakesVariables says whether an engine command evaluates the whole module.
@@ -185,8 +185,8 @@ func (s *Site) SetInputs(inputs map[string]cty.Value) error {
 	return os.WriteFile(s.varFile, variables.JSON, 0o600)
 }
 
-func (s *Site) variablesFor(inputs map[string]cty.Value) (stack.Variables, error) {
-	return s.Module.Variables(inputs, s.env, s.flaggedVariables())
+func (s *Site) variablesFor(inputs map[string]cty.Value) (module.VarFile, error) {
+	return s.Module.VarFile(inputs, s.env, s.flaggedVariables())
 }
 
 // flaggedVariables names those that a -var or a -var-file sets.
@@ -196,7 +196,7 @@ func (s *Site) flaggedVariables() (flagged []string) {
 		flagged = append(flagged, name)
 	}
 	for _, file := range s.flags.Values("var-file") {
-		names, _ := stack.VariableNames(hint.Below(s.dir.Path, file)) // the engine words a bad file best
+		names, _ := module.VariableNames(hint.Below(s.dir.Path, file)) // the engine words a bad file best
 		flagged = append(flagged, names...)
 	}
 	return flagged
@@ -239,7 +239,7 @@ func (s *Site) addInputEnv(env map[string]string) {
 
 func setVariable(env map[string]string, name string, value cty.Value) {
 	const longest = 100 << 10 // the system refuses to start a program with a larger variable
-	if text := stack.InputText(value); len(text) <= longest {
+	if text := module.InputText(value); len(text) <= longest {
 		env["TF_VAR_"+name] = text
 	}
 }

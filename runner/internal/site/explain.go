@@ -10,6 +10,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/module"
 )
 
 // A Failure is an engine's error, with its place in the user's files and the next step.
@@ -53,7 +54,7 @@ func (s *Site) Explain(err error) error {
 		_, settings := s.writtenBackend()
 		f.lead = "the backend's bucket does not exist"
 		if bucket, ok := settings["bucket"]; ok && bucket.IsKnown() {
-			f.lead = fmt.Sprintf("the backend's bucket %q does not exist", stack.InputText(bucket))
+			f.lead = fmt.Sprintf("the backend's bucket %q does not exist", module.InputText(bucket))
 		}
 		f.advice = "Check its name and your account. If it is new, make it with " + hint.Command("backend", "bootstrap", path) + "."
 	case failure.BackendChanged():

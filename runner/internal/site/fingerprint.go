@@ -17,6 +17,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/planstore"
 	"github.com/stackrun/stackrun/runner/internal/states"
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/module"
 )
 
 // AccountVariables choose where providers make things. Credentials are left
@@ -98,7 +99,7 @@ func (s *Site) lastingDigest() string {
 			continue
 		}
 		file := hint.Below(s.dir.Path, flag.Value)
-		values, err := stack.VariableValues(file)
+		values, err := module.VariableValues(file)
 		if err != nil {
 			d.AddFiles(file)
 		}

@@ -19,7 +19,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/digest"
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/states"
-	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/module"
 )
 
 // A backend is a kind and its settings, without the unset ones.
@@ -88,7 +88,7 @@ func (s *Site) workspace() string {
 
 // writtenBackend returns the backend as the module and remote_state have it.
 func (s *Site) writtenBackend() (string, map[string]cty.Value) {
-	kind, written := s.Module.Backend()
+	kind, written := s.Module.WrittenBackend()
 	settings := map[string]cty.Value{}
 	maps.Copy(settings, written)
 	if given := s.Config.Backend; given != nil && !given.Generated {
@@ -183,7 +183,7 @@ func (s *Site) formerKey() string {
 	d := digest.New(kind, s.workspace())
 	for _, name := range []string{"address", "bucket", "container_name", "key", "path", "prefix", "storage_account_name"} {
 		if value, ok := settings[name]; ok && value.IsWhollyKnown() && kind != "local" {
-			d.Add(name, stack.InputText(value))
+			d.Add(name, module.InputText(value))
 		}
 	}
 	return d.String()[:12]

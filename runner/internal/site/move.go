@@ -21,12 +21,13 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/workdir"
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/module"
 )
 
 // MovedTo returns the path from a unit's folder to the one that its state was carried to, or "".
 func MovedTo(state *engine.State) string {
 	if mark, marked := state.Outputs[workdir.MovedOutput]; marked && state.Resources == 0 {
-		return stack.InputText(mark.Value)
+		return module.InputText(mark.Value)
 	}
 	return ""
 }

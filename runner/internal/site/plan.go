@@ -13,7 +13,7 @@ import (
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
-	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/module"
 )
 
 // A PlanRequest says how a plan differs from the one that the user's flags ask for.
@@ -190,7 +190,7 @@ func (s *Site) passVariablesByEnv(session *engine.Session) {
 			session.Env["TF_VAR_"+name] = value
 			continue
 		}
-		values, _ := stack.VariableValues(hint.Below(s.dir.Path, flag.Value)) // the engine words a bad file best
+		values, _ := module.VariableValues(hint.Below(s.dir.Path, flag.Value)) // the engine words a bad file best
 		for name, value := range values {
 			setVariable(session.Env, name, value)
 		}

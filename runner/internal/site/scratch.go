@@ -13,7 +13,7 @@ import (
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
-	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/module"
 )
 
 // A scratch is a twin of the working directory, whose plans can never be applied. The zero value is none.
@@ -34,7 +34,7 @@ func (s *Site) inScratch(session *engine.Session) {
 // nameOriginals makes an engine's error speak of the user's files, and not of their copies.
 func (s scratch) nameOriginals(err error) {
 	if failure, ok := errors.AsType[*engine.Error](err); ok {
-		failure.Text = stack.WithoutStandIns(failure.Text)
+		failure.Text = module.WithoutStandIns(failure.Text)
 		for copied, original := range s.originals {
 			failure.Text = strings.NewReplacer(hint.Relative(s.dir, copied)+"/", original+"/", copied+"/", original+"/").Replace(failure.Text)
 		}
@@ -43,8 +43,8 @@ func (s scratch) nameOriginals(err error) {
 
 // EnterScratch moves planning to a twin of the working directory, in which the inputs that
 // are not known yet are true unknowns, as are these outputs of terraform_remote_state
-// blocks, and to which files are added. Both are named as for [stack.Module.WithUnknowns].
-// It fails with [stack.ErrNeededEarly] if the engine must know one of the inputs before it plans.
+// blocks, and to which files are added. Both are named as for [module.Module.WithUnknowns].
+// It fails with [module.ErrNeededEarly] if the engine must know one of the inputs before it plans.
 func (s *Site) EnterScratch(outputs map[string]cty.Value, added map[string][]byte) (leave func(), err error) {
 	files, err := s.filesWithUnknowns(outputs)
 	if err != nil {
@@ -105,9 +105,9 @@ func replaceChildren(twin, original string, files map[string][]byte) (originals 
 		return nil, err
 	}
 	originals = map[string]string{}
-	for _, module := range manifest.Modules {
-		if copied := filepath.Join(modules, "module."+strings.ReplaceAll(module["Key"], ".", ".module.")); exists(copied) {
-			originals[copied], module["Dir"] = module["Dir"], copied
+	for _, mod := range manifest.Modules {
+		if copied := filepath.Join(modules, "module."+strings.ReplaceAll(mod["Key"], ".", ".module.")); exists(copied) {
+			originals[copied], mod["Dir"] = mod["Dir"], copied
 		}
 	}
 	text, _ = json.Marshal(manifest) // it was JSON
@@ -117,7 +117,7 @@ func replaceChildren(twin, original string, files map[string][]byte) (originals 
 // LacksEarlyVariable says that not even init can run before an input is known.
 func (s *Site) LacksEarlyVariable() bool {
 	_, err := s.filesWithUnknowns(nil)
-	return errors.Is(err, stack.ErrNeededEarly)
+	return errors.Is(err, module.ErrNeededEarly)
 }
 
 func (s *Site) filesWithUnknowns(outputs map[string]cty.Value) (map[string][]byte, error) {

@@ -27,6 +27,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/states"
 	"github.com/stackrun/stackrun/runner/internal/workdir"
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/module"
 )
 
 // Services are what the sites of one run share. They are safe for concurrent use.
@@ -127,7 +128,7 @@ type Site struct {
 	Spec
 	Engine *engine.Engine
 	// Module is the working directory's, as init and the hooks have left it.
-	Module *stack.Module
+	Module *module.Module
 	// Interleaved says that another run has had the unit since this one last did.
 	Interleaved bool
 	// WithoutModule says that the source could not be fetched, so that the
@@ -144,7 +145,7 @@ type Site struct {
 	flags engine.Flags
 	// inputs are the configuration's, or stand-ins, and variables what the engine gets of them.
 	inputs    map[string]cty.Value
-	variables stack.Variables
+	variables module.VarFile
 	varFile   string
 	scratch   scratch
 	// workspaceExists is false until an engine has shown that.
@@ -272,15 +273,15 @@ func (s *Site) prepareDir(ctx context.Context) error {
 // readModule reads the working directory, with the modules that init has
 // fetched, and gives its variables their inputs.
 func (s *Site) readModule() error {
-	module, err := stack.ReadModule(s.dir.Path, s.dataDir(), s.Engine.Tofu)
-	if errors.Is(err, stack.ErrNoModule) {
+	mod, err := module.Open(s.dir.Path, s.dataDir(), s.Engine.Tofu)
+	if errors.Is(err, module.ErrNoModule) {
 		return errors.New("the unit has no .tf files, in its folder or its source. Add some, or set terraform.source")
 	}
 	if err != nil {
 		return err
 	}
-	s.Module = module
-	if kind, _ := module.Backend(); kind == "" && s.Config.Backend != nil && !s.Config.Backend.Generated {
+	s.Module = mod
+	if kind, _ := mod.WrittenBackend(); kind == "" && s.Config.Backend != nil && !s.Config.Backend.Generated {
 		return &stack.Problem{Position: s.Config.Backend.At, Summary: "remote_state would be ignored: the module has no backend block",
 			Detail: fmt.Sprintf("Add `terraform { backend %q {} }` to the module, or `generate` to remote_state.", s.Config.Backend.Type)}
 	}

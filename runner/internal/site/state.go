@@ -14,6 +14,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/states"
 	"github.com/stackrun/stackrun/runner/internal/workdir"
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/module"
 )
 
 // AtState runs action where the unit's state can be found, outside the unit's own
@@ -170,7 +171,7 @@ func (s *Site) findsStateWithoutModule() bool {
 	}
 	// Any other path starts at the working directory, which there is not.
 	path, ok := backend.Config["path"]
-	return ok && !path.IsNull() && filepath.IsAbs(stack.InputText(path)) && s.env["TF_WORKSPACE"] == ""
+	return ok && !path.IsNull() && filepath.IsAbs(module.InputText(path)) && s.env["TF_WORKSPACE"] == ""
 }
 
 // prepareBackendOnly makes a working directory that has nothing but the backend.

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/module"
 )
 
 // belongsInPlace decides for a unit without a source. Terragrunt ran those in
@@ -29,7 +29,7 @@ func (p *preparation) belongsInPlace() bool {
 	return !forCopy && (forPlace || p.hasStateInPlace())
 }
 
-func (p *preparation) leadsSomewhere(dir string, r stack.NamedPath) bool {
+func (p *preparation) leadsSomewhere(dir string, r module.NamedPath) bool {
 	path := filepath.Join(dir, r.Path)
 	if dir == p.unit && isStateName(path) {
 		return exists(path) || p.isUnit(filepath.Dir(path)) // which may be applied before this one

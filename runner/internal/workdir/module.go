@@ -11,6 +11,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/module"
 )
 
 const (
@@ -23,11 +24,11 @@ var stateName = regexp.MustCompile(`\.tfstate(\.[^/]*backup)?$`)
 
 func isStateName(name string) bool { return stateName.MatchString(name) }
 
-// module is what has to be known of a root module before it is put anywhere.
-type module struct {
+// An outline is what has to be known of a root module before it is put anywhere.
+type outline struct {
 	backend backend
 	// references are the literal paths that leave the module's folder, from that folder.
-	references []stack.NamedPath
+	references []module.NamedPath
 }
 
 // backend says where an engine keeps state, from its working directory.
@@ -60,17 +61,17 @@ func (b *backend) set(name string, value cty.Value) {
 }
 
 // scanFolder reads a module that is its unit's own folder.
-func scanFolder(unit string, config *stack.Config) module {
-	return scanModule(config, func(dir string) map[string]stack.ModuleFile {
-		files := map[string]stack.ModuleFile{}
+func scanFolder(unit string, config *stack.Config) outline {
+	return scanModule(config, func(dir string) map[string]module.ScanFile {
+		files := map[string]module.ScanFile{}
 		for _, base := range namesIn(filepath.Join(unit, dir)) {
-			files[base] = stack.ModuleFile{Path: filepath.Join(unit, dir, base)}
+			files[base] = module.ScanFile{Path: filepath.Join(unit, dir, base)}
 		}
 		for _, g := range config.Generate {
 			base := filepath.Base(g.Path)
 			_, present := files[base]
 			if filepath.Dir(g.Path) == dir && !g.Disable && (!present || g.IfExists != "skip") {
-				files[base] = stack.ModuleFile{Contents: append([]byte{}, g.Contents...)}
+				files[base] = module.ScanFile{Contents: append([]byte{}, g.Contents...)}
 			}
 		}
 		return files
@@ -78,31 +79,31 @@ func scanFolder(unit string, config *stack.Config) module {
 }
 
 // scanPlanned reads the module that the copy is about to hold.
-func (p *preparation) scanPlanned(planned listing) module {
+func (p *preparation) scanPlanned(planned listing) outline {
 	folders := map[string][]string{}
 	for name := range planned {
 		folders[filepath.Dir(name)] = append(folders[filepath.Dir(name)], name)
 	}
-	return scanModule(p.Config, func(dir string) map[string]stack.ModuleFile {
-		files := map[string]stack.ModuleFile{}
+	return scanModule(p.Config, func(dir string) map[string]module.ScanFile {
+		files := map[string]module.ScanFile{}
 		for _, name := range folders[filepath.Dir(planned.resolve(filepath.Join(p.subdir, dir, "x")))] {
 			it := planned[name]
-			files[filepath.Base(name)] = stack.ModuleFile{Path: cmp.Or(it.origin, filepath.Join(p.root, name)), Contents: it.contents}
+			files[filepath.Base(name)] = module.ScanFile{Path: cmp.Or(it.origin, filepath.Join(p.root, name)), Contents: it.contents}
 		}
 		return files
 	})
 }
 
-func scanModule(config *stack.Config, list func(dir string) map[string]stack.ModuleFile) module {
-	scan := stack.ScanModule(list, config.Inputs)
-	b := backend{remote: scan.Backend != "" && scan.Backend != "local", path: defaultState, workspaces: defaultWorkspaces}
-	if !b.remote {
-		for name, value := range scan.Settings {
+func scanModule(config *stack.Config, list func(dir string) map[string]module.ScanFile) outline {
+	scan := module.Scan(list, config.Inputs)
+	b := backend{remote: scan.Backend != nil && scan.Backend.Kind != "local", path: defaultState, workspaces: defaultWorkspaces}
+	if scan.Backend != nil && !b.remote {
+		for name, value := range scan.Backend.Settings {
 			b.set(name, value)
 		}
 	}
 	b.configure(config)
-	return module{b, scan.Outside}
+	return outline{b, scan.Outside}
 }
 
 // configure adds what reaches the backend through -backend-config.
@@ -125,7 +126,7 @@ func (b *backend) configure(config *stack.Config) {
 }
 
 // outsideFiles lists the modules and files outside root that the module in dir names.
-func (m module) outsideFiles(dir, root string, ignore []string) listing {
+func (m outline) outsideFiles(dir, root string, ignore []string) listing {
 	files := listing{}
 	for _, r := range m.references {
 		path := filepath.Join(dir, r.Path)

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/module"
 )
 
 // maxScratch bounds the scratch folders of one directory, so that leftovers are found without listing its parent.
@@ -51,14 +51,14 @@ func (d *Dir) Scratch(replace map[string][]byte) (path string, remove func(), er
 
 // hidingName adds the changes that keep the twin's name out of the root module's values.
 func (d *Dir) hidingName(twin string, replace map[string][]byte) map[string][]byte {
-	files, all := map[string]stack.ModuleFile{}, map[string][]byte{}
+	files, all := map[string]module.ScanFile{}, map[string][]byte{}
 	for _, name := range namesIn(d.Path) {
-		files[name] = stack.ModuleFile{Path: filepath.Join(d.Path, name)}
+		files[name] = module.ScanFile{Path: filepath.Join(d.Path, name)}
 	}
 	for name, contents := range replace {
-		files[name], all[name] = stack.ModuleFile{Contents: contents}, contents
+		files[name], all[name] = module.ScanFile{Contents: contents}, contents
 	}
-	maps.Copy(all, stack.WithFolderName(files, filepath.Base(twin), filepath.Base(d.Path)))
+	maps.Copy(all, module.WithFolderName(files, filepath.Base(twin), filepath.Base(d.Path)))
 	return all
 }
 

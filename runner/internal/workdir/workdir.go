@@ -82,7 +82,7 @@ func Prepare(ctx context.Context, spec Spec) (*Dir, error) {
 type preparation struct {
 	Spec
 	layout
-	module module
+	module outline
 	record *record
 	dir    *Dir
 	// otherUnits lists their folders. It searches the project, so it is only for a state that is about to be carried.

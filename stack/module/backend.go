@@ -1,0 +1,94 @@
+package module
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/stackrun/stackrun/stack/internal/funcs"
+)
+
+// backendDefinitions gathers the attributes of the backend or cloud block, and all that they are computed from.
+func (m *Module) backendDefinitions() *definitionSet {
+	set := &definitionSet{}
+	if b := m.terraform["backend"]; b != nil {
+		b.eachAttribute(func(_ *block, _ string, a *attribute) { set.add(m, a) })
+	}
+	return set
+}
+
+// BackendVariables lists the root variables that the backend depends on, sorted.
+func (m *Module) BackendVariables() []string { return m.backendDefinitions().sortedRootVariables() }
+
+// BackendReadsFiles reports whether the backend depends on a function whose arguments do not settle its result.
+func (m *Module) BackendReadsFiles() bool {
+	reads := false
+	for _, d := range m.backendDefinitions().found {
+		visit(d.expr, func(n hclsyntax.Node) {
+			if call, ok := n.(*hclsyntax.FunctionCallExpr); ok {
+				_, isPure := funcs.Pure()[functionName(call)]
+				reads = reads || !isPure
+			}
+		})
+	}
+	return reads
+}
+
+// BackendDigest identifies the backend's code, less comments and layout; "" if there is none.
+func (m *Module) BackendDigest() string {
+	b := m.terraform["backend"]
+	if b == nil {
+		return ""
+	}
+	h := sha256.New()
+	writeOutline(h, b)
+	for _, d := range m.backendDefinitions().found {
+		_ = hclsyntax.Walk(d.expr, treeWriter{h}) // it reports nothing
+	}
+	return hex.EncodeToString(h.Sum(nil))
+}
+
+// A treeWriter writes all that a syntax tree means, and nothing of where it stands in its file.
+type treeWriter struct{ io.Writer }
+
+func (w treeWriter) Enter(n hclsyntax.Node) hcl.Diagnostics {
+	fmt.Fprintf(w, "(%T ", n)
+	switch n := n.(type) {
+	case *hclsyntax.LiteralValueExpr:
+		fmt.Fprintf(w, "%q", jsonText(n.Val))
+	case *hclsyntax.ScopeTraversalExpr:
+		fmt.Fprint(w, pathOf(n.Traversal))
+	case *hclsyntax.RelativeTraversalExpr:
+		fmt.Fprint(w, pathOf(n.Traversal))
+	case *hclsyntax.ObjectConsKeyExpr:
+		fmt.Fprintf(w, "%q %t", hcl.ExprAsKeyword(n.Wrapped), n.ForceNonLiteral)
+	case *hclsyntax.FunctionCallExpr:
+		fmt.Fprintf(w, "%q %t", n.Name, n.ExpandFinal)
+	case *hclsyntax.ForExpr:
+		fmt.Fprintf(w, "%q %q %t %t", n.KeyVar, n.ValVar, n.KeyExpr != nil, n.Group)
+	case *hclsyntax.BinaryOpExpr:
+		fmt.Fprint(w, operatorText(n.Op))
+	case *hclsyntax.UnaryOpExpr:
+		fmt.Fprint(w, operatorText(n.Op))
+	}
+	return nil
+}
+
+func (w treeWriter) Exit(hclsyntax.Node) hcl.Diagnostics {
+	fmt.Fprint(w, ")")
+	return nil
+}
+
+func operatorText(op *hclsyntax.Operation) string {
+	return map[*hclsyntax.Operation]string{
+		hclsyntax.OpLogicalOr: "||", hclsyntax.OpLogicalAnd: "&&", hclsyntax.OpLogicalNot: "!",
+		hclsyntax.OpEqual: "==", hclsyntax.OpNotEqual: "!=",
+		hclsyntax.OpGreaterThan: ">", hclsyntax.OpGreaterThanOrEqual: ">=", hclsyntax.OpLessThan: "<", hclsyntax.OpLessThanOrEqual: "<=",
+		hclsyntax.OpAdd: "+", hclsyntax.OpSubtract: "-", hclsyntax.OpNegate: "-",
+		hclsyntax.OpMultiply: "*", hclsyntax.OpDivide: "/", hclsyntax.OpModulo: "%",
+	}[op]
+}

@@ -1,0 +1,194 @@
+package module
+
+import (
+	"encoding/json"
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/stackrun/stackrun/stack/internal/syntax"
+)
+
+// Past these limits, children count as unreadable.
+const (
+	maxCallDepth = 32
+	maxCalls     = 10_000
+)
+
+// A tree is what a root module shares with all modules below it.
+type tree struct {
+	fetched     func() map[string]fetchedModule
+	collections func() map[string]bool
+	loaded      atomic.Int32
+}
+
+// A fetchedModule is an entry in the engine's modules.json.
+type fetchedModule struct{ Key, Dir string }
+
+// A call is a module block.
+type call struct {
+	from  *Module
+	block *block
+	// source is "" if it is not literal.
+	source string
+	// child is nil if the module cannot be read: not fetched, missing or broken.
+	child func() *Module
+}
+
+func (m *Module) newCall(b *block) *call {
+	c := &call{from: m, block: b}
+	c.source, _ = knownString(b.attrs["source"].literal())
+	c.child = sync.OnceValue(c.load)
+	return c
+}
+
+func (c *call) isLocal() bool {
+	return strings.HasPrefix(c.source, "./") || strings.HasPrefix(c.source, "../") || c.source == "." || c.source == ".."
+}
+
+func (b *block) isRepeated() bool { return b.attrs["count"] != nil || b.attrs["for_each"] != nil }
+
+// enabled is OpenTofu's way to leave a block out without repeating it; nil if it is not used.
+func (b *block) enabled() *attribute {
+	for _, lifecycle := range b.nested("lifecycle") {
+		return lifecycle.attrs["enabled"]
+	}
+	return nil
+}
+
+// names are those of the calls that lead from the root to c, and its own.
+func (c *call) names() []string {
+	if c == nil {
+		return nil
+	}
+	return append(c.from.caller.names(), c.block.labels[0])
+}
+
+// prefix is what the addresses in m start with.
+func (m *Module) prefix() string {
+	var prefix strings.Builder
+	for _, name := range m.caller.names() {
+		prefix.WriteString("module." + name + ".")
+	}
+	return prefix.String()
+}
+
+func (c *call) load() *Module {
+	parent, names := c.from, c.names()
+	if len(names) > maxCallDepth || parent.tree.loaded.Add(1) > maxCalls {
+		return nil
+	}
+	source := Source{Tofu: parent.source.Tofu}
+	if c.isLocal() {
+		source.Dirs, source.Generated = c.localFiles()
+	} else if fetched, ok := parent.tree.fetched()[strings.Join(names, ".")]; ok {
+		source.Dirs = []string{fetched.Dir}
+	} else {
+		return nil
+	}
+	for above := c; above != nil; above = above.from.caller {
+		if above.from.source.Dirs[0] == source.Dirs[0] {
+			return nil
+		}
+	}
+	child, err := load(source, c)
+	if err != nil {
+		return nil
+	}
+	child.tree = parent.tree
+	return child
+}
+
+// localFiles finds a local child in each layer of its caller. The upper layers
+// end at the caller's folder, so only the lowest has anything outside it.
+func (c *call) localFiles() (dirs []string, generated map[string][]byte) {
+	layers := c.from.source.Dirs
+	if !filepath.IsLocal(c.source) {
+		layers = layers[:1]
+	}
+	for _, dir := range layers {
+		dirs = append(dirs, filepath.Join(dir, c.source))
+	}
+	generated = map[string][]byte{}
+	for name, raw := range c.from.source.Generated {
+		if below, ok := strings.CutPrefix(name, path.Clean(c.source)+"/"); ok {
+			generated[below] = raw
+		}
+	}
+	return dirs, generated
+}
+
+func (m *Module) fetchedModules() map[string]fetchedModule {
+	if m.source.DataDir == "" {
+		return nil
+	}
+	var manifest struct{ Modules []fetchedModule }
+	raw, err := syntax.ReadFile(filepath.Join(m.source.DataDir, "modules", "modules.json"))
+	if err != nil || json.Unmarshal(raw, &manifest) != nil {
+		return nil
+	}
+	byKey := map[string]fetchedModule{}
+	for _, entry := range manifest.Modules {
+		entry.Dir = m.absolute(entry.Dir)
+		byKey[entry.Key] = entry
+	}
+	return byKey
+}
+
+// absolute resolves a path as an engine that runs in m does.
+func (m *Module) absolute(p string) string {
+	if filepath.IsAbs(p) {
+		return filepath.Clean(p)
+	}
+	return filepath.Join(m.source.Dirs[0], p)
+}
+
+func (m *Module) sortedCalls() []*call {
+	calls := make([]*call, 0, len(m.calls))
+	for _, name := range slices.Sorted(maps.Keys(m.calls)) {
+		calls = append(calls, m.calls[name])
+	}
+	return calls
+}
+
+// descend lists m and the readable modules below it, through the calls that follow accepts.
+func (m *Module) descend(follow func(*call) bool) []*Module {
+	all := []*Module{m}
+	for _, c := range m.sortedCalls() {
+		if follow(c) && c.child() != nil {
+			all = append(all, c.child().descend(follow)...)
+		}
+	}
+	return all
+}
+
+func (m *Module) withChildren() []*Module { return m.descend(func(*call) bool { return true }) }
+
+func (m *Module) withLocalChildren() []*Module { return m.descend((*call).isLocal) }
+
+// LocalModuleDirs lists the absolute folders of the local modules called at any depth,
+// sorted. A folder is listed even if it is missing or broken.
+func (m *Module) LocalModuleDirs() []string {
+	var all []string
+	for _, caller := range m.withLocalChildren() {
+		for _, c := range caller.calls {
+			if c.isLocal() {
+				dirs, _ := c.localFiles()
+				all = append(all, dirs...)
+			}
+		}
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+// CallsRemoteModules reports whether a call at any depth has a source that is not a literal local path.
+func (m *Module) CallsRemoteModules() bool {
+	return slices.ContainsFunc(m.withLocalChildren(), func(caller *Module) bool {
+		return slices.ContainsFunc(caller.sortedCalls(), func(c *call) bool { return !c.isLocal() })
+	})
+}

@@ -1,0 +1,130 @@
+package module
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
+)
+
+// instanceAddress is what [RemoteState.Instance] says.
+func (m *Module) instanceAddress(b *block, in instance) string {
+	varies := func(a *attribute) bool {
+		return a != nil && slices.ContainsFunc(a.expr.Variables(), func(ref hcl.Traversal) bool { return ref.RootName() == "each" || ref.RootName() == "count" })
+	}
+	for c := m.caller; c != nil; c = c.from.caller {
+		if slices.ContainsFunc(slices.Collect(maps.Values(c.block.attrs)), varies) {
+			return ""
+		}
+	}
+	address := m.prefix() + b.address()
+	switch {
+	case !varies(b.attrs["backend"]) && !varies(b.attrs["config"]) && !varies(b.attrs["workspace"]):
+		return address
+	case !in.keyed:
+		return ""
+	case b.attrs["count"] != nil:
+		return address + "[" + in.key + "]"
+	}
+	return address + "[" + render(cty.StringVal(in.key)) + "]"
+}
+
+// ConfiguresProviderFrom reports whether a provider block in any readable module may depend on the block at address.
+func (m *Module) ConfiguresProviderFrom(address string) bool {
+	r := newReach()
+	for _, each := range m.withChildren() {
+		for _, b := range each.providers {
+			r.addBlock(each, b)
+		}
+	}
+	in, b := m.find(strings.Split(address, "."))
+	return r.blocks[placedBlock{in, b}]
+}
+
+// stateStandIns has, for each terraform_remote_state that is given outputs, its value with those in the place of its own.
+func (m *Module) stateStandIns(given map[string]cty.Value) standIns {
+	replaced := standIns{}
+	for _, b := range m.blocksOf("data") {
+		var keys, values []string
+		for _, address := range slices.Sorted(maps.Keys(given)) {
+			index, isOwn := strings.CutPrefix(address, m.prefix()+b.address())
+			if isOwn && index == "" {
+				keys, values = append(keys, "key"), append(values, withOutputs(given[address]))
+			} else if isOwn && index[0] == '[' {
+				keys, values = append(keys, index[1:len(index)-1]), append(values, withOutputs(given[address]))
+			}
+		}
+		if len(keys) == 0 || !b.isRemoteState() {
+			continue
+		}
+		instance := fmt.Sprintf("[%s, s][index([%s, key], key)]", strings.Join(values, ", "), strings.Join(keys, ", "))
+		switch {
+		case b.attrs["count"] != nil:
+			replaced[b.address()] = fmt.Sprintf("[for key, s in %s : %s]", b.address(), instance)
+		case b.attrs["for_each"] != nil:
+			replaced[b.address()] = fmt.Sprintf("{ for key, s in %s : key => %s }", b.address(), instance)
+		default: // one that is not enabled is null
+			replaced[b.address()] = fmt.Sprintf("one([for key, s in [%s] : %s if s != null])", b.address(), instance)
+		}
+	}
+	return replaced
+}
+
+// withOutputs writes the value of the instance s with other outputs. A null one
+// leaves the state, and if the object itself is unknown, all of them are.
+func withOutputs(outputs cty.Value) string {
+	if !outputs.IsKnown() {
+		return "merge(s, { outputs = " + anyUnknown + " })"
+	}
+	var gone []cty.Value
+	for name, value := range outputs.Elements() {
+		if value.IsNull() {
+			gone = append(gone, name)
+		}
+	}
+	all := "merge(s.outputs, " + render(outputs) + ")"
+	if len(gone) > 0 {
+		all = fmt.Sprintf("merge(s.defaults, { for name, value in %s : name => value if !contains(%s, name) })", all, render(cty.TupleVal(gone)))
+	}
+	return "merge(s, { outputs = " + all + " })"
+}
+
+// copyWithOutputs gives all files of a local child that reads some of these outputs, and otherwise none.
+func (m *Module) copyWithOutputs(outputs map[string]cty.Value) map[string][]byte {
+	replaced := m.stateStandIns(outputs)
+	if len(replaced) == 0 {
+		return nil
+	}
+	// The copy lies elsewhere, but has to give the same values and find the same files.
+	dir := ""
+	for c := m.caller; c != nil; c = c.from.caller {
+		dir = path.Join(c.source, dir)
+	}
+	replaced["path.module"] = render(cty.StringVal(dir))
+	files, folder := map[string][]byte{}, strings.TrimSuffix(m.prefix(), ".")
+	for _, f := range m.files {
+		files[folder+"/"+f.name] = f.raw
+	}
+	for name, text := range m.editedFor(replaced) {
+		files[folder+"/"+name] = text
+	}
+	return files
+}
+
+// TraceOutputs follows the count or for_each at a line back to the outputs of remote states that it
+// depends on. Each is named ADDRESS.NAME, or by its block's address alone if it may be any of them.
+func (m *Module) TraceOutputs(file string, line int) []string {
+	return slices.Sorted(maps.Keys(m.trace(m.absolute(file), line, true).outputs))
+}
+
+func (t *tracer) noteOutput(m *Module, b *block, part valuePath) {
+	name := m.prefix() + b.address()
+	if len(part) > 1 && part.startsWith("outputs") && part[1].kind == named {
+		name += "." + part[1].name
+	}
+	t.outputs[name] = true
+}
