@@ -6,7 +6,6 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 export CHECKPOINT_DISABLE := 1
 export AWS_EC2_METADATA_DISABLED := true
 
-VERSION ?= $(shell git describe --tags --always --dirty)
 TAGS := browser,pipelines
 # The oldest and newest that conda-forge has of the supported versions, and the last Terraform under the MPL.
 ENGINES ?= opentofu=1.9.1 opentofu=1.11.5 terraform=1.3.9 terraform=1.5.7 terraform=1.15.5
@@ -58,7 +57,7 @@ lint:
 	env golangci-lint run --build-tags $(TAGS) ./...
 
 dist:
-	.ci/dist $(VERSION)
+	.ci/dist
 
 # Runs every fuzz target for FUZZTIME. An input that fails is left in its package's testdata/fuzz: commit it.
 fuzz: test-tools

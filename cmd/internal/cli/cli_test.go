@@ -97,7 +97,7 @@ func TestUsageErrors(t *testing.T) {
 func TestVersion(t *testing.T) {
 	t.Setenv("STACKRUN_VERSION", "1.2.3") // as set-up scripts do, for their own ends
 	for _, line := range []string{"version", "--version", "-version"} {
-		wantParts(t, succeeds(t, line), "stackrun "+currentVersion())
+		wantParts(t, succeeds(t, line), "stackrun "+version)
 	}
 }
 

@@ -3,23 +3,13 @@ package cli
 import (
 	"fmt"
 	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 )
 
-// version is stamped in by the linker, for a release.
-var version string
-
-func currentVersion() string {
-	if version != "" {
-		return version
-	}
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
-}
+// version is the release that this source is, or leads up to. docs/changelog.md has a section for it, and .ci/dist
+// names the archives after it.
+const version = "0.3.0"
 
 func (a *app) versionCommand() *cobra.Command {
 	return &cobra.Command{
@@ -29,7 +19,7 @@ func (a *app) versionCommand() *cobra.Command {
 		Args:              noArguments,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(*cobra.Command, []string) error {
-			_, err := fmt.Fprintf(a.stdout, "stackrun %s %s/%s\n", currentVersion(), runtime.GOOS, runtime.GOARCH)
+			_, err := fmt.Fprintf(a.stdout, "stackrun %s %s/%s\n", version, runtime.GOOS, runtime.GOARCH)
 			return err
 		},
 	}
