@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stackrun/stackrun/runner/internal/planstore"
+	"github.com/stackrun/stackrun/runner/internal/saved"
 )
 
 // caveats returns why a plan is not final, and the outputs of which it tells nothing for certain.
@@ -63,7 +63,7 @@ func (m *planner) label(ctx context.Context, d *draft) error {
 		}
 	}
 	known := m.unit.knownState()
-	d.offer = &offer{Offer: planstore.Offer{Planned: d.details.Outputs, Declared: p.Module.Outputs(), Changed: d.details.ChangedOutputs,
+	d.offer = &offer{Offer: saved.Offer{Planned: d.details.Outputs, Declared: p.Module.Outputs(), Changed: d.details.ChangedOutputs,
 		New: known != nil && !known.Exists(), Partial: p.Partial()}}
 	d.offer.makeUnknown(uncertain)
 	return nil

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
-	"github.com/stackrun/stackrun/runner/internal/planstore"
+	"github.com/stackrun/stackrun/runner/internal/saved"
 	"github.com/stackrun/stackrun/runner/internal/site"
 )
 
@@ -33,7 +33,7 @@ type draft struct {
 	offer *offer
 
 	from        *evaluation
-	fingerprint planstore.Fingerprint
+	fingerprint saved.Fingerprint
 	generation  int
 	// lockFile and stateStamp are set where the plan is to be saved.
 	lockFile, stateStamp string
@@ -83,7 +83,7 @@ func (p *prepared) blankDraft() *draft {
 func (p *prepared) notPlanned(reason string) *draft {
 	d := p.blankDraft()
 	d.deferred, d.notPlanned = reason, true
-	d.offer = &offer{Offer: planstore.Offer{Declared: p.Module.Outputs(), New: true}}
+	d.offer = &offer{Offer: saved.Offer{Declared: p.Module.Outputs(), New: true}}
 	d.offer.makeUnknown(p.Module.Outputs())
 	return d
 }

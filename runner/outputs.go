@@ -10,7 +10,7 @@ import (
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
-	"github.com/stackrun/stackrun/runner/internal/planstore"
+	"github.com/stackrun/stackrun/runner/internal/saved"
 	"github.com/stackrun/stackrun/runner/internal/supply"
 	"github.com/stackrun/stackrun/stack"
 )
@@ -18,7 +18,7 @@ import (
 // An offer is what a unit has for its consumers once it has had its turn in a
 // pass. The zero offer is that of a unit which is as its state says.
 type offer struct {
-	planstore.Offer
+	saved.Offer
 	// secret names outputs that pass on a secret without being marked.
 	secret []string
 }

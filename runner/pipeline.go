@@ -30,7 +30,7 @@ import (
 
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/journal"
-	"github.com/stackrun/stackrun/runner/internal/planstore"
+	"github.com/stackrun/stackrun/runner/internal/saved"
 	"github.com/stackrun/stackrun/runner/internal/site"
 	"github.com/stackrun/stackrun/runner/internal/states"
 )
@@ -119,7 +119,7 @@ type prepared struct {
 	identity   states.Identity
 	generation int
 	// fingerprint covers what goes into a plan, and watched the other files that the unit depends on.
-	fingerprint planstore.Fingerprint
+	fingerprint saved.Fingerprint
 	watched     string
 	// before is the state's record as it was before the first change.
 	before *journal.Record
@@ -200,7 +200,7 @@ func (t *turn) identify(ctx context.Context, p *prepared) (err error) {
 	return p.RefuseUnsavedState(ctx, p.identity)
 }
 
-func (p *prepared) fingerprintOf(id states.Identity) planstore.Fingerprint {
+func (p *prepared) fingerprintOf(id states.Identity) saved.Fingerprint {
 	if truth := p.inputs.truth; !truth.plannable() { // the site was opened with stand-ins
 		return site.ConfigFingerprint(truth.config)
 	}
@@ -213,7 +213,7 @@ func (t *turn) tolerate(ignored *site.IgnoredError) {
 	t.out.status, t.out.reason = Skipped, ignored.Reason
 	if t.pass.applies {
 		t.out.status = t.doneStatus()
-		t.unit.setOffer(&offer{Offer: planstore.Offer{Partial: true}})
+		t.unit.setOffer(&offer{Offer: saved.Offer{Partial: true}})
 	}
 }
 

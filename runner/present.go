@@ -11,7 +11,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/stackrun/stackrun/runner/internal/gate"
-	"github.com/stackrun/stackrun/runner/internal/planstore"
+	"github.com/stackrun/stackrun/runner/internal/saved"
 	"github.com/stackrun/stackrun/runner/internal/site"
 )
 
@@ -59,7 +59,7 @@ func (t *turn) keepStateReadable(ctx context.Context, p *prepared) error {
 
 // presentWithoutSite ends the turn of a unit whose configuration needs outputs that nothing can stand in for.
 func (t *turn) presentWithoutSite(ctx context.Context, e *evaluation) error {
-	d := &draft{from: e, fingerprint: site.ConfigFingerprint(e.config), deferred: e.waitsFor(), notPlanned: true, offer: &offer{Offer: planstore.Offer{Unread: true}}}
+	d := &draft{from: e, fingerprint: site.ConfigFingerprint(e.config), deferred: e.waitsFor(), notPlanned: true, offer: &offer{Offer: saved.Offer{Unread: true}}}
 	if t.run.gates.NoDestroy {
 		state, err := t.run.state(ctx, t.unit)
 		d.mayDestroy = err != nil || !state.Empty()

@@ -12,7 +12,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/journal"
-	"github.com/stackrun/stackrun/runner/internal/planstore"
+	"github.com/stackrun/stackrun/runner/internal/saved"
 	"github.com/stackrun/stackrun/runner/internal/states"
 	"github.com/stackrun/stackrun/runner/internal/supply"
 	"github.com/stackrun/stackrun/stack"
@@ -79,7 +79,7 @@ func (t *turn) record(ctx context.Context, p *prepared, whole *draft, outputs ma
 		if hasSecrets(p.Config) {
 			record.SecretOutputs = r.passedOnSecrets(outputs)
 		}
-		u.setOffer(&offer{Offer: planstore.Offer{Planned: outputs, Declared: p.Module.Outputs()}, secret: record.SecretOutputs})
+		u.setOffer(&offer{Offer: saved.Offer{Planned: outputs, Declared: p.Module.Outputs()}, secret: record.SecretOutputs})
 	}
 	if err := p.identity.SaveRecord(record); err != nil {
 		return err
@@ -88,7 +88,7 @@ func (t *turn) record(ctx context.Context, p *prepared, whole *draft, outputs ma
 	return err
 }
 
-func (p *prepared) appliedDigest(of planstore.Fingerprint) string {
+func (p *prepared) appliedDigest(of saved.Fingerprint) string {
 	var remoteOutputs []string
 	for _, d := range p.Unit.Dependencies {
 		outputs, ok := p.inputs.truth.consumed[edge{d.Name, d.Unit}]
@@ -147,7 +147,7 @@ func (t *turn) skip(ctx context.Context, p *prepared) (bool, error) {
 	}
 	t.out.status = Skipped
 	// A record here is no proof of what a remote state holds, so that is checked for each consumer.
-	t.unit.setOffer(&offer{Offer: planstore.Offer{Partial: true}})
+	t.unit.setOffer(&offer{Offer: saved.Offer{Partial: true}})
 	return true, nil
 }
 

@@ -14,7 +14,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/digest"
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/journal"
-	"github.com/stackrun/stackrun/runner/internal/planstore"
+	"github.com/stackrun/stackrun/runner/internal/saved"
 	"github.com/stackrun/stackrun/runner/internal/site"
 	"github.com/stackrun/stackrun/runner/internal/states"
 	"github.com/stackrun/stackrun/stack"
@@ -30,18 +30,18 @@ func (r *Run) recall() error {
 		return nil
 	}
 	var err error
-	if r.saved, err = planstore.Read(o.UsePlans); err != nil {
+	if r.saved, err = saved.Read(o.UsePlans); err != nil {
 		return err
 	}
 	// Ephemeral variables are not stored, so flags that set only those add to the stored ones.
-	recalledArgs := len(planstore.WithoutVariables(o.Args, r.saved.Ephemeral())) == 0 && len(r.saved.Args) > 0
+	recalledArgs := len(saved.WithoutVariables(o.Args, r.saved.Ephemeral())) == 0 && len(r.saved.Args) > 0
 	if recalledArgs {
 		o.Args = slices.Concat(r.saved.Args, o.Args)
 	}
 	o.AllowMocks = o.AllowMocks || r.saved.AllowMocks
 	var units []string
-	for _, saved := range r.saved.Units {
-		units = append(units, saved.Path)
+	for _, stored := range r.saved.Units {
+		units = append(units, stored.Path)
 	}
 	return r.repeat(units, r.saved.Engine, r.saved.Features, recalledArgs)
 }

@@ -21,8 +21,8 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/gate"
 	"github.com/stackrun/stackrun/runner/internal/journal"
-	"github.com/stackrun/stackrun/runner/internal/planstore"
 	"github.com/stackrun/stackrun/runner/internal/providers"
+	"github.com/stackrun/stackrun/runner/internal/saved"
 	"github.com/stackrun/stackrun/runner/internal/secrets"
 	"github.com/stackrun/stackrun/runner/internal/site"
 	"github.com/stackrun/stackrun/runner/internal/supervisor"
@@ -118,7 +118,7 @@ type Run struct {
 
 	// resumed and saved are what Resume and UsePlans have read.
 	resumed *journal.Journal
-	saved   *planstore.Manifest
+	saved   *saved.Manifest
 	// ownsProject says that the run opened the project again, with other settings.
 	ownsProject bool
 	// warnings are for whoever is asked to approve the run.

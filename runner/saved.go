@@ -16,7 +16,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/digest"
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
-	"github.com/stackrun/stackrun/runner/internal/planstore"
+	"github.com/stackrun/stackrun/runner/internal/saved"
 	"github.com/stackrun/stackrun/runner/internal/site"
 	"github.com/stackrun/stackrun/runner/internal/states"
 	"github.com/stackrun/stackrun/runner/internal/supply"
@@ -28,7 +28,7 @@ func (r *Run) clearSavedPlans() error {
 	if r.options.SavePlans == "" {
 		return nil
 	}
-	return planstore.Clear(r.options.SavePlans)
+	return saved.Clear(r.options.SavePlans)
 }
 
 // savePlans saves the plans only if every unit has one, so that a folder of
@@ -42,14 +42,14 @@ func (r *Run) savePlans(ctx context.Context) error {
 		r.warn("", "no plans are saved, as not every unit has one")
 		return nil
 	}
-	manifest := &planstore.Manifest{Args: r.options.Args, Engine: r.options.Engine, Features: r.project.Features, AllowMocks: r.options.AllowMocks}
+	manifest := &saved.Manifest{Args: r.options.Args, Engine: r.options.Engine, Features: r.project.Features, AllowMocks: r.options.AllowMocks}
 	ephemeral := r.ephemeralVariables()
 	for _, u := range r.selected {
-		saved, err := r.toSaved(ctx, u, ephemeral)
+		stored, err := r.toSaved(ctx, u, ephemeral)
 		if err != nil {
 			return u.problems(err)
 		}
-		manifest.Units = append(manifest.Units, saved)
+		manifest.Units = append(manifest.Units, stored)
 	}
 	if err := manifest.Write(dir); err != nil {
 		return err
@@ -66,35 +66,35 @@ func (r *Run) savePlans(ctx context.Context) error {
 
 // ephemeralVariables names those that have a value for any unit's plan.
 func (r *Run) ephemeralVariables() []string {
-	var plans planstore.Manifest
+	var plans saved.Manifest
 	for _, u := range r.selected {
 		if u.shown != nil {
-			plans.Units = append(plans.Units, planstore.Unit{Fingerprint: u.shown.fingerprint})
+			plans.Units = append(plans.Units, saved.Unit{Fingerprint: u.shown.fingerprint})
 		}
 	}
 	return plans.Ephemeral()
 }
 
-func (r *Run) toSaved(ctx context.Context, u *unit, ephemeral []string) (saved planstore.Unit, err error) {
+func (r *Run) toSaved(ctx context.Context, u *unit, ephemeral []string) (stored saved.Unit, err error) {
 	d := u.shown
 	if d == nil {
-		return planstore.Unit{Path: u.rootPath, Skipped: true}, nil
+		return saved.Unit{Path: u.rootPath, Skipped: true}, nil
 	}
-	saved = planstore.Unit{Path: u.rootPath, Fingerprint: d.fingerprint, State: d.stateStamp, Deferred: d.deferred, Encrypted: d.encrypted, Changes: d.changes(), Offer: planstore.Offer{Partial: true}}
+	stored = saved.Unit{Path: u.rootPath, Fingerprint: d.fingerprint, State: d.stateStamp, Deferred: d.deferred, Encrypted: d.encrypted, Changes: d.changes(), Offer: saved.Offer{Partial: true}}
 	if d.offer != nil {
-		saved.Offer = d.offer.Offer
+		stored.Offer = d.offer.Offer
 	}
-	if saved.State == "" {
-		if saved.State, err = r.stateStamp(ctx, u); err != nil {
-			return saved, err
+	if stored.State == "" {
+		if stored.State, err = r.stateStamp(ctx, u); err != nil {
+			return stored, err
 		}
 	}
 	if d.deferred != "" {
-		saved.Fingerprint.Watched, err = r.deferredDigest(ctx, u, d, ephemeral)
-		return saved, err
+		stored.Fingerprint.Watched, err = r.deferredDigest(ctx, u, d, ephemeral)
+		return stored, err
 	}
-	saved.PlanFile, saved.HasChanges, saved.Text, saved.LockFile = d.plan.File, d.plan.HasChanges, u.result.Diff, d.lockFile
-	return saved, nil
+	stored.PlanFile, stored.HasChanges, stored.Text, stored.LockFile = d.plan.File, d.plan.HasChanges, u.result.Diff, d.lockFile
+	return stored, nil
 }
 
 // stateStamp is for a unit that has no plan, and may not have a place for its state yet.
@@ -116,7 +116,7 @@ func (r *Run) deferredDigest(ctx context.Context, u *unit, plan *draft, ephemera
 	// Without the module, all variables count but those that other units have as ephemeral.
 	unread := plan.fingerprint.Variables == ""
 	if unread {
-		d.Add(planstore.WithoutVariables(r.options.Args, ephemeral)...)
+		d.Add(saved.WithoutVariables(r.options.Args, ephemeral)...)
 		addEvaluated(d, plan.from.config)
 	}
 	if !plan.from.whollyKnown() {
@@ -158,7 +158,7 @@ func (r *Run) adoptSavedPlans(ctx context.Context) error {
 	if r.saved.ArgsWithheld && len(r.options.Args) == 0 {
 		return errors.New("the plans are encrypted, so the words after -- that set their variables were not stored. Give the same ones again")
 	}
-	saved := map[*unit]planstore.Unit{}
+	stored := map[*unit]saved.Unit{}
 	for _, one := range r.saved.Units {
 		u := r.byPath[hint.Relative(r.project.Dir, filepath.Join(r.project.Root, one.Path))]
 		switch {
@@ -167,7 +167,7 @@ func (r *Run) adoptSavedPlans(ctx context.Context) error {
 		case one.Skipped:
 			u.runs, u.exclusion = false, "skipped when the plans were saved"
 		case u.runs:
-			saved[u] = one
+			stored[u] = one
 			u.setOffer(&offer{Offer: one.Offer})
 			r.learnOutputSecrets(one.Offer.Planned, nil)
 		}
@@ -175,7 +175,7 @@ func (r *Run) adoptSavedPlans(ctx context.Context) error {
 	var found findings
 	for _, units := range r.adoptionOrder() {
 		inParallel(r, units, func(u *unit) {
-			if one, ok := saved[u]; ok {
+			if one, ok := stored[u]; ok {
 				found.addError(u, r.attend(ctx, u.activity, func(ctx context.Context) error { return r.adopt(ctx, u, one) }))
 			}
 		})
@@ -187,16 +187,16 @@ func (r *Run) adoptSavedPlans(ctx context.Context) error {
 }
 
 // adopt evaluates the unit as the plan did, and compares.
-func (r *Run) adopt(ctx context.Context, u *unit, saved planstore.Unit) error {
+func (r *Run) adopt(ctx context.Context, u *unit, stored saved.Unit) error {
 	e, err := r.evaluate(ctx, u, reading{command: "plan", Rules: supply.Rules{Command: "plan", Verify: true, AllowMocks: r.options.AllowMocks}})
 	if err != nil {
 		return err
 	}
-	d := &draft{from: e, fingerprint: site.ConfigFingerprint(e.config), deferred: saved.Deferred}
+	d := &draft{from: e, fingerprint: site.ConfigFingerprint(e.config), deferred: stored.Deferred}
 	var differs []string
 	if e.plannable() {
 		err = r.visit(ctx, u, e, site.ForPlans, func(s *site.Site) (err error) {
-			differs, err = r.adoptInSite(ctx, u, s, saved, d)
+			differs, err = r.adoptInSite(ctx, u, s, stored, d)
 			return err
 		})
 	}
@@ -204,28 +204,28 @@ func (r *Run) adopt(ctx context.Context, u *unit, saved planstore.Unit) error {
 		d.stateStamp, err = r.stateStamp(ctx, u)
 	}
 	now := d.fingerprint
-	if err == nil && saved.Fingerprint.Watched != "" {
+	if err == nil && stored.Fingerprint.Watched != "" {
 		now.Watched, err = r.deferredDigest(ctx, u, d, r.saved.Ephemeral())
 	}
 	if err != nil {
 		return err
 	}
-	differs = append(differs, saved.Fingerprint.Differences(now)...)
-	if d.stateStamp != saved.State {
+	differs = append(differs, stored.Fingerprint.Differences(now)...)
+	if d.stateStamp != stored.State {
 		differs = append(differs, "state")
 	}
 	if len(differs) > 0 {
 		slices.Sort(differs)
 		return &stack.Problem{Unit: u.Path, Summary: "the saved plan is stale; changed since: " + strings.Join(differs, ", "), Detail: r.staleAdvice()}
 	}
-	if unset := saved.Fingerprint.Unset(now); len(unset) > 0 {
+	if unset := stored.Fingerprint.Unset(now); len(unset) > 0 {
 		return &stack.Problem{Unit: u.Path, Summary: "an ephemeral variable had a value for the plan, and has none now: " + strings.Join(unset, ", "),
 			Detail: fmt.Sprintf("Nothing was applied. Such values are not saved: set TF_VAR_%s, or give it as for the plan.", unset[0])}
 	}
 	u.shown = d
-	if saved.Deferred != "" {
-		d.details = &engine.Details{Changes: saved.Changes}
-		return r.restoreDeferredOffer(ctx, u, saved)
+	if stored.Deferred != "" {
+		d.details = &engine.Details{Changes: stored.Changes}
+		return r.restoreDeferredOffer(ctx, u, stored)
 	}
 	return nil
 }
@@ -238,8 +238,8 @@ func (r *Run) staleAdvice() string {
 	return advice
 }
 
-func (r *Run) adoptInSite(ctx context.Context, u *unit, s *site.Site, saved planstore.Unit, d *draft) (differs []string, err error) {
-	sameProviders, err := s.AdoptLockFile(saved.LockFile)
+func (r *Run) adoptInSite(ctx context.Context, u *unit, s *site.Site, stored saved.Unit, d *draft) (differs []string, err error) {
+	sameProviders, err := s.AdoptLockFile(stored.LockFile)
 	if err != nil {
 		return nil, err
 	}
@@ -256,29 +256,29 @@ func (r *Run) adoptInSite(ctx context.Context, u *unit, s *site.Site, saved plan
 			return err
 		}
 		d.fingerprint, d.stateStamp = s.Fingerprint(id), state.Stamp()
-		d.plan = s.AdoptPlan(&engine.Plan{File: r.services.PrivatePath(".tfplan"), HasChanges: saved.HasChanges, Text: saved.Text})
-		if saved.Deferred != "" {
+		d.plan = s.AdoptPlan(&engine.Plan{File: r.services.PrivatePath(".tfplan"), HasChanges: stored.HasChanges, Text: stored.Text})
+		if stored.Deferred != "" {
 			return nil
 		}
 		// A copy, since the folder may change under the run.
-		if err := saved.CopyPlan(r.options.UsePlans, d.plan.File); err != nil {
+		if err := stored.CopyPlan(r.options.UsePlans, d.plan.File); err != nil {
 			return err
 		}
-		if len(differs) > 0 || !matchesSaved(saved, d) || !saved.Encrypted {
+		if len(differs) > 0 || !matchesSaved(stored, d) || !stored.Encrypted {
 			return nil
 		}
-		return r.decrypt(ctx, u, s, saved, d)
+		return r.decrypt(ctx, u, s, stored, d)
 	}
 	err = s.AtState(ctx, func() error { return s.Initialized(ctx, adopt) })
-	if err != nil || matchesSaved(saved, d) || !s.HasBeforeHooks("plan") {
+	if err != nil || matchesSaved(stored, d) || !s.HasBeforeHooks("plan") {
 		return differs, err
 	}
 	// The plan was made after its hooks, which may have written its variables or unpacked its state.
 	return differs, s.WithinHooks(ctx, "plan", func() error { return cmp.Or(s.Initialized(ctx, adopt), site.ErrNoResult) })
 }
 
-func matchesSaved(saved planstore.Unit, d *draft) bool {
+func matchesSaved(stored saved.Unit, d *draft) bool {
 	now := d.fingerprint
-	now.Watched = saved.Fingerprint.Watched // which no hook has a part in
-	return len(saved.Fingerprint.Differences(now)) == 0 && len(saved.Fingerprint.Unset(now)) == 0 && d.stateStamp == saved.State
+	now.Watched = stored.Fingerprint.Watched // which no hook has a part in
+	return len(stored.Fingerprint.Differences(now)) == 0 && len(stored.Fingerprint.Unset(now)) == 0 && d.stateStamp == stored.State
 }

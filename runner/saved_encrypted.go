@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
-	"github.com/stackrun/stackrun/runner/internal/planstore"
+	"github.com/stackrun/stackrun/runner/internal/saved"
 	"github.com/stackrun/stackrun/runner/internal/site"
 )
 
@@ -28,7 +28,7 @@ func (d *draft) noteEncryption() {
 
 // adoptionOrder has each wave by itself if a consumer has to wait for its producer's plan to be read.
 func (r *Run) adoptionOrder() (order [][]*unit) {
-	if !slices.ContainsFunc(r.saved.Units, func(u planstore.Unit) bool { return u.Encrypted }) {
+	if !slices.ContainsFunc(r.saved.Units, func(u saved.Unit) bool { return u.Encrypted }) {
 		return [][]*unit{r.selected}
 	}
 	waves, _ := r.order.Waves() // New has refused a cycle
@@ -42,25 +42,25 @@ func (r *Run) adoptionOrder() (order [][]*unit) {
 	return order
 }
 
-func (r *Run) decrypt(ctx context.Context, u *unit, s *site.Site, saved planstore.Unit, d *draft) (err error) {
-	if saved.HasChanges {
+func (r *Run) decrypt(ctx context.Context, u *unit, s *site.Site, stored saved.Unit, d *draft) (err error) {
+	if stored.HasChanges {
 		if d.plan.Text, err = s.PlanText(ctx, d.plan); err != nil {
 			return err
 		}
 	}
-	if saved.Offer.Planned == nil {
+	if stored.Offer.Planned == nil {
 		return nil
 	}
 	details, err := r.show(ctx, s, d.plan)
 	if err != nil {
 		return err
 	}
-	restoreOffer(u, saved, details.Outputs)
+	restoreOffer(u, stored, details.Outputs)
 	return nil
 }
 
-func (r *Run) restoreDeferredOffer(ctx context.Context, u *unit, saved planstore.Unit) error {
-	if !saved.Encrypted || saved.Offer.Planned == nil {
+func (r *Run) restoreDeferredOffer(ctx context.Context, u *unit, stored saved.Unit) error {
+	if !stored.Encrypted || stored.Offer.Planned == nil {
 		return nil
 	}
 	state, err := r.state(ctx, u)
@@ -68,15 +68,15 @@ func (r *Run) restoreDeferredOffer(ctx context.Context, u *unit, saved planstore
 		return err
 	}
 	unchanged := maps.Clone(state.Outputs)
-	maps.DeleteFunc(unchanged, func(name string, _ engine.Output) bool { return slices.Contains(saved.Offer.Changed, name) })
-	restoreOffer(u, saved, unchanged)
+	maps.DeleteFunc(unchanged, func(name string, _ engine.Output) bool { return slices.Contains(stored.Offer.Changed, name) })
+	restoreOffer(u, stored, unchanged)
 	return nil
 }
 
 // restoreOffer joins the values that were withheld with the unknowns that were stored.
-func restoreOffer(u *unit, saved planstore.Unit, values map[string]engine.Output) {
-	restored := &offer{Offer: saved.Offer}
-	restored.Planned = maps.Clone(saved.Offer.Planned)
+func restoreOffer(u *unit, stored saved.Unit, values map[string]engine.Output) {
+	restored := &offer{Offer: stored.Offer}
+	restored.Planned = maps.Clone(stored.Offer.Planned)
 	for name, output := range values {
 		if _, unknown := restored.Planned[name]; !unknown {
 			restored.Planned[name] = output

@@ -14,7 +14,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/digest"
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
-	"github.com/stackrun/stackrun/runner/internal/planstore"
+	"github.com/stackrun/stackrun/runner/internal/saved"
 	"github.com/stackrun/stackrun/runner/internal/states"
 	"github.com/stackrun/stackrun/stack"
 	"github.com/stackrun/stackrun/stack/module"
@@ -30,16 +30,16 @@ var AccountVariables = []string{
 }
 
 // ConfigFingerprint covers what is known without a working directory.
-func ConfigFingerprint(config *stack.Config) planstore.Fingerprint {
+func ConfigFingerprint(config *stack.Config) saved.Fingerprint {
 	configuration := digest.New()
 	configuration.AddFiles(config.Files...)
-	return planstore.Fingerprint{Configuration: configuration.String()}
+	return saved.Fingerprint{Configuration: configuration.String()}
 }
 
 // Fingerprint covers all that goes into the unit's plan but the content of its
 // state and the world outside. It is the same in every checkout. Stand-ins are
 // no part of it.
-func (s *Site) Fingerprint(id states.Identity) planstore.Fingerprint {
+func (s *Site) Fingerprint(id states.Identity) saved.Fingerprint {
 	configuration := digest.New(ConfigFingerprint(s.Config).Configuration, s.dir.Digest(), string(s.backendConfig()), s.workspace())
 	configuration.Add(s.flags.Without("var", "var-file", "backend-config", "out", "lock", "lock-timeout", "parallelism", "compact-warnings").Words()...)
 
@@ -49,7 +49,7 @@ func (s *Site) Fingerprint(id states.Identity) planstore.Fingerprint {
 		inputs.Add(name, s.Config.Inputs[name].GoString())
 	}
 	s.addVariableSources(inputs)
-	return planstore.Fingerprint{Configuration: configuration.String(), Inputs: inputs.String(), Engine: s.Engine.String(), State: id.Key,
+	return saved.Fingerprint{Configuration: configuration.String(), Inputs: inputs.String(), Engine: s.Engine.String(), State: id.Key,
 		Variables: s.lastingDigest(), Ephemeral: strings.Join(s.givenEphemerals(), " ")}
 }
 
@@ -125,7 +125,7 @@ func (s *Site) addVariableSources(d digest.Digest) {
 // AppliedDigest identifies an apply here of a plan with this fingerprint: it adds
 // what a later run must also find the same before it may skip the unit.
 // remoteOutputs has the names and values that it reads through terraform_remote_state.
-func (s *Site) AppliedDigest(of planstore.Fingerprint, id states.Identity, remoteOutputs []string) string {
+func (s *Site) AppliedDigest(of saved.Fingerprint, id states.Identity, remoteOutputs []string) string {
 	d := digest.New(of.Configuration, of.Inputs, of.Engine)
 	d.AddFiles(filepath.Join(s.dir.Path, lockFileName))
 	for _, name := range AccountVariables {

@@ -1,4 +1,4 @@
-package planstore
+package saved
 
 import (
 	"encoding/json"

@@ -1,4 +1,4 @@
-package planstore
+package saved
 
 // An ephemeral variable is in no plan file, so its value is not stored beside one either.
 

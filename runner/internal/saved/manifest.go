@@ -1,7 +1,7 @@
-// Package planstore is the folder that `plan --out` writes and `apply --plan`
+// Package saved is the folder that `plan --out` writes and `apply --plan`
 // reads: a versioned manifest, and the engine's plan file of each unit. Both
 // hold secrets, so the folder is private and ignores itself in git.
-package planstore
+package saved
 
 import (
 	"crypto/sha256"
