@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/site"
 	"github.com/stackrun/stackrun/runner/internal/supply"
+	"github.com/stackrun/stackrun/stack/args"
 )
 
 // check refuses options that contradict each other.
@@ -86,7 +86,7 @@ type mode struct {
 	// commandLine is the engine's, in Terragrunt's order, for get_terraform_cli_args.
 	commandLine []string
 	// flags are the user's words for the engine, and words the same for a command that takes them as they are.
-	flags engine.Flags
+	flags args.Flags
 	words []string
 	use   site.Use
 }
@@ -109,7 +109,7 @@ func newMode(o Options) (m mode, err error) {
 	case m.verb == Drift:
 		rules.Command = "apply"
 	case m.verb == Passthrough:
-		command, rules.Command, rules.Lenient = o.Args[0], o.Args[0], !site.TakesVariables(o.Args[0])
+		command, rules.Command, rules.Lenient = o.Args[0], o.Args[0], !args.NeedsVariables(o.Args[0])
 	default:
 		command, rules = string(m.verb), supply.Rules{Command: string(m.verb), Verify: true, AllowMocks: o.AllowMocks}
 	}
@@ -123,9 +123,9 @@ func newMode(o Options) (m mode, err error) {
 	case Passthrough:
 		m.main = &pass{command: Passthrough, hooks: command, step: (*turn).passthrough}
 		m.words, m.commandLine, m.use = o.Args, o.Args, site.ForVerbatim
-		m.flags = engine.Pick(o.Args, "backend-config", "var", "var-file")
+		m.flags = args.In(o.Args).Only("backend-config", "var", "var-file")
 		if command != "init" { // stackrun's own init takes them
-			m.words = slices.DeleteFunc(slices.Clone(o.Args), func(word string) bool { return strings.HasPrefix(word, "-backend-config=") })
+			_, m.words = args.Cut(o.Args, args.Named("backend-config"))
 		}
 		return m, nil
 	default:
@@ -139,6 +139,6 @@ func newMode(o Options) (m mode, err error) {
 	if command != "plan" {
 		m.commandLine = slices.Insert(m.commandLine, 2, "-auto-approve")
 	}
-	m.flags, err = engine.ParseFlags(o.Args)
+	m.flags, err = args.ForRun(o.Args)
 	return m, err
 }

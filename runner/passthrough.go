@@ -7,6 +7,7 @@ import (
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/site"
+	"github.com/stackrun/stackrun/stack/args"
 )
 
 // passthrough is a unit's turn in any engine command that stackrun has no word for.
@@ -36,9 +37,9 @@ func (t *turn) passthrough(ctx context.Context) error {
 func (t *turn) runVerbatim(ctx context.Context, s *site.Site) error {
 	r, u := t.run, t.unit
 	// This masks the state's secrets. A damaged one stops only a command that would take it for none.
-	if site.NeedsInit(s.Command) {
+	if args.NeedsInit(s.Command) {
 		id, _, err := r.observe(ctx, u, s, false)
-		if err != nil && site.TakesVariables(s.Command) {
+		if err != nil && args.NeedsVariables(s.Command) {
 			return err
 		}
 		if id.Key != "" && slices.Contains([]string{"import", "refresh", "state", "taint", "untaint"}, s.Command) {

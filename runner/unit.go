@@ -12,6 +12,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/site"
 	"github.com/stackrun/stackrun/runner/internal/supply"
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/args"
 )
 
 // A unit is what a run knows of a unit, selected or not. The order of its locks
@@ -111,9 +112,9 @@ func (r *Run) visit(ctx context.Context, u *unit, e *evaluation, use site.Use, w
 }
 
 // flagsFor returns the command line's flags, less those that name another unit's state.
-func (r *Run) flagsFor(ctx context.Context, u *unit) engine.Flags {
+func (r *Run) flagsFor(ctx context.Context, u *unit) args.Flags {
 	withheld := u.Withheld(ctx)
-	return slices.DeleteFunc(slices.Clone(r.mode.flags), func(flag engine.Flag) bool {
+	return slices.DeleteFunc(slices.Clone(r.mode.flags), func(flag args.Flag) bool {
 		return flag.Name == "backend-config" && slices.Contains(withheld, flag.Value)
 	})
 }

@@ -9,9 +9,9 @@ import (
 // Capabilities are the ways in which versions of the engines differ.
 type Capabilities struct {
 	// EarlyVariables says that the engine evaluates variables as it loads a module,
-	// so that init, get, show, state pull and force-unlock take -var and -var-file.
+	// so that init, get, show and state pull take -var and -var-file.
 	EarlyVariables bool
-	// VariablesEverywhere says that workspace, output and the other state commands do too.
+	// VariablesEverywhere says that workspace, output, force-unlock and the other state commands do too.
 	VariablesEverywhere bool
 	// ApplyTakesVariables says that the apply of a plan file accepts -var and
 	// -var-file. Without it, one that an encrypted plan needs goes in TF_VAR_*.

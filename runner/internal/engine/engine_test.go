@@ -3,7 +3,6 @@ package engine
 import (
 	"errors"
 	"os/exec"
-	"slices"
 	"strings"
 	"testing"
 
@@ -11,27 +10,6 @@ import (
 
 	"github.com/stackrun/stackrun/runner/internal/secrets"
 )
-
-func TestFlags(t *testing.T) {
-	flags, err := ParseFlags([]string{"-var", "a=b c", "--target=x.y", "-auto-approve", "-lock-timeout", "1m", "-out=p", "-compact-warnings"})
-	if err != nil {
-		t.Fatal(err)
-	}
-	if got := flags.ForPlan(); !slices.Equal(got, []string{"-var=a=b c", "-target=x.y", "-lock-timeout=1m", "-compact-warnings"}) {
-		t.Errorf("the plan gets %q", got)
-	}
-	if got := flags.ForApply(); !slices.Equal(got, []string{"-lock-timeout=1m"}) {
-		t.Errorf("the apply gets %q", got)
-	}
-	if !flags.Partial() || flags.Without("target").Partial() {
-		t.Error("only -target makes these partial")
-	}
-	for _, refused := range []string{"plan.tfplan", "-var", "-json", "-destroy"} {
-		if _, err := ParseFlags([]string{refused}); err == nil || !strings.Contains(err.Error(), refused) {
-			t.Errorf("%s: got %v", refused, err)
-		}
-	}
-}
 
 var exitOne = exec.Command("false").Run()
 

@@ -5,8 +5,9 @@ package engine
 
 import (
 	"slices"
-	"strings"
 	"time"
+
+	"github.com/stackrun/stackrun/stack/args"
 )
 
 // patience is how long such a command has after the interrupt. Tests shorten it.
@@ -14,15 +15,13 @@ var patience = 10 * time.Second
 
 // patienceFor returns that for a command line, or 0 for one that is waited for without limit.
 func patienceFor(words ...string) time.Duration {
-	starts := func(command string) bool { return strings.HasPrefix(strings.Join(words, " ")+" ", command+" ") }
-	movesState := func(word string) bool {
-		return strings.Contains(word, "-migrate-state") || strings.Contains(word, "-force-copy")
-	}
-	locks := Pick(words, "lock").Values("lock")
+	command, rest := args.Command(words)
+	flags := args.In(rest)
+	locks := flags.Values("lock")
 	switch {
-	case slices.ContainsFunc([]string{"get", "output", "show", "state list", "state pull", "state show", "workspace list"}, starts),
-		starts("init") && !slices.ContainsFunc(words, movesState),
-		starts("plan") && len(locks) > 0 && locks[len(locks)-1] == "false":
+	case slices.Contains([]string{"get", "output", "show", "state list", "state pull", "state show", "workspace list"}, command),
+		command == "init" && !flags.Has("migrate-state", "force-copy"),
+		command == "plan" && len(locks) > 0 && locks[len(locks)-1] == "false":
 		return patience
 	}
 	return 0

@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/terraform-exec/tfexec"
 	"github.com/stackrun/stackrun/runner/internal/secrets"
 	"github.com/stackrun/stackrun/runner/internal/supervisor"
+	"github.com/stackrun/stackrun/stack/args"
 )
 
 // A Session is an engine in one working directory.
@@ -60,8 +61,8 @@ func Environ(env map[string]string) []string {
 
 func (s Session) job(flags []string) supervisor.Job {
 	env := maps.Clone(s.Env)
-	// CLIArgs has made flags of these, for the step that they belong to.
-	maps.DeleteFunc(env, func(name, _ string) bool { return strings.HasPrefix(name, "TF_CLI_ARGS") })
+	// The caller has made flags of these, for the commands that take them.
+	maps.DeleteFunc(env, func(name, _ string) bool { return args.IsVariable(name) })
 	env["TF_IN_AUTOMATION"] = "1"
 	env["PWD"] = s.Dir
 	return supervisor.Job{

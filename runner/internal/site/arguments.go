@@ -10,15 +10,10 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/stack/args"
 	"github.com/stackrun/stackrun/stack/module"
 )
-
-// TakesVariables says whether an engine command evaluates the whole module.
-func TakesVariables(command string) bool {
-	return slices.Contains([]string{"plan", "apply", "destroy", "import", "refresh", "console", "test"}, command)
-}
 
 // commands are those whose settings hold, the weakest first. A state is read as
 // an apply has written it.
@@ -58,29 +53,29 @@ func (s *Site) addExtraEnv(env map[string]string, command string) {
 
 // configuredArgs returns what stackrun.hcl, the environment and extra_arguments give a command.
 func (s *Site) configuredArgs(command string) ([]string, error) {
-	var args []string
-	if TakesVariables(command) {
-		args = prefixed("-var-file=", s.Unit.VarFiles)
+	var words []string
+	if args.NeedsVariables(command) {
+		words = prefixed("-var-file=", s.Unit.VarFiles)
 	}
 	if command == "init" {
-		args = prefixed("-backend-config=", s.Unit.BackendConfig)
+		words = prefixed("-backend-config=", s.Unit.BackendConfig)
 	}
 	env := maps.Clone(s.env)
 	s.addExtraEnv(env, command)
-	fromEnv, err := engine.CLIArgs(env, command)
-	args = append(args, fromEnv...)
+	fromEnv, err := args.FromEnv(env, command)
+	words = append(words, fromEnv...)
 	for _, extra := range s.Config.ExtraArguments {
 		if !slices.Contains(extra.Commands, command) {
 			continue
 		}
-		args = slices.Concat(args, extra.Arguments, prefixed("-var-file=", extra.RequiredVarFiles))
+		words = slices.Concat(words, extra.Arguments, prefixed("-var-file=", extra.RequiredVarFiles))
 		for _, file := range extra.OptionalVarFiles {
 			if s.dir != nil && exists(hint.Below(s.dir.Path, file)) {
-				args = append(args, "-var-file="+file)
+				words = append(words, "-var-file="+file)
 			}
 		}
 	}
-	return args, err
+	return words, err
 }
 
 func prefixed(prefix string, values []string) []string {
@@ -98,22 +93,22 @@ func exists(path string) bool {
 
 // userFlags returns all that the user gives the unit's plans and applies or, for
 // another use, those that may choose its state.
-func (s *Site) userFlags() (engine.Flags, error) {
+func (s *Site) userFlags() (args.Flags, error) {
 	commands := s.commands()
-	if s.Use == ForVerbatim && !TakesVariables(s.Command) { // its init must choose the state that an apply would
+	if s.Use == ForVerbatim && !args.NeedsVariables(s.Command) { // its init must choose the state that an apply would
 		commands = []string{"apply", s.Command}
 	}
-	var flags engine.Flags
+	var flags args.Flags
 	for _, command := range commands {
-		args, err := s.configuredArgs(command)
+		words, err := s.configuredArgs(command)
 		if err != nil {
 			return nil, err
 		}
 		if s.Use != ForPlans { // the others may be flags that stackrun refuses, and are not needed
-			flags = append(flags, engine.Pick(args, "state", "var", "var-file")...)
+			flags = append(flags, args.In(words).Only("state", "var", "var-file")...)
 			continue
 		}
-		if flags, err = engine.ParseFlags(args); err != nil {
+		if flags, err = args.ForRun(words); err != nil {
 			return nil, err
 		}
 		if len(flags.Only("backend-config")) > 0 {
@@ -125,14 +120,14 @@ func (s *Site) userFlags() (engine.Flags, error) {
 		given = given.Only("state", "var", "var-file")
 	}
 	if !s.Selected {
-		given = slices.DeleteFunc(given.Only("var", "var-file"), func(flag engine.Flag) bool { return !s.concerns(flag) })
+		given = slices.DeleteFunc(given.Variables(), func(flag args.Flag) bool { return !s.concerns(flag) })
 	}
 	return append(flags, given...), nil
 }
 
 // concerns says whether a variable's flag that is meant for other units matters
 // to this one: to its backend or, for a plan, to its module.
-func (s *Site) concerns(flag engine.Flag) bool {
+func (s *Site) concerns(flag args.Flag) bool {
 	if flag.Name == "var-file" {
 		return s.needsVariablesEarly() || s.Use == ForPlans && exists(hint.Below(s.dir.Path, flag.Value))
 	}
@@ -154,8 +149,8 @@ func (s *Site) Replaces(address string) bool {
 func (s *Site) PlanCopies() []string {
 	var paths []string
 	for _, command := range slices.Compact([]string{"plan", s.Command}) {
-		args, _ := s.configuredArgs(command) // userFlags reports that
-		paths = append(paths, engine.Pick(args, "out").Values("out")...)
+		words, _ := s.configuredArgs(command) // userFlags reports that
+		paths = append(paths, args.In(words).Values("out")...)
 	}
 	if s.Selected {
 		paths = append(paths, s.Flags.Values("out")...)
@@ -207,7 +202,7 @@ func (s *Site) UnknownVariables() []string { return s.variables.Unknown }
 
 // variableFlags gives a command all the variables, the inputs first as they are the weakest.
 func (s *Site) variableFlags() []string {
-	return append([]string{"-var-file=" + s.varFile}, s.flags.Only("var", "var-file").Words()...)
+	return append([]string{"-var-file=" + s.varFile}, s.flags.Variables().Words()...)
 }
 
 // needsVariablesEarly says whether commands other than plan need variables, as

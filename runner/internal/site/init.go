@@ -17,6 +17,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/args"
 )
 
 const (
@@ -51,13 +52,13 @@ func (s *Site) initialize(ctx context.Context) error {
 	if s.init >= initDone {
 		return nil
 	}
-	args, err := s.initArguments()
+	words, err := s.initArguments()
 	if err != nil {
 		return err
 	}
 	mark := filepath.Join(s.dataDir(), initMark)
 	last, _ := os.ReadFile(mark)
-	if string(last) == s.initDigest(args) && s.providersInPlace() && (s.init == initDoubted || !s.initIsOpaque()) {
+	if string(last) == s.initDigest(words) && s.providersInPlace() && (s.init == initDoubted || !s.initIsOpaque()) {
 		s.init = initDone
 		return nil
 	}
@@ -69,7 +70,7 @@ func (s *Site) initialize(ctx context.Context) error {
 				return err
 			}
 		}
-		return s.initPatiently(ctx, args)
+		return s.initPatiently(ctx, words)
 	})
 	if err != nil {
 		return err
@@ -78,7 +79,7 @@ func (s *Site) initialize(ctx context.Context) error {
 		return err
 	}
 	s.init = initDone
-	return os.WriteFile(mark, []byte(s.initDigest(args)), 0o600)
+	return os.WriteFile(mark, []byte(s.initDigest(words)), 0o600)
 }
 
 // forgetInit makes the next initialize run init.
@@ -90,14 +91,14 @@ func (s *Site) forgetInit() {
 }
 
 func (s *Site) initArguments() ([]string, error) {
-	args, err := s.configuredArgs("init")
-	return append(args, s.Flags.Only("backend-config").Words()...), err
+	words, err := s.configuredArgs("init")
+	return append(words, s.Flags.Only("backend-config").Words()...), err
 }
 
 // backendArguments returns the value of each -backend-config: a file, or key=value.
 func (s *Site) backendArguments() []string {
-	args, _ := s.initArguments() // initialize reports that
-	return engine.Pick(args, "backend-config").Values("backend-config")
+	words, _ := s.initArguments() // initialize reports that
+	return args.In(words).Values("backend-config")
 }
 
 func (s *Site) initHooks() []stack.Hook {
@@ -109,10 +110,10 @@ func (s *Site) initIsOpaque() bool {
 	return s.Module.BackendReadsFiles() || slices.ContainsFunc(s.initHooks(), mentionsWorkspace) || s.HasBeforeHooks("init") && len(s.backendArguments()) > 0
 }
 
-func (s *Site) initDigest(args []string) string {
+func (s *Site) initDigest(words []string) string {
 	d := digest.New(s.Engine.String(), s.Module.InitDigest(), s.Module.BackendDigest(), string(s.backendConfig()), s.dir.Path)
-	d.Add(args...)
-	for _, file := range engine.Pick(args, "backend-config", "var-file").Values("backend-config", "var-file") {
+	d.Add(words...)
+	for _, file := range args.In(words).Values("backend-config", "var-file") {
 		d.AddFiles(hint.Below(s.dir.Path, file))
 	}
 	for _, hook := range s.initHooks() {
@@ -171,14 +172,14 @@ func (s *Site) initFlags() ([]string, error) {
 	return append(flags, "-backend-config="+path), os.WriteFile(path, config, 0o600)
 }
 
-func (s *Site) initPatiently(ctx context.Context, args []string) error {
+func (s *Site) initPatiently(ctx context.Context, words []string) error {
 	flags, err := s.initFlags()
 	if err != nil {
 		return err
 	}
 	for attempt, pause := 1, initBackoff; ; attempt, pause = attempt+1, 2*pause {
 		s.Watcher.Enter(Initializing)
-		err := s.initOnce(ctx, append(flags, args...))
+		err := s.initOnce(ctx, append(flags, words...))
 		failure, ok := errors.AsType[*engine.Error](err)
 		if !ok || !failure.Transient() || attempt == initAttempts {
 			return err

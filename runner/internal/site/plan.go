@@ -13,6 +13,7 @@ import (
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/stack/args"
 	"github.com/stackrun/stackrun/stack/module"
 )
 
@@ -42,7 +43,7 @@ type Plan struct {
 
 // A variableSource is a -var, or a -var-file with its content: a hook may have made the file for the plan alone.
 type variableSource struct {
-	flag    engine.Flag
+	flag    args.Flag
 	content []byte
 }
 
@@ -55,8 +56,8 @@ func (p *Plan) Discard() {
 
 // AdoptPlan takes a plan file that was made elsewhere from the same variables.
 func (s *Site) AdoptPlan(plan *engine.Plan) *Plan {
-	sources := []variableSource{{engine.Flag{Name: "var-file", Value: s.varFile}, s.variables.JSON}}
-	for _, flag := range s.flags.Only("var", "var-file") {
+	sources := []variableSource{{args.Flag{Name: "var-file", Value: s.varFile}, s.variables.JSON}}
+	for _, flag := range s.flags.Variables() {
 		source := variableSource{flag: flag}
 		if flag.Name == "var-file" {
 			source.content, _ = os.ReadFile(hint.Below(s.dir.Path, flag.Value)) // without it there is no plan
@@ -106,13 +107,13 @@ func (s *Site) planOnce(ctx context.Context, request PlanRequest, targets []stri
 		flags = flags.Without("target", "target-file", "exclude", "exclude-file", "replace", "refresh-only", "invoke")
 	}
 	if request.Probe || s.scratch.dir != "" {
-		flags = append(flags.Without("lock", "generate-config-out"), engine.Flag{Name: "lock", Value: "false", HasValue: true})
+		flags = append(flags.Without("lock", "generate-config-out"), args.Flag{Name: "lock", Value: "false", HasValue: true})
 	}
 	if request.Refresh != nil {
-		flags = append(flags.Without("refresh", "refresh-only", "replace"), engine.Flag{Name: "refresh", Value: strconv.FormatBool(*request.Refresh), HasValue: true})
+		flags = append(flags.Without("refresh", "refresh-only", "replace"), args.Flag{Name: "refresh", Value: strconv.FormatBool(*request.Refresh), HasValue: true})
 	}
 	if request.OnlyMoves {
-		flags = append(flags.Without("refresh"), engine.Flag{Name: "refresh-only"})
+		flags = append(flags.Without("refresh"), args.Flag{Name: "refresh-only"})
 	}
 	words := slices.Concat([]string{"-var-file=" + s.varFile}, flags.ForPlan(), prefixed("-target=", targets), prefixed("-replace=", request.Replace))
 	if request.Destroy {
@@ -184,7 +185,7 @@ func (s *Site) passVariablesByEnv(session *engine.Session) {
 		return
 	}
 	s.addInputEnv(session.Env)
-	for _, flag := range s.flags.Only("var", "var-file") {
+	for _, flag := range s.flags.Variables() {
 		if flag.Name == "var" {
 			name, value, _ := strings.Cut(flag.Value, "=")
 			session.Env["TF_VAR_"+name] = value

@@ -27,6 +27,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/states"
 	"github.com/stackrun/stackrun/runner/internal/workdir"
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/args"
 	"github.com/stackrun/stackrun/stack/module"
 )
 
@@ -118,7 +119,7 @@ type Spec struct {
 	Command string
 	// Flags are those of the command line. A unit that is not Selected gets only
 	// those that may choose its state.
-	Flags    engine.Flags
+	Flags    args.Flags
 	Selected bool
 	Watcher  Watcher
 }
@@ -142,7 +143,7 @@ type Site struct {
 	// env is the engine's environment, before credentials.
 	env map[string]string
 	// flags are all that the user gives a plan or an apply, from any source.
-	flags engine.Flags
+	flags args.Flags
 	// inputs are the configuration's, or stand-ins, and variables what the engine gets of them.
 	inputs    map[string]cty.Value
 	variables module.VarFile
@@ -161,7 +162,7 @@ type Site struct {
 func (v *Services) Open(ctx context.Context, spec Spec) (*Site, error) {
 	s := &Site{Spec: spec, services: v, inputs: spec.Config.Inputs}
 	s.env = s.environment()
-	if spec.Use == ForVerbatim && !NeedsInit(spec.Command) {
+	if spec.Use == ForVerbatim && !args.NeedsInit(spec.Command) {
 		s.init = initUnwanted
 	}
 	var err error

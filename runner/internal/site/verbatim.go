@@ -7,20 +7,16 @@ import (
 	"strings"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/stack/args"
 )
 
 // mostOutput is how much of a command's output is returned. The unit's log has all of it.
 const mostOutput = 1 << 20
 
-// NeedsInit is false for commands that work without. `init` itself is the way out when stackrun's fails.
-func NeedsInit(command string) bool {
-	return !slices.Contains([]string{"init", "fmt", "version", "login", "logout"}, command)
-}
-
 // Verbatim runs any engine command, in a site that is opened [ForVerbatim]. Its
 // output goes to stdio or, if that is nil, is returned.
 func (s *Site) Verbatim(ctx context.Context, words []string, stdio *engine.Stdio) (string, error) {
-	args, err := s.verbatimArguments(words)
+	line, err := s.verbatimArguments(words)
 	if err != nil {
 		return "", err
 	}
@@ -29,7 +25,7 @@ func (s *Site) Verbatim(ctx context.Context, words []string, stdio *engine.Stdio
 		switch {
 		case s.Command == "init":
 			s.forInit(session)
-		case !TakesVariables(s.Command):
+		case !args.NeedsVariables(s.Command):
 			s.passVariablesByEnv(session)
 		}
 		if stdio != nil {
@@ -48,7 +44,7 @@ func (s *Site) Verbatim(ctx context.Context, words []string, stdio *engine.Stdio
 		s.Watcher.Enter(Attended)
 	}
 	defer s.services.States.Forget(s.Unit.Dir)
-	err = s.drive(ctx, step{command: s.Command, adjust: adjust, do: func(d engine.Driver) error { return d.Run(ctx, args, stdio) }})
+	err = s.drive(ctx, step{command: s.Command, adjust: adjust, do: func(d engine.Driver) error { return d.Run(ctx, line, stdio) }})
 	return strings.TrimSpace(output.String()), errors.Join(err, s.dir.CopyLockFileBack())
 }
 
@@ -56,7 +52,7 @@ func (s *Site) verbatimArguments(words []string) ([]string, error) {
 	var flags []string
 	var err error
 	switch {
-	case TakesVariables(s.Command):
+	case args.NeedsVariables(s.Command):
 		flags = []string{"-var-file=" + s.varFile}
 	case s.Command == "init":
 		if flags, err = s.initFlags(); err != nil {
