@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/site"
 	"github.com/stackrun/stackrun/runner/internal/supply"

@@ -110,12 +110,16 @@ type Diagnostic struct {
 	// File is relative to the working directory, and empty if there is none.
 	File string
 	Line int
-	text string
+	// Address is the resource instance or data source that failed, or "" if the engine names none.
+	Address string
+	text    string
 }
 
 // Diagnostics splits the error into the engine's messages.
 func (e *Error) Diagnostics() []Diagnostic {
 	place := regexp.MustCompile(`(?m)^  on (.+?) line (\d+)`)
+	subject := regexp.MustCompile(`\A.*\n\n  with (.+),\n`)
+	protected := regexp.MustCompile(`Resource (?:instance )?(.+?) has (?:lifecycle\.)?prevent_destroy`)
 	var diagnostics []Diagnostic
 	for _, text := range strings.Split("\n"+e.Text, "\nError: ")[1:] {
 		text, _, _ = strings.Cut(text, "\nWarning: ")
@@ -124,6 +128,11 @@ func (e *Error) Diagnostics() []Diagnostic {
 		if match := place.FindStringSubmatch(text); match != nil {
 			d.File = match[1]
 			d.Line, _ = strconv.Atoi(match[2])
+		}
+		if match := subject.FindStringSubmatch(text); match != nil && !strings.HasPrefix(match[1], "provider[") {
+			d.Address = match[1]
+		} else if match := protected.FindStringSubmatch(strings.Join(strings.Fields(text), " ")); match != nil {
+			d.Address = match[1]
 		}
 		diagnostics = append(diagnostics, d)
 	}
@@ -145,6 +154,16 @@ func (d Diagnostic) UnknownInstances() bool {
 // source's answer, which may be cured by applying something else first.
 func (d Diagnostic) FromOutside() bool {
 	return says(d.text, `with provider\[|in provider "|in data "|connection refused|no such host|REST client`)
+}
+
+// PreventsDestroy says whether the engine refuses to destroy a resource that has lifecycle.prevent_destroy.
+func (d Diagnostic) PreventsDestroy() bool {
+	return says(d.Summary, `^(Resource )?instance cannot be destroyed`)
+}
+
+// AboutCode says whether the fault is in the module's text, whatever values it is given.
+func (d Diagnostic) AboutCode() bool {
+	return says(d.Summary, `^(Unsupported (argument|block)|Missing required argument|Reference to undeclared|Invalid (resource type|data source)|Call to unknown function)`)
 }
 
 // AboutRemoteState says whether the fault may be a terraform_remote_state that

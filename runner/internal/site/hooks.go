@@ -43,9 +43,17 @@ func (s *Site) HasBeforeHooks(command string) bool {
 // for hooks to look at. Only those with run_on_error follow it.
 var ErrNoResult = errors.New("no result")
 
+// ErrPaused, from an action, says that the command goes on in a later visit, with [Site.Resume].
+// No hook follows it, and the errors block does not see it.
+var ErrPaused = errors.New("paused")
+
 // withHooks runs action between the hooks of a command. After a failure only
 // the hooks that ask for it still run.
-func (s *Site) withHooks(ctx context.Context, command string, action func() error) (err error) {
+func (s *Site) withHooks(ctx context.Context, command string, action func() error) error {
+	return s.aroundHooks(ctx, command, false, action)
+}
+
+func (s *Site) aroundHooks(ctx context.Context, command string, resumed bool, action func() error) (err error) {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -58,9 +66,14 @@ func (s *Site) withHooks(ctx context.Context, command string, action func() erro
 	}
 	hasResult := true
 	inOrder := func(hook stack.Hook) bool { return err == nil && hasResult || hook.RunOnError }
-	runAll(stack.BeforeHook, inOrder)
+	if !resumed {
+		runAll(stack.BeforeHook, inOrder)
+	}
 	if err == nil {
 		err = action()
+	}
+	if errors.Is(err, ErrPaused) {
+		return err
 	}
 	if errors.Is(err, ErrNoResult) {
 		err, hasResult = nil, false

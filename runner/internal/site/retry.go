@@ -24,10 +24,21 @@ func (e *IgnoredError) Error() string { return e.Reason }
 // Run runs the action of an engine command: after init, within the command's
 // hooks, and under the unit's errors block. That block is for the failures of
 // engines and hooks. Any other error of the action, such as a refusal, is final.
+// The command "" has no hooks.
 func (s *Site) Run(ctx context.Context, command string, action func() error) error {
+	return s.run(ctx, command, false, action)
+}
+
+// Resume is [Site.Run] for a command that an earlier visit left with [ErrPaused].
+// Its before hooks have run then, and run again only for a retry.
+func (s *Site) Resume(ctx context.Context, command string, action func() error) error {
+	return s.run(ctx, command, true, action)
+}
+
+func (s *Site) run(ctx context.Context, command string, resumed bool, action func() error) error {
 	for attempt := 1; ; attempt++ {
 		final := false
-		err := s.WithinHooks(ctx, command, func() error {
+		err := s.withinHooks(ctx, command, resumed && attempt == 1, func() error {
 			err := s.Initialized(ctx, action)
 			_, fromEngine := errors.AsType[*engine.Error](err)
 			final = err != nil && !fromEngine && !errors.Is(err, ErrNoResult)
@@ -55,10 +66,14 @@ func (s *Site) Run(ctx context.Context, command string, action func() error) err
 
 // WithinHooks runs action after init, on the working directory as the command's hooks have left it.
 func (s *Site) WithinHooks(ctx context.Context, command string, action func() error) error {
+	return s.withinHooks(ctx, command, false, action)
+}
+
+func (s *Site) withinHooks(ctx context.Context, command string, resumed bool, action func() error) error {
 	if err := s.Initialized(ctx, nothing); err != nil {
 		return err
 	}
-	return s.withHooks(ctx, command, func() error {
+	return s.aroundHooks(ctx, command, resumed, func() error {
 		if len(s.hooks(command, stack.BeforeHook)) > 0 {
 			s.services.States.Forget(s.Unit.Dir)
 			s.init.recheck()
