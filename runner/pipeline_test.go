@@ -93,7 +93,7 @@ func TestARefusalIsFinal(t *testing.T) {
 	// In a plan, the consumers of a refused unit are reviewed all the same.
 	report, _ := c.run(t.Context(), Options{Command: Plan, NoDestroy: true})
 	for _, unit := range report.Units {
-		if unit.Status != Failed || unit.Destroy != 1 {
+		if unit.Status != Failed || unit.Destroy != 1 || unit.RefusedBy != GuardNoDestroy {
 			t.Errorf("got %+v", unit)
 		}
 	}

@@ -1,6 +1,10 @@
 package runner
 
-import "time"
+import (
+	"time"
+
+	"github.com/stackrun/stackrun/runner/internal/gate"
+)
 
 // ReportVersion is the version of the JSON form of [Report] and [Event].
 const ReportVersion = 1
@@ -77,6 +81,9 @@ type Result struct {
 	// Reason is one line on why the unit is deferred, skipped, blocked,
 	// interrupted or failed.
 	Reason string `json:"reason"`
+	// RefusedBy is the guard that failed the unit, if one did. Reports from before
+	// version 0.3.0 do not tell.
+	RefusedBy Guard `json:"refused_by,omitempty"`
 	// Error is the whole message of a failure, with the next step. File and Line
 	// are its place, if it has one; File is relative to the working directory.
 	Error string `json:"error,omitempty"`
@@ -93,6 +100,25 @@ type Result struct {
 	Started time.Time `json:"started,omitzero"`
 	Seconds float64   `json:"seconds"`
 }
+
+// A Guard is a check that can refuse a unit's plan. Later versions may add more.
+type Guard string
+
+// The guards.
+const (
+	// GuardPreventDestroy is prevent_destroy in the configuration.
+	GuardPreventDestroy = Guard(gate.PreventDestroy)
+	// GuardNoDestroy is [Options.NoDestroy].
+	GuardNoDestroy = Guard(gate.NoDestroy)
+	// GuardExpect is [Options.Expect].
+	GuardExpect = Guard(gate.Expect)
+	// GuardPolicy is a policy of stackrun.hcl. [Result.Policies] says which.
+	GuardPolicy = Guard(gate.Policy)
+	// GuardSavedPlan refuses a saved plan that is stale, or changes that it does not hold.
+	GuardSavedPlan = Guard(gate.SavedPlan)
+	// GuardApproval refuses changes that [Options.Approve] was asked about, and did not approve.
+	GuardApproval = Guard(gate.Approval)
+)
 
 // A PolicyResult is what a policy made of a plan.
 type PolicyResult struct {

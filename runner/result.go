@@ -76,6 +76,9 @@ func (r *Run) resultOf(u *unit, o outcome) Result {
 	}
 	result.Status, result.Reason = Failed, hint.Headline(r.redacted(o.failure))
 	result.Error = redact(strings.TrimPrefix(o.failure.Error(), u.Path+": "))
+	if refusal, ok := errors.AsType[*gate.Refusal](o.failure); ok {
+		result.RefusedBy = Guard(refusal.Guard)
+	}
 	if failure, ok := errors.AsType[*site.Failure](o.failure); ok {
 		result.File, result.Line = redact(failure.At.File), failure.At.Line
 	} else if problem, ok := errors.AsType[*stack.Problem](o.failure); ok {

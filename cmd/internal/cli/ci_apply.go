@@ -128,7 +128,7 @@ func (j *applyJob) step(step pipeline.Step) (*runner.Report, error) {
 func (j *applyJob) adviseRefused(report *runner.Report) {
 	var refused []string
 	for i, unit := range report.Units {
-		if unit.Status == runner.Failed && strings.Contains(unit.Error, "--expect") {
+		if unit.RefusedBy == runner.GuardExpect {
 			refused = append(refused, unit.Path)
 			report.Units[i].Error += "\n" + howToAllow(j.system, unit.Path)
 		}

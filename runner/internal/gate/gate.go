@@ -11,19 +11,19 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/hint"
 )
 
-// A Guard is one of the reasons for which a plan is refused.
-type Guard int
+// A Guard is one of the reasons for which a plan is refused. Reports carry its value.
+type Guard string
 
 // The guards.
 const (
-	PreventDestroy Guard = iota + 1
-	NoDestroy
-	Expect
-	Policy
+	PreventDestroy Guard = "prevent_destroy"
+	NoDestroy      Guard = "no_destroy"
+	Expect         Guard = "expect"
+	Policy         Guard = "policy"
 	// SavedPlan refuses what the saved plans do not hold.
-	SavedPlan
+	SavedPlan Guard = "saved_plan"
 	// Approval refuses what the user was asked about, and did not approve.
-	Approval
+	Approval Guard = "approval"
 )
 
 // A Refusal is final: no retry, errors block or flag for something else lifts it.

@@ -22,7 +22,7 @@ func guardOf(err error) Guard {
 	if refusal, ok := errors.AsType[*Refusal](err); ok {
 		return refusal.Guard
 	}
-	return 0
+	return ""
 }
 
 func TestCheck(t *testing.T) {
@@ -37,21 +37,21 @@ func TestCheck(t *testing.T) {
 		want  Guard
 		says  string
 	}{
-		"no guard":                     {Rules{}, doing("delete a.b"), 0, ""},
+		"no guard":                     {Rules{}, doing("delete a.b"), "", ""},
 		"protected from a destroy":     {Rules{Destroying: true}, Plan{Protected: true}, PreventDestroy, "prevent_destroy"},
-		"protected, in an apply":       {Rules{}, Plan{Protected: true}, 0, ""},
+		"protected, in an apply":       {Rules{}, Plan{Protected: true}, "", ""},
 		"a deletion":                   {Rules{NoDestroy: true}, doing("create a.a", "delete a.b"), NoDestroy, "plan: delete a.b\n"},
 		"a replacement":                {Rules{NoDestroy: true}, doing("replace a.b"), NoDestroy, "replace a.b"},
-		"what destroys nothing":        {Rules{NoDestroy: true}, doing("forget a.a", "move a.b", "import a.c", "update a.c"), 0, ""},
+		"what destroys nothing":        {Rules{NoDestroy: true}, doing("forget a.a", "move a.b", "import a.c", "update a.c"), "", ""},
 		"resources without a plan":     {Rules{NoDestroy: true}, Plan{MayDestroy: true}, NoDestroy, "NOT PLANNED"},
-		"as reviewed":                  {expect("replace a.b"), doing("replace a.b", "create a.new"), 0, ""},
-		"less than reviewed":           {expect("delete a.b", "delete a.c"), doing("replace a.b"), 0, ""},
+		"as reviewed":                  {expect("replace a.b"), doing("replace a.b", "create a.new"), "", ""},
+		"less than reviewed":           {expect("delete a.b", "delete a.c"), doing("replace a.b"), "", ""},
 		"gone, not replaced":           {expect("replace a.b"), doing("delete a.b"), Expect, "delete a.b"},
 		"replaced, not updated":        {expect("update a.b"), doing("replace a.b"), Expect, "--expect"},
 		"reviewed for another unit":    {expect(), doing("delete a.db"), Expect, "delete a.db"},
 		"another instance":             {expect("delete a.b[0]"), doing("delete a.b[0]", "delete a.b[1]"), Expect, "list: delete a.b[1]\n"},
-		"a key that the report masked": {expect(`delete a.b["(sensitive)"]`), doing(`delete a.b["hunter2"]`), 0, ""},
-		"a policy passes":              {Rules{}, Plan{Verdicts: []Verdict{{Policy: "p", Output: "fine"}}}, 0, ""},
+		"a key that the report masked": {expect(`delete a.b["(sensitive)"]`), doing(`delete a.b["hunter2"]`), "", ""},
+		"a policy passes":              {Rules{}, Plan{Verdicts: []Verdict{{Policy: "p", Output: "fine"}}}, "", ""},
 		"one of two policies refuses":  {Rules{}, Plan{Verdicts: []Verdict{{Policy: "p"}, {Policy: "q", Output: "too big", Failure: "refuses"}}}, Policy, "policy \"q\" refuses\ntoo big"},
 	} {
 		err := c.rules.Check(c.plan)
