@@ -5,6 +5,9 @@ export TEST_PROVIDER_MIRROR := $(CURDIR)/.tools/mirror
 export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 export CHECKPOINT_DISABLE := 1
 export AWS_EC2_METADATA_DISABLED := true
+# The program, its tests and the archives are compiled alike, so that they share Go's build cache.
+export CGO_ENABLED := 0
+export GOFLAGS := $(filter-out -trimpath,$(GOFLAGS)) -trimpath
 
 TAGS := browser,pipelines
 # The oldest and newest that conda-forge has of the supported versions, and the last Terraform under the MPL.
@@ -12,10 +15,17 @@ ENGINES ?= opentofu=1.9.1 opentofu=1.11.5 terraform=1.3.9 terraform=1.5.7 terraf
 FUZZTIME ?= 3m
 CHAOS_ROUNDS ?= 200
 
-.PHONY: build demo test test-race test-engines test-browser test-pipelines test-dist lint fuzz chaos differential bench dist test-tools
+# The engine that stackrun itself would choose.
+ONE_ENGINE := $$(command -v tofu >/dev/null && echo tofu || echo terraform)
+# The packages in which nearly every test needs providers, moto or Terragrunt.
+NEED_TOOLS := /(blackbox|differential|plugincache|providers)$$
+# The packages whose tests depend on the engines under test or on -short.
+USE_TESTENV := go list -test -f '{{.ImportPath}} {{.Deps}}' ./... | sed -n 's|^\([^ ]*\)\.test .*/stack/testenv.*|\1|p'
+
+.PHONY: build demo test test-all test-rest test-race test-engines test-browser test-pipelines test-dist lint fuzz chaos differential bench dist test-tools
 
 build:
-	CGO_ENABLED=0 go build -o bin/stackrun ./cmd/stackrun
+	go build -o bin/stackrun ./cmd/stackrun
 
 demo: build
 	@.ci/install engine
@@ -25,11 +35,21 @@ demo: build
 test-tools:
 	@.ci/install tofu terraform moto_server providers actionlint conftest terragrunt
 
-test: test-tools
-	go test -timeout 40m ./...
+# Needs only Go and one engine. stack/testenv says how a test finds out what to cover.
+test:
+	@.ci/install engine
+	TEST_ENGINES=$(ONE_ENGINE) go test -short -timeout 20m $$(go list ./... | grep -Ev '$(NEED_TOOLS)')
 
+# All that `make test` leaves out.
+test-all: test-rest test-race test-browser test-pipelines test-dist
+
+# With both engines installed, `make test` and test-race run on tofu.
+test-rest: test-tools
+	TEST_ENGINES=terraform go test -timeout 40m $$({ go list ./... | grep -E '$(NEED_TOOLS)'; $(USE_TESTENV); } | sort -u)
+
+# The race detector would hold each process for a second as it exits, and these tests start themselves as supervisors and providers.
 test-race: test-tools
-	go test -race -short -timeout 40m ./dag/... ./stack/... ./runner/...
+	TEST_ENGINES=tofu CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -race -short -timeout 40m ./dag/... ./stack/... ./runner/...
 
 # Runs the scripts on each of ENGINES.
 test-engines: test-tools

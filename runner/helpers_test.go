@@ -9,6 +9,7 @@ import (
 
 	"github.com/stackrun/stackrun/runner"
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/testenv"
 )
 
 func TestMain(m *testing.M) {
@@ -29,7 +30,7 @@ type tree struct {
 // onBothEngines gives test a new tree for each engine.
 func onBothEngines(t *testing.T, test func(*testing.T, *tree)) {
 	t.Parallel()
-	for _, engine := range []string{"tofu", "terraform"} {
+	for _, engine := range testenv.Engines() {
 		t.Run(engine, func(t *testing.T) {
 			t.Parallel()
 			test(t, &tree{t: t, dir: t.TempDir(), engine: engine})

@@ -9,12 +9,32 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/stackrun/stackrun/stack/testenv"
 )
 
-// scriptsFor returns the scripts that an engine can run, and the module of their units.
+// needsTools finds a provider's resource in a script, or the line by which it asks for other programs.
+var needsTools = regexp.MustCompile(`(?m)(resource|data|ephemeral) "(aws|local|null|random|time|tls)_|hashicorp/|^# needs tools`)
+
+// scriptsFor returns the scripts that this run covers on an engine. Those that need
+// tools are left out by -short, and otherwise run on both engines.
+func scriptsFor(t *testing.T, engine string) []string {
+	scripts, _ := filepath.Glob(filepath.Join("testdata", "script", "*.txtar")) // the pattern is sound
+	return slices.DeleteFunc(scripts, func(script string) bool {
+		text, err := os.ReadFile(script)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if needsTools.Match(text) {
+			return testing.Short()
+		}
+		return !slices.Contains(testenv.Engines(), engine)
+	})
+}
+
+// fitToVersion returns those of the scripts that an engine can run, and the module of their units.
 // Terraform 1.3 has no terraform_data, and no `workspace select -or-create`.
-func scriptsFor(t *testing.T, program string) (scripts []string, module string) {
-	scripts, _ = filepath.Glob(filepath.Join("testdata", "script", "*.txtar")) // the pattern is sound
+func fitToVersion(t *testing.T, program string, scripts []string) (fitting []string, module string) {
 	cmd := exec.Command(program, "version")
 	cmd.Env = append(os.Environ(), "CHECKPOINT_DISABLE=1")
 	version, err := cmd.Output()

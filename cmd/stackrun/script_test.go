@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/stackrun/stackrun/stack/testenv"
 )
 
 func TestMain(m *testing.M) {
@@ -33,13 +35,17 @@ func TestMain(m *testing.M) {
 //	before LINE LINE            checks the order of two events
 //	await LINE                  waits for an event
 func TestScripts(t *testing.T) {
-	for _, engine := range []string{"tofu", "terraform"} {
+	for _, engine := range testenv.BothEngines() {
+		scripts := scriptsFor(t, engine)
+		if len(scripts) == 0 {
+			continue
+		}
 		t.Run(engine, func(t *testing.T) {
 			program, err := exec.LookPath(engine)
 			if err != nil {
-				t.Fatalf("%v; `make test` installs it", err)
+				t.Fatalf("%v; `make test-tools` installs it", err)
 			}
-			scripts, module := scriptsFor(t, program)
+			scripts, module := fitToVersion(t, program, scripts)
 			testscript.Run(t, testscript.Params{
 				Files: scripts,
 				Setup: func(env *testscript.Env) error { return setUp(env, engine, program, module) },

@@ -118,7 +118,7 @@ func TestATerminalIsAskedBeforeAnyChange(t *testing.T) {
 func TestTheThirdInterruptKillsAnEngineThatWillNotStop(t *testing.T) {
 	enter(t, oneUnit)
 	write(t, "deaf", `#!/bin/sh
-[ "$1" = apply ] || exec tofu "$@"
+[ "$1" = apply ] || exec "$(command -v tofu || command -v terraform)" "$@"
 trap '' INT
 echo "not listening"
 exec sleep 600

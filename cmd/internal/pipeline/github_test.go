@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/stackrun/stackrun/dag"
+	"github.com/stackrun/stackrun/stack/testenv"
 )
 
 type workflowFile struct {
@@ -49,6 +50,7 @@ func lint(t *testing.T, text []byte) {
 }
 
 func TestWorkflowsPassActionlint(t *testing.T) {
+	testenv.NeedsTools(t)
 	for name, change := range map[string]func(*Workflow){
 		"defaults":   func(*Workflow) {},
 		"one runner": func(w *Workflow) { w.MaxJobs, w.RunsOn = 1, []string{"self-hosted", "linux"} },

@@ -8,6 +8,8 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+
+	"github.com/stackrun/stackrun/stack/testenv"
 )
 
 func write(t *testing.T, path, text string) string {
@@ -19,7 +21,7 @@ func write(t *testing.T, path, text string) string {
 }
 
 func TestAnEnginesOwnBinaryIsAskedOnce(t *testing.T) {
-	for _, name := range []string{"tofu", "terraform"} {
+	for _, name := range testenv.Engines() {
 		var engines Engines
 		first, err := engines.Find(t.Context(), name, "", t.TempDir())
 		if err != nil || first.Name() != name || !strings.HasPrefix(first.Platform, runtime.GOOS+"_") {

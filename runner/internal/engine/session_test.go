@@ -13,12 +13,13 @@ import (
 	"time"
 
 	"github.com/stackrun/stackrun/runner/internal/secrets"
+	"github.com/stackrun/stackrun/stack/testenv"
 )
 
 // inModule gives the test a session of each engine, in an initialized folder with that module.
 func inModule(t *testing.T, module string, test func(*testing.T, Session)) {
 	var engines Engines
-	for _, name := range []string{"tofu", "terraform"} {
+	for _, name := range testenv.Engines() {
 		t.Run(name, func(t *testing.T) {
 			s := Session{Dir: t.TempDir(), Private: t.TempDir(), Env: map[string]string{"CHECKPOINT_DISABLE": "1", "PATH": os.Getenv("PATH")}}
 			write(t, filepath.Join(s.Dir, "main.tf"), module)

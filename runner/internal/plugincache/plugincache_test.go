@@ -13,6 +13,8 @@ import (
 	"testing"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/stackrun/stackrun/stack/testenv"
 )
 
 const null = "hashicorp/null"
@@ -40,7 +42,7 @@ func (m *machine) configure(text string) {
 
 func onBothEngines(t *testing.T, test func(m *machine)) {
 	t.Parallel()
-	for _, engine := range []string{"tofu", "terraform"} {
+	for _, engine := range testenv.Engines() {
 		t.Run(engine, func(t *testing.T) { test(newMachine(t, engine, []byte("init does not run it"))) })
 	}
 }
@@ -111,7 +113,7 @@ func (m *machine) cachedProgram() string {
 }
 
 func TestColdStartDownloadsOnceWhileOthersRunTheProvider(t *testing.T) {
-	for _, engine := range []string{"tofu", "terraform"} {
+	for _, engine := range testenv.Engines() {
 		t.Run(engine, func(t *testing.T) {
 			m := newMachine(t, engine, nullProvider(t))
 			var units []Request

@@ -18,6 +18,7 @@ import (
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/stack/module"
+	"github.com/stackrun/stackrun/stack/testenv"
 )
 
 const platform = runtime.GOOS + "_" + runtime.GOARCH
@@ -91,7 +92,7 @@ func newMachine(t *testing.T, name string) *machine {
 
 func onBothEngines(t *testing.T, test func(m *machine)) {
 	t.Parallel()
-	for _, name := range []string{"tofu", "terraform"} {
+	for _, name := range testenv.Engines() {
 		t.Run(name, func(t *testing.T) { test(newMachine(t, name)) })
 	}
 }

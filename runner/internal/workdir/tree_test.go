@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/testenv"
 )
 
 // A tree is a checkout in a temporary folder. Its methods take paths from its root, or absolute ones.
@@ -186,7 +187,7 @@ func stateText(lineage string, serial int) string {
 }
 
 func onBothEngines(t *testing.T, test func(tr *tree, engine func(dir string, args ...string) string)) {
-	for _, program := range []string{"tofu", "terraform"} {
+	for _, program := range testenv.Engines() {
 		t.Run(program, func(t *testing.T) {
 			test(newTree(t), func(dir string, args ...string) string {
 				t.Helper()

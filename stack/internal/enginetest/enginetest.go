@@ -7,6 +7,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+
+	"github.com/stackrun/stackrun/stack/testenv"
 )
 
 // Files maps slash paths to contents.
@@ -42,10 +44,10 @@ type Engine struct {
 	t   *testing.T
 }
 
-// Each runs test in parallel for both engines, each on its own copy of files.
+// Each runs test in parallel for the engines under test, each on its own copy of files.
 func Each(t *testing.T, files Files, test func(*testing.T, *Engine)) {
 	t.Helper()
-	for _, name := range []string{"tofu", "terraform"} {
+	for _, name := range testenv.Engines() {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			test(t, New(t, name, files))
@@ -57,7 +59,7 @@ func Each(t *testing.T, files Files, test func(*testing.T, *Engine)) {
 func New(t *testing.T, name string, files Files) *Engine {
 	t.Helper()
 	if _, err := exec.LookPath(name); err != nil {
-		t.Fatalf("%v: `make test` installs it", err)
+		t.Fatalf("%v: `make test-tools` installs it", err)
 	}
 	return &Engine{Name: name, Dir: Write(t, files), t: t}
 }

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/stackrun/stackrun/stack/internal/enginetest"
+	"github.com/stackrun/stackrun/stack/testenv"
 )
 
 func sampleFiles(t *testing.T) enginetest.Files {
@@ -44,6 +45,7 @@ func calls(t *testing.T) []string {
 }
 
 func TestCallsAgreeWithOpenTofu(t *testing.T) {
+	testenv.NeedsTools(t)
 	tofu := enginetest.New(t, "tofu", sampleFiles(t))
 	// A tuple's equality with itself as a list or a set tells the three apart, which JSON does not.
 	const probe = `try([for v in [%s] : jsonencode([v, try(v == tolist(v), 0), try(v == toset(v), 0), try(v == tomap(v), 0)])][0], "fails")`

@@ -10,6 +10,7 @@ import (
 	"github.com/creack/pty"
 
 	"github.com/stackrun/stackrun/cmd/internal/sandbox"
+	"github.com/stackrun/stackrun/stack/testenv"
 )
 
 func must(t *testing.T, err error) {
@@ -57,6 +58,7 @@ func follow(t *testing.T, box *sandbox.Sandbox, dir string, steps []step) {
 // Each section of the later pages starts from a new checkout of the tutorial's
 // result, with its states.
 func TestThePagesThatTeachCanBeFollowed(t *testing.T) {
+	testenv.NeedsTools(t)
 	box, err := sandbox.New()
 	must(t, err)
 	t.Cleanup(box.Close)

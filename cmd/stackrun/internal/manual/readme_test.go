@@ -1,4 +1,4 @@
-package blackbox
+package manual
 
 import (
 	"os"
@@ -7,9 +7,9 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-)
 
-const root = "../../../.."
+	"github.com/stackrun/stackrun/stack/testenv"
+)
 
 // readmeScript returns the README's commands as one script, and the lines that it shows as their output.
 func readmeScript(readme string) (script string, shown []string) {
@@ -20,7 +20,7 @@ func readmeScript(readme string) (script string, shown []string) {
 			case strings.HasPrefix(line, "go install"): // "From the clone's root"
 				script += "cd \"$CLONE\"\n" + line
 			case strings.HasPrefix(line, "make test"): // which runs this test
-				script += "make --dry-run test\n"
+				script += strings.Replace(line, "make", "make --dry-run", 1)
 			case block[1] == "sh" || prompted:
 				script += command
 			case line != "…\n":
@@ -32,6 +32,7 @@ func readmeScript(readme string) (script string, shown []string) {
 }
 
 func TestTheReadmesCommandsWork(t *testing.T) {
+	testenv.NeedsTools(t)
 	readme, err := os.ReadFile(filepath.Join(root, "README.md"))
 	if err != nil {
 		t.Fatal(err)
