@@ -1,11 +1,12 @@
 package differential
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -14,27 +15,36 @@ import (
 	"time"
 
 	"github.com/stackrun/stackrun/cmd/internal/sandbox"
-	"github.com/stackrun/stackrun/runner"
 )
 
-// A treeCopy is one tool's checkout of a tree, with states of its own.
+// A side is all in which the files of the two copies of a tree differ.
+type side struct {
+	dir         string
+	store       store
+	isReference bool
+}
+
+// repository holds the modules of the git sources.
+func (s side) repository() string { return filepath.Join(s.dir, "repository") }
+
+// A treeCopy is one side's checkout of a tree, with states and events of its own.
 type treeCopy struct {
+	side
 	t         *testing.T
 	tree      *tree
-	dir       string
 	checkouts int
 	written   map[string]string
-	store     store
-	// before and now are the states around the last step.
+	tags      []string
+	// before and now are the states around the last round.
 	before, now snapshot
-	// transcript has the commands of the present step, and all that they printed.
+	// transcript has the commands of the present round, and all that they printed.
 	transcript strings.Builder
 	cpu        time.Duration
 }
 
-func newCopy(t *testing.T, tree *tree, dir string) *treeCopy {
-	c := &treeCopy{t: t, tree: tree, dir: dir}
-	c.store = newStore(t, tree.storage, filepath.Join(dir, "states"), c.checkout())
+func newCopy(t *testing.T, tree *tree, s side) *treeCopy {
+	c := &treeCopy{side: s, t: t, tree: tree}
+	c.store = newStore(t, tree.storage, filepath.Join(s.dir, "states"), c.checkout())
 	// The init of a backend refuses a TF_WORKSPACE that does not exist.
 	if tree.storage != inWorkingDir && tree.chooser.isWorkspace() && tree.chooser != workspaceHook {
 		for _, u := range tree.units {
@@ -48,21 +58,50 @@ func (c *treeCopy) checkout() string {
 	return filepath.Join(c.dir, fmt.Sprint("checkout", c.checkouts))
 }
 
-func (c *treeCopy) checkOutAnew() {
+// checkOutElsewhere takes effect with the next update.
+func (c *treeCopy) checkOutElsewhere() {
 	c.checkouts++
 	c.written = nil
 }
 
+// clean leaves only the tree's own files in the checkout, as a CI job finds it, unless the states are there.
+func (c *treeCopy) clean() {
+	if c.tree.storage != inWorkingDir {
+		check(c.t, os.RemoveAll(c.checkout()))
+		check(c.t, sandbox.Write(c.checkout(), c.written))
+	}
+}
+
 // update writes only the files that have changed, as git would.
 func (c *treeCopy) update() {
-	c.transcript.Reset()
-	files := c.tree.files(c.store)
+	files := c.tree.files(c.side)
 	for name, text := range files {
 		if old, ok := c.written[name]; !ok || old != text {
 			check(c.t, sandbox.Write(c.checkout(), map[string]string{name: text}))
 		}
 	}
 	c.written = files
+	for _, u := range c.tree.units {
+		if u.layout == gitSource {
+			c.publish(u)
+		}
+	}
+	c.transcript.Reset()
+}
+
+// publish tags the present version of a unit's module in the repository.
+func (c *treeCopy) publish(u *unit) {
+	module := c.tree.module(u, c.side)
+	tag := tagOf(module)
+	if slices.Contains(c.tags, tag) {
+		return
+	}
+	c.tags = append(c.tags, tag)
+	check(c.t, sandbox.Write(filepath.Join(c.repository(), u.name), module))
+	script := "git init -q --template= && git add . && git -c user.name=test -c user.email=test@example.com commit -qm $0 && git tag $0"
+	if c.run(box.Command(c.repository(), "sh", "-c", script, tag), withoutTerminal) != 0 {
+		c.t.Fatal(&c.transcript)
+	}
 }
 
 func (c *treeCopy) readStates() {
@@ -71,81 +110,54 @@ func (c *treeCopy) readStates() {
 	c.before, c.now = c.now, now
 }
 
-// diffBody is the indented part of a plan, less the lines that name resources. It would bury the rest.
-var diffBody = regexp.MustCompile(`(?m)^(.*\] \w+: )?( {2,}[-+~}\]"a-z].*| {6,}#.*|[-+]/[-+] .*)?\n`)
+func (c *treeCopy) eventsFile() string { return filepath.Join(c.dir, "events") }
+func (c *treeCopy) pauseFile() string  { return filepath.Join(c.dir, "pause") }
 
-// run reports whether the program succeeded.
-func (c *treeCopy) run(env []string, program string, args ...string) bool {
-	cmd := box.Command(c.checkout(), program, args...)
+// takeEvents returns the events since the last call.
+func (c *treeCopy) takeEvents() []event {
+	log, err := os.ReadFile(c.eventsFile())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	check(c.t, errors.Join(err, os.Remove(c.eventsFile())))
+	events, err := parseEvents(string(log))
+	check(c.t, err)
+	return events
+}
+
+// command runs in a folder of the checkout, in the tree's circumstances.
+func (c *treeCopy) command(dir, program string, args ...string) *exec.Cmd {
+	cmd := box.Command(filepath.Join(c.checkout(), dir), program, args...)
+	env, _ := c.tree.circumstances(c.checkout(), c.store)
 	// These programs are short-lived, and would spend much of their time collecting garbage.
-	cmd.Env = slices.Concat(cmd.Env, env, []string{"GOGC=off", "GOMEMLIMIT=256MiB"})
-	output, err := cmd.CombinedOutput()
-	fmt.Fprintf(&c.transcript, "$ %q %s %s\n%s", env, program, strings.Join(args, " "), diffBody.ReplaceAll(output, nil))
-	if cmd.ProcessState == nil || cmd.ProcessState.ExitCode() != 0 && cmd.ProcessState.ExitCode() != 1 {
+	cmd.Env = slices.Concat(cmd.Env, env, []string{"EVENTS=" + c.eventsFile(), "PAUSE=" + c.pauseFile(), "GOGC=off", "GOMEMLIMIT=256MiB"})
+	return cmd
+}
+
+func (c *treeCopy) engineArgs() []string {
+	_, args := c.tree.circumstances(c.checkout(), c.store)
+	return args
+}
+
+// A driver runs a command to its end, and plays whoever has started it.
+type driver func(cmd *exec.Cmd, output io.Writer) error
+
+func withoutTerminal(cmd *exec.Cmd, output io.Writer) error {
+	cmd.Stdout, cmd.Stderr = output, output
+	return cmd.Run()
+}
+
+// diffBody is the indented part of a plan, less the lines that name resources. It would bury the rest.
+var diffBody = regexp.MustCompile(`(?m)^((.*\] \w+: )?( {2,}[-+~}\]"][ \r,].*| {2,}[}\]]\r?| {8,}[#a-z"].*|[-+]/[-+] .*|.*\(local-exec\).*|\r)?)\n`)
+
+// run returns the exit code.
+func (c *treeCopy) run(cmd *exec.Cmd, drive driver) int {
+	var output strings.Builder
+	err := drive(cmd, &output)
+	fmt.Fprintf(&c.transcript, "%s$ %s\n%s", cmd.Dir, strings.Join(cmd.Args, " "), diffBody.ReplaceAllString(output.String(), ""))
+	if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !exited {
 		c.t.Fatalf("%v\n%s", err, &c.transcript)
 	}
 	c.cpu += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
-	return err == nil
-}
-
-// An outcome is how a run of stackrun ended.
-type outcome struct {
-	runner.Report
-	succeeded bool
-}
-
-func (o outcome) of(u *unit) runner.Result {
-	for _, result := range o.Units {
-		if result.Path == u.name {
-			return result
-		}
-	}
-	return runner.Result{}
-}
-
-func (c *treeCopy) stackrun(args ...string) outcome {
-	report := filepath.Join(c.dir, "report.json")
-	check(c.t, os.RemoveAll(report))
-	env, engineArgs := c.tree.circumstances(c.checkout(), c.store)
-	args = append(args, "--report", report)
-	if len(engineArgs) > 0 {
-		args = slices.Concat(args, []string{"--"}, engineArgs)
-	}
-	o := outcome{succeeded: c.run(env, "stackrun", args...)}
-	text, err := os.ReadFile(report)
-	if err != nil {
-		c.t.Fatalf("%v\n%s", err, &c.transcript)
-	}
-	check(c.t, json.Unmarshal(text, &o.Report))
-	return o
-}
-
-// terragrunt runs apply or destroy. Where its own faults would lead it to another state than the engine
-// would use by hand, it is helped: it reads outputs without the run's -var, and without extra_arguments.
-func (c *treeCopy) terragrunt(command string, units []*unit) bool {
-	env, engineArgs := c.tree.circumstances(c.checkout(), c.store)
-	// Idle threads cost as much as the work, and its shared provider cache crashes OpenTofu when a mirror feeds it.
-	env = append(env, "GOMAXPROCS=1", "TG_NO_AUTO_PROVIDER_CACHE_DIR=true")
-	switch c.tree.chooser {
-	case earlyFlag:
-		env = append(env, "TF_VAR_stage="+c.tree.stage)
-	case workspaceArguments:
-		env = append(env, "TF_WORKSPACE="+c.tree.stage)
-	}
-	args := []string{"run", "--all", "--non-interactive", "--no-color"}
-	for _, u := range units {
-		args = append(args, "--filter", "./"+u.name)
-	}
-	return c.run(env, "terragrunt", slices.Concat(args, []string{"--", command, "-auto-approve", "-no-color"}, engineArgs)...)
-}
-
-// forgetInit makes Terragrunt run init again, which it does not do by itself for every change of backend.
-func (c *treeCopy) forgetInit() {
-	check(c.t, filepath.WalkDir(c.checkout(), func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.Name() != ".terraform" {
-			return err
-		}
-		check(c.t, os.RemoveAll(path))
-		return fs.SkipDir
-	}))
+	return cmd.ProcessState.ExitCode()
 }

@@ -1,11 +1,96 @@
 package differential
 
 import (
-	"maps"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/stackrun/stackrun/runner"
 )
+
+// An obstacle is a reason for which a unit cannot be changed, and which shows before any change.
+// Each is worked out from the tree and the reference's states, not from what stackrun says.
+type obstacle struct {
+	what string
+	// says is a word that stackrun's message must have.
+	says string
+	// stopsEngine says that the reference fails too. The others are stackrun's own refusals.
+	stopsEngine bool
+}
+
+var (
+	noObstacle         = obstacle{}
+	brokenPlan         = obstacle{"its plan fails", "Broken.", true}
+	protectedDatabase  = obstacle{"its database is protected", "prevent_destroy", true}
+	unpinnedStep       = obstacle{"an inferred step would destroy subnets under their mounts", "meta_targets", false}
+	unplannableTrigger = obstacle{"a step would trigger the replacement of mounts that cannot be planned yet", "terraform_data.mount", false}
+	unfitProducer      = obstacle{what: "a producer that is not selected cannot serve it"}
+	liveConsumer       = obstacle{"an applied consumer is not selected", "--with-dependents", false}
+)
+
+// obstacleInPlan gives what the plan of a unit meets, once the selected units before it are applied.
+func (h *history) obstacleInPlan(u *unit, selected []*unit) obstacle {
+	n, state := u.network, h.stateOf(u)
+	networks := []string{n.name()}
+	for _, p := range u.upstream() {
+		if slices.Contains(selected, p) {
+			networks = append(networks, p.network.name())
+		} else {
+			networks = append(networks, fmt.Sprint(h.stateOf(p).output("network")))
+		}
+	}
+	database, hasMounts := state.inputOf("database"), state.count("mount") > 0
+	needsStep := h.replacesSubnets(u) || state.count("subnet") < n.subnets
+	switch {
+	case u.fault == failsPlan:
+		return brokenPlan
+	case hasMounts && needsStep && n.imageReplacesMounts && state.inputOf("image") != n.imageName():
+		return unplannableTrigger
+	case hasMounts && h.replacesSubnets(u) && !n.pinned:
+		return unpinnedStep
+	case n.protected && database != "" && database != strings.Join(networks, "+"):
+		return protectedDatabase
+	}
+	return noObstacle
+}
+
+func (h *history) replacesSubnets(u *unit) bool {
+	name := h.stateOf(u).inputOf("subnet[0]")
+	return name != "" && name != u.network.name()
+}
+
+// obstacleTo gives what keeps a unit from being changed. Only where stackrun has a choice does its outcome count.
+func (h *history) obstacleTo(u *unit, r request, ours outcome) obstacle {
+	stopped := !ours.succeeded() && (ours.Error != "" || ours.of(u).Status == runner.Failed) &&
+		h.ours.before.of(h.tree, u).sameInstances(h.ours.now.of(h.tree, u))
+	if r.command == "apply" {
+		if owed := h.dutyTo(u, r.units); owed == mustRefuse || owed == mayRefuse && stopped {
+			return unfitProducer
+		}
+		return h.obstacleInPlan(u, r.units)
+	}
+	switch {
+	// The answer in a terminal allows it, as does a pipeline's --ordered.
+	case r.way == unattended && len(h.leftBehind(u, r.units)) > 0:
+		return liveConsumer
+	case stopped && slices.ContainsFunc(u.producers, h.lacksSwitch):
+		return unfitProducer
+	case h.isProtected(u):
+		return protectedDatabase
+	}
+	return noObstacle
+}
+
+func (h *history) isProtected(u *unit) bool {
+	return u.network.protected && h.stateOf(u).inputOf("database") != ""
+}
+
+// leftBehind lists the applied units that depend on u and are not selected.
+func (h *history) leftBehind(u *unit, selected []*unit) []*unit {
+	return slices.DeleteFunc(slices.Clone(h.units), func(other *unit) bool {
+		return !other.dependsOn(u) || slices.Contains(selected, other) || len(h.stateOf(other).instances) == 0
+	})
+}
 
 // A duty is what stackrun owes a unit whose producer is not selected. Terragrunt takes whatever the state has.
 type duty int
@@ -22,11 +107,11 @@ func (h *history) dutyTo(u *unit, selected []*unit) duty {
 		if slices.Contains(selected, p) {
 			continue
 		}
-		state := h.theirs.now.of(h.tree, p)
+		state := h.stateOf(p)
 		throughBlock := slices.Contains(u.producers, p)
 		lacksSwitch := throughBlock && h.lacksSwitch(p)
 		switch {
-		case state.outputs[p.output()] == nil, throughBlock && state.isTainted(), lacksSwitch && !p.switchWasNull:
+		case state.output(p.output()) == nil, throughBlock && state.isTainted(), lacksSwitch && !p.switchWasNull:
 			return mustRefuse
 		// A state does not tell a null output from one that is not applied yet, nor that a run failed before it.
 		case lacksSwitch, state.isTainted(), h.failed[p.name+h.stage]:
@@ -37,58 +122,13 @@ func (h *history) dutyTo(u *unit, selected []*unit) duty {
 }
 
 func (h *history) lacksSwitch(p *unit) bool {
-	return p.switchOutput != undeclared && h.theirs.now.of(h.tree, p).outputs["switch"] == nil
-}
-
-// stopped reports whether a run of stackrun failed at or before a unit, and left its resources as they were.
-func (h *history) stopped(u *unit, run outcome) bool {
-	status := run.of(u).Status
-	untouched := maps.Equal(h.ours.before.of(h.tree, u).instances, h.ours.now.of(h.tree, u).instances)
-	return !run.succeeded && untouched && (run.Error != "" || status == runner.Failed || status == runner.Blocked)
-}
-
-// notRefused returns the units that Terragrunt is to run too, and whether stackrun refused any.
-func (h *history) notRefused(selected []*unit, applied outcome) (rest []*unit, refused bool) {
-	var left []*unit
-	for _, u := range selected {
-		switch owed := h.dutyTo(u, selected); {
-		case owed != mustRun && h.stopped(u, applied):
-			left = append(left, u)
-		case owed == mustRefuse:
-			h.fail("%s ended as %q, but a producer that is not selected cannot serve it", u.name, applied.of(u).Status)
-		case slices.ContainsFunc(u.upstream(), func(p *unit) bool { return slices.Contains(left, p) }):
-			left = append(left, u)
-		default:
-			rest = append(rest, u)
-		}
-	}
-	if len(left) > 0 && applied.Error != "" {
-		return nil, true // it stopped before the first unit
-	}
-	return rest, len(left) > 0
-}
-
-// notRefusedInDestroy is notRefused for a destroy, which applies no producer first, and in which producers wait.
-func (h *history) notRefusedInDestroy(selected []*unit, destroyed outcome) (rest []*unit, refused bool) {
-	var left []*unit
-	for _, u := range slices.Backward(selected) {
-		waits := slices.ContainsFunc(left, func(consumer *unit) bool { return slices.Contains(consumer.upstream(), u) })
-		if waits || slices.ContainsFunc(u.producers, h.lacksSwitch) && h.stopped(u, destroyed) {
-			left = append(left, u)
-		} else {
-			rest = append(rest, u)
-		}
-	}
-	if len(left) > 0 && destroyed.Error != "" {
-		return nil, true
-	}
-	return rest, len(left) > 0
+	return p.switchOutput != undeclared && h.stateOf(p).output("switch") == nil
 }
 
 // lacksInput reports whether a unit, or any that it waits for, reads an output that is in no state.
 // Terragrunt can then neither destroy it nor always read its outputs.
 func (h *history) lacksInput(u *unit) bool {
 	return slices.ContainsFunc(u.upstream(), func(p *unit) bool {
-		return h.theirs.now.of(h.tree, p).outputs[p.output()] == nil || h.lacksInput(p)
+		return h.stateOf(p).output(p.output()) == nil || h.lacksInput(p)
 	})
 }

@@ -17,13 +17,15 @@ import (
 type state struct {
 	// key encrypts it; 0 for none.
 	key       int
-	outputs   map[string]json.RawMessage
+	outputs   map[string]map[string]any
 	instances map[string]instance // by address
 }
 
 type instance struct {
 	id      string
 	tainted bool
+	// input is that of a terraform_data, as text.
+	input string
 	// values has all else that is not random.
 	values string
 }
@@ -48,16 +50,13 @@ func takeSnapshot(s store) (snapshot, error) {
 	return all, nil
 }
 
-// randomAttributes differ between two runs of one tool.
-var randomAttributes = []string{"id", "b64_std", "b64_url", "dec", "hex"}
-
 func parseState(text []byte) (state, error) {
 	text, key, err := decrypt(text)
 	if err != nil {
 		return state{}, err
 	}
 	var file struct {
-		Outputs   map[string]json.RawMessage
+		Outputs   map[string]map[string]any
 		Resources []struct {
 			Mode, Type, Name, Provider string
 			Instances                  []map[string]any
@@ -76,17 +75,23 @@ func parseState(text []byte) (state, error) {
 			if index, ok := fields["index_key"]; ok {
 				address += "[" + asJSON(index) + "]"
 			}
+			if _, ok := fields["deposed"]; ok {
+				address += " (deposed)"
+				delete(fields, "deposed") // a random key
+			}
 			attributes, _ := fields["attributes"].(map[string]any)
 			id := fmt.Sprint(attributes["id"])
-			maps.DeleteFunc(attributes, func(name string, _ any) bool { return slices.Contains(randomAttributes, name) })
-			s.instances[address] = instance{id, fields["status"] == "tainted", r.Provider + " " + asJSON(fields)}
+			delete(attributes, "id") // it is random too
+			typed, _ := attributes["input"].(map[string]any)
+			input, _ := typed["value"].(string)
+			s.instances[address] = instance{id, fields["status"] == "tainted", input, r.Provider + " " + asJSON(fields)}
 		}
 	}
 	return s, nil
 }
 
 func asJSON(value any) string {
-	text, _ := json.Marshal(value) // it was decoded from JSON
+	text, _ := json.Marshal(value) // it holds only what JSON can
 	return string(text)
 }
 
@@ -129,6 +134,24 @@ func (s state) has(id string) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(s.instances)), func(i instance) bool { return i.id == id })
 }
 
+// output returns nil for one that the state lacks.
+func (s state) output(name string) any { return s.outputs[name]["value"] }
+
+func (s state) sameInstances(other state) bool { return maps.Equal(s.instances, other.instances) }
+
+// count says how many instances a terraform_data with count or for_each has.
+func (s state) count(resource string) (n int) {
+	for address := range s.instances {
+		if strings.HasPrefix(address, "terraform_data."+resource+"[") {
+			n++
+		}
+	}
+	return n
+}
+
+// inputOf returns the input of a terraform_data, or "" if the state lacks it.
+func (s state) inputOf(instance string) string { return s.instances["terraform_data."+instance].input }
+
 // of returns a unit's state in the tree's present stage.
 func (s snapshot) of(t *tree, u *unit) state {
 	for name, found := range s {
@@ -168,7 +191,13 @@ func (s snapshot) facts(before snapshot) []string {
 	return facts
 }
 
-// without returns the facts that others lacks.
-func without(facts, others []string) []string {
-	return slices.DeleteFunc(slices.Clone(facts), func(fact string) bool { return slices.Contains(others, fact) })
+// without takes from all one item for each of others, so that what is there twice shows.
+func without[T comparable](all, others []T) []T {
+	rest := slices.Clone(all)
+	for _, other := range others {
+		if at := slices.Index(rest, other); at >= 0 {
+			rest = slices.Delete(rest, at, at+1)
+		}
+	}
+	return rest
 }

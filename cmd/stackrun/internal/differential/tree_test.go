@@ -74,43 +74,68 @@ const (
 	repaired   fault = "repaired"
 )
 
-// A tree is the code and the circumstances that both tools are given.
+// A layout is where a unit's module is.
+type layout string
+
+const (
+	ownModule   layout = "its own module"
+	localSource layout = "a local source"
+	gitSource   layout = "a git source"
+)
+
+// A tree is the code and the circumstances that both sides are given.
 type tree struct {
-	engine  string
+	engine string
+	// plain says that the units are root modules without a terragrunt.hcl.
+	plain   bool
 	storage storage
 	chooser chooser
 	stage   string
 	// label is a variable that all units share.
 	label     int
 	labelFrom source
-	// provider is "null", "random" or "".
-	provider   string
-	encrypted  bool
-	metaTarget bool
-	units      []*unit
+	encrypted bool
+	// units has producers before their consumers.
+	units []*unit
 }
 
+// A unit is a root module with a state for each stage. Its name is its path, and part of its states' names.
 type unit struct {
 	name string
 	// producers are read through dependency blocks, and statesRead through terraform_remote_state.
 	producers, statesRead []*unit
-	ownModule, hasHooks   bool
-	size                  int
-	sizeFrom              source
+	layout                layout
+	hasHooks              bool
+	// provider is "null", "local" or "". With "local" the unit builds and deploys a package.
+	provider string
+	size     int
+	sizeFrom source
+	network  network
 
 	items []string
 	// generation replaces the main resource. renames and outputRenames end its name and its output's.
 	generation, renames, outputRenames int
-	ordered, forgets                   bool
-	switchOutput                       outputState
-	switchWasNull                      bool
-	fault                              fault
+	// release is the version of the code in the package.
+	release int
+	// pauses counts the applies that were to be interrupted in this unit.
+	pauses           int
+	ordered, forgets bool
+	switchOutput     outputState
+	switchWasNull    bool
+	fault            fault
 	// key encrypts the state, and 0 leaves it plain. While rotating, the key before it is the fallback.
 	key      int
 	rotating bool
 }
 
 func (u *unit) upstream() []*unit { return slices.Concat(u.producers, u.statesRead) }
+
+// dependsOn also looks through the units between the two.
+func (u *unit) dependsOn(other *unit) bool {
+	return slices.ContainsFunc(u.upstream(), func(p *unit) bool { return p == other || p.dependsOn(other) })
+}
+
+func (u *unit) isFaulty() bool { return u.fault == failsApply || u.fault == failsPlan }
 
 func (u *unit) output() string { return fmt.Sprint("value", u.outputRenames) }
 
@@ -126,32 +151,43 @@ func (d dice) oneIn(n int) bool { return d.IntN(n) == 0 }
 
 func pick[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))] }
 
+// newTree keeps rare what costs most time: a third unit, a provider, S3 and encryption.
 func newTree(d dice) *tree {
-	t := &tree{engine: pick(d, "tofu", "terraform"), storage: pick(d, inWorkingDir, inFolder, inFolder, overHTTP, overHTTP, inS3), stage: "dev"}
+	t := &tree{engine: pick(d, "tofu", "terraform"), plain: d.oneIn(4), stage: "dev"}
+	t.storage = pick(d, inFolder, inFolder, inFolder, overHTTP, overHTTP, overHTTP, inS3)
+	t.labelFrom = pick(d, fromEnvironment, fromFlag, fromFlagFile, fromCLIArguments)
+	if !t.plain {
+		t.storage = pick(d, inWorkingDir, t.storage, t.storage, t.storage, t.storage)
+		t.labelFrom = pick(d, fromInputs, t.labelFrom, t.labelFrom)
+		t.encrypted = t.engine == "tofu" && d.oneIn(5)
+	}
 	t.chooser = pick(d, t.choosers()...)
-	t.labelFrom = pick(d, fromInputs, fromEnvironment, fromFlag, fromFlagFile, fromCLIArguments)
-	t.provider = pick(d, "", "", "", "", "null", "random")
-	t.encrypted = t.engine == "tofu" && d.oneIn(3)
-	t.metaTarget = d.oneIn(4)
-	for i := range pick(d, 2, 2, 2, 3) {
+	for i := range pick(d, 2, 2, 2, 2, 2, 3) {
 		t.units = append(t.units, t.newUnit(d, i))
 	}
+	pick(d, t.units...).provider = pick(d, "", "", "", "", "", "", "", "null", "local", "local")
 	return t
 }
 
-// choosers lists those that the engine and the storage allow.
+// choosers lists those that the kind of tree, the engine and the storage allow.
 func (t *tree) choosers() []chooser {
 	all := []chooser{oneState}
+	if t.storage == inS3 { // only there does one setting, the bucket, move the states of all units
+		all = append(all, backendEnvironment, backendEnvironment)
+	}
 	if t.storage != overHTTP {
-		all = append(all, workspaceVariable, workspaceArguments, workspaceHook)
+		all = append(all, workspaceVariable)
+	}
+	if t.plain {
+		return all
+	}
+	if t.storage != overHTTP {
+		all = append(all, workspaceArguments, workspaceHook)
 	}
 	if t.storage == inWorkingDir {
 		return all
 	}
 	all = append(all, generatedBackend, backendArguments, backendFile)
-	if t.storage == inS3 { // only there does one setting, the bucket, move the states of all units
-		all = append(all, backendEnvironment, backendEnvironment)
-	}
 	if t.engine == "tofu" {
 		all = append(all, earlyInput, earlyFlag)
 	}
@@ -160,9 +196,17 @@ func (t *tree) choosers() []chooser {
 
 func (t *tree) newUnit(d dice, index int) *unit {
 	u := &unit{
-		name: fmt.Sprint("u", index), ownModule: d.oneIn(2), hasHooks: d.oneIn(4), items: []string{"a", "b"}, fault: noFault,
-		sizeFrom:     pick(d, fromInputs, fromDefault, fromTfvars, fromAutoFile, fromVarFile, fromArguments, fromEnvVars, fromHook, fromEnvironment),
+		name: fmt.Sprint("u", index), layout: ownModule, items: []string{"a", "b"}, fault: noFault, network: newNetwork(d),
+		sizeFrom:     pick(d, fromDefault, fromTfvars, fromAutoFile, fromEnvironment),
 		switchOutput: pick(d, undeclared, isSet, isSet),
+	}
+	if !t.plain {
+		u.hasHooks = d.oneIn(2)
+		u.sizeFrom = pick(d, u.sizeFrom, pick(d, fromInputs, fromVarFile, fromArguments, fromEnvVars, fromHook))
+		u.layout = pick(d, ownModule, localSource, gitSource)
+	}
+	if u.layout == gitSource && t.storage == inWorkingDir {
+		u.layout = localSource // Terragrunt's next fetch would endanger the state
 	}
 	if t.encrypted {
 		u.key = d.IntN(2)
@@ -170,7 +214,7 @@ func (t *tree) newUnit(d dice, index int) *unit {
 	for i, earlier := range t.units {
 		switch {
 		case index > 1 && d.oneIn(2+index-i):
-		case t.storage != inWorkingDir && !t.encrypted && d.oneIn(5):
+		case t.plain, t.storage != inWorkingDir && !t.encrypted && d.oneIn(5):
 			u.statesRead = append(u.statesRead, earlier)
 		default:
 			u.producers = append(u.producers, earlier)
@@ -179,64 +223,12 @@ func (t *tree) newUnit(d dice, index int) *unit {
 	return u
 }
 
-// edit changes one thing in a unit, and says what. canRetire says that none of its states needs the fallback key.
-func (t *tree) edit(d dice, u *unit, canRetire bool) string {
-	if t.encrypted && !u.rotating && d.oneIn(2) {
-		u.key, u.rotating = u.key+1, true
-		return fmt.Sprintf("goes over to key %d", u.key)
-	}
-	if u.rotating && canRetire {
-		u.rotating = false
-		return "retires its old key"
-	}
-	if u.fault == failsApply || u.fault == failsPlan {
-		u.fault = repaired
-		return "is repaired"
-	}
-	switch d.IntN(11) {
-	case 0:
-		u.size++
-		return "changes its size"
-	case 1:
-		t.label++
-		return "and all others change their label"
-	case 2:
-		u.items = []string{pick(d, "a", "b"), pick(d, "c", "d")}
-		return fmt.Sprint("has the items ", u.items)
-	case 3:
-		u.generation++
-		return "replaces its main resource"
-	case 4:
-		u.renames++
-		return "moves its main resource"
-	case 5:
-		u.outputRenames++
-		return "renames its output"
-	case 6:
-		u.ordered = !u.ordered
-		return "changes a depends_on"
-	case 7:
-		u.forgets = !u.forgets
-		return "adds or drops a removed block"
-	case 8:
-		// A pinned meta-target is applied even if the whole plan then fails.
-		u.fault = failsApply
-		if !t.metaTarget && d.oneIn(3) {
-			u.fault = failsPlan
-		}
-		return "is " + string(u.fault)
-	}
-	u.switchOutput = pick(d, slices.DeleteFunc([]outputState{undeclared, isNull, isSet}, func(s outputState) bool { return s == u.switchOutput })...)
-	u.switchWasNull = u.switchWasNull || u.switchOutput == isNull
-	return "has its switch " + string(u.switchOutput)
-}
-
 func (t *tree) String() string {
-	text := fmt.Sprintf("%s; %s, chosen by %s; label from %s; provider %q; encrypted %t; meta-target %t",
-		t.engine, t.storage, t.chooser, t.labelFrom, t.provider, t.encrypted, t.metaTarget)
+	text := fmt.Sprintf("%s; plain roots %t; %s, chosen by %s; label from %s; encrypted %t",
+		t.engine, t.plain, t.storage, t.chooser, t.labelFrom, t.encrypted)
 	for _, u := range t.units {
-		text += fmt.Sprintf("\n%s: reads outputs of %v and states of %v; size from %s; hooks %t; switch %s",
-			u.name, names(u.producers), names(u.statesRead), u.sizeFrom, u.hasHooks, u.switchOutput)
+		text += fmt.Sprintf("\n%s: %s; reads outputs of %v and states of %v; size from %s; hooks %t; provider %q; switch %s\n    %+v",
+			u.name, u.layout, names(u.producers), names(u.statesRead), u.sizeFrom, u.hasHooks, u.provider, u.switchOutput, u.network)
 	}
 	return text
 }
