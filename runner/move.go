@@ -13,6 +13,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/site"
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/history"
 )
 
 // A move is what a run knows of a unit's moved block.
@@ -52,7 +53,7 @@ func (r *Run) surveyMove(ctx context.Context, u *unit) error {
 }
 
 func (r *Run) surveyFormers(ctx context.Context, u *unit, hasState bool) error {
-	for former, err := range u.Formers(ctx, r.options.Query) {
+	for former, err := range r.project.History().Formers(ctx, u.Unit, r.options.Query.Refs()) {
 		switch {
 		case err != nil:
 		case former.Reused && hasState:
@@ -93,7 +94,7 @@ func (r *Run) surveyFormer(ctx context.Context, u, former *unit) error {
 }
 
 // refuseReusedPath keeps a new unit at the old path from taking the resources for its own.
-func (r *Run) refuseReusedPath(ctx context.Context, u *unit, former stack.Former) error {
+func (r *Run) refuseReusedPath(ctx context.Context, u *unit, former history.Former) error {
 	reused := r.unit(former.Unit)
 	var state *snapshot
 	err := r.atState(ctx, reused, func(s *site.Site) (err error) {

@@ -16,6 +16,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/states"
 	"github.com/stackrun/stackrun/runner/internal/supply"
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/changes"
 )
 
 // recordAttempt notes which state the run goes to, so that a resume goes to no other.
@@ -153,7 +154,7 @@ func (t *turn) skip(ctx context.Context, p *prepared) (bool, error) {
 
 // watchedDigest covers every file that --changed-since counts for it.
 func (r *Run) watchedDigest(ctx context.Context, u *unit) (string, error) {
-	files, err := u.WatchedFiles(ctx)
+	files, err := changes.WatchedFiles(ctx, u.Unit)
 	if err != nil {
 		return "", err
 	}

@@ -31,7 +31,7 @@ func (r *Run) checkHistory(ctx context.Context, found *findings) {
 }
 
 func (r *Run) checkMoves(ctx context.Context, u *unit) error {
-	if successor := u.Successor(ctx); successor != nil {
+	if successor := r.project.History().Successor(ctx, u.Unit); successor != nil {
 		if err := r.surveyMove(ctx, r.unit(successor)); err != nil {
 			return err
 		}
@@ -58,7 +58,7 @@ func (t *turn) refuseSecondCopy(ctx context.Context, p *prepared, d *draft) erro
 	if err != nil || site.Holds(state) {
 		return err
 	}
-	if to := site.MovedTo(state); to != "" && t.unit.Predates(ctx, to) {
+	if to := site.MovedTo(state); to != "" && t.run.project.History().Predates(ctx, t.unit.Unit, to) {
 		return &stack.Problem{Unit: t.unit.Path, Summary: "its state has moved to " + hint.Relative(t.run.project.Dir, hint.Below(t.unit.Dir, to)) + ", and these files are from before that",
 			Detail: "An apply would make its resources a second time. Update the checkout, as with `git pull`."}
 	}
@@ -73,7 +73,7 @@ func mayStartFromNothing(changes []engine.Change) bool {
 
 // refuseRename refuses a unit with an empty state that git takes for one whose state has resources.
 func (r *Run) refuseRename(ctx context.Context, u *unit, wholeHistory bool, ownState func() (*engine.State, error)) error {
-	for rename, err := range u.Renames(ctx, r.options.Query, wholeHistory) {
+	for rename, err := range r.project.History().Renames(ctx, u.Unit, r.options.Query.Refs(), wholeHistory) {
 		if own, err := ownState(); err != nil || !own.Empty() {
 			return err
 		}

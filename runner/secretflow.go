@@ -12,11 +12,12 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/supply"
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/secretflow"
 )
 
 // secretTracing is what a run remembers of secrets that cross several units.
 type secretTracing struct {
-	flows stack.SecretFlows
+	flows secretflow.Tracer
 	// evaluated has each *stack.Unit whose own secrets are learned, and warned each
 	// *unit whose outputs could not be told from secrets.
 	evaluated, warned sync.Map
@@ -58,7 +59,7 @@ func (r *Run) learnPassedOn(ctx context.Context, producer *unit, outputs map[str
 	return secret
 }
 
-func (r *Run) learnSources(ctx context.Context, flow *stack.SecretFlow) error {
+func (r *Run) learnSources(ctx context.Context, flow *secretflow.Flow) error {
 	for _, source := range flow.Sources {
 		if _, err := r.state(ctx, r.unit(source)); err != nil && !errors.Is(err, errNotLocated) {
 			return fmt.Errorf("the state of %s cannot be read: %s", source.Path, hint.Headline(err))
@@ -104,7 +105,7 @@ func (r *Run) learnDroppedSecrets(ctx context.Context) {
 			return
 		}
 		err := r.attend(ctx, u.activity, func(ctx context.Context) error {
-			dropped, err := r.tracing.flows.Dropped(ctx, u.Unit, r.options.Query)
+			dropped, err := r.tracing.flows.Dropped(ctx, r.project, u.Unit, r.options.Query)
 			for _, d := range dropped {
 				state, readErr := r.state(ctx, r.unit(d.Unit))
 				if readErr == nil {

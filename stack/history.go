@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -207,4 +208,28 @@ func linkAround(prefix, dir string) error {
 		}
 	}
 	return nil
+}
+
+// History knows where the project's units were before.
+type History struct{}
+
+// History returns the project's history.
+func (p *Project) History() *History { return &History{} }
+
+// Successor is [Unit.Successor].
+func (*History) Successor(ctx context.Context, u *Unit) *Unit { return u.Successor(ctx) }
+
+// Predates is [Unit.Predates].
+func (*History) Predates(ctx context.Context, u *Unit, movedTo string) bool {
+	return u.Predates(ctx, movedTo)
+}
+
+// Formers is [Unit.Formers].
+func (*History) Formers(ctx context.Context, u *Unit, refs []string) iter.Seq2[Former, error] {
+	return u.Formers(ctx, Query{RenamedSince: refs})
+}
+
+// Renames is [Unit.Renames].
+func (*History) Renames(ctx context.Context, u *Unit, refs []string, whole bool) iter.Seq2[Rename, error] {
+	return u.Renames(ctx, Query{RenamedSince: refs}, whole)
 }

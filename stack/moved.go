@@ -170,14 +170,15 @@ func (p *Project) commitsThatHad(ctx context.Context, q Query, dir string) []str
 	for _, deletion := range checkout.Last(ctx, 1, git.Deleted, dir, p.declaring()...) {
 		add(checkout.Commit(ctx, deletion+"^"))
 	}
-	for _, ref := range q.refs() {
+	for _, ref := range q.Refs() {
 		base, _ := p.baseOf(ctx, ref) // the selection has reported a ref that is wrong
 		add(base)
 	}
 	return commits
 }
 
-func (q Query) refs() []string {
+// Refs lists the git refs since which a unit may have been renamed.
+func (q Query) Refs() []string {
 	return slices.DeleteFunc(append([]string{q.ChangedSince}, q.RenamedSince...), func(ref string) bool { return ref == "" })
 }
 

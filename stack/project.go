@@ -22,7 +22,8 @@ import (
 
 	"github.com/stackrun/stackrun/stack/internal/lang"
 	"github.com/stackrun/stackrun/stack/internal/settings"
-	"github.com/stackrun/stackrun/stack/internal/source"
+	"github.com/stackrun/stackrun/stack/source"
+	"github.com/stackrun/stackrun/stack/terragrunt"
 )
 
 // A Project is a tree of units, seen from a working directory. It reads each
@@ -105,9 +106,9 @@ func Open(dir string, options Options) (*Project, error) {
 	}
 	p.Engine, p.InferMetaTargets, p.Credentials = s.Engine, s.InferMetaTargets, s.Credentials
 	p.rules, p.layers = s.Rules, newLayering(p.Root, s.Layers)
-	p.fetcher.Engine = cmp.Or(options.Engine, lang.Variable("TG_TF_PATH", "TERRAGRUNT_TFPATH"), s.Engine)
+	p.fetcher.Engine = cmp.Or(options.Engine, terragrunt.Variable("TG_TF_PATH", "TERRAGRUNT_TFPATH"), s.Engine)
 	p.policies, p.Moves = s.Policies, p.movesOf(s.Moves)
-	if command := lang.Variable("TG_AUTH_PROVIDER_CMD", "TERRAGRUNT_AUTH_PROVIDER_CMD"); command != "" && len(p.Credentials) == 0 {
+	if command := terragrunt.Variable("TG_AUTH_PROVIDER_CMD", "TERRAGRUNT_AUTH_PROVIDER_CMD"); command != "" && len(p.Credentials) == 0 {
 		if p.Credentials, err = shellwords.Parse(command); err != nil {
 			return nil, fmt.Errorf("TG_AUTH_PROVIDER_CMD is not a command: %w. Close its quotes", err)
 		}

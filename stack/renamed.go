@@ -33,7 +33,7 @@ func (u *Unit) Renames(ctx context.Context, q Query, wholeHistory bool) iter.Seq
 	p := u.project
 	return func(yield func(Rename, error) bool) {
 		checkout, err := p.checkout(ctx)
-		if p.history.present != nil || err != nil && len(q.refs()) == 0 {
+		if p.history.present != nil || err != nil && len(q.Refs()) == 0 {
 			return
 		}
 		var seen []string
@@ -53,7 +53,7 @@ func (u *Unit) Renames(ctx context.Context, q Query, wholeHistory bool) iter.Seq
 			}
 			return err == nil && rename.Unit == nil || yield(rename, err)
 		}
-		for _, ref := range q.refs() {
+		for _, ref := range q.Refs() {
 			base, err := p.baseOf(ctx, ref)
 			if err != nil {
 				yield(Rename{Recent: true}, err)

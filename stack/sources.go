@@ -2,8 +2,6 @@ package stack
 
 import (
 	"context"
-	"crypto/sha1"
-	"encoding/base64"
 	"fmt"
 	"net/url"
 	"os"
@@ -16,16 +14,9 @@ import (
 
 	"github.com/stackrun/stackrun/stack/internal/glob"
 	"github.com/stackrun/stackrun/stack/internal/lang"
+	"github.com/stackrun/stackrun/stack/source"
+	"github.com/stackrun/stackrun/stack/terragrunt"
 )
-
-// SourceRevisionFile is where Terragrunt notes, in a unit's copy of a remote source, which revision that is.
-const SourceRevisionFile = ".terragrunt-source-version"
-
-// SourceRevision is what that file holds for the query of an address, as [CanonicalSource] gives it.
-func SourceRevision(query string) string {
-	sum := sha1.Sum([]byte(query))
-	return base64.RawURLEncoding.EncodeToString(sum[:])
-}
 
 // maxFetches is how many sources are downloaded at once.
 const maxFetches = 8
@@ -113,7 +104,7 @@ func (in *staticConfig) addressToFetch() string {
 	if in.Err != nil || in.isUnknown("terraform.source") || hookComesFirst {
 		return ""
 	}
-	location, _, _ := CanonicalSource(from.Remote) // Fetch refuses what this does
+	location, _, _ := source.Canonical(from.Remote) // Fetch refuses what this does
 	if from.Remote != "" && !strings.HasPrefix(location, "file:") {
 		return from.Remote
 	}
@@ -129,12 +120,12 @@ func (in *staticConfig) addressToFetch() string {
 // currentCopy is the root of the unit's copy of its remote source, if that holds the revision it asks for; else "".
 func (in *staticConfig) currentCopy() string {
 	remote := in.Config.Source.Remote
-	_, query, err := CanonicalSource(remote)
+	_, query, err := source.Canonical(remote)
 	if remote == "" || err != nil || in.isUnknown("download_dir") {
 		return ""
 	}
-	root, _ := lang.WorkingDir(in.unit.Dir, in.Config.DownloadDir, Source{Remote: remote}) // it fails as CanonicalSource does
-	if noted, _ := os.ReadFile(filepath.Join(root, SourceRevisionFile)); string(noted) != SourceRevision(query) {
+	root, _ := lang.WorkingDir(in.unit.Dir, in.Config.DownloadDir, Source{Remote: remote}) // it fails as source.Canonical does
+	if noted, _ := os.ReadFile(filepath.Join(root, terragrunt.SourceRevisionFile)); string(noted) != terragrunt.SourceRevision(query) {
 		return ""
 	}
 	return root
@@ -177,7 +168,7 @@ func fileInSource(from Source, name string) string {
 	if from.Remote == "" {
 		return filepath.Base(from.Dir) + "//" + name
 	}
-	location, query, _ := CanonicalSource(from.Remote) // it has been fetched
+	location, query, _ := source.Canonical(from.Remote) // it has been fetched
 	file := userInfo.ReplaceAllString(location, "://") + "//" + name
 	values, _ := url.ParseQuery(query)
 	for _, key := range []string{"ref", "version"} {

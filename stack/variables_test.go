@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/terragrunt"
 )
 
 func TestNoVariableOfTerragruntIsPassedOverInSilence(t *testing.T) {
@@ -31,7 +32,7 @@ func TestNoVariableOfTerragruntIsPassedOverInSilence(t *testing.T) {
 				got, said := "accepted", name
 				if _, err := stack.Open(dir, stack.Options{}); err != nil {
 					got, said = "refused", err.Error()
-				} else if warnings := stack.VariableWarnings(); warnings != nil {
+				} else if warnings := terragrunt.VariableWarnings(); warnings != nil {
 					got, said = "warned of", warnings[0]
 				}
 				equal(t, got, want)

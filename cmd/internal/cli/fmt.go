@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/stackrun/stackrun/stack/rewrite"
 )
 
 func (a *app) fmtCommand() *cobra.Command {
@@ -33,7 +35,7 @@ files alone.`,
 		if err != nil {
 			return err
 		}
-		files, err := project.Format(cmd.Context(), s.query(args), !check)
+		files, err := rewrite.Format(cmd.Context(), project, s.query(args), !check)
 		if len(files) > 0 {
 			a.console.Result(strings.Join(files, "\n"))
 		}

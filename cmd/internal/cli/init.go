@@ -18,6 +18,7 @@ import (
 
 	"github.com/stackrun/stackrun/cmd/internal/ui/text"
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/propose"
 )
 
 //go:embed init.hcl.tmpl
@@ -29,7 +30,7 @@ type treeDescription struct {
 	Layers []countedLayer
 	// Folders are the top folders that hold units.
 	Folders   []string
-	Proposals []stack.Proposal
+	Proposals []propose.Block
 }
 
 type countedLayer struct {
@@ -113,7 +114,7 @@ func (a *app) describeTree(ctx context.Context, root string) (treeDescription, e
 	if err != nil || len(paths) == 0 {
 		return treeDescription{}, err
 	}
-	found := treeDescription{Units: len(paths), Proposals: project.Proposals(ctx)}
+	found := treeDescription{Units: len(paths), Proposals: propose.Blocks(ctx, project)}
 	for _, path := range paths {
 		if folder, _, deeper := strings.Cut(path, "/"); deeper && !slices.Contains(found.Folders, folder) {
 			found.Folders = append(found.Folders, folder)

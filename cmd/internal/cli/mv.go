@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/stackrun/stackrun/stack/rewrite"
 )
 
 func (a *app) mvCommand() *cobra.Command {
@@ -29,7 +31,7 @@ apply carries the states over.`,
 			return err
 		}
 		from, to := filepath.Clean(args[0]), filepath.Clean(args[1])
-		done, err := project.MoveFolder(cmd.Context(), from, to)
+		done, err := rewrite.MoveFolder(cmd.Context(), project, from, to)
 		if done == nil {
 			return err
 		}

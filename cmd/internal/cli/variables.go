@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/terragrunt"
 )
 
 // setFromVariables gives each flag that was not typed the value of its
@@ -17,7 +17,7 @@ func setFromVariables(flags *pflag.FlagSet) error {
 	var errs []error
 	flags.VisitAll(func(flag *pflag.Flag) {
 		variable := "STACKRUN_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-		for _, other := range stack.FlagVariables(flag.Name) {
+		for _, other := range terragrunt.FlagVariables(flag.Name) {
 			if os.Getenv(variable) == "" {
 				variable = other
 			}
@@ -41,7 +41,7 @@ func setFromVariables(flags *pflag.FlagSet) error {
 
 // warnOfVariables names the variables of Terragrunt that are set and have no effect.
 func (a *app) warnOfVariables() {
-	for _, warning := range stack.VariableWarnings() {
+	for _, warning := range terragrunt.VariableWarnings() {
 		a.warn("%s", warning)
 	}
 }

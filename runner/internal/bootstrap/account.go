@@ -19,7 +19,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts/types"
 
 	"github.com/stackrun/stackrun/runner/internal/credentials"
-	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/amazon"
 )
 
 // An account is AWS as one backend reaches it.
@@ -64,7 +64,7 @@ func connect(ctx context.Context, s Settings, env map[string]string) (*account, 
 	if s.text("access_key") != "" {
 		profile = ""
 	}
-	cfg, err := stack.AWSConfig(ctx, variables(s, env), profile)
+	cfg, err := amazon.Env(variables(s, env)).Config(ctx, profile)
 	if err != nil {
 		return nil, err
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts/types"
 
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/amazon"
 )
 
 // SessionName returns name, or else one of Terragrunt's form, on which trust policies match.
@@ -39,7 +40,7 @@ func (p *Provider) assume(ctx context.Context, dir string, role *stack.Role, env
 }
 
 func (p *Provider) askSTS(ctx context.Context, dir string, role *stack.Role, env map[string]string) (*types.Credentials, error) {
-	cfg, err := stack.AWSConfig(ctx, env, "")
+	cfg, err := amazon.Env(env).Config(ctx, "")
 	if err != nil {
 		return nil, err
 	}

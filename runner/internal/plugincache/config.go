@@ -5,7 +5,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/cliconfig"
 )
 
 const lockFileName = ".terraform.lock.hcl"
@@ -23,14 +23,14 @@ func (r Request) dataDir() string {
 // installDir is where init puts the working directory's providers.
 func (r Request) installDir() string { return filepath.Join(r.dataDir(), "providers") }
 
-func (r Request) cliConfig() stack.CLIConfig {
-	return stack.ReadCLIConfig(r.Env, r.WorkDir, r.Engine == "tofu")
+func (r Request) cliConfig() cliconfig.Config {
+	return cliconfig.ReadIn(r.Env, r.WorkDir, r.Engine == "tofu")
 }
 
 // cacheDir is the user's plugin cache, or else stackrun's own.
-func cacheDir(config stack.CLIConfig) (string, error) {
-	if config.PluginCacheDir != "" {
-		return config.PluginCacheDir, nil
+func cacheDir(config cliconfig.Config) (string, error) {
+	if config.PluginCacheDir() != "" {
+		return config.PluginCacheDir(), nil
 	}
 	dir, err := os.UserCacheDir()
 	return filepath.Join(dir, "stackrun", "providers"), err

@@ -38,7 +38,7 @@ func (r Request) Demands() string {
 		return ""
 	}
 	config := r.cliConfig()
-	return digest(string(lockFile), fmt.Sprintf("%q", wanted), config.Text, config.PluginCacheDir, digest(config.MirrorDirs...),
+	return digest(string(lockFile), fmt.Sprintf("%q", wanted), config.Text(), config.PluginCacheDir(), digest(config.MirrorDirs()...),
 		r.Env["HOME"], r.Env["XDG_DATA_HOME"], r.Env["XDG_DATA_DIRS"])
 }
 
@@ -95,7 +95,7 @@ func Pinned(r Request, platform string) *Outcome {
 			return nil
 		}
 		p := pkg{address, selected.version, platform}
-		places := append([]string{cache}, config.MirrorDirs...)
+		places := append([]string{cache}, config.MirrorDirs()...)
 		found := slices.IndexFunc(places, func(place string) bool {
 			_, err := selected.match(address, p.in(place))
 			return err == nil

@@ -32,7 +32,7 @@ func openStore(r Request) (s store, usable bool) {
 	config := r.cliConfig()
 	dir, err := cacheDir(config)
 	notes := filepath.Join(dir, notesFolder)
-	return store{dir, digest(config.Text)}, err == nil && os.MkdirAll(notes, 0o755) == nil && unix.Access(notes, unix.W_OK) == nil
+	return store{dir, digest(config.Text())}, err == nil && os.MkdirAll(notes, 0o755) == nil && unix.Access(notes, unix.W_OK) == nil
 }
 
 // file names one of stackrun's own files in the store.

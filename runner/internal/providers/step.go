@@ -9,7 +9,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/plugincache"
 	"github.com/stackrun/stackrun/runner/internal/providers/proxy"
-	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/cliconfig"
 	"github.com/stackrun/stackrun/stack/module"
 )
 
@@ -117,7 +117,7 @@ func leftToEngine(session engine.Session, mod *module.Module) error {
 	if kind, _ := mod.WrittenBackend(); kind == "remote" || kind == "cloud" {
 		return errors.New("its backend may run the engine remotely")
 	}
-	if stack.ReadCLIConfig(session.Env, session.Dir, session.Engine.Tofu).DevOverrides {
+	if cliconfig.ReadIn(session.Env, session.Dir, session.Engine.Tofu).DevOverrides() {
 		return errors.New("the CLI configuration has dev_overrides")
 	}
 	return nil

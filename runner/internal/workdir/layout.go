@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/source"
+	"github.com/stackrun/stackrun/stack/terragrunt"
 )
 
 const defaultDownloadDir = ".terragrunt-cache"
@@ -27,20 +29,20 @@ type layout struct {
 }
 
 func locate(unit string, config *stack.Config) (layout, error) {
-	source := config.Source
+	from := config.Source
 	l := layout{unit: unit, downloads: cmp.Or(config.DownloadDir, filepath.Join(unit, defaultDownloadDir)),
-		subdir: filepath.Join(".", source.Subdir), remote: source.Remote}
+		subdir: filepath.Join(".", from.Subdir), remote: from.Remote}
 	if !filepath.IsLocal(l.subdir) {
-		return l, fmt.Errorf("terraform.source: the folder %q after // lies outside the source", source.Subdir)
+		return l, fmt.Errorf("terraform.source: the folder %q after // lies outside the source", from.Subdir)
 	}
-	location, query := fileURL(cmp.Or(source.Dir, unit)), ""
+	location, query := fileURL(cmp.Or(from.Dir, unit)), ""
 	if l.remote != "" {
 		var err error
-		if location, query, err = stack.CanonicalSource(l.remote); err != nil {
+		if location, query, err = source.Canonical(l.remote); err != nil {
 			return l, err
 		}
 	}
-	l.revision = stack.SourceRevision(query)
+	l.revision = terragrunt.SourceRevision(query)
 	if u, err := url.Parse(location); err == nil && u.Scheme == "file" && u.Opaque == "" {
 		location = fileURL(u.Path)
 		file, err := stat(u.Path)

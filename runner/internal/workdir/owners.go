@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/terragrunt"
 )
 
 // This file decides whose a local state is. One that two units could each have
@@ -21,7 +21,7 @@ const copiedMark = ownPrefix + "-copied"
 func (p *preparation) unitFile() string { return filepath.Base(p.Unit.File) }
 
 // unitFiles are the names that make another folder a unit. A copy of this one has this one's.
-func (p *preparation) unitFiles() []string { return append(stack.UnitFileNames(), p.unitFile()) }
+func (p *preparation) unitFiles() []string { return append(terragrunt.UnitFileNames(), p.unitFile()) }
 
 func (p *preparation) isUnit(dir string) bool {
 	return slices.ContainsFunc(p.unitFiles(), func(name string) bool { return exists(filepath.Join(dir, name)) })
@@ -170,7 +170,7 @@ func (p *preparation) holderInFolder(root string) (holder, doubt string) {
 	if root == "" || root == p.root {
 		return "", ""
 	}
-	usual := stack.UnitFileNames()
+	usual := terragrunt.UnitFileNames()
 	// Of the usual names, only the strongest counts.
 	isOther := func(name string) bool {
 		return name != p.unitFile() && (!slices.Contains(usual, name) || !slices.Contains(usual, p.unitFile()))

@@ -11,13 +11,14 @@ import (
 	"slices"
 
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/terragrunt"
 )
 
 // Terragrunt's notes in a copy. Before it copies, it deletes the files that a manifest lists.
 const (
 	sourceManifest = ".terragrunt-source-manifest" // what came from a local source
 	unitManifest   = ".terragrunt-module-manifest" // what came from the unit
-	revisionFile   = stack.SourceRevisionFile      // while it matches, the source is not copied again
+	revisionFile   = terragrunt.SourceRevisionFile // while it matches, the source is not copied again
 )
 
 var codeFile = regexp.MustCompile(`\.(tf|tofu|tfvars)(\.json)?$`)

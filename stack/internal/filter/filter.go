@@ -15,6 +15,7 @@ import (
 	"github.com/stackrun/stackrun/stack/internal/glob"
 	"github.com/stackrun/stackrun/stack/internal/lang"
 	"github.com/stackrun/stackrun/stack/internal/syntax"
+	"github.com/stackrun/stackrun/stack/terragrunt"
 )
 
 // A Filter says which units the files let through. The zero Filter lets all.
@@ -28,7 +29,7 @@ func Read(dir string) (Filter, error) {
 		f.unwanted = append(f.unwanted, pattern)
 		return err
 	})
-	if err != nil || lang.SwitchedOn("TG_NO_FILTERS_FILE") {
+	if err != nil || terragrunt.SwitchedOn("TG_NO_FILTERS_FILE") {
 		return f, err
 	}
 	err = eachLine(filepath.Join(dir, ".terragrunt-filters"), func(line string) error {

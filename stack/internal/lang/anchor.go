@@ -9,8 +9,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/stackrun/stackrun/stack/internal/source"
 	"github.com/stackrun/stackrun/stack/internal/syntax"
+	"github.com/stackrun/stackrun/stack/source"
 )
 
 // anchoredFiles returns, by name, the component's files that have update_source_with_cas.

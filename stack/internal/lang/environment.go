@@ -4,12 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/stackrun/stackrun/stack/terragrunt"
 )
 
 // environment is what Terragrunt's variables ask for.
@@ -24,58 +25,38 @@ type environment struct {
 	noRetry     bool
 }
 
-// UsualUnitFiles are the names of a unit's file, the strongest first. TG_CONFIG can add another.
-func UsualUnitFiles() []string {
-	return []string{"stackrun.unit.hcl", "terragrunt.hcl", "terragrunt.hcl.json"}
+func switchedOff(name string) bool {
+	return terragrunt.Variable(name) != "" && !terragrunt.SwitchedOn(name)
 }
-
-// Variable returns the first of the named variables that has a value.
-func Variable(names ...string) string {
-	for _, name := range names {
-		if value := os.Getenv(name); value != "" {
-			return value
-		}
-	}
-	return ""
-}
-
-// SwitchedOn reports whether one of the named variables is set to anything but false.
-func SwitchedOn(names ...string) bool {
-	value := Variable(names...)
-	on, err := strconv.ParseBool(value)
-	return on || err != nil && value != ""
-}
-
-func switchedOff(name string) bool { return Variable(name) != "" && !SwitchedOn(name) }
 
 func readEnvironment(dir string, features map[string]string) (environment, error) {
-	if err := refuseVariables(); err != nil {
+	if err := terragrunt.RefuseVariables(); err != nil {
 		return environment{}, err
 	}
 	e := environment{
-		unitFiles: UsualUnitFiles(),
-		engine:    Variable("TG_TF_PATH", "TERRAGRUNT_TFPATH"),
-		source:    Variable("TG_SOURCE", "TERRAGRUNT_SOURCE"),
-		noRetry:   SwitchedOn("TG_NO_AUTO_RETRY", "TERRAGRUNT_NO_AUTO_RETRY") || switchedOff("TERRAGRUNT_AUTO_RETRY"),
+		unitFiles: terragrunt.UnitFileNames(),
+		engine:    terragrunt.Variable("TG_TF_PATH", "TERRAGRUNT_TFPATH"),
+		source:    terragrunt.Variable("TG_SOURCE", "TERRAGRUNT_SOURCE"),
+		noRetry:   terragrunt.SwitchedOn("TG_NO_AUTO_RETRY", "TERRAGRUNT_NO_AUTO_RETRY") || switchedOff("TERRAGRUNT_AUTO_RETRY"),
 		role: Role{
-			ARN:              Variable("TG_IAM_ASSUME_ROLE", "TERRAGRUNT_IAM_ROLE"),
-			SessionName:      Variable("TG_IAM_ASSUME_ROLE_SESSION_NAME", "TERRAGRUNT_IAM_ASSUME_ROLE_SESSION_NAME"),
-			WebIdentityToken: Variable("TG_IAM_ASSUME_ROLE_WEB_IDENTITY_TOKEN", "TERRAGRUNT_IAM_ASSUME_ROLE_WEB_IDENTITY_TOKEN", "TERRAGRUNT_IAM_WEB_IDENTITY_TOKEN"),
+			ARN:              terragrunt.Variable("TG_IAM_ASSUME_ROLE", "TERRAGRUNT_IAM_ROLE"),
+			SessionName:      terragrunt.Variable("TG_IAM_ASSUME_ROLE_SESSION_NAME", "TERRAGRUNT_IAM_ASSUME_ROLE_SESSION_NAME"),
+			WebIdentityToken: terragrunt.Variable("TG_IAM_ASSUME_ROLE_WEB_IDENTITY_TOKEN", "TERRAGRUNT_IAM_ASSUME_ROLE_WEB_IDENTITY_TOKEN", "TERRAGRUNT_IAM_WEB_IDENTITY_TOKEN"),
 		},
 	}
 	if strings.Contains(e.engine, "/") {
 		e.engine = absolute(dir, e.engine)
 	}
-	if downloadDir := Variable("TG_DOWNLOAD_DIR", "TERRAGRUNT_DOWNLOAD"); downloadDir != "" {
+	if downloadDir := terragrunt.Variable("TG_DOWNLOAD_DIR", "TERRAGRUNT_DOWNLOAD"); downloadDir != "" {
 		e.downloadDir = absolute(dir, downloadDir)
 	}
-	if config := Variable("TG_CONFIG", "TERRAGRUNT_CONFIG"); config != "" {
+	if config := terragrunt.Variable("TG_CONFIG", "TERRAGRUNT_CONFIG"); config != "" {
 		if filepath.Dir(absolute(dir, config)) != dir {
 			return e, fmt.Errorf("TG_CONFIG=%s is not supported: it may only be a file name. Name the folder with -C", config)
 		}
 		e.unitFiles = slices.Insert(e.unitFiles, 0, filepath.Base(config))
 	}
-	duration := cmp.Or(Variable("TG_IAM_ASSUME_ROLE_DURATION", "TERRAGRUNT_IAM_ASSUME_ROLE_DURATION"), "0")
+	duration := cmp.Or(terragrunt.Variable("TG_IAM_ASSUME_ROLE_DURATION", "TERRAGRUNT_IAM_ASSUME_ROLE_DURATION"), "0")
 	seconds, err := strconv.ParseUint(duration, 10, 31)
 	if err != nil {
 		return e, fmt.Errorf("TG_IAM_ASSUME_ROLE_DURATION must be a number of seconds, not %q", duration)
@@ -94,7 +75,7 @@ func readEnvironment(dir string, features map[string]string) (environment, error
 // pairs reads a variable of the form a=1,b=2.
 func pairs(names ...string) (map[string]string, error) {
 	found := map[string]string{}
-	for pair := range strings.FieldsFuncSeq(Variable(names...), func(r rune) bool { return r == ',' }) {
+	for pair := range strings.FieldsFuncSeq(terragrunt.Variable(names...), func(r rune) bool { return r == ',' }) {
 		key, value, ok := strings.Cut(pair, "=")
 		if !ok {
 			return nil, fmt.Errorf("%s must hold NAME=VALUE pairs with commas between them, not %q", names[0], pair)

@@ -11,7 +11,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/stackrun/stackrun/stack/internal/amazon"
+	"github.com/stackrun/stackrun/stack/amazon"
 	"github.com/stackrun/stackrun/stack/internal/funcs"
 	"github.com/stackrun/stackrun/stack/internal/syntax"
 )

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/stackrun/stackrun/stack/internal/source"
+	"github.com/stackrun/stackrun/stack/source"
 )
 
 // source returns where the unit's module comes from.

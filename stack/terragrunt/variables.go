@@ -1,4 +1,4 @@
-package lang
+package terragrunt
 
 import (
 	"errors"
@@ -6,6 +6,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -123,7 +124,8 @@ func (v setVariable) refusal() string {
 	return ""
 }
 
-func refuseVariables() error {
+// RefuseVariables returns an error for each variable that is set and would change what runs.
+func RefuseVariables() error {
 	var errs []error
 	for _, v := range setVariables() {
 		if advice := v.refusal(); advice != "" {
@@ -159,4 +161,21 @@ func VariableWarnings() []string {
 		}
 	}
 	return warnings
+}
+
+// Variable returns the first of the named variables that has a value.
+func Variable(names ...string) string {
+	for _, name := range names {
+		if value := os.Getenv(name); value != "" {
+			return value
+		}
+	}
+	return ""
+}
+
+// SwitchedOn reports whether one of the named variables is set to anything but false.
+func SwitchedOn(names ...string) bool {
+	value := Variable(names...)
+	on, err := strconv.ParseBool(value)
+	return on || err != nil && value != ""
 }

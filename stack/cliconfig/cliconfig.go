@@ -29,6 +29,11 @@ type Config struct {
 
 type file struct{ path, text string }
 
+// ReadIn is [Read] for an environment that is given as a map.
+func ReadIn(env map[string]string, dir string, tofu bool) Config {
+	return Read(func(name string) string { return env[name] }, dir, tofu)
+}
+
 // Read finds the configuration of an engine that runs in dir.
 func Read(getenv func(string) string, dir string, tofu bool) Config {
 	c := Config{getenv: getenv, dir: dir}

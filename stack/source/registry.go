@@ -17,7 +17,7 @@ import (
 
 	"github.com/hashicorp/go-version"
 
-	"github.com/stackrun/stackrun/stack/internal/cliconfig"
+	"github.com/stackrun/stackrun/stack/cliconfig"
 )
 
 // getModule downloads tfr://HOST/NAMESPACE/NAME/SYSTEM[?version=V] through the module registry protocol.
