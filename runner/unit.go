@@ -113,9 +113,7 @@ func (r *Run) visit(ctx context.Context, u *unit, e *evaluation, use site.Use, w
 // flagsFor returns the command line's flags, less those that name another unit's state.
 func (r *Run) flagsFor(ctx context.Context, u *unit) args.Flags {
 	withheld := u.Withheld(ctx)
-	return slices.DeleteFunc(slices.Clone(r.mode.flags), func(flag args.Flag) bool {
-		return flag.Name == "backend-config" && slices.Contains(withheld, flag.Value)
-	})
+	return slices.DeleteFunc(slices.Clone(r.mode.flags), func(flag args.Flag) bool { return slices.Contains(withheld, flag) })
 }
 
 func (r *Run) visitLocked(ctx context.Context, u *unit, e *evaluation, use site.Use, work func(*site.Site) error) error {

@@ -4,11 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"slices"
-	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 
+	"github.com/stackrun/stackrun/stack/backend"
 	"github.com/stackrun/stackrun/stack/module"
 )
 
@@ -19,13 +18,13 @@ func (in *staticConfig) argumentFileFaults() Problems {
 	for _, rule := range p.rules {
 		if rule.PassesArguments() && rule.Pattern.Matches(u.Dir) {
 			const advice = "Its path starts at the folder of stackrun.hcl."
-			problems = append(problems, in.fileFaults("backend_config", filesAmong(rule.BackendConfig), p.loader.Position(rule.BackendConfigAt), advice)...)
+			problems = append(problems, in.fileFaults("backend_config", backend.FilesAmong(rule.BackendConfig), p.loader.Position(rule.BackendConfigAt), advice)...)
 			problems = append(problems, in.fileFaults("var_files", rule.VarFiles, p.loader.Position(rule.VarFilesAt), advice)...)
 		}
 	}
 	if u.Plain { // any other unit may get the file from its source, a generate block or a hook
 		const advice = "As for the engine, its path starts at each unit's folder. For one file that all units share, give an absolute path, as in \"$PWD/FILE\"."
-		problems = append(problems, in.fileFaults("-backend-config", filesAmong(p.options.BackendConfig), Position{}, advice)...)
+		problems = append(problems, in.fileFaults("-backend-config", backend.FilesAmong(p.options.BackendConfig), Position{}, advice)...)
 		problems = append(problems, in.fileFaults("-var-file", p.options.VarFiles, Position{}, advice)...)
 	}
 	return problems
@@ -35,14 +34,15 @@ func (in *staticConfig) fileFaults(setting string, files []string, at Position, 
 	u, p := in.unit, in.unit.project
 	var problems Problems
 	for _, file := range files {
-		_, err := module.FileValues(in.locate(file))
+		path := in.setup().Find(file)
+		_, err := module.FileValues(path)
 		if diags, isBroken := errors.AsType[hcl.Diagnostics](err); isBroken {
 			problems = append(problems, withoutSnippets(p.problems(u.Path, diags[:1]))...)
 		}
 		if !errors.Is(err, fs.ErrNotExist) { // the engine may well read what stackrun does not, such as a pipe
 			continue
 		}
-		problem := p.problem(u.Path, at, fmt.Sprintf("The file %s of %s does not exist", p.show(in.locate(file)), setting), advice)
+		problem := p.problem(u.Path, at, fmt.Sprintf("The file %s of %s does not exist", p.show(path), setting), advice)
 		problem.Transient, problem.Warning = true, in.hasHooks()
 		problems = append(problems, withoutSnippets(Problems{problem})...)
 	}
@@ -55,9 +55,4 @@ func withoutSnippets(problems Problems) Problems {
 		problem.Snippet = ""
 	}
 	return problems
-}
-
-// filesAmong drops the key=value pairs from values of -backend-config.
-func filesAmong(backendArguments []string) []string {
-	return slices.DeleteFunc(slices.Clone(backendArguments), func(argument string) bool { return argument == "" || strings.Contains(argument, "=") })
 }

@@ -53,7 +53,7 @@ func (in *staticConfig) check() Problems {
 
 func (in *staticConfig) checkVariables() Problems {
 	u, p := in.unit, in.unit.project
-	given, sure := in.given()
+	given, sure := in.setup().Given()
 	inputs, err := in.module.Inputs(given)
 	if err != nil {
 		return p.problems(u.Path, err)

@@ -1,7 +1,6 @@
 package stack
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"os"
@@ -13,6 +12,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/stackrun/stackrun/stack/backend"
 	"github.com/stackrun/stackrun/stack/internal/glob"
 	"github.com/stackrun/stackrun/stack/internal/lang"
 )
@@ -36,16 +36,23 @@ func (u *Unit) withRealState(ctx context.Context, config *Config) (*Config, erro
 	}
 	local, _ := u.realLocalState(ctx, config)
 	if config.Backend != nil {
-		backend := *config.Backend
-		backend.Config = map[string]cty.Value{}
+		remoteState := *config.Backend
+		remoteState.Config = map[string]cty.Value{}
 		for name, value := range config.Backend.Config {
 			if text := textOf(value); text != "" {
 				value = cty.StringVal(h.real(text))
 			}
-			backend.Config[name] = value
+			remoteState.Config[name] = value
 		}
-		maps.Copy(backend.Config, local)
-		moved.Backend = &backend
+		maps.Copy(remoteState.Config, local)
+		moved.Backend = &remoteState
+	}
+	if local != nil && u.staticConfig(ctx).setup().HasBackendFlags() { // which would beat the override file
+		last := ExtraArguments{Commands: []string{"init"}}
+		for _, name := range slices.Sorted(maps.Keys(local)) {
+			last.Arguments = append(last.Arguments, "-backend-config="+name+"="+local[name].AsString())
+		}
+		moved.ExtraArguments = append(slices.Clone(config.ExtraArguments), last)
 	}
 	if local == nil || !u.inCopy() {
 		return &moved, nil
@@ -76,8 +83,8 @@ func textOf(value cty.Value) string {
 // realLocalState returns the settings of a local backend that lead to a past unit's states, or nil if it
 // needs none. lost says that the states lay in a folder that has gone with the unit.
 func (u *Unit) realLocalState(ctx context.Context, config *Config) (settings map[string]cty.Value, lost bool) {
-	kind, written, sure := u.backendOf(ctx, config)
-	if kind != "local" || slices.ContainsFunc(slices.Collect(maps.Values(written)), func(v cty.Value) bool { return !v.IsKnown() }) {
+	record, isLocal, sure := u.localBackend(ctx, config)
+	if !isLocal {
 		return nil, false
 	}
 	h := &u.project.history
@@ -86,9 +93,9 @@ func (u *Unit) realLocalState(ctx context.Context, config *Config) (settings map
 	if cached, err := lang.WorkingDir(homes[0], h.real(config.DownloadDir), source); err == nil && !u.Plain {
 		homes = []string{cached, homes[0]}
 	}
-	name := h.real(cmp.Or(textOf(written["path"]), "terraform.tfstate"))
+	name := h.real(record.LocalFile(backend.DefaultWorkspace))
 	file, hasFile := latestIn(homes, name)
-	workspaces, hasWorkspaces := latestIn(homes, h.real(cmp.Or(textOf(written["workspace_dir"]), "terraform.tfstate.d")))
+	workspaces, hasWorkspaces := latestIn(homes, h.real(record.WorkspaceDir()))
 	if _, inUnit := glob.Within(h.real(u.Dir), file); !hasFile && !hasWorkspaces && (inUnit || !sure || filepath.IsLocal(name)) {
 		committed := exists(filepath.Join(u.Dir, name))
 		return nil, sure && !committed
@@ -96,23 +103,19 @@ func (u *Unit) realLocalState(ctx context.Context, config *Config) (settings map
 	return map[string]cty.Value{"path": cty.StringVal(file), "workspace_dir": cty.StringVal(workspaces)}, false
 }
 
-// backendOf tells the unit's backend. It is not sure of a module that it cannot read, and takes that for local.
-func (u *Unit) backendOf(ctx context.Context, config *Config) (kind string, settings map[string]cty.Value, sure bool) {
-	if config.Backend != nil {
-		return config.Backend.Type, config.Backend.Config, true
-	}
-	generatesOne := slices.ContainsFunc(config.Generate, func(g Generate) bool { return backendText.MatchString(g.Contents) })
-	in := u.staticConfig(ctx)
-	if in.module != nil {
-		given, _ := in.given()
-		if declared := in.module.Backend(&given); declared != nil {
-			return declared.Kind, declared.Settings, true
+// localBackend returns the unit's backend if that is local. It is not sure of a module that it cannot read, and takes that for local.
+func (u *Unit) localBackend(ctx context.Context, config *Config) (record backend.Record, isLocal, sure bool) {
+	setup := u.staticConfig(ctx).setup()
+	setup.Config = config
+	answer := setup.Resolve()
+	if sure = answer.Kind != "" || answer.Config.Kind != ""; !sure {
+		generatesOne := slices.ContainsFunc(config.Generate, func(g Generate) bool { return backendText.MatchString(g.Contents) })
+		if generatesOne || slices.Contains(config.Unknown, "remote_state") {
+			return record, false, false
 		}
 	}
-	if generatesOne || in.isUnknown("remote_state") {
-		return "", nil, false
-	}
-	return "local", nil, in.module != nil && in.whole
+	record, isLocal = answer.Config.LocalRecord()
+	return record, isLocal, sure
 }
 
 // latestIn returns the path of name from the folder in which it was last written, or else from the first.

@@ -120,7 +120,7 @@ func (u *Unit) owner(ctx context.Context) *Unit {
 	if usual == nil || usual == u {
 		return u
 	}
-	if state := u.staticFacts(ctx).state; state.Name != "" && state == usual.staticFacts(ctx).state {
+	if state := u.staticFacts(ctx).state.State(); state.Name != "" && state == usual.staticFacts(ctx).state.State() {
 		return usual
 	}
 	return u

@@ -1,5 +1,7 @@
 package stack
 
+import "github.com/stackrun/stackrun/stack/args"
+
 // Options are the settings of a run that can change what a project holds.
 type Options struct {
 	// Features overrides the defaults of feature blocks.
@@ -16,8 +18,8 @@ type Options struct {
 
 // AddArguments takes -backend-config, -var-file and -var, in their order, from words for the engine.
 func (o *Options) AddArguments(words []string) {
-	for name, value := range flagsIn(words) {
-		switch name {
+	for _, flag := range args.In(words) {
+		switch value := flag.Value; flag.Name {
 		case "backend-config":
 			o.BackendConfig = append(o.BackendConfig, value)
 		case "var-file":
@@ -32,9 +34,9 @@ func (o *Options) AddArguments(words []string) {
 	}
 }
 
-// variableArguments returns VarFiles and Vars as words for the engine, the strongest last.
-func (o *Options) variableArguments() []string {
-	var words []string
+// flags returns BackendConfig, VarFiles and Vars as flags for the engine, the strongest last.
+func (o *Options) flags() args.Flags {
+	flags := args.Each("backend-config", o.BackendConfig)
 	files := 0
 	for i, value := range o.Vars {
 		before, typed := o.filesBefore[i]
@@ -42,17 +44,9 @@ func (o *Options) variableArguments() []string {
 			before = len(o.VarFiles)
 		}
 		before = max(before, files)
-		words = append(words, varFileFlags(o.VarFiles[files:before])...)
-		words = append(words, "-var="+value)
+		flags = append(flags, args.Each("var-file", o.VarFiles[files:before])...)
+		flags = append(flags, args.Set("var", value))
 		files = before
 	}
-	return append(words, varFileFlags(o.VarFiles[files:])...)
-}
-
-func varFileFlags(values []string) []string {
-	words := make([]string, len(values))
-	for i, value := range values {
-		words[i] = "-var-file=" + value
-	}
-	return words
+	return append(flags, args.Each("var-file", o.VarFiles[files:])...)
 }

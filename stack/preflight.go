@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stackrun/stackrun/stack/internal/location"
+	"github.com/stackrun/stackrun/stack/backend"
 	"github.com/stackrun/stackrun/stack/internal/nearest"
 	"github.com/stackrun/stackrun/stack/internal/settings"
 )
@@ -76,17 +76,18 @@ func declared(outputs []string) string {
 // sharedStates compares the selected units with each other and with those that they wait for.
 func (s *Selection) sharedStates(ctx context.Context) Problems {
 	var problems Problems
-	owners := map[location.State]*Unit{}
+	owners := map[backend.State]*Unit{}
 	for i, facts := range inParallel(s.loaded, func(u *Unit) *staticFacts { return s.staticFacts(ctx, u) }) {
-		if facts.state.Name == "" || !facts.stateSure || facts.excludable {
+		state := facts.state.State()
+		if state.Name == "" || facts.state.Doubt != "" || facts.excludable {
 			continue
 		}
-		u, first := s.loaded[i], owners[facts.state]
+		u, first := s.loaded[i], owners[state]
 		if first == nil {
-			owners[facts.state] = u
+			owners[state] = u
 		} else if first.Dir != u.Dir && (s.selected[u] || s.selected[first]) {
 			problems = append(problems, s.Project.problem(u.Path, facts.stateAt, fmt.Sprintf("%s and %s have the same state", first.Path, u.Path),
-				fmt.Sprintf("Both keep it at %s, so each would destroy what the other creates. Give each unit a key or a path of its own.", facts.state.Name)))
+				fmt.Sprintf("Both keep it at %s, so each would destroy what the other creates. Give each unit a key or a path of its own.", state.Name)))
 		}
 	}
 	return problems

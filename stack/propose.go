@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stackrun/stackrun/stack/backend"
 	"github.com/stackrun/stackrun/stack/internal/glob"
 	"github.com/stackrun/stackrun/stack/module"
 )
@@ -149,7 +150,7 @@ func (a *argumentFinder) read(path string) []argumentFile {
 
 // workspacesIn lists the selected workspace of a root module, and then those with a local state.
 func workspacesIn(dir string) []string {
-	names := []string{selectedWorkspace(module.Given{Dir: dir})}
+	names := []string{backend.SelectedWorkspace(filepath.Join(dir, ".terraform"))}
 	entries, _ := os.ReadDir(filepath.Join(dir, "terraform.tfstate.d")) // most roots have none
 	for _, entry := range entries {
 		if entry.IsDir() && entry.Name() != names[0] {

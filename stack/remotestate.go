@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/stackrun/stackrun/stack/backend"
 	"github.com/stackrun/stackrun/stack/internal/lang"
-	"github.com/stackrun/stackrun/stack/internal/location"
 	"github.com/stackrun/stackrun/stack/module"
 )
 
@@ -32,7 +32,7 @@ func (u *Unit) mayReadRemoteState(declared *lang.Outline) bool {
 type stateRead struct {
 	module.RemoteState
 	reader   *Unit
-	location location.Location
+	location backend.Location
 }
 
 // addRemoteStateEdges matches the unit's terraform_remote_state data sources to the
@@ -42,19 +42,19 @@ func (u *Unit) addRemoteStateEdges(ctx context.Context) Problems {
 	if in.module == nil {
 		return nil
 	}
-	given, _ := in.given()
-	in.forgetUnsettledVariables(&given)
+	given := in.given()
+	given.Overridden = append(given.Overridden, in.setup().UnsettledVariables(in.UnknownFiles)...)
 	var unmatched []stateRead
 	for _, source := range in.module.RemoteStates(&given) {
 		if source.Backend == "" {
 			unmatched = append(unmatched, u.inAnyBackend(ctx, source, given)...)
 		}
-		read := stateRead{source, u, locationOf(source, given)}
+		read := stateRead{source, u, backend.ReadBy(source, given)}
 		if read.location.Kind == "" {
 			continue
 		}
 		owners, match := u.project.ownersOf(ctx, read)
-		if match < location.Likely {
+		if match < backend.Likely {
 			unmatched = append(unmatched, read)
 		}
 		for _, owner := range owners {
@@ -75,18 +75,18 @@ func (u *Unit) addRemoteStateEdges(ctx context.Context) Problems {
 func (u *Unit) inAnyBackend(ctx context.Context, source module.RemoteState, given module.Given) (reads []stateRead) {
 	index := u.project.stateIndex(ctx)
 	for _, source.Backend = range slices.Sorted(maps.Keys(index.byKind)) {
-		if at := locationOf(source, given); at.Key != "" && len(index.byKey[at.Key]) > 0 {
+		if at := backend.ReadBy(source, given); at.Key != "" && len(index.byKey[at.Key]) > 0 {
 			reads = append(reads, stateRead{source, u, at})
 		}
 	}
 	return reads
 }
 
-func (r stateRead) edgeTo(owner *Unit, match location.Match) *Dependency {
+func (r stateRead) edgeTo(owner *Unit, match backend.Match) *Dependency {
 	loader := owner.project.loader
 	d := &Dependency{Name: r.Address, Instance: r.Instance, Kind: RemoteState, Unit: owner, At: loader.Position(r.Range), ReadsAll: r.ReadsAll}
 	// Terragrunt knows no such edge, so it must not break a tree that Terragrunt runs.
-	d.guessed = r.Conditional || !r.reader.Plain || match < location.Same
+	d.guessed = r.Conditional || !r.reader.Plain || match < backend.Same
 	for _, output := range r.Reads {
 		d.Reads = append(d.Reads, OutputRef{Name: output.Name, At: loader.Position(output.Range), Optional: output.Optional})
 	}
@@ -96,7 +96,7 @@ func (r stateRead) edgeTo(owner *Unit, match location.Match) *Dependency {
 // A stateIndex finds units by where they keep their state.
 type stateIndex struct {
 	byKey     map[string][]*Unit // "" holds those whose key is not known
-	byPattern map[location.Pattern][]*Unit
+	byPattern map[backend.Pattern][]*Unit
 	byKind    map[string][]*Unit
 	// mayHave spares the many readers of one outside state a pass over all units each.
 	mayHave memo[[2]string, []*Unit]
@@ -104,9 +104,9 @@ type stateIndex struct {
 
 func (p *Project) stateIndex(ctx context.Context) *stateIndex {
 	return p.states.get(func() *stateIndex {
-		index := &stateIndex{byKey: map[string][]*Unit{}, byPattern: map[location.Pattern][]*Unit{}, byKind: map[string][]*Unit{}}
+		index := &stateIndex{byKey: map[string][]*Unit{}, byPattern: map[backend.Pattern][]*Unit{}, byKind: map[string][]*Unit{}}
 		units := p.allUnits(ctx)
-		for i, at := range inParallel(units, func(u *Unit) location.Location { return u.staticFacts(ctx).location }) {
+		for i, at := range inParallel(units, func(u *Unit) backend.Location { return u.staticFacts(ctx).state.Location }) {
 			index.byKey[at.Key] = append(index.byKey[at.Key], units[i])
 			index.byPattern[at.Pattern] = append(index.byPattern[at.Pattern], units[i])
 			index.byKind[at.Kind] = append(index.byKind[at.Kind], units[i])
@@ -116,10 +116,10 @@ func (p *Project) stateIndex(ctx context.Context) *stateIndex {
 }
 
 // withKey returns the units whose key, in some workspace, may be that of a location.
-func (x *stateIndex) withKey(ctx context.Context, at location.Location) []*Unit {
+func (x *stateIndex) withKey(ctx context.Context, at backend.Location) []*Unit {
 	return x.mayHave.get([2]string{at.Kind, at.Key}, func() []*Unit {
 		return slices.DeleteFunc(slices.Clone(x.byKind[at.Kind]), func(u *Unit) bool {
-			own := &u.staticFacts(ctx).location
+			own := &u.staticFacts(ctx).state.Location
 			_, fits := own.Pattern.Workspace(at.Key)
 			return !fits && at.Key != "" && own.Key != "" && own.Key != at.Key
 		})
@@ -127,37 +127,37 @@ func (x *stateIndex) withKey(ctx context.Context, at location.Location) []*Unit 
 }
 
 // ownersOf returns the units that certainly keep a state, or else the only one that spells out its key.
-func (p *Project) ownersOf(ctx context.Context, read stateRead) ([]*Unit, location.Match) {
+func (p *Project) ownersOf(ctx context.Context, read stateRead) ([]*Unit, backend.Match) {
 	at := read.location
 	// The usual local state lies in its unit's folder, which spares a look at all units.
 	if at.Kind == "local" && at.Key != "" {
 		u, _ := read.reader.unitBehind(ctx, filepath.Dir(at.Key)) // a folder that cannot be read is no owner
-		if u != nil && u.staticFacts(ctx).localState && p.resolved(u.staticFacts(ctx).location.Key) == p.resolved(at.Key) {
-			return []*Unit{u}, location.Same
+		if u != nil && u.staticFacts(ctx).state.IsLocal() && p.resolved(u.staticFacts(ctx).state.Key) == p.resolved(at.Key) {
+			return []*Unit{u}, backend.Same
 		}
 		if u == nil && filepath.Base(at.Key) == localStateFile {
 			p.stateIsRead.Store(filepath.Dir(at.Key), true)
 		}
 	}
 	var namesakes []*Unit
-	best := location.Same
+	best := backend.Same
 	if at.Key != "" {
 		namesakes = p.stateIndex(ctx).byKey[at.Key]
 	} else if at.Pattern != "" { // only the workspace is not known
-		namesakes, best = p.stateIndex(ctx).byPattern[at.Pattern], location.Likely
+		namesakes, best = p.stateIndex(ctx).byPattern[at.Pattern], backend.Likely
 	}
-	byMatch := map[location.Match][]*Unit{}
+	byMatch := map[backend.Match][]*Unit{}
 	for _, u := range namesakes {
-		match := min(best, location.CompareStores(at, u.staticFacts(ctx).location))
+		match := min(best, backend.CompareStores(at, u.staticFacts(ctx).state.Location))
 		byMatch[match] = append(byMatch[match], u)
 	}
-	if same := byMatch[location.Same]; len(same) > 0 {
-		return same, location.Same
+	if same := byMatch[backend.Same]; len(same) > 0 {
+		return same, backend.Same
 	}
-	if likely := byMatch[location.Likely]; len(likely) == 1 && likely[0] != read.reader && read.isServedBy(ctx, likely[0]) {
-		return likely, location.Likely
+	if likely := byMatch[backend.Likely]; len(likely) == 1 && likely[0] != read.reader && read.isServedBy(ctx, likely[0]) {
+		return likely, backend.Likely
 	}
-	return nil, location.Different
+	return nil, backend.Different
 }
 
 // isServedBy reports whether a unit may have all the outputs that the reader cannot do without.

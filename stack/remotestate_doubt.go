@@ -9,26 +9,26 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/stackrun/stackrun/stack/internal/location"
+	"github.com/stackrun/stackrun/stack/backend"
 	"github.com/stackrun/stackrun/stack/internal/settings"
 )
 
 // mayBeKeptBy also returns the workspace in which it would be, if the unit has yet to choose that.
 func (r stateRead) mayBeKeptBy(ctx context.Context, u *Unit) (workspace string, ok bool) {
 	s := u.staticFacts(ctx)
-	if u == r.reader || location.CompareStores(r.location, s.location) == location.Different {
+	if u == r.reader || backend.CompareStores(r.location, s.state.Location) == backend.Different {
 		return "", false
 	}
-	if name, fits := s.location.Pattern.Workspace(r.location.Key); fits && s.workspace == "" && name != "default" {
+	if name, fits := s.state.Pattern.Workspace(r.location.Key); fits && s.state.Config.Workspace == "" && name != "default" {
 		return name, r.isServedBy(ctx, u)
 	}
 	switch {
-	case location.Compare(r.location, s.location) == location.Different:
+	case backend.Compare(r.location, s.state.Location) == backend.Different:
 		return "", false
-	case r.location.Key != "" && s.location.Key != "":
+	case r.location.Key != "" && s.state.Key != "":
 		return "", true
-	case r.location.Pattern != "" && s.location.Pattern != "" && r.location.Key == "":
-		return "", r.location.Pattern == s.location.Pattern
+	case r.location.Pattern != "" && s.state.Pattern != "" && r.location.Key == "":
+		return "", r.location.Pattern == s.state.Pattern
 	}
 	// A tree with unit files has dependency blocks for its own states, so there it takes a likeness to raise doubt.
 	return "", r.isServedBy(ctx, u) && (r.resembles(u) || r.reader.Plain && (!s.hasModule || len(s.outputs) > 0))
@@ -70,9 +70,9 @@ func (r stateRead) possibleReads(ctx context.Context) (reads []*Dependency) {
 	for _, other := range r.reader.project.stateIndex(ctx).withKey(ctx, r.location) {
 		_, suspect := r.mayBeKeptBy(ctx, other)
 		named := slices.ContainsFunc(r.reader.Dependencies, func(d *Dependency) bool { return d.Unit == other && d.Kind == Order })
-		fits := named && location.Compare(r.location, other.staticFacts(ctx).location) != location.Different && r.isServedBy(ctx, other)
+		fits := named && backend.Compare(r.location, other.staticFacts(ctx).state.Location) != backend.Different && r.isServedBy(ctx, other)
 		if fits || suspect && r.reader.waitsForOneOf([]*Unit{other}) {
-			d := r.edgeTo(other, location.Possible)
+			d := r.edgeTo(other, backend.Possible)
 			d.Instance = ""
 			reads = append(reads, d)
 		}

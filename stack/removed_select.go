@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/stackrun/stackrun/stack/backend"
 	"github.com/stackrun/stackrun/stack/internal/git"
 	"github.com/stackrun/stackrun/stack/internal/glob"
-	"github.com/stackrun/stackrun/stack/internal/location"
 )
 
 // A removal is the choice of deleted units from the commit that had them.
@@ -179,12 +179,12 @@ func (r *removal) claims(ctx context.Context, u *Unit, chosen []*Unit) (problems
 			}
 		}
 		for _, read := range reads {
-			if location.Compare(read.Location, place) >= location.Likely {
+			if backend.Compare(read.Location, place) >= backend.Likely {
 				stillRead(read.at)
 			}
 		}
 		switch {
-		case location.Compare(place, u.staticFacts(ctx).location) == location.Same:
+		case backend.Compare(place, u.staticFacts(ctx).state.Location) == backend.Same:
 			problems = append(problems, &Problem{Unit: old.Path, Summary: fmt.Sprintf("Its state, %s, belongs to %s, which remains", place.State().Name, u.Path), Detail: p.blockAdvice(dir, u.Dir)})
 		case renamedFrom == dir && !slices.Contains(r.named, old):
 			problems = append(problems, &Problem{Unit: old.Path, Summary: "git shows the unit as renamed to " + u.Path, Detail: p.blockAdvice(dir, u.Dir) +
@@ -194,15 +194,15 @@ func (r *removal) claims(ctx context.Context, u *Unit, chosen []*Unit) (problems
 	return problems
 }
 
-func (u *Unit) realLocation(ctx context.Context) location.Location {
-	place := u.staticFacts(ctx).location
+func (u *Unit) realLocation(ctx context.Context) backend.Location {
+	place := u.staticFacts(ctx).state.Location
 	place.Key = u.project.history.real(place.Key)
 	return place
 }
 
 // A placeRead is a terraform_remote_state data source.
 type placeRead struct {
-	location.Location
+	backend.Location
 	at Position
 }
 
@@ -211,9 +211,9 @@ func (u *Unit) statesRead(ctx context.Context) (reads []placeRead) {
 	if in.module == nil {
 		return nil
 	}
-	given, _ := in.given()
+	given := in.given()
 	for _, read := range in.module.RemoteStates(&given) {
-		reads = append(reads, placeRead{locationOf(read, given), u.project.loader.Position(read.Range)})
+		reads = append(reads, placeRead{backend.ReadBy(read, given), u.project.loader.Position(read.Range)})
 	}
 	return reads
 }
@@ -231,11 +231,11 @@ func (s *Selection) Heirs(ctx context.Context, q Query) ([]*Unit, error) {
 	}
 	p.loading.Lock()
 	defer p.loading.Unlock()
-	unsure := func(u *Unit) bool { return u.staticFacts(ctx).location.Kind == "" || !u.staticFacts(ctx).stateSure }
+	unsure := func(u *Unit) bool { return u.staticFacts(ctx).state.Kind == "" || u.staticFacts(ctx).state.Doubt != "" }
 	changed := &changeSet{project: p, paths: slices.DeleteFunc(changes.Paths, p.isByproduct)}
 	heirs := slices.DeleteFunc(slices.Clone(p.allUnits(ctx)), func(u *Unit) bool {
 		mayShare := slices.ContainsFunc(s.Units, func(old *Unit) bool {
-			return unsure(old) || unsure(u) || location.Compare(old.realLocation(ctx), u.staticFacts(ctx).location) != location.Different
+			return unsure(old) || unsure(u) || backend.Compare(old.realLocation(ctx), u.staticFacts(ctx).state.Location) != backend.Different
 		})
 		spared := slices.ContainsFunc(q.Exclude, func(selector string) bool {
 			pattern, err := p.pattern(selector)

@@ -40,7 +40,7 @@ func withheldFromNet(t *testing.T, app, net string, backendConfig ...string) str
 	s := selectWith(tr, named("app"), backendConfig...)
 	tr.must(s.Preflight(t.Context(), false).Err())
 	equal(t, len(s.Units[0].Withheld(t.Context())), 0)
-	return strings.Join(s.Units[0].Dependencies[0].Unit.Withheld(t.Context()), " ")
+	return strings.Join(s.Units[0].Dependencies[0].Unit.Withheld(t.Context()).Values("backend-config"), " ")
 }
 
 func readerOf(kind, config string) string {

@@ -13,8 +13,9 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 
+	"github.com/stackrun/stackrun/stack/args"
+	"github.com/stackrun/stackrun/stack/backend"
 	"github.com/stackrun/stackrun/stack/internal/lang"
-	"github.com/stackrun/stackrun/stack/internal/location"
 	"github.com/stackrun/stackrun/stack/module"
 )
 
@@ -29,7 +30,7 @@ type staticConfig struct {
 	whole  bool
 	faults Problems
 	// withheld are the command line's values of -backend-config that the unit does not get.
-	withheld []string
+	withheld args.Flags
 	// fetched says that the module is read from a download. What is withheld stays as it was without it.
 	fetched bool
 }
@@ -133,15 +134,9 @@ type staticFacts struct {
 	excludable       bool
 	runsPrograms     bool
 
-	location   location.Location
-	workspace  string // "" if nothing chooses one
-	state      location.State
-	stateAt    Position
-	stateSure  bool // no argument or hook can move it
-	localState bool
-	// ownName is what names the state without the command line; "" if nothing does, or the command line does not.
-	ownName  string
-	withheld []string
+	state    backend.Answer
+	stateAt  Position
+	withheld args.Flags
 }
 
 // mockNames is a dependency's mocks without their values.

@@ -67,15 +67,15 @@ func (u *Unit) unitBehind(ctx context.Context, target string) (*Unit, error) {
 	}
 	here, there := alias.staticFacts(ctx), found.staticFacts(ctx)
 	switch {
-	case here.location.Key == "":
+	case here.state.Key == "":
 		return found, nil
-	case there.location.Key == "" && len(there.faults) > 0: // it only evaluates where the link is
+	case there.state.Key == "" && len(there.faults) > 0: // it only evaluates where the link is
 		return alias, nil
-	case there.location.Key == "":
+	case there.state.Key == "":
 		return found, nil
-	case here.localState && p.sameLocalState(alias, here.location.Key, found, there.location.Key):
+	case here.state.IsLocal() && p.sameLocalState(alias, here.state.Key, found, there.state.Key):
 		return found, nil
-	case here.location.Key != there.location.Key || here.state != there.state:
+	case here.state.Key != there.state.Key || here.state.State() != there.state.State():
 		return alias, nil
 	}
 	return found, nil

@@ -227,4 +227,4 @@ func (u *Unit) Render(ctx context.Context, r Request) (cty.Value, error) {
 }
 
 // LocalState reports whether the files show that the unit keeps its state on this machine.
-func (u *Unit) LocalState(ctx context.Context) bool { return u.staticFacts(ctx).localState }
+func (u *Unit) LocalState(ctx context.Context) bool { return u.staticFacts(ctx).state.IsLocal() }

@@ -21,7 +21,7 @@ import (
 func (u *Unit) watched(ctx context.Context) (folders []string, footprints []lang.Footprint) {
 	p, in := u.project, u.staticConfig(ctx)
 	folders = append([]string{u.Dir}, in.modulePaths()...)
-	footprints = []lang.Footprint{in.Footprint, {Paths: append(in.namedFiles(), filepath.Join(p.Root, settings.FileName))}}
+	footprints = []lang.Footprint{in.Footprint, {Paths: append(in.setup().NamedFiles(), filepath.Join(p.Root, settings.FileName))}}
 	for o := p.originOf(u.Dir); o != nil; o = o.parent {
 		footprints = append(footprints, o.stack)
 		if o.source != "" {
@@ -121,36 +121,11 @@ func (in *staticConfig) modulePaths() []string {
 		mod, _ := u.project.moduleIn(dirs...) // a broken module has changed itself, or is broken anyway
 		modules = append(modules, mod)
 	}
-	given, _ := in.given()
+	given := in.given()
 	for _, mod := range modules {
 		if mod != nil {
 			paths = slices.Concat(paths, mod.UsedPaths(&given))
 		}
 	}
 	return paths
-}
-
-// namedFiles lists the files that the unit's arguments and hooks may name.
-func (in *staticConfig) namedFiles() []string {
-	u := in.unit
-	given, _ := in.given()
-	files := slices.Concat(filesAmong(in.backendArguments(given.Env)), u.VarFiles, u.project.options.VarFiles)
-	for name, value := range flagsIn(slices.Concat(environmentArguments(given.Env, "plan"), environmentArguments(given.Env, "apply"))) {
-		if name == "var-file" {
-			files = append(files, value)
-		}
-	}
-	for _, extra := range in.Config.ExtraArguments {
-		files = slices.Concat(files, extra.RequiredVarFiles, extra.OptionalVarFiles)
-		for _, value := range flagsIn(extra.Arguments) {
-			files = append(files, value)
-		}
-	}
-	for _, hook := range in.Config.Hooks {
-		files = append(files, hook.Execute...)
-	}
-	for i, file := range files {
-		files[i] = in.locate(file)
-	}
-	return files
 }

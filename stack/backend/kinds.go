@@ -1,16 +1,22 @@
-package location
+package backend
 
 import (
 	"cmp"
 	"net/url"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/stackrun/stackrun/stack/internal/glob"
 )
 
-const defaultWorkspace = "default"
+// DefaultWorkspace is the one that an engine uses unless it is told otherwise.
+const DefaultWorkspace = "default"
+
+// Where a local backend keeps its states unless it is told otherwise.
+const (
+	defaultFile         = "terraform.tfstate"
+	defaultWorkspaceDir = "terraform.tfstate.d"
+)
 
 // backends gives, for each kind, the location in the default workspace and the pattern for the others.
 var backends = map[string]func(*reader) Location{
@@ -24,11 +30,8 @@ var namingSettings = map[string][]string{
 	"consul": {"path"}, "kubernetes": {"secret_suffix"}, "pg": {"schema_name", "table_name"}, "oss": {"prefix", "key"}, "cos": {"prefix", "key"}, "oci": {"key"},
 }
 
-// NamesState reports whether a setting of a kind of backend names one state, as against the store of many.
-func NamesState(kind, setting string) bool { return slices.Contains(namingSettings[kind], setting) }
-
-// Name returns the values of the settings that name the state, as one text; "" if none is set.
-func (c Config) Name() string {
+// name returns the values of the settings that name the state, as one text; "" if none is set.
+func (c Config) name() string {
 	var name string
 	for _, setting := range namingSettings[c.Kind] {
 		name += settingText(c.Settings, setting)
@@ -36,8 +39,8 @@ func (c Config) Name() string {
 	return name
 }
 
-// Of locates a state. It returns the zero Location for a backend that it does not know.
-func Of(c Config) Location {
+// Locate says where the state is kept. It returns the zero Location for a backend that it does not know.
+func (c Config) Locate() Location {
 	kind := cmp.Or(c.Kind, "local")
 	if kind == "cloud" {
 		kind = "remote"
@@ -50,7 +53,7 @@ func Of(c Config) Location {
 	l.Kind, l.scheme = kind, cmp.Or(l.scheme, kind+":")
 	if strings.Contains(l.Key, unknown) {
 		l.Key = ""
-		if cmp.Or(c.Workspace, defaultWorkspace) == defaultWorkspace { // a local pattern says nothing of the default workspace's path
+		if cmp.Or(c.Workspace, DefaultWorkspace) == DefaultWorkspace { // a local pattern says nothing of the default workspace's path
 			l.Pattern = ""
 		}
 	}
@@ -66,7 +69,7 @@ func Of(c Config) Location {
 	case l.Pattern != "" && !strings.Contains(string(l.Pattern), workspaceGap): // it has one workspace
 	case c.AnyWorkspace:
 		l.Key = ""
-	case c.Workspace != "" && c.Workspace != defaultWorkspace:
+	case c.Workspace != "" && c.Workspace != DefaultWorkspace:
 		l.Key = strings.Replace(string(l.Pattern), workspaceGap, c.Workspace, 1)
 	}
 	return l
@@ -80,8 +83,8 @@ func local(r *reader) Location {
 		return glob.Literal(r.Dir, file).Base
 	}
 	return Location{
-		Key:     absolute(r.optional("path", "terraform.tfstate")),
-		Pattern: Pattern(absolute(path.Join(r.optional("workspace_dir", "terraform.tfstate.d"), workspaceGap, "terraform.tfstate"))),
+		Key:     absolute(r.optional("path", defaultFile)),
+		Pattern: Pattern(absolute(path.Join(r.optional("workspace_dir", defaultWorkspaceDir), workspaceGap, defaultFile))),
 	}
 }
 
@@ -120,7 +123,7 @@ func gcs(r *reader) Location {
 	}
 	return Location{
 		scheme: "gs://", store: []string{bucket},
-		Key: path.Join(".", prefix, defaultWorkspace+".tfstate"), Pattern: Pattern(path.Join(".", prefix, workspaceGap+".tfstate")),
+		Key: path.Join(".", prefix, DefaultWorkspace+".tfstate"), Pattern: Pattern(path.Join(".", prefix, workspaceGap+".tfstate")),
 		server: []coordinate{address(r.text("storage_custom_endpoint"))},
 	}
 }
@@ -187,7 +190,7 @@ func postgres(r *reader) Location {
 		schema = cmp.Or(schema, "terraform_remote_state")
 	}
 	table := cmp.Or(schema, unknown) + "." + cmp.Or(r.text("table_name", "PG_TABLE_NAME"), "states") + "/"
-	return Location{store: []string{database}, Key: table + defaultWorkspace, Pattern: Pattern(table + workspaceGap)}
+	return Location{store: []string{database}, Key: table + DefaultWorkspace, Pattern: Pattern(table + workspaceGap)}
 }
 
 func exact(text string) coordinate { return coordinate{value: text, unknown: text == unknown} }

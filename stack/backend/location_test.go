@@ -1,4 +1,4 @@
-package location
+package backend
 
 import (
 	"strings"
@@ -28,7 +28,7 @@ func locate(text string) Location {
 			c.Settings[name] = value
 		}
 	}
-	return Of(c)
+	return c.Locate()
 }
 
 func TestName(t *testing.T) {

@@ -1,6 +1,4 @@
-// Package location tells whether two backend configurations name one state,
-// also where only a part of one is known.
-package location
+package backend
 
 import (
 	"slices"
