@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"github.com/stackrun/stackrun/dag"
-	"github.com/stackrun/stackrun/runner/internal/credentials"
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/gate"
 	"github.com/stackrun/stackrun/runner/internal/journal"
@@ -152,6 +151,7 @@ func New(ctx context.Context, project *stack.Project, options Options) (*Run, er
 	if r.gates, err = r.gateRules(); err != nil {
 		return nil, err
 	}
+	r.fetchAsUnits()
 	r.project.LimitStackFetches(options.Timeout)
 	loading := r.newActivity("", "")
 	loading.await("the units' files and the stacks' sources")
@@ -216,7 +216,6 @@ func (r *Run) startServices(folder *journal.Run) {
 	v.Project, v.Folder, v.Secrets, v.Verb = r.project, folder, &r.secrets, string(r.mode.verb)
 	v.Engine, v.UpdateSource, v.Ignore = o.Engine, o.UpdateSource, o.Ignore
 	v.Rescue = r.rescue
-	v.Credentials = &credentials.Provider{Command: r.project.Credentials, Secret: r.secrets.Add}
 	v.Warn = func(text string) { r.warn("", "%s", text) }
 	if !o.NoProviderProxy {
 		v.Providers = &providers.Service{}

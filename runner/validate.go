@@ -8,7 +8,6 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/stackrun/stackrun/runner/internal/credentials"
 	"github.com/stackrun/stackrun/runner/internal/site"
 	"github.com/stackrun/stackrun/stack"
 )
@@ -17,11 +16,11 @@ import (
 const validationDataDir = ".terraform/stackrun-validate"
 
 // Validate runs the engine's validation on every selected unit, in no order, and returns all that
-// is wrong. It sets up no backend, reads no state and asks for no credentials.
+// is wrong. It sets up no backend, reads no state and asks for credentials only to fetch a source.
 func (r *Run) Validate(ctx context.Context) (stack.Problems, error) {
 	var found findings
 	err := r.within(func() error {
-		r.services.Credentials = &credentials.Provider{Secret: r.secrets.Add}
+		r.services.Anonymous = true
 		inParallel(r, r.selected, func(u *unit) {
 			err := r.attend(ctx, u.activity, func(ctx context.Context) error { return r.validate(ctx, u) })
 			if err == nil {
@@ -80,7 +79,7 @@ func (r *Run) evaluateAlone(ctx context.Context, u *unit, offline bool) (*evalua
 
 // withoutBackend leaves what validation needs of a configuration.
 func withoutBackend(config stack.Config) *stack.Config {
-	config.Role, config.Backend = nil, nil
+	config.Backend = nil
 	config.Hooks = slices.Clone(config.Hooks)
 	for i, hook := range config.Hooks { // those of init are for the backend
 		config.Hooks[i].Commands = slices.DeleteFunc(slices.Clone(hook.Commands), func(command string) bool { return command == "init" })

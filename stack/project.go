@@ -45,12 +45,13 @@ type Project struct {
 	// Moves are the moved blocks of stackrun.hcl, in the file's order.
 	Moves []Move
 
-	options  Options
-	policies []settings.Policy
-	loader   *lang.Loader
-	fetcher  *source.Fetcher
-	rules    []settings.Rule
-	layers   *layering
+	options     Options
+	policies    []settings.Policy
+	loader      *lang.Loader
+	fetcher     *source.Fetcher
+	unitFetcher atomic.Pointer[UnitFetcher]
+	rules       []settings.Rule
+	layers      *layering
 	// area is where the units that matter to this one's may be. Where nothing
 	// marks the root, it is the whole checkout.
 	area string

@@ -172,7 +172,7 @@ func (in *staticConfig) anyModule(ctx context.Context) *module.Module {
 	}
 	root := in.currentCopy()
 	if root == "" {
-		root, _ = in.unit.project.Fetch(ctx, address) // whoever needs the source reports that
+		root, _ = in.fetch(ctx, address) // whoever needs the source reports that
 	}
 	if root == "" {
 		return nil

@@ -2,6 +2,7 @@ package stack
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"os"
@@ -82,13 +83,13 @@ func (s *Selection) fetchSource(ctx context.Context, u *Unit, needed []string, r
 			return nil
 		}
 	}
-	dir, err := u.project.Fetch(ctx, address)
+	dir, err := in.fetch(ctx, address)
 	if err == nil {
 		read := in.staticFactsAt(ctx, dir)
 		s.fetched.get(u, func() *staticFacts { return read })
 		return nil
 	}
-	if !s.selected[u] || in.Excludable || ctx.Err() != nil {
+	if !s.selected[u] || in.Excludable || ctx.Err() != nil || errors.Is(err, ErrFetchPostponed) {
 		return nil
 	}
 	// The line of the source is not quoted, as it may hold a password.

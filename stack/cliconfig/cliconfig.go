@@ -128,8 +128,8 @@ func (c Config) DevOverrides() bool {
 }
 
 // Token returns the token that either engine would send to a host, if any.
-func Token(host string) string {
-	for _, variable := range os.Environ() {
+func Token(host string, environ []string) string {
+	for _, variable := range environ {
 		name, token, _ := strings.Cut(variable, "=")
 		encoded, isToken := strings.CutPrefix(name, "TF_TOKEN_")
 		if isToken && strings.EqualFold(strings.NewReplacer("__", "-", "_", ".").Replace(encoded), host) {

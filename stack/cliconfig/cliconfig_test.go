@@ -64,12 +64,12 @@ func TestToken(t *testing.T) {
 		".config/opentofu/credentials.tfrc.json": `{"credentials": {"My-Host.example": {"token": "t"}}}`,
 	} {
 		t.Setenv("HOME", homeWith(t, name, text))
-		if Token("my-host.example") != "t" || Token("other.example") != "" {
+		if Token("my-host.example", os.Environ()) != "t" || Token("other.example", os.Environ()) != "" {
 			t.Errorf("%s: the token is missing, or goes to another host", name)
 		}
 	}
 	t.Setenv("TF_TOKEN_my__host_example", "from the environment")
-	if got := Token("my-host.example"); got != "from the environment" {
+	if got := Token("my-host.example", os.Environ()); got != "from the environment" {
 		t.Errorf("got %q", got)
 	}
 }

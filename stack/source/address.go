@@ -1,5 +1,8 @@
 // Package source understands the addresses of modules and downloads them: git
-// repositories, registry modules, archives and S3 objects.
+// repositories, registry modules, archives and S3 objects. An address is parsed into
+// its kind, URL and query, and a [Fetcher] hands it to the getter of that kind, once for
+// all who ask. A getter reads its settings and tokens from the process's environment,
+// with the unit's credentials laid over it. No error shows the credentials of an address.
 package source
 
 import (
@@ -14,14 +17,14 @@ import (
 )
 
 var (
-	forcedKind  = regexp.MustCompile(`^([A-Za-z0-9]+)::`)
-	urlScheme   = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*://`)
-	scpForm     = regexp.MustCompile(`^([^@/:]+)@([^@/:]+):/?(.*)$`)
-	forgeForm   = regexp.MustCompile(`^((?:https?://)?(?:github\.com|gitlab\.com|bitbucket\.org)/[^/]+/[^/]+)(?:/(.*))?$`)
-	bucketForm  = regexp.MustCompile(`^(?:([^/]+)\.)?(s3(?:[.-][a-z0-9-]+)?)\.amazonaws\.com/(.*)$`)
-	knownHost   = regexp.MustCompile(`^(github\.com|gitlab\.com|bitbucket\.org|[^/]+\.amazonaws\.com|[^/]+\.googleapis\.com)/`)
-	httpLogin   = regexp.MustCompile(`(https?://)[^/]*@`)
-	credentials = regexp.MustCompile(`://[^?\s]*@`)
+	forcedKind = regexp.MustCompile(`^([A-Za-z0-9]+)::`)
+	urlScheme  = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*://`)
+	scpForm    = regexp.MustCompile(`^([^@/:]+)@([^@/:]+):/?(.*)$`)
+	forgeForm  = regexp.MustCompile(`^((?:https?://)?(?:github\.com|gitlab\.com|bitbucket\.org)/[^/]+/[^/]+)(?:/(.*))?$`)
+	bucketForm = regexp.MustCompile(`^(?:([^/]+)\.)?(s3(?:[.-][a-z0-9-]+)?)\.amazonaws\.com/(.*)$`)
+	knownHost  = regexp.MustCompile(`^(github\.com|gitlab\.com|bitbucket\.org|[^/]+\.amazonaws\.com|[^/]+\.googleapis\.com)/`)
+	httpLogin  = regexp.MustCompile(`(https?://)[^/]*@`)
+	userInfo   = regexp.MustCompile(`://[^?\s]*@`)
 )
 
 // Split separates what is downloaded or copied, with its query, from the folder
@@ -79,6 +82,8 @@ type address struct {
 	helper string // git's remote helper, such as "codecommit::"
 	url    *url.URL
 	query  url.Values
+	// env is that of whoever downloads it.
+	env environment
 }
 
 func parse(remote string) (address, error) {
@@ -169,7 +174,7 @@ func (a address) bare() *url.URL {
 // String is the address without credentials. Of the query, which may hold a
 // signature or a key, it shows only what selects the revision.
 func (a address) String() string {
-	text := a.prefix() + credentials.ReplaceAllString(a.bare().String(), "://")
+	text := a.prefix() + userInfo.ReplaceAllString(a.bare().String(), "://")
 	for _, name := range []string{"ref", "version"} {
 		if value := a.query.Get(name); value != "" {
 			return text + "?" + name + "=" + value
@@ -180,7 +185,7 @@ func (a address) String() string {
 
 // scrub removes the address's credentials from what another program printed.
 func (a address) scrub(text string) string {
-	text = credentials.ReplaceAllString(text, "://")
+	text = userInfo.ReplaceAllString(text, "://")
 	password, _ := a.url.User.Password()
 	for _, secret := range []string{password, a.query.Get("aws_access_key_secret"), a.query.Get("aws_access_token")} {
 		if secret != "" {

@@ -58,9 +58,38 @@ func NewFetcher() *Fetcher {
 // subfolder. Each address is downloaded once, and a failure is remembered too.
 // Callers share the folder and must not change it.
 func (f *Fetcher) Fetch(ctx context.Context, remote string) (string, error) {
-	if whole, ok := f.remembered.Load(remote); ok {
-		remote = whole.(string)
+	dir, _, err := f.once(ctx, f.whole(remote), nil)
+	return dir, err
+}
+
+// FetchAs is [Fetcher.Fetch] with a unit's credentials. Another caller's
+// failure does not count for it: each call makes its own attempt.
+func (f *Fetcher) FetchAs(ctx context.Context, remote string, credentials Credentials) (string, error) {
+	remote = f.whole(remote)
+	dir, tried, err := f.once(ctx, remote, credentials)
+	if err == nil || tried || ctx.Err() != nil {
+		return dir, err
 	}
+	if dir, err = f.getAs(ctx, remote, credentials); err != nil {
+		return "", err
+	}
+	succeeded := &download{done: make(chan struct{}), dir: dir}
+	close(succeeded.done)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.downloads[remote] = succeeded
+	return dir, nil
+}
+
+func (f *Fetcher) whole(remote string) string {
+	if whole, ok := f.remembered.Load(remote); ok {
+		return whole.(string)
+	}
+	return remote
+}
+
+// once returns the outcome of the address's first download, and says whether this call made it.
+func (f *Fetcher) once(ctx context.Context, remote string, credentials Credentials) (dir string, tried bool, err error) {
 	for ctx.Err() == nil {
 		f.mu.Lock()
 		d, started := f.downloads[remote]
@@ -70,17 +99,17 @@ func (f *Fetcher) Fetch(ctx context.Context, remote string) (string, error) {
 		}
 		f.mu.Unlock()
 		if !started {
-			f.run(ctx, remote, d)
+			f.run(ctx, remote, credentials, d)
 		}
 		select {
 		case <-d.done:
 			if !d.abandoned {
-				return d.dir, d.err
+				return d.dir, !started, d.err
 			}
 		case <-ctx.Done():
 		}
 	}
-	return "", ctx.Err()
+	return "", false, ctx.Err()
 }
 
 // Remember lets the form of remote that [WithoutCredentials] gives stand for it from now on.
@@ -88,9 +117,9 @@ func (f *Fetcher) Remember(remote string) {
 	f.remembered.LoadOrStore(WithoutCredentials(remote), remote)
 }
 
-func (f *Fetcher) run(ctx context.Context, remote string, d *download) {
+func (f *Fetcher) run(ctx context.Context, remote string, credentials Credentials, d *download) {
 	defer close(d.done)
-	d.dir, d.err = f.get(ctx, remote, 0)
+	d.dir, d.err = f.getAs(ctx, remote, credentials)
 	if d.err != nil && ctx.Err() != nil {
 		d.abandoned = true
 		f.mu.Lock()
@@ -123,11 +152,12 @@ func (f *Fetcher) tempDir() (string, error) {
 }
 
 // get downloads remote, which that many servers in a row have referred to.
-func (f *Fetcher) get(ctx context.Context, remote string, referrals int) (dir string, err error) {
+func (f *Fetcher) get(ctx context.Context, remote string, env environment, referrals int) (dir string, err error) {
 	a, err := parse(remote)
 	if err != nil {
 		return "", err
 	}
+	a.env = env
 	switch {
 	case a.kind == "git":
 		dir, err = f.getGit(ctx, a)
@@ -152,12 +182,12 @@ func (f *Fetcher) get(ctx context.Context, remote string, referrals int) (dir st
 
 // follow downloads the address that a server named. Its subfolder may be a
 // pattern, because archives of repositories wrap their files in one folder.
-func (f *Fetcher) follow(ctx context.Context, location string, referrals int) (string, error) {
+func (f *Fetcher) follow(ctx context.Context, location string, env environment, referrals int) (string, error) {
 	if referrals >= maxReferrals {
 		return "", fmt.Errorf("more than %d servers in a row refer to another address", maxReferrals)
 	}
 	root, subdir := Split(location)
-	dir, err := f.get(ctx, root, referrals+1)
+	dir, err := f.get(ctx, root, env, referrals+1)
 	if err != nil || subdir == "" {
 		return dir, err
 	}

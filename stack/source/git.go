@@ -10,6 +10,7 @@ import (
 	"maps"
 	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -35,8 +36,12 @@ func (f *Fetcher) getGit(ctx context.Context, a address) (dir string, err error)
 	if err != nil {
 		return "", err
 	}
-	for _, login := range logins(a.url) {
-		if dir, err = f.clone(ctx, a, withGitConfig(env, login)); err == nil {
+	remote, attempts := origin(a), logins(a.url)
+	if configuredWithName(ctx, a, env) {
+		remote, attempts = a.helper+a.bare().String(), [][]gitSetting{nil}
+	}
+	for _, login := range attempts {
+		if dir, err = f.clone(ctx, a, remote, withGitConfig(env, a.env, login)); err == nil {
 			return dir, nil
 		}
 	}
@@ -46,7 +51,7 @@ func (f *Fetcher) getGit(ctx context.Context, a address) (dir string, err error)
 	return "", err
 }
 
-func (f *Fetcher) clone(ctx context.Context, a address, env []string) (string, error) {
+func (f *Fetcher) clone(ctx context.Context, a address, remote string, env []string) (string, error) {
 	dir, err := f.tempDir()
 	if err != nil {
 		return "", err
@@ -57,7 +62,7 @@ func (f *Fetcher) clone(ctx context.Context, a address, env []string) (string, e
 	if err := git("init", "--quiet", "--template="); err != nil {
 		return "", err
 	}
-	if err := git("remote", "add", "origin", origin(a)); err != nil {
+	if err := git("remote", "add", "origin", remote); err != nil {
 		return "", err
 	}
 	if err := checkOut(git, cmp.Or(a.query.Get("ref"), "HEAD")); err != nil {
@@ -137,6 +142,18 @@ func origin(a address) string {
 	return a.helper + u.String()
 }
 
+// configuredWithName says whether git has settings for the address with its user name, such
+// as an insteadOf or a header. They hold only if the name stays, and it is then no secret token.
+func configuredWithName(ctx context.Context, a address, env []string) bool {
+	if _, hasPassword := a.url.User.Password(); a.url.User == nil || hasPassword || !isHTTP(a.url) {
+		return false
+	}
+	cmd := exec.CommandContext(ctx, "git", "config", "--list")
+	cmd.Dir, cmd.Env = "/", env // outside any repository, whose settings a clone would not have
+	settings, _ := cmd.Output() // the clone reports a git that fails
+	return strings.Contains(strings.ToLower(string(settings)), strings.ToLower("://"+a.url.User.String()+"@"+a.url.Hostname()))
+}
+
 func isHTTP(u *url.URL) bool { return u.Scheme == "http" || u.Scheme == "https" }
 
 type gitSetting struct{ key, value string }
@@ -162,9 +179,9 @@ func logins(u *url.URL) [][]gitSetting {
 }
 
 // withGitConfig adds settings after those that the user's environment holds.
-func withGitConfig(env []string, settings []gitSetting) []string {
+func withGitConfig(env []string, own environment, settings []gitSetting) []string {
 	env = slices.Clone(env)
-	count, _ := strconv.Atoi(os.Getenv("GIT_CONFIG_COUNT"))
+	count, _ := strconv.Atoi(own.get("GIT_CONFIG_COUNT"))
 	for _, s := range append(settings, gitSetting{"maintenance.auto", "false"}) {
 		env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", count, s.key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", count, s.value))
 		count++
@@ -174,7 +191,7 @@ func withGitConfig(env []string, settings []gitSetting) []string {
 
 // gitEnv keeps git from prompting, and gives it the address's SSH key.
 func (f *Fetcher) gitEnv(a address) ([]string, error) {
-	env := slices.DeleteFunc(os.Environ(), repositoryVariable.MatchString)
+	env := slices.DeleteFunc(a.env.list(), repositoryVariable.MatchString)
 	env = append(env, "GIT_TERMINAL_PROMPT=0", "GCM_INTERACTIVE=never", "SSH_ASKPASS_REQUIRE=never")
 	if !a.query.Has("sshkey") {
 		return env, nil
@@ -189,6 +206,6 @@ func (f *Fetcher) gitEnv(a address) ([]string, error) {
 		return nil, err
 	}
 	file := filepath.Join(dir, "key")
-	ssh := cmp.Or(os.Getenv("GIT_SSH_COMMAND"), "ssh") + ` -i "$STACKRUN_SSH_KEY"`
+	ssh := cmp.Or(a.env.get("GIT_SSH_COMMAND"), "ssh") + ` -i "$STACKRUN_SSH_KEY"`
 	return append(env, "STACKRUN_SSH_KEY="+file, "GIT_SSH_COMMAND="+ssh), os.WriteFile(file, key, 0o600)
 }

@@ -23,7 +23,7 @@ func (f *Fetcher) getHTTP(ctx context.Context, a address, referrals int) (string
 	u := *a.url
 	if u.User == nil {
 		var err error
-		if u.User, err = netrcLogin(&u); err != nil {
+		if u.User, err = netrcLogin(&u, a.env); err != nil {
 			return "", err
 		}
 	}
@@ -50,7 +50,7 @@ func (f *Fetcher) getHTTP(ctx context.Context, a address, referrals int) (string
 		return "", errors.New("it is not named like an archive, and the server sent no X-Terraform-Get: " +
 			"add ?archive=zip (or tar.gz) to an archive, or git:: before a repository")
 	}
-	return f.follow(ctx, resolve(&u, location), referrals)
+	return f.follow(ctx, resolve(&u, location), a.env, referrals)
 }
 
 func (f *Fetcher) getArchive(ctx context.Context, a address, u *url.URL) (string, error) {

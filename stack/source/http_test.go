@@ -119,7 +119,7 @@ func TestRegistryTokensAreFoundWhereTheEnginesKeepThem(t *testing.T) {
 	})
 	t.Setenv("TF_TOKEN_my__env_example", "env")
 	for host, want := range map[string]string{"rc.example": "rc", "login.example": "login", "my-env.example": "env", "other.example": ""} {
-		if got := registryToken(host); got != want {
+		if got := registryToken(host, nil); got != want {
 			t.Errorf("%s: got %q, want %q", host, got, want)
 		}
 	}

@@ -15,9 +15,9 @@ import (
 )
 
 // netrcLogin returns what $NETRC, or else ~/.netrc, holds for a URL's host; nil if nothing.
-func netrcLogin(u *url.URL) (*url.Userinfo, error) {
+func netrcLogin(u *url.URL, env environment) (*url.Userinfo, error) {
 	home, _ := os.UserHomeDir()
-	text, err := syntax.ReadFile(cmp.Or(os.Getenv("NETRC"), filepath.Join(home, ".netrc")))
+	text, err := syntax.ReadFile(cmp.Or(env.get("NETRC"), filepath.Join(home, ".netrc")))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}

@@ -33,7 +33,7 @@ func (f *Fetcher) getModule(ctx context.Context, a address, referrals int) (stri
 	if host == "" {
 		host = defaultRegistry(f.Engine)
 	}
-	token := registryToken(host)
+	token := registryToken(host, a.env)
 	location, err := f.locateModule(ctx, host, token, module, release)
 	if status, ok := errors.AsType[statusError](err); ok {
 		switch status.code {
@@ -46,7 +46,7 @@ func (f *Fetcher) getModule(ctx context.Context, a address, referrals int) (stri
 	if err != nil {
 		return "", err
 	}
-	return f.follow(ctx, location, referrals)
+	return f.follow(ctx, location, a.env, referrals)
 }
 
 func (f *Fetcher) locateModule(ctx context.Context, host, token, module, release string) (string, error) {
@@ -125,6 +125,6 @@ func defaultRegistry(engine string) string {
 }
 
 // registryToken prefers a token for this host, found where the engines look, to the one for all hosts.
-func registryToken(host string) string {
-	return cmp.Or(cliconfig.Token(host), os.Getenv("TG_TF_REGISTRY_TOKEN"))
+func registryToken(host string, env environment) string {
+	return cmp.Or(cliconfig.Token(host, env.list()), env.get("TG_TF_REGISTRY_TOKEN"))
 }

@@ -92,7 +92,7 @@ func (d *s3Download) run(ctx context.Context, a address, maxEntries int) error {
 }
 
 func (d *s3Download) connect(ctx context.Context, a address) error {
-	env := amazon.Env{}
+	env := amazon.Env(a.env)
 	if id := a.query.Get("aws_access_key_id"); id != "" {
 		env = amazon.Env{"AWS_ACCESS_KEY_ID": id, "AWS_SECRET_ACCESS_KEY": a.query.Get("aws_access_key_secret"), "AWS_SESSION_TOKEN": a.query.Get("aws_access_token")}
 	}

@@ -8,13 +8,13 @@ import (
 	"io"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/runner/internal/retry"
 	"github.com/stackrun/stackrun/runner/internal/secrets"
 	"github.com/stackrun/stackrun/runner/internal/supervisor"
 	"github.com/stackrun/stackrun/stack"
@@ -83,7 +83,7 @@ func (s *Site) aroundHooks(ctx context.Context, command string, resumed bool, ac
 	}
 	runAll(stack.AfterHook, inOrder)
 	if failure := err; failure != nil {
-		runAll(stack.ErrorHook, func(hook stack.Hook) bool { return matches(hook.OnErrors, failure) })
+		runAll(stack.ErrorHook, func(hook stack.Hook) bool { return retry.Matches(hook.OnErrors, failure) })
 	}
 	return err
 }
@@ -102,13 +102,6 @@ func (s *Site) cleanUp(ctx context.Context, command string) (err error) {
 		}
 	}
 	return err
-}
-
-// matches says whether a pattern matches an error, wherever the engine wrapped its lines.
-func matches(patterns []*regexp.Regexp, err error) bool {
-	text := err.Error()
-	unwrapped := strings.Join(strings.Fields(text), " ")
-	return slices.ContainsFunc(patterns, func(p *regexp.Regexp) bool { return p.MatchString(text) || p.MatchString(unwrapped) })
 }
 
 func (s *Site) runHook(ctx context.Context, hook stack.Hook, command string) error {

@@ -16,6 +16,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/digest"
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/runner/internal/retry"
 	"github.com/stackrun/stackrun/stack"
 	"github.com/stackrun/stackrun/stack/args"
 )
@@ -185,7 +186,7 @@ func (s *Site) initPatiently(ctx context.Context, words []string) error {
 			return err
 		}
 		s.Watcher.Notice(fmt.Sprintf("init failed as networks do (%s); trying again in %s", hint.Headline(err), pause))
-		if err := sleep(ctx, pause); err != nil {
+		if err := retry.Sleep(ctx, pause); err != nil {
 			return err
 		}
 	}
@@ -214,14 +215,5 @@ func (s *Site) forInit(session *engine.Session) {
 	// only in the unit's own does it find the providers that nothing but the state names.
 	if kind, _ := s.writtenBackend(); (s.Unit.Workspace != "" || s.Unit.Moved()) && !s.workspaceExists && kind != "cloud" && kind != "remote" {
 		session.Env["TF_WORKSPACE"] = "default"
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }

@@ -4,15 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
-	"slices"
-
-	"github.com/zclconf/go-cty/cty"
-	ctyjson "github.com/zclconf/go-cty/cty/json"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/runner/internal/retry"
 	"github.com/stackrun/stackrun/stack"
 )
 
@@ -47,18 +42,10 @@ func (s *Site) run(ctx context.Context, command string, resumed bool, action fun
 		if err == nil || final || ctx.Err() != nil || s.HasUnsavedState() {
 			return err
 		}
-		for _, rule := range s.Config.Ignores {
-			if matches(rule.Errors, err) && !matches(rule.Except, err) {
-				return s.ignore(rule, err)
-			}
+		if rule, ok := retry.Ignoring(s.Config.Ignores, err); ok {
+			return s.ignore(rule, err)
 		}
-		at := slices.IndexFunc(s.Config.Retries, func(rule stack.Retry) bool { return matches(rule.Errors, err) })
-		if at < 0 || attempt >= s.Config.Retries[at].MaxAttempts {
-			return err
-		}
-		rule := s.Config.Retries[at]
-		s.Watcher.Notice(fmt.Sprintf("attempt %d of %d failed (%s); trying again in %s", attempt, rule.MaxAttempts, hint.Headline(s.Explain(err)), rule.Sleep))
-		if err := sleep(ctx, rule.Sleep); err != nil {
+		if err := retry.Pause(ctx, s.Config.Retries, attempt, err, hint.Headline(s.Explain(err)), s.Watcher.Notice); err != nil {
 			return err
 		}
 	}
@@ -91,15 +78,7 @@ func (s *Site) ignore(rule stack.Ignore, cause error) error {
 		ignored.Reason += " (" + rule.Message + ")"
 	}
 	s.Watcher.Warn(ignored.Reason)
-	if len(rule.Signals) == 0 {
-		return ignored
-	}
-	signals, _ := cty.ObjectVal(rule.Signals).UnmarkDeep()
-	text, err := ctyjson.Marshal(signals, signals.Type())
-	if err == nil {
-		err = os.WriteFile(filepath.Join(s.Unit.Dir, "error-signals.json"), text, 0o644)
-	}
-	if err != nil {
+	if err := retry.WriteSignals(rule, s.Unit.Dir); err != nil {
 		return err
 	}
 	return ignored

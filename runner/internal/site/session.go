@@ -17,16 +17,23 @@ import (
 // CredentialsFor returns the variables that the credentials command, and the role if
 // there is one, give a unit.
 func (v *Services) CredentialsFor(ctx context.Context, unit *stack.Unit, role *stack.Role) (map[string]string, error) {
-	dir := v.Project.Root
+	return v.Credentials.Env(ctx, v.credentialsDir(unit), role)
+}
+
+// credentialsDir is where the credentials command runs.
+func (v *Services) credentialsDir(unit *stack.Unit) string {
 	if v.Project.CredentialsPerUnit {
-		dir = unit.Dir
+		return unit.Dir
 	}
-	return v.Credentials.Env(ctx, dir, role)
+	return v.Project.Root
 }
 
 // session readies one program's start, with credentials that are fresh for it.
-func (s *Site) session(ctx context.Context) (engine.Session, error) {
-	granted, err := s.services.CredentialsFor(ctx, s.Unit, s.Config.Role)
+func (s *Site) session(ctx context.Context) (_ engine.Session, err error) {
+	var granted map[string]string
+	if !s.services.Anonymous {
+		granted, err = s.services.CredentialsFor(ctx, s.Unit, s.Config.Role)
+	}
 	env := maps.Clone(s.env)
 	maps.Copy(env, granted)
 	session := engine.Session{Engine: s.Engine, Dir: s.Unit.Dir, Env: env, Watch: s.Watcher.Line, Secrets: s.services.Secrets, Rescue: s.services.Rescue,

@@ -12,7 +12,6 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -39,6 +38,8 @@ type Services struct {
 	States      states.Store
 	// Providers is nil if the engines start their own.
 	Providers *providers.Service
+	// Anonymous keeps credentials from engines and hooks. Only a fetch still asks for them.
+	Anonymous bool
 	// Applying says that the plans now being made are applied at once.
 	Applying atomic.Bool
 	// Verb is the run's own command, for those who wait for its locks.
@@ -61,6 +62,7 @@ type Services struct {
 	engines    engine.Engines
 	complaints sync.Map
 	configRead sync.Map // the folders of the units whose terragrunt-read-config hooks have run
+	prefetched sync.Map // by source, identity and retries
 	files      atomic.Int64
 }
 
@@ -230,17 +232,6 @@ func (s *Site) prepare(ctx context.Context) error {
 	if err := s.prepareDir(ctx); err != nil {
 		return err
 	}
-	if err := s.separateDataDir(); err != nil {
-		return err
-	}
-	if s.dir.SourceChanged {
-		if err := s.withHooks(ctx, "init-from-module", nothing); err != nil {
-			return err
-		}
-		if err := s.dir.SourceHooksRan(); err != nil {
-			return err
-		}
-	}
 	if err := s.settleEngine(ctx); err != nil {
 		return err
 	}
@@ -248,28 +239,6 @@ func (s *Site) prepare(ctx context.Context) error {
 }
 
 func nothing() error { return nil }
-
-func (s *Site) prepareDir(ctx context.Context) error {
-	var fetchErr error
-	fetch := func(ctx context.Context, remote string) (dir string, err error) {
-		dir, fetchErr = s.services.Project.Fetch(ctx, remote)
-		return dir, fetchErr
-	}
-	spec := workdir.Spec{Unit: s.Unit, Config: s.Config, Fetch: fetch, UpdateSource: s.services.UpdateSource,
-		Ignore: slices.Concat(s.services.Ignore, s.PlanCopies())}
-	dir, err := workdir.Prepare(ctx, spec)
-	if fetchErr != nil && ctx.Err() == nil && s.findsStateWithoutModule() {
-		return s.prepareBackendOnly(fetchErr)
-	}
-	if err != nil {
-		return err
-	}
-	s.dir = dir
-	for _, text := range dir.Notices {
-		s.Watcher.Notice(text)
-	}
-	return nil
-}
 
 // readModule reads the working directory, with the modules that init has
 // fetched, and gives its variables their inputs.

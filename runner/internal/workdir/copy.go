@@ -1,6 +1,7 @@
 package workdir
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -58,6 +59,11 @@ func (p *preparation) prepareCopy(ctx context.Context) error {
 	return sweepScratch(p.dir.Path)
 }
 
+// holdSource notes that the hooks are due, so that the next Prepare gives them the module's original files.
+func (p *preparation) holdSource() error {
+	return cmp.Or(os.WriteFile(p.dir.hooksDue, nil, 0o644), ErrSourceDue)
+}
+
 func (p *preparation) openRoot() error {
 	p.record = loadRecord(p.root)
 	return os.MkdirAll(p.root, 0o700)
@@ -75,7 +81,9 @@ func (p *preparation) plan(ctx context.Context, fetch bool) (listing, error) {
 	var files listing
 	var err error
 	if p.local != "" {
-		files, err = w.list(p.local)
+		if files, err = w.list(p.local); err != nil && p.HoldSource { // a hook may make it
+			return nil, p.holdSource()
+		}
 	} else {
 		files, err = p.listRemote(ctx, fetch)
 	}
@@ -83,6 +91,9 @@ func (p *preparation) plan(ctx context.Context, fetch bool) (listing, error) {
 		return nil, err
 	}
 	if it, ok := files[files.resolve(p.subdir)]; p.subdir != "." && (!ok || it.Mode.IsRegular()) {
+		if p.HoldSource {
+			return nil, p.holdSource()
+		}
 		return nil, fmt.Errorf("terraform.source has no folder %q: check what follows its //", p.subdir)
 	}
 	if !p.sourceless() {
@@ -108,6 +119,9 @@ func (p *preparation) listRemote(ctx context.Context, fetch bool) (listing, erro
 			files[name] = item{placed: entry}
 		}
 		return files, nil
+	}
+	if p.HoldSource {
+		return nil, p.holdSource()
 	}
 	dir, err := p.Fetch(ctx, p.remote)
 	if err != nil {

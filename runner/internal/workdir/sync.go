@@ -56,6 +56,9 @@ func (p *preparation) sync(files listing, trusted bool) error {
 	writes, removals := p.writes(files, trusted), p.removals(files)
 	p.dir.SourceChanged = exists(p.dir.hooksDue) || slices.ContainsFunc(writes, func(name string) bool { return p.isOfModule(name, files[name].placed) }) ||
 		slices.ContainsFunc(removals, func(name string) bool { return p.isOfModule(name, p.record.Files[name]) })
+	if p.dir.SourceChanged && p.HoldSource {
+		return p.holdSource()
+	}
 	if trusted && p.dir.SourceChanged { // the hooks will run again, and expect the originals
 		trusted, writes = false, p.writes(files, false)
 	}

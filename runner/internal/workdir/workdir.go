@@ -29,9 +29,20 @@ type Spec struct {
 	Fetch func(ctx context.Context, remote string) (string, error)
 	// UpdateSource fetches a remote source even if it is already in place.
 	UpdateSource bool
+	// HoldSource makes Prepare stop with [ErrSourceDue] before it fetches or copies the module.
+	HoldSource bool
 	// Ignore lists the absolute files and folders that stackrun itself writes,
 	// such as reports and saved plans. They are no part of any unit.
 	Ignore []string
+}
+
+// ErrSourceDue says that the module has to be fetched or copied, so that the hooks of
+// "init-from-module" are due. The caller prepares again within them.
+var ErrSourceDue = errors.New("the source is due")
+
+// Lent returns a directory that another process has prepared and is using.
+func Lent(path, digest string) *Dir {
+	return &Dir{Path: path, digest: func() string { return digest }}
 }
 
 // Dir is a prepared working directory.
