@@ -27,7 +27,14 @@ type tree struct {
 }
 
 // A fetchedModule is an entry in the engine's modules.json.
-type fetchedModule struct{ Key, Dir string }
+type fetchedModule struct{ Key, Dir, Source, Version string }
+
+// A RemoteCall is a module block whose source is a literal address.
+type RemoteCall struct {
+	Source, Version string
+	// InstalledDir is where init has put the module, if it has. The block may have been edited since.
+	InstalledDir, InstalledSource, InstalledVersion string
+}
 
 // A call is a module block.
 type call struct {
@@ -82,11 +89,11 @@ func (c *call) load() *Module {
 	if len(names) > maxCallDepth || parent.tree.loaded.Add(1) > maxCalls {
 		return nil
 	}
-	source := Source{Tofu: parent.source.Tofu}
+	source := Source{Tofu: parent.source.Tofu, Fetch: parent.source.Fetch}
 	if c.isLocal() {
 		source.Dirs, source.Generated = c.localFiles()
-	} else if fetched, ok := parent.tree.fetched()[strings.Join(names, ".")]; ok {
-		source.Dirs = []string{fetched.Dir}
+	} else if dir := c.remoteDir(); dir != "" {
+		source.Dirs = []string{dir}
 	} else {
 		return nil
 	}
@@ -101,6 +108,16 @@ func (c *call) load() *Module {
 	}
 	child.tree = parent.tree
 	return child
+}
+
+// remoteDir returns the folder of a child that is not local; "" if it has none.
+func (c *call) remoteDir() string {
+	installed := c.from.tree.fetched()[strings.Join(c.names(), ".")]
+	if c.from.source.Fetch == nil || c.source == "" {
+		return installed.Dir
+	}
+	version, _ := knownString(c.block.attrs["version"].literal())
+	return c.from.source.Fetch(RemoteCall{c.source, version, installed.Dir, installed.Source, installed.Version})
 }
 
 // localFiles finds a local child in each layer of its caller. The upper layers

@@ -32,6 +32,8 @@ type Source struct {
 	DataDir string
 	// Tofu makes .tofu and .tofu.json files count, each in place of its .tf twin.
 	Tofu bool
+	// Fetch, if set, gives the folder of each remote child at any depth; "" if it cannot be had.
+	Fetch func(RemoteCall) string
 }
 
 // A Module is a root module, or a child module as one call sees it.

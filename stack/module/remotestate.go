@@ -39,7 +39,7 @@ type Read struct {
 	Optional bool
 }
 
-// RemoteStates lists the remote states that the module and its local children read.
+// RemoteStates lists the remote states that the module and its readable children read.
 // With given nil, all variables are unknown.
 func (m *Module) RemoteStates(given *Given) []RemoteState {
 	if !m.readsRemoteState() {
@@ -49,7 +49,7 @@ func (m *Module) RemoteStates(given *Given) []RemoteState {
 }
 
 func (m *Module) readsRemoteState() bool {
-	for _, each := range m.withLocalChildren() {
+	for _, each := range m.withChildren() {
 		for _, b := range each.blocks {
 			if b.isRemoteState() {
 				return true
@@ -85,7 +85,7 @@ func (e *evaluator) remoteStates(conditional bool) []RemoteState {
 		}
 	}
 	for _, c := range m.sortedCalls() {
-		if !c.isLocal() || c.child() == nil || !c.child().readsRemoteState() {
+		if c.child() == nil || !c.child().readsRemoteState() {
 			continue
 		}
 		instances, certain := e.instances(c.block)

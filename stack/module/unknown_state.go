@@ -17,7 +17,7 @@ func (m *Module) instanceAddress(b *block, in instance) string {
 		return a != nil && slices.ContainsFunc(a.expr.Variables(), func(ref hcl.Traversal) bool { return ref.RootName() == "each" || ref.RootName() == "count" })
 	}
 	for c := m.caller; c != nil; c = c.from.caller {
-		if slices.ContainsFunc(slices.Collect(maps.Values(c.block.attrs)), varies) {
+		if !c.isLocal() || slices.ContainsFunc(slices.Collect(maps.Values(c.block.attrs)), varies) { // only local children get stand-ins
 			return ""
 		}
 	}
