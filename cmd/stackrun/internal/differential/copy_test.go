@@ -147,14 +147,14 @@ func withoutTerminal(cmd *exec.Cmd, output io.Writer) error {
 	return cmd.Run()
 }
 
-// diffBody is the indented part of a plan, less the lines that name resources. It would bury the rest.
-var diffBody = regexp.MustCompile(`(?m)^((.*\] \w+: )?( {2,}[-+~}\]"][ \r,].*| {2,}[}\]]\r?| {8,}[#a-z"].*|[-+]/[-+] .*|.*\(local-exec\).*|\r)?)\n`)
+// noise is the engine's progress and the indented part of a plan, less the lines that name resources. It would bury the rest.
+var noise = regexp.MustCompile(`(?m)^((.*\] \w+: )?( {2,}[-+~}\]"][ \r,].*| {2,}[}\]]\r?| {8,}[#a-z"].*|[-+]/[-+] .*|.*(\(local-exec\)|: Refreshing state|: Provisioning with).*|\r)?)\n`)
 
 // run returns the exit code.
 func (c *treeCopy) run(cmd *exec.Cmd, drive driver) int {
 	var output strings.Builder
 	err := drive(cmd, &output)
-	fmt.Fprintf(&c.transcript, "%s$ %s\n%s", cmd.Dir, strings.Join(cmd.Args, " "), diffBody.ReplaceAllString(output.String(), ""))
+	fmt.Fprintf(&c.transcript, "%s$ %s\n%s", cmd.Dir, strings.Join(cmd.Args, " "), noise.ReplaceAllString(output.String(), ""))
 	if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !exited {
 		c.t.Fatalf("%v\n%s", err, &c.transcript)
 	}

@@ -79,6 +79,8 @@ func parseState(text []byte) (state, error) {
 				address += " (deposed)"
 				delete(fields, "deposed") // a random key
 			}
+			// The engine marks what a create_before_destroy resource depends on only in some applies. The events show its effect.
+			delete(fields, "create_before_destroy")
 			attributes, _ := fields["attributes"].(map[string]any)
 			id := fmt.Sprint(attributes["id"])
 			delete(attributes, "id") // it is random too

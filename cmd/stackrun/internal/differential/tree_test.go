@@ -165,7 +165,8 @@ func newTree(d dice) *tree {
 	for i := range pick(d, 2, 2, 2, 2, 2, 3) {
 		t.units = append(t.units, t.newUnit(d, i))
 	}
-	pick(d, t.units...).provider = pick(d, "", "", "", "", "", "", "", "null", "local", "local")
+	// A package is most at risk in the first unit, whose plan is never deferred and made again.
+	pick(d, t.units[0], t.units[0], t.units[1]).provider = pick(d, "", "", "", "", "", "", "", "", "null", "local", "local", "local")
 	return t
 }
 
