@@ -64,11 +64,14 @@ func (r *Run) makePlanAhead(ctx context.Context, u *unit, pass *pass, ahead *pla
 			return err
 		}
 		if state != nil && state.Empty() {
-			_, err := s.Warm(ctx)
-			return err
+			return s.Warm(ctx)
 		}
-		if err := pass.holdBack(ctx, s); err != nil {
-			return err
+		// In an apply, a change before the unit voids this plan, and the providers that it has
+		// used. Early starts take turns, so most units hear of the change while theirs are unused.
+		if pass.applies {
+			if err := s.Warm(ctx); err != nil {
+				return err
+			}
 		}
 		return s.Initialized(ctx, func() error {
 			if len(s.Module.ProviderTargets()) > 0 { // those are planned first
@@ -84,6 +87,14 @@ func (r *Run) makePlanAhead(ctx context.Context, u *unit, pass *pass, ahead *pla
 			return nil
 		})
 	})
+}
+
+// warmUp starts the providers of a unit that cannot be planned ahead, so that its turn need not.
+func (r *Run) warmUp(ctx context.Context, u *unit) error {
+	if r.services.Providers == nil || !r.services.Applying.Load() {
+		return nil
+	}
+	return r.visitState(ctx, u, false, u.lockSite(ctx), func(s *site.Site) error { return s.Warm(ctx) })
 }
 
 // collectAhead waits for the plan made ahead, unless it is clear that it cannot hold.

@@ -83,7 +83,6 @@ func (m *planner) next(ctx context.Context) (*draft, error) {
 	if !m.pass.applies {
 		return m.speculate(ctx)
 	}
-	defer m.pass.planned()
 	step, err := m.providerStep(ctx)
 	if step != nil {
 		m.carryTriggers(ctx, step, true)

@@ -25,6 +25,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/secrets"
 	"github.com/stackrun/stackrun/runner/internal/site"
 	"github.com/stackrun/stackrun/runner/internal/supervisor"
+	"github.com/stackrun/stackrun/runner/internal/terminal"
 	"github.com/stackrun/stackrun/stack"
 )
 
@@ -84,7 +85,8 @@ type Options struct {
 	// Terminal, if set, is given to a [Passthrough] command of a single unit.
 	Terminal *Terminal
 	// LendTerminal, if set, gives a hook of a single unit the terminal, so that it
-	// can ask a question. Nothing else may use it until it is given back.
+	// can ask a question. Nothing else may use it until it is given back. It also
+	// lets the programs that the unit's engine and providers start ask at /dev/tty.
 	LendTerminal func() (terminal *Terminal, giveBack func())
 }
 
@@ -217,8 +219,11 @@ func (r *Run) startServices(folder *journal.Run) {
 	v.Engine, v.UpdateSource, v.Ignore = o.Engine, o.UpdateSource, o.Ignore
 	v.Rescue = r.rescue
 	v.Warn = func(text string) { r.warn("", "%s", text) }
+	if len(r.selected) == 1 && (o.LendTerminal != nil || o.Terminal != nil) {
+		v.Asking = terminal.Allow(folder.Private())
+	}
 	if !o.NoProviderProxy {
-		v.Providers = &providers.Service{}
+		v.Providers = providers.NewService(o.Jobs, v.Asking)
 	}
 	if o.LendTerminal == nil || len(r.selected) != 1 {
 		return

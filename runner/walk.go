@@ -21,10 +21,6 @@ type pass struct {
 	applies    bool
 	plansAhead bool
 	unordered  bool
-
-	// firstPlan ends, by planned, when a unit in its turn has told its waiters whether it has changes.
-	firstPlan context.Context
-	planned   context.CancelFunc
 }
 
 func (r *Run) walk(ctx context.Context, p *pass) error {
@@ -42,8 +38,6 @@ func (r *Run) walk(ctx context.Context, p *pass) error {
 	}
 	r.emit(Event{Kind: PassStarted, Pass: p.command, Units: paths})
 
-	p.firstPlan, p.planned = context.WithCancel(context.Background())
-	defer p.planned()
 	durations := journal.ReadDurations(r.project.Root)
 	schedule := dag.Schedule{
 		Jobs:     r.options.Jobs,
@@ -124,7 +118,6 @@ func (r *Run) takeTurn(ctx context.Context, u *unit, p *pass) error {
 	t := &turn{run: r, unit: u, pass: p, out: outcome{started: time.Now()}}
 	u.activity.show()
 	err := r.attend(ctx, u.activity, func(ctx context.Context) error { return p.step(t, ctx) })
-	p.planned()
 	u.dropAhead()
 	u.activity.hide()
 	u.ended = time.Now()

@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/terraform-exec/tfexec"
 	"github.com/stackrun/stackrun/runner/internal/secrets"
 	"github.com/stackrun/stackrun/runner/internal/supervisor"
+	"github.com/stackrun/stackrun/runner/internal/terminal"
 	"github.com/stackrun/stackrun/stack/args"
 )
 
@@ -22,8 +23,9 @@ type Session struct {
 	Dir    string
 	// Env is the engine's whole environment.
 	Env map[string]string
-	// Private and Lock are as in [supervisor.Job].
+	// Private, Lock and Asking are as in [supervisor.Job].
 	Private, Lock string
+	Asking        terminal.Access
 	// Watch receives the engine's output while it runs.
 	Watch func(Line)
 	// Secrets, if set, are masked in what Watch receives, and learn from each plan
@@ -74,6 +76,7 @@ func (s Session) job(flags []string) supervisor.Job {
 		Drop:    forcedFlags,
 		Private: s.Private,
 		Lock:    s.Lock,
+		Asking:  s.Asking,
 	}
 }
 

@@ -1,7 +1,9 @@
 // Package memory decides whether there is room for one more unit. An engine
 // that the kernel kills for lack of memory loses what it has not saved.
 //
-// It reads Linux's /proc and /sys. Elsewhere there is always room.
+// A [Budget] samples the free memory of the machine and its cgroups, and the memory
+// of the processes that the run has started. Every unit is assumed to grow as large
+// as the largest so far. It reads Linux's /proc and /sys; elsewhere there is always room.
 package memory
 
 import (
@@ -12,6 +14,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/stackrun/stackrun/runner/internal/proc"
 )
 
 const (
@@ -20,7 +24,7 @@ const (
 	// leastNeed: the next may have a larger provider than any before it.
 	firstGuess = 512 * mebibyte
 	leastNeed  = 256 * mebibyte
-	// reserve is for the programs' own files, which count as free.
+	// reserve is kept for the programs' code, which is in the file cache and so counts as free.
 	reserve = 256 * mebibyte
 
 	sampleEvery = 250 * time.Millisecond
@@ -30,12 +34,12 @@ const (
 type Budget struct {
 	root fs.FS
 	pid  int
-	// parents belongs to whoever samples.
-	parents parents
+	// processes is used only by sample, which never runs twice at once.
+	processes proc.Tree
 
 	mutex sync.Mutex
-	// uses has each unit's at the last sample, sorted. available is what was left
-	// then, and most is the most that one unit has been seen to use.
+	// uses has each unit's memory at the last sample, sorted. available is what was
+	// free then, and most is the most that one unit has been seen to use.
 	uses             []int64
 	available, most  int64
 	known, unitEnded bool
@@ -43,7 +47,7 @@ type Budget struct {
 
 // Watch samples the processes that this one has started, until ctx ends.
 func Watch(ctx context.Context) *Budget {
-	b := &Budget{root: os.DirFS("/"), pid: os.Getpid()}
+	b := &Budget{root: proc.Root, pid: os.Getpid()}
 	b.sample()
 	if !b.known {
 		return b
@@ -66,8 +70,8 @@ func (b *Budget) sample() {
 	if !known {
 		return
 	}
-	b.parents = b.parents.current(b.root)
-	byFolder := b.parents.descendantsUse(b.root, b.pid)
+	b.processes = proc.ReadTree(b.root, b.processes)
+	byFolder := useByFolder(b.root, b.processes.Descendants(b.pid))
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	b.available, b.known, b.uses = available, true, slices.Sorted(maps.Values(byFolder))
@@ -91,7 +95,7 @@ func (b *Budget) Room(running int) bool {
 	if b.unitEnded {
 		need = max(b.most, leastNeed)
 	}
-	// Only the running units have had part of their need. The rest is providers that wait.
+	// What the running units use is part of their need. The smaller entries are idle providers.
 	room := b.available - reserve
 	for _, use := range b.uses[max(len(b.uses)-running, 0):] {
 		room += use

@@ -7,10 +7,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/stackrun/stackrun/runner/internal/proc"
 )
 
 func read(root fs.FS, name string) string {
-	text, _ := fs.ReadFile(root, name) // what is missing has no numbers
+	text, _ := fs.ReadFile(root, name) // a missing file reads as empty, in which no number is found
 	return string(text)
 }
 
@@ -58,7 +60,8 @@ func available(root fs.FS) (bytes int64, known bool) {
 	return bytes, known
 }
 
-// left goes up to the root, which in a container is the only group that can be seen.
+// left returns the least room in group and its ancestors, or most if that is less.
+// In a container only the root of the hierarchy can be seen.
 func (h hierarchy) left(root fs.FS, group string, most int64) int64 {
 	for group = path.Join("/", group); ; group = path.Dir(group) {
 		dir := path.Join(h.mount, group)
@@ -77,45 +80,15 @@ func (h hierarchy) left(root fs.FS, group string, most int64) int64 {
 	}
 }
 
-// parents has each process's parent, by their ids.
-type parents map[string]string
-
-// current reads only the processes that are new: a busy machine has thousands. One whose
-// parent has ended keeps it, and so is still not found below any that is running.
-func (earlier parents) current(root fs.FS) parents {
-	now := parents{}
-	entries, _ := fs.ReadDir(root, "proc")
-	for _, process := range entries {
-		id := process.Name()
-		if parent, seen := earlier[id]; seen {
-			now[id] = parent
-		} else if _, isProcess := number(id); isProcess {
-			// "pid (name) state parent ...", where the name may hold anything.
-			stat := read(root, path.Join("proc", id, "stat"))
-			if words := strings.Fields(stat[strings.LastIndex(stat, ")")+1:]); len(words) > 1 {
-				now[id] = words[1]
-			}
-		}
-	}
-	return now
-}
-
-// descendantsUse sums the private memory of the processes below pid by their
-// working directory, which an engine shares with its providers.
-func (p parents) descendantsUse(root fs.FS, pid int) map[string]int64 {
-	children := map[string][]string{}
-	for child, parent := range p {
-		children[parent] = append(children[parent], child)
-	}
+// useByFolder sums the private memory of processes by their working directory,
+// which an engine shares with its providers.
+func useByFolder(root fs.FS, pids []int) map[string]int64 {
 	use := map[string]int64{}
-	for queue := slices.Clone(children[strconv.Itoa(pid)]); len(queue) > 0; queue = queue[1:] {
-		dir := path.Join("proc", queue[0])
-		queue = append(queue, children[queue[0]]...)
-		delete(children, queue[0])
-		if pages := strings.Fields(read(root, path.Join(dir, "statm"))); len(pages) > 2 {
+	for _, pid := range pids {
+		if pages := strings.Fields(read(root, proc.File(pid, "statm"))); len(pages) > 2 {
 			resident, _ := number(pages[1])
 			shared, _ := number(pages[2])
-			folder, _ := fs.ReadLink(root, path.Join(dir, "cwd"))
+			folder, _ := fs.ReadLink(root, proc.File(pid, "cwd"))
 			use[folder] += (resident - shared) * int64(os.Getpagesize())
 		}
 	}

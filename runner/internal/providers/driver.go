@@ -16,14 +16,15 @@ import (
 type Driver struct {
 	engine.Session
 	Service *Service
-	// The rest is as in [Step].
-	Module       *module.Module
+	// Module and Explain are as in [Step].
+	Module  *module.Module
+	Explain func(reason string)
+	// ApplyFollows says that a plan with changes will probably be applied at once.
 	ApplyFollows bool
-	Explain      func(reason string)
 }
 
 func (d Driver) run(ctx context.Context, verb Verb, planFile string, flags []string, command func(engine.Session) error) error {
-	step := Step{Verb: verb, Module: d.Module, PlanFile: planFile, Flags: flags, ApplyFollows: d.ApplyFollows, Explain: d.Explain}
+	step := Step{Verb: verb, Module: d.Module, PlanFile: planFile, Flags: flags, Explain: d.Explain}
 	return d.Service.run(ctx, d.Session, step, command)
 }
 
@@ -34,7 +35,9 @@ func (d Driver) Init(ctx context.Context, flags []string) error {
 
 // Plan runs `plan`.
 func (d Driver) Plan(ctx context.Context, file string, flags []string) (plan *engine.Plan, err error) {
-	err = d.run(ctx, Plan, file, flags, func(s engine.Session) (err error) {
+	step := Step{Verb: Plan, Module: d.Module, PlanFile: file, Flags: flags, Explain: d.Explain,
+		ApplyFollows: func() bool { return d.ApplyFollows && plan.HasChanges }}
+	err = d.Service.run(ctx, d.Session, step, func(s engine.Session) (err error) {
 		plan, err = s.Plan(ctx, file, flags)
 		return err
 	})
@@ -82,7 +85,7 @@ func (d Driver) Run(ctx context.Context, args []string, stdio *engine.Stdio) err
 	return d.Session.Run(ctx, args, stdio)
 }
 
-// showText holds its output back, as validate does.
+// showText holds its output back until it has ended, since it may run twice.
 func (d Driver) showText(ctx context.Context, args []string, stdio engine.Stdio) error {
 	var out, complaints bytes.Buffer
 	file := args[len(args)-1]

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/terminal"
 	"github.com/stackrun/stackrun/stack/module"
 	"github.com/stackrun/stackrun/stack/testenv"
 )
@@ -61,6 +62,8 @@ func installProbe(mirror, remark string) (program string) {
 	return program
 }
 
+func newService() *Service { return NewService(2, terminal.Access{}) }
+
 var engines sync.Map
 
 // A machine is one engine with a service, and a probe package of its own.
@@ -81,7 +84,7 @@ func newMachine(t *testing.T, name string) *machine {
 		return must(engine.Probe(context.Background(), must(engine.Locate(name, "")), ""))
 	}))
 	home := t.TempDir()
-	m := &machine{T: t, engine: probe.(func() *engine.Engine)(), service: &Service{}, program: installProbe(filepath.Join(home, "mirror"), home)}
+	m := &machine{T: t, engine: probe.(func() *engine.Engine)(), service: newService(), program: installProbe(filepath.Join(home, "mirror"), home)}
 	t.Cleanup(func() { m.service.Close() })
 	m.env = map[string]string{"HOME": home, "PATH": os.Getenv("PATH"), "CHECKPOINT_DISABLE": "1", "AWS_EC2_METADATA_DISABLED": "true",
 		"PROBE_TOKEN": "set", "PROBE_SOCKETS": scratch, "PROBE_LOG": filepath.Join(home, "log")}
@@ -100,7 +103,7 @@ func onBothEngines(t *testing.T, test func(m *machine)) {
 // nextRun forgets all but what is on disk.
 func (m *machine) nextRun() {
 	m.service.Close()
-	m.service = &Service{}
+	m.service = newService()
 }
 
 // logged returns the rest of the probes' lines that begin with a word.
@@ -132,9 +135,11 @@ func (m *machine) await(what string, done func() bool) {
 	}
 }
 
-func (m *machine) probesLeft() bool {
-	return slices.ContainsFunc(m.logged("start"), func(pid string) bool { return syscall.Kill(must(strconv.Atoi(pid)), 0) == nil })
+func (m *machine) probesRunning() int {
+	return len(slices.DeleteFunc(m.logged("start"), func(pid string) bool { return syscall.Kill(must(strconv.Atoi(pid)), 0) != nil }))
 }
+
+func (m *machine) probesLeft() bool { return m.probesRunning() > 0 }
 
 // A unit is a working directory.
 type unit struct {

@@ -62,21 +62,19 @@ func (f *firstInit) run(ctx context.Context, session engine.Session, r plugincac
 	return err
 }
 
-// firstInit gives the next init the place of one that has left no outcome.
+// firstInit returns the init that goes first among those with this key. The caller's
+// becomes that one if there is none, or if the last has left no outcome.
 func (s *Service) firstInit(key string) (first *firstInit, isNew bool) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if s.inits == nil {
-		s.inits = map[string]*firstInit{}
-	}
-	if first = s.inits[key]; first != nil && !first.inVain() {
+	if first = s.inits[key]; first != nil && !first.endedWithoutOutcome() {
 		return first, false
 	}
 	s.inits[key] = &firstInit{ended: make(chan struct{})}
 	return s.inits[key], true
 }
 
-func (f *firstInit) inVain() bool {
+func (f *firstInit) endedWithoutOutcome() bool {
 	select {
 	case <-f.ended:
 		return f.outcome == nil

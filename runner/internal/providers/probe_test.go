@@ -56,6 +56,7 @@ func runProbe() {
 		os.Exit(3)
 	}
 	logProbe(fmt.Sprint("start ", os.Getpid()))
+	logProbe(fmt.Sprint("parent ", os.Getppid()))
 	socket := filepath.Join(os.Getenv("PROBE_SOCKETS"), rand.Text()[:10]) // a process id may come again
 	listener := must(net.Listen("unix", socket))
 	fmt.Printf("1|6|unix|%s|grpc|\n", socket)

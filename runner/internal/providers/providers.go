@@ -5,6 +5,11 @@
 // in their place. It then neither verifies nor starts them, so this package
 // does. It serves all providers of a command or none, since one that the engine
 // started would hand the proxy's address to the programs that it runs.
+//
+// A [Driver] turns each engine command into a step. The [Service] works out which
+// types the step needs (step.go), cuts the cached schemas down to those (schemas.go,
+// schema.go), and runs the engine against a host (serve.go, hosts.go). Wherever a
+// provider could tell the difference, the step is declined, and runs the plain way.
 package providers
 
 import (
@@ -13,21 +18,21 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"sync"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/plugincache"
 	"github.com/stackrun/stackrun/runner/internal/providers/proxy"
+	"github.com/stackrun/stackrun/runner/internal/terminal"
 	"github.com/stackrun/stackrun/stack/module"
 )
 
-// A Service serves the engines of one run. The zero value is ready, and starts
-// nothing until a provider is needed. A nil one leaves providers to the engines.
+// A Service serves the engines of one run. It starts nothing until a provider is
+// needed. A nil one leaves providers to the engines.
 type Service struct {
-	mutex   sync.Mutex
-	host    *proxy.Client
-	hostErr error
+	hosts *hosts
+
+	mutex sync.Mutex
 	// schemas is by package hash, and inits by what decides an init's outcome.
 	schemas map[string]*variants
 	inits   map[string]*firstInit
@@ -35,34 +40,21 @@ type Service struct {
 	wrappers sync.Map
 }
 
-// Close is called when no step is running. It returns when all providers have ended.
-func (s *Service) Close() {
-	if s == nil {
-		return
-	}
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	if s.host != nil {
-		s.host.Close()
-	}
-	s.host, s.hostErr, s.inits = nil, nil, nil
+// NewService returns the service for a run of so many jobs, whose providers' programs have that access to the terminal.
+func NewService(jobs int, asking terminal.Access) *Service {
+	return &Service{hosts: newHosts(jobs, asking), schemas: map[string]*variants{}, inits: map[string]*firstInit{}}
 }
 
-func (s *Service) client() (*proxy.Client, error) {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	if s.host == nil && s.hostErr == nil {
-		s.host, s.hostErr = proxy.Start()
+// Close is called when no step is running. It returns when all providers have ended.
+func (s *Service) Close() {
+	if s != nil {
+		s.hosts.close()
 	}
-	return s.host, s.hostErr
 }
 
 func (s *Service) variants(p plugincache.Package) *variants {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if s.schemas == nil {
-		s.schemas = map[string]*variants{}
-	}
 	if s.schemas[p.Hash] == nil {
 		s.schemas[p.Hash] = newVariants(p.Hash)
 	}
@@ -115,28 +107,28 @@ func withVariables(session engine.Session, variables map[string]string) engine.S
 	return session
 }
 
-// Warm gets ready for a step that will come once other units are done: it
-// verifies the packages, has their schemas, and sets the providers starting. It
-// returns the size of their programs, which is the best sign of what a start costs.
-func (s *Service) Warm(ctx context.Context, session engine.Session, mod *module.Module) (bytes int64) {
-	if s == nil || leftToEngine(session, mod) != nil {
-		return 0
+// Warm gets ready for a plan that will come once other units are done: it verifies the
+// packages, has their schemas, and starts the providers if a job is free. Starts take
+// turns, and it returns when these have had theirs. They go on if ctx ends before.
+func (s *Service) Warm(ctx context.Context, session engine.Session, mod *module.Module) {
+	if s == nil || leftToEngine(session, mod) != nil || s.wrapper(session.Engine).exists {
+		return
 	}
-	// The step itself reports whatever is in the way.
-	packages, _ := plugincache.Installed(request(session, mod))
+	packages, err := plugincache.Installed(request(session, mod))
+	if err != nil || len(packages) == 0 {
+		return // the plan itself reports whatever is in the way
+	}
+	var launches []proxy.Launch
 	for _, p := range packages {
-		launch := launchOf(session, p)
-		if _, err := s.schema(ctx, launch, false); err != nil {
-			return 0
-		}
-		if host, err := s.client(); err == nil && !s.wrapper(session.Engine).exists {
-			_ = host.Warm(launch)
-		}
-		if program, err := os.Stat(p.Program); err == nil {
-			bytes += program.Size()
+		launches = append(launches, launchOf(session, p))
+		if _, err := s.schema(ctx, launchOf(session, p), false); err != nil {
+			return
 		}
 	}
-	return bytes
+	select {
+	case <-s.hosts.prepare(launches, false):
+	case <-ctx.Done():
+	}
 }
 
 func launchOf(session engine.Session, p plugincache.Package) proxy.Launch {
@@ -145,11 +137,7 @@ func launchOf(session engine.Session, p plugincache.Package) proxy.Launch {
 
 func (s *Service) schema(ctx context.Context, launch proxy.Launch, certain bool) (*schema, error) {
 	found, err := s.variants(launch.Package).get(ctx, settingOf(launch.Env), certain, func() (proxy.Description, error) {
-		host, err := s.client()
-		if err != nil {
-			return proxy.Description{}, err
-		}
-		return host.Describe(ctx, launch)
+		return s.hosts.describe(ctx, launch)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("the schema of %s: %w", launch.Package.Address, err)

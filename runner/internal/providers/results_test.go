@@ -64,10 +64,10 @@ func TestFewStarts(t *testing.T) {
 		u.served(Apply)
 		m.counts(1, 0)
 		m.service.Warm(m.Context(), u.session, u.module())
-		m.await("the spare", func() bool { return len(m.logged("start")) == 1 })
-		u.served(Validate)
-		u.served(Plan)
 		m.counts(1, 0)
+		u.served(Show)
+		u.served(Plan)
+		m.counts(0, 0)
 	})
 }
 
@@ -87,7 +87,7 @@ resource "probe_thing" "twin" { provider = probe.twin }
 output "seen" { value = "${probe_thing.a.seen}, ${probe_thing.b.seen}, ${probe_thing.twin.seen}" }`
 		u := m.unit(code)
 		u.session.Env["PROBE_VALUE"] = "old"
-		u.served(Validate) // leaves a spare, which must not serve another environment
+		m.service.Warm(m.Context(), u.session, u.module()) // leaves a spare, which must not serve another environment
 		u.session.Env["PROBE_VALUE"] = "new"
 		m.contains(u.applied(), "default new a únit, second new a únit, second new a únit")
 	})

@@ -7,7 +7,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
@@ -61,11 +64,12 @@ func TestSocketsArePrivate(t *testing.T) {
 	m := newMachine(t, "tofu")
 	u := m.unit(thing)
 	var folder string
-	u.asEngine(func(socket string) { folder = filepath.Dir(socket) })
-	if mode := must(os.Stat(folder)).Mode().Perm(); mode != 0o700 {
-		t.Errorf("%s has the mode %s", folder, mode)
-	}
-	m.service.Close()
+	u.asEngine(func(socket string) {
+		folder = filepath.Dir(socket)
+		if mode := must(os.Stat(folder)).Mode().Perm(); mode != 0o700 {
+			t.Errorf("%s has the mode %s", folder, mode)
+		}
+	})
 	if _, err := os.Stat(folder); err == nil || m.probesLeft() {
 		t.Error("the sockets or a provider are left")
 	}
@@ -139,7 +143,7 @@ func runVictim(described string) {
 	session := engine.Session{Engine: must(engine.Probe(ctx, v.Engine, "")), Dir: v.Dir, Env: v.Env, Private: v.Private, Lock: v.Lock}
 	mod := must(module.Open(v.Dir, filepath.Join(v.Dir, ".terraform"), session.Engine.Tofu))
 	step := Step{Verb: Apply, Module: mod, PlanFile: filepath.Join(v.Dir, "plan"), Explain: func(reason string) { panic(reason) }}
-	check((&Service{}).run(ctx, session, step, func(session engine.Session) error {
+	check(newService().run(ctx, session, step, func(session engine.Session) error {
 		_, err := runEngine(ctx, session, commands[Apply]...)
 		return err
 	}))
@@ -164,19 +168,77 @@ func TestProvidersOutliveAKilledRunAndNoLonger(t *testing.T) {
 	})
 }
 
-func TestRunGoesOnWithoutItsHost(t *testing.T) {
+// hostOf returns the process that serves the probe to a session's engine, and the folder of its sockets.
+func hostOf(session engine.Session) (pid int, sockets string) {
+	var reattach map[string]struct {
+		Pid  int
+		Addr struct{ String string }
+	}
+	check(json.Unmarshal([]byte(session.Env["TF_REATTACH_PROVIDERS"]), &reattach))
+	host := reattach["example.com/test/probe"]
+	return host.Pid, filepath.Dir(host.Addr.String)
+}
+
+func TestStepGoesOnWithoutItsHost(t *testing.T) {
+	t.Parallel()
+	u := newMachine(t, "tofu").unit(thing)
+	step := Step{Verb: Validate, Module: u.module(), Explain: func(reason string) { u.reasons += reason }}
+	check(u.service.run(t.Context(), u.session, step, func(session engine.Session) error {
+		if u.reasons == "" {
+			pid, sockets := hostOf(session)
+			check(errors.Join(syscall.Kill(pid, syscall.SIGKILL), os.RemoveAll(sockets)))
+		}
+		_, err := runEngine(t.Context(), session, "validate")
+		return err
+	}))
+	u.contains(u.reasons, "the proxy has ended")
+}
+
+func TestAProvidersParentEndsWithItsEngine(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t, "tofu")
 	u := m.unit(thing)
-	u.served(Plan)
-	check(m.service.run(t.Context(), u.session, Step{Verb: Show, Module: u.module()}, func(session engine.Session) error {
-		var reattach map[string]struct {
-			Pid  int
-			Addr struct{ String string }
+	m.service.Warm(m.Context(), u.session, u.module())
+	for _, verb := range []Verb{Plan, Apply} {
+		u.served(verb)
+		for _, parent := range m.logged("parent") {
+			if syscall.Kill(must(strconv.Atoi(parent)), 0) == nil {
+				t.Errorf("%v: a provider's parent is left", commands[verb])
+			}
 		}
-		check(json.Unmarshal([]byte(session.Env["TF_REATTACH_PROVIDERS"]), &reattach))
-		host := reattach["example.com/test/probe"]
-		return errors.Join(must(os.FindProcess(host.Pid)).Kill(), os.RemoveAll(filepath.Dir(host.Addr.String)))
-	}))
-	m.contains(u.explained("the proxy is not running", Apply), "1 added")
+	}
+	if parents := m.logged("parent"); len(slices.Compact(parents)) != 3 {
+		t.Errorf("the schema, the plan and the apply had the parents %v", parents)
+	}
+}
+
+func TestIdleProvidersCountAgainstTheJobs(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, "tofu") // with two jobs
+	first, second, third := m.unit(thing), m.unit(thing), m.unit(thing)
+	want := func(when string, running int) {
+		t.Helper()
+		if got := m.probesRunning(); got != running {
+			t.Errorf("%s: %d providers, want %d", when, got, running)
+		}
+	}
+	for _, u := range []*unit{first, second, third} {
+		m.service.Warm(m.Context(), u.session, u.module())
+	}
+	want("three units wait", 2)
+	third.served(Validate)
+	want("a third has had a spare's job", 1)
+	first.served(Validate)
+	want("the last spare has served", 0)
+
+	d := Driver{Session: first.session, Service: m.service, Module: first.module(), ApplyFollows: true}
+	must(d.Plan(t.Context(), first.path("plan"), nil))
+	m.await("the apply's spare", func() bool { return m.probesRunning() == 1 })
+	starts := len(m.logged("start"))
+	first.served(Apply)
+	must(d.Plan(t.Context(), first.path("plan"), nil))
+	m.service.hosts.background.Wait()
+	if want("a plan without changes", 0); len(m.logged("start")) != starts+1 {
+		t.Error("the apply did not take its spare")
+	}
 }

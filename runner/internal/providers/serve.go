@@ -13,8 +13,8 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/providers/proxy"
 )
 
-// A served is a provider with the schema that a step is given of it.
-type served struct {
+// A servedProvider is a provider with the schema that a step is given of it.
+type servedProvider struct {
 	launch proxy.Launch
 	schema *schema
 }
@@ -23,7 +23,7 @@ type served struct {
 type attempt struct {
 	step      Step
 	needs     needs
-	providers []served
+	providers []servedProvider
 	wrapped   bool
 }
 
@@ -34,6 +34,15 @@ func (s *Service) serve(ctx context.Context, session engine.Session, step Step, 
 	if err != nil {
 		return declined{err}
 	}
+	failure := s.tryUntilCertain(ctx, session, a, command)
+	if failure == nil && !a.wrapped && step.ApplyFollows != nil && step.ApplyFollows() && !step.Module.RunsLocalExec() {
+		s.hosts.prepare(a.launches(), true) // they start while the plan is read and checked
+	}
+	return failure
+}
+
+func (s *Service) tryUntilCertain(ctx context.Context, session engine.Session, a attempt, command func(engine.Session) error) error {
+	step := a.step
 	report, failure := s.try(ctx, session, a, command)
 	if _, isDeclined := errors.AsType[declined](failure); isDeclined || ctx.Err() != nil || len(report.Crashes) > 0 || step.Verb == Apply {
 		return failure
@@ -67,7 +76,8 @@ func (s *Service) firstAttempt(ctx context.Context, session engine.Session, step
 	}
 	for _, p := range packages {
 		launch := launchOf(session, p)
-		// An apply cannot be repeated, so its schema has made a plan in this setting, or is certain.
+		// An apply cannot be repeated, so it cannot try a schema out. Unless that has
+		// served a plan in this setting, the provider is asked for it.
 		_, hasPlanned := s.variants(p).planned.Load(settingOf(launch.Env))
 		certain := step.Verb == Apply && !hasPlanned
 		if certain && a.wrapped {
@@ -77,13 +87,13 @@ func (s *Service) firstAttempt(ctx context.Context, session engine.Session, step
 		if err != nil {
 			return a, err
 		}
-		a.providers = append(a.providers, served{launch, schema})
+		a.providers = append(a.providers, servedProvider{launch, schema})
 	}
 	return a, nil
 }
 
 // confirmSchemas replaces each schema with the one that its provider gives in the environment env.
-func (s *Service) confirmSchemas(ctx context.Context, providers []served, env []string) (changed bool, err error) {
+func (s *Service) confirmSchemas(ctx context.Context, providers []servedProvider, env []string) (changed bool, err error) {
 	for i, p := range providers {
 		p.launch.Env = env
 		if providers[i].schema, err = s.schema(ctx, p.launch, true); err != nil {
@@ -127,18 +137,36 @@ func (a attempt) offers() (offers []proxy.Offer) {
 		offers = append(offers, proxy.Offer{
 			Launch: p.launch, Description: description, Stubs: stubs, NeedsSchemaCall: !p.schema.optional, Wrapped: a.wrapped,
 			// A show calls no provider, nor does an apply that has nothing to change.
-			StartNow:     used && a.step.Verb != Show && a.step.Verb != Apply,
-			ApplyFollows: a.step.Verb == Plan && a.step.ApplyFollows,
+			StartNow: used && a.step.Verb != Show && a.step.Verb != Apply,
 		})
 	}
 	return offers
 }
 
+func (a attempt) launches() (launches []proxy.Launch) {
+	for _, p := range a.providers {
+		launches = append(launches, p.launch)
+	}
+	return launches
+}
+
+// hostFor returns a host and the function that ends it. A show starts no provider,
+// so it takes neither a job nor the spare that waits for the apply.
+func (s *Service) hostFor(a attempt) (host *proxy.Client, release func(), err error) {
+	if a.step.Verb != Show {
+		return s.hosts.acquire(a.launches())
+	}
+	host, err = proxy.Start(s.hosts.asking)
+	return host, func() { host.Close() }, err
+}
+
+// try runs the engine once, against a host that ends with it.
 func (s *Service) try(ctx context.Context, session engine.Session, a attempt, command func(engine.Session) error) (proxy.Report, error) {
-	host, err := s.client()
-	var ticket proxy.Ticket
+	host, release, err := s.hostFor(a)
+	var reattach string
 	if err == nil {
-		ticket, err = host.Open(proxy.Command{Offers: a.offers(), Lock: session.Lock})
+		defer release()
+		reattach, err = host.Serve(proxy.Command{Offers: a.offers(), Lock: session.Lock})
 	}
 	if err != nil {
 		return proxy.Report{}, declined{fmt.Errorf("the proxy is not running: %w", err)}
@@ -146,24 +174,25 @@ func (s *Service) try(ctx context.Context, session engine.Session, a attempt, co
 	if !a.needs.all {
 		session = s.withFewerCollections(session, a.step)
 	}
-	failure := command(withVariables(session, map[string]string{proxy.ReattachVariable: ticket.Reattach}))
+	failure := command(withVariables(session, map[string]string{proxy.ReattachVariable: reattach}))
 	engineErr, _ := errors.AsType[*engine.Error](failure)
 	cutShort := ctx.Err() != nil || engineErr != nil && (engineErr.Killed() || engineErr.Crashed())
-	report, err := host.End(proxy.Ending{ID: ticket.ID, Interrupted: cutShort})
+	report, err := host.End(cutShort)
 	if err != nil {
 		report.Faults = append(report.Faults, "the proxy has ended: "+err.Error())
 	}
 	switch {
-	case failure == nil && a.step.Verb == Plan:
+	case failure == nil && a.step.Verb == Plan && report.Connected:
 		for _, p := range a.providers {
 			s.variants(p.launch.Package).planned.Store(settingOf(p.launch.Env), true)
 		}
 	case engineErr == nil:
-	// In these two the engine has had no schema, and so has begun nothing.
-	case report.Refusal != "":
+	case report.Refusal != "": // the engine has had no schema, and so has begun nothing
 		return report, s.wrapper(session.Engine).giveUp(report.Refusal)
-	case !report.Connected && strings.Contains(engineErr.Text, "Reattachment"):
-		return report, declined{errors.New("it cannot reach the proxy")}
+	// A wrapper may hide the proxy's socket from the engine. It may also drop the proxy's
+	// address, and then an apply that never connected may still have changed things.
+	case a.wrapped && !report.Connected && a.step.Verb != Apply:
+		return report, declined{errors.New("another program starts it, and it failed without reaching the proxy")}
 	case len(report.Faults) > 0 && a.step.Verb != Apply:
 		return report, declined{errors.New(strings.Join(report.Faults, "; "))}
 	default:

@@ -35,8 +35,8 @@ type Step struct {
 	PlanFile string
 	// Flags are the command's.
 	Flags []string
-	// ApplyFollows says that a plan with changes will probably be applied.
-	ApplyFollows bool
+	// ApplyFollows, if set, says after a plan whether an apply with changes is likely to come next.
+	ApplyFollows func() bool
 	// Explain is told why the step runs the plain way, or a second time.
 	Explain func(reason string)
 }
@@ -109,7 +109,7 @@ func request(session engine.Session, mod *module.Module) plugincache.Request {
 
 // leftToEngine returns why the providers of a working directory are none of the proxy's business, if so.
 func leftToEngine(session engine.Session, mod *module.Module) error {
-	for _, name := range []string{proxy.ReattachVariable, "TF_LOG", "TF_LOG_PROVIDER", "TF_LOG_SDK", "TF_LOG_SDK_PROTO_DATA_DIR"} {
+	for _, name := range append([]string{proxy.ReattachVariable}, proxy.LogVariables...) {
 		if value := session.Env[name]; value != "" && !strings.EqualFold(value, "off") {
 			return fmt.Errorf("%s is set", name)
 		}

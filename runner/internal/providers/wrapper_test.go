@@ -45,3 +45,42 @@ func TestWrappersThatTheProxyCannotFollow(t *testing.T) {
 		}
 	}
 }
+
+func TestWrapperThatGivesMoreThanVariablesRunsThePlainWay(t *testing.T) {
+	t.Parallel()
+	u := newMachine(t, "tofu").unit(thing)
+	for line, reason := range map[string]string{
+		"umask 0157":                   "umask",
+		"exec 7<main.tf":               "open files",
+		"exec <main.tf":                "standard input",
+		"ulimit -n 321":                "limits",
+		"ulimit -S -t 4321":            "limits",
+		"renice -n 19 $$ >/dev/null":   "priority",
+		"cp -R . ../copy; cd ../copy;": "folder",
+	} {
+		if runtime.GOOS != "linux" {
+			reason = "cannot be read"
+		}
+		u.wrap(line)
+		u.explained(reason, Validate)
+	}
+}
+
+func TestWrapperThatSetsUpOnlyTheApply(t *testing.T) {
+	onBothEngines(t, func(m *machine) {
+		u := m.unit(thing)
+		u.wrap(`if [ "$1" = apply ]; then exec 7<main.tf; fi`)
+		must(u.try(Plan))
+		m.contains(u.explained("another program starts it", Apply), "1 added")
+	})
+}
+
+func TestWrapperThatDropsTheProxysAddress(t *testing.T) {
+	t.Parallel()
+	u := newMachine(t, "tofu").unit(`resource "probe_thing" "a" { do = "fail" }`)
+	u.wrap("unset TF_REATTACH_PROVIDERS")
+	must(u.try(Plan))
+	if _, err := u.try(Apply); err == nil || len(u.logged("apply")) != 1 {
+		t.Errorf("%d applies, error %v", len(u.logged("apply")), err)
+	}
+}

@@ -37,7 +37,7 @@ func (s *Site) session(ctx context.Context) (_ engine.Session, err error) {
 	env := maps.Clone(s.env)
 	maps.Copy(env, granted)
 	session := engine.Session{Engine: s.Engine, Dir: s.Unit.Dir, Env: env, Watch: s.Watcher.Line, Secrets: s.services.Secrets, Rescue: s.services.Rescue,
-		Private: s.services.Folder.Private(), Lock: journal.EngineLock(s.Unit.Dir)}
+		Private: s.services.Folder.Private(), Lock: journal.EngineLock(s.Unit.Dir), Asking: s.services.Asking}
 	if s.dir != nil {
 		session.Dir = s.dir.Path
 	}
@@ -101,17 +101,18 @@ func (s *Site) drive(ctx context.Context, step step) error {
 		ApplyFollows: s.services.Applying.Load(), Explain: explain})
 }
 
-// Warm starts the unit's providers for a plan that is to come, and returns the size of their programs.
-func (s *Site) Warm(ctx context.Context) (bytes int64, err error) {
+// Warm starts the unit's providers for a plan that is to come.
+func (s *Site) Warm(ctx context.Context) error {
 	if s.services.Providers == nil || s.services.Drive != nil || len(s.Module.Providers()) == 0 {
-		return 0, nil
+		return nil
 	}
 	if err := s.initialize(ctx); err != nil {
-		return 0, err
+		return err
 	}
 	session, err := s.session(ctx)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	return s.services.Providers.Warm(ctx, session, s.Module), nil
+	s.services.Providers.Warm(ctx, session, s.Module)
+	return ctx.Err()
 }

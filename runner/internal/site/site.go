@@ -24,6 +24,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/providers"
 	"github.com/stackrun/stackrun/runner/internal/secrets"
 	"github.com/stackrun/stackrun/runner/internal/states"
+	"github.com/stackrun/stackrun/runner/internal/terminal"
 	"github.com/stackrun/stackrun/runner/internal/workdir"
 	"github.com/stackrun/stackrun/stack"
 	"github.com/stackrun/stackrun/stack/args"
@@ -52,6 +53,8 @@ type Services struct {
 	Secrets *secrets.Set
 	// Rescue shows the only copy of a state, unmasked.
 	Rescue func(text string)
+	// Asking says whether the programs of engines and providers may ask at /dev/tty.
+	Asking terminal.Access
 	// LendTerminal, if set, gives a hook the user's terminal until it is given back.
 	LendTerminal func() (terminal engine.Stdio, giveBack func())
 	// Warn tells of something that concerns the whole run.

@@ -53,7 +53,7 @@ func startGuard(job Job, output relays, lock *os.File) (guard, error) {
 	return guard{cmd, reports}, err
 }
 
-// report tells the guard how things stand. One that has gone does not matter.
+// report sends the guard a line in the format of guard.sh. A guard that has died is no reason to fail the job.
 func (g guard) report(words ...any) {
 	if g.cmd != nil {
 		_, _ = fmt.Fprintln(g.reports, words...)

@@ -11,6 +11,7 @@
 //     without saving;
 //   - reads the program's output whoever else does, because a broken pipe kills it;
 //   - leaves a [guard] to do the same if the supervisor itself is killed;
+//   - lends it the terminal if it asks there and may do so;
 //   - gives it the environment and flags that terraform-exec would not.
 package supervisor
 
@@ -23,6 +24,8 @@ import (
 	"strconv"
 	"syscall"
 	"time"
+
+	"github.com/stackrun/stackrun/runner/internal/terminal"
 )
 
 // A Job is one program to supervise. It travels in the environment, which
@@ -41,11 +44,13 @@ type Job struct {
 	// MergeOutput sends the program's stderr to stdout, keeping their order.
 	MergeOutput bool
 	// SignalGroup interrupts the program's children too, as a terminal would.
-	// An engine stops its own.
+	// It is off for an engine, which stops its children itself.
 	SignalGroup bool
 	// Terminal keeps the program in stackrun's process group, where it can read
 	// from the terminal, and gets a Ctrl-C from there.
 	Terminal bool
+	// Asking is for a program without Terminal: whether it and its children may ask at /dev/tty.
+	Asking terminal.Access
 	// Patience, if set, is how long the program has after its interrupt before it is killed.
 	Patience time.Duration
 	// Private is the run's folder of secrets. The supervisor removes it if
@@ -70,7 +75,7 @@ func (j Job) Environ() map[string]string {
 	encoded, _ := json.Marshal(j) // strings, numbers and booleans cannot fail
 	// A supervisor only waits, and starts sooner with one thread.
 	env := map[string]string{jobVariable: string(encoded), "GOMAXPROCS": "1"}
-	// One variable each: a single one may hold only 128 KiB.
+	// Each entry has a variable of its own, since a variable may hold only 128 KiB.
 	for i, entry := range j.Env {
 		env[envVariable+strconv.Itoa(i)] = entry
 	}
@@ -104,7 +109,7 @@ func (j Job) Command(ctx context.Context, dir string) *exec.Cmd {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: !j.Terminal}
-	// Not SIGINT, which a supervisor in the terminal takes for a Ctrl-C.
+	// Not SIGINT: a supervisor in the terminal takes that for a Ctrl-C, which its program has had too.
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	return cmd
 }

@@ -5,6 +5,8 @@ import (
 	"os/exec"
 	"syscall"
 	"time"
+
+	"github.com/stackrun/stackrun/runner/internal/terminal"
 )
 
 // CrashExitCode is how an engine exits after a panic.
@@ -16,8 +18,9 @@ type program struct {
 	cmd         *exec.Cmd
 	output      relays
 	guard       guard
+	lender      *terminal.Lender
 	interrupted bool
-	// interruptedAt is when, for the job's Patience.
+	// interruptedAt is when the job's Patience began.
 	interruptedAt time.Time
 	// pastWrapper says that the interrupt went to an engine that the program has started.
 	pastWrapper bool
@@ -39,8 +42,8 @@ func (p *program) interruptTarget() int {
 	return p.cmd.Process.Pid
 }
 
-// noteInterrupt says whether this is the first. The guard hears of it before it
-// is sent: a kill in between must leave the program with none rather than two.
+// noteInterrupt says whether this interrupt is the first. The guard is told before it is
+// sent: if the supervisor is killed in between, the program must get none rather than two.
 func (p *program) noteInterrupt() (first bool) {
 	if p.interrupted {
 		return false
@@ -51,7 +54,7 @@ func (p *program) noteInterrupt() (first bool) {
 }
 
 func (p *program) interrupt() {
-	if !p.noteInterrupt() {
+	if !p.noteInterrupt() || p.lender.Interrupted() {
 		return
 	}
 	target := p.interruptTarget()
@@ -92,6 +95,8 @@ func (p *program) wait(signals <-chan os.Signal) int {
 				p.kill()
 			}
 		case <-ended:
+			p.lender.Close()
+			p.interrupted = p.interrupted || p.lender.Interrupted()
 			return p.end(p.cmd.ProcessState.Sys().(syscall.WaitStatus))
 		}
 	}
@@ -113,13 +118,13 @@ func (p *program) end(status syscall.WaitStatus) int {
 }
 
 // stopWrappedEngine lets an engine save its state when the program was only a
-// wrapper, which died of a signal without passing it on. It is known by the
-// output, which an engine gives to none of its children.
+// wrapper, which died of a signal without passing it on. The engine is known
+// to live while its output is open, since it gives that to none of its children.
 func (p *program) stopWrappedEngine() {
 	if p.output.exhausted() {
 		return
 	}
-	if !p.pastWrapper {
+	if !p.pastWrapper && !p.lender.Interrupted() {
 		_ = syscall.Kill(p.group(), syscall.SIGINT) // all may have just ended
 	}
 	for !p.output.exhausted() && !p.forced() {

@@ -17,8 +17,8 @@ import (
 // 2, which from a plan means "has changes".
 const ownFault = 1
 
-// tick is how often the parent is looked for. The program's output and end, and
-// signals, are noticed at once.
+// tick is how often the supervisor checks that stackrun is still there.
+// The program's output and end, and signals, are noticed at once.
 const tick = 50 * time.Millisecond
 
 // init runs on the main thread, the only one that has the parent-death signal.
@@ -72,11 +72,13 @@ func supervise(encoded string) (int, error) {
 	cmd := exec.Command(job.Program, slices.Insert(args, job.FlagsAt, listFromEnviron(flagVariable)...)...)
 	cmd.Env = listFromEnviron(envVariable)
 	cmd.Stdin = os.Stdin
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: !job.Terminal}
+	if !job.Terminal {
+		cmd.SysProcAttr = job.Asking.NewGroup()
+	}
 	return job.run(cmd, lock, interrupts)
 }
 
-// takeLock returns nil for a job that has none.
+// takeLock returns nil for a job without a Lock.
 func (j Job) takeLock() (*os.File, error) {
 	if j.Lock == "" {
 		return nil, nil
@@ -103,7 +105,7 @@ func (j Job) run(cmd *exec.Cmd, lock *os.File, signals <-chan os.Signal) (int, e
 	output.closeWriters()
 	code := 0
 	if err == nil {
-		code = (&program{job: j, cmd: cmd, output: output, guard: guard}).wait(signals)
+		code = (&program{job: j, cmd: cmd, output: output, guard: guard, lender: j.Asking.Watch(cmd.Process.Pid)}).wait(signals)
 	}
 	guard.report("ended")
 	if lock != nil { // the guard shares it, and may be slow to let go

@@ -1,7 +1,7 @@
 package proxy
 
 import (
-	"bytes"
+	"context"
 	"errors"
 	"io"
 	"math"
@@ -21,9 +21,9 @@ import (
 // An endpoint is the socket of one provider, for one engine process.
 type endpoint struct {
 	net.Listener
-	offer  Offer
-	spares *spares
-	server *grpc.Server
+	offer    Offer
+	launcher *launcher
+	server   *grpc.Server
 
 	// launch and refusal are settled by the first connection, before any call.
 	launch  Launch
@@ -31,19 +31,18 @@ type endpoint struct {
 
 	mutex sync.Mutex
 	// shared serves all connections that have not been configured.
-	shared        *process
-	processes     []*process
-	connections   []*connection
-	unforeseen    []string
-	applyForeseen bool
+	shared      *process
+	processes   []*process
+	connections []*connection
+	unforeseen  []string
 }
 
-func listen(socket string, offer Offer, spares *spares) (*endpoint, error) {
+func listen(socket string, offer Offer, l *launcher) (*endpoint, error) {
 	listener, err := net.Listen("unix", socket)
 	if err != nil {
 		return nil, err
 	}
-	e := &endpoint{Listener: listener, offer: offer, launch: offer.Launch, spares: spares}
+	e := &endpoint{Listener: listener, offer: offer, launch: offer.Launch, launcher: l}
 	e.server = grpc.NewServer(grpc.UnknownServiceHandler(e.handle), grpc.ForceServerCodec(rawCodec{}),
 		grpc.MaxRecvMsgSize(math.MaxInt32), grpc.MaxSendMsgSize(math.MaxInt32), grpc.WaitForHandlers(true))
 	if offer.StartNow && !offer.Wrapped {
@@ -63,7 +62,7 @@ func (e *endpoint) Accept() (net.Conn, error) {
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
 	if e.offer.Wrapped && len(e.connections) == 0 {
-		e.refusal = e.adoptEnvironment(socket)
+		e.launch.Env, e.refusal = wrappedEnvironment(socket, e.launch)
 	}
 	e.connections = append(e.connections, c)
 	return c, nil
@@ -81,29 +80,19 @@ func (e *endpoint) awaitDisconnection() {
 	}
 }
 
-// close ends the processes, but for one that was never configured, and adds to the report.
-func (e *endpoint) close(interrupted bool, report *Report) {
+// close ends the processes, and adds what has happened to the report.
+func (e *endpoint) close(report *Report) {
 	e.server.Stop()
 	e.Close() // the listener, in case that Serve has not begun
-	var stopping sync.WaitGroup
 	for _, p := range e.processes {
-		if p == e.shared && p.usable() {
-			e.spares.keep(p)
-			continue
-		}
-		stopping.Go(func() { p.stop(interrupted) })
+		p.cancel()
 	}
-	stopping.Wait()
 	for _, p := range e.processes {
-		select {
-		case <-p.ended:
-		default:
-			continue
-		}
+		<-p.ended
 		if p.crash != nil {
 			report.Crashes = append(report.Crashes, *p.crash)
 		}
-		if p.fault != nil && !errors.Is(p.fault, errDone) && !errors.Is(p.fault, errInterrupted) {
+		if p.fault != nil && !errors.Is(p.fault, context.Canceled) {
 			report.Faults = append(report.Faults, p.launch.Package.Address+": "+p.fault.Error())
 		}
 	}
@@ -153,7 +142,7 @@ func (e *endpoint) handle(_ any, stream grpc.ServerStream) error {
 		return stream.SendMsg(new([]byte))
 	}
 	defer done()
-	err = relay(stream, p, full, request, func(answer []byte) { e.foreseeApply(call{method, request}, answer) })
+	err = relay(stream, p, full, request)
 	if status.Code(err) == codes.Unavailable {
 		// If it has crashed, its trace is to be complete before the engine ends.
 		select {
@@ -177,28 +166,14 @@ func (e *endpoint) refuseStub(method string, request []byte) error {
 	return status.Errorf(codes.FailedPrecondition, "stackrun's provider proxy did not foresee the type %s", name)
 }
 
-// foreseeApply starts the apply's process while the plan is still being made.
-func (e *endpoint) foreseeApply(c call, answer []byte) {
-	const priorState, plannedState = 2, 1
-	if !e.offer.ApplyFollows || c.method != "PlanResourceChange" || bytes.Equal(Value(c.request, priorState), Value(answer, plannedState)) {
-		return
-	}
-	e.mutex.Lock()
-	defer e.mutex.Unlock()
-	if !e.applyForeseen {
-		e.applyForeseen = true
-		e.spares.prepare(e.launch, true)
-	}
-}
-
 // relay passes a call on, with any number of messages each way.
-func relay(in grpc.ServerStream, p *process, method string, first []byte, see func(answer []byte)) error {
+func relay(in grpc.ServerStream, p *process, method string, first []byte) error {
 	out, err := p.connection.NewStream(in.Context(), &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, method)
 	if err != nil {
 		return err
 	}
 	go func() {
-		// A fault here also reaches the loop below.
+		// An error in sending also fails RecvMsg below, which returns it.
 		for request := first; out.SendMsg(&request) == nil; {
 			if err := in.RecvMsg(&request); err != nil {
 				_ = out.CloseSend()
@@ -213,7 +188,6 @@ func relay(in grpc.ServerStream, p *process, method string, first []byte, see fu
 		} else if err != nil {
 			return err
 		}
-		see(answer)
 		if err := in.SendMsg(&answer); err != nil {
 			return err
 		}

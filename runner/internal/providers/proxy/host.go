@@ -34,44 +34,39 @@ type Host struct {
 	// wanted ends when stackrun closes the control connection, or dies.
 	wanted   context.Context
 	launcher *launcher
-	spares   *spares
 
-	mutex    sync.Mutex
-	lastID   int
-	commands map[int]*command
-}
-
-type command struct {
-	lock      string
-	endpoints []*endpoint
+	mutex sync.Mutex
+	// engineLock is the command's Lock. endpoints is empty before the command, and after its end.
+	engineLock string
+	endpoints  []*endpoint
+	// cutShort says that the engine or a provider did not end in good order.
+	cutShort bool
 }
 
 func serve() error {
 	// Caught rather than ignored: the providers would inherit "ignored".
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
-	l, err := newLauncher()
-	if err != nil {
-		return err
-	}
-	defer l.close()
 	wanted, unwanted := context.WithCancel(context.Background())
 	defer unwanted()
-	h := &Host{wanted: wanted, launcher: l, spares: newSpares(l), commands: map[int]*command{}}
-	server := rpc.NewServer()
-	if err := server.Register(h); err != nil {
+	h, server := &Host{wanted: wanted}, rpc.NewServer()
+	err := server.Register(h)
+	if err == nil {
+		h.launcher, err = newLauncher()
+	}
+	if err != nil {
 		return err
 	}
 	server.ServeConn(pipes{endingReader{os.Stdin, unwanted}, os.Stdout})
 
-	h.spares.close()
-	var orphans sync.WaitGroup
-	for _, c := range h.commands {
-		orphans.Go(func() {
-			c.awaitEngine()
-			c.end(true)
-		})
+	if len(h.endpoints) > 0 { // stackrun has died
+		h.awaitEngine()
+		h.end(true)
 	}
-	orphans.Wait()
+	h.launcher.close()
+	// After an orderly end, a program that a provider left in the background was meant to stay.
+	if h.cutShort {
+		return syscall.Kill(-os.Getpid(), syscall.SIGKILL)
+	}
 	return nil
 }
 
@@ -89,30 +84,29 @@ func (r endingReader) Read(buffer []byte) (int, error) {
 	return n, err
 }
 
-// awaitEngine is for an engine whose stackrun has gone. Its connections do not
-// tell all, since it may have yet to open one; nor does the lock, which may have been deleted.
-func (c *command) awaitEngine() {
-	lock := flock.New(c.lock, flock.SetFlag(os.O_RDONLY))
+// awaitEngine waits for an engine whose stackrun has gone. It takes both signs: the
+// engine may have yet to open a connection, and its lock file may have been deleted.
+func (h *Host) awaitEngine() {
+	lock := flock.New(h.engineLock, flock.SetFlag(os.O_RDONLY))
 	if lock.Lock() == nil {
 		lock.Close()
 	}
-	for _, e := range c.endpoints {
+	for _, e := range h.endpoints {
 		e.awaitDisconnection()
 	}
 }
 
-func (c *command) end(interrupted bool) (report Report) {
-	for _, e := range c.endpoints {
-		e.close(interrupted, &report)
+func (h *Host) end(cutShort bool) (report Report) {
+	for _, e := range h.endpoints {
+		e.close(&report)
 	}
+	h.endpoints, h.cutShort = nil, cutShort || len(report.Crashes) > 0
 	return report
 }
 
-// Describe answers [Client.Describe]. The process is not kept, as building a schema has made it large.
+// Describe answers [Client.Describe].
 func (h *Host) Describe(launch Launch, d *Description) error {
-	p := h.launcher.start(launch)
-	p.hurry()
-	defer p.stop(true)
+	p := h.launcher.take(launch)
 	if err := p.await(h.wanted); err != nil {
 		return err
 	}
@@ -129,44 +123,40 @@ func (h *Host) Describe(launch Launch, d *Description) error {
 	return err
 }
 
-// Warm answers [Client.Warm].
-func (h *Host) Warm(launch Launch, _ *struct{}) error {
-	h.spares.prepare(launch, false)
-	return nil
+// Prestart answers [Client.Prestart].
+func (h *Host) Prestart(launches []Launch, _ *struct{}) error {
+	var faults error
+	for _, p := range h.launcher.prestart(launches) {
+		faults = errors.Join(faults, p.await(h.wanted))
+	}
+	return faults
 }
 
-// Open answers [Client.Open].
-func (h *Host) Open(asked Command, ticket *Ticket) error {
+// Serve answers [Client.Serve].
+func (h *Host) Serve(command Command, reattach *string) error {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
-	h.lastID++
-	c := &command{lock: asked.Lock}
+	h.engineLock = command.Lock
 	all := map[string]reattachment{}
-	for i, offer := range asked.Offers {
-		socket := fmt.Sprintf("%s/%d-%d", h.launcher.sockets, h.lastID, i)
-		e, err := listen(socket, offer, h.spares)
+	for i, offer := range command.Offers {
+		socket := fmt.Sprintf("%s/%d", h.launcher.sockets, i)
+		e, err := listen(socket, offer, h.launcher)
 		if err != nil {
-			c.end(true)
+			h.end(true)
 			return err
 		}
-		c.endpoints = append(c.endpoints, e)
+		h.endpoints = append(h.endpoints, e)
 		all[offer.Launch.Package.Address] = reattachmentTo(socket, offer.Description.Protocol, os.Getpid())
 	}
-	h.commands[h.lastID] = c
 	text, err := json.Marshal(all)
-	*ticket = Ticket{ID: h.lastID, Reattach: string(text)}
+	*reattach = string(text)
 	return err
 }
 
 // End answers [Client.End].
-func (h *Host) End(ending Ending, report *Report) error {
+func (h *Host) End(cutShort bool, report *Report) error {
 	h.mutex.Lock()
-	c := h.commands[ending.ID]
-	delete(h.commands, ending.ID)
-	h.mutex.Unlock()
-	if c == nil {
-		return errors.New("no such command")
-	}
-	*report = c.end(ending.Interrupted)
+	defer h.mutex.Unlock()
+	*report = h.end(cutShort)
 	return nil
 }

@@ -15,7 +15,6 @@ import (
 	"net"
 	"os"
 	"path"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,14 +30,17 @@ import (
 type launcher struct {
 	// sockets is a folder that only the user can enter.
 	sockets string
-	// identity is what a provider demands of its one client.
+	// identity is the TLS certificate by which a provider knows its one client.
 	identity tls.Certificate
-	// turns keeps the starts, which are all computing, to one for each core, so
-	// that the first units get to work instead of all being late together.
-	turns chan struct{}
-	// earlyTurns are for starts that nobody waits for yet, and leave a core to the others.
-	earlyTurns chan struct{}
-	running    sync.WaitGroup
+	// open is the parent of every process's context, and stopAll ends it.
+	open    context.Context
+	stopAll context.CancelFunc
+	running sync.WaitGroup
+
+	mutex sync.Mutex
+	// prestarted has the processes that wait to be taken, by provider address.
+	// An entry is nil once a process of that provider has been taken.
+	prestarted map[string]*process
 }
 
 // longestSocketFolder leaves room for a name in the 104 bytes of a socket's path.
@@ -53,14 +55,42 @@ func newLauncher() (*launcher, error) {
 	if len(parent) > longestSocketFolder || !path.IsAbs(parent) {
 		parent = "/tmp"
 	}
-	sockets, err := os.MkdirTemp(parent, "stackrun-")
-	cores := runtime.GOMAXPROCS(0)
-	return &launcher{sockets: sockets, identity: identity, turns: make(chan struct{}, cores), earlyTurns: make(chan struct{}, max(cores-1, 1))}, err
+	l := &launcher{identity: identity, prestarted: map[string]*process{}}
+	l.open, l.stopAll = context.WithCancel(context.Background())
+	l.sockets, err = os.MkdirTemp(parent, "stackrun-")
+	return l, err
 }
 
+// close returns when all processes have ended.
 func (l *launcher) close() {
+	l.stopAll()
 	l.running.Wait()
 	os.RemoveAll(l.sockets)
+}
+
+// prestart starts a process for each provider that has had none yet.
+func (l *launcher) prestart(launches []Launch) (started []*process) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	for _, launch := range launches {
+		if _, seen := l.prestarted[launch.Package.Address]; !seen {
+			p := l.start(launch)
+			l.prestarted[launch.Package.Address], started = p, append(started, p)
+		}
+	}
+	return started
+}
+
+// take returns the provider's prestarted process, or else a new one.
+func (l *launcher) take(launch Launch) *process {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	p := l.prestarted[launch.Package.Address]
+	l.prestarted[launch.Package.Address] = nil
+	if p == nil || p.hasEnded() {
+		return l.start(launch)
+	}
+	return p
 }
 
 func newIdentity() (tls.Certificate, error) {

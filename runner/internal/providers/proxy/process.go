@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"google.golang.org/grpc"
@@ -20,77 +19,48 @@ const (
 	// The engines wait as long for a provider to start, and to end.
 	startLimit = time.Minute
 	stopLimit  = 2 * time.Second
-	// longestTurn is how long a slow start keeps others from theirs.
-	longestTurn = 2 * time.Second
-	traceLines  = 100
+	traceLines = 100
 )
 
 // A process is one real provider, from before its start to after its end.
 type process struct {
 	launch Launch
-	// needed is closed by hurry, when an engine will soon wait for the process.
-	needed chan struct{}
-	hurry  func()
 	// ready is closed when connection and protocol are set, or else fault.
 	ready      chan struct{}
 	connection *grpc.ClientConn
 	protocol   int
 	fault      error
 
-	// stopping ends the process; its cause says how.
+	// stopping is done when the process is to end.
 	stopping context.Context
-	cancel   context.CancelCauseFunc
+	cancel   context.CancelFunc
 	// ended is closed when the process has gone, and crash is final.
 	ended chan struct{}
 	crash *Crash
 
-	// unconfigured is held, shared, by each call that any connection may have made.
-	unconfigured sync.RWMutex
-	schemaCall   sync.Once
+	// sharedCalls is read-locked by each call of an unconfigured connection, so that
+	// the connection that claims the process can wait for them to end.
+	sharedCalls sync.RWMutex
+	schemaCall  sync.Once
 }
 
-var (
-	errDone        = errors.New("the provider is no longer needed")
-	errInterrupted = errors.New("the engine was interrupted")
-)
-
-// start returns at once. Until the process is hurried, it lets others go first.
+// start returns at once.
 func (l *launcher) start(launch Launch) *process {
-	p := &process{launch: launch, needed: make(chan struct{}), ready: make(chan struct{}), ended: make(chan struct{})}
-	p.hurry = sync.OnceFunc(func() { close(p.needed) })
-	p.stopping, p.cancel = context.WithCancelCause(context.Background())
+	p := &process{launch: launch, ready: make(chan struct{}), ended: make(chan struct{})}
+	p.stopping, p.cancel = context.WithCancel(l.open)
 	l.running.Go(func() {
 		defer close(p.ended)
-		p.run(l)
+		child, fault := p.spawn(l)
+		if fault == nil {
+			fault = p.connect(l, child)
+		}
+		p.fault = fault
+		close(p.ready)
+		if child != nil {
+			p.awaitExit(child)
+		}
 	})
 	return p
-}
-
-func (p *process) awaitTurn(l *launcher) (end func()) {
-	select {
-	case l.earlyTurns <- struct{}{}:
-		return func() { <-l.earlyTurns }
-	case <-p.needed:
-		l.turns <- struct{}{}
-		return func() { <-l.turns }
-	case <-p.stopping.Done():
-		return func() {}
-	}
-}
-
-func (p *process) run(l *launcher) {
-	endTurn := sync.OnceFunc(p.awaitTurn(l))
-	time.AfterFunc(longestTurn, endTurn)
-	child, fault := p.spawn(l)
-	if fault == nil {
-		fault = p.connect(l, child)
-	}
-	p.fault = fault
-	endTurn()
-	close(p.ready)
-	if child != nil {
-		p.attend(child)
-	}
 }
 
 // A child is the operating system's side of a process.
@@ -103,7 +73,7 @@ type child struct {
 }
 
 func (p *process) spawn(l *launcher) (*child, error) {
-	if err := errors.Join(context.Cause(p.stopping), p.launch.Package.Verify()); err != nil {
+	if err := errors.Join(p.stopping.Err(), p.launch.Package.Verify()); err != nil {
 		return nil, err
 	}
 	c := &child{cmd: exec.Command(p.launch.Package.Program), greeting: make(chan string, 1), exited: make(chan struct{})}
@@ -127,7 +97,7 @@ func (p *process) spawn(l *launcher) (*child, error) {
 	return c, nil
 }
 
-// log keeps only a panic, as the engines do.
+// log takes a line of the provider's stderr. Like the engines, it keeps only a panic.
 func (c *child) log(line string) {
 	begins := strings.HasPrefix(line, "panic: ") || strings.HasPrefix(line, "fatal error: ")
 	if (begins || len(c.trace) > 0) && len(c.trace) < traceLines {
@@ -144,7 +114,7 @@ func (p *process) connect(l *launcher, c *child) (err error) {
 	case <-time.After(startLimit):
 		err = fmt.Errorf("it did not start in %s", startLimit)
 	case <-p.stopping.Done():
-		err = context.Cause(p.stopping)
+		err = p.stopping.Err()
 	}
 	if err == nil {
 		go p.discardOutput()
@@ -164,8 +134,8 @@ func (p *process) discardOutput() {
 	}
 }
 
-// attend returns when the process has gone, by itself or on request.
-func (p *process) attend(c *child) {
+// awaitExit returns when the process has gone, by itself or on request.
+func (p *process) awaitExit(c *child) {
 	if p.fault == nil {
 		defer p.connection.Close()
 		select {
@@ -175,11 +145,7 @@ func (p *process) attend(c *child) {
 			p.askToEnd(c)
 		}
 	}
-	_ = c.cmd.Process.Kill() // it has mostly ended
-	// After an orderly end, a program that it left in the background was meant to stay.
-	if !errors.Is(context.Cause(p.stopping), errDone) {
-		_ = syscall.Kill(-c.cmd.Process.Pid, syscall.SIGKILL)
-	}
+	_ = c.cmd.Process.Kill() // it has usually ended already
 	<-c.exited
 }
 
@@ -195,21 +161,17 @@ func (p *process) askToEnd(c *child) {
 }
 
 // stop returns when the process has gone.
-func (p *process) stop(interrupted bool) {
-	if interrupted {
-		p.cancel(errInterrupted)
-	}
-	p.cancel(errDone)
+func (p *process) stop() {
+	p.cancel()
 	<-p.ended
 }
 
-// usable says whether the process is running, or on its way.
-func (p *process) usable() bool {
+func (p *process) hasEnded() bool {
 	select {
 	case <-p.ended:
-		return false
+		return true
 	default:
-		return p.stopping.Err() == nil
+		return false
 	}
 }
 

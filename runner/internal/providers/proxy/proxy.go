@@ -1,21 +1,20 @@
 // Package proxy stands between engines and their providers. It answers requests
 // for a schema itself, and passes all others to a real provider process.
 //
-// It lives in one process for the whole run, the host, which is this binary
-// started with a marker in its environment. It cannot live in stackrun's own:
-// after a kill -9 an engine needs its providers until it has saved its state.
-// The host ends when stackrun has gone and so have all engines.
+// Each engine command is served by a process of its own, the host, which is this
+// binary started with a marker in its environment. To the providers it stands in
+// for the engine: it is their parent, leads their process group, and ends when the
+// engine has ended. Programs rely on that, such as an SSH tunnel that closes when
+// its provider's parent has gone. The host also outlives a kill -9 of stackrun, for
+// as long as the engine needs its providers to save its state.
+//
+// stackrun talks to a host through a [Client]. In the host, an endpoint is the
+// socket of one provider, and routes each call to a process that the launcher starts.
 package proxy
 
 import (
-	"context"
 	"encoding/json"
-	"errors"
-	"io"
-	"net/rpc"
 	"os"
-	"os/exec"
-	"syscall"
 
 	"github.com/stackrun/stackrun/runner/internal/plugincache"
 )
@@ -49,8 +48,6 @@ type Offer struct {
 	Wrapped bool
 	// StartNow starts a process before the engine asks for it.
 	StartNow bool
-	// ApplyFollows starts one for the apply as soon as a change is planned.
-	ApplyFollows bool
 }
 
 // A Command is what one engine process is served.
@@ -60,26 +57,13 @@ type Command struct {
 	Lock string
 }
 
-// A Ticket names a command that is being served.
-type Ticket struct {
-	ID int
-	// Reattach is the value of [ReattachVariable] for the engine.
-	Reattach string
-}
-
-// An Ending says that a command's engine has ended.
-type Ending struct {
-	ID int
-	// Interrupted also ends the programs that its providers have started.
-	Interrupted bool
-}
-
 // A Report is what happened while a command was served.
 type Report struct {
 	// Connected says whether the engine reached the proxy.
 	Connected bool
-	// Env is the one that the providers got. Refusal is why a wrapped engine was served nothing.
-	Env     []string
+	// Env is the environment that the providers got.
+	Env []string
+	// Refusal is why a wrapped engine was served nothing.
 	Refusal string
 	// Unforeseen lists the stubs that the engine asked about.
 	Unforeseen []string
@@ -98,6 +82,9 @@ type Crash struct {
 
 // ReattachVariable tells an engine of providers that are running already.
 const ReattachVariable = "TF_REATTACH_PROVIDERS"
+
+// LogVariables ask for the providers' logs, which only their own engine collects.
+var LogVariables = []string{"TF_LOG", "TF_LOG_PROVIDER", "TF_LOG_SDK", "TF_LOG_SDK_PROTO_DATA_DIR"}
 
 type reattachment struct {
 	Protocol        string
@@ -124,74 +111,4 @@ func Absent(addresses []string) string {
 	}
 	text, _ := json.Marshal(all) // strings, numbers and booleans cannot fail
 	return string(text)
-}
-
-// A Client is stackrun's end of a host.
-type Client struct {
-	host    *exec.Cmd
-	control *rpc.Client
-}
-
-// pipes joins the two halves of the control connection.
-type pipes struct {
-	io.Reader
-	io.WriteCloser
-}
-
-// Start starts a host.
-func Start() (*Client, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
-	host := exec.Command(self)
-	host.Dir = "/"
-	host.Env = append(os.Environ(), hostVariable+"=1")
-	// Out of the terminal's reach: Ctrl-C is for the engines to pass on.
-	host.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	requests, requestsErr := host.StdinPipe()
-	answers, answersErr := host.StdoutPipe()
-	if err := errors.Join(requestsErr, answersErr); err != nil {
-		return nil, err
-	}
-	if err := host.Start(); err != nil {
-		return nil, err
-	}
-	return &Client{host, rpc.NewClient(pipes{answers, requests})}, nil
-}
-
-// Describe starts a provider to ask it for its schema, and ends it.
-func (c *Client) Describe(ctx context.Context, launch Launch) (Description, error) {
-	var d Description
-	select {
-	case call := <-c.control.Go("Host.Describe", launch, &d, nil).Done:
-		return d, call.Error
-	case <-ctx.Done():
-		return Description{}, ctx.Err()
-	}
-}
-
-// Warm starts a provider for a command that is soon to come, if few are waiting.
-func (c *Client) Warm(launch Launch) error {
-	return c.control.Call("Host.Warm", launch, &struct{}{})
-}
-
-// Open begins to serve a command.
-func (c *Client) Open(command Command) (Ticket, error) {
-	var ticket Ticket
-	err := c.control.Call("Host.Open", command, &ticket)
-	return ticket, err
-}
-
-// End returns when the providers that the command configured have ended.
-func (c *Client) End(ending Ending) (Report, error) {
-	var report Report
-	err := c.control.Call("Host.End", ending, &report)
-	return report, err
-}
-
-// Close returns when the host and all providers have ended.
-func (c *Client) Close() {
-	c.control.Close()
-	_ = c.host.Wait() // its faults have been seen in the calls
 }

@@ -5,7 +5,7 @@ package proxy
 // none before it ends. Most are never configured, and those share one process.
 // A connection that is configured takes that process for itself.
 //
-// Locks are taken in this order: connection.setup, endpoint.mutex, spares.mutex.
+// Locks are taken in this order: connection.setup, endpoint.mutex, launcher.mutex.
 
 import (
 	"bytes"
@@ -35,10 +35,11 @@ type connection struct {
 
 	// own is nil before the connection is configured, and after it is retired.
 	own *process
-	// validation went to the process validatedBy.
+	// validation and configuration are the calls that a new process must be given again.
+	// validatedBy is the process that has had the validation.
 	validation, configuration *call
 	validatedBy               *process
-	// calls counts those in progress, and lastUsed is when one but the configuration last ended.
+	// calls counts the calls in progress. lastUsed is when a call other than the configuration last ended.
 	calls    int
 	lastUsed time.Time
 	// stateful marks a process that has changed something, or may hold something open.
@@ -61,7 +62,7 @@ func (c *connection) Close() error {
 // sharedProcess is called with the mutex held.
 func (e *endpoint) sharedProcess() *process {
 	if e.shared == nil {
-		e.shared = e.spares.take(e.launch)
+		e.shared = e.launcher.take(e.launch)
 		e.processes = append(e.processes, e.shared)
 	}
 	return e.shared
@@ -122,16 +123,16 @@ func (e *endpoint) begin(c *connection, asked call, configures bool) (done func(
 func (e *endpoint) routeShared(ctx context.Context, c *connection, asked call) (*process, func(), error) {
 	e.mutex.Lock()
 	p := e.sharedProcess()
-	p.unconfigured.RLock()
+	p.sharedCalls.RLock()
 	if asked.method == "PrepareProviderConfig" || asked.method == "ValidateProviderConfig" {
 		c.validation, c.validatedBy = &asked, p
 	}
 	e.mutex.Unlock()
 	if err := e.awaitUsable(ctx, p); err != nil {
-		p.unconfigured.RUnlock()
+		p.sharedCalls.RUnlock()
 		return nil, nil, err
 	}
-	return p, p.unconfigured.RUnlock, nil
+	return p, p.sharedCalls.RUnlock, nil
 }
 
 func (e *endpoint) awaitUsable(ctx context.Context, p *process) error {
@@ -139,7 +140,7 @@ func (e *endpoint) awaitUsable(ctx context.Context, p *process) error {
 		return err
 	}
 	if e.offer.NeedsSchemaCall {
-		// A fault shows in the call that follows.
+		// If this fails, so does the engine's own call, which reports it.
 		p.schemaCall.Do(func() { _, _ = p.ask(p.stopping, schemaMethod(p.protocol), nil) })
 	}
 	return nil
@@ -160,8 +161,8 @@ func (e *endpoint) claim(ctx context.Context, c *connection, configures bool) (*
 	}
 	e.mutex.Unlock()
 
-	p.unconfigured.Lock() // once the calls of other connections have ended
-	defer p.unconfigured.Unlock()
+	p.sharedCalls.Lock() // once the calls of other connections have ended
+	defer p.sharedCalls.Unlock()
 	if err := e.awaitUsable(ctx, p); err != nil {
 		return nil, err
 	}
@@ -189,6 +190,6 @@ func (e *endpoint) retireEarlierPhase(c *connection, configuration call) {
 	}
 	e.mutex.Unlock()
 	for _, p := range retired {
-		p.stop(false)
+		p.stop()
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"syscall"
 )
 
-// childAttributes give a provider a group of its own.
-func childAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
+func childAttributes() *syscall.SysProcAttr { return nil }
 
-func peerOf(net.Conn) (env []string, dir string, err error) { return nil, "", errors.ErrUnsupported }
+func peerProcess(net.Conn) (int, error) { return 0, errors.ErrUnsupported }
