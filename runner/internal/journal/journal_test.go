@@ -116,18 +116,55 @@ func TestUnitsHaveLogsOfTheirOwn(t *testing.T) {
 
 func TestTheSecondRunIsToldWhomItWaitsFor(t *testing.T) {
 	dir := t.TempDir()
-	unlock, _, err := LockUnit(t.Context(), dir, Holder{Run: "first", Command: "apply", User: "me"}, nil)
+	first, err := LockUnit(t.Context(), dir, Holder{Run: "first", Command: "apply", User: "me"}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	ctx, cancel := context.WithCancel(t.Context())
-	if _, _, err := LockUnit(ctx, dir, Holder{}, func(string) { cancel() }); !errors.Is(err, context.Canceled) {
-		t.Fatalf("an interrupted wait gave %v", err)
-	}
 	var whom string
-	unlockAgain, previous, err := LockUnit(t.Context(), dir, Holder{Run: "second"}, func(holder string) { whom = holder; unlock() })
-	if err != nil || previous.Run != "first" || !strings.Contains(whom, "`stackrun apply` by me") {
-		t.Fatalf("waited for %q after %+v: %v", whom, previous, err)
+	second, err := LockUnit(t.Context(), dir, Holder{Run: "second"}, func(holder string) { whom = holder; first.Release() })
+	if err != nil || second.Previous.Run != "first" || !strings.Contains(whom, "`stackrun apply` by me") {
+		t.Fatalf("waited for %q and got %+v: %v", whom, second, err)
 	}
-	unlockAgain()
+	second.Release()
+}
+
+func TestAUnitIsLentToOneOfTheFamilyAtATime(t *testing.T) {
+	dir := t.TempDir()
+	take := func(run, family string) *UnitLock { // nil if it would have to wait
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		lock, err := LockUnit(ctx, dir, Holder{Run: run, Family: family}, func(string) { cancel() })
+		if err != nil && !errors.Is(err, context.Canceled) {
+			t.Fatal(err)
+		}
+		return lock
+	}
+	parent := take("parent", "")
+	defer parent.Release()
+	if take("child", "parent") != nil {
+		t.Fatal("it was taken before it was lent")
+	}
+	if err := parent.Lend(Loan{Hooks: []string{"outer"}, Dir: "here"}); err != nil {
+		t.Fatal(err)
+	}
+	if take("stranger", "") != nil || take("other", "stranger") != nil {
+		t.Fatal("it was lent outside the family")
+	}
+	child := take("child", "parent")
+	if child == nil || child.Borrowed.Dir != "here" || take("sibling", "parent") != nil {
+		t.Fatalf("the child alone must have it, and got %+v", child)
+	}
+	if err := child.Lend(Loan{Hooks: []string{"inner"}}); err != nil {
+		t.Fatal(err)
+	}
+	grandchild := take("grandchild", "parent")
+	if grandchild == nil || strings.Join(grandchild.Borrowed.Hooks, " ") != "outer inner" {
+		t.Fatalf("the grandchild got %+v", grandchild)
+	}
+	grandchild.Release()
+	child.Release()
+	parent.Reclaim(t.Context())
+	if take("late", "parent") != nil {
+		t.Fatal("it was taken after the loan")
+	}
 }

@@ -20,6 +20,7 @@ import (
 
 	"github.com/stackrun/stackrun/runner/internal/credentials"
 	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/hooks"
 	"github.com/stackrun/stackrun/runner/internal/journal"
 	"github.com/stackrun/stackrun/runner/internal/providers"
 	"github.com/stackrun/stackrun/runner/internal/secrets"
@@ -159,7 +160,7 @@ type Site struct {
 	// stateFile is the last identity's.
 	stateFile string
 	init      initStatus
-	unlock    func()
+	held      *journal.UnitLock
 }
 
 // Open locks the unit and brings its working directory up to date. It takes no
@@ -210,15 +211,18 @@ var userName = sync.OnceValue(func() string {
 })
 
 func (s *Site) lock(ctx context.Context) error {
-	self := journal.Holder{Run: s.services.Folder.ID, Command: s.services.Verb, User: userName()}
-	unlock, previous, err := journal.LockUnit(ctx, s.Unit.Dir, self, func(whom string) {
+	self := journal.Holder{Run: s.services.Folder.ID, Command: s.services.Verb, User: userName(), Family: hooks.CallingFamily()}
+	held, err := journal.LockUnit(ctx, s.Unit.Dir, self, func(whom string) {
 		s.Watcher.Enter(Waiting)
 		s.Watcher.Notice("waiting for " + whom)
 	})
 	if err != nil {
 		return err
 	}
-	s.unlock, s.Interleaved = unlock, previous.Run != self.Run
+	s.held, s.Interleaved = held, held.Previous.Run != self.Run
+	if held.Borrowed != nil {
+		s.Config = withoutHooks(*s.Config, held.Borrowed.Hooks)
+	}
 	if s.Interleaved {
 		s.services.States.Forget(s.Unit.Dir)
 	}
@@ -228,7 +232,7 @@ func (s *Site) lock(ctx context.Context) error {
 func (s *Site) prepare(ctx context.Context) error {
 	s.Watcher.Enter(Preparing)
 	if _, done := s.services.configRead.LoadOrStore(s.Unit.Dir, true); !done {
-		if err := s.withHooks(ctx, "terragrunt-read-config", nothing); err != nil {
+		if err := s.withHooks(ctx, hooks.ReadConfig, nothing); err != nil {
 			return err
 		}
 	}
@@ -269,7 +273,7 @@ func (s *Site) Dir() string { return s.dir.Path }
 
 // Close releases the unit.
 func (s *Site) Close() error {
-	defer s.unlock()
+	defer s.held.Release()
 	if s.varFile != "" {
 		os.Remove(s.varFile) // or else it goes with the private folder
 	}

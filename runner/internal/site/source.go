@@ -9,17 +9,19 @@ import (
 	"sync"
 
 	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/runner/internal/hooks"
 	"github.com/stackrun/stackrun/runner/internal/retry"
 	"github.com/stackrun/stackrun/runner/internal/workdir"
 	"github.com/stackrun/stackrun/stack"
 )
 
-// sourceCommand is the name under which hooks run around the fetch or the copy of a unit's module.
-const sourceCommand = "init-from-module"
-
 // prepareDir brings the working directory up to date. If the module has to be
-// fetched or copied for that, it is done within the hooks of sourceCommand.
+// fetched or copied for that, it is done within the hooks of hooks.FetchSource.
 func (s *Site) prepareDir(ctx context.Context) error {
+	if loan := s.held.Borrowed; loan != nil && loan.Dir != "" {
+		s.dir = workdir.Lent(loan.Dir, loan.Digest)
+		return s.separateDataDir()
+	}
 	var fetchErr error
 	spec := workdir.Spec{Unit: s.Unit, Config: s.Config, UpdateSource: s.services.UpdateSource,
 		Ignore: slices.Concat(s.services.Ignore, s.PlanCopies())}
@@ -27,7 +29,7 @@ func (s *Site) prepareDir(ctx context.Context) error {
 		dir, fetchErr = s.services.fetch(ctx, s.Unit, s.Config, remote, s.Watcher.Notice)
 		return dir, fetchErr
 	}
-	spec.HoldSource = slices.ContainsFunc(s.Config.Hooks, func(hook stack.Hook) bool { return slices.Contains(hook.Commands, sourceCommand) })
+	spec.HoldSource = slices.ContainsFunc(s.Config.Hooks, func(hook stack.Hook) bool { return slices.Contains(hook.Commands, hooks.FetchSource) })
 	prepare := func() error {
 		dir, err := workdir.Prepare(ctx, spec)
 		if err != nil {
@@ -42,7 +44,7 @@ func (s *Site) prepareDir(ctx context.Context) error {
 	err := prepare()
 	if errors.Is(err, workdir.ErrSourceDue) {
 		spec.HoldSource = false
-		err = s.withHooks(ctx, sourceCommand, prepare)
+		err = s.withHooks(ctx, hooks.FetchSource, prepare)
 	}
 	switch {
 	case fetchErr != nil && ctx.Err() == nil && s.findsStateWithoutModule():
@@ -83,7 +85,7 @@ func (v *Services) fetch(ctx context.Context, unit *stack.Unit, config *stack.Co
 // wait for it, or if the turn may have other credentials or retries.
 func (v *Services) Prefetch(ctx context.Context, unit *stack.Unit, config *stack.Config, remote string, notice func(string)) (string, error) {
 	hooked := slices.ContainsFunc(config.Hooks, func(hook stack.Hook) bool {
-		return slices.Contains(hook.Commands, sourceCommand) && (hook.Kind == stack.ErrorHook || hook.RunOnError)
+		return slices.Contains(hook.Commands, hooks.FetchSource) && (hook.Kind == stack.ErrorHook || hook.RunOnError)
 	})
 	incomplete := slices.ContainsFunc(config.Unknown, func(name string) bool { return name == "errors" || strings.HasPrefix(name, "iam_") })
 	tried := *config
