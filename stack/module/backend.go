@@ -13,12 +13,12 @@ import (
 )
 
 // backendDefinitions gathers the attributes of the backend or cloud block, and all that they are computed from.
-func (m *Module) backendDefinitions() *definitionSet {
-	set := &definitionSet{}
+func (m *Module) backendDefinitions() *reach {
+	r := newReach(throughVariables)
 	if b := m.terraform["backend"]; b != nil {
-		b.eachAttribute(func(_ *block, _ string, a *attribute) { set.add(m, a) })
+		r.addAttributes(m, b)
 	}
-	return set
+	return r
 }
 
 // BackendVariables lists the root variables that the backend depends on, sorted.
@@ -27,7 +27,7 @@ func (m *Module) BackendVariables() []string { return m.backendDefinitions().sor
 // BackendReadsFiles reports whether the backend depends on a function whose arguments do not settle its result.
 func (m *Module) BackendReadsFiles() bool {
 	reads := false
-	for _, d := range m.backendDefinitions().found {
+	for _, d := range m.backendDefinitions().definitions {
 		visit(d.expr, func(n hclsyntax.Node) {
 			if call, ok := n.(*hclsyntax.FunctionCallExpr); ok {
 				_, isPure := funcs.Pure()[functionName(call)]
@@ -46,8 +46,8 @@ func (m *Module) BackendDigest() string {
 	}
 	h := sha256.New()
 	writeOutline(h, b)
-	for _, d := range m.backendDefinitions().found {
-		_ = hclsyntax.Walk(d.expr, treeWriter{h}) // it reports nothing
+	for _, d := range m.backendDefinitions().definitions {
+		_ = hclsyntax.Walk(d.expr, treeWriter{h}) // a treeWriter returns no diagnostics
 	}
 	return hex.EncodeToString(h.Sum(nil))
 }

@@ -1,7 +1,6 @@
 package module
 
 import (
-	"encoding/json"
 	"maps"
 	"path"
 	"path/filepath"
@@ -9,8 +8,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-
-	"github.com/stackrun/stackrun/stack/internal/syntax"
 )
 
 // Past these limits, children count as unreadable.
@@ -21,13 +18,10 @@ const (
 
 // A tree is what a root module shares with all modules below it.
 type tree struct {
-	fetched     func() map[string]fetchedModule
+	fetched     func() map[string]Installed
 	collections func() map[string]bool
 	loaded      atomic.Int32
 }
-
-// A fetchedModule is an entry in the engine's modules.json.
-type fetchedModule struct{ Key, Dir, Source, Version string }
 
 // A RemoteCall is a module block whose source is a literal address.
 type RemoteCall struct {
@@ -67,7 +61,7 @@ func (b *block) enabled() *attribute {
 	return nil
 }
 
-// names are those of the calls that lead from the root to c, and its own.
+// names lists the names of the calls from the root module down to c, with c's last.
 func (c *call) names() []string {
 	if c == nil {
 		return nil
@@ -139,16 +133,12 @@ func (c *call) localFiles() (dirs []string, generated map[string][]byte) {
 	return dirs, generated
 }
 
-func (m *Module) fetchedModules() map[string]fetchedModule {
+func (m *Module) fetchedModules() map[string]Installed {
 	if m.source.DataDir == "" {
 		return nil
 	}
-	var manifest struct{ Modules []fetchedModule }
-	raw, err := syntax.ReadFile(filepath.Join(m.source.DataDir, "modules", "modules.json"))
-	if err != nil || json.Unmarshal(raw, &manifest) != nil {
-		return nil
-	}
-	byKey := map[string]fetchedModule{}
+	manifest, _ := ReadManifest(m.source.DataDir) // without one, the remote children count as unreadable
+	byKey := map[string]Installed{}
 	for _, entry := range manifest.Modules {
 		entry.Dir = m.absolute(entry.Dir)
 		byKey[entry.Key] = entry

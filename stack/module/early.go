@@ -42,82 +42,35 @@ func (m *Module) NeedsVariablesEarly() bool {
 	return false
 }
 
-// A definitionSet gathers the attributes that others are computed from, in the order found.
-type definitionSet struct {
-	seen  map[definition]bool
-	found []definition
-	// rootVariables are those that the attributes reach.
-	rootVariables []string
-}
-
-type definition struct {
-	in *Module
-	*attribute
-}
-
-// add follows the locals and variables that a refers to.
-func (s *definitionSet) add(m *Module, a *attribute) {
-	d := definition{m, a}
-	if a == nil || s.seen[d] {
-		return
-	}
-	if s.seen == nil {
-		s.seen = map[definition]bool{}
-	}
-	s.seen[d] = true
-	s.found = append(s.found, d)
-	for _, ref := range a.expr.Variables() {
-		switch name := secondName(ref); {
-		case ref.RootName() == "local":
-			s.add(m, m.locals[name])
-		case ref.RootName() == "var" && m.variables[name] != nil:
-			s.addVariable(m, m.variables[name])
-		}
-	}
-}
-
-func (s *definitionSet) addVariable(m *Module, v *Variable) {
-	s.add(m, v.block.attrs["default"])
-	if m.caller == nil {
-		s.rootVariables = append(s.rootVariables, v.Name)
-	} else {
-		s.add(m.caller.from, m.caller.block.attrs[v.Name])
-	}
-}
-
-func (s *definitionSet) sortedRootVariables() []string {
-	return slices.Compact(slices.Sorted(slices.Values(s.rootVariables)))
-}
-
 // earlyDefinitions gathers all that init evaluates in the given modules.
-func earlyDefinitions(modules []*Module) *definitionSet {
-	set := &definitionSet{}
+func earlyDefinitions(modules []*Module) *reach {
+	early := newReach(throughVariables)
 	for _, m := range modules {
 		for _, a := range m.earlyAttributes() {
-			set.add(m, a)
+			early.addAttribute(m, a)
 		}
 		for _, v := range m.Variables() {
 			if v.Const {
-				set.addVariable(m, v)
+				early.addVariable(m, v)
 			}
 		}
 	}
-	return set
+	return early
 }
 
 // EarlyVariables lists the root variables that init may evaluate, sorted. A child that
 // cannot be read, as before it is fetched, may evaluate any of its arguments.
 func (m *Module) EarlyVariables() []string {
 	modules := m.withChildren()
-	set := earlyDefinitions(modules)
+	early := earlyDefinitions(modules)
 	for _, each := range modules {
 		for _, c := range each.sortedCalls() {
 			if c.child() == nil {
-				c.block.eachAttribute(func(_ *block, _ string, a *attribute) { set.add(each, a) })
+				early.addAttributes(each, c.block)
 			}
 		}
 	}
-	return set.sortedRootVariables()
+	return early.sortedRootVariables()
 }
 
 // Encrypted reports whether the module has an encryption block.

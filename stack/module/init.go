@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 )
 
@@ -26,7 +25,7 @@ func (m *Module) InitDigest() string {
 			fmt.Fprintf(h, "provider %q %q\n", r.source, r.version)
 		}
 	}
-	for _, d := range earlyDefinitions(modules).found {
+	for _, d := range earlyDefinitions(modules).definitions {
 		fmt.Fprintf(h, "%q\n", d.text())
 	}
 	return hex.EncodeToString(h.Sum(nil))
@@ -124,12 +123,4 @@ func readRequirement(a *attribute) requirement {
 		}
 	}
 	return r
-}
-
-// secondName is the x of var.x or var["x"].
-func secondName(ref hcl.Traversal) string {
-	if len(ref) < 2 {
-		return ""
-	}
-	return stepName(ref[1])
 }

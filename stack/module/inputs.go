@@ -201,8 +201,8 @@ func jsonText(v cty.Value) string {
 	return string(raw)
 }
 
-// EncodeInputs writes wholly known inputs as a .tfvars.json file.
-func EncodeInputs(inputs []Input) ([]byte, error) {
+// encodeInputs writes wholly known inputs as a .tfvars.json file.
+func encodeInputs(inputs []Input) ([]byte, error) {
 	values := make(map[string]cty.Value, len(inputs))
 	for _, in := range inputs {
 		values[in.Variable.Name] = mapStrings(in.Value, strings.Clone)

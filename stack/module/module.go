@@ -1,5 +1,17 @@
 // Package module reads Terraform and OpenTofu modules without an engine.
 // It claims only what the files make certain, and leaves validation to the engine.
+//
+// [Load] parses a root module's files into blocks, which look the same for native syntax
+// and JSON, and merges its override files. Each call of a child is loaded when first needed.
+// Questions about values are answered in one of three ways:
+//
+//   - An evaluator (eval.go) computes what literals, locals and variables settle.
+//   - A reach (reach.go) gathers all that an attribute refers to, taking values whole.
+//   - A flow (flow.go) follows one part of a value back to where it comes from, such as
+//     the keys of a map, so that only what that part needs becomes a -target.
+//
+// The package also writes edited copies of a module's files, in which inputs that are not
+// known yet are true unknowns to the engine (unknown.go).
 package module
 
 import (
@@ -79,7 +91,7 @@ func Open(dir, dataDir string, tofu bool) (*Module, error) {
 	return m, firstFault(dir, err)
 }
 
-// firstFault words the first of a file's diagnostics, with the file's path from dir.
+// firstFault makes an error of the first of a file's diagnostics, with the file's path from dir.
 func firstFault(dir string, err error) error {
 	diags, ok := errors.AsType[hcl.Diagnostics](err)
 	if !ok || diags[0].Subject == nil {
@@ -254,7 +266,7 @@ func overlay(base, over *block) *block {
 	return &merged
 }
 
-// blocksOf lists the blocks of one kind, by address.
+// blocksOf lists the blocks of these kinds, sorted by address.
 func (m *Module) blocksOf(kinds ...string) []*block {
 	var found []*block
 	for _, address := range slices.Sorted(maps.Keys(m.blocks)) {
@@ -300,7 +312,7 @@ func (m *Module) Outputs() []string {
 	return names
 }
 
-// SensitiveOutputs lists those of them that are marked sensitive.
+// SensitiveOutputs lists the names of the outputs that are marked sensitive, sorted.
 func (m *Module) SensitiveOutputs() []string {
 	return slices.DeleteFunc(m.Outputs(), func(name string) bool { return !m.blocks["output."+name].says("sensitive", true) })
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/stackrun/stackrun/stack/internal/syntax"
 )
 
-// A NamedPath is a string that starts like a relative path. Of a computed one, it is the folder.
+// A NamedPath is a string that starts like a relative path. If its end is computed, it is the folder before that.
 type NamedPath struct {
 	// Path starts at the root module's folder.
 	Path string
@@ -19,9 +19,9 @@ type NamedPath struct {
 	IsSource bool
 }
 
-// OutsidePaths lists the absolute files and folders outside the module's own
+// outsidePaths lists the absolute files and folders outside the module's own
 // that it and its local children name, other than the children's.
-func (m *Module) OutsidePaths() []string {
+func (m *Module) outsidePaths() []string {
 	root, children := m.source.Dirs[0], m.LocalModuleDirs()
 	var paths []string
 	for _, each := range m.withLocalChildren() {

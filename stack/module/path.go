@@ -29,7 +29,7 @@ const (
 	named     stepKind = iota // one attribute or element
 	every                     // any element
 	keysOnly                  // the keys of a collection, and no element; it ends a path
-	sizeOnly                  // the same, of what may also be a string
+	sizeOnly                  // the length of a collection or a string; it ends a path
 	flattened                 // any element, through all levels of lists
 )
 

@@ -76,7 +76,7 @@ func (o providerOrder) round(b placedBlock) int {
 		return round
 	}
 	o.rounds[b] = -1 // a cycle adds nothing
-	r := newReach()
+	r := newReach(throughBlocks)
 	r.addBlock(b.module, b.block)
 	round := 0
 	for reached := range r.blocks {
@@ -114,6 +114,6 @@ func (reachedVariables) function(f *flow, s *scope, call *hclsyntax.FunctionCall
 func (m *Module) ConfiguresProviderWith(variables []string) bool {
 	reached := m.ProviderVariables()
 	return slices.ContainsFunc(variables, func(name string) bool {
-		return slices.Contains(reached, name) || m.ConfiguresProviderFrom(name)
+		return slices.Contains(reached, name) || m.configuresProviderFrom(name)
 	})
 }

@@ -1,6 +1,7 @@
 package module
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -8,34 +9,75 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 )
 
-// A reach is all that something may depend on, by any path. Unlike a flow it
-// takes values whole, and goes through resources, repetition and providers.
+// A reach is all that some attributes may depend on, as far as its extent goes. Unlike
+// a [flow] it takes values whole: whatever an expression names counts as used.
 type reach struct {
-	attributes    map[definition]bool
-	blocks        map[placedBlock]bool
+	extent extent
+	// definitions has the attributes that were followed, in the order found.
+	definitions []definition
+	seen        map[definition]bool
+	// blocks has those that were referred to, whether or not they were followed.
+	blocks map[placedBlock]bool
+	// rootVariables is by name.
 	rootVariables map[string]bool
 	// unreadable says that it includes a module that could not be read.
 	unreadable bool
 }
 
-func newReach() *reach {
-	return &reach{attributes: map[definition]bool{}, blocks: map[placedBlock]bool{}, rootVariables: map[string]bool{}}
+// An extent says which references a reach follows. Each includes the one before it.
+type extent int
+
+const (
+	// throughLocals stays in one module.
+	throughLocals extent = iota
+	// throughVariables goes on to a variable's default and to the caller's argument. It is all that init can evaluate.
+	throughVariables
+	// throughBlocks goes on through resources, outputs of children, repetition and providers.
+	throughBlocks
+)
+
+// A definition is an attribute as one call of its module has it.
+type definition struct {
+	in *Module
+	*attribute
+}
+
+func newReach(e extent) *reach {
+	return &reach{extent: e, seen: map[definition]bool{}, blocks: map[placedBlock]bool{}, rootVariables: map[string]bool{}}
+}
+
+func (m *Module) reachOf(a *attribute, e extent) *reach {
+	r := newReach(e)
+	r.addAttribute(m, a)
+	return r
 }
 
 // OutputsFrom lists the outputs that may depend on one of these root variables
 // or, with remoteStates, on any terraform_remote_state, sorted.
 func (m *Module) OutputsFrom(variables []string, remoteStates bool) []string {
 	return slices.DeleteFunc(m.Outputs(), func(name string) bool {
-		r := newReach()
-		r.addAttribute(m, m.blocks["output."+name].attrs["value"])
-		fromVariable := slices.ContainsFunc(variables, func(name string) bool { return r.rootVariables[name] })
-		return !fromVariable && (!remoteStates || !r.mayReadRemoteState())
+		r := m.reachOf(m.blocks["output."+name].attrs["value"], throughBlocks)
+		return !r.hasRootVariable(variables) && (!remoteStates || !r.mayReadRemoteState())
 	})
 }
 
+// OutputsComputedFrom lists the outputs whose own expressions refer to one of these variables,
+// directly or through locals, sorted. If the variable were sensitive, they would have to be too.
+func (m *Module) OutputsComputedFrom(variables []string) []string {
+	return slices.DeleteFunc(m.Outputs(), func(name string) bool {
+		return !m.reachOf(m.blocks["output."+name].attrs["value"], throughLocals).hasRootVariable(variables)
+	})
+}
+
+func (r *reach) hasRootVariable(among []string) bool {
+	return slices.ContainsFunc(among, func(name string) bool { return r.rootVariables[name] })
+}
+
+func (r *reach) sortedRootVariables() []string { return slices.Sorted(maps.Keys(r.rootVariables)) }
+
 func (r *reach) mayReadRemoteState() bool {
 	for b := range r.blocks {
-		if b.block.kind == "data" && b.block.labels[0] == "terraform_remote_state" {
+		if b.block.isRemoteState() {
 			return true
 		}
 	}
@@ -43,13 +85,19 @@ func (r *reach) mayReadRemoteState() bool {
 }
 
 func (r *reach) addAttribute(m *Module, a *attribute) {
-	if a == nil || r.attributes[definition{m, a}] {
+	d := definition{m, a}
+	if a == nil || r.seen[d] {
 		return
 	}
-	r.attributes[definition{m, a}] = true
+	r.seen[d], r.definitions = true, append(r.definitions, d)
 	for _, ref := range a.expr.Variables() {
 		r.addReference(m, pathOf(ref))
 	}
+}
+
+// addAttributes adds those of b, and of the blocks in it.
+func (r *reach) addAttributes(m *Module, b *block) {
+	b.eachAttribute(func(_ *block, _ string, a *attribute) { r.addAttribute(m, a) })
 }
 
 func (r *reach) addReference(m *Module, ref valuePath) {
@@ -58,14 +106,27 @@ func (r *reach) addReference(m *Module, ref valuePath) {
 	case ref.startsWith("local") && len(ref) > 1:
 		r.addAttribute(m, m.locals[ref[1].name])
 	case b == nil || b.kind == "output":
-	case b.kind == "variable" && m.caller == nil:
-		r.rootVariables[b.labels[0]] = true
 	case b.kind == "variable":
-		r.addAttribute(m.caller.from, m.caller.block.attrs[b.labels[0]])
+		r.addVariable(m, m.variables[b.labels[0]])
+	case r.extent < throughBlocks:
+		r.blocks[placedBlock{m, b}] = true
 	case b.kind == "module" && m.calls[b.labels[0]].child() != nil:
 		r.addOutputs(m.calls[b.labels[0]], part)
 	default:
 		r.addBlock(m, b)
+	}
+}
+
+func (r *reach) addVariable(m *Module, v *Variable) {
+	if m.caller == nil {
+		r.rootVariables[v.Name] = true
+	}
+	if r.extent < throughVariables {
+		return
+	}
+	r.addAttribute(m, v.block.attrs["default"])
+	if m.caller != nil {
+		r.addAttribute(m.caller.from, m.caller.block.attrs[v.Name])
 	}
 }
 
@@ -94,7 +155,7 @@ func (r *reach) addBlock(m *Module, b *block) {
 		return
 	}
 	r.blocks[placedBlock{m, b}] = true
-	b.eachAttribute(func(_ *block, _ string, a *attribute) { r.addAttribute(m, a) })
+	r.addAttributes(m, b)
 	r.addInstances(m.caller)
 	switch b.kind {
 	case "provider":

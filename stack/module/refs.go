@@ -77,6 +77,14 @@ func stepName(step hcl.Traverser) string {
 	return ""
 }
 
+// secondName is the x of var.x or var["x"].
+func secondName(ref hcl.Traversal) string {
+	if len(ref) < 2 {
+		return ""
+	}
+	return stepName(ref[1])
+}
+
 func functionName(call *hclsyntax.FunctionCallExpr) string {
 	return strings.TrimPrefix(call.Name, "core::")
 }
@@ -89,14 +97,14 @@ type SelfReference struct {
 	Range    hcl.Range
 }
 
-// SelfReferences finds them, also through locals, in the module and its local children.
+// SelfReferences lists those of the module and its local children, whether direct or through locals.
 func (m *Module) SelfReferences() []SelfReference {
 	var found []SelfReference
 	for _, each := range m.withLocalChildren() {
 		for _, b := range each.blocksOf("resource", "data", "ephemeral", "module") {
 			for _, argument := range []string{"count", "for_each"} {
 				a := b.attrs[argument]
-				if a == nil || !each.refersTo(a, b.address(), map[*attribute]bool{}) {
+				if a == nil || !each.reachOf(a, throughLocals).blocks[placedBlock{each, b}] {
 					continue
 				}
 				rng := each.locate(a.rng)
@@ -107,20 +115,6 @@ func (m *Module) SelfReferences() []SelfReference {
 		}
 	}
 	return found
-}
-
-func (m *Module) refersTo(a *attribute, address string, seen map[*attribute]bool) bool {
-	if a == nil || seen[a] {
-		return false
-	}
-	seen[a] = true
-	return slices.ContainsFunc(a.expr.Variables(), func(ref hcl.Traversal) bool {
-		if ref.RootName() == "local" {
-			return m.refersTo(m.locals[secondName(ref)], address, seen)
-		}
-		b, _ := m.referent(pathOf(ref))
-		return b != nil && b.address() == address
-	})
 }
 
 // referent finds the block that a reference starts with, and the rest of the reference.

@@ -14,8 +14,8 @@ const remoteStateType = "terraform_remote_state"
 type RemoteState struct {
 	// Address is that of the block, from the root module, without instance keys.
 	Address string
-	// Instance is that with the instance's key, unless all instances read the same state.
-	// It is "" if those that read this one cannot be named.
+	// Instance is Address with the instance's key, or without it if all instances read the same
+	// state. It is "" if the instances that read this state have no address of their own.
 	Instance string
 	Range    hcl.Range
 	// Backend is "" if it is unknown.

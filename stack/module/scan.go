@@ -7,7 +7,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// A ScanFile is the file at Path, or has Contents if those are not nil.
+// A ScanFile is one file of a module. It is read from Path, unless Contents is set.
 type ScanFile struct {
 	Path     string
 	Contents []byte

@@ -29,9 +29,9 @@ const (
 )
 
 // WithUnknowns gives the files, by name, to replace or add in a copy of the root module so that
-// variables take these inputs, which may be partly or wholly unknown. One that is named by a
-// [RemoteState.Instance] is an object of outputs that take the place of its own; the child module that has
-// that block is given whole, as "module.NAME/FILE". Lines keep their numbers.
+// variables take these inputs, which may be partly or wholly unknown. An input whose key is a
+// [RemoteState.Instance] is an object of outputs that replace that state's own. A child module
+// with such a block is given whole, as "module.NAME/FILE". Lines keep their numbers.
 // The error is ErrNeededEarly, or says why the known parts of an input are not valid.
 func (m *Module) WithUnknowns(inputs map[string]cty.Value) (map[string][]byte, error) {
 	files, err := m.withUnknowns(inputs)
@@ -47,7 +47,7 @@ func (m *Module) withUnknowns(inputs map[string]cty.Value) (map[string][]byte, e
 		if !ok {
 			continue
 		}
-		if slices.Contains(early, v.Name) {
+		if early[v.Name] {
 			return nil, fmt.Errorf("variable %q is not known yet, and %w", v.Name, ErrNeededEarly)
 		}
 		in := m.input(v, given)
@@ -83,7 +83,7 @@ func standInName(address string) string { return standInPrefix + strings.Replace
 var standInReferences = strings.NewReplacer("local."+standInName("var."), "var.", "local."+standInName("path."), "path.",
 	"local."+standInName("data."+remoteStateType+"."), "data."+remoteStateType+".")
 
-// WithoutStandIns gives a message that quotes the edited files the references that the user wrote.
+// WithoutStandIns restores the references that the user wrote, in a message that quotes the edited files.
 func WithoutStandIns(text string) string { return standInReferences.Replace(text) }
 
 // editedFor gives the file that defines the stand-ins, and those that refer to them.
@@ -148,7 +148,7 @@ func (f *file) redirections(replaced standIns) []edit {
 func (f *file) templateEdits(chosen func(template) bool, change func(hclsyntax.Expression) []edit) []edit {
 	var edits []edit
 	for _, t := range f.templates {
-		expr, _ := hclsyntax.ParseTemplate([]byte(t.text), f.name, hcl.InitialPos) // it has been parsed before
+		expr, _ := hclsyntax.ParseTemplate([]byte(t.text), f.name, hcl.InitialPos) // templates holds only strings that parse
 		if inner := change(expr); len(inner) > 0 && chosen(t) {
 			quoted, _ := json.Marshal(string(apply([]byte(t.text), inner)))
 			edits = append(edits, edit{t.rng.Start.Byte, t.rng.End.Byte, string(quoted)})

@@ -11,7 +11,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// instanceAddress is what [RemoteState.Instance] says.
+// instanceAddress returns the [RemoteState.Instance] of one instance of the data source b.
 func (m *Module) instanceAddress(b *block, in instance) string {
 	varies := func(a *attribute) bool {
 		return a != nil && slices.ContainsFunc(a.expr.Variables(), func(ref hcl.Traversal) bool { return ref.RootName() == "each" || ref.RootName() == "count" })
@@ -33,9 +33,9 @@ func (m *Module) instanceAddress(b *block, in instance) string {
 	return address + "[" + render(cty.StringVal(in.key)) + "]"
 }
 
-// ConfiguresProviderFrom reports whether a provider block in any readable module may depend on the block at address.
-func (m *Module) ConfiguresProviderFrom(address string) bool {
-	r := newReach()
+// configuresProviderFrom reports whether a provider block in any readable module may depend on the block at address.
+func (m *Module) configuresProviderFrom(address string) bool {
+	r := newReach(throughBlocks)
 	for _, each := range m.withChildren() {
 		for _, b := range each.providers {
 			r.addBlock(each, b)
@@ -74,8 +74,8 @@ func (m *Module) stateStandIns(given map[string]cty.Value) standIns {
 	return replaced
 }
 
-// withOutputs writes the value of the instance s with other outputs. A null one
-// leaves the state, and if the object itself is unknown, all of them are.
+// withOutputs writes an expression for the remote state s with these outputs in place of its own.
+// A null output is removed, as it would be from a state. If the object is unknown, so are all outputs.
 func withOutputs(outputs cty.Value) string {
 	if !outputs.IsKnown() {
 		return "merge(s, { outputs = " + anyUnknown + " })"

@@ -39,7 +39,7 @@ func (m *Module) VarFile(inputs map[string]cty.Value, env map[string]string, ove
 			result.Unknown = append(result.Unknown, v.Name)
 		}
 	}
-	if result.JSON, err = EncodeInputs(known); err != nil {
+	if result.JSON, err = encodeInputs(known); err != nil {
 		return VarFile{}, fmt.Errorf("inputs cannot be written as JSON: %w", err)
 	}
 	return result, nil

@@ -68,7 +68,7 @@ type rememberedHash struct {
 
 var (
 	hashing singleflight.Group
-	// hashes, by stamp, serves where there is no cache folder.
+	// hashes has this run's hashes by stamp, since there may be no cache folder.
 	hashes sync.Map
 )
 

@@ -62,7 +62,8 @@ func Installed(r Request) ([]Package, error) {
 
 var majorOnly = regexp.MustCompile(`(~>\s*\d+)\s*(,|$)`)
 
-// meets errs towards no. The library is laxer than the engines about "~> 3" and about prereleases.
+// meets says no when in doubt, which only leaves the check to the engine.
+// The version library is laxer than the engines about "~> 3" and about prereleases.
 func (s selection) meets(constraints string) bool {
 	if constraints == "" {
 		return true
@@ -87,11 +88,12 @@ func (s selection) match(address, dir string) (string, error) {
 	return hash, err
 }
 
-// installedPackage wants one platform only, since the engine's may not be stackrun's.
-func installedPackage(installDir, address string, s selection) (pkg, error) {
-	found := slices.DeleteFunc(packagesIn(installDir, "*/*/*"), func(p pkg) bool { return p.address != address || p.version != s.version })
+// installedPackage fails unless just one platform is installed: under emulation the
+// engine's platform is not stackrun's, so it could not choose among several.
+func installedPackage(installDir, address string, s selection) (packageID, error) {
+	found := slices.DeleteFunc(packagesIn(installDir, "*/*/*"), func(p packageID) bool { return p.address != address || p.version != s.version })
 	if len(found) != 1 {
-		return pkg{}, fmt.Errorf("%s %s is installed for %d platforms", address, s.version, len(found))
+		return packageID{}, fmt.Errorf("%s %s is installed for %d platforms", address, s.version, len(found))
 	}
 	return found[0], nil
 }

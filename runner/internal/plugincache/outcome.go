@@ -19,8 +19,8 @@ import (
 // do the same, and hash each package again on the way.
 type Outcome struct {
 	lockFile []byte
-	// homes has the folder that each package is a link to.
-	homes map[pkg]string
+	// targets has the folder that each package is a link to.
+	targets map[packageID]string
 }
 
 // Demands is a digest of all that decides which providers an init installs, but
@@ -42,11 +42,11 @@ func (r Request) Demands() string {
 		r.Env["HOME"], r.Env["XDG_DATA_HOME"], r.Env["XDG_DATA_DIRS"])
 }
 
-// moduleOrVersion errs towards a match, which only costs an ordinary init.
+// moduleOrVersion may match too much, which only costs an ordinary init.
 var moduleOrVersion = regexp.MustCompile(`\b(module|version)\b[^.]`)
 
-// testsMayConstrain is for the engines' test files. An init also obeys the
-// constraints in them and in the modules that they run, which Providers lacks.
+// testsMayConstrain says whether a test file may narrow the choice of providers. An init
+// obeys the constraints in those files and in the modules that they run, and Providers lacks them.
 func (r Request) testsMayConstrain() bool {
 	names := slices.Concat(glob(r.WorkDir, "*.t*test.*"), glob(r.WorkDir, "tests/*.t*test.*"))
 	return slices.ContainsFunc(names, func(name string) bool {
@@ -60,7 +60,7 @@ func (r Request) testsMayConstrain() bool {
 // provider that its code does not.
 func OutcomeOf(r Request) *Outcome {
 	lockFile, _ := os.ReadFile(r.lockFile())
-	o := &Outcome{lockFile: lockFile, homes: map[pkg]string{}}
+	o := &Outcome{lockFile: lockFile, targets: map[packageID]string{}}
 	if !slices.Equal(o.Addresses(), slices.Sorted(maps.Keys(r.wanted(nil)))) {
 		return nil
 	}
@@ -69,11 +69,11 @@ func OutcomeOf(r Request) *Outcome {
 		if err != nil {
 			return nil
 		}
-		home, err := os.Readlink(p.in(r.installDir()))
-		if err != nil || !filepath.IsAbs(home) || within(r.WorkDir, home) || within(r.dataDir(), home) {
+		target, err := os.Readlink(p.in(r.installDir()))
+		if err != nil || !filepath.IsAbs(target) || within(r.WorkDir, target) || within(r.dataDir(), target) {
 			return nil
 		}
-		o.homes[p] = home
+		o.targets[p] = target
 	}
 	return o
 }
@@ -88,13 +88,13 @@ func Pinned(r Request, platform string) *Outcome {
 	if err != nil || platform == "" || len(locked) != len(wanted) {
 		return nil
 	}
-	o := &Outcome{lockFile: lockFile, homes: map[pkg]string{}}
+	o := &Outcome{lockFile: lockFile, targets: map[packageID]string{}}
 	for address, constraints := range wanted {
 		selected, isLocked := locked[address]
 		if !isLocked || !selected.meets(constraints) || !filepath.IsLocal(selected.version) {
 			return nil
 		}
-		p := pkg{address, selected.version, platform}
+		p := packageID{address, selected.version, platform}
 		places := append([]string{cache}, config.MirrorDirs()...)
 		found := slices.IndexFunc(places, func(place string) bool {
 			_, err := selected.match(address, p.in(place))
@@ -103,7 +103,7 @@ func Pinned(r Request, platform string) *Outcome {
 		if found < 0 {
 			return nil
 		}
-		o.homes[p] = p.in(places[found])
+		o.targets[p] = p.in(places[found])
 	}
 	return o
 }
@@ -121,11 +121,11 @@ func (o *Outcome) Addresses() []string { return slices.Sorted(maps.Keys(parseLoc
 // outcome did not fit: the lock file is put back, and an ordinary init is due.
 func (o *Outcome) Reproduce(r Request, init func() error) error {
 	locked := parseLockFile(o.lockFile)
-	for p, home := range o.homes {
-		if _, err := locked[p.address].match(p.address, home); err != nil {
+	for p, target := range o.targets {
+		if _, err := locked[p.address].match(p.address, target); err != nil {
 			return err
 		}
-		if err := link(home, p.in(r.installDir())); err != nil {
+		if err := link(target, p.in(r.installDir())); err != nil {
 			return err
 		}
 	}
@@ -147,7 +147,7 @@ func (o *Outcome) Reproduce(r Request, init func() error) error {
 }
 
 // link replaces an earlier link, but not a package that lies there whole.
-func link(home, path string) error {
+func link(target, path string) error {
 	if _, err := os.Readlink(path); err == nil {
 		if err := os.Remove(path); err != nil {
 			return err
@@ -156,7 +156,7 @@ func link(home, path string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
-	return os.Symlink(home, path)
+	return os.Symlink(target, path)
 }
 
 // setLockFile leaves an equal file untouched, and removes the file for nil.

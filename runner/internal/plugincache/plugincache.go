@@ -33,12 +33,12 @@ type Lease struct {
 	// Env is to be added to the environment of that init, and of no other command.
 	Env map[string]string
 
-	store     store
-	private   string // the cache that the engine sees
-	installed string // the working directory's links to its providers
-	lockFile  string
-	before    map[string]selection // the lock file as Acquire found it
-	turns     []turn
+	store         store
+	private       string // the cache that the engine sees
+	installed     string // the working directory's links to its providers
+	lockFile      string
+	before        map[string]selection // the lock file as Acquire found it
+	downloadLocks []downloadLock
 }
 
 // Acquire waits only while another init may be downloading a provider that this one needs.
@@ -59,7 +59,8 @@ func Acquire(ctx context.Context, r Request) (*Lease, error) {
 		l.Release(false)
 		return nil, fmt.Errorf("preparing the provider cache: %w", err)
 	}
-	// The second makes the engine take a cached package that no lock file vouches for. Release repairs the lock file.
+	// The second variable makes the engine take a cached package that is not in the lock file
+	// yet. It then locks only that package's hash, so Release adds those that a download would.
 	l.Env = map[string]string{"TF_PLUGIN_CACHE_DIR": l.private, "TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE": "1"}
 	return l, nil
 }
@@ -94,7 +95,7 @@ func (l *Lease) prepare(ctx context.Context, wanted map[string]string) error {
 		return err
 	}
 	for _, address := range slices.Sorted(maps.Keys(wanted)) { // one order for all, so no deadlock
-		if err := l.awaitTurn(ctx, address, wanted[address]); err != nil {
+		if err := l.lockDownload(ctx, address, wanted[address]); err != nil {
 			return err
 		}
 	}
@@ -108,27 +109,27 @@ func (l *Lease) prepare(ctx context.Context, wanted map[string]string) error {
 	return nil
 }
 
-// awaitTurn takes the provider's lock if this init may be the one to download it.
-func (l *Lease) awaitTurn(ctx context.Context, address, constraints string) error {
+// lockDownload takes the provider's lock if this init may be the one to download it.
+func (l *Lease) lockDownload(ctx context.Context, address, constraints string) error {
 	locked, isLocked := l.before[address]
 	if isLocked {
 		constraints = ""
 	}
-	t := l.store.turn(address, constraints, locked)
+	t := l.store.downloadLock(address, constraints, locked)
 	settled := func() bool {
-		return t.takenLately() || slices.ContainsFunc(packagesIn(l.store.dir, address), func(p pkg) bool {
+		return t.doneLately() || slices.ContainsFunc(packagesIn(l.store.dir, address), func(p packageID) bool {
 			return p.version == locked.version && l.hashesFor(p) != nil
 		})
 	}
 	held, err := t.await(ctx, settled)
 	if held {
-		l.turns = append(l.turns, t)
+		l.downloadLocks = append(l.downloadLocks, t)
 	}
 	return err
 }
 
 // lockedHashes is what the lock file demanded of p before init.
-func (l *Lease) lockedHashes(p pkg) []string {
+func (l *Lease) lockedHashes(p packageID) []string {
 	if locked := l.before[p.address]; locked.version == p.version {
 		return locked.hashes
 	}
@@ -137,7 +138,7 @@ func (l *Lease) lockedHashes(p pkg) []string {
 
 // hashesFor returns the hashes that the lock file would have after the engine
 // had downloaded p, or nil if it takes a download to know.
-func (l *Lease) hashesFor(p pkg) []string {
+func (l *Lease) hashesFor(p packageID) []string {
 	locked, known := l.lockedHashes(p), l.store.inspect(p)
 	if known.Hash != "" && slices.Contains(locked, known.Hash) {
 		return locked
@@ -145,8 +146,8 @@ func (l *Lease) hashesFor(p pkg) []string {
 	return known.Downloads[l.store.downloadKey(locked)]
 }
 
-// offer shows a shared package to the engine, if it is certain to accept it.
-func (l *Lease) offer(p pkg) error {
+// offer links a shared package into the private cache, if the engine is certain to accept it.
+func (l *Lease) offer(p packageID) error {
 	hashes := l.hashesFor(p)
 	if hashes == nil {
 		return nil
@@ -178,14 +179,14 @@ func (l *Lease) Release(ok bool) {
 	if err == nil {
 		_ = os.RemoveAll(l.private)
 	}
-	for _, t := range l.turns {
+	for _, t := range l.downloadLocks {
 		t.end(ok)
 	}
-	l.private, l.turns = "", nil
+	l.private, l.downloadLocks = "", nil
 }
 
 // settle makes an installed provider independent of the private cache.
-func (l *Lease) settle(p pkg, selected selection) error {
+func (l *Lease) settle(p packageID, selected selection) error {
 	link, cached := p.in(l.installed), p.in(l.private)
 	if target, _ := os.Readlink(link); !strings.HasSuffix(target, p.in(filepath.Base(l.private))) {
 		return nil

@@ -226,7 +226,7 @@ func TestInitAfterAKilledOne(t *testing.T) {
 		r := m.unit(">= 1", "")
 		lease := must(Acquire(m.Context(), r))
 		check(run(r, lease.Env, "init"))
-		lease.turns[0].lock.Close() // all that the system does for a killed process
+		lease.downloadLocks[0].lock.Close() // all that the system does for a killed process
 		locked := m.init(r, 2)
 		m.init(m.unit(">= 1", locked), 2)
 	})

@@ -45,16 +45,18 @@ func digest(parts ...string) string {
 	return fmt.Sprintf("%x", sum[:16])
 }
 
-// pkg is one version of a provider for one platform.
-type pkg struct{ address, version, platform string }
+// A packageID names one version of a provider for one platform.
+type packageID struct{ address, version, platform string }
 
-func (p pkg) in(cache string) string { return filepath.Join(cache, p.address, p.version, p.platform) }
+func (p packageID) in(cache string) string {
+	return filepath.Join(cache, p.address, p.version, p.platform)
+}
 
-func packagesIn(cache, addressPattern string) (packages []pkg) {
+func packagesIn(cache, addressPattern string) (packages []packageID) {
 	for _, name := range glob(cache, addressPattern+"/*/*_*") {
 		// OpenTofu keeps "linux_amd64.lock" beside the package.
 		if parts := strings.Split(name, "/"); !strings.Contains(parts[4], ".") {
-			packages = append(packages, pkg{filepath.Join(parts[:3]...), parts[3], parts[4]})
+			packages = append(packages, packageID{filepath.Join(parts[:3]...), parts[3], parts[4]})
 		}
 	}
 	return packages
@@ -73,13 +75,14 @@ type notes struct {
 	Downloads map[string][]string `json:"downloads"`
 }
 
-// downloadKey keeps one project's lock file, or one mirror's word, from vouching for another's.
+// downloadKey names the lock file's hashes and the CLI configuration before a download.
+// It keeps one project's lock file, or one mirror's word, from vouching for another's.
 func (s store) downloadKey(locked []string) string {
 	return digest(append([]string{s.origin}, locked...)...)
 }
 
 // inspect returns empty notes for a package that is missing or unreadable.
-func (s store) inspect(p pkg) notes {
+func (s store) inspect(p packageID) notes {
 	hash, err := hashOf(p.in(s.dir))
 	if err != nil {
 		return notes{}
@@ -93,7 +96,7 @@ func (s store) inspect(p pkg) notes {
 }
 
 // save ignores faults: lost notes cost one download.
-func (s store) save(p pkg, n notes) {
+func (s store) save(p packageID, n notes) {
 	n.Version = notesVersion
 	text, _ := json.Marshal(n)
 	path := s.file("json", p.in(""))
@@ -102,7 +105,7 @@ func (s store) save(p pkg, n notes) {
 
 // publish reports whether the store now has the package that an engine downloaded
 // to dir, which took the lock file's hashes from before to after.
-func (s store) publish(p pkg, dir string, before, after []string) bool {
+func (s store) publish(p packageID, dir string, before, after []string) bool {
 	hash, err := hashOf(dir)
 	if err != nil || !slices.Contains(after, hash) {
 		return false // init did not get to verify it
@@ -114,7 +117,8 @@ func (s store) publish(p pkg, dir string, before, after []string) bool {
 	defer lock.Close()
 	n := s.inspect(p)
 	if n.Hash != hash {
-		// Units rely on another package of this name if it was verified too. If not, it is damaged.
+		// The store has other files under this name. If an engine has verified those, units rely
+		// on them and they stay. Otherwise they are damaged or missing, and are replaced.
 		if len(n.Downloads) > 0 || s.install(p, dir) != nil {
 			return false
 		}
@@ -130,7 +134,7 @@ func (s store) publish(p pkg, dir string, before, after []string) bool {
 
 // install makes the package appear all at once. Moving it keeps its stamp, and
 // so its hash; it is copied only to a store on another file system.
-func (s store) install(p pkg, dir string) error {
+func (s store) install(p packageID, dir string) error {
 	draft, target := s.file("new", p.in("")), p.in(s.dir)
 	if err := errors.Join(os.RemoveAll(draft), os.RemoveAll(target), os.MkdirAll(filepath.Dir(target), 0o755)); err != nil {
 		return err

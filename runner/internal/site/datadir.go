@@ -13,7 +13,6 @@ import (
 const (
 	backendFile   = "terraform.tfstate"
 	workspaceFile = "environment"
-	manifestFile  = "modules.json"
 )
 
 func (s *Site) dataDir() string {

@@ -2,7 +2,6 @@ package site
 
 import (
 	"cmp"
-	"encoding/json"
 	"net/url"
 	"os"
 	"path"
@@ -13,6 +12,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/module"
 )
 
 // place finds the file of the engine's first error among the user's own, or in
@@ -44,15 +44,11 @@ func (s *Site) place(failure *engine.Error) stack.Position {
 // fetchedFile names a file that came from a remote source by that source, its ref and its path there.
 func (s *Site) fetchedFile(file string) (string, bool) {
 	absolute := hint.Below(s.dir.Path, file)
-	var manifest struct {
-		Modules []struct{ Key, Source, Version, Dir string }
-	}
-	text, _ := os.ReadFile(filepath.Join(s.dataDir(), "modules", manifestFile))
-	_ = json.Unmarshal(text, &manifest) // there is none without modules
-	for _, module := range manifest.Modules {
-		inPackage := hint.Relative(filepath.Join(s.dataDir(), "modules", module.Key), absolute)
-		if module.Key != "" && filepath.IsLocal(inPackage) {
-			return fileInSource(module.Source, module.Version, inPackage), true
+	manifest, _ := module.ReadManifest(s.dataDir()) // there is none without modules
+	for _, installed := range manifest.Modules {
+		inPackage := hint.Relative(filepath.Join(s.dataDir(), "modules", installed.Key), absolute)
+		if installed.Key != "" && filepath.IsLocal(inPackage) {
+			return fileInSource(installed.Source, installed.Version, inPackage), true
 		}
 	}
 	source := s.Config.Source

@@ -2,7 +2,6 @@ package site
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"maps"
 	"os"
@@ -99,19 +98,17 @@ func replaceChildren(twin, original string, files map[string][]byte) (originals 
 			err = errors.Join(err, os.Symlink(filepath.Join(original, entry.Name()), filepath.Join(twin, entry.Name())))
 		}
 	}
-	var manifest struct{ Modules []map[string]string }
-	text, readErr := os.ReadFile(filepath.Join(original, "modules", manifestFile))
-	if err := cmp.Or(err, readErr, json.Unmarshal(text, &manifest)); err != nil {
+	manifest, readErr := module.ReadManifest(original)
+	if err := cmp.Or(err, readErr); err != nil {
 		return nil, err
 	}
 	originals = map[string]string{}
-	for _, mod := range manifest.Modules {
-		if copied := filepath.Join(modules, "module."+strings.ReplaceAll(mod["Key"], ".", ".module.")); exists(copied) {
-			originals[copied], mod["Dir"] = mod["Dir"], copied
+	for i, installed := range manifest.Modules {
+		if copied := filepath.Join(modules, "module."+strings.ReplaceAll(installed.Key, ".", ".module.")); exists(copied) {
+			originals[copied], manifest.Modules[i].Dir = installed.Dir, copied
 		}
 	}
-	text, _ = json.Marshal(manifest) // it was JSON
-	return originals, os.WriteFile(filepath.Join(modules, manifestFile), text, 0o600)
+	return originals, manifest.Write(twin)
 }
 
 // LacksEarlyVariable says that not even init can run before an input is known.

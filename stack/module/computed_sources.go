@@ -8,20 +8,21 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 )
 
-// UsedPaths is [Module.LocalModuleDirs] and [Module.OutsidePaths] together, and follows the module sources that
+// UsedPaths is [Module.LocalModuleDirs] and outsidePaths together, and follows the module sources that
 // are made from variables or locals. Of such a source whose value is not known, it gives the folder that it starts with.
 func (m *Module) UsedPaths(given *Given) []string {
-	paths := slices.Concat(m.LocalModuleDirs(), m.OutsidePaths())
+	paths := slices.Concat(m.LocalModuleDirs(), m.outsidePaths())
 	if !m.hasComputedSources() {
 		return paths
 	}
 	calls := m.evaluator(given).computedCalls()
 	for _, c := range calls {
 		if c.child() != nil {
-			paths = slices.Concat(paths, c.child().LocalModuleDirs(), c.child().OutsidePaths())
+			paths = slices.Concat(paths, c.child().LocalModuleDirs(), c.child().outsidePaths())
 		}
 	}
-	// The folder that a source starts with no longer stands for it, but may for another string.
+	// A source such as "../modules/${var.kind}" has made all of ../modules count. Now that its
+	// value is known, drop that folder, unless some other string names it too.
 	settled := map[string]int{}
 	for _, c := range calls {
 		settled[c.startFolder()]++
