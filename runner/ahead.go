@@ -30,7 +30,7 @@ func (r *Run) planAhead(ctx context.Context, u *unit, p *pass) {
 	defer close(ahead.done)
 	u.mu.Lock()
 	// In an apply, any change before the unit voids the plan: a data source may read what was changed.
-	worthwhile := u.runs && !u.hasSideEffects && !u.Moved() && !u.due && (!p.applies || !u.upstreamChanges)
+	worthwhile := u.runs && !u.hasSideEffects && !u.Moved() && !u.due && (!p.applies || !u.upstream.changes)
 	if worthwhile {
 		u.ahead = ahead
 	}
@@ -78,10 +78,10 @@ func (r *Run) makePlanAhead(ctx context.Context, u *unit, pass *pass, ahead *pla
 				return nil
 			}
 			p := &prepared{Site: s, inputs: &planInputs{truth: e}, identity: id, generation: u.generation, fingerprint: s.Fingerprint(id)}
-			d := r.draft(ctx, u, p, site.PlanRequest{})
-			if d.err != nil {
+			d := p.draftOf(unitEngine{r, u, p}.Plan(ctx, site.PlanRequest{}))
+			if d.Err != nil {
 				d.discard()
-				return d.err
+				return d.Err
 			}
 			ahead.draft = d
 			return nil
@@ -103,7 +103,7 @@ func (t *turn) collectAhead(ctx context.Context, now *evaluation) *draft {
 	u.mu.Lock()
 	ahead := u.ahead
 	u.due = true
-	void := ahead == nil || t.pass.applies && u.upstreamChanges || len(now.awaited) > 0 || ahead.from != nil && !sameReads(u.Unit, ahead.from, now)
+	void := ahead == nil || t.pass.applies && u.upstream.changes || len(now.awaited) > 0 || ahead.from != nil && !sameReads(u.Unit, ahead.from, now)
 	u.mu.Unlock()
 	if void {
 		u.dropAhead()
@@ -149,27 +149,4 @@ func sameReads(u *stack.Unit, earlier, later *evaluation) bool {
 		}
 	}
 	return true
-}
-
-// signalChanges tells all that wait for the unit that it has changes. If those
-// are being made, their plans ahead are void, and are stopped.
-func (r *Run) signalChanges(u *unit, applying bool) {
-	r.eachWaiter(u, func(waiter *unit) bool {
-		waiter.mu.Lock()
-		defer waiter.mu.Unlock()
-		if waiter.upstreamChanges {
-			return false
-		}
-		waiter.upstreamChanges = true
-		if applying && waiter.ahead != nil {
-			waiter.ahead.cancel()
-		}
-		return true
-	})
-}
-
-func (u *unit) hasUpstreamChanges() bool {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	return u.upstreamChanges
 }

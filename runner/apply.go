@@ -16,30 +16,30 @@ func (t *turn) apply(ctx context.Context, p *prepared, d *draft) (map[string]eng
 	r, u := t.run, t.unit
 	defer t.retire(d)
 	known := u.knownState()
-	if r.mode.destroys && !d.hasChanges() && known != nil && known.Empty() {
+	if r.mode.destroys && !d.HasChanges() && known != nil && known.Empty() {
 		t.endEmpty()
 		return nil, nil
 	}
 	if err := t.recordStart(ctx, p, d); err != nil {
 		return nil, err
 	}
-	t.out.addMetaTargets(d.metaTargets())
+	t.out.addMetaTargets(d.MetaTargets())
 	u.publish(nil)
-	applied, err := p.Apply(ctx, d.plan)
+	applied, err := p.Apply(ctx, d.File)
 
-	done, notDone := d.changes(), []engine.Change(nil)
+	done, notDone := d.Changes(), []engine.Change(nil)
 	if err != nil {
-		done, notDone = splitByProgress(d.changes(), applied.Done)
+		done, notDone = splitByProgress(d.Changes(), applied.Done)
 	}
 	t.out.changes, t.out.notDone, t.out.counted = append(t.out.changes, done...), notDone, true
-	if d.details != nil {
-		u.changedOutputs = append(u.changedOutputs, d.details.ChangedOutputs...)
+	if d.Details != nil {
+		u.changedOutputs = append(u.changedOutputs, d.Details.ChangedOutputs...)
 	}
 	if failure, ok := errors.AsType[*engine.Error](err); ok && failure.StalePlan() && d == u.shown && r.gates.Saved {
 		return nil, &gate.Refusal{Guard: gate.SavedPlan, Reason: "the saved plan is stale: the state changed after it was made",
 			Advice: "Make the plans again with `stackrun plan --out DIR`"}
 	}
-	if applied.Outputs == nil && !d.hasChanges() && known != nil && known.Exists() { // they are as they were, the sensitive ones too
+	if applied.Outputs == nil && !d.HasChanges() && known != nil && known.Exists() { // they are as they were, the sensitive ones too
 		return known.Outputs, err
 	}
 	return applied.Outputs, err

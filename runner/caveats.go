@@ -1,15 +1,68 @@
 package runner
 
+// This file says of a speculative plan that has succeeded whether it is final, what it
+// leaves open, and what it promises consumers.
+
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
 
+	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/runner/internal/planner"
 	"github.com/stackrun/stackrun/runner/internal/saved"
+	"github.com/stackrun/stackrun/stack/module"
 )
 
-// caveats returns why a plan is not final, and the outputs of which it tells nothing for certain.
-func (p *prepared) caveats(d *draft, remote remoteStates) (reasons, uncertain []string) {
+// caveats are what keeps a plan from being final.
+type caveats struct {
+	reasons []string
+	// unplanned lists the existing instances of which it is not known what the apply will do to them.
+	unplanned []string
+	// unknown names the outputs of which the plan tells nothing, and doubtful those that it may have wrong.
+	unknown, doubtful []string
+}
+
+func (s *speculation) label(ctx context.Context, d *draft) error {
+	p, unit := s.site, s.describe()
+	c := p.inputCaveats(s.remote)
+	if err := s.foresee(ctx, unit, d, &c); err != nil {
+		return err
+	}
+	if err := s.doubtLookups(ctx, unit, d, &c); err != nil {
+		return err
+	}
+	if !d.IsWhole() || !unit.Values.Exact() {
+		d.unplannedTypes = p.Module.ResourceTypes()
+	}
+	if len(c.unplanned) > 0 {
+		slices.Sort(c.unplanned)
+		c.reasons = append(c.reasons, "there is no plan yet for "+hint.Some(slices.Compact(c.unplanned), 3))
+		d.notPlanned, d.mayDestroy = true, true
+		for _, address := range c.unplanned {
+			d.unplannedTypes = append(d.unplannedTypes, module.ResourceType(address))
+		}
+	}
+	d.deferred = strings.Join(c.reasons, "; ")
+	if !d.HasChanges() && len(c.unknown) == 0 {
+		if !p.Partial() {
+			d.offer = &offer{doubtful: c.doubtful}
+		}
+		return nil
+	}
+	if err := s.engine(p).Read(ctx, &d.Plan); err != nil {
+		return err
+	}
+	known := s.unit.knownState()
+	d.offer = &offer{doubtful: c.doubtful, Offer: saved.Offer{Planned: d.Details.Outputs, Declared: p.Module.Outputs(), Changed: d.Details.ChangedOutputs,
+		New: known != nil && !known.Exists(), Partial: p.Partial()}}
+	d.offer.makeUnknown(c.unknown)
+	return nil
+}
+
+// inputCaveats are those that follow from the outputs that a unit awaits.
+func (p *prepared) inputCaveats(remote remoteStates) (c caveats) {
 	truth, standIn, unknown := p.inputs.truth, p.inputs.standIn(), p.UnknownVariables()
 	presentStates := len(truth.awaitedStates) > 0 && !remote.exact
 	hookMayMatter, hookMatters := p.inputs.awaitedHooks()
@@ -17,54 +70,85 @@ func (p *prepared) caveats(d *draft, remote remoteStates) (reasons, uncertain []
 	misnamed := inScratch && p.Module.ChildSeesFolder()
 
 	if len(unknown)+len(truth.awaitedStates) > 0 || standIn != nil || hookMayMatter {
-		reasons = append(reasons, truth.waitsFor())
-		// A provider may take an unknown setting for none, so what it reads is as doubtful as a stand-in.
+		c.reasons = append(c.reasons, truth.waitsFor())
+		// A provider may take an unknown setting for none, so what it reads is as doubtful as a substitute.
 		doubtful := slices.Concat(p.inputs.replaced, intersection(unknown, p.Module.ProviderVariables()))
-		uncertain = p.Module.OutputsFrom(doubtful, presentStates)
-	}
-	if d.deferred != "" {
-		reasons = append(reasons, d.deferred)
+		c.unknown = p.Module.OutputsFrom(doubtful, presentStates)
 	}
 	if standIn != nil {
-		reasons = append(reasons, standIn.standInNote())
+		c.reasons = append(c.reasons, standIn.standInNote())
 	} else if len(truth.mocked) > 0 {
-		reasons = append(reasons, truth.standInNote())
+		c.reasons = append(c.reasons, truth.standInNote())
 	}
 	if presentStates {
-		reasons = append(reasons, "planned with the present values")
+		c.reasons = append(c.reasons, "planned with the present values")
 	}
 	if hookMayMatter {
-		reasons = append(reasons, "a hook needs that, and may change the plan")
+		c.reasons = append(c.reasons, "a hook needs that, and may change the plan")
 	}
 	if misnamed {
-		reasons = append(reasons, "planned in a scratch folder, whose name a child module may use")
+		c.reasons = append(c.reasons, "planned in a scratch folder, whose name a child module may use")
 	}
 	// Nothing tells which outputs these reach.
-	if !d.isWhole() || hookMatters || misnamed || len(truth.mocked) > 0 || !truth.plannable() {
-		uncertain = p.Module.Outputs()
+	if hookMatters || misnamed || len(truth.mocked) > 0 || !truth.plannable() {
+		c.unknown = p.Module.Outputs()
 	}
-	return reasons, uncertain
+	return c
 }
 
-// label says whether a plan is final, and what it promises consumers.
-func (m *planner) label(ctx context.Context, d *draft) error {
-	p := m.site
-	reasons, uncertain := p.caveats(d, m.remote)
-	d.deferred = strings.Join(reasons, "; ")
-	if !d.hasChanges() && len(uncertain) == 0 {
-		if !p.Partial() {
-			d.offer = &offer{}
-		}
+// foresee makes a step, or a plan with substitutes, list all that can be told of the unit's apply.
+func (s *speculation) foresee(ctx context.Context, unit planner.Unit, d *draft, c *caveats) (err error) {
+	switch {
+	case !d.IsWhole():
+		c.reasons = append(c.reasons, "needs "+cmp.Or(strings.Join(d.MetaTargets(), ", "), "its moved blocks")+" applied first; the diff shows that step only")
+		c.unknown = append(c.unknown, d.OpenOutputs(unit.Module.Outputs())...)
+	case unit.Values.Exact() || !s.hasResources(ctx):
 		return nil
-	}
-	if d.details == nil {
-		if err := m.run.readInFull(ctx, p, d); err != nil {
+	default:
+		if err := s.engine(s.site).Read(ctx, &d.Plan); err != nil {
+			return err
+		}
+		if d.Outlook, err = unit.Foresee(d.Details); err != nil {
 			return err
 		}
 	}
-	known := m.unit.knownState()
-	d.offer = &offer{Offer: saved.Offer{Planned: d.details.Outputs, Declared: p.Module.Outputs(), Changed: d.details.ChangedOutputs,
-		New: known != nil && !known.Exists(), Partial: p.Partial()}}
-	d.offer.makeUnknown(uncertain)
+	c.unplanned = d.Unplanned()
+	if d.Outlook == nil {
+		return nil
+	}
+	if beyond := d.Outlook.Beyond(d.Changes()); beyond != "" {
+		d.File.Text, d.File.HasChanges = strings.TrimLeft(s.textOf(d)+"\n\n", "\n")+beyond, true
+	}
+	d.Details, d.Outlook = d.Outlook.Details, nil
+	return nil
+}
+
+// textOf is empty for a plan without changes, whose own text says that all is as it should be.
+func (s *speculation) textOf(d *draft) string {
+	if !d.HasChanges() {
+		return ""
+	}
+	return d.File.Text
+}
+
+// doubtLookups defers a unit whose data sources read what a unit before it is about to change, or which reads an output of such a unit.
+func (s *speculation) doubtLookups(ctx context.Context, unit planner.Unit, d *draft, c *caveats) error {
+	pending, inherited := s.unit.earlier().pending, s.site.inputs.truth.doubtful
+	if s.run.mode.destroys || len(inherited) == 0 && !unit.MayLookUp(pending) {
+		return nil
+	}
+	if err := s.engine(s.site).Read(ctx, &d.Plan); err != nil {
+		return err
+	}
+	if len(inherited) > 0 {
+		c.reasons, c.doubtful = append(c.reasons, "reads "+hint.Some(inherited, 3)+", which a lookup may change"), unit.Module.Outputs()
+		for address, instance := range d.Details.Instances() {
+			if instance.Exists() && !instance.Destroyed() {
+				c.unplanned = append(c.unplanned, address)
+			}
+		}
+	} else if found := unit.Lookups(d.Details, pending); found.Reason != "" {
+		c.reasons, c.unplanned, c.doubtful = append(c.reasons, found.Reason), append(c.unplanned, found.Unplanned...), found.Outputs
+	}
 	return nil
 }

@@ -2,33 +2,26 @@ package runner
 
 import (
 	"context"
-	"errors"
-	"slices"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/planner"
 	"github.com/stackrun/stackrun/runner/internal/saved"
 	"github.com/stackrun/stackrun/runner/internal/site"
 )
 
-// A draft is one attempt at a plan, with what it was made from.
+// A draft is a plan, with what it was made from and how far it holds.
 type draft struct {
-	// plan is nil if none could be attempted. With err, it has what the engine could plan.
-	plan *site.Plan
-	err  error
-	// details is nil for a plan without changes, until something needs it.
-	details *engine.Details
-	// targets are all that the plan covers, if it is a step before the whole.
-	targets []string
-	// onlyMoves says that it records their pending moves, and nothing else.
-	onlyMoves bool
-	// spent says that its apply has begun.
-	spent bool
+	planner.Plan
+	// announced says that its text has been sent, and spent that its apply has begun.
+	announced, spent bool
 
 	// deferred says why the plan is not final, and must never be applied.
 	deferred string
 	// notPlanned says that there is no plan for the unit, or for some of its
 	// resources, and mayDestroy that it has such resources, or may have.
 	notPlanned, mayDestroy bool
+	// unplannedTypes has the types of the resources that may change beyond what it lists.
+	unplannedTypes []string
 	// offer is what the plan promises consumers.
 	offer *offer
 
@@ -41,82 +34,78 @@ type draft struct {
 	encrypted bool
 }
 
-func (d *draft) isWhole() bool { return len(d.targets) == 0 }
-
-func (d *draft) metaTargets() []string {
-	if d.onlyMoves {
-		return nil
+// gated is what the guards judge: a step together with the rest of its unit.
+func (d *draft) gated() *engine.Details {
+	switch {
+	case d.Outlook != nil:
+		return d.Outlook.Details
+	case d.Details != nil:
+		return d.Details
 	}
-	return d.targets
+	return &engine.Details{}
 }
-
-func (d *draft) succeeded() bool { return d.plan != nil && d.err == nil }
-
-func (d *draft) hasChanges() bool { return d.succeeded() && d.plan.HasChanges }
-
-func (d *draft) changes() []engine.Change {
-	if d == nil || d.details == nil {
-		return nil
-	}
-	return d.details.Changes
-}
-
-// onlyCarriesMoves says that a step changes nothing but the moved resources that it had to take along.
-func (d *draft) onlyCarriesMoves() bool {
-	return len(d.plan.Moved) > 0 && !slices.ContainsFunc(d.changes(), func(c engine.Change) bool { return !slices.ContainsFunc(d.plan.Moved, c.Concerns) })
-}
-
-// failure returns the engine's error, if that is why there is no plan.
-func (d *draft) failure() (*engine.Error, bool) { return errors.AsType[*engine.Error](d.err) }
 
 func (d *draft) discard() {
 	if d != nil {
-		d.plan.Discard()
+		d.Discard()
 	}
 }
 
-func (p *prepared) blankDraft() *draft {
-	return &draft{from: p.inputs.truth, fingerprint: p.fingerprint, generation: p.generation}
+func (p *prepared) draftOf(plan *planner.Plan) *draft {
+	return &draft{Plan: *plan, from: p.inputs.truth, fingerprint: p.fingerprint, generation: p.generation}
 }
 
 // notPlanned is the draft of a unit of which nothing can be planned yet.
 func (p *prepared) notPlanned(reason string) *draft {
-	d := p.blankDraft()
-	d.deferred, d.notPlanned = reason, true
+	d := p.draftOf(&planner.Plan{})
+	d.deferred, d.notPlanned, d.unplannedTypes = reason, true, p.Module.ResourceTypes()
 	d.offer = &offer{Offer: saved.Offer{Declared: p.Module.Outputs(), New: true}}
 	d.offer.makeUnknown(p.Module.Outputs())
 	return d
 }
 
-// draft makes a plan in the run's direction. One with changes is read at once.
-func (r *Run) draft(ctx context.Context, u *unit, p *prepared, request site.PlanRequest) *draft {
-	d := p.blankDraft()
-	d.targets, d.onlyMoves, request.Destroy = request.Targets, request.OnlyMoves, r.mode.destroys
-	d.plan, d.err = p.Plan(ctx, request)
-	if d.err != nil {
-		return d
+// A unitEngine makes and reads the plans of a prepared unit, in the run's direction.
+type unitEngine struct {
+	run  *Run
+	unit *unit
+	site *prepared
+}
+
+func (t *turn) engine(p *prepared) unitEngine { return unitEngine{t.run, t.unit, p} }
+
+// Plan reads a plan with changes at once.
+func (e unitEngine) Plan(ctx context.Context, request site.PlanRequest) *planner.Plan {
+	r, u, p := e.run, e.unit, e.site
+	request.Destroy = r.mode.destroys
+	plan := &planner.Plan{}
+	if plan.File, plan.Err = p.Plan(ctx, request); plan.Err != nil {
+		return plan
 	}
 	// The plan holds the state that it started from, which spares a process to pull it, and may be newer than the last pull.
 	if p.StandIn == nil && (p.identity.File == "" || u.knownState() == nil) {
-		if state, ok := d.plan.PriorState(); ok {
+		if state, ok := plan.File.PriorState(); ok {
 			r.services.States.Remember(p.identity, state)
-			_, _, d.err = r.observe(ctx, u, p.Site, false)
+			_, _, plan.Err = r.observe(ctx, u, p.Site, false)
 		}
 	}
-	d.plan.HasChanges = d.plan.HasChanges || request.OnlyMoves // not every engine counts them
-	if d.hasChanges() {
-		d.details, d.err = r.show(ctx, p.Site, d.plan)
+	plan.File.HasChanges = plan.File.HasChanges || request.OnlyMoves // not every engine counts them
+	if plan.HasChanges() {
+		plan.Err = e.Read(ctx, plan)
 	}
-	if d.err == nil && request.OnlyMoves {
-		d.details.Changes = d.details.RecordedMoves()
+	if plan.Err == nil && request.OnlyMoves {
+		plan.Details.Changes = plan.Details.RecordedMoves()
 	}
-	return d
+	return plan
 }
 
-// readInFull gives the draft details with the engine's JSON.
-func (r *Run) readInFull(ctx context.Context, p *prepared, d *draft) (err error) {
-	if d.details == nil || d.details.JSON == nil {
-		d.details, err = r.show(ctx, p.Site, d.plan)
+// Read gives a plan its details, with the engine's JSON.
+func (e unitEngine) Read(ctx context.Context, plan *planner.Plan) error {
+	if plan.Details != nil && plan.Details.JSON != nil {
+		return nil
+	}
+	details, err := e.run.show(ctx, e.site.Site, plan.File)
+	if err == nil {
+		plan.Details = details
 	}
 	return err
 }

@@ -7,6 +7,8 @@ import (
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/gate"
+	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/runner/internal/planner"
 	"github.com/stackrun/stackrun/runner/internal/site"
 )
 
@@ -30,16 +32,18 @@ func (t *turn) drift(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := p.WritePlanCopies(whole.plan, false); err != nil {
-			return err
+		if whole.Succeeded() {
+			if err := p.WritePlanCopies(whole.File, false); err != nil {
+				return err
+			}
 		}
 		t.out.status, t.out.counted = Unchanged, true
-		if !whole.hasChanges() {
+		if whole.Details == nil {
 			return nil
 		}
 		// What a plan does without looking outside is the code's doing.
 		code := whole
-		if whole.details.Refreshed() {
+		if whole.Details.Refreshed() {
 			code, err = t.planForDrift(ctx, p, false)
 			defer code.discard()
 			if err != nil {
@@ -47,31 +51,37 @@ func (t *turn) drift(ctx context.Context) error {
 			}
 		}
 		t.concludeDrift(whole, code)
-		return nil
+		if whole.Succeeded() {
+			return nil
+		}
+		t.checkUnplannedForDrift(ctx, p, whole)
+		return site.ErrNoResult
 	})
 }
 
+// planForDrift gives a plan with changes its details. One that fails for want of a meta-target step counts with what it could plan.
 func (t *turn) planForDrift(ctx context.Context, p *prepared, refresh bool) (*draft, error) {
-	d := p.blankDraft()
-	d.plan, d.err = p.Plan(ctx, site.PlanRequest{Refresh: &refresh})
-	if d.hasChanges() {
-		d.err = t.run.readInFull(ctx, p, d)
+	d := p.draftOf(&planner.Plan{})
+	d.File, d.Err = p.Plan(ctx, site.PlanRequest{Refresh: &refresh})
+	if failure, failed := d.Failure(); failed && failure.All(engine.Diagnostic.AboutUnknown) && t.engine(p).Read(ctx, &d.Plan) == nil {
+		return d, nil
 	}
-	return d, d.err
+	if d.HasChanges() {
+		d.Err = t.engine(p).Read(ctx, &d.Plan)
+	}
+	return d, d.Err
 }
 
 func (t *turn) concludeDrift(whole, code *draft) {
 	out := &t.out
-	out.changes = whole.details.Drift()
-	if code.hasChanges() {
-		out.unapplied = slices.DeleteFunc(slices.Clone(code.changes()), func(change engine.Change) bool {
-			return !slices.ContainsFunc(whole.changes(), func(planned engine.Change) bool { return planned.Address == change.Address })
-		})
-	}
+	out.changes = whole.Details.Drift()
+	out.unapplied = slices.DeleteFunc(slices.Clone(code.Changes()), func(change engine.Change) bool {
+		return !slices.ContainsFunc(whole.Changes(), func(planned engine.Change) bool { return planned.Address == change.Address })
+	})
 	// With neither, an apply would still do something, such as write an output.
 	if len(out.changes)+len(out.unapplied) == 0 {
-		out.unapplied = whole.changes()
-		for _, name := range whole.details.ChangedOutputs {
+		out.unapplied = whole.Changes()
+		for _, name := range whole.Details.ChangedOutputs {
 			out.unapplied = append(out.unapplied, engine.Change{Address: "output." + name, Action: engine.Update})
 		}
 	}
@@ -87,4 +97,31 @@ func (t *turn) concludeDrift(whole, code *draft) {
 		out.status = Planned
 		t.showText(whole)
 	}
+}
+
+// checkUnplannedForDrift refreshes the instances that a failed plan has not reached. Without a plan
+// nothing tells whether an apply would undo what has changed in them, so any change counts.
+func (t *turn) checkUnplannedForDrift(ctx context.Context, p *prepared, whole *draft) {
+	out, unplanned := &t.out, whole.Unplanned()
+	if len(unplanned) == 0 {
+		return
+	}
+	var err error
+	refresh := &planner.Plan{}
+	if refresh.File, err = p.Plan(ctx, site.PlanRequest{OnlyMoves: true}); err == nil {
+		err = t.engine(p).Read(ctx, refresh)
+	}
+	defer refresh.Discard()
+	reason := "not checked, as they cannot be planned before a meta-target step: " + hint.Some(unplanned, 3)
+	if out.notPlanned = err != nil; out.notPlanned && out.status == Unchanged {
+		out.status = Deferred
+	}
+	if err == nil {
+		changed := slices.DeleteFunc(refresh.Details.ChangedOutside(), func(c engine.Change) bool { return !slices.Contains(unplanned, c.Address) })
+		if len(changed) == 0 {
+			return
+		}
+		out.status, out.changes, reason = Planned, append(out.changes, changed...), "changed outside: "+gate.Describe(changed)
+	}
+	out.reason = strings.TrimPrefix(out.reason+"; "+reason, "; ")
 }

@@ -2,7 +2,6 @@ package runner
 
 import (
 	"context"
-	"slices"
 
 	"github.com/stackrun/stackrun/runner/internal/gate"
 	"github.com/stackrun/stackrun/runner/internal/site"
@@ -18,10 +17,8 @@ func (t *turn) hasNoResources(ctx context.Context, e *evaluation, evalErr error)
 	switch {
 	case evalErr != nil:
 		state, err = t.run.readState(ctx, t.unit, t.pass.hooks)
-	case slices.ContainsFunc(e.config.Hooks, func(hook stack.Hook) bool {
-		return hook.Kind == stack.BeforeHook && slices.Contains(hook.Commands, t.pass.hooks)
-	}):
-		// It may unpack or choose the state, so the engine is asked after it. But no mock may name the state.
+	case hasHooks(e.config, t.pass.hooks, stack.BeforeHook), t.run.mode.changes && hasHooks(e.config, t.pass.hooks, stack.AfterHook):
+		// A hook may unpack or choose the state, or do the unit's whole work, so the engine is asked within them. But no mock may name the state.
 		return false, t.run.visitState(ctx, t.unit, false, t.unit.lockSite(ctx), func(*site.Site) error { return nil })
 	default:
 		state, err = t.run.state(ctx, t.unit)

@@ -43,6 +43,8 @@ type evaluation struct {
 	// present names the outputs that were given with their present values, and
 	// mocked the producers whose mocks stood in where an apply would not take them.
 	present, mocked []string
+	// doubtful names the outputs read that a lookup of their producer may change.
+	doubtful []string
 	// unsettled says that an absent output was not given as the null that it may be.
 	unsettled bool
 	faults    []error

@@ -41,6 +41,8 @@ func (r *Run) execute(ctx context.Context) error {
 		return err
 	}
 	r.learnDroppedSecrets(ctx)
+	r.linkDependents()
+	defer r.closeHooks(ctx)
 	if proceed, err := r.review(ctx); !proceed {
 		return err
 	}
@@ -49,9 +51,7 @@ func (r *Run) execute(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := r.walk(ctx, r.mode.main); err != nil {
-		return err
-	}
+	r.walk(ctx, r.mode.main)
 	r.nameOutdatedReaders(ctx)
 	return r.savePlans(ctx)
 }
@@ -70,8 +70,8 @@ func (r *Run) review(ctx context.Context) (proceed bool, err error) {
 	case r.saved != nil:
 		err = r.adoptSavedPlans(ctx)
 	case r.mode.preview != nil:
-		if err := r.walk(ctx, r.mode.preview); err != nil || ctx.Err() != nil {
-			return false, err
+		if r.walk(ctx, r.mode.preview); ctx.Err() != nil {
+			return false, nil
 		}
 		if r.any(Failed) {
 			r.warn("", "the preview has failures, so nothing was changed. Mend them, or leave those units out with --exclude")
@@ -104,9 +104,7 @@ func (r *Run) criticalPath() []string {
 		}
 		path, candidates = append(path, last.Path), nil
 		if !r.mode.main.unordered {
-			for _, name := range r.order.Prerequisites(last.Path) {
-				candidates = append(candidates, r.byPath[name])
-			}
+			candidates = r.prerequisitesOf(last)
 		}
 	}
 }

@@ -4,12 +4,14 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/gate"
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/policy"
 	"github.com/stackrun/stackrun/runner/internal/site"
+	"github.com/stackrun/stackrun/stack"
 )
 
 func (r *Run) gateRules() (gate.Rules, error) {
@@ -22,63 +24,79 @@ func (r *Run) gateRules() (gate.Rules, error) {
 	return rules, err
 }
 
-// gate shows a plan, and returns an error unless it may be applied.
+// gate shows a plan, and returns an error unless it may be applied now.
 func (t *turn) gate(ctx context.Context, p *prepared, d *draft) error {
 	plan, err := t.checkGuards(ctx, p, d)
+	t.nameDeprivedReaders(ctx, p, d)
+	if err == nil && t.mustPause(d) {
+		return t.pause(d)
+	}
+	if err != nil && d.Outlook != nil {
+		d.File.Text = strings.TrimRight(d.File.Text+"\n\n"+d.Outlook.Beyond(d.Changes()), "\n")
+	}
 	t.showText(d)
 	if err == nil && t.pass.applies && d != t.unit.shown {
 		err = t.checkAgainstReview(ctx, p, d, plan)
 	}
 	if err != nil && t.pass.applies {
-		t.out.notDone = d.changes()
+		t.out.notDone = plan.Changes
 	}
 	return err
 }
 
 // checkGuards holds a plan to the policies, and to the rules that need nobody's answer.
-func (t *turn) checkGuards(ctx context.Context, p *prepared, d *draft) (gate.Plan, error) {
-	if d.hasChanges() && d.details == nil { // a saved one
-		if err := t.run.readInFull(ctx, p, d); err != nil {
-			return gate.Plan{}, err
+func (t *turn) checkGuards(ctx context.Context, p *prepared, d *draft) (plan gate.Plan, err error) {
+	policies := t.run.project.Policies(t.unit.Unit)
+	if d.HasChanges() && d.Details == nil || d.Succeeded() && len(policies) > 0 { // a saved or a shown one
+		if err := t.engine(p).Read(ctx, &d.Plan); err != nil {
+			return plan, err
 		}
 	}
-	verdicts, err := t.consultPolicies(ctx, p, d)
-	if err != nil {
-		return gate.Plan{}, err
+	plan = t.gatePlan(d)
+	plan.Protected = p.Config.PreventDestroy
+	if text := d.gated().JSON; text != nil {
+		if plan.Verdicts, err = t.consultPolicies(ctx, policies, text); err != nil {
+			return plan, err
+		}
 	}
-	plan := gate.Plan{Unit: t.unit.Path, Changes: d.changes(), Protected: p.Config.PreventDestroy, MayDestroy: d.mayDestroy, Verdicts: verdicts}
 	return plan, t.run.gates.Check(plan)
+}
+
+// checkUnplanned is checkGuards for a unit that no engine has seen.
+func (t *turn) checkUnplanned(d *draft) error { return t.run.gates.Check(t.gatePlan(d)) }
+
+func (t *turn) gatePlan(d *draft) gate.Plan {
+	plan := gate.Plan{Unit: t.unit.Path, Changes: d.gated().Changes, MayDestroy: d.mayDestroy}
+	// Where an apply follows, the policies see the unit then. Only what it has already is at stake before that.
+	if d.gated().JSON == nil && (!t.pass.previews || d.mayDestroy) {
+		for _, one := range t.run.project.Policies(t.unit.Unit) {
+			plan.Unjudged = append(plan.Unjudged, one.Name)
+		}
+	}
+	return plan
 }
 
 // showText sends a plan's text, and keeps it for the report.
 func (t *turn) showText(d *draft) {
 	switch {
-	case d.hasChanges() && d.details == nil: // it could not be read, so its secrets are not known
-	case d.hasChanges():
-		t.out.texts = append(t.out.texts, d.plan.Text)
-		if d != t.unit.shown || t.run.gates.Saved {
-			t.run.emit(Event{Kind: UnitPlanned, Unit: t.unit.Path, Text: d.plan.Text})
+	case d.HasChanges() && d.Details == nil: // it could not be read, so its secrets are not known
+	case d.HasChanges():
+		t.out.texts = append(t.out.texts, d.File.Text)
+		if !d.announced && !t.pass.silent {
+			d.announced = true
+			t.run.emit(Event{Kind: UnitPlanned, Unit: t.unit.Path, Text: d.File.Text})
 		}
-	case d.succeeded(): // the text of a plan with changes has its warnings
-		for _, warning := range d.plan.Warnings {
+	case d.Succeeded(): // the text of a plan with changes has its warnings
+		for _, warning := range d.File.Warnings {
 			t.unit.activity.Warn(warning)
 		}
 	}
 }
 
-func (t *turn) consultPolicies(ctx context.Context, p *prepared, d *draft) ([]gate.Verdict, error) {
-	r, u := t.run, t.unit
-	policies := r.project.Policies(u.Unit)
-	if len(policies) == 0 || !d.succeeded() {
-		return nil, nil
-	}
-	if err := r.readInFull(ctx, p, d); err != nil {
-		return nil, err
-	}
-	var verdicts []gate.Verdict
+func (t *turn) consultPolicies(ctx context.Context, policies []stack.Policy, plan []byte) (verdicts []gate.Verdict, err error) {
 	for _, one := range policies {
-		done := u.activity.await(fmt.Sprintf("policy %q", one.Name))
-		verdict := policy.Run(ctx, r.project.Root, one, u.rootPath, d.details.JSON)
+		done := t.unit.activity.await(fmt.Sprintf("policy %q", one.Name))
+		verdict := policy.Run(ctx, t.run.project.Root, one, t.unit.rootPath, plan)
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
@@ -94,24 +112,27 @@ func (t *turn) consultPolicies(ctx context.Context, p *prepared, d *draft) ([]ga
 // checkAgainstReview holds a plan that was not shown to the one that was, and asks about the rest.
 func (t *turn) checkAgainstReview(ctx context.Context, p *prepared, d *draft, plan gate.Plan) error {
 	r, u := t.run, t.unit
-	var review gate.Review
+	if !r.gates.Saved && !r.gates.CanAsk {
+		return nil
+	}
+	review := gate.Review{Changes: t.approved}
 	var departures []engine.Change
 	// What was shown of another state is no review of this one.
 	if shown := u.shown; shown != nil && (shown.fingerprint.State == "" || shown.fingerprint.State == p.identity.Key) {
-		if shown.deferred == "" && d.hasChanges() {
-			if err := r.readInFull(ctx, p, shown); err != nil {
+		if shown.deferred == "" && d.HasChanges() {
+			if err := t.engine(p).Read(ctx, &shown.Plan); err != nil {
 				return err
 			}
-			departures = d.details.Departures(shown.details)
+			departures = d.Details.Departures(shown.Details)
 		}
-		review = gate.Review{Changes: shown.changes(), Deferred: shown.deferred != ""}
+		review = gate.Review{Changes: slices.Concat(shown.Changes(), t.approved), Deferred: shown.deferred != ""}
 	}
 	unseen, err := r.gates.Unseen(review, plan, departures)
 	if len(unseen) == 0 {
 		return err
 	}
 	reason := r.secrets.Redact("its plan now has changes that the preview did not show: " + gate.Describe(unseen))
-	asked := r.resultOf(u, outcome{status: Planned, changes: d.changes(), counted: true})
+	asked := r.resultOf(u, outcome{status: Planned, changes: plan.Changes, counted: true})
 	u.activity.Enter(site.Attended)
 	approved, err := r.options.Approve(ctx, Approval{Command: r.mode.verb, Units: []Result{asked}, Reason: reason})
 	switch {
@@ -120,6 +141,7 @@ func (t *turn) checkAgainstReview(ctx context.Context, p *prepared, d *draft, pl
 	case err == nil && !approved:
 		return &gate.Refusal{Guard: gate.Approval, Reason: "not approved: " + reason, Advice: "See them again with " + hint.Command("plan", u.Path)}
 	}
+	t.approved = append(t.approved, unseen...)
 	return err
 }
 

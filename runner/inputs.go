@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/zclconf/go-cty/cty"
+
 	"github.com/stackrun/stackrun/runner/internal/site"
 	"github.com/stackrun/stackrun/runner/internal/supply"
 	"github.com/stackrun/stackrun/stack"
@@ -89,6 +91,25 @@ func (in *planInputs) standIn() *evaluation {
 		return in.standIns[0]
 	}
 	return nil
+}
+
+// substituted names the variables for which the engine has a stand-in.
+func (in *planInputs) substituted() []string {
+	if standIn := in.standIn(); standIn != nil && in.truth.lacks("inputs") {
+		return slices.Sorted(maps.Keys(standIn.config.Inputs))
+	}
+	return in.replaced
+}
+
+// awaitedValues gives the true values of variables, as far as they are known.
+func (in *planInputs) awaitedValues(names []string) map[string]cty.Value {
+	values := map[string]cty.Value{}
+	for _, name := range names {
+		if values[name] = cty.DynamicVal; !in.truth.lacks("inputs") {
+			values[name] = in.truth.config.Inputs[name]
+		}
+	}
+	return values
 }
 
 // start gives a site the stand-ins that it needs from the beginning: for init,

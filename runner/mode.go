@@ -70,6 +70,8 @@ type mode struct {
 	verb Command
 	// preview is the pass that only plans, if the run has one, and main the pass that does its work.
 	preview, main *pass
+	// lookAhead is the preview that a unit waits for before it destroys something unattended.
+	lookAhead *pass
 	// changes says that infrastructure is changed, and destroys that consumers go first.
 	changes, destroys bool
 	// needsResources says that a unit with an empty state is passed over.
@@ -101,7 +103,6 @@ func newMode(o Options) (m mode, err error) {
 	m.gated = m.verb == Plan || m.changes
 
 	ahead := !o.NoPlanAhead && !m.destroys && !m.skips
-	planning := &pass{command: Plan, hooks: "plan", step: (*turn).pipeline, plansAhead: ahead}
 	command, rules := "plan", supply.Rules{StateOnly: true, AllowMocks: o.AllowMocks}
 	switch {
 	case m.destroys:
@@ -117,7 +118,7 @@ func newMode(o Options) (m mode, err error) {
 
 	switch m.verb {
 	case Plan:
-		m.main = planning
+		m.main = &pass{command: Plan, hooks: "plan", step: (*turn).pipeline, plansAhead: ahead}
 	case Drift:
 		m.main = &pass{command: Drift, hooks: "plan", step: (*turn).drift, unordered: true}
 	case Passthrough:
@@ -129,11 +130,13 @@ func newMode(o Options) (m mode, err error) {
 		}
 		return m, nil
 	default:
+		unattended := o.Approve == nil && o.UsePlans == ""
 		if o.Approve != nil && o.UsePlans == "" {
-			m.preview = planning
+			m.preview = &pass{command: Plan, hooks: command, step: (*turn).pipeline, previews: true, plansAhead: ahead}
 		}
-		// A plan that was shown takes the place of one made ahead.
-		m.main = &pass{command: m.verb, hooks: command, step: (*turn).pipeline, applies: true, plansAhead: ahead && o.Approve == nil && o.UsePlans == ""}
+		m.lookAhead = &pass{command: Plan, hooks: command, step: (*turn).pipeline, previews: true, silent: true}
+		// A plan that was shown takes the place of one made ahead. In a destroy, dependents go first.
+		m.main = &pass{command: m.verb, hooks: command, step: (*turn).pipeline, applies: true, plansAhead: ahead && unattended, looksAhead: unattended && !m.destroys}
 	}
 	m.commandLine = slices.Concat([]string{command, "-no-color", "-input=false"}, o.Args)
 	if command != "plan" {

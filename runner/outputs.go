@@ -21,6 +21,10 @@ type offer struct {
 	saved.Offer
 	// secret names outputs that pass on a secret without being marked.
 	secret []string
+	// doubtful names those that follow from a lookup of something that is about to change.
+	doubtful []string
+	// ignored says that its apply failed in a way that its errors block lets pass.
+	ignored bool
 }
 
 // makeUnknown replaces the outputs of which a plan tells nothing for certain.
@@ -41,6 +45,22 @@ func (u *unit) setOffer(o *offer) {
 	u.offer = o
 }
 
+// forgetOffers takes the unit back to before its turn, between a look ahead and the apply.
+func (u *unit) forgetOffers() {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.offer, u.upstream = nil, upstream{}
+}
+
+func (u *unit) doubtfulOutputs() []string {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.offer == nil {
+		return nil
+	}
+	return u.offer.doubtful
+}
+
 func (u *unit) offered() *supply.Offer {
 	u.mu.Lock()
 	o := u.offer
@@ -48,7 +68,7 @@ func (u *unit) offered() *supply.Offer {
 	if o == nil {
 		return nil
 	}
-	offered := &supply.Offer{Declared: o.Declared, Changed: o.Changed, New: o.New, Unread: o.Unread, Partial: o.Partial}
+	offered := &supply.Offer{Declared: o.Declared, Changed: o.Changed, New: o.New, Unread: o.Unread, Partial: o.Partial, Ignored: o.ignored}
 	if o.Planned != nil {
 		offered.Outputs = marked(o.Planned, o.secret)
 	}
@@ -78,6 +98,11 @@ func (r *Run) outputs(ctx context.Context, consumer *unit, e *evaluation, along 
 		d.Value = r.markPassedOn(ctx, along.Dependency, d.Value)
 	}
 	e.note(along.Dependency, d)
+	for _, name := range producer.doubtfulOutputs() {
+		if output := "output " + name + " of " + producer.Path; supply.Reads(along.Dependency, name) && !slices.Contains(e.doubtful, output) {
+			e.doubtful = append(e.doubtful, output)
+		}
+	}
 	return d.Value, nil
 }
 

@@ -27,7 +27,9 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
+	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/journal"
 	"github.com/stackrun/stackrun/runner/internal/saved"
@@ -41,6 +43,18 @@ type turn struct {
 	unit *unit
 	pass *pass
 	out  outcome
+	// approved has the changes beyond the preview that the user has said yes to.
+	approved []engine.Change
+}
+
+// newTurn goes on from where the unit has paused, if it has.
+func (r *Run) newTurn(u *unit, p *pass) *turn {
+	t := &turn{run: r, unit: u, pass: p}
+	if p.applies {
+		t.out = u.beforePause
+	}
+	t.out.started = time.Now()
+	return t
 }
 
 // pipeline is the turn of a plan, an apply or a destroy.
@@ -51,32 +65,42 @@ func (t *turn) pipeline(ctx context.Context) error {
 	}
 	ahead := t.collectAhead(ctx, inputs.truth)
 	return t.prepare(ctx, inputs, func(p *prepared) error {
-		planner := t.newPlanner(p, t.readyPlan(p, ahead))
+		ready := t.readyPlan(p, ahead)
 		ahead = nil // a second attempt starts from what the first has left
-		for {
-			plan, err := planner.next(ctx)
-			if err != nil {
-				return err
-			}
-			if err := t.heedHistory(ctx, p, plan); err != nil {
-				return err
-			}
-			refusal := t.gate(ctx, p, plan)
-			if !t.pass.applies {
-				return t.present(ctx, p, plan, refusal)
-			}
-			if refusal != nil {
-				return refusal
-			}
-			outputs, err := t.apply(ctx, p, plan)
-			if err != nil {
-				return err
-			}
-			if plan.isWhole() {
-				return t.record(ctx, p, plan, outputs)
-			}
+		if t.pass.applies {
+			return t.applyInSteps(ctx, p, ready)
 		}
+		plan, err := t.speculate(ctx, p, ready)
+		if err != nil {
+			return err
+		}
+		if err := t.heedHistory(ctx, p, plan); err != nil {
+			return err
+		}
+		return t.present(ctx, p, plan, t.gate(ctx, p, plan))
 	})
+}
+
+func (t *turn) applyInSteps(ctx context.Context, p *prepared, ready *draft) error {
+	for steps := t.newSteps(p, t.describe(p), ready); ; {
+		plan, err := steps.next(ctx)
+		if err != nil {
+			return err
+		}
+		if err := t.heedHistory(ctx, p, plan); err != nil {
+			return err
+		}
+		if err := t.gate(ctx, p, plan); err != nil {
+			return err
+		}
+		outputs, err := t.apply(ctx, p, plan)
+		if err != nil {
+			return err
+		}
+		if plan.IsWhole() {
+			return t.record(ctx, p, plan, outputs)
+		}
+	}
 }
 
 // evaluate returns what the unit is planned with, or nil if there is nothing to plan.
@@ -91,6 +115,9 @@ func (t *turn) evaluate(ctx context.Context) (*planInputs, error) {
 			return nil, stateErr
 		}
 	}
+	if err != nil && t.pass.previews && u.earlier().acts() && u.mayBeMended(err) {
+		return nil, t.presentWithoutSite(ctx, e, "cannot be read before the units that it waits for are applied: "+hint.Headline(err))
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +129,7 @@ func (t *turn) evaluate(ctx context.Context) (*planInputs, error) {
 	}
 	inputs := r.withStandIns(ctx, u, e)
 	if inputs.base() == nil {
-		return nil, t.presentWithoutSite(ctx, e)
+		return nil, t.presentWithoutSite(ctx, e, e.waitsFor())
 	}
 	return inputs, nil
 }
@@ -123,6 +150,8 @@ type prepared struct {
 	watched     string
 	// before is the state's record as it was before the first change.
 	before *journal.Record
+	// ranBeforeHooks says that this visit has run some, and awaitsHooks that it is a preview which does without them.
+	ranBeforeHooks, awaitsHooks bool
 }
 
 // prepare opens the unit's site, and calls work within its hooks and retries.
@@ -140,12 +169,15 @@ func (t *turn) prepare(ctx context.Context, inputs *planInputs, work func(*prepa
 		if over, err := t.beforeHooks(ctx, p); over || err != nil {
 			return err
 		}
-		err := s.Run(ctx, t.pass.hooks, func() error {
+		err := t.withinHooks(ctx, p, func() error {
 			if err := t.identify(ctx, p); err != nil {
 				return err
 			}
 			return t.withOldState(ctx, p, work)
 		})
+		if _, ignored := errors.AsType[*site.IgnoredError](err); ignored && p.before != nil {
+			return errors.Join(err, t.recordIgnored(p))
+		}
 		if err != nil && p.before != nil { // an after_hook may have failed, which a resume must run again
 			return errors.Join(err, forgetApply(p.identity))
 		}
@@ -179,7 +211,7 @@ func (t *turn) beforeHooks(ctx context.Context, p *prepared) (over bool, err err
 	}
 	d := p.notPlanned(p.inputs.truth.waitsFor())
 	d.fingerprint, d.mayDestroy = p.fingerprintOf(states.Identity{}), true
-	t.presentUnplanned(d)
+	t.conclude(d, t.checkUnplanned(d))
 	return true, nil
 }
 
@@ -213,7 +245,7 @@ func (t *turn) tolerate(ignored *site.IgnoredError) {
 	t.out.status, t.out.reason = Skipped, ignored.Reason
 	if t.pass.applies {
 		t.out.status = t.doneStatus()
-		t.unit.setOffer(&offer{Offer: saved.Offer{Partial: true}})
+		t.unit.setOffer(&offer{Offer: saved.Offer{Partial: true}, ignored: true})
 	}
 }
 

@@ -46,6 +46,9 @@ func (r *Run) preflight(ctx context.Context) error {
 	if r.resumed != nil {
 		r.checkResumedStates(ctx, &found)
 	}
+	if r.mode.destroys && !r.options.Query.Removed && found.problems.Err() == nil {
+		r.checkSurvivors(ctx, &found)
+	}
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -55,9 +58,6 @@ func (r *Run) preflight(ctx context.Context) error {
 	}
 	for _, warning := range problems {
 		r.warn(warning.Unit, "%s", strings.TrimPrefix(warning.Error(), warning.Unit+": "))
-	}
-	if r.mode.destroys && !r.options.Query.Removed {
-		r.warnOfSurvivors(ctx)
 	}
 	return nil
 }
@@ -97,7 +97,7 @@ func (r *Run) rehearse(ctx context.Context, u *unit, found *findings) error {
 	if err != nil {
 		// A plan goes on with the other units, and reports this in the unit's turn.
 		u.hasSideEffects = true
-		mayMend := !slices.ContainsFunc(u.problems(err), func(p *stack.Problem) bool { return !p.Transient }) && len(r.order.Prerequisites(u.Path)) > 0
+		mayMend := u.mayBeMended(err) && len(r.order.Prerequisites(u.Path)) > 0
 		if r.mode.changes && !mayMend {
 			return err
 		}
@@ -112,6 +112,11 @@ func (r *Run) rehearse(ctx context.Context, u *unit, found *findings) error {
 	}
 	_, err = r.services.FindEngine(ctx, u.Unit, e.config)
 	return err
+}
+
+// mayBeMended says that all that keeps the unit from being evaluated are files which a unit before it may write.
+func (u *unit) mayBeMended(err error) bool {
+	return !slices.ContainsFunc(u.problems(err), func(p *stack.Problem) bool { return !p.Transient })
 }
 
 func (r *Run) spreadSideEffects() {

@@ -11,6 +11,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/stackrun/stackrun/runner/internal/gate"
+	"github.com/stackrun/stackrun/runner/internal/planner"
 	"github.com/stackrun/stackrun/runner/internal/saved"
 	"github.com/stackrun/stackrun/runner/internal/site"
 )
@@ -21,7 +22,7 @@ func (t *turn) present(ctx context.Context, p *prepared, d *draft, verdict error
 	if _, refused := errors.AsType[*gate.Refusal](verdict); verdict != nil && !refused {
 		return verdict
 	}
-	if d.succeeded() {
+	if d.Succeeded() {
 		if err := t.export(ctx, p, d); err != nil {
 			return err
 		}
@@ -37,12 +38,12 @@ func (t *turn) present(ctx context.Context, p *prepared, d *draft, verdict error
 	if err := t.keepStateReadable(ctx, p); err != nil {
 		return err
 	}
-	t.out.addMetaTargets(d.metaTargets())
-	if d.hasChanges() && d.isWhole() {
+	t.out.addMetaTargets(d.MetaTargets())
+	if d.HasChanges() && d.IsWhole() {
 		t.out.addMetaTargets(t.pinnedTargets(p))
 	}
 	t.conclude(d, verdict)
-	if !d.succeeded() {
+	if !d.Succeeded() {
 		return site.ErrNoResult
 	}
 	return nil
@@ -50,7 +51,7 @@ func (t *turn) present(ctx context.Context, p *prepared, d *draft, verdict error
 
 // keepStateReadable reads the state while the hooks that may have unpacked or chosen it still hold.
 func (t *turn) keepStateReadable(ctx context.Context, p *prepared) error {
-	if !p.HasBeforeHooks(t.pass.hooks) {
+	if !p.HasBeforeHooks(t.pass.hooks) || p.awaitsHooks {
 		return nil
 	}
 	_, _, err := t.run.observe(ctx, t.unit, p.Site, true)
@@ -58,41 +59,40 @@ func (t *turn) keepStateReadable(ctx context.Context, p *prepared) error {
 }
 
 // presentWithoutSite ends the turn of a unit whose configuration needs outputs that nothing can stand in for.
-func (t *turn) presentWithoutSite(ctx context.Context, e *evaluation) error {
-	d := &draft{from: e, fingerprint: site.ConfigFingerprint(e.config), deferred: e.waitsFor(), notPlanned: true, offer: &offer{Offer: saved.Offer{Unread: true}}}
-	if t.run.gates.NoDestroy {
+func (t *turn) presentWithoutSite(ctx context.Context, e *evaluation, reason string) error {
+	d := &draft{from: e, deferred: reason, notPlanned: true, unplannedTypes: []string{planner.AnyType}, offer: &offer{Offer: saved.Offer{Unread: true}}}
+	if e.config != nil {
+		d.fingerprint = site.ConfigFingerprint(e.config)
+	}
+	if t.run.gates.NoDestroy || len(t.run.project.Policies(t.unit.Unit)) > 0 {
 		state, err := t.run.state(ctx, t.unit)
 		d.mayDestroy = err != nil || !state.Empty()
 	}
-	t.presentUnplanned(d)
+	t.conclude(d, t.checkUnplanned(d))
 	return ctx.Err()
-}
-
-func (t *turn) presentUnplanned(d *draft) {
-	t.conclude(d, t.run.gates.Check(gate.Plan{Unit: t.unit.Path, MayDestroy: d.mayDestroy}))
 }
 
 func (t *turn) conclude(d *draft, refusal error) {
 	r, u, out := t.run, t.unit, &t.out
-	out.changes, out.counted, out.notPlanned = d.changes(), d.succeeded() || len(d.changes()) > 0, d.notPlanned
+	out.changes, out.counted, out.notPlanned = d.Changes(), d.Succeeded() || len(d.Changes()) > 0, d.notPlanned
 	switch {
 	case d.deferred != "":
 		out.status, out.reason = Deferred, d.deferred
-	case d.hasChanges():
+	case d.HasChanges():
 		out.status = Planned
 	default:
 		out.status = Unchanged
 	}
 	if out.failure = refusal; refusal != nil && r.mode.changes { // its counts would pass for what it did
-		out.changes, out.counted, out.notDone = nil, false, d.changes()
+		out.changes, out.counted, out.notDone = nil, false, d.Changes()
 	}
 	if out.status != Unchanged {
-		r.signalChanges(u, false)
+		r.tellWaiters(u, upstream{changes: true, pending: d.pending(u.Path)}, false)
 	}
 	u.setOffer(d.offer)
 	u.shown = d
-	if d.details != nil {
-		d.details = d.details.Summary()
+	if d.Details != nil {
+		d.Details = d.Details.Summary()
 	}
 	if d.deferred != "" || !r.mode.changes && r.options.SavePlans == "" {
 		d.discard()
@@ -101,20 +101,20 @@ func (t *turn) conclude(d *draft, refusal error) {
 
 // export gives a plan to the hooks that read the engine's -out, and to --json-out-dir.
 func (t *turn) export(ctx context.Context, p *prepared, d *draft) error {
-	if err := p.WritePlanCopies(d.plan, d.deferred == ""); err != nil {
+	if err := p.WritePlanCopies(d.File, d.deferred == ""); err != nil {
 		return err
 	}
 	if t.run.options.JSONOutDir == "" {
 		return nil
 	}
-	if err := t.run.readInFull(ctx, p, d); err != nil {
+	if err := t.engine(p).Read(ctx, &d.Plan); err != nil {
 		return err
 	}
 	path := t.run.jsonPath(t.unit)
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	return renameio.WriteFile(path, slices.Concat(d.details.JSON, []byte("\n")), 0o600, renameio.WithTempDir(filepath.Dir(path)))
+	return renameio.WriteFile(path, slices.Concat(d.Details.JSON, []byte("\n")), 0o600, renameio.WithTempDir(filepath.Dir(path)))
 }
 
 // jsonPath names a unit as Terragrunt does, from the working directory, unless a selected one lies outside that.

@@ -43,7 +43,7 @@ func (t *turn) recordStart(ctx context.Context, p *prepared, d *draft) error {
 		}
 		p.before = &record
 	}
-	if !d.hasChanges() {
+	if !d.HasChanges() {
 		return nil
 	}
 	return p.identity.SaveRecord(journal.Record{Unfinished: true, SecretOutputs: p.before.SecretOutputs})
@@ -170,6 +170,11 @@ func (r *Run) watchedDigest(ctx context.Context, u *unit) (string, error) {
 		}
 	}
 	return d.String(), nil
+}
+
+// recordIgnored notes that the apply has got as far as the unit's errors block asks for, so that it serves consumers in later runs too.
+func (t *turn) recordIgnored(p *prepared) error {
+	return p.identity.SaveRecord(journal.Record{Unfinished: t.run.mode.destroys, SecretOutputs: p.before.SecretOutputs})
 }
 
 // forgetApply keeps --resume and --skip-unchanged from skipping the unit.

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"encoding/json"
 	"os"
 	"path"
@@ -30,10 +31,10 @@ type remoteStates struct {
 	exact bool
 }
 
-func (m *planner) plannedRemoteStates(present []string) (remoteStates, error) {
+func (s *speculation) plannedRemoteStates(present []string) (remoteStates, error) {
 	planned := remoteStates{outputs: map[string]cty.Value{}, files: map[string][]byte{}, present: present, exact: true}
-	for _, d := range m.site.inputs.truth.awaitedStates {
-		producer := m.run.unit(d.Unit)
+	for _, d := range s.site.inputs.truth.awaitedStates {
+		producer := s.run.unit(d.Unit)
 		offer := producer.offered()
 		absent := offer != nil && (offer.New || offer.Unread) || producer.move.uncopied.Load() != nil
 		// A block cannot be overridden for one instance alone.
@@ -41,17 +42,17 @@ func (m *planner) plannedRemoteStates(present []string) (remoteStates, error) {
 			planned.exact = false
 			continue
 		}
-		all := m.site.inputs.truth.consumed[edge{d.Name, d.Unit}]
-		if !all.IsKnown() && m.needsValue(&planned, d, d.Name) {
+		all := s.site.inputs.truth.consumed[edge{d.Name, d.Unit}]
+		if !all.IsKnown() && s.needsValue(&planned, d, d.Name) {
 			continue
 		}
 		outputs := all
 		if all.IsKnown() {
-			outputs = m.changedOutputs(&planned, d, offer, absent)
+			outputs = s.changedOutputs(&planned, d, offer, absent)
 		}
 		planned.outputs[d.Instance] = outputs
 		if absent {
-			if err := m.standInState(&planned, d.Name, all); err != nil {
+			if err := s.standInState(&planned, d.Name, all); err != nil {
 				return remoteStates{}, err
 			}
 		}
@@ -60,9 +61,9 @@ func (m *planner) plannedRemoteStates(present []string) (remoteStates, error) {
 }
 
 // needsValue says whether an output cannot be given as unknown, and notes the answer.
-func (m *planner) needsValue(planned *remoteStates, d *stack.Dependency, output string) bool {
+func (s *speculation) needsValue(planned *remoteStates, d *stack.Dependency, output string) bool {
 	// A provider may take an unknown setting for none, and read as someone else.
-	if slices.Contains(planned.present, output) || m.site.Module.ConfiguresProviderWith([]string{d.Name}) {
+	if slices.Contains(planned.present, output) || s.site.Module.ConfiguresProviderWith([]string{d.Name}) {
 		planned.exact = false
 		return true
 	}
@@ -71,8 +72,8 @@ func (m *planner) needsValue(planned *remoteStates, d *stack.Dependency, output 
 }
 
 // changedOutputs returns those that the unit reads along an edge, and that the state will not give it.
-func (m *planner) changedOutputs(planned *remoteStates, d *stack.Dependency, offer *supply.Offer, inStandIn bool) cty.Value {
-	inputs, changed := m.site.inputs, map[string]cty.Value{}
+func (s *speculation) changedOutputs(planned *remoteStates, d *stack.Dependency, offer *supply.Offer, inStandIn bool) cty.Value {
+	inputs, changed := s.site.inputs, map[string]cty.Value{}
 	if offer == nil {
 		return cty.EmptyObjectVal
 	}
@@ -82,7 +83,7 @@ func (m *planner) changedOutputs(planned *remoteStates, d *stack.Dependency, off
 		case !supply.Reads(d, name), inStandIn && value.IsWhollyKnown():
 		case isPlain(value):
 			changed[name] = value
-		case m.needsValue(planned, d, d.Name+"."+name):
+		case s.needsValue(planned, d, d.Name+"."+name):
 			if len(inputs.standIns) > 0 && isPlain(outputOf(inputs.standIns[0], d, name)) {
 				changed[name] = outputOf(inputs.standIns[0], d, name)
 			}
@@ -110,7 +111,7 @@ func outputOf(e *evaluation, d *stack.Dependency, name string) cty.Value {
 }
 
 // standInState makes the data source at an address read a private state, which has nothing but the outputs that are known.
-func (m *planner) standInState(planned *remoteStates, address string, outputs cty.Value) error {
+func (s *speculation) standInState(planned *remoteStates, address string, outputs cty.Value) error {
 	if !outputs.IsKnown() {
 		outputs = cty.EmptyObjectVal
 	}
@@ -130,7 +131,7 @@ func (m *planner) standInState(planned *remoteStates, address string, outputs ct
 	if err != nil {
 		return err
 	}
-	state := m.run.services.PrivatePath(".tfstate")
+	state := s.run.services.PrivatePath(".tfstate")
 	mod, name, _ := strings.Cut("."+address, ".data.terraform_remote_state.")
 	override := hclwrite.NewFile()
 	body := override.Body().AppendNewBlock("data", []string{"terraform_remote_state", name}).Body()
@@ -141,13 +142,17 @@ func (m *planner) standInState(planned *remoteStates, address string, outputs ct
 	return os.WriteFile(state, text, 0o600)
 }
 
-// among returns the unknown outputs that are, or may be, among those that a trace has named.
-func (r remoteStates) among(traced []string) []string {
-	return slices.DeleteFunc(slices.Clone(r.unknown), func(output string) bool {
-		return !slices.ContainsFunc(traced, func(name string) bool {
-			return strings.HasPrefix(name+".", output+".") || strings.HasPrefix(output, name+".")
-		})
-	})
+// toCome gives the outputs that each awaited state will have: unknown, where the plan is not given them.
+func (r remoteStates) toCome(truth *evaluation) map[string]cty.Value {
+	states := map[string]cty.Value{}
+	for _, d := range truth.awaitedStates {
+		if _, given := r.outputs[d.Instance]; given {
+			states[d.Instance], _ = truth.consumed[edge{d.Name, d.Unit}].UnmarkDeep()
+		} else {
+			states[cmp.Or(d.Instance, d.Name)] = cty.DynamicVal
+		}
+	}
+	return states
 }
 
 // notePossibleReads keeps a plan from passing for final while a state that it may read is about to change.

@@ -51,7 +51,7 @@ func (r *Run) checkMoves(ctx context.Context, u *unit) error {
 // refuseSecondCopy stops a plan that would make again what another state has. The search
 // of the whole history waits until now, since only a plan that makes everything needs it.
 func (t *turn) refuseSecondCopy(ctx context.Context, p *prepared, d *draft) error {
-	if !mayStartFromNothing(d.changes()) {
+	if !mayStartFromNothing(d.Changes()) {
 		return nil
 	}
 	state, err := p.State(ctx, p.identity)

@@ -118,6 +118,10 @@ const (
 	GuardSavedPlan = Guard(gate.SavedPlan)
 	// GuardApproval refuses changes that [Options.Approve] was asked about, and did not approve.
 	GuardApproval = Guard(gate.Approval)
+	// GuardStep refuses a meta-target step that would harm resources which cannot be planned before it.
+	GuardStep = Guard(gate.Step)
+	// GuardDependent holds a unit whose plan destroys something, since a selected unit that depends on it cannot be applied.
+	GuardDependent = Guard(gate.Dependent)
 )
 
 // A PolicyResult is what a policy made of a plan.

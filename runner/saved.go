@@ -80,7 +80,7 @@ func (r *Run) toSaved(ctx context.Context, u *unit, ephemeral []string) (stored 
 	if d == nil {
 		return saved.Unit{Path: u.rootPath, Skipped: true}, nil
 	}
-	stored = saved.Unit{Path: u.rootPath, Fingerprint: d.fingerprint, State: d.stateStamp, Deferred: d.deferred, Encrypted: d.encrypted, Changes: d.changes(), Offer: saved.Offer{Partial: true}}
+	stored = saved.Unit{Path: u.rootPath, Fingerprint: d.fingerprint, State: d.stateStamp, Deferred: d.deferred, Encrypted: d.encrypted, Changes: d.Changes(), Offer: saved.Offer{Partial: true}}
 	if d.offer != nil {
 		stored.Offer = d.offer.Offer
 	}
@@ -93,7 +93,7 @@ func (r *Run) toSaved(ctx context.Context, u *unit, ephemeral []string) (stored 
 		stored.Fingerprint.Watched, err = r.deferredDigest(ctx, u, d, ephemeral)
 		return stored, err
 	}
-	stored.PlanFile, stored.HasChanges, stored.Text, stored.LockFile = d.plan.File, d.plan.HasChanges, u.result.Diff, d.lockFile
+	stored.PlanFile, stored.HasChanges, stored.Text, stored.LockFile = d.File.File, d.File.HasChanges, u.result.Diff, d.lockFile
 	return stored, nil
 }
 
@@ -224,7 +224,7 @@ func (r *Run) adopt(ctx context.Context, u *unit, stored saved.Unit) error {
 	}
 	u.shown = d
 	if stored.Deferred != "" {
-		d.details = &engine.Details{Changes: stored.Changes}
+		d.Details = &engine.Details{Changes: stored.Changes}
 		return r.restoreDeferredOffer(ctx, u, stored)
 	}
 	return nil
@@ -256,12 +256,12 @@ func (r *Run) adoptInSite(ctx context.Context, u *unit, s *site.Site, stored sav
 			return err
 		}
 		d.fingerprint, d.stateStamp = s.Fingerprint(id), state.Stamp()
-		d.plan = s.AdoptPlan(&engine.Plan{File: r.services.PrivatePath(".tfplan"), HasChanges: stored.HasChanges, Text: stored.Text})
+		d.File = s.AdoptPlan(&engine.Plan{File: r.services.PrivatePath(".tfplan"), HasChanges: stored.HasChanges, Text: stored.Text})
 		if stored.Deferred != "" {
 			return nil
 		}
 		// A copy, since the folder may change under the run.
-		if err := stored.CopyPlan(r.options.UsePlans, d.plan.File); err != nil {
+		if err := stored.CopyPlan(r.options.UsePlans, d.File.File); err != nil {
 			return err
 		}
 		if len(differs) > 0 || !matchesSaved(stored, d) || !stored.Encrypted {

@@ -16,7 +16,7 @@ import (
 // noteEncryption readies a plan that is to be saved. A deferred one leaves no file to
 // read its outputs from, so consumers are planned with only those that the state has.
 func (d *draft) noteEncryption() {
-	d.encrypted = d.plan != nil && d.plan.Encrypted()
+	d.encrypted = d.File != nil && d.File.Encrypted()
 	if !d.encrypted || d.deferred == "" || d.offer == nil || d.offer.Planned == nil {
 		return
 	}
@@ -44,14 +44,14 @@ func (r *Run) adoptionOrder() (order [][]*unit) {
 
 func (r *Run) decrypt(ctx context.Context, u *unit, s *site.Site, stored saved.Unit, d *draft) (err error) {
 	if stored.HasChanges {
-		if d.plan.Text, err = s.PlanText(ctx, d.plan); err != nil {
+		if d.File.Text, err = s.PlanText(ctx, d.File); err != nil {
 			return err
 		}
 	}
 	if stored.Offer.Planned == nil {
 		return nil
 	}
-	details, err := r.show(ctx, s, d.plan)
+	details, err := r.show(ctx, s, d.File)
 	if err != nil {
 		return err
 	}

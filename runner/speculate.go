@@ -1,7 +1,10 @@
 package runner
 
+// Before anything is applied, a unit may read outputs that do not exist yet. It is first
+// planned with those as true unknowns. Where the engine needs a value, as in a for_each,
+// it is planned again with the present one, and what the first attempt did decide stands.
+
 import (
-	"cmp"
 	"context"
 	"errors"
 	"path/filepath"
@@ -10,144 +13,108 @@ import (
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/runner/internal/planner"
 	"github.com/stackrun/stackrun/stack/module"
 )
 
-// speculate returns the truest plan that can be made before anything is applied.
-func (m *planner) speculate(ctx context.Context) (*draft, error) {
-	p := m.site
-	var err error
-	if m.remote, err = m.plannedRemoteStates(nil); err != nil {
+// A speculation is the search for the truest plan that can be made before anything is applied.
+type speculation struct {
+	*turn
+	site  *prepared
+	ready *draft
+	// remote is how the next attempt reads remote states.
+	remote remoteStates
+	// exact is what a failed attempt without substitutes has decided.
+	exact *engine.Details
+}
+
+func (t *turn) speculate(ctx context.Context, p *prepared, ready *draft) (d *draft, err error) {
+	s := &speculation{turn: t, site: p, ready: ready}
+	if s.remote, err = s.plannedRemoteStates(nil); err != nil {
 		return nil, err
 	}
 	for {
-		d, err := m.speculativePlan(ctx)
+		d, err := s.attempt(ctx)
 		switch {
 		case errors.Is(err, module.ErrNeededEarly): // by a module that init has only now fetched
-			return m.withoutPlan(ctx, nil, p.inputs.truth.waitsFor()), nil
+			return s.withoutPlan(ctx, nil, p.inputs.truth.waitsFor())
 		case err != nil:
 			return nil, err
-		case d.err == nil:
-			return d, m.label(ctx, d)
+		case d.Err == nil:
+			return d, s.label(ctx, d)
 		}
-		failure, ok := d.failure()
-		if !ok || failure.Crashed() || failure.AboutState() && !failure.All(engine.Diagnostic.AboutRemoteState) && !failure.All(engine.Diagnostic.AboutUnknown) {
-			return nil, d.err
+		failure, ok := d.Failure()
+		if !ok || s.isFinal(failure) {
+			return nil, d.Err
 		}
-		if m.followsFromRemoteStates(failure) {
-			return nil, d.err
-		}
-		again, err := m.takeStandIns(failure)
+		wasExact := s.describe().Values.Exact()
+		again, err := s.substitute(failure)
 		if err != nil {
 			return nil, err
 		}
-		if !again && len(m.remote.outputs) > 0 {
-			again, m.remote = true, remoteStates{}
+		if !again && len(s.remote.outputs) > 0 {
+			again, s.remote = true, remoteStates{}
 		}
 		if !again {
-			return m.afterFailure(ctx, d, failure)
+			return s.afterFailure(ctx, d, failure)
 		}
-		d.discard()
+		if wasExact && s.hasResources(ctx) {
+			s.exact = s.readFailed(ctx, d)
+		}
+		d.Discard()
 	}
 }
 
-// followsFromRemoteStates says that a plan has failed as the apply would, with the outputs that are to come.
-func (m *planner) followsFromRemoteStates(failure *engine.Error) bool {
-	isModules := func(d engine.Diagnostic) bool {
-		return d.File != "" && !strings.Contains(filepath.Base(d.File), "stackrun_") && !d.AboutUnknown() && !d.FromOutside()
-	}
-	return m.remote.exact && len(m.remote.outputs) > 0 && m.site.inputs.standIn() == nil && len(m.site.inputs.truth.mocked) == 0 &&
-		slices.ContainsFunc(failure.Diagnostics(), isModules)
+// describe adds to the unit how the next attempt's values differ from the true ones.
+func (s *speculation) describe() planner.Unit {
+	unit := s.turn.describe(s.site)
+	v, truth := &unit.Values, s.site.inputs.truth
+	v.UnknownVariables, v.Substituted = s.site.UnknownVariables(), s.site.inputs.substituted()
+	v.Inputs = s.site.inputs.awaitedValues(slices.Concat(v.UnknownVariables, v.Substituted))
+	v.RemoteStates, v.UnknownOutputs = s.remote.toCome(truth), s.remote.unknown
+	v.PresentOutputs, v.Earlier = len(truth.awaitedStates) > 0 && !s.remote.exact, s.exact
+	return unit
 }
 
-// speculativePlan makes one attempt: the whole plan, or else its first step.
-func (m *planner) speculativePlan(ctx context.Context) (*draft, error) {
-	leave, err := m.site.EnterScratch(m.remote.outputs, m.remote.files)
+// attempt makes the whole plan, or else its first step.
+func (s *speculation) attempt(ctx context.Context) (*draft, error) {
+	leave, err := s.site.EnterScratch(s.remote.outputs, s.remote.files)
 	if err != nil {
 		return nil, err
 	}
 	defer leave()
-	steps := m.newPlanner(m.site, m.ready) // each attempt starts with all of its steps
-	m.ready, steps.remote = nil, m.remote
-	for {
-		step, err := steps.providerStep(ctx)
-		if err != nil {
-			return &draft{err: err}, nil
-		}
-		if step == nil {
-			break
-		}
-		if step.details.HasUnknowns() {
-			return step, m.completeStep(ctx, step, nil)
-		}
-		step.discard()
-	}
-	whole := steps.whole(ctx)
-	failure, failed := whole.failure()
-	if !failed {
-		steps.warnOfDoubleReplacement(ctx, whole)
-		return whole, nil
-	}
-	_, awaited := steps.trace(failure)
-	// A preview must not stop what an unattended apply would get through.
-	if len(awaited) > 0 || !curable(failure) && (!m.run.mode.changes || len(steps.pinned) == 0) {
-		return whole, nil
-	}
-	step, _ := steps.step(ctx, whole)
-	if step == nil {
-		return whole, ctx.Err()
-	}
-	return step, m.completeStep(ctx, step, whole)
-}
-
-// curable says that an apply of something else may be all that a plan lacks.
-func curable(failure *engine.Error) bool {
-	return failure.All(func(d engine.Diagnostic) bool { return d.AboutUnknown() || d.FromOutside() })
-}
-
-// completeStep defers a unit that needs a step first. If it has resources, what
-// the engine could plan of the whole is added, since the step alone would hide deletions.
-func (m *planner) completeStep(ctx context.Context, step, failed *draft) error {
-	step.deferred = "needs " + cmp.Or(strings.Join(step.metaTargets(), ", "), "its moved blocks") + " applied first; the diff shows that step only"
-	state, err := m.site.State(ctx, m.site.identity)
+	steps := s.newSteps(s.site, s.describe(), s.ready)
+	s.ready = nil
+	plan, err := steps.planner.First(ctx, s.run.mode.changes)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if partial := m.partialPlan(ctx, failed, state); partial != nil {
-		failed.plan.Text, failed.plan.HasChanges = step.plan.Text, true
-		step.discard()
-		step.plan, step.details = failed.plan, partial
-	}
-	if uncovered := slices.DeleteFunc(slices.Clone(state.Addresses), step.details.Covers); len(uncovered) > 0 {
-		step.notPlanned, step.mayDestroy = true, true
-		step.deferred += "; there is no plan yet for " + hint.Some(uncovered, 3)
-	}
-	return nil
+	return steps.draftOf(plan), nil
 }
 
-// partialPlan reads what a failed plan did decide, which newer engines save.
-func (m *planner) partialPlan(ctx context.Context, failed *draft, state *engine.State) *engine.Details {
-	if failed == nil || failed.plan == nil || len(state.Addresses) == 0 {
-		return nil
+// isFinal says that no other values would help: the state cannot be used, or the plan has failed as the apply would.
+func (s *speculation) isFinal(failure *engine.Error) bool {
+	if failure.Crashed() || failure.AboutState() && !failure.All(engine.Diagnostic.AboutRemoteState) && !failure.All(engine.Diagnostic.AboutUnknown) {
+		return true
 	}
-	details, err := m.run.show(ctx, m.site.Site, failed.plan)
-	if err != nil || len(details.Changes) == 0 {
-		return nil
+	isModules := func(d engine.Diagnostic) bool {
+		return d.File != "" && !strings.Contains(filepath.Base(d.File), "stackrun_") && !d.AboutUnknown() && !d.FromOutside()
 	}
-	return details
+	inputs := s.site.inputs
+	return s.remote.exact && len(s.remote.outputs) > 0 && inputs.standIn() == nil && len(inputs.truth.mocked) == 0 && !s.site.awaitsHooks &&
+		slices.ContainsFunc(failure.Diagnostics(), isModules)
 }
 
-// takeStandIns changes the inputs after a failed plan, and says whether another is worth a try.
-func (m *planner) takeStandIns(failure *engine.Error) (bool, error) {
-	p := m.site
-	_, awaited := m.trace(failure)
-	for _, names := range [][]string{awaited, m.remote.unknown, p.UnknownVariables()} {
-		if outputs := intersection(names, m.remote.unknown); len(outputs) > 0 && curable(failure) {
+// substitute changes the inputs after a failed plan, and says whether another is worth a try.
+func (s *speculation) substitute(failure *engine.Error) (bool, error) {
+	p := s.site
+	for _, names := range [][]string{s.describe().Awaited(failure), s.remote.unknown, p.UnknownVariables()} {
+		if outputs := intersection(names, s.remote.unknown); len(outputs) > 0 && planner.Curable(failure) {
 			var err error
-			m.remote, err = m.plannedRemoteStates(slices.Concat(m.remote.present, outputs))
+			s.remote, err = s.plannedRemoteStates(slices.Concat(s.remote.present, outputs))
 			return true, err
 		}
-		if m.lacksInputs(failure) {
+		if s.lacksInputs(failure) {
 			if replaced, err := p.inputs.replace(p.Site, names); replaced || err != nil {
 				return replaced, err
 			}
@@ -156,43 +123,67 @@ func (m *planner) takeStandIns(failure *engine.Error) (bool, error) {
 	return p.inputs.coarsen(p.Site)
 }
 
-func (m *planner) lacksInputs(failure *engine.Error) bool {
-	unknown := m.site.UnknownVariables()
-	return len(unknown) > 0 && (failure.All(engine.Diagnostic.AboutUnknown) || curable(failure) && m.site.Module.ConfiguresProviderWith(unknown))
+func (s *speculation) lacksInputs(failure *engine.Error) bool {
+	unknown := s.site.UnknownVariables()
+	return len(unknown) > 0 && (failure.All(engine.Diagnostic.AboutUnknown) || planner.Curable(failure) && s.site.Module.ConfiguresProviderWith(unknown))
 }
 
 // afterFailure tells a unit that cannot be planned yet from one that is wrong.
-func (m *planner) afterFailure(ctx context.Context, d *draft, failure *engine.Error) (*draft, error) {
-	truth, standIn := m.site.inputs.truth, m.site.inputs.standIn()
-	switch {
-	case m.lacksInputs(failure), len(truth.awaitedStates) > 0 && failure.All(engine.Diagnostic.AboutRemoteState):
-		return m.withoutPlan(ctx, d, truth.waitsFor()), nil
+func (s *speculation) afterFailure(ctx context.Context, d *draft, failure *engine.Error) (*draft, error) {
+	truth, standIn, earlier := s.site.inputs.truth, s.site.inputs.standIn(), s.unit.earlier()
+	diagnostics, headline := failure.Diagnostics(), hint.Headline(failure)
+	switch lookup := earlier.pending.FailedLookup(failure); {
+	case s.lacksInputs(failure), len(truth.awaitedStates) > 0 && failure.All(engine.Diagnostic.AboutRemoteState):
+		return s.withoutPlan(ctx, d, truth.waitsFor())
 	case standIn != nil && len(standIn.mocked) > 0:
-		return m.withoutPlan(ctx, nil, truth.waitsFor()+"; a plan with mock_outputs failed: "+hint.Headline(failure)), nil
-	case standIn != nil && !slices.ContainsFunc(failure.Diagnostics(), aboutCode):
-		return m.withoutPlan(ctx, nil, truth.waitsFor()+"; a plan with the present values failed: "+hint.Headline(failure)), nil
-	case m.run.mode.changes && curable(failure) && m.unit.hasUpstreamChanges():
-		return m.withoutPlan(ctx, nil, "cannot be planned before the units that it waits for are applied: "+hint.Headline(failure)), nil
+		return s.withoutPlan(ctx, nil, truth.waitsFor()+"; a plan with mock_outputs failed: "+headline)
+	case slices.ContainsFunc(diagnostics, engine.Diagnostic.PreventsDestroy):
+	case standIn != nil && !slices.ContainsFunc(diagnostics, engine.Diagnostic.AboutCode):
+		return s.withoutPlan(ctx, nil, truth.waitsFor()+"; a plan with the present values failed: "+headline)
+	case lookup != "":
+		return s.withoutPlan(ctx, d, lookup)
+	case s.site.awaitsHooks:
+		return s.withoutPlan(ctx, nil, "cannot be planned before its hooks, which run once the units before it are applied: "+headline)
+	case s.run.mode.changes && planner.Curable(failure) && earlier.acts():
+		return s.withoutPlan(ctx, d, "cannot be planned before the units that it waits for are applied: "+headline)
 	}
-	return nil, d.err
+	return nil, d.Err
 }
 
-// aboutCode says that a fault is in the module's text, whatever values it is given.
-func aboutCode(d engine.Diagnostic) bool {
-	return slices.ContainsFunc([]string{"Unsupported argument", "Unsupported block", "Missing required argument", "Reference to undeclared", "Invalid resource type", "Invalid data source", "Call to unknown function"},
-		func(summary string) bool { return strings.HasPrefix(d.Summary, summary) })
+// withoutPlan still lists what a failed plan would destroy, and gives policies what it could plan.
+func (s *speculation) withoutPlan(ctx context.Context, failed *draft, reason string) (*draft, error) {
+	defer failed.discard()
+	d, partial := s.site.notPlanned(reason), s.exact
+	d.mayDestroy = s.hasResources(ctx)
+	if failed != nil && len(s.site.inputs.base().mocked) == 0 && (d.mayDestroy || len(s.run.project.Policies(s.unit.Unit)) > 0) {
+		partial = s.readFailed(ctx, failed)
+	}
+	if partial == nil {
+		return d, ctx.Err()
+	}
+	outlook, err := s.describe().Foresee(partial)
+	if err != nil {
+		return nil, err
+	}
+	d.Details = outlook.Details
+	d.Details.Changes = slices.DeleteFunc(slices.Clone(d.Changes()), func(c engine.Change) bool { return !c.Destroys() })
+	return d, nil
 }
 
-// withoutPlan still lists what a failed plan would destroy for certain.
-func (m *planner) withoutPlan(ctx context.Context, failed *draft, reason string) *draft {
-	d := m.site.notPlanned(reason)
-	state, err := m.site.State(ctx, m.site.identity)
-	d.mayDestroy = err != nil || !state.Empty()
-	if err == nil {
-		if partial := m.partialPlan(ctx, failed, state); partial != nil && len(m.site.inputs.base().mocked) == 0 {
-			d.details = &engine.Details{Changes: slices.DeleteFunc(partial.Changes, func(c engine.Change) bool { return !c.Destroys() })}
-		}
+// hasResources is false only for a state that is known to be empty.
+func (s *speculation) hasResources(ctx context.Context) bool {
+	state, err := s.site.State(ctx, s.site.identity)
+	return err != nil || !state.Empty()
+}
+
+// readFailed returns what a failed plan did decide, or nil: only newer engines save that.
+func (s *speculation) readFailed(ctx context.Context, failed *draft) *engine.Details {
+	if failed.File != nil {
+		_ = s.engine(s.site).Read(ctx, &failed.Plan)
 	}
-	failed.discard()
-	return d
+	return failed.Details
+}
+
+func intersection(a, b []string) []string {
+	return slices.DeleteFunc(slices.Clone(a), func(item string) bool { return !slices.Contains(b, item) })
 }

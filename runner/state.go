@@ -23,7 +23,9 @@ type snapshot struct {
 	moduleUnread bool
 	// unsaved says that an errored.tfstate may know of more.
 	unsaved bool
-	err     error
+	// ignoresErrors says that the unit has an errors.ignore block.
+	ignoresErrors bool
+	err           error
 }
 
 // publish makes s what the run knows of the unit's state, or with nil forgets that.
@@ -68,7 +70,8 @@ func (r *Run) observe(ctx context.Context, u *unit, s *site.Site, pull bool) (st
 	if err != nil {
 		return id, nil, err
 	}
-	seen := &snapshot{State: site.Unmarked(state), identity: id, record: record, declared: s.Module.Outputs(), moduleUnread: s.WithoutModule, unsaved: s.HasUnsavedState()}
+	seen := &snapshot{State: site.Unmarked(state), identity: id, record: record, declared: s.Module.Outputs(), moduleUnread: s.WithoutModule, unsaved: s.HasUnsavedState(),
+		ignoresErrors: len(s.Config.Ignores) > 0}
 	r.learnOutputSecrets(state.Outputs, record.SecretOutputs)
 	u.publish(seen)
 	return id, seen, nil
@@ -109,7 +112,7 @@ func (r *Run) stateForSupply(ctx context.Context, u *unit) (*supply.State, error
 		return nil, err
 	}
 	return &supply.State{Outputs: marked(s.Outputs, s.record.SecretOutputs), Declared: s.declared, ModuleUnread: s.moduleUnread,
-		Exists: s.Exists(), Empty: s.Empty(), Tainted: s.Unfinished, Unfinished: s.record.Unfinished}, nil
+		Exists: s.Exists(), Empty: s.Empty(), Tainted: s.Unfinished, Unfinished: s.record.Unfinished, IgnoresErrors: s.ignoresErrors}, nil
 }
 
 // identity returns that of the unit's state.

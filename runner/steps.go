@@ -5,67 +5,86 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stackrun/stackrun/runner/internal/engine"
-	"github.com/stackrun/stackrun/runner/internal/site"
+	"github.com/stackrun/stackrun/runner/internal/planner"
 )
 
-// This file makes up for what an apply in steps would do otherwise than one of the whole.
-
-// carryTriggers notes the replacements that a step triggers outside itself. Once it
-// is applied, no plan would find them: replace_triggered_by sees only changes in the same plan.
-func (m *planner) carryTriggers(ctx context.Context, step *draft, configuresProvider bool) {
-	m.triggered = slices.DeleteFunc(m.triggered, func(address string) bool {
-		return slices.ContainsFunc(step.changes(), func(c engine.Change) bool { return c.Address == address && c.Destroys() })
-	})
-	var followers []string
-	for _, change := range step.changes() {
-		if change.Action == engine.Update || change.Action == engine.Replace {
-			followers = append(followers, m.site.Module.TriggeredBy(change.Address)...)
-		}
-	}
-	followers = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(followers))), step.details.Covers)
-	if len(followers) == 0 {
-		return
-	}
-	request := site.PlanRequest{Targets: slices.Concat(step.targets, followers)}
-	if configuresProvider { // that provider must read nothing yet
-		request.Refresh = new(false)
-	}
-	probe := m.run.draft(ctx, m.unit, m.site, request)
-	defer probe.discard()
-	if !probe.hasChanges() || slices.ContainsFunc(step.changes(), func(c engine.Change) bool { return !slices.Contains(probe.changes(), c) }) {
-		m.run.warn(m.unit.Path, "the step that applies %s first may trigger the replacement of %s, which cannot be planned yet, and will not be afterwards. "+
-			"If it is due, apply again with -- -replace=ADDRESS", strings.Join(step.targets, ", "), strings.Join(followers, ", "))
-		return
-	}
-	for _, address := range probe.details.Triggered() {
-		if !step.details.Covers(address) && !slices.Contains(m.triggered, address) {
-			m.triggered = append(m.triggered, address)
-			m.run.notice(m.unit.Path, "this step triggers the replacement of %s. If the run stops before that, apply again with -- -replace=ADDRESS", address)
-		}
+// describe tells the planner of a prepared unit.
+func (t *turn) describe(p *prepared) planner.Unit {
+	return planner.Unit{
+		Path: t.unit.Path, RootPath: t.unit.rootPath, Module: p.Module,
+		Pinned: t.pinnedTargets(p), Infer: t.run.project.InferMetaTargets && t.takesSteps(p),
+		Replaces: p.Replaces, Values: planner.Values{Workspace: p.identity.Workspace},
+		Warn: func(text string) { t.run.warn(t.unit.Path, "%s", text) },
 	}
 }
 
-// planStep plans targets, and notes the pending moves that have kept it from doing so.
-func (m *planner) planStep(ctx context.Context, targets []string) *draft {
-	step := m.run.draft(ctx, m.unit, m.site, site.PlanRequest{Targets: targets})
-	if failure, failed := step.failure(); failed && failure.All(engine.Diagnostic.AboutUnknown) && len(step.plan.Moved) > 0 {
-		m.blockingMoves = step.plan.Moved
+// takesSteps is false for a destroy, which needs none, and where the user's own -target takes their place.
+func (t *turn) takesSteps(p *prepared) bool { return !p.Partial() && !t.run.mode.destroys }
+
+func (t *turn) pinnedTargets(p *prepared) []string {
+	if !t.takesSteps(p) {
+		return nil
 	}
-	return step
+	return slices.DeleteFunc(slices.Clone(t.unit.MetaTargets), func(target string) bool { return !p.Module.Has(target) })
 }
 
-// movesStep records pending moves and nothing else, or is nil. Every other step has to
-// take the moved resources along, and fails if it is they that wait for the step.
-func (m *planner) movesStep(ctx context.Context) *draft {
-	if len(m.blockingMoves) == 0 || m.movesRecorded {
+// readyPlan returns the plan that was made ahead or shown, if it is the one that would be made now.
+func (t *turn) readyPlan(p *prepared, ahead *draft) *draft {
+	if ahead != nil && ahead.generation == p.generation && ahead.fingerprint == p.fingerprint {
+		return ahead
+	}
+	ahead.discard()
+	shown := t.unit.shown
+	if shown == nil || shown.deferred != "" || shown.spent || shown.fingerprint.State != p.identity.Key {
 		return nil
 	}
-	m.movesRecorded = true
-	step := m.run.draft(ctx, m.unit, m.site, site.PlanRequest{Targets: m.blockingMoves, OnlyMoves: true})
-	if len(step.changes()) == 0 {
-		step.discard()
+	// Hooks and the applies before it may change what a plan reads, so one that was only previewed is
+	// made again after them. A saved one is what was reviewed, and the engine refuses it if it is stale.
+	if !t.run.gates.Saved && (shown.generation != p.generation || p.ranBeforeHooks || t.unit.earlier().acts()) {
 		return nil
 	}
-	return step
+	if shown.from.sameOutputs(p.inputs.truth) || shown.fingerprint == p.fingerprint {
+		return shown
+	}
+	return nil
+}
+
+// steps gives out the plans that an apply takes.
+type steps struct {
+	*turn
+	site    *prepared
+	ready   *draft
+	planner *planner.Planner
+}
+
+func (t *turn) newSteps(p *prepared, unit planner.Unit, ready *draft) steps {
+	var plan *planner.Plan
+	if ready != nil {
+		plan = &ready.Plan
+	}
+	return steps{t, p, ready, planner.New(t.engine(p), unit, plan)}
+}
+
+func (s steps) draftOf(plan *planner.Plan) *draft {
+	if s.ready != nil && plan == &s.ready.Plan {
+		return s.ready
+	}
+	return s.site.draftOf(plan)
+}
+
+func (s steps) next(ctx context.Context) (*draft, error) {
+	plan, err := s.planner.Next(ctx)
+	if err != nil || plan.HasChanges() {
+		s.run.tellWaiters(s.unit, upstream{changes: true}, true)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if inferred := s.planner.Inferred(); plan.IsWhole() && len(inferred) > 0 {
+		s.run.notice(s.unit.Path, "a count or for_each needed %s applied first. To pin that, add to stackrun.hcl:\n%s", strings.Join(inferred, ", "), s.planner.Pin(inferred))
+	}
+	if plan.IsWhole() && plan.HasChanges() {
+		s.out.addMetaTargets(s.planner.Pinned)
+	}
+	return s.draftOf(plan), nil
 }

@@ -28,6 +28,8 @@ type unit struct {
 	// hasSideEffects says that planning it runs the user's own programs, or may
 	// depend on those of a unit that it waits for.
 	hasSideEffects bool
+	// dependents are the units of the run with an edge to it.
+	dependents []*unit
 
 	// These belong to whoever has the unit's turn in a pass.
 	result Result
@@ -37,6 +39,10 @@ type unit struct {
 	shown *draft
 	// changedOutputs names those that its applies have changed.
 	changedOutputs []string
+	openHooks      *openHooks
+	// beforePause is what its apply had done when it paused for its dependents, and cleared says that those have been previewed.
+	beforePause outcome
+	cleared     bool
 
 	// stateReader and prober are held to look up the state and the probe, siteLock while a site is open.
 	stateReader, prober, siteLock semaphore
@@ -51,9 +57,8 @@ type unit struct {
 	// published is closed, and replaced, when there is a new snapshot.
 	published chan struct{}
 	offer     *offer
-	// upstreamChanges says that something the unit waits for has changes in this pass.
-	upstreamChanges bool
-	ahead           *planAhead
+	upstream  upstream
+	ahead     *planAhead
 	// due says that the unit's turn has come, so it is too late to plan ahead.
 	due bool
 }
@@ -85,7 +90,7 @@ func (r *Run) unit(of *stack.Unit) *unit {
 
 func (u *unit) resetForPass() {
 	u.result, u.busy, u.probe = Result{}, 0, nil
-	u.offer, u.upstreamChanges, u.ahead, u.due = nil, false, nil, false
+	u.offer, u.upstream, u.ahead, u.due = nil, upstream{}, nil, false
 	if u.snapshot != nil && u.snapshot.err != nil {
 		u.snapshot = nil
 	}

@@ -36,27 +36,32 @@ func (r *Run) checkEarlierLayers(ctx context.Context, found *findings) {
 	})
 }
 
-// warnOfSurvivors names the applied units that a destroy would leave without
-// their producers, or without an earlier layer.
-func (r *Run) warnOfSurvivors(ctx context.Context) {
-	warn := func(format string, args ...any) {
-		r.warnings = append(r.warnings, r.secrets.Redact(fmt.Sprintf(format, args...)))
-		r.warn("", format, args...)
+// checkSurvivors finds the applied units that a destroy would leave without their producers,
+// or without an earlier layer. It refuses, unless someone has seen to them or will be asked.
+func (r *Run) checkSurvivors(ctx context.Context, found *findings) {
+	o := r.options
+	tell := func(summary, advice string) {
+		if r.mode.changes && o.Approve == nil && !o.Ordered && !o.Query.WithDependents {
+			found.add(&stack.Problem{Summary: summary, Detail: "Nothing was destroyed. " + advice + ". If they are to stay, add --ordered."})
+			return
+		}
+		r.warnings = append(r.warnings, r.secrets.Redact(summary+". "+advice))
+		r.warn("", "%s. %s", summary, advice)
 	}
 	dependents := r.selection.Dependents(ctx)
 	if paths := r.mayBeApplied(ctx, dependents); len(paths) > 0 {
-		warn("applied units that are not selected depend on what is destroyed: %s. Add --with-dependents to destroy them first", hint.Some(paths, mostNamed))
+		tell("applied units that are not selected depend on what is destroyed: "+hint.Some(paths, mostNamed), "Add --with-dependents to destroy them first")
 	}
-	if r.options.Ordered {
+	if o.Ordered {
 		return
 	}
 	later, err := r.selection.Later(ctx)
 	if err != nil {
-		warn("later layers may rest on what is destroyed, and cannot all be read: %s", hint.Headline(err))
+		tell("later layers may rest on what is destroyed, and cannot all be read: "+hint.Headline(err), "See what is wrong with "+hint.Command("check"))
 	}
 	later = slices.DeleteFunc(later, func(u *stack.Unit) bool { return slices.Contains(dependents, u) })
 	if paths := r.mayBeApplied(ctx, later); len(paths) > 0 {
-		warn("applied units of later layers may rest on what is destroyed: %s. Select them too, to destroy them first", hint.Some(paths, mostNamed))
+		tell("applied units of later layers may rest on what is destroyed: "+hint.Some(paths, mostNamed), "Select them too, to destroy them first")
 	}
 }
 
@@ -78,26 +83,47 @@ func (r *Run) mayBeApplied(ctx context.Context, units []*stack.Unit) []string {
 	return paths
 }
 
+// unselectedReaders returns the units outside the selection that read one of the outputs, and those that are read.
+func (r *Run) unselectedReaders(ctx context.Context, outputsOf func(*unit) []string) (readers, read []string) {
+	for _, reader := range r.selection.Dependents(ctx) {
+		for _, d := range reader.Dependencies {
+			for _, name := range outputsOf(r.unit(d.Unit)) {
+				if d.Kind != stack.Order && supply.Reads(d, name) {
+					readers, read = append(readers, reader.Path), append(read, name+" of "+d.Unit.Path)
+				}
+			}
+		}
+	}
+	slices.Sort(read)
+	return slices.Compact(readers), slices.Compact(read)
+}
+
 // nameOutdatedReaders tells of the units outside the selection that read an output which the run has changed.
 func (r *Run) nameOutdatedReaders(ctx context.Context) {
 	if r.mode.destroys || r.options.Ordered || ctx.Err() != nil || !slices.ContainsFunc(r.selected, func(u *unit) bool { return len(u.changedOutputs) > 0 }) {
 		return
 	}
-	var readers, outputs []string
-	for _, reader := range r.selection.Dependents(ctx) {
-		for _, d := range reader.Dependencies {
-			for _, name := range r.unit(d.Unit).changedOutputs {
-				if d.Kind != stack.Order && supply.Reads(d, name) {
-					readers, outputs = append(readers, reader.Path), append(outputs, name+" of "+d.Unit.Path)
-				}
-			}
-		}
+	if readers, outputs := r.unselectedReaders(ctx, func(u *unit) []string { return u.changedOutputs }); len(readers) > 0 {
+		r.warn("", "units that are not selected read outputs that have changed (%s): %s. Bring them up to date with %s",
+			hint.Some(outputs, 5), strings.Join(readers, ", "), hint.Command(append([]string{"apply"}, readers...)...))
 	}
-	if len(readers) == 0 {
+}
+
+// nameDeprivedReaders tells, before it is applied, of those that read an output which a plan drops.
+func (t *turn) nameDeprivedReaders(ctx context.Context, p *prepared, d *draft) {
+	declared := p.Module.Outputs()
+	dropped := slices.DeleteFunc(slices.Clone(d.gated().ChangedOutputs), func(name string) bool { return slices.Contains(declared, name) })
+	if len(dropped) == 0 || t.run.mode.destroys {
 		return
 	}
-	readers = slices.Compact(readers)
-	slices.Sort(outputs)
-	r.warn("", "units that are not selected read outputs that have changed (%s): %s. Bring them up to date with %s",
-		hint.Some(slices.Compact(outputs), 5), strings.Join(readers, ", "), hint.Command(append([]string{"apply"}, readers...)...))
+	readers, outputs := t.run.unselectedReaders(ctx, func(u *unit) []string {
+		if u != t.unit {
+			return nil
+		}
+		return dropped
+	})
+	if len(readers) > 0 {
+		t.unit.activity.Warn(fmt.Sprintf("its plan drops outputs (%s) that units which are not selected still read: %s. See them with %s",
+			hint.Some(outputs, 5), hint.Some(readers, mostNamed), hint.Command("plan", t.unit.Path, "--with-dependents")))
+	}
 }

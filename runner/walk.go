@@ -3,12 +3,14 @@ package runner
 import (
 	"context"
 	"errors"
-	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/stackrun/stackrun/dag"
 	"github.com/stackrun/stackrun/runner/internal/journal"
-	"github.com/stackrun/stackrun/runner/internal/memory"
+	"github.com/stackrun/stackrun/runner/internal/site"
 )
 
 // A pass is one walk over the selected units.
@@ -17,111 +19,152 @@ type pass struct {
 	// hooks is the engine command whose hooks run.
 	hooks string
 	step  func(*turn, context.Context) error
-	// applies says that plans are applied, and not only shown.
-	applies    bool
-	plansAhead bool
-	unordered  bool
+	// applies says that plans are applied, and previews that an apply is to follow.
+	applies, previews bool
+	plansAhead        bool
+	// looksAhead says that a plan which destroys something waits for those of the unit's dependents.
+	looksAhead bool
+	// silent says that it shows nothing, and writes no results.
+	silent    bool
+	unordered bool
 }
 
-func (r *Run) walk(ctx context.Context, p *pass) error {
-	graph := r.order
-	if p.unordered {
-		graph = &dag.Graph{}
-	}
+func (r *Run) walk(ctx context.Context, p *pass) {
 	var paths []string
 	for _, u := range r.selected {
 		u.resetForPass()
 		paths = append(paths, u.Path)
-		if p.unordered {
-			graph.Add(u.Path)
-		}
 	}
 	r.emit(Event{Kind: PassStarted, Pass: p.command, Units: paths})
-
-	durations := journal.ReadDurations(r.project.Root)
-	schedule := dag.Schedule{
-		Jobs:     r.options.Jobs,
-		FailFast: r.options.FailFast,
-		Cost:     r.costs(durations[string(p.command)]),
-		Do:       func(ctx context.Context, path string) error { return r.takeTurn(ctx, r.byPath[path], p) },
-		Blocked: func(path, cause string) {
-			r.finish(r.byPath[path], outcome{status: Blocked, reason: "waits for " + cause + ", which failed"})
-		},
-	}
-	if p.plansAhead {
-		schedule.Ahead = func(ctx context.Context, path string) { r.planAhead(ctx, r.byPath[path], p) }
-	}
-	if r.fitsMemory && len(paths) > 1 {
-		defer r.fitToMemory(&schedule)()
-	}
 	r.services.Applying.Store(p.applies)
-	if err := graph.Run(ctx, schedule); err != nil {
-		return err
-	}
+	w := r.newWalker(p, r.selected, make(semaphore, r.options.Jobs))
+	w.schedule(ctx, r.selected)
+	w.groups.Wait()
 
 	for _, u := range r.selected {
+		unfinished := r.newTurn(u, p).out
+		unfinished.status, unfinished.started = Skipped, time.Time{}
 		switch {
 		case u.result.Status == "" && ctx.Err() != nil:
-			r.finish(u, outcome{status: Skipped, reason: "not started: the run was interrupted"})
+			unfinished.reason = "not started: the run was interrupted"
+			r.finish(u, unfinished)
 		case u.result.Status == "":
-			r.finish(u, outcome{status: Skipped, reason: "not started: --fail-fast, and another unit failed"})
+			unfinished.reason = "not started: --fail-fast, and another unit failed"
+			r.finish(u, unfinished)
 		case u.busy > 0:
-			durations.Set(string(p.command), u.rootPath, u.busy.Seconds())
+			w.durations.Set(string(p.command), u.rootPath, u.busy.Seconds())
 		}
 	}
-	if err := durations.Save(r.project.Root); err != nil {
+	if err := w.durations.Save(r.project.Root); err != nil {
 		r.warn("", "the units' durations are not saved: %v", err)
 	}
-	return nil
 }
 
-// fitToMemory makes a schedule start a unit only while there is room for it.
-func (r *Run) fitToMemory(schedule *dag.Schedule) (stop func()) {
-	ctx, stop := context.WithCancel(context.Background())
-	budget := memory.Watch(ctx)
-	do := schedule.Do
-	schedule.Do = func(ctx context.Context, path string) error {
-		defer budget.UnitEnded()
-		return do(ctx, path)
+// A walker gives units their turns in one pass. It may have several schedules
+// running, since a unit that pauses is taken up in a new one, with its waiters.
+type walker struct {
+	run       *Run
+	pass      *pass
+	durations journal.Durations
+	// jobs is shared by all schedules of the run.
+	jobs   semaphore
+	groups sync.WaitGroup
+	halted atomic.Bool
+
+	mu sync.Mutex
+	// open has the units that have not ended, and paused those of them that wait to be taken up.
+	open, paused unitSet
+	// stopped has the units that have failed or are blocked.
+	stopped map[*unit]stop
+}
+
+// A stop is the failure that keeps a unit from being applied: its own, or that of one which it waits for.
+type stop struct {
+	unit *unit
+	err  error
+}
+
+func (r *Run) newWalker(p *pass, units []*unit, jobs semaphore) *walker {
+	w := &walker{run: r, pass: p, jobs: jobs, durations: journal.ReadDurations(r.project.Root), open: unitSet{}, paused: unitSet{}, stopped: map[*unit]stop{}}
+	for _, u := range units {
+		w.open[u] = true
 	}
-	schedule.Room = func(running int) bool {
-		room := budget.Room(running)
-		if !room {
-			r.memoryNotice.Do(func() { r.notice("", "memory is short, so fewer units run at once; -j sets their number") })
+	return w
+}
+
+// errStay keeps a schedule from starting a unit's waiters. The walker knows why.
+var errStay = errors.New("its waiters stay where they are")
+
+// schedule runs those of the units that can start, in their order.
+func (w *walker) schedule(ctx context.Context, units []*unit) {
+	r := w.run
+	schedule := dag.Schedule{
+		Jobs: r.options.Jobs,
+		Cost: r.costs(w.durations[string(w.pass.command)]),
+		Do: func(ctx context.Context, path string) error {
+			if w.jobs.acquire(ctx) != nil {
+				return errStay
+			}
+			defer w.jobs.release()
+			if w.halted.Load() || ctx.Err() != nil || !w.takeTurn(ctx, r.byPath[path]) {
+				return errStay
+			}
+			return nil
+		},
+	}
+	if w.pass.plansAhead {
+		schedule.Ahead = func(ctx context.Context, path string) {
+			if !w.halted.Load() {
+				r.planAhead(ctx, r.byPath[path], w.pass)
+			}
 		}
-		return room
 	}
-	return stop
+	if r.fitsMemory && len(units) > 1 {
+		defer r.fitToMemory(&schedule)()
+	}
+	_ = w.graphOf(units).Run(ctx, schedule) // New has refused a cycle
 }
 
-// costs estimates each unit by its last duration, and a new one by the mean.
-func (r *Run) costs(seconds map[string]float64) func(path string) float64 {
-	sum := 1.0
-	for _, s := range seconds {
-		sum += s
+func (w *walker) graphOf(units []*unit) *dag.Graph {
+	if !w.pass.unordered && len(units) == len(w.run.selected) {
+		return w.run.order
 	}
-	mean := sum / float64(len(seconds)+1)
-	return func(path string) float64 {
-		if known, ok := seconds[r.byPath[path].rootPath]; ok {
-			return known
+	graph, among := &dag.Graph{}, unitSet{}
+	for _, u := range units { // each comes after those that it waits for
+		graph.Add(u.Path)
+		among[u] = true
+		for _, before := range w.run.prerequisitesOf(u) {
+			if among[before] && !w.pass.unordered {
+				graph.Wait(u.Path, before.Path)
+			}
 		}
-		return mean
 	}
+	return graph
 }
 
-// takeTurn returns an error if the units that wait for u cannot go on.
-func (r *Run) takeTurn(ctx context.Context, u *unit, p *pass) error {
+// takeTurn says whether the units that wait for u can go on.
+func (w *walker) takeTurn(ctx context.Context, u *unit) bool {
+	r, p := w.run, w.pass
 	if u.exclusion != "" {
-		r.finish(u, outcome{status: Skipped, reason: u.exclusion})
-		return nil
+		w.end(ctx, u, outcome{status: Skipped, reason: u.exclusion}, false)
+		return true
 	}
-	t := &turn{run: r, unit: u, pass: p, out: outcome{started: time.Now()}}
-	u.activity.show()
+	t := r.newTurn(u, p)
+	if !p.silent {
+		u.activity.show()
+	}
 	err := r.attend(ctx, u.activity, func(ctx context.Context) error { return p.step(t, ctx) })
 	u.dropAhead()
 	u.activity.hide()
 	u.ended = time.Now()
 	switch {
+	case errors.Is(err, site.ErrPaused):
+		u.beforePause = t.out
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.paused[u] = true
+		w.release(ctx)
+		return false
 	case err != nil && ctx.Err() != nil && errors.Is(err, context.Canceled):
 		t.out.status, t.out.reason = Interrupted, "stopped by an interrupt"
 		if p.command == Apply {
@@ -132,26 +175,62 @@ func (r *Run) takeTurn(ctx context.Context, u *unit, p *pass) error {
 	case t.out.status != Skipped:
 		u.busy += u.ended.Sub(t.out.started)
 	}
-	r.finish(u, t.out)
 	// A plan that a gate refuses is still a plan, and its consumers' are to be reviewed too.
-	if r.options.FailFast {
-		return t.out.failure
-	}
-	return err
+	blocks := err != nil || t.out.failure != nil && r.options.FailFast
+	w.end(ctx, u, t.out, blocks)
+	return !blocks
 }
 
-// inParallel calls work for each item, in no order and within the run's jobs.
-func inParallel[T any](r *Run, items []T, work func(T)) {
-	var graph dag.Graph
-	byName := map[string]T{}
-	for i, item := range items {
-		name := fmt.Sprintf("%09d", i) // tasks start in the order of their names
-		graph.Add(name)
-		byName[name] = item
+// end gives a unit its result, and with blocks those that wait for it theirs.
+func (w *walker) end(ctx context.Context, u *unit, out outcome, blocks bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	finish := func(ended *unit, result outcome) {
+		delete(w.open, ended)
+		if out.failure != nil {
+			w.stopped[ended] = stop{u, out.failure}
+		}
+		if !w.pass.silent {
+			w.run.finish(ended, result)
+		}
 	}
-	schedule := dag.Schedule{Jobs: r.options.Jobs, Do: func(_ context.Context, name string) error { work(byName[name]); return nil }}
-	if r.fitsMemory && len(items) > 1 {
-		defer r.fitToMemory(&schedule)()
+	finish(u, out)
+	if ctx.Err() != nil {
+		return
 	}
-	_ = graph.Run(context.Background(), schedule) // a graph without edges has no cycle
+	if blocks && !w.pass.unordered {
+		waiters := reach([]*unit{u}, func(u *unit) []*unit { return w.stillOpen(w.run.waitersOf(u)) })
+		for _, waiter := range w.stillOpen(w.run.inOrder(waiters)) {
+			finish(waiter, outcome{status: Blocked, reason: "waits for " + u.Path + ", which failed"})
+		}
+	}
+	if blocks && w.run.options.FailFast && !w.pass.silent {
+		w.halted.Store(true)
+	}
+	if len(w.paused) > 0 && !w.halted.Load() {
+		w.release(ctx)
+	}
+}
+
+func (w *walker) isOpen(u *unit) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.open[u]
+}
+
+// stillOpen keeps those that have not ended. It is called under mu.
+func (w *walker) stillOpen(units []*unit) []*unit {
+	return slices.DeleteFunc(units, func(u *unit) bool { return !w.open[u] })
+}
+
+func (r *Run) prerequisitesOf(u *unit) []*unit { return r.unitsAt(r.order.Prerequisites(u.Path)) }
+
+func (r *Run) waitersOf(u *unit) []*unit { return r.unitsAt(r.waiters.Prerequisites(u.Path)) }
+
+func (r *Run) unitsAt(paths []string) []*unit {
+	units := make([]*unit, len(paths))
+	for i, path := range paths {
+		units[i] = r.byPath[path]
+	}
+	return units
 }

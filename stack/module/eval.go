@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -23,6 +24,8 @@ type evaluator struct {
 	variable  func(*Variable) cty.Value
 	functions *hcl.EvalContext
 	memo      map[string]cty.Value // by address
+	// block, if set, gives the value of a resource, a data source or a module call.
+	block func(*block) cty.Value
 }
 
 // evaluator with nil leaves all variables unknown.
@@ -93,6 +96,10 @@ type instance struct {
 	key   string
 	keyed bool
 	scope map[string]cty.Value // each or count
+	// A forecast sets the rest: the key as an address has it, the place in a count, and why each.value is not known.
+	index    string
+	position int
+	why      reason
 }
 
 // maxInstances bounds the repetitions of one block that are evaluated apart.
@@ -109,7 +116,7 @@ func (e *evaluator) instances(b *block) (all []instance, certain bool) {
 	}
 	add := func(key cty.Value, name string, attrs map[string]cty.Value) {
 		text, _ := keyText(key)
-		all = append(all, instance{text, true, map[string]cty.Value{name: cty.ObjectVal(attrs)}})
+		all = append(all, instance{key: text, keyed: true, scope: map[string]cty.Value{name: cty.ObjectVal(attrs)}})
 	}
 	if n, err := convert.Convert(e.value(b.attrs["count"], instance{}), cty.Number); err == nil && n.IsKnown() && !n.IsNull() {
 		if count, _ := n.AsBigFloat().Int64(); count <= maxInstances {
@@ -139,24 +146,21 @@ func (e *evaluator) value(a *attribute, in instance) cty.Value {
 
 func (e *evaluator) evaluate(expr hclsyntax.Expression, in instance) cty.Value {
 	ctx := e.functions.NewChild()
-	ctx.Variables, ctx.Functions = map[string]cty.Value{}, map[string]function.Function{}
-	named := map[string]map[string]cty.Value{}
+	ctx.Functions = map[string]function.Function{}
+	named := namespace{}
 	for _, ref := range expr.Variables() {
 		root, name := ref.RootName(), secondName(ref)
 		if v, ok := in.scope[root]; ok {
-			ctx.Variables[root] = v
+			named[root] = v
 		} else if slices.Contains([]string{"var", "local", "path", "terraform"}, root) {
-			if named[root] == nil {
-				named[root] = map[string]cty.Value{}
-			}
-			named[root][name] = e.named(root, name)
+			named.put([]string{root, name}, e.named(root, name))
+		} else if b := e.module.blockOf(ref); b != nil && e.block != nil {
+			named.put(strings.Split(b.address(), "."), e.block(b))
 		} else {
-			ctx.Variables[root] = cty.DynamicVal
+			named[root] = cty.DynamicVal
 		}
 	}
-	for root, attrs := range named {
-		ctx.Variables[root] = cty.ObjectVal(attrs)
-	}
+	ctx.Variables = named.values()
 	// A function that is missing must not fail: try() would take its fallback for certain.
 	visit(expr, func(n hclsyntax.Node) {
 		if call, ok := n.(*hclsyntax.FunctionCallExpr); ok && !e.canCall(call.Name) {
@@ -169,6 +173,33 @@ func (e *evaluator) evaluate(expr hclsyntax.Expression, in instance) cty.Value {
 	}
 	v, _ = v.UnmarkDeep()
 	return v
+}
+
+// A namespace has a cty.Value, or another namespace, for each name.
+type namespace map[string]any
+
+func (n namespace) put(names []string, value cty.Value) {
+	if len(names) == 1 {
+		n[names[0]] = value
+		return
+	}
+	if n[names[0]] == nil {
+		n[names[0]] = namespace{}
+	}
+	if inner, ok := n[names[0]].(namespace); ok {
+		inner.put(names[1:], value)
+	}
+}
+
+func (n namespace) values() map[string]cty.Value {
+	values := make(map[string]cty.Value, len(n))
+	for name, entry := range n {
+		if inner, ok := entry.(namespace); ok {
+			entry = cty.ObjectVal(inner.values())
+		}
+		values[name] = entry.(cty.Value)
+	}
+	return values
 }
 
 func (e *evaluator) canCall(name string) bool {

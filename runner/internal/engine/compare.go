@@ -102,6 +102,14 @@ func (d *Details) Departures(earlier *Details) []Change {
 // Refreshed says whether the engine found anything other than its state has it.
 func (d *Details) Refreshed() bool { return len(d.drift) > 0 }
 
+// ChangedOutside lists what it found updated or deleted.
+func (d *Details) ChangedOutside() (changes []Change) {
+	for _, r := range d.drift {
+		changes = append(changes, changesOf(r)...)
+	}
+	return changes
+}
+
 // Drift returns what was updated or deleted outside, and the plan would undo.
 func (d *Details) Drift() []Change {
 	var drift []Change

@@ -3,8 +3,6 @@ package engine
 import (
 	"fmt"
 	"testing"
-
-	tfjson "github.com/hashicorp/terraform-json"
 )
 
 // planOf reads a plan with one resource, a.b, given its change and what happened to it outside.
@@ -16,12 +14,7 @@ func planOf(t *testing.T, change, outside string) *Details {
 		}
 		return `[{"address": "a.b", "mode": "managed", "change": {` + change + `}}]`
 	}
-	plan := &tfjson.Plan{}
-	plan.UseJSONNumber(true)
-	if err := plan.UnmarshalJSON([]byte(`{"format_version": "1.2", "resource_changes": ` + resource(change) + `, "resource_drift": ` + resource(outside) + `}`)); err != nil {
-		t.Fatal(err)
-	}
-	details, err := detailsOf(plan, nil)
+	details, err := ParseDetails([]byte(`{"format_version": "1.2", "resource_changes": ` + resource(change) + `, "resource_drift": ` + resource(outside) + `}`))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -56,6 +56,7 @@ type Details struct {
 
 	// JSON is the engine's own account of the plan, with its secrets.
 	JSON []byte
+	plan *tfjson.Plan
 	// resources has the managed ones, changed or not, and drift those that changed outside.
 	resources, drift []*tfjson.ResourceChange
 }
@@ -88,16 +89,21 @@ func (s Session) Show(ctx context.Context, file string, flags []string) (*Detail
 	if err := json.NewDecoder(&text).Decode(&document); err != nil {
 		return nil, fmt.Errorf("%s shows the plan as no JSON: %w", s.Engine, err)
 	}
+	details, err := ParseDetails(document)
+	if err != nil {
+		return nil, fmt.Errorf("%s shows the plan in a form that stackrun cannot read: %w", s.Engine, err)
+	}
+	return details, nil
+}
+
+// ParseDetails reads the JSON of a plan.
+func ParseDetails(document []byte) (*Details, error) {
 	plan := &tfjson.Plan{}
 	plan.UseJSONNumber(true)
 	if err := plan.UnmarshalJSON(document); err != nil {
-		return nil, fmt.Errorf("%s shows the plan in a form that stackrun cannot read: %w", s.Engine, err)
+		return nil, err
 	}
-	return detailsOf(plan, document)
-}
-
-func detailsOf(plan *tfjson.Plan, document []byte) (*Details, error) {
-	details := &Details{JSON: document, resources: managed(plan.ResourceChanges), drift: managed(plan.ResourceDrift), Outputs: map[string]Output{}}
+	details := &Details{JSON: document, plan: plan, resources: managed(plan.ResourceChanges), drift: managed(plan.ResourceDrift), Outputs: map[string]Output{}}
 	for _, resource := range details.resources {
 		details.Changes = append(details.Changes, changesOf(resource)...)
 	}
@@ -130,7 +136,7 @@ func detailsOf(plan *tfjson.Plan, document []byte) (*Details, error) {
 }
 
 func managed(resources []*tfjson.ResourceChange) []*tfjson.ResourceChange {
-	return slices.DeleteFunc(resources, func(r *tfjson.ResourceChange) bool { return r.Mode != tfjson.ManagedResourceMode || r.Change == nil })
+	return slices.DeleteFunc(slices.Clone(resources), func(r *tfjson.ResourceChange) bool { return r.Mode != tfjson.ManagedResourceMode || r.Change == nil })
 }
 
 func changesOf(resource *tfjson.ResourceChange) []Change {
@@ -149,23 +155,6 @@ func changesOf(resource *tfjson.ResourceChange) []Change {
 	add(Create, !actions.Replace() && slices.Contains(actions, tfjson.ActionCreate))
 	add(Update, actions.Update())
 	return changes
-}
-
-// Covers says whether the plan has decided on a resource of the state, given as in [State.Addresses].
-func (d *Details) Covers(resource string) bool {
-	return slices.ContainsFunc(d.resources, func(r *tfjson.ResourceChange) bool {
-		return isInstanceOf(r.Address, resource) || isInstanceOf(r.PreviousAddress, resource)
-	})
-}
-
-// Triggered lists the instances that replace_triggered_by replaces.
-func (d *Details) Triggered() (addresses []string) {
-	for _, r := range d.resources {
-		if r.ActionReason == tfjson.ActionReasonReplaceByTriggers {
-			addresses = append(addresses, r.Address)
-		}
-	}
-	return addresses
 }
 
 // RecordedMoves lists those of a refresh-only plan, which engines show as changes made outside.

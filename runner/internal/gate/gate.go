@@ -24,6 +24,10 @@ const (
 	SavedPlan Guard = "saved_plan"
 	// Approval refuses what the user was asked about, and did not approve.
 	Approval Guard = "approval"
+	// Step refuses a meta-target step that would harm what cannot be planned before it.
+	Step Guard = "step"
+	// Dependent holds a plan that destroys something, since a unit that depends on it cannot be applied.
+	Dependent Guard = "dependent"
 )
 
 // A Refusal is final: no retry, errors block or flag for something else lifts it.
@@ -56,6 +60,8 @@ type Plan struct {
 	// MayDestroy says that the unit has, or may have, resources that no plan covers.
 	MayDestroy bool
 	Verdicts   []Verdict
+	// Unjudged names the policies that have had no plan to see.
+	Unjudged []string
 }
 
 // A Verdict is what a policy made of a plan.
@@ -86,6 +92,10 @@ func (r Rules) Check(p Plan) error {
 }
 
 func refusePolicies(p Plan) error {
+	if len(p.Unjudged) > 0 {
+		return &Refusal{Policy, fmt.Sprintf("policy %q cannot see it: it is NOT PLANNED", p.Unjudged[0]),
+			"Apply what it waits for, and plan it again with " + hint.Command("plan", p.Unit)}
+	}
 	var reasons, outputs []string
 	for _, verdict := range p.Verdicts {
 		if verdict.Failure != "" {

@@ -97,6 +97,8 @@ type Offer struct {
 	// Partial says that the turn covered some or none of the unit, and so vouches
 	// for no output beyond those in Outputs.
 	Partial bool
+	// Ignored says that the turn failed in a way that the unit lets pass.
+	Ignored bool
 }
 
 // A State is what a producer's state tells.
@@ -112,6 +114,8 @@ type State struct {
 	Tainted []string
 	// Unfinished says that the last apply here did not get to its end.
 	Unfinished bool
+	// IgnoresErrors says that the unit lets some failures pass, which may leave an object tainted for good.
+	IgnoresErrors bool
 }
 
 // A Probe is a plan of the producer that is made to learn what its state does not tell.

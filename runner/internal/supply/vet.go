@@ -41,7 +41,7 @@ func Applied(state *State, probe *Probe, verify bool) (FaultKind, Need) {
 	switch {
 	case !state.Exists, state.Empty && !verify:
 		return NotApplied, NeedNothing
-	case verify && len(state.Tainted) > 0:
+	case verify && len(state.Tainted) > 0 && (state.Unfinished || !state.IgnoresErrors):
 		return Tainted, NeedNothing
 	case !verify, !state.Empty && !state.Unfinished:
 		return NoFault, NeedNothing
@@ -62,12 +62,8 @@ func (c *choice) vet() Decision {
 	if c.whollyMocked && len(missing) == 0 {
 		return Decision{}
 	}
-	if !c.vouched {
-		state := *c.state
-		if c.offer != nil && c.offer.Outputs == nil {
-			state.Unfinished = false // its failure was one that the author lets pass
-		}
-		switch kind, need := Applied(&state, c.probe, c.Verify); {
+	if !c.vouched && (c.offer == nil || !c.offer.Ignored) {
+		switch kind, need := Applied(c.state, c.probe, c.Verify); {
 		case need != NeedNothing:
 			return Decision{Need: need}
 		case kind != NoFault:

@@ -1,0 +1,85 @@
+package runner
+
+// An apply that asks, or that waits for its dependents' plans, visits a unit twice. Its
+// hooks still run once, and in the order of an unattended apply: the before hooks ahead of
+// its first plan, and the others at the end of its last visit. Where the before hooks
+// would overtake something that a unit before it has yet to do, the preview does without them.
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/stackrun/stackrun/runner/internal/site"
+	"github.com/stackrun/stackrun/stack"
+)
+
+// openHooks notes that a unit's before hooks have run, and its other hooks not yet.
+type openHooks struct {
+	from       *evaluation
+	generation int
+}
+
+// withinHooks runs action within the hooks of the pass's command, as far as they are due.
+func (t *turn) withinHooks(ctx context.Context, p *prepared, action func() error) error {
+	u, command, run := t.unit, t.pass.hooks, p.Run
+	hasBefore := p.HasBeforeHooks(command)
+	switch open := u.openHooks; {
+	case open != nil && open.generation == p.generation: // another run may have undone what they did
+		run = p.Resume
+	case t.pass.previews && u.earlier().acts():
+		command, p.awaitsHooks = "", hasBefore
+	default:
+		p.ranBeforeHooks = hasBefore
+	}
+	hasOthers := hasHooks(p.Config, t.pass.hooks, stack.AfterHook, stack.ErrorHook)
+	if t.run.mode.changes && (p.awaitsHooks || hasHooks(p.Config, t.pass.hooks, stack.AfterHook)) {
+		t.run.tellWaiters(u, upstream{hooks: true}, t.pass.applies)
+	}
+	err := run(ctx, command, func() error {
+		err := action()
+		if t.pass.previews && (err == nil || errors.Is(err, site.ErrNoResult)) {
+			return site.ErrPaused
+		}
+		return err
+	})
+	u.openHooks = nil
+	if errors.Is(err, site.ErrPaused) && command != "" && (hasBefore || hasOthers) {
+		u.openHooks = &openHooks{p.inputs.base(), p.generation}
+	}
+	if errors.Is(err, site.ErrPaused) && t.pass.previews {
+		return nil
+	}
+	return err
+}
+
+func hasHooks(config *stack.Config, command string, kinds ...stack.HookKind) bool {
+	for _, hook := range config.Hooks {
+		if slices.Contains(kinds, hook.Kind) && slices.Contains(hook.Commands, command) {
+			return true
+		}
+	}
+	return false
+}
+
+// closingTime is how long the hooks of a unit that was not applied after all may take.
+const closingTime = 30 * time.Second
+
+var errNotApplied = errors.New("the plan was not applied")
+
+// closeHooks ends the command of each unit that was planned and then not applied, as
+// after a failure of the engine. A hook may have to remove what another has unpacked.
+func (r *Run) closeHooks(ctx context.Context) {
+	open := slices.DeleteFunc(slices.Clone(r.selected), func(u *unit) bool { return u.openHooks == nil })
+	inParallel(r, open, func(u *unit) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closingTime)
+		defer cancel()
+		err := r.visit(ctx, u, u.openHooks.from, r.mode.use, func(s *site.Site) error {
+			return s.Resume(ctx, r.mode.main.hooks, func() error { return errNotApplied })
+		})
+		if problem, failed := errors.AsType[*stack.Problem](err); failed {
+			r.warn(u.Path, "%v", problem)
+		}
+	})
+}

@@ -1,0 +1,136 @@
+package planner
+
+// A data source reads the world as it is now. If a unit before it is about to change an
+// object of the kind that it looks up, the apply may read something else. No edge tells
+// which object that is, so the kind is all that there is to go by.
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/stack/module"
+)
+
+// Pending has, for each resource type that units before this one are about to change, one such unit.
+type Pending map[string]string
+
+// AnyType stands in [Pending] for a unit whose module is not known yet.
+const AnyType = "*"
+
+// Changer names a unit that is about to change what a type of data source looks up; "" if none is.
+func (p Pending) Changer(dataType string) string {
+	looked := kindOf(dataType)
+	if looked == nil || readsNoResource(dataType) {
+		return ""
+	}
+	for _, resourceType := range slices.Sorted(maps.Keys(p)) {
+		// aws_eks_cluster_auth reads an aws_eks_cluster, and aws_security_group shows an aws_security_group_rule.
+		changed := kindOf(resourceType)
+		if shared := min(len(looked), len(changed)); resourceType == AnyType || shared > 0 && slices.Equal(looked[:shared], changed[:shared]) {
+			return p[resourceType]
+		}
+	}
+	return ""
+}
+
+// readsNoResource tells the data sources that compute something, or describe the caller or the cloud itself.
+func readsNoResource(dataType string) bool {
+	return slices.ContainsFunc([]string{"_document", "_caller_identity", "_client_config", "_partition", "_region", "_regions", "_zones", "_default_tags", "_arn",
+		"terraform_remote_state", "template_file", "archive_file", "cloudinit_config", "null_data_source"},
+		func(suffix string) bool { return strings.HasSuffix(dataType, suffix) }) && !strings.HasSuffix(dataType, "_route53_zones")
+}
+
+// synonyms are the words under which providers have one kind twice. Those without a value say nothing of the kind.
+var synonyms = map[string]string{"alb": "lb", "default": "", "sensitive": "", "id": "", "v1": "", "v2": "", "alias": "key", "linux": "", "windows": ""}
+
+// kindOf gives the words of a type in the singular, or nil if it has none beside its provider's name.
+func kindOf(typeName string) (words []string) {
+	for word := range strings.SplitSeq(strings.ReplaceAll(typeName, "bucket_object", "object"), "_") {
+		if _, known := synonyms[word]; !known {
+			word = singular(word)
+		}
+		if same, known := synonyms[word]; known {
+			word = same
+		}
+		if word != "" {
+			words = append(words, word)
+		}
+	}
+	if len(words) < 2 {
+		return nil
+	}
+	return words
+}
+
+func singular(word string) string {
+	for _, ending := range [][2]string{{"ies", "y"}, {"sses", "ss"}, {"ss", "ss"}, {"s", ""}} {
+		if stem, ok := strings.CutSuffix(word, ending[0]); ok {
+			return stem + ending[1]
+		}
+	}
+	return word
+}
+
+// Lookups are the data sources of a plan that may read something else at the apply.
+type Lookups struct {
+	// Reason names them, and is "" if there are none.
+	Reason string
+	// Unplanned lists the existing instances that depend on them, and Outputs the outputs that do.
+	Unplanned, Outputs []string
+}
+
+// MayLookUp says whether the module has a data source of a pending kind, so that [Unit.Lookups] is worth a plan's details.
+func (u Unit) MayLookUp(pending Pending) bool {
+	return len(pending) > 0 && slices.ContainsFunc(u.Module.DataSourceTypes(), func(dataType string) bool { return pending.Changer(dataType) != "" })
+}
+
+// Lookups finds those that the plan has read.
+func (u Unit) Lookups(plan *engine.Details, pending Pending) (found Lookups) {
+	instances, stale := plan.Instances(), map[string]bool{}
+	addresses := slices.Sorted(maps.Keys(instances))
+	var reasons []string
+	for _, address := range addresses {
+		if !instances[address].WasRead() {
+			continue
+		}
+		if changer := pending.Changer(module.ResourceType(address)); changer != "" {
+			stale[address], reasons = true, append(reasons, address+" looks up what "+changer+" is about to change")
+		}
+	}
+	if len(reasons) == 0 {
+		return found
+	}
+	forecast := u.forecast(plan, instances, func(i engine.Instance) module.Trust {
+		if stale[i.Address] || !i.Decided() && !i.WasRead() {
+			return module.Doubtful
+		}
+		return module.Conditional
+	})
+	for _, address := range addresses {
+		if i := instances[address]; i.Exists() && !i.Destroyed() && forecast.Fate(address) != module.Stays {
+			found.Unplanned = append(found.Unplanned, address)
+		}
+	}
+	found.Reason, found.Outputs = some(reasons), forecast.DoubtfulOutputs()
+	return found
+}
+
+// FailedLookup says why a plan has failed for want of an object that a unit before it has yet to make; "" if it has not.
+func (p Pending) FailedLookup(failure *engine.Error) (reason string) {
+	explained := failure.All(func(d engine.Diagnostic) bool {
+		changer := ""
+		if strings.Contains("."+module.BlockAddress(d.Address), ".data.") {
+			changer = p.Changer(module.ResourceType(d.Address))
+		}
+		if changer != "" && reason == "" {
+			reason = d.Address + " looks up what " + changer + " has yet to make"
+		}
+		return changer != "" || d.AboutUnknown()
+	})
+	if !explained {
+		return ""
+	}
+	return reason
+}
