@@ -187,6 +187,9 @@ func (a *activity) waitingOn() string {
 
 // Line takes one line from an engine or a hook.
 func (a *activity) Line(line engine.Line) {
+	if line.Warning != "" {
+		a.Warn(line.Warning)
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	// A full disk must not stop an engine halfway.

@@ -57,7 +57,8 @@ func (t *turn) runVerbatim(ctx context.Context, s *site.Site) error {
 		return err
 	}
 	t.out.texts = []string{output}
-	if err == nil {
+	// The output of `fmt -check -diff` or `test` matters most when they fail. An error alone is shown once.
+	if failure, ok := errors.AsType[*engine.Error](err); !ok || failure.Text != output {
 		r.emit(Event{Kind: UnitPlanned, Unit: u.Path, Text: output})
 	}
 	return err

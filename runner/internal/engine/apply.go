@@ -34,43 +34,42 @@ func (s Session) Apply(ctx context.Context, file string, flags []string) (Applie
 	return stream.applied, err
 }
 
-// progress is how far an apply has come.
-type progress struct {
+// An applyStream follows the messages of `apply -json`.
+type applyStream struct {
 	applied Applied
 	// busy lists the resources in progress, oldest first.
 	busy []string
 	// errors has lines that the transcript has yet to take.
-	errors []string
+	errors      []string
+	diagnostics []Diagnostic
 }
 
-func (p *progress) begin(resource string) { p.busy = append(p.busy, resource) }
+func (s *applyStream) begin(resource string) { s.busy = append(s.busy, resource) }
 
-func (p *progress) end(resource string) {
-	p.busy = slices.DeleteFunc(p.busy, func(busy string) bool { return busy == resource })
+func (s *applyStream) end(resource string) {
+	s.busy = slices.DeleteFunc(s.busy, func(busy string) bool { return busy == resource })
 }
 
-func (p *progress) line(text string, heartbeat bool) Line {
+func (s *applyStream) line(text string, heartbeat bool) Line {
 	line := Line{Text: text, Heartbeat: heartbeat}
-	if len(p.busy) > 0 {
-		line.Resource = p.busy[0]
+	if len(s.busy) > 0 {
+		line.Resource = s.busy[0]
 	}
 	return line
 }
 
-func (p *progress) takeErrors() []string {
-	errors := p.errors
-	p.errors = nil
+func (s *applyStream) takeErrors() []string {
+	errors := s.errors
+	s.errors = nil
 	return errors
 }
-
-// An applyStream follows the messages of `apply -json`.
-type applyStream struct{ progress }
 
 type streamAction struct {
 	Resource struct {
 		Addr string `json:"addr"`
 	} `json:"resource"`
-	Action string `json:"action"`
+	// Action is a word for a resource, and an object for one of Terraform's action blocks.
+	Action any `json:"action"`
 }
 
 type streamMessage struct {
@@ -81,11 +80,14 @@ type streamMessage struct {
 	Outputs    map[string]storedValue `json:"outputs"`
 }
 
+// decode takes in one line, and returns what to show for it. It is not ok for a line that
+// is not the stream's, such as a crash.
 func (s *applyStream) decode(text string) (lines []Line, ok bool) {
 	var message streamMessage
 	if !strings.HasPrefix(text, "{") || json.Unmarshal([]byte(text), &message) != nil {
 		return nil, false
 	}
+	warning := ""
 	resource := message.Hook.Resource.Addr
 	switch message.Type {
 	case "apply_start":
@@ -102,18 +104,23 @@ func (s *applyStream) decode(text string) (lines []Line, ok bool) {
 			message.Message = diagnosticText(message.Diagnostic)
 			if message.Diagnostic.Severity == tfjson.DiagnosticSeverityError {
 				s.errors = append(s.errors, strings.Split(message.Message+"\n", "\n")...)
+				s.diagnostics = append(s.diagnostics, parseDiagnostic(strings.TrimPrefix(message.Message, "Error: ")))
+			} else if !isAboutTargeting(message.Diagnostic.Summary) {
+				warning = message.Diagnostic.Summary
 			}
 		}
 	}
 	for text := range strings.SplitSeq(message.Message, "\n") {
 		lines = append(lines, s.line(text, message.Type == "apply_progress"))
 	}
+	lines[0].Warning = warning
 	return lines, true
 }
 
 func (a streamAction) change() (Change, bool) {
-	action := Action(a.Action)
-	if a.Action == "remove" {
+	word, _ := a.Action.(string)
+	action := Action(word)
+	if word == "remove" {
 		action = Forget
 	}
 	return Change{a.Resource.Addr, action}, slices.Contains([]Action{Create, Update, Replace, Delete, Import, Move, Forget}, action)

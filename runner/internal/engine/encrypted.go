@@ -23,13 +23,13 @@ func (p *Plan) Encrypted() bool {
 
 // PlanText has the engine word a plan file, as [Plan.Text] is.
 func PlanText(ctx context.Context, d Driver, file string, flags []string) (string, error) {
-	var text clipped
+	var text lineBuffer
 	var complaints strings.Builder
-	lines := NewLineWriter(func(line string) { text.addUpTo(mostPlanText, line) })
+	lines := NewLineWriter(func(line string) { text.add(line) })
 	err := d.Run(ctx, slices.Concat([]string{"show", "-no-color"}, flags, []string{file}), &Stdio{Out: lines, Err: &complaints})
 	lines.Flush()
 	if failure, ok := errors.AsType[*Error](err); ok {
 		failure.Text = strings.TrimSpace(complaints.String())
 	}
-	return planProper(text.text()), err
+	return planProper(text.String()), err
 }

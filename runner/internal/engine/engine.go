@@ -1,5 +1,10 @@
 // Package engine runs tofu and terraform, through terraform-exec and the
-// supervisor, and turns what they print into values.
+// supervisor, and turns what they print into values. An [Engine] is one installed
+// program, with the [Capabilities] of its version. A [Session] runs it in one working
+// directory: the output passes a transcript, which keeps the plan's text and the errors
+// whole, and a screen, which masks secrets before anyone watches. A failure is an [*Error],
+// and callers ask it what kind it is. States, plans and applies are read as JSON; the
+// few decisions that have to rest on prose are listed at the head of prose.go.
 package engine
 
 import (
@@ -8,7 +13,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 
@@ -26,10 +30,6 @@ type Engine struct {
 	// Complaint is what it finds wrong with its CLI configuration, if anything.
 	Complaint string
 }
-
-// complaint is the box that an engine prints before every command while its
-// CLI configuration has a fault.
-var complaint = regexp.MustCompile(`(?m)^There are some problems with the CLI configuration:\n([╷│╵].*\n|\n|As a result of the above problems.*\n)*`)
 
 // Name is "tofu" or "terraform", whatever the program is called.
 func (e *Engine) Name() string {
@@ -75,7 +75,7 @@ func Probe(ctx context.Context, path, dir string, env ...string) (*Engine, error
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
-	match := regexp.MustCompile(`(?m)^(OpenTofu|Terraform) v(\S+)`).FindSubmatch(out)
+	match := versionLine.FindSubmatch(out)
 	if match == nil || !cmd.ProcessState.Success() {
 		return nil, fmt.Errorf("%s does not answer `version` as tofu or terraform does. Name another with --engine\n%.500s", path, out)
 	}
@@ -83,9 +83,9 @@ func Probe(ctx context.Context, path, dir string, env ...string) (*Engine, error
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	words := strings.Fields(strings.NewReplacer("╷", "", "│", "", "╵", "").Replace(complaint.FindString(string(out))))
+	words := strings.Fields(strings.NewReplacer("╷", "", "│", "", "╵", "").Replace(configComplaint.FindString(string(out))))
 	engine := &Engine{Path: path, Tofu: string(match[1]) == "OpenTofu", Version: parsed, Complaint: strings.Join(words, " ")}
-	if platform := regexp.MustCompile(`(?m)^on (\w+_\w+)`).FindSubmatch(out); platform != nil {
+	if platform := platformLine.FindSubmatch(out); platform != nil {
 		engine.Platform = string(platform[1])
 	}
 	if err := engine.checkSupported(); err != nil {

@@ -14,7 +14,7 @@ import (
 var exitOne = exec.Command("false").Run()
 
 // failureOf is the error of an engine that printed text and exited 1.
-func failureOf(text string, stream stream) *Error {
+func failureOf(text string, stream *applyStream) *Error {
 	out := &transcript{stream: stream}
 	lines := NewLineWriter(out.line)
 	_, _ = lines.Write([]byte(text))
@@ -66,10 +66,21 @@ func TestACrashIsToldByItsCause(t *testing.T) {
 	}
 }
 
-func TestWhatIsKeptOfOutputIsBounded(t *testing.T) {
-	failure := failureOf("Error: first\n"+strings.Repeat(strings.Repeat("x", 99)+"\n", 50_000), nil)
-	if len(failure.Text) > mostErrorText+100 || !strings.HasPrefix(failure.Text, "Error: first") || !strings.Contains(failure.Text, "cut short") {
-		t.Errorf("kept %d bytes", len(failure.Text))
+func TestTheLastOfManyErrorsCounts(t *testing.T) {
+	failure := failureOf(strings.Repeat("Error: Invalid count argument\n\ncannot be determined until apply\n\n", 1000)+"Error: Other fault", nil)
+	if failure.All(Diagnostic.UnknownInstances) || len(failure.Diagnostics()) != 1001 {
+		t.Errorf("it has %d messages", len(failure.Diagnostics()))
+	}
+}
+
+func TestALongLineStaysOne(t *testing.T) {
+	var lengths []int
+	lines := NewLineWriter(func(line string) { lengths = append(lengths, len(line)) })
+	for range 20 {
+		_, _ = lines.Write(make([]byte, 1<<20))
+	}
+	if lines.Flush(); len(lengths) != 1 || lengths[0] != 20<<20 {
+		t.Errorf("got lines of %v bytes", lengths)
 	}
 }
 

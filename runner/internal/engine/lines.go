@@ -5,9 +5,9 @@ import (
 	"sync"
 )
 
-// These bound the memory that one line of output can take. A message of
-// `apply -json` is a single line, and may hold the only copy of a state.
-const longestLine, longestMessage = 16 << 20, 1 << 30
+// longestLine bounds the memory that one line takes; a longer one is handed over in parts.
+// A line may be a whole document of JSON, or hold the only copy of a state.
+const longestLine = 1 << 30
 
 // A LineWriter hands what is written to it to a function, a line at a time.
 // It never fails: a writer that did would make the engine hang.
@@ -25,11 +25,7 @@ func (w *LineWriter) Write(p []byte) (int, error) {
 	defer w.mu.Unlock()
 	for piece := range bytes.Lines(p) {
 		w.partial = append(w.partial, piece...)
-		longest := longestLine
-		if bytes.HasPrefix(w.partial, []byte(`{"@level"`)) {
-			longest = longestMessage
-		}
-		if bytes.HasSuffix(piece, []byte("\n")) || len(w.partial) > longest {
+		if bytes.HasSuffix(piece, []byte("\n")) || len(w.partial) > longestLine {
 			w.Flush()
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/hashicorp/terraform-exec/tfexec"
@@ -43,22 +42,7 @@ func (s Session) Plan(ctx context.Context, file string, flags []string) (*Plan, 
 	if err != nil {
 		return nil, err
 	}
-	plan.Text = planProper(out.text.text())
-	plan.Warnings = slices.DeleteFunc(out.warnings, func(summary string) bool { return summary == targetWarning })
+	plan.Text = planProper(strings.Trim(out.text.String(), "\n"))
+	plan.Warnings = out.warnings
 	return plan, nil
-}
-
-const targetWarning = "Resource targeting is in effect"
-
-// planProper cuts the complaint, the legend and the advice, which are the same for every unit.
-func planProper(text string) string {
-	text = complaint.ReplaceAllString(text, "")
-	for _, ending := range []string{"\nSaved the plan to: ", "\nWarning: " + targetWarning, "\nYou can apply this plan to save", "\nThis is a refresh-only plan"} {
-		text, _, _ = strings.Cut(text, ending)
-	}
-	if before, after, found := strings.Cut(text, " will perform the following actions:\n"); found {
-		legend := strings.LastIndex(before, " used the selected providers")
-		text = before[:strings.LastIndex(before[:max(legend, 0)], "\n")+1] + after
-	}
-	return strings.TrimRight(strings.TrimLeft(text, "\n"), "─\n")
 }

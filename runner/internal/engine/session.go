@@ -43,6 +43,8 @@ type Line struct {
 	Resource string
 	// Heartbeat marks a line that only says that the engine still waits.
 	Heartbeat bool
+	// Warning is the summary of an apply's warning, on its first line.
+	Warning string
 }
 
 // terraform-exec always passes these, which would overrule or contradict the

@@ -3,7 +3,6 @@ package site
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -34,7 +33,7 @@ func (s *Site) Explain(err error) error {
 		return err
 	}
 	path := s.Unit.Path
-	f := &Failure{cause: err, At: s.place(failure), lead: cause(failure), text: s.reword(err.Error())}
+	f := &Failure{cause: err, At: s.place(failure), lead: failure.Cause(), text: s.reword(err.Error())}
 	lock, locked := failure.Lock()
 	switch {
 	case s.HasUnsavedState() && (s.Command == "apply" || s.Command == "destroy") && s.Use == ForPlans:
@@ -71,80 +70,21 @@ func (s *Site) Explain(err error) error {
 	return f
 }
 
-// cause finds the line that says why an engine failed, where its text does not begin with one.
-func cause(failure *engine.Error) string {
-	if failure.Crashed() || failure.Killed() {
-		return ""
-	}
-	if parts := failedCommand.FindStringSubmatch(failure.Text); parts != nil {
-		return fmt.Sprintf("local-exec provisioner error in %s: %s", parts[1], parts[2])
-	}
-	if strings.HasPrefix(failure.Text, "Error: ") {
-		return ""
-	}
-	if diagnostics := failure.Diagnostics(); len(diagnostics) > 0 {
-		return diagnostics[0].Summary
-	}
-	// Without a heading, an engine ends on its complaint.
-	paragraphs := slices.DeleteFunc(strings.Split(strings.TrimSpace(failure.Text), "\n\n"), func(text string) bool { return strings.TrimSpace(text) == "" })
-	if len(paragraphs) == 0 {
-		return failure.Engine.String() + " failed, and printed no cause"
-	}
-	chosen := paragraphs[len(paragraphs)-1]
-	if at := slices.IndexFunc(paragraphs, complaint.MatchString); at >= 0 {
-		chosen = paragraphs[at]
-	}
-	line, _, _ := strings.Cut(strings.TrimSpace(chosen), "\n")
-	return line
-}
-
-var (
-	complaint = regexp.MustCompile(`(?i)\b(error|failed|cannot|could not|invalid|no such|not found|denied)\b`)
-	// failedCommand is an error whose heading says only that it is a provisioner's.
-	failedCommand = regexp.MustCompile(`^Error: local-exec provisioner error\s+with (.+),\n(?s:.*?)':\s+(exit status \d+|signal: [a-z]+)\.\s+Output:`)
-	// engineCommand is one that an engine's advice quotes or sets apart, perhaps over two lines.
-	engineCommand = regexp.MustCompile("(?m)(?:[\"'`]|^ {2,})(?:tofu|terraform)\\s+((?:init|get|providers|workspace|state|import|force-unlock|untaint|login|plan|apply)\\b(?:[ \\n][\\w=./-]+)*)(?:[\"'`]|$)")
-	// quotedSource is a line of the user's code, or a value, that an engine shows.
-	quotedSource = regexp.MustCompile(`(?m)^ +(?:\d+:|│).*$|running command\s+'(?s:.*?)':\s`)
-	placeInText  = regexp.MustCompile(`(?m)^(  on )(.+?)( line \d+)`)
-)
-
 // reword gives an engine's text the commands and the places that the user has.
 func (s *Site) reword(text string) string {
-	var reworded strings.Builder
-	end := 0
-	for _, quote := range quotedSource.FindAllStringIndex(text, -1) {
-		reworded.WriteString(s.rewordCommands(text[end:quote[0]]))
-		reworded.WriteString(text[quote[0]:quote[1]])
-		end = quote[1]
+	return engine.Reword(text, s.commandFor, s.fetchedFile)
+}
+
+// commandFor returns the stackrun command that does what an engine's would.
+func (s *Site) commandFor(words []string) string {
+	switch words[0] {
+	case "force-unlock":
+		return hint.Command("unlock", s.Unit.Path)
+	case "plan", "apply":
+		if len(words) > 1 {
+			words = slices.Insert(words, 1, "--")
+		}
+		return hint.Command(slices.Insert(words, 1, s.Unit.Path)...)
 	}
-	reworded.WriteString(s.rewordCommands(text[end:]))
-	return s.rewordPlaces(reworded.String())
-}
-
-func (s *Site) rewordCommands(text string) string {
-	return engineCommand.ReplaceAllStringFunc(text, func(match string) string {
-		words := strings.Fields(engineCommand.FindStringSubmatch(match)[1])
-		indent := match[:len(match)-len(strings.TrimLeft(match, " "))]
-		switch words[0] {
-		case "force-unlock":
-			return indent + hint.Command("unlock", s.Unit.Path)
-		case "plan", "apply":
-			if len(words) > 1 {
-				words = slices.Insert(words, 1, "--")
-			}
-			return indent + hint.Command(slices.Insert(words, 1, s.Unit.Path)...)
-		}
-		return indent + hint.Command(append([]string{"run", s.Unit.Path, "--"}, words...)...)
-	})
-}
-
-func (s *Site) rewordPlaces(text string) string {
-	return placeInText.ReplaceAllStringFunc(text, func(match string) string {
-		parts := placeInText.FindStringSubmatch(match)
-		if fetched, ok := s.fetchedFile(parts[2]); ok {
-			return parts[1] + fetched + parts[3]
-		}
-		return match
-	})
+	return hint.Command(append([]string{"run", s.Unit.Path, "--"}, words...)...)
 }

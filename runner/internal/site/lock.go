@@ -21,10 +21,12 @@ func (s *Site) FindLock(ctx context.Context) (found *engine.Lock, err error) {
 			found = &lock
 			return nil
 		}
-		if failure.AboutState() || failure.ExpiredCredentials() {
-			return err
+		// The module is evaluated only under the lock. Any other failure leaves it unknown whether one is held.
+		inModule := func(d engine.Diagnostic) bool { return d.File != "" }
+		if !failure.AboutState() && !failure.ExpiredCredentials() && (failure.All(inModule) || failure.MovesLeftOut() != nil) {
+			return nil
 		}
-		return nil // it had the lock, and failed later
+		return err
 	})
 	return found, err
 }
