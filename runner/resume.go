@@ -33,11 +33,8 @@ func (r *Run) recall() error {
 	if r.saved, err = saved.Read(o.UsePlans); err != nil {
 		return err
 	}
-	// Ephemeral variables are not stored, so flags that set only those add to the stored ones.
-	recalledArgs := len(saved.WithoutVariables(o.Args, r.saved.Ephemeral())) == 0 && len(r.saved.Args) > 0
-	if recalledArgs {
-		o.Args = slices.Concat(r.saved.Args, o.Args)
-	}
+	var recalledArgs bool
+	o.Args, recalledArgs = r.saved.ArgsWith(o.Args)
 	o.AllowMocks = o.AllowMocks || r.saved.AllowMocks
 	var units []string
 	for _, stored := range r.saved.Units {

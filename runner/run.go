@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"path/filepath"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -26,6 +27,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/site"
 	"github.com/stackrun/stackrun/runner/internal/supervisor"
 	"github.com/stackrun/stackrun/runner/internal/terminal"
+	"github.com/stackrun/stackrun/runner/internal/workdir"
 	"github.com/stackrun/stackrun/stack"
 )
 
@@ -217,6 +219,8 @@ func (r *Run) startServices(folder *journal.Run) {
 	v, o := &r.services, r.options
 	v.Project, v.Folder, v.Secrets, v.Verb = r.project, folder, &r.secrets, string(r.mode.verb)
 	v.Engine, v.UpdateSource, v.Ignore = o.Engine, o.UpdateSource, o.Ignore
+	v.Workdirs = workdir.NewRun(filepath.Join(folder.Private(), "artifacts"))
+	v.Workdirs.Saving, v.UsesSavedPlans = o.SavePlans != "", o.UsePlans != ""
 	v.Rescue = r.rescue
 	v.Warn = func(text string) { r.warn("", "%s", text) }
 	if len(r.selected) == 1 && (o.LendTerminal != nil || o.Terminal != nil) {

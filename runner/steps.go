@@ -18,8 +18,10 @@ func (t *turn) describe(p *prepared) planner.Unit {
 	}
 }
 
-// takesSteps is false for a destroy, which needs none, and where the user's own -target takes their place.
-func (t *turn) takesSteps(p *prepared) bool { return !p.Partial() && !t.run.mode.destroys }
+// takesSteps is false for a destroy, which needs none, and where the user's own -target or plan file takes their place.
+func (t *turn) takesSteps(p *prepared) bool {
+	return !p.Partial() && !p.HasGivenPlan() && !t.run.mode.destroys
+}
 
 func (t *turn) pinnedTargets(p *prepared) []string {
 	if !t.takesSteps(p) {

@@ -5,10 +5,12 @@ package saved
 import (
 	"slices"
 	"strings"
+
+	"github.com/stackrun/stackrun/stack/args"
 )
 
-// Unset names the ephemeral variables that had a value for the plan, and have none now.
-func (f Fingerprint) Unset(now Fingerprint) []string {
+// unset names the ephemeral variables that had a value for the plan, and have none now.
+func (f Fingerprint) unset(now Fingerprint) []string {
 	set := strings.Fields(now.Ephemeral)
 	return slices.DeleteFunc(strings.Fields(f.Ephemeral), func(name string) bool { return slices.Contains(set, name) })
 }
@@ -22,18 +24,11 @@ func (m *Manifest) Ephemeral() (names []string) {
 	return slices.Compact(names)
 }
 
-// WithoutVariables returns the engine's words less each -var, in any spelling, that sets one of names.
-func WithoutVariables(args, names []string) (kept []string) {
-	for len(args) > 0 {
-		flag, value, joined := strings.Cut(args[0], "=")
-		isVar, length := flag == "-var" || flag == "--var", 1
-		if isVar && !joined && len(args) > 1 {
-			value, length = args[1], 2
-		}
-		if name, _, _ := strings.Cut(value, "="); !isVar || !slices.Contains(names, name) {
-			kept = append(kept, args[:length]...)
-		}
-		args = args[length:]
-	}
+// withoutVariables returns the engine's words less each -var that sets one of names.
+func withoutVariables(words, names []string) []string {
+	_, kept := args.Cut(words, func(flag args.Flag) bool {
+		name, _, _ := flag.Assignment()
+		return flag.Name == "var" && slices.Contains(names, name)
+	})
 	return kept
 }

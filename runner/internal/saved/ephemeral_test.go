@@ -12,7 +12,7 @@ func TestWithoutVariables(t *testing.T) {
 		"--var token=a -var=tokens=b":           "-var=tokens=b",
 		"-var-file token -var":                  "-var-file token -var",
 	} {
-		if got := strings.Join(WithoutVariables(strings.Fields(args), []string{"token"}), " "); got != want {
+		if got := strings.Join(withoutVariables(strings.Fields(args), []string{"token"}), " "); got != want {
 			t.Errorf("%s: got %q, want %q", args, got, want)
 		}
 	}

@@ -33,7 +33,7 @@ func TestVersion1Opens(t *testing.T) {
 		m.Units[1].Deferred != "waits" || !m.Units[1].Offer.Unread || !m.Units[2].Skipped {
 		t.Errorf("got %+v", m)
 	}
-	if err := unit.CopyPlan("testdata/v1", filepath.Join(t.TempDir(), "plan")); err != nil {
+	if err := unit.Load("testdata/v1", filepath.Join(t.TempDir(), "plan"), nil); err != nil {
 		t.Error(err)
 	}
 }
@@ -56,7 +56,7 @@ func save(t *testing.T, dir, plan string) *Manifest {
 	if err := Clear(dir); err != nil {
 		t.Fatal(err)
 	}
-	if err := m.Write(dir); err != nil {
+	if err := m.Write(dir, nil); err != nil {
 		t.Fatal(err)
 	}
 	return m
@@ -67,13 +67,13 @@ func TestNewPlansReplaceOldOnesAndNothingElse(t *testing.T) {
 	old := save(t, dir, "old")
 	current := save(t, dir, "new")
 	to := filepath.Join(t.TempDir(), "copy")
-	if old.Units[0].CopyPlan(dir, to) == nil || current.Units[0].CopyPlan(dir, to) != nil {
+	if old.Units[0].Load(dir, to, nil) == nil || current.Units[0].Load(dir, to, nil) != nil {
 		t.Error("the folder does not hold just the new plan")
 	}
 	if err := os.WriteFile(filepath.Join(dir, current.Units[0].Digest+planSuffix), []byte("altered"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if err := current.Units[0].CopyPlan(dir, to); err == nil {
+	if err := current.Units[0].Load(dir, to, nil); err == nil {
 		t.Error("an altered plan was taken")
 	}
 	if err := os.WriteFile(filepath.Join(dir, "mine.tfplan"), nil, 0o600); err != nil {
@@ -89,7 +89,7 @@ func TestNewPlansReplaceOldOnesAndNothingElse(t *testing.T) {
 
 func TestBadManifests(t *testing.T) {
 	for text, want := range map[string]string{
-		`{"version":3,"units":7}`: "format version 3",
+		`{"version":4,"units":7}`: "format version 4",
 		`{"version":1,"uni`:       "is damaged",
 		`{"version":1,"units":[{"path":"a","digest":"../../x"}]}`:                                            "has no plan",
 		`{"version":1,"units":[{"path":"a","deferred":"x","offer":{"planned":{"o":null}}}]}`:                 "is damaged",

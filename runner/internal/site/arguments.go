@@ -108,7 +108,7 @@ func (s *Site) userFlags() (args.Flags, error) {
 			flags = append(flags, args.In(words).Only("state", "var", "var-file")...)
 			continue
 		}
-		if flags, err = args.ForRun(words); err != nil {
+		if flags, err = args.ForRun(s.lessGivenPlan(words)); err != nil {
 			return nil, err
 		}
 		if len(flags.Only("backend-config")) > 0 {

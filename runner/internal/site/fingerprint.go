@@ -1,11 +1,8 @@
 package site
 
 import (
-	"bytes"
 	"maps"
-	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -40,17 +37,42 @@ func ConfigFingerprint(config *stack.Config) saved.Fingerprint {
 // state and the world outside. It is the same in every checkout. Stand-ins are
 // no part of it.
 func (s *Site) Fingerprint(id states.Identity) saved.Fingerprint {
-	configuration := digest.New(ConfigFingerprint(s.Config).Configuration, s.dir.Digest(), string(s.backendConfig()), s.workspace())
-	configuration.Add(s.flags.Without("var", "var-file", "backend-config", "out", "lock", "lock-timeout", "parallelism", "compact-warnings").Words()...)
-
 	variables, _ := s.variablesFor(s.Config.Inputs) // the site would not have opened
 	inputs := digest.New(string(variables.JSON))
 	for _, name := range variables.Unknown {
 		inputs.Add(name, s.Config.Inputs[name].GoString())
 	}
 	s.addVariableSources(inputs)
-	return saved.Fingerprint{Configuration: configuration.String(), Inputs: inputs.String(), Engine: s.Engine.String(), State: id.Key,
+	return saved.Fingerprint{Configuration: s.configurationDigest(), Inputs: inputs.String(), Engine: s.Engine.String(), State: id.Key,
 		Variables: s.lastingDigest(), Ephemeral: strings.Join(s.givenEphemerals(), " ")}
+}
+
+// configurationDigest covers the unit's files and flags. What planning has written among
+// them counts, except for saved plans, which carry those files along.
+func (s *Site) configurationDigest() string {
+	config, contents := ConfigFingerprint(s.Config).Configuration, s.dir.Contents()
+	flags := s.flags.Without("var", "var-file", "backend-config", "out", "lock", "lock-timeout", "parallelism", "compact-warnings")
+	rest := append([]string{string(s.backendConfig()), s.workspace()}, flags.Words()...)
+	with := func(files string) string { return digest.New(append([]string{config, files}, rest...)...).String() }
+	workdirs := s.services.Workdirs
+	portable := func() string { return with(contents.Digest(workdirs.IsByproduct)) }
+	if s.services.UsesSavedPlans {
+		return portable()
+	}
+	whole := with(s.dir.Digest())
+	if workdirs.Saving {
+		s.services.portable.Store([2]string{s.Unit.Dir, whole}, portable)
+	}
+	return whole
+}
+
+// Portable returns a fingerprint of the unit in dir as a saved plan has it: less the files that any
+// plan of the run has written, which another checkout lacks. Call it once all plans are made.
+func (v *Services) Portable(dir string, f saved.Fingerprint) saved.Fingerprint {
+	if portable, ok := v.portable.Load([2]string{dir, f.Configuration}); ok {
+		f.Configuration = portable.(func() string)()
+	}
+	return f
 }
 
 // givenEphemerals names the ephemeral variables that a flag, the environment or an input sets.
@@ -138,33 +160,11 @@ func (s *Site) AppliedDigest(of saved.Fingerprint, id states.Identity, remoteOut
 	if encryption := s.env["TF_ENCRYPTION"]; encryption != "" { // an apply writes the state under a new key
 		d.Add(encryption)
 	}
+	if s.HasGivenPlan() { // it may be of other code, or cover a part of the unit
+		d.AddFiles(s.givenPlan())
+	}
 	if id.File != "" {
 		d.AddFiles(id.File)
 	}
 	return d.String()
-}
-
-// LockFile returns the providers' lock file, which a unit without providers lacks.
-func (s *Site) LockFile() string {
-	text, _ := os.ReadFile(filepath.Join(s.dir.Path, lockFileName))
-	return string(text)
-}
-
-// AdoptLockFile makes init choose the providers that a saved plan was made with,
-// where the checkout does not choose. It says whether they are the same.
-func (s *Site) AdoptLockFile(saved string) (bool, error) {
-	path := filepath.Join(s.dir.Path, lockFileName)
-	present, err := os.ReadFile(path)
-	if saved == "" || err == nil {
-		return saved == "" || bytes.Equal(providerVersions(present), providerVersions([]byte(saved))), nil
-	}
-	if err := os.WriteFile(path, []byte(saved), 0o644); err != nil {
-		return true, err
-	}
-	return true, s.dir.CopyLockFileBack()
-}
-
-// providerVersions leaves out a lock file's checksums, which init adds to on each platform.
-func providerVersions(lockFile []byte) []byte {
-	return bytes.Join(regexp.MustCompile(`(?m)^\s*(provider|version)\s.*\S`).FindAll(lockFile, -1), nil)
 }

@@ -3,7 +3,6 @@ package site
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/runner/internal/workdir"
 	"github.com/stackrun/stackrun/stack/args"
 	"github.com/stackrun/stackrun/stack/module"
 )
@@ -36,7 +36,9 @@ type PlanRequest struct {
 type Plan struct {
 	*engine.Plan
 	// Moved has the resources that it targets only because the engine leaves no pending move out.
-	Moved     []string
+	Moved []string
+	// Artifacts are the files that it wrote, which [Site.Apply] puts back.
+	Artifacts []workdir.Artifact
 	variables []variableSource
 	destroy   bool
 }
@@ -54,8 +56,8 @@ func (p *Plan) Discard() {
 	}
 }
 
-// AdoptPlan takes a plan file that was made elsewhere from the same variables.
-func (s *Site) AdoptPlan(plan *engine.Plan) *Plan {
+// withVariables joins a plan file with the unit's variables as they are now.
+func (s *Site) withVariables(plan *engine.Plan) *Plan {
 	sources := []variableSource{{args.Flag{Name: "var-file", Value: s.varFile}, s.variables.JSON}}
 	for _, flag := range s.flags.Variables() {
 		source := variableSource{flag: flag}
@@ -68,7 +70,11 @@ func (s *Site) AdoptPlan(plan *engine.Plan) *Plan {
 }
 
 // Plan makes a plan. If that fails, the file has what the engine could plan, or nothing.
+// If the apply's arguments name a plan file, that is the whole plan.
 func (s *Site) Plan(ctx context.Context, request PlanRequest) (*Plan, error) {
+	if s.HasGivenPlan() && !request.Probe {
+		return s.readGivenPlan(ctx)
+	}
 	targets := request.Targets
 	for {
 		plan, err := s.planOnce(ctx, request, targets)
@@ -101,13 +107,13 @@ func movesLeftOut(err error) (targets []string) {
 func (s *Site) planOnce(ctx context.Context, request PlanRequest, targets []string) (*Plan, error) {
 	flags := s.flags
 	if len(targets) > 0 {
-		flags = flags.Without("replace", "generate-config-out") // they are for the whole plan, once
+		flags = flags.Without("replace", generateConfigOut) // they are for the whole plan, once
 	}
 	if request.Probe {
 		flags = flags.Without("target", "target-file", "exclude", "exclude-file", "replace", "refresh-only", "invoke")
 	}
 	if request.Probe || s.scratch.dir != "" {
-		flags = append(flags.Without("lock", "generate-config-out"), args.Flag{Name: "lock", Value: "false", HasValue: true})
+		flags = append(flags.Without("lock"), args.Flag{Name: "lock", Value: "false", HasValue: true})
 	}
 	if request.Refresh != nil {
 		flags = append(flags.Without("refresh", "refresh-only", "replace"), args.Flag{Name: "refresh", Value: strconv.FormatBool(*request.Refresh), HasValue: true})
@@ -115,20 +121,25 @@ func (s *Site) planOnce(ctx context.Context, request PlanRequest, targets []stri
 	if request.OnlyMoves {
 		flags = append(flags.Without("refresh"), args.Flag{Name: "refresh-only"})
 	}
-	words := slices.Concat([]string{"-var-file=" + s.varFile}, flags.ForPlan(), prefixed("-target=", targets), prefixed("-replace=", request.Replace))
+	words := slices.Concat([]string{"-var-file=" + s.varFile}, flags.Without(generateConfigOut).ForPlan(), prefixed("-target=", targets), prefixed("-replace=", request.Replace))
 	if request.Destroy {
 		words = append(words, "-destroy")
 	}
-	plan := s.AdoptPlan(&engine.Plan{File: s.services.PrivatePath(".tfplan")})
+	plan := s.withVariables(&engine.Plan{File: s.services.PrivatePath(".tfplan")})
 	plan.destroy = request.Destroy
 	s.Watcher.Enter(Planning)
-	err := s.drive(ctx, step{command: "plan", adjust: s.inScratch, do: func(d engine.Driver) error {
-		made, err := d.Plan(ctx, plan.File, words)
-		if err == nil {
-			plan.Plan = made
-		}
-		return err
-	}})
+	var err error
+	plan.Artifacts, err = s.dir.Plan(ctx, func() (bool, error) {
+		words := slices.Concat(words, s.configOut(flags, request.Probe).Words())
+		err := s.drive(ctx, step{command: "plan", adjust: s.inScratch, do: func(d engine.Driver) error {
+			made, err := d.Plan(ctx, plan.File, words)
+			if err == nil {
+				plan.Plan = made
+			}
+			return err
+		}})
+		return plan.HasChanges, err
+	})
 	s.scratch.nameOriginals(err)
 	s.removeUnusedStateFile(err)
 	return plan, err
@@ -174,7 +185,7 @@ func (s *Site) Apply(ctx context.Context, plan *Plan) (applied engine.Applied, e
 		s.Watcher.Enter(Applying)
 	}
 	defer s.services.States.Forget(s.Unit.Dir)
-	err = s.drive(ctx, apply)
+	err = s.dir.Apply(ctx, plan.Artifacts, s.Watcher.Notice, func() error { return s.drive(ctx, apply) })
 	s.removeUnusedStateFile(err)
 	return applied, err
 }
@@ -196,38 +207,4 @@ func (s *Site) passVariablesByEnv(session *engine.Session) {
 			setVariable(session.Env, name, value)
 		}
 	}
-}
-
-// RemovePlanCopies keeps a hook from reading the plan of an earlier run.
-func (s *Site) RemovePlanCopies() error {
-	for _, path := range s.PlanCopies() {
-		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-	}
-	return nil
-}
-
-// WritePlanCopies honours the engine's own -out, which hooks often read. Unless
-// the plan is final, the copy is one that no engine applies.
-func (s *Site) WritePlanCopies(plan *Plan, final bool) error {
-	paths := s.PlanCopies()
-	if len(paths) == 0 {
-		return nil
-	}
-	read := plan.Unappliable
-	if final {
-		read = func() ([]byte, error) { return os.ReadFile(plan.File) }
-	}
-	content, err := read()
-	if errors.Is(err, engine.ErrOpaquePlan) {
-		s.Watcher.Warn("no file is written for -out: the plan is not final, and as it is encrypted it cannot be kept from being applied. Use --json-out-dir")
-		return nil
-	}
-	for _, path := range paths {
-		if err == nil {
-			err = os.WriteFile(path, content, 0o600)
-		}
-	}
-	return err
 }

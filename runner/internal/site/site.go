@@ -49,6 +49,9 @@ type Services struct {
 	// Engine is a program's name or path, and overrules the configuration.
 	Engine       string
 	UpdateSource bool
+	Workdirs     *workdir.Run
+	// UsesSavedPlans says that the run applies those.
+	UsesSavedPlans bool
 	// Ignore lists the absolute paths that the run writes, which are part of no unit.
 	Ignore  []string
 	Secrets *secrets.Set
@@ -67,6 +70,7 @@ type Services struct {
 	complaints sync.Map
 	configRead sync.Map // the folders of the units whose terragrunt-read-config hooks have run
 	prefetched sync.Map // by source, identity and retries
+	portable   sync.Map // for [Services.Portable], by a unit's folder and its configuration's digest
 	files      atomic.Int64
 }
 

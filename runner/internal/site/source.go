@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -23,8 +25,8 @@ func (s *Site) prepareDir(ctx context.Context) error {
 		return s.separateDataDir()
 	}
 	var fetchErr error
-	spec := workdir.Spec{Unit: s.Unit, Config: s.Config, UpdateSource: s.services.UpdateSource,
-		Ignore: slices.Concat(s.services.Ignore, s.PlanCopies())}
+	spec := workdir.Spec{Unit: s.Unit, Config: s.Config, Run: s.services.Workdirs, UpdateSource: s.services.UpdateSource && s.Selected,
+		Ignore: slices.Concat(s.services.Ignore, s.PlanCopies()), EngineLog: s.env["TF_LOG_PATH"]}
 	spec.Fetch = func(ctx context.Context, remote string) (dir string, err error) {
 		dir, fetchErr = s.services.fetch(ctx, s.Unit, s.Config, remote, s.Watcher.Notice)
 		return dir, fetchErr
@@ -39,7 +41,15 @@ func (s *Site) prepareDir(ctx context.Context) error {
 		for _, text := range dir.Notices {
 			s.Watcher.Notice(text)
 		}
-		return s.separateDataDir()
+		if err := s.separateDataDir(); err != nil {
+			return err
+		}
+		dir.SetDataDir(s.dataDir())
+		if !dir.Afresh {
+			return nil
+		}
+		s.forgetInit()
+		return os.RemoveAll(filepath.Join(s.dataDir(), "modules")) // init keeps a module that it has, though its branch has moved on
 	}
 	err := prepare()
 	if errors.Is(err, workdir.ErrSourceDue) {

@@ -65,5 +65,6 @@ func (s *Site) verbatimArguments(words []string) ([]string, error) {
 	if len(words) > 1 && !strings.HasPrefix(words[1], "-") && slices.Contains([]string{"state", "workspace", "providers", "metadata"}, s.Command) {
 		n = 2
 	}
-	return slices.Concat(words[:n], flags, configured, words[n:]), err
+	out, rest := args.Cut(slices.Concat(configured, words[n:]), args.Named(generateConfigOut))
+	return slices.Concat(words[:n], flags, s.configOut(out, false).Words(), rest), err
 }

@@ -22,23 +22,31 @@ func (p *preparation) prepareCopy(ctx context.Context) error {
 	}
 	terragruntRan := p.record.Terragrunt != p.readNotes()
 	if terragruntRan {
+		p.terragrunt = p.readNotes()
 		if err := p.takeOver(); err != nil {
 			return err
 		}
 	}
-	// Hooks may patch or delete the module's files, and are not run again while the source is the same.
-	trusted := len(p.Config.Hooks) > 0 && !terragruntRan && !p.UpdateSource && !exists(p.dir.hooksDue)
+	afresh := p.UpdateSource && !p.Run.hasPrepared(p.dir.Path)
+	intact := !terragruntRan && !afresh && !exists(p.dir.hooksDue)
+	p.again, p.keepsPatches = intact && p.Run.hasPrepared(p.dir.Path), intact && len(p.Config.Hooks) > 0
 	outside, err := p.generateOutside(p.root)
 	if err != nil {
 		return err
 	}
-	fetch := p.UpdateSource || p.record.Revision != p.revision
-	files, err := p.plan(ctx, fetch)
-	if err == nil && !fetch && p.lacksFetched(files, trusted) {
-		files, err = p.plan(ctx, true)
-	}
+	fetch := afresh || p.record.Revision != p.revision
+	files, err := p.listCopy(ctx, fetch)
 	if err != nil {
 		return err
+	}
+	rescued, err := p.rescueGeneratedConfig(files)
+	if err != nil {
+		return err
+	}
+	if lacking := !fetch && p.lacksFetched(files); lacking || rescued {
+		if files, err = p.listCopy(ctx, fetch || lacking); err != nil {
+			return err
+		}
 	}
 	if !p.sourceless() {
 		p.module = p.scanPlanned(files)
@@ -51,12 +59,19 @@ func (p *preparation) prepareCopy(ctx context.Context) error {
 	if err := p.gatherStates(terragruntRan || p.record.Subdir != p.subdir); err != nil {
 		return err
 	}
-	if err := p.sync(files, trusted); err != nil {
+	if afresh {
+		if err := p.emptyCopy(files); err != nil {
+			return err
+		}
+	}
+	if err := p.sync(files); err != nil {
 		return err
 	}
 	files.omit(p.holdsState)
-	p.dir.digest = digestOf(files, outside, p.module.outsideFiles(p.dir.Path, p.root, p.ignored()))
-	return sweepScratch(p.dir.Path)
+	p.dir.digested = []listing{files, outside, p.module.outsideFiles(p.dir.Path, p.root, p.ignored())}
+	p.dir.copyRoot, p.dir.record = p.root, p.record
+	p.dir.folders, p.dir.ignore = p.module.userFolders(p.unit, p.dir.Path, p.root), p.ignored()
+	return nil
 }
 
 // holdSource notes that the hooks are due, so that the next Prepare gives them the module's original files.
@@ -75,8 +90,8 @@ func (p *preparation) holdsState(name string) bool {
 	return p.module.backend.holdsState(fromModule)
 }
 
-// plan lists what belongs in the copy.
-func (p *preparation) plan(ctx context.Context, fetch bool) (listing, error) {
+// listCopy lists what belongs in the copy.
+func (p *preparation) listCopy(ctx context.Context, fetch bool) (listing, error) {
 	w := walker{layer: fromSource, include: p.Config.IncludeInCopy, exclude: p.Config.ExcludeFromCopy, ignore: p.ignored()}
 	var files listing
 	var err error
@@ -146,10 +161,10 @@ func (p *preparation) noteFetched(files listing, adopted bool) {
 }
 
 // lacksFetched reports whether a file of a remote source has to be written although the source was not fetched.
-func (p *preparation) lacksFetched(files listing, trusted bool) bool {
+func (p *preparation) lacksFetched(files listing) bool {
 	for name, it := range files {
 		if p.remote != "" && it.Layer == fromSource && it.Mode.IsRegular() && !isStateName(name) &&
-			!p.isCurrent(name, it, trusted || p.record.Adopted && !isCode(name)) {
+			(!p.record.Adopted || isCode(name) || !p.isUnchanged(name, it)) && !p.isCurrent(name, it) {
 			return true
 		}
 	}

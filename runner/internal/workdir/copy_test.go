@@ -208,7 +208,7 @@ func TestRemoteSourceIsFetchedOnlyWhenNeeded(t *testing.T) {
 	update := tr.spec("u", remote("v2"))
 	step(update, 3, "main.tf terraform.tfstate terragrunt.hcl")
 	tr.write("remote/v2/net/main.tf", "moved on")
-	update.UpdateSource = true
+	update.UpdateSource, update.Run = true, NewRun("")
 	tr.expect(step(update, 4, "main.tf terraform.tfstate terragrunt.hcl"), "main.tf", "moved on")
 	tr.expect(dir, defaultState, stateText("a", 1))
 }
@@ -287,9 +287,10 @@ func BenchmarkWarmPrepare(b *testing.B) {
 		check(os.MkdirAll(filepath.Dir(path), 0o755))
 		check(os.WriteFile(path, []byte(`variable "x" {}`), 0o644))
 	}
-	spec := Spec{Unit: &stack.Unit{Dir: filepath.Join(root, "u")}, Config: &stack.Config{Source: stack.Source{Dir: filepath.Join(root, "m"), Subdir: "a"}}}
+	spec := Spec{Run: NewRun(""), Unit: &stack.Unit{Dir: filepath.Join(root, "u")}, Config: &stack.Config{Source: stack.Source{Dir: filepath.Join(root, "m"), Subdir: "a"}}}
 	must(Prepare(b.Context(), spec))
 	for b.Loop() {
+		spec.Run = NewRun("")
 		must(Prepare(b.Context(), spec)).Digest()
 	}
 }

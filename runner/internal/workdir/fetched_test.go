@@ -41,7 +41,7 @@ func TestPreflightFetchesNoSourceThatIsInPlace(t *testing.T) {
 		check(run.fetch(selection).Err())
 		before := downloads.Load()
 		u := selection.Units[0]
-		tr.prepareSpec(Spec{Unit: u, Config: must(u.Evaluate(t.Context(), stack.Request{})), Fetch: project.Fetch})
+		tr.prepareSpec(Spec{Unit: u, Config: must(u.Evaluate(t.Context(), stack.Request{})), Fetch: project.Fetch, Run: NewRun(t.TempDir())})
 		if after := downloads.Swap(0); before != run.want || after != run.want {
 			t.Errorf("version %s: %d downloads before the turn and %d in all, want %d", run.version, before, after, run.want)
 		}

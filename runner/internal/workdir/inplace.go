@@ -93,8 +93,9 @@ func (p *preparation) prepareInPlace() error {
 		return err
 	}
 	files.omit(func(name string) bool { return p.module.backend.holdsState(name) || p.record.Outside[name].Sum != "" })
-	p.dir.digest = digestOf(files, generatedFiles, p.module.outsideFiles(p.unit, p.unit, p.ignored()))
-	return errors.Join(p.saveRecord(), sweepScratch(p.unit))
+	p.dir.digested = []listing{files, generatedFiles, p.module.outsideFiles(p.unit, p.unit, p.ignored())}
+	p.dir.folders, p.dir.ignore = p.module.userFolders(p.unit, p.unit, p.unit), p.ignored()
+	return p.saveRecord()
 }
 
 // linkStateForTerragrunt makes a backend path with ".." lead to the same file from Terragrunt's copy.

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/stackrun/stackrun/stack"
 	"github.com/stackrun/stackrun/stack/source"
@@ -77,6 +78,12 @@ func fileURL(path string) string {
 func within(dir, path string) (string, bool) {
 	name, err := filepath.Rel(dir, path)
 	return name, err == nil && filepath.IsLocal(name)
+}
+
+// isBelow is within for clean absolute paths.
+func isBelow(dir, path string) bool {
+	rest, ok := strings.CutPrefix(path, dir)
+	return ok && (rest == "" || rest[0] == '/')
 }
 
 func exists(path string) bool {

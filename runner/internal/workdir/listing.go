@@ -1,7 +1,6 @@
 package workdir
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -13,7 +12,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/bmatcuk/doublestar/v4"
 
@@ -28,6 +26,8 @@ type item struct {
 	secret   bool
 	// digest stands in for Sum where the contents differ between checkouts.
 	digest string
+	// readInPlace says that the engine reads the original, so its Sum holds only while its stamp does.
+	readInPlace bool
 }
 
 // listing holds items by their path from a root.
@@ -115,7 +115,7 @@ func (w *walker) visit(e copier.Entry) (enter bool, err error) {
 		if err != nil {
 			return false, ignoreMissing(err)
 		}
-		w.files[e.Name] = item{origin: e.Path, placed: placed{Layer: w.layer, Mode: file.perm(), From: file, Recent: file.recent()}}
+		w.files[e.Name] = item{origin: e.Path, readInPlace: w.inPlace, placed: placed{Layer: w.layer, Mode: file.perm(), From: file, Recent: file.recent()}}
 	}
 	return false, nil
 }
@@ -213,30 +213,4 @@ func sumFile(path string) (string, error) {
 	sum := sha256.New()
 	_, err = io.Copy(sum, file)
 	return hex.EncodeToString(sum.Sum(nil)), err
-}
-
-// digestOf reads the files that have no sum yet only if the digest is asked for.
-func digestOf(listings ...listing) func() string {
-	return sync.OnceValue(func() string {
-		digest := sha256.New()
-		for _, files := range listings {
-			for _, name := range slices.Sorted(maps.Keys(files)) {
-				if it := files[name]; !it.Mode.IsDir() && filepath.Base(name) != lockFile && !isStateName(name) {
-					fmt.Fprintf(digest, "%q %t %q\n", name, it.Mode&0o100 != 0, it.identity())
-				}
-			}
-		}
-		return hex.EncodeToString(digest.Sum(nil))
-	})
-}
-
-func (it item) identity() string {
-	if known := cmp.Or(it.digest, it.Sum); known != "" {
-		return known
-	}
-	sum, err := sumFile(it.origin)
-	if now, _ := stat(it.origin); err != nil || now != it.From {
-		return fmt.Sprint(it.From) // what was there at Prepare can no longer be read
-	}
-	return sum
 }

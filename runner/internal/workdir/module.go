@@ -18,6 +18,8 @@ const (
 	defaultState      = "terraform.tfstate"
 	defaultWorkspaces = "terraform.tfstate.d"
 	erroredState      = "errored.tfstate"
+	// workspaceSelection holds what `workspace select` chose.
+	workspaceSelection = ".terraform/environment"
 )
 
 var stateName = regexp.MustCompile(`\.tfstate(\.[^/]*backup)?$`)
@@ -135,7 +137,7 @@ func (m outline) outsideFiles(dir, root string, ignore []string) listing {
 			continue
 		}
 		if file.isRegular() {
-			files[r.Path] = item{origin: path, placed: placed{Mode: file.perm(), From: file}}
+			files[r.Path] = item{origin: path, readInPlace: true, placed: placed{Mode: file.perm(), From: file}}
 		} else if _, listed := files[r.Path]; r.IsSource && !listed {
 			files[r.Path] = item{placed: placed{Mode: fs.ModeDir}}
 			below, _ := listInPlace(path, ignore)

@@ -66,6 +66,8 @@ type placed struct {
 	// Recent says that the original was so new that it could change again with the same stamp.
 	Recent bool  `json:"recent,omitempty"`
 	At     stamp `json:"at,omitzero"` // the copy, when it was written
+	// Overwritten says that a plan or an apply has since written the copy, which stays until the original changes.
+	Overwritten bool `json:"overwritten,omitempty"`
 }
 
 // loadRecord treats a missing, damaged or newer record as an empty one: all that is lost is time.
@@ -82,13 +84,16 @@ func loadRecord(root string) *record {
 }
 
 func (p *preparation) saveRecord() error {
-	r := p.record
-	r.Unit, r.UnitFile, r.Downloads = p.unit, p.unitFile(), p.downloads
+	p.record.Unit, p.record.UnitFile, p.record.Downloads = p.unit, p.unitFile(), p.downloads
+	return p.record.save(p.root)
+}
+
+func (r *record) save(root string) error {
 	text, err := json.Marshal(r)
 	if err != nil || bytes.Equal(text, r.saved) {
 		return err
 	}
-	if err := replaceFile(filepath.Join(p.root, recordFile), text, 0o600); err != nil {
+	if err := replaceFile(filepath.Join(root, recordFile), text, 0o600); err != nil {
 		return err
 	}
 	r.saved = text

@@ -39,6 +39,11 @@ func readState(path string) (s state, found bool) {
 	return s, !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR)
 }
 
+func isState(contents []byte) bool {
+	var s state
+	return json.Unmarshal(contents, &s) == nil && s.valid()
+}
+
 func (s state) valid() bool { return s.Lineage != "" }
 
 func (s state) supersedes(old state) bool {
@@ -167,12 +172,11 @@ func (p *preparation) retire(s state, inUse string) error {
 
 // carrySelection keeps what `workspace select` chose, without which a carried workspace would be built again as "default".
 func (p *preparation) carrySelection(from home) error {
-	const selection = ".terraform/environment"
-	workspace, err := os.ReadFile(filepath.Join(from.dir, selection))
-	if err != nil || exists(filepath.Join(p.dir.Path, selection)) {
+	workspace, err := os.ReadFile(filepath.Join(from.dir, workspaceSelection))
+	if err != nil || exists(filepath.Join(p.dir.Path, workspaceSelection)) {
 		return ignoreMissing(err)
 	}
-	return saveFile(filepath.Join(p.dir.Path, selection), workspace)
+	return saveFile(filepath.Join(p.dir.Path, workspaceSelection), workspace)
 }
 
 // candidates returns the files at slot in homes that have not been weighed as they are now.

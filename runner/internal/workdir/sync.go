@@ -12,14 +12,24 @@ import (
 	"github.com/stackrun/stackrun/stack/copier"
 )
 
-// isCurrent reports whether the copy of name is it. A trusted copy of a source file need only have been it once.
-func (p *preparation) isCurrent(name string, it item, trusted bool) bool {
+// isUnchanged reports whether it is what was last copied to name.
+func (p *preparation) isUnchanged(name string, it item) bool {
+	old, known := p.record.Files[name]
+	return known && old.Sum == it.Sum && old.Mode == it.Mode
+}
+
+// keepsChanges reports whether the copy of it is left as hooks and engines have changed it, or deleted it.
+func (p *preparation) keepsChanges(it item) bool {
+	return !it.secret && (p.again || p.keepsPatches && it.Layer == fromSource)
+}
+
+// isCurrent reports whether the copy of name can stay as it is.
+func (p *preparation) isCurrent(name string, it item) bool {
 	path := filepath.Join(p.root, name)
 	now, err := lstat(path)
-	old, known := p.record.Files[name]
-	same := known && old.Sum == it.Sum && old.Mode == it.Mode
+	old, same := p.record.Files[name], p.isUnchanged(name, it)
 	switch {
-	case same && (trusted && it.Layer == fromSource && !it.secret || err == nil && now == old.At):
+	case same && (p.keepsChanges(it) || err == nil && (now == old.At || old.Overwritten)):
 		return true
 	case err != nil:
 		return false
@@ -39,7 +49,7 @@ func (p *preparation) isCurrent(name string, it item, trusted bool) bool {
 }
 
 // sync makes the copy hold files, and nothing else that was ever copied or generated there.
-func (p *preparation) sync(files listing, trusted bool) error {
+func (p *preparation) sync(files listing) error {
 	for name, it := range files {
 		it, err := p.withSum(name, it)
 		if errors.Is(err, fs.ErrNotExist) { // a state that has been set aside since it was listed
@@ -49,18 +59,20 @@ func (p *preparation) sync(files listing, trusted bool) error {
 			return err
 		}
 		files[name] = it
+		p.keepWriteUnderTerragrunt(name, it)
 		if it.secret {
 			p.dir.secrets = append(p.dir.secrets, filepath.Join(p.root, name))
 		}
 	}
-	writes, removals := p.writes(files, trusted), p.removals(files)
+	writes, removals := p.writes(files), p.removals(files)
 	p.dir.SourceChanged = exists(p.dir.hooksDue) || slices.ContainsFunc(writes, func(name string) bool { return p.isOfModule(name, files[name].placed) }) ||
 		slices.ContainsFunc(removals, func(name string) bool { return p.isOfModule(name, p.record.Files[name]) })
 	if p.dir.SourceChanged && p.HoldSource {
 		return p.holdSource()
 	}
-	if trusted && p.dir.SourceChanged { // the hooks will run again, and expect the originals
-		trusted, writes = false, p.writes(files, false)
+	if p.keepsPatches && p.dir.SourceChanged { // the hooks will run again, and expect the originals
+		p.again, p.keepsPatches = false, false
+		writes = p.writes(files)
 	}
 	if p.dir.SourceChanged && len(p.Config.Hooks) > 0 {
 		if err := os.WriteFile(p.dir.hooksDue, nil, 0o644); err != nil {
@@ -79,8 +91,8 @@ func (p *preparation) sync(files listing, trusted bool) error {
 		}
 		old, known := p.record.Files[name]
 		changed = changed || !known || old.Layer != it.Layer
-		it.At = old.At
-		if !it.Mode.IsDir() && filepath.Base(name) != lockFile && (!trusted || old.At == stamp{}) {
+		it.At, it.Overwritten = old.At, old.Overwritten && p.isUnchanged(name, it)
+		if !it.Mode.IsDir() && filepath.Base(name) != lockFile && !it.Overwritten && (!p.keepsChanges(it) || old.At == stamp{}) {
 			it.At, _ = lstat(filepath.Join(p.root, name))
 		}
 		p.record.Files[name] = it.placed
@@ -97,8 +109,8 @@ func (p *preparation) isOfModule(name string, file placed) bool {
 }
 
 // writes lists what is missing or differs, each folder before its contents.
-func (p *preparation) writes(files listing, trusted bool) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(files)), func(name string) bool { return !p.needsWrite(name, files[name], trusted) })
+func (p *preparation) writes(files listing) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(files)), func(name string) bool { return !p.needsWrite(name, files[name]) })
 }
 
 // removals lists what no longer belongs, each folder after its contents.
@@ -128,9 +140,9 @@ func (p *preparation) withSum(name string, it item) (item, error) {
 	return it, err
 }
 
-func (p *preparation) needsWrite(name string, it item, trusted bool) bool {
+func (p *preparation) needsWrite(name string, it item) bool {
 	if !it.Mode.IsRegular() {
-		return !p.isCurrent(name, it, trusted)
+		return !p.isCurrent(name, it)
 	}
 	if it.origin == "" && it.contents == nil {
 		return false // kept as it is
@@ -138,7 +150,7 @@ func (p *preparation) needsWrite(name string, it item, trusted bool) bool {
 	if p.holdsState(name) && it.Layer != generated {
 		return p.needsState(name, it)
 	}
-	return !p.isCurrent(name, it, trusted)
+	return !p.isCurrent(name, it)
 }
 
 // needsState decides for a state among the files to copy. The unit's own is only

@@ -109,6 +109,21 @@ func (p *preparation) claim(name string, present listing, from layer) {
 	}
 }
 
+// keepWriteUnderTerragrunt marks a file that was written in the copy after Terragrunt had copied a local
+// source, whose original has not changed since. To restore it would show as drift of the resource that wrote it.
+func (p *preparation) keepWriteUnderTerragrunt(name string, it item) {
+	copied := p.terragrunt.Source.Changed
+	expectOriginals := slices.ContainsFunc(p.Config.Hooks, func(h stack.Hook) bool { return slices.Contains(h.Commands, "init-from-module") })
+	if p.local == "" || it.Layer == generated || !it.Mode.IsRegular() || it.From.Changed >= copied || isCode(name) || filepath.Base(name) == lockFile || p.holdsState(name) || expectOriginals {
+		return
+	}
+	path := filepath.Join(p.root, name)
+	if now, _ := lstat(path); now.isRegular() && now.Changed > max(copied, p.terragrunt.Unit.Changed) {
+		it.Overwritten = true
+		p.record.Files[name] = it.placed
+	}
+}
+
 // takeOverDownload deals with a remote source that Terragrunt fetched. It lists
 // none of its files, and leaves those of earlier revisions behind.
 func (p *preparation) takeOverDownload(present listing) {

@@ -127,7 +127,7 @@ func (t *tree) unit(path string) *stack.Unit {
 }
 
 func (t *tree) spec(unit string, config *stack.Config) Spec {
-	return Spec{Unit: t.unit(unit), Config: config, Fetch: func(_ context.Context, address string) (string, error) {
+	return Spec{Unit: t.unit(unit), Config: config, Run: NewRun(t.TempDir()), Fetch: func(_ context.Context, address string) (string, error) {
 		t.fetches++
 		_, ref, _ := strings.Cut(address, "ref=")
 		return t.at("remote", ref), nil

@@ -1,6 +1,16 @@
-// Package workdir prepares the folder in which an engine runs for a unit. It
-// shares that folder with Terragrunt: either can take over from the other, with
-// the same local state and no stale code.
+// Package workdir owns the folder in which an engine runs for a unit. That is the
+// unit's own folder, or a working copy: the source, the unit's files and the
+// generated ones, laid over each other in the place where Terragrunt keeps its own.
+// Either tool can take over from the other, with the same local state and no stale code.
+//
+// [Prepare] lists what belongs in the copy, compares that with a record of what it
+// put there before, and writes the difference. What an engine has written over a
+// copied file stays until the original changes, and after the first call in a [Run]
+// nothing is restored at all. [Dir.Plan] keeps the files that a plan writes, and
+// [Dir.Apply] puts them back, so that other plans can be made in between.
+//
+// The copy's path is made from those of the unit and its source, so a local state is
+// left behind when either changes. Prepare looks for it where the unit ran before.
 package workdir
 
 import (
@@ -16,6 +26,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/stack"
 )
 
@@ -27,13 +38,16 @@ type Spec struct {
 	Config *stack.Config
 	// Fetch returns a folder with the files of a remote source.
 	Fetch func(ctx context.Context, remote string) (string, error)
-	// UpdateSource fetches a remote source even if it is already in place.
+	// UpdateSource starts from an empty copy, but for its states, and fetches a remote source again.
 	UpdateSource bool
 	// HoldSource makes Prepare stop with [ErrSourceDue] before it fetches or copies the module.
 	HoldSource bool
+	Run        *Run
 	// Ignore lists the absolute files and folders that stackrun itself writes,
 	// such as reports and saved plans. They are no part of any unit.
 	Ignore []string
+	// EngineLog is TF_LOG_PATH, which has secrets that no plan holds.
+	EngineLog string
 }
 
 // ErrSourceDue says that the module has to be fetched or copied, so that the hooks of
@@ -42,7 +56,7 @@ var ErrSourceDue = errors.New("the source is due")
 
 // Lent returns a directory that another process has prepared and is using.
 func Lent(path, digest string) *Dir {
-	return &Dir{Path: path, digest: func() string { return digest }}
+	return &Dir{Path: path, run: NewRun(""), lentDigest: digest}
 }
 
 // Dir is a prepared working directory.
@@ -53,40 +67,66 @@ type Dir struct {
 	// is when Terragrunt runs the hooks of "init-from-module". For a unit with
 	// hooks it stays set until SourceHooksRan, so that they cannot fail once and be skipped.
 	SourceChanged bool
+	// Afresh says that this call has done what UpdateSource asks for. The modules that init has fetched are the caller's to remove.
+	Afresh bool
+
+	run  *Run
+	unit string
+	// copyRoot and record are those of the working copy, if there is one.
+	copyRoot string
+	record   *record
+	dataDir  string
+	// folders are the user's own that an engine may write to, and ignore what stackrun writes there.
+	folders, ignore []string
+	beforeHooks     snapshot
+	// digested holds the files that Digest covers.
+	digested   []listing
+	lentDigest string
 
 	lockCopy string   // where the lock file goes after init, or ""
 	hooksDue string   // a file that exists while those hooks have to run
 	secrets  []string // generated files that hold secrets
 	onClose  []func() error
-	digest   func() string
 }
 
 // Prepare brings the unit's working directory up to date. The caller holds the unit's lock.
 func Prepare(ctx context.Context, spec Spec) (*Dir, error) {
+	d := &Dir{run: spec.Run, unit: spec.Unit.Dir, ignore: spec.Ignore}
+	prepare := prepareUnit
 	if spec.Unit.Plain {
-		return preparePlain(spec.Unit.Dir, spec.Ignore)
+		prepare = preparePlain
 	}
+	if err := prepare(ctx, spec, d); err != nil {
+		return nil, errors.Join(err, d.Close())
+	}
+	if spec.EngineLog != "" {
+		d.ignore = append(slices.Clone(d.ignore), hint.Below(d.Path, spec.EngineLog))
+	}
+	d.Afresh = spec.UpdateSource && !spec.Run.hasPrepared(d.Path)
+	spec.Run.notePrepared(d.Path)
+	if spec.Run.Saving && len(spec.Config.Hooks) > 0 {
+		d.watchHooks()
+	}
+	return d, sweepScratch(d.Path)
+}
+
+func prepareUnit(ctx context.Context, spec Spec, d *Dir) error {
 	if slices.Contains(spec.Config.Unknown, "terraform.source") {
-		return nil, errors.New("terraform.source depends on outputs that are not known yet: apply the unit's dependencies first")
+		return errors.New("terraform.source depends on outputs that are not known yet: apply the unit's dependencies first")
 	}
 	at, err := locate(spec.Unit.Dir, spec.Config)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	p := &preparation{Spec: spec, layout: at, dir: &Dir{}}
+	p := &preparation{Spec: spec, layout: at, dir: d}
 	p.otherUnits = sync.OnceValue(func() []string { return p.listOtherUnits(spec.Unit.OtherUnitDirs(ctx)) })
 	if at.sourceless() {
 		p.module = scanFolder(at.unit, spec.Config)
 	}
 	if at.sourceless() && p.belongsInPlace() {
-		err = p.prepareInPlace()
-	} else {
-		err = p.prepareCopy(ctx)
+		return p.prepareInPlace()
 	}
-	if err != nil {
-		return nil, errors.Join(err, p.dir.Close())
-	}
-	return p.dir, nil
+	return p.prepareCopy(ctx)
 }
 
 // preparation is one call of Prepare.
@@ -96,6 +136,11 @@ type preparation struct {
 	module outline
 	record *record
 	dir    *Dir
+	// again says that this run has prepared the copy before, and keepsPatches that
+	// hooks may have changed the source's files and will not be run again.
+	again, keepsPatches bool
+	// terragrunt holds the stamps of Terragrunt's notes, if it has had the copy last.
+	terragrunt notes
 	// otherUnits lists their folders. It searches the project, so it is only for a state that is about to be carried.
 	otherUnits func() []string
 }
@@ -109,14 +154,16 @@ func (p *preparation) notice(format string, args ...any) {
 	}
 }
 
-func preparePlain(dir string, ignore []string) (*Dir, error) {
-	files, err := listInPlace(dir, ignore)
+func preparePlain(_ context.Context, spec Spec, d *Dir) error {
+	dir := spec.Unit.Dir
+	files, err := listInPlace(dir, spec.Ignore)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	m := scanFolder(dir, &stack.Config{})
 	files.omit(m.backend.holdsState)
-	return &Dir{Path: dir, digest: digestOf(files, m.outsideFiles(dir, dir, ignore))}, sweepScratch(dir)
+	d.Path, d.folders, d.digested = dir, m.userFolders(dir, dir, dir), []listing{files, m.outsideFiles(dir, dir, spec.Ignore)}
+	return nil
 }
 
 // CopyLockFileBack gives the unit the dependency lock file that init wrote, so that it can be committed.
@@ -153,11 +200,6 @@ func (d *Dir) Close() (err error) {
 	}
 	return err
 }
-
-// Digest identifies the files that Prepare put in the directory, and the
-// modules and files outside it that they name. It is the same in every checkout.
-// States, lock files and what engines or hooks made in a copy are no part of it.
-func (d *Dir) Digest() string { return d.digest() }
 
 func ignoreMissing(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {

@@ -1,0 +1,70 @@
+package site
+
+// The files that the user's own flags ask a plan to write.
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+
+	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/stack/args"
+)
+
+const generateConfigOut = "generate-config-out"
+
+// configOut returns the -generate-config-out among flags, led to the unit's folder: code that
+// only a working copy has is in no commit, and another checkout would destroy what it imported.
+// The engine refuses a file that exists, so any plan after the one that wrote it gets a private one.
+func (s *Site) configOut(flags args.Flags, probe bool) args.Flags {
+	flags = flags.Only(generateConfigOut)
+	for i, flag := range flags {
+		path := hint.Below(s.Unit.Dir, flag.Value)
+		switch {
+		case probe || exists(path) && s.services.Workdirs.IsByproduct(path):
+			path = s.services.PrivatePath(".tf")
+		case !exists(path):
+			s.services.Workdirs.AddByproducts(path)
+		}
+		flags[i].Value = path
+	}
+	return flags
+}
+
+// RemovePlanCopies keeps a hook from reading the plan of an earlier run.
+func (s *Site) RemovePlanCopies() error {
+	if s.HasGivenPlan() { // it is the earlier run's plan that is to be applied
+		return nil
+	}
+	for _, path := range s.PlanCopies() {
+		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+// WritePlanCopies honours the engine's own -out, which hooks often read. Unless
+// the plan is final, the copy is one that no engine applies.
+func (s *Site) WritePlanCopies(plan *Plan, final bool) error {
+	paths := s.PlanCopies()
+	if len(paths) == 0 || s.HasGivenPlan() {
+		return nil
+	}
+	read := plan.Unappliable
+	if final {
+		read = func() ([]byte, error) { return os.ReadFile(plan.File) }
+	}
+	content, err := read()
+	if errors.Is(err, engine.ErrOpaquePlan) {
+		s.Watcher.Warn("no file is written for -out: the plan is not final, and as it is encrypted it cannot be kept from being applied. Use --json-out-dir")
+		return nil
+	}
+	for _, path := range paths {
+		if err == nil {
+			err = os.WriteFile(path, content, 0o600)
+		}
+	}
+	return err
+}

@@ -1,0 +1,161 @@
+package workdir
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+)
+
+// A Run is what the working directories of one run share. It is safe for concurrent use.
+type Run struct {
+	// Saving says that the run saves its plans. Set it before the first Prepare.
+	Saving bool
+
+	store   string // the private folder for the contents of artifacts
+	started time.Time
+
+	mu       sync.Mutex
+	prepared map[string]bool // by working directory
+	// planned holds, for each working directory, the paths that its plans have written.
+	planned map[string]map[string]bool
+	// byproducts holds the files in the user's folders that plans and their hooks
+	// have written, with the stamp that each had then, if that was in this run.
+	byproducts map[string]stamp
+	// contested holds the folders that plans are known to write to.
+	contested []string
+	claims    []*claim
+	released  chan struct{} // closed, and replaced, when a claim ends
+}
+
+// NewRun starts a run that keeps the contents of artifacts in the folder store.
+func NewRun(store string) *Run {
+	return &Run{store: store, started: time.Now(), prepared: map[string]bool{}, planned: map[string]map[string]bool{},
+		byproducts: map[string]stamp{}, released: make(chan struct{})}
+}
+
+func (r *Run) hasPrepared(dir string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.prepared[dir]
+}
+
+func (r *Run) notePrepared(dir string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.prepared[dir] = true
+}
+
+// Byproducts lists the files in the user's folders that planning has written. They make no saved plan stale.
+func (r *Run) Byproducts() []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Sorted(maps.Keys(r.byproducts))
+}
+
+// AddByproducts adds to [Run.Byproducts].
+func (r *Run) AddByproducts(paths ...string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, path := range paths {
+		if _, known := r.byproducts[path]; !known {
+			r.byproducts[path] = stamp{}
+		}
+	}
+}
+
+// IsByproduct reports whether [Run.Byproducts] lists path.
+func (r *Run) IsByproduct(path string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	_, ok := r.byproducts[path]
+	return ok
+}
+
+// A claim stands for one engine that is running. Units may share the user's folders, such as
+// that of a module, so a file that changes there is this engine's only if no other was at work.
+type claim struct {
+	// folders are those that the engine may use, and exclusive those of them that no other may.
+	folders, exclusive []string
+	// shared are the folders that another engine has used meanwhile.
+	shared []string
+}
+
+// overlap returns those of the folders that lie in one of the others, or hold one.
+func overlap(folders, others []string) []string {
+	return slices.DeleteFunc(slices.Clone(folders), func(folder string) bool {
+		return !slices.ContainsFunc(others, func(other string) bool { return isBelow(folder, other) || isBelow(other, folder) })
+	})
+}
+
+// acquire waits until c conflicts with no other claim. It takes all its folders at once, so claims cannot deadlock.
+func (r *Run) acquire(ctx context.Context, c *claim) error {
+	for {
+		r.mu.Lock()
+		released := r.released
+		conflict := slices.ContainsFunc(r.claims, func(other *claim) bool {
+			return len(overlap(c.exclusive, other.folders))+len(overlap(other.exclusive, c.folders)) > 0
+		})
+		if !conflict {
+			for _, other := range r.claims {
+				c.shared = append(c.shared, overlap(c.folders, other.folders)...)
+				other.shared = append(other.shared, overlap(other.folders, c.folders)...)
+			}
+			r.claims = append(r.claims, c)
+			r.mu.Unlock()
+			return nil
+		}
+		r.mu.Unlock()
+		select {
+		case <-released:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (r *Run) release(c *claim) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.claims = slices.DeleteFunc(r.claims, func(other *claim) bool { return other == c })
+	close(r.released)
+	r.released = make(chan struct{})
+}
+
+func (r *Run) contestedAmong(folders []string) []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return overlap(folders, r.contested)
+}
+
+// notePlan records what a plan in d has written, and returns all that the plans there have written in this run.
+func (r *Run) notePlan(d *Dir, written []string, now snapshot) []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.planned[d.Path] == nil {
+		r.planned[d.Path] = map[string]bool{}
+	}
+	for _, path := range written {
+		r.planned[d.Path][path] = true
+		if d.isUsers(path) {
+			r.byproducts[path] = now[path]
+		}
+	}
+	r.contested = slices.Compact(slices.Sorted(slices.Values(append(r.contested, overlap(d.folders, d.usersAmong(written))...))))
+	return slices.Collect(maps.Keys(r.planned[d.Path]))
+}
+
+// writtenByOthers reports whether something other than a plan has written the file since the run began.
+func (r *Run) writtenByOthers(path string) bool {
+	now, err := lstat(path)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return err == nil && now.Changed > r.started.UnixNano() && now != r.byproducts[path]
+}
+
+func (r *Run) sharedOf(c *claim) []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(c.shared)
+}

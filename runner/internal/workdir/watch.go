@@ -1,0 +1,196 @@
+package workdir
+
+// A plan may write files that its apply needs, as archive_file builds a package. No engine
+// tells which, so the folders in which it can do so are compared before and after. These are
+// the working copy and the engine's data folder, which are private to the unit, and the
+// user's own: the unit's folder, and what the module names outside it.
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"iter"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// A snapshot holds the stamps of files and links, by absolute path.
+type snapshot map[string]stamp
+
+// changedSince lists what is new or different.
+func (s snapshot) changedSince(before snapshot) (paths []string) {
+	for path, now := range s {
+		if now != before[path] {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// userFolders lists the unit's folder, and the modules, folders and files that the module in dir names outside root.
+func (m outline) userFolders(unit, dir, root string) []string {
+	folders := []string{unit}
+	for _, r := range m.references {
+		// A path that leads above the unit is the start of a computed one, and holds all other units.
+		if path := filepath.Join(dir, r.Path); !isBelow(root, path) && (r.IsSource || !isBelow(path, dir)) {
+			folders = append(folders, path)
+		}
+	}
+	slices.Sort(folders)
+	return slices.Compact(folders)
+}
+
+// SetDataDir names the engine's data folder, in which the modules that init fetches lie.
+func (d *Dir) SetDataDir(path string) { d.dataDir = path }
+
+// privateFolders are those that hold nothing of the user's.
+func (d *Dir) privateFolders() []string {
+	return slices.DeleteFunc([]string{d.copyRoot, d.dataDir}, func(folder string) bool { return folder == "" })
+}
+
+// isUsers reports whether path lies in one of the user's folders.
+func (d *Dir) isUsers(path string) bool {
+	return !slices.ContainsFunc(d.privateFolders(), func(folder string) bool { return isBelow(folder, path) })
+}
+
+func (d *Dir) usersAmong(paths []string) []string {
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !d.isUsers(path) })
+}
+
+// snapshot leaves out what is no artifact, whoever writes it: states, bookkeeping and, in the user's folders, code.
+func (d *Dir) snapshot(folders []string) snapshot {
+	files := snapshot{}
+	for _, folder := range folders {
+		users, start := d.isUsers(folder), folder
+		if info, err := os.Stat(folder); err == nil && info.IsDir() {
+			start += "/" // so that a link to a folder is entered
+		}
+		_ = filepath.WalkDir(start, func(path string, entry fs.DirEntry, err error) error { // what cannot be read is no use to an apply
+			switch {
+			case err != nil || path == folder+"/":
+			case d.isUnwatched(path) || users && (isCode(path) || entry.IsDir() && exists(filepath.Join(path, recordFile))):
+				return skip(entry)
+			case entry.Type().IsRegular() || entry.Type() == fs.ModeSymlink:
+				if file, err := lstat(path); err == nil {
+					files[path] = file
+				}
+			}
+			return nil
+		})
+	}
+	return files
+}
+
+func (d *Dir) isUnwatched(path string) bool {
+	base := filepath.Base(path)
+	if name, ok := strings.CutPrefix(path, d.dataDir+"/"); ok && d.dataDir != "" &&
+		(slices.Contains([]string{"providers", "environment", "modules/modules.json"}, name) || strings.HasPrefix(name, "stackrun")) {
+		return true
+	}
+	return isBookkeeping(base) || base == ".git" || base == lockFile || isStateName(base) || slices.Contains(d.ignore, path)
+}
+
+// Plan calls plan, which runs the engine's command of that name, and returns the files that the
+// apply has to find as they are now. A plan that reports no changes has none. plan is called once
+// more, alone, if it cannot be told whether it or another unit's engine has written a file.
+func (d *Dir) Plan(ctx context.Context, plan func() (hasChanges bool, err error)) ([]Artifact, error) {
+	folders := slices.Concat(d.privateFolders(), d.folders)
+	exclusive := d.run.contestedAmong(d.folders)
+	var private []string // what was written there by attempts that are repeated
+	for {
+		c := &claim{folders: d.folders, exclusive: exclusive}
+		if err := d.run.acquire(ctx, c); err != nil {
+			return nil, err
+		}
+		before, noteOverwrites := d.snapshot(folders), d.watchCopy()
+		hasChanges, err := plan()
+		err = errors.Join(err, noteOverwrites())
+		after := d.snapshot(folders)
+		written := append(after.changedSince(before), private...)
+		doubtful := overlap(d.run.sharedOf(c), d.usersAmong(written))
+		if len(doubtful) > 0 && ctx.Err() == nil {
+			d.run.release(c)
+			d.run.AddByproducts(d.usersAmong(written)...)
+			exclusive, private = append(exclusive, doubtful...), slices.DeleteFunc(written, d.isUsers)
+			continue
+		}
+		defer d.run.release(c)
+		for path := range d.beforeHooks {
+			d.beforeHooks[path] = after[path]
+		}
+		// A build may spare itself the work that an earlier plan has done.
+		written = d.run.notePlan(d, written, after)
+		if err != nil || !hasChanges {
+			return nil, err
+		}
+		return d.keep(written)
+	}
+}
+
+// Apply puts a plan's artifacts back, whatever has taken their place since, and calls apply.
+// notice is told of each file of the user's that is displaced.
+func (d *Dir) Apply(ctx context.Context, artifacts []Artifact, notice func(string), apply func() error) error {
+	var paths []string
+	for _, a := range artifacts {
+		paths = append(paths, filepath.Join(d.Path, a.Name))
+	}
+	c := &claim{folders: d.folders, exclusive: overlap(d.folders, d.usersAmong(paths))}
+	if err := d.run.acquire(ctx, c); err != nil {
+		return err
+	}
+	defer d.run.release(c)
+	noteOverwrites := d.watchCopy()
+	for _, a := range artifacts {
+		if err := d.putBack(a, notice); err != nil {
+			return err
+		}
+	}
+	return errors.Join(apply(), noteOverwrites())
+}
+
+// watchCopy returns a function that marks the copied files which have been written since, so that they stay.
+func (d *Dir) watchCopy() func() error {
+	before := map[string]stamp{}
+	for name := range d.copiedFiles() {
+		before[name], _ = lstat(filepath.Join(d.copyRoot, name))
+	}
+	return func() error {
+		found := false
+		for name, then := range before {
+			if now, err := lstat(filepath.Join(d.copyRoot, name)); err == nil && now != then {
+				file := d.record.Files[name]
+				file.Overwritten, found = true, true
+				d.record.Files[name] = file
+			}
+		}
+		if !found {
+			return nil
+		}
+		return d.record.save(d.copyRoot)
+	}
+}
+
+// copiedFiles yields the regular files that were copied from the source or the unit, by their path from the copy's root.
+func (d *Dir) copiedFiles() iter.Seq2[string, placed] {
+	return func(yield func(string, placed) bool) {
+		if d.record == nil {
+			return
+		}
+		for name, file := range d.record.Files {
+			if file.Mode.IsRegular() && file.Layer != generated && filepath.Base(name) != lockFile && !yield(name, file) {
+				return
+			}
+		}
+	}
+}
+
+// watchHooks keeps what hooks add to the user's folders, or change there after the plan, from making a saved plan stale.
+func (d *Dir) watchHooks() {
+	d.beforeHooks = d.snapshot(d.folders)
+	d.onClose = append(d.onClose, func() error {
+		d.run.AddByproducts(d.snapshot(d.folders).changedSince(d.beforeHooks)...)
+		return nil
+	})
+}
