@@ -26,6 +26,8 @@ func (r *Run) preflight(ctx context.Context) error {
 			return err
 		}
 		found.add(r.selection.Preflight(ctx, r.options.AllowMocks)...)
+	} else if r.mode.gated {
+		found.add(r.selection.UnmatchedPolicies(ctx)...)
 	}
 	faulty := map[string]bool{}
 	for _, p := range found.problems {
@@ -64,14 +66,10 @@ func (r *Run) preflight(ctx context.Context) error {
 
 // fetchSources lets the checks see remote modules as they do local ones.
 func (r *Run) fetchSources(ctx context.Context, found *findings) error {
-	fetch := r.selection.FetchSources
-	if r.options.UpdateSource {
-		fetch = r.selection.UpdateSources
-	}
 	activity := r.newActivity("", "")
 	activity.await("the units' remote sources")
 	return r.attend(ctx, activity, func(ctx context.Context) error {
-		found.add(fetch(ctx)...)
+		found.add(r.selection.FetchSources(ctx)...)
 		return ctx.Err()
 	})
 }

@@ -11,7 +11,7 @@ import (
 func (r *Run) fetchAsUnits() {
 	v := &r.services
 	v.Project, v.Credentials = r.project, &credentials.Provider{Command: r.project.Credentials, Secret: r.secrets.Add}
-	r.project.FetchUnitsWith(func(ctx context.Context, u *stack.Unit, config *stack.Config, remote string) (string, error) {
+	r.project.FetchWith(stack.Fetching{Timeout: r.options.Timeout, Update: r.options.UpdateSource, Unit: func(ctx context.Context, u *stack.Unit, config *stack.Config, remote string) (string, error) {
 		return v.Prefetch(ctx, u, config, remote, func(text string) { r.notice(u.Path, "%s", text) })
-	})
+	}})
 }

@@ -43,7 +43,7 @@ func (in *staticConfig) fileFaults(setting string, files []string, at Position, 
 			continue
 		}
 		problem := p.problem(u.Path, at, fmt.Sprintf("The file %s of %s does not exist", p.show(path), setting), advice)
-		problem.Transient, problem.Warning = true, in.hasHooks()
+		problem.Transient, problem.Warning = true, in.hooksMayWrite(anyFile)
 		problems = append(problems, withoutSnippets(Problems{problem})...)
 	}
 	return problems

@@ -74,7 +74,7 @@ func TestAStalledCatalogTimesOut(t *testing.T) {
 	p, err := stack.Open(tr.path("live"), stack.Options{})
 	tr.must(err)
 	defer p.Close()
-	p.LimitStackFetches(10 * time.Millisecond)
+	p.FetchWith(stack.Fetching{Timeout: 10 * time.Millisecond})
 	_, err = p.Select(t.Context(), all)
 	says(t, err, `terragrunt.stack.hcl:1: "data" cannot be generated`, "timed out after 10ms")
 }

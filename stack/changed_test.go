@@ -189,3 +189,21 @@ terraform { source = "../modules//root" }
 		equal(t, paths(tr.pick("", stack.Query{ChangedSince: "HEAD"}).Units), want)
 	}
 }
+
+func TestAnInputThatNamesAPathIsFollowed(t *testing.T) {
+	tr := newTree(t, "-- data/a/file.json --\n-- other/file.json --\n-- modules/deep/m/main.tf --\nvariable \"v\" { default = null }")
+	for unit, input := range map[string]string{
+		"absolute": `"${get_repo_root()}/data/a/file.json"`, "folder": `"${get_repo_root()}/data"`, "glob": `"../data/*/*.json"`,
+		"nested": `{ a = [{ b = "../data/a/file.json" }] }`, "module": `"../../../data/a"`, "root": `"data/a/file.json"`,
+		"z-elsewhere": `"../other"`, "z-word": `"data"`, "z-slash": `["/", "", ".", "*"]`,
+	} {
+		tr.write(unit+"/terragrunt.hcl", "terraform { source = \"../modules/deep/m\" }\ninputs = { v = "+input+" }")
+	}
+	tr.add("tfvars\n-- tfvars/terraform.tfvars --\nv = \"../data/a\"\n-- tfvars/v.tf --\nvariable \"v\" {}")
+	tr.commit()
+	const want = "absolute folder glob module nested root tfvars"
+	tr.write("data/a/file.json", "changed")
+	equal(t, paths(tr.pick("", sinceMain).Units), want)
+	tr.must(os.RemoveAll(tr.path("data")))
+	equal(t, paths(tr.pick("", sinceMain).Units), want)
+}

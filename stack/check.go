@@ -28,7 +28,7 @@ func (s *Selection) Check(ctx context.Context) Problems {
 		return sensitive.get(u, func() []string { return u.staticConfig(ctx).sensitiveOutputs() })
 	}
 	inInputs := inParallel(s.Units, func(u *Unit) Problems { return u.unmarkedSecrets(ctx, sensitiveOf) })
-	return slices.Concat(problems, slices.Concat(inModules...), slices.Concat(inInputs...), s.idleSettings(ctx), s.idlePolicies(ctx)).tidy()
+	return slices.Concat(problems, slices.Concat(inModules...), slices.Concat(inInputs...), s.idleSettings(ctx)).tidy()
 }
 
 func (in *staticConfig) check() Problems {

@@ -182,3 +182,38 @@ func TestExclusion(t *testing.T) {
 		})
 	}
 }
+
+func TestOnlyAHookThatMayWriteCodeExcusesAMissingOutput(t *testing.T) {
+	for command, excused := range map[string]bool{
+		`"echo", "a > b.tf"`: false,
+		`"/bin/sh", "-c", "echo 'a; rm > b.tf' >&2 && date"`: false,
+		`"bash", "-ec", "echo $USER >> \"$HOME/run.log\""`:   false,
+		`"sh", "-c", "echo 'a = 1' >a.auto.tfvars"`:          false,
+		`"sh", "-c", "echo 'output' >more.tf"`:               true,
+		`"sh", "-c", "echo x >$FILE"`:                        true,
+		`"sh", "-c", "echo $(./generate)"`:                   true,
+		`"sh", "-c", "echo x | tee more.tf"`:                 true,
+		`"sh", "-c", "echo x\n./generate"`:                   true,
+		`"./echo"`:                                           true,
+	} {
+		tr := newTree(t, "db\napp\n-- app/terragrunt.hcl --\n"+readsIDD)
+		tr.write("db/terragrunt.hcl", "terraform {\n before_hook \"h\" {\n commands = [\"init\"]\n execute = ["+command+"]\n }\n}")
+		problems := tr.pick("", all).Preflight(t.Context(), false)
+		says(t, problems, `has no output "idd"`)
+		if (problems.Err() == nil) != excused {
+			t.Errorf("with the hook %s, excused should be %t:\n%v", command, excused, problems)
+		}
+	}
+}
+
+func TestAPolicyMustMatchAUnitOfTheProject(t *testing.T) {
+	tr := newTree(t, "dev/db\nprod/db\n-- stackrun.hcl --\npolicy \"p\" {\n command = [\"true\"]\n paths = [\"prod/**\"]\n}")
+	tr.must(tr.pick("", named("dev")).Preflight(t.Context(), false).Err())
+	tr.commit()
+	tr.must(os.Rename(tr.path("prod"), tr.path("production")))
+	says(t, tr.pick("", named("dev")).Preflight(t.Context(), false).Err(), `stackrun.hcl:1: The policy "p" matches no unit`)
+
+	// It still guards the destruction of the last unit that it held for.
+	tr.must(os.RemoveAll(tr.path("production")))
+	tr.must(tr.pick("", sinceMain).Preflight(t.Context(), false).Err())
+}

@@ -3,6 +3,8 @@ package stack
 import (
 	"context"
 	"errors"
+	"fmt"
+	"time"
 )
 
 // FetchAs is [Project.Fetch] with the variables that give a unit its identity, which are
@@ -18,12 +20,59 @@ type UnitFetcher func(ctx context.Context, u *Unit, config *Config, remote strin
 // of the unit yet: its turn tries again, with what only that has.
 var ErrFetchPostponed = errors.New("it is tried again in the unit's turn")
 
-// FetchUnitsWith makes selections and checks download units' sources through fetch, not [Project.Fetch].
-func (p *Project) FetchUnitsWith(fetch UnitFetcher) { p.unitFetcher.Store(&fetch) }
+// Fetching says how a project downloads what it needs before any unit's turn: stacks' sources, and units' modules.
+type Fetching struct {
+	// Timeout bounds each download; 0 means no limit.
+	Timeout time.Duration
+	// Update says that the run will replace what the working directories hold, so that no module is read there.
+	Update bool
+	// Unit, if set, downloads units' sources in place of [Project.Fetch].
+	Unit UnitFetcher
+}
 
-func (in *staticConfig) fetch(ctx context.Context, remote string) (string, error) {
-	if fetch := in.unit.project.unitFetcher.Load(); fetch != nil {
-		return (*fetch)(ctx, in.unit, in.Config, remote)
+// FetchWith sets how the project downloads. Call it before the first selection.
+func (p *Project) FetchWith(how Fetching) { p.fetching.Store(&how) }
+
+// inTime gives a download the project's timeout.
+func (p *Project) inTime(ctx context.Context, fetch func(context.Context) (string, error)) (string, error) {
+	limit := p.fetching.Load().Timeout
+	if limit <= 0 {
+		return fetch(ctx)
 	}
-	return in.unit.project.Fetch(ctx, remote)
+	limited, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	dir, err := fetch(limited)
+	if err != nil && limited.Err() != nil && ctx.Err() == nil {
+		return "", fmt.Errorf("fetching its source timed out after %s. Check the server, or raise --timeout", limit)
+	}
+	return dir, err
+}
+
+// fetch downloads a module for the unit.
+func (in *staticConfig) fetch(ctx context.Context, remote string) (string, error) {
+	p := in.unit.project
+	return p.inTime(ctx, func(ctx context.Context) (string, error) {
+		if fetch := p.fetching.Load().Unit; fetch != nil {
+			return fetch(ctx, in.unit, in.Config, remote)
+		}
+		return p.Fetch(ctx, remote)
+	})
+}
+
+// fetchSource downloads the unit's own source, once.
+func (in *staticConfig) fetchSource(ctx context.Context) (string, error) {
+	return in.unit.download.get(func() outcome[string] { return outcomeOf(in.fetch(ctx, in.addressToFetch())) }).split()
+}
+
+// LimitStackFetches sets [Fetching.Timeout] alone.
+func (p *Project) LimitStackFetches(limit time.Duration) {
+	how := *p.fetching.Load()
+	how.Timeout = limit
+	p.FetchWith(how)
+}
+
+// UpdateSources is [Selection.FetchSources] with [Fetching.Update].
+func (s *Selection) UpdateSources(ctx context.Context) Problems {
+	s.Project.FetchWith(Fetching{Update: true})
+	return s.FetchSources(ctx)
 }

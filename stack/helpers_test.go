@@ -21,6 +21,8 @@ import (
 type tree struct {
 	t    testing.TB
 	root string
+	// online lets selections download modules, which must then lie on this machine.
+	online bool
 }
 
 // newTree writes a txtar archive. Each line before its first file describes a unit
@@ -31,7 +33,7 @@ func newTree(t testing.TB, archive string) tree {
 	if err != nil {
 		t.Fatal(err)
 	}
-	tr := tree{t, root}
+	tr := tree{t: t, root: root}
 	tr.write(".git/description", "")
 	tr.add(archive)
 	return tr
@@ -106,7 +108,7 @@ func (tr tree) commit() {
 
 // try selects in a newly opened project.
 func (tr tree) try(dir string, q stack.Query) (*stack.Selection, error) {
-	p, err := stack.Open(tr.path(dir), stack.Options{})
+	p, err := stack.Open(tr.path(dir), stack.Options{Offline: !tr.online})
 	if err != nil {
 		return nil, err
 	}

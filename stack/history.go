@@ -145,6 +145,7 @@ func (p *Project) openPast(write func(prefix string) error) (*Project, error) {
 	h.projects = append(h.projects, past)
 	past.history.present, past.history.prefix = p, prefix
 	past.Root, past.area = prefix+p.Root, prefix+p.area // the change may have brought the file that marks them
+	past.fetching.Store(p.fetching.Load())
 	past.Moves = nil
 	return past, nil
 }

@@ -104,7 +104,7 @@ lacks
 module "meta" { source = "./meta" }
 resource "terraform_data" "x" {}
 -- remote/terragrunt.hcl --
-terraform { source = "git::https://example.invalid/m.git" }
+terraform { source = "git::file:///absent.git" }
 -- stackrun.hcl --
 unit "**" { meta_targets = ["module.meta"] }
 unit "has" { meta_targets = ["terraform_data.x", "module.meta"] }

@@ -168,6 +168,7 @@ func (p *Project) load(ctx context.Context, units []*Unit) ([]*Unit, error) {
 	for done := 0; done < len(all); {
 		round := all[done:]
 		done = len(all)
+		p.prefetch(ctx, round)
 		problems = append(problems, slices.Concat(inParallel(round, func(u *Unit) Problems { return u.link(ctx) })...)...)
 		for _, u := range round {
 			for _, d := range u.Dependencies {

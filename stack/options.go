@@ -11,6 +11,9 @@ type Options struct {
 	// BackendConfig, VarFiles and Vars are the values of -backend-config, -var-file and -var
 	// on the command line. As for the engine, a relative path starts at each unit's working directory.
 	BackendConfig, VarFiles, Vars []string
+	// Offline keeps selections from downloading modules to find the remote states that those read. Edges
+	// may then be missing, as [Selection.Unread] tells, so it is for commands that change nothing.
+	Offline bool
 
 	// filesBefore says, by the index of a -var, how many of VarFiles it beats. By default it beats all.
 	filesBefore map[int]int

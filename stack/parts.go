@@ -26,7 +26,6 @@ const (
 	catalogEntry partKind = "a stack's source"
 	template     partKind = "reads values, and has no " + lang.ValuesFile
 	scaffolding  partKind = "scaffolding"
-	unfilled     partKind = "has a placeholder, and does not parse"
 	sampleRoot   partKind = "a root module among examples or tests"
 )
 
@@ -51,7 +50,7 @@ func (s *Selection) PassedOver(ctx context.Context) string {
 // listParts has one line for each kind.
 func (p *Project) listParts(parts []part) string {
 	var lines []string
-	for _, kind := range []partKind{includedPart, catalogEntry, template, scaffolding, unfilled, sampleRoot} {
+	for _, kind := range []partKind{includedPart, catalogEntry, template, scaffolding, sampleRoot} {
 		var names []string
 		for _, part := range parts {
 			if part.kind == kind {
@@ -85,32 +84,17 @@ func (s *Selection) doubtfulParts() Problems {
 
 // doubtAbout returns a sign that the part is a unit after all; "" if there is none.
 func (s *Selection) doubtAbout(one part) string {
-	p := s.Project
-	traces := []string{localStateFile, ".terragrunt-cache", lang.StackDir}
-	if one.kind == includedPart { // a catalog keeps lock files for its copies
-		traces = append(traces, ".terraform.lock.hcl")
+	trace := traceOfRun(one.dir)
+	if lockFile := ".terraform.lock.hcl"; trace == "" && one.kind == includedPart && exists(filepath.Join(one.dir, lockFile)) {
+		trace = lockFile // only here: a catalog keeps lock files for its copies
 	}
-	for _, name := range traces {
-		if exists(filepath.Join(one.dir, name)) {
-			return "its " + name + " shows that it has run"
-		}
+	if trace != "" {
+		return "its " + trace + " shows that it has run"
 	}
 	if dependent := s.dependentOf(one.dir); dependent != nil {
 		return dependent.Path + " depends on it"
 	}
-	if one.kind != template && one.kind != unfilled || p.isSample(one.dir) || p.liesIn(one.dir, sourceFolders...) {
-		return ""
-	}
-	if one.kind == unfilled {
-		return "no folder of templates holds it"
-	}
-	isFellow := func(other part) bool {
-		return other != one && (other.kind == template || other.kind == catalogEntry) && filepath.Dir(other.dir) == filepath.Dir(one.dir)
-	}
-	if p.hasStackFile(one.dir) && p.liesIn(one.dir, "stacks") || slices.ContainsFunc(s.parts, isFellow) {
-		return ""
-	}
-	return "no stack has it as a source"
+	return ""
 }
 
 // dependentOf returns a selected unit that waits for the unit in dir, or nil.

@@ -21,11 +21,7 @@ func TestNothingIsPassedOverWithoutAWord(t *testing.T) {
 		"an entry that has run":      {files: copied + "\n-- seed/terraform.tfstate --\n", warning: "shows that it has run"},
 		"an entry that is awaited":   {files: "reader: seed\n" + copied, warning: "reader depends on it"},
 		"a template in a catalog":    {files: "-- units/a/terragrunt.hcl --\n" + values, listed: "units/a"},
-		"templates side by side":     {files: "-- x/a/terragrunt.hcl --\n" + values + "-- x/b/terragrunt.hcl --\n" + values, listed: "x/a, x/b"},
-		"a unit without its values":  {files: "-- prod/a/terragrunt.hcl --\n" + values, warning: "prod/a is passed over"},
-		"a stack without its values": {files: "-- prod/terragrunt.stack.hcl --\n" + component("unit", "a", "x/gone", "values = values"), warning: "prod is passed over"},
 		"a placeholder":              {files: "-- skeleton/terragrunt.hcl --\ninputs = {{ .Inputs }}\n", listed: "skeleton"},
-		"a brace too many":           {files: "-- prod/a/terragrunt.hcl --\ninputs = {{ a = 1 }}\n", warning: "prod/a is passed over"},
 		"an environment named test":  {files: "-- envs/test/main.tf --\n" + backend("s3", `key = "k"`), listed: "envs/test"},
 		"a root with a local state":  {files: "-- old/main.tf --\n-- old/terraform.tfstate --\n", warning: "The root module old is passed over"},
 		"a root that does not parse": {files: "-- old/main.tf --\n" + backend("s3", "") + "\n}", warning: "The root module old is passed over"},
@@ -88,6 +84,27 @@ func TestUnitsThatANestedStackHasLost(t *testing.T) {
 			tr.commit()
 			tr.write(c.file, c.text)
 			equal(t, strings.Join(tr.pick("", sinceMain).Removed, " "), c.removed)
+		})
+	}
+}
+
+func TestAUnitWithATypoIsNoTemplate(t *testing.T) {
+	const values = "inputs = { a = values.a }\n"
+	for name, c := range map[string]struct{ files, want string }{
+		"one unit":              {"-- prod/a/terragrunt.hcl --\n" + values, "prod/a/terragrunt.hcl:1"},
+		"the same typo twice":   {"-- prod/a/terragrunt.hcl --\n" + values + "-- prod/b/terragrunt.hcl --\n" + values, "prod/b/terragrunt.hcl:1"},
+		"an environment's name": {"-- env/test/a/terragrunt.hcl --\n" + values, "env/test/a/terragrunt.hcl:1"},
+		"live units":            {"units/b\n-- units/a/terragrunt.hcl --\n" + values, "units/a/terragrunt.hcl:1"},
+		"one that has run":      {"-- units/a/terraform.tfstate --\n-- units/a/terragrunt.hcl --\n" + values, "units/a/terragrunt.hcl:1"},
+		"a stack":               {"-- prod/terragrunt.stack.hcl --\n" + component("unit", "a", "app", "values = values"), "prod/terragrunt.stack.hcl:"},
+		"a brace too many":      {"-- prod/a/terragrunt.hcl --\ninputs = {{ a = 1 }}\n", "prod/a/terragrunt.hcl:1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, err := newTree(t, "app\n"+c.files).try("", all)
+			if err == nil {
+				err = s.Preflight(t.Context(), false).Err()
+			}
+			says(t, err, c.want)
 		})
 	}
 }

@@ -15,6 +15,9 @@ var (
 	sampleFolders = []string{"examples", "example", "test", "tests", "testdata", "fixtures", "templates", ".boilerplate"}
 	// sourceFolders, unlike "test", are no environment's name.
 	sourceFolders = []string{"modules", "module", "catalog", "units", "templates", "template", "skeleton", "scaffold", "envcommon"}
+	// Nothing is applied in templateFolders. componentFolders hold a catalog in some trees, and live units in others.
+	templateFolders  = []string{"catalog", "templates", "template", "skeleton", "scaffold", "examples", "example", "testdata", "fixtures"}
+	componentFolders = []string{"units", "stacks", "modules"}
 )
 
 func isOneOf(name string, kinds []string) bool {

@@ -112,7 +112,7 @@ func TestLocalState(t *testing.T) {
   backend "s3" {}
 }
 -- fetched/terragrunt.hcl --
-terraform { source = "git::https://example.invalid/m.git" }
+terraform { source = "git::file:///absent.git" }
 `)
 	for unit, want := range map[string]bool{"bare": true, "s3": false, "fetched": false} {
 		equal(t, tr.only(unit).LocalState(t.Context()), want)

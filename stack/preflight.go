@@ -27,7 +27,7 @@ func (s *Selection) preflight(ctx context.Context, mayMock func(mockNames) bool)
 		}
 		return found
 	})...)
-	return slices.Concat(s.GraphProblems(ctx), problems, s.sharedStates(ctx), s.unmatchedMetaTargets(ctx))
+	return slices.Concat(s.GraphProblems(ctx), problems, s.sharedStates(ctx), s.unmatchedMetaTargets(ctx), s.UnmatchedPolicies(ctx))
 }
 
 // faults leaves out a missing file if something that runs first may write it.
@@ -55,7 +55,7 @@ func (s *Selection) undeclaredOutputs(ctx context.Context, u *Unit, mayMock func
 			}
 			problem := u.project.problem(u.Path, read.At, fmt.Sprintf("%s has no output %q", d.Unit.Path, read.Name),
 				detail+declared(producer.outputs)+" Add the output there, or correct the name here.")
-			problem.Warning = !producer.whole
+			problem.Warning = !producer.allCode
 			problems = append(problems, problem)
 		}
 	}

@@ -45,13 +45,13 @@ type Project struct {
 	// Moves are the moved blocks of stackrun.hcl, in the file's order.
 	Moves []Move
 
-	options     Options
-	policies    []settings.Policy
-	loader      *lang.Loader
-	fetcher     *source.Fetcher
-	unitFetcher atomic.Pointer[UnitFetcher]
-	rules       []settings.Rule
-	layers      *layering
+	options  Options
+	policies []settings.Policy
+	loader   *lang.Loader
+	fetcher  *source.Fetcher
+	fetching atomic.Pointer[Fetching]
+	rules    []settings.Rule
+	layers   *layering
 	// area is where the units that matter to this one's may be. Where nothing
 	// marks the root, it is the whole checkout.
 	area string
@@ -66,8 +66,10 @@ type Project struct {
 	included   lazy[map[string][]string]
 	awaited    lazy[map[string]bool]
 	states     lazy[*stateIndex]
-	// sourceReadsState says, by a module's folder, whether it has a terraform_remote_state.
-	sourceReadsState memo[string, bool]
+	catalogs   memo[string, bool]
+	stateUses  memo[string, stateUse] // by a source's folder
+	// unread holds the units with a remote module that could not be searched for remote states, and the cause.
+	unread sync.Map
 	// stateIsRead holds the folders that are no units, but whose local state a unit reads.
 	stateIsRead sync.Map
 	// named holds the units that the first query names, for which the command line's arguments are meant.
@@ -98,6 +100,7 @@ func Open(dir string, options Options) (*Project, error) {
 		return nil, err
 	}
 	p := &Project{Dir: dir, Features: options.Features, options: options, loader: loader, fetcher: source.NewFetcher()}
+	p.fetching.Store(&Fetching{})
 	p.findRoot()
 	s := settings.Default()
 	if p.File != "" {

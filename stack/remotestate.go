@@ -5,6 +5,10 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
 
 	"github.com/stackrun/stackrun/stack/backend"
 	"github.com/stackrun/stackrun/stack/internal/lang"
@@ -14,42 +18,69 @@ import (
 // mayReadRemoteState is a quick look that spares most units a whole evaluation.
 func (u *Unit) mayReadRemoteState(declared *lang.Outline) bool {
 	p := u.project
-	reads := func(dir string) bool {
+	look := func(dir string) stateUse {
 		mod, err := p.moduleIn(dir)
-		return err == nil && len(mod.RemoteStates(nil)) > 0
+		if err != nil {
+			return stateUse{}
+		}
+		return stateUse{len(mod.RemoteStates(nil)) > 0, mod.CallsRemoteModules()}
 	}
-	if declared.NamesRemoteState || u.hasModule && reads(u.Dir) {
+	var own, ofSource stateUse
+	if u.hasModule {
+		own = look(u.Dir)
+	}
+	switch from := declared.Source; {
+	case from == nil:
+		ofSource.remote = true
+	case from.Remote != "" || !isDir(from.Dir):
+		if ofSource.remote = true; !needsNetwork(from.Remote) {
+			return true
+		}
+	case filepath.Join(from.Dir, from.Subdir) != u.Dir:
+		dir := filepath.Join(from.Dir, from.Subdir)
+		ofSource = p.stateUses.get(dir, func() stateUse { return look(dir) })
+	}
+	if declared.NamesRemoteState || own.reads || ofSource.reads {
 		return true
 	}
-	if declared.Source == nil || declared.Source.Dir == "" {
+	if !own.remote && !ofSource.remote {
 		return false
 	}
-	dir := filepath.Join(declared.Source.Dir, declared.Source.Subdir)
-	return dir != u.Dir && p.sourceReadsState.get(dir, func() bool { return reads(dir) })
+	if p.options.Offline && !exists(filepath.Join(u.Dir, ".terragrunt-cache")) && !exists(filepath.Join(u.Dir, ".terraform")) {
+		p.unread.Store(u, errOffline)
+		return false
+	}
+	return true
 }
+
+// A stateUse says whether the local files of a module have a terraform_remote_state, and whether it has remote parts, which may.
+type stateUse struct{ reads, remote bool }
 
 // A stateRead is one instance of a terraform_remote_state data source.
 type stateRead struct {
 	module.RemoteState
 	reader   *Unit
+	position func(hcl.Range) Position
 	location backend.Location
 }
 
 // addRemoteStateEdges matches the unit's terraform_remote_state data sources to the
 // units that own those states. It returns a warning for each whose owner is uncertain.
 func (u *Unit) addRemoteStateEdges(ctx context.Context) Problems {
-	in := u.staticConfig(ctx)
+	in := u.withRemoteModules(ctx)
 	if in.module == nil {
 		return nil
 	}
 	given := in.given()
-	given.Overridden = append(given.Overridden, in.setup().UnsettledVariables(in.UnknownFiles)...)
+	unsettled := in.setup().Unsettled(in.UnknownFiles)
+	certain := given
+	certain.Overridden = slices.AppendSeq(slices.Clone(given.Overridden), maps.Keys(unsettled))
 	var unmatched []stateRead
-	for _, source := range in.module.RemoteStates(&given) {
+	for _, source := range in.module.RemoteStates(&certain) {
 		if source.Backend == "" {
-			unmatched = append(unmatched, u.inAnyBackend(ctx, source, given)...)
+			unmatched = append(unmatched, u.inAnyBackend(ctx, in, source, given)...)
 		}
-		read := stateRead{source, u, backend.ReadBy(source, given)}
+		read := stateRead{source, u, in.position, backend.ReadBy(source, given)}
 		if read.location.Kind == "" {
 			continue
 		}
@@ -63,6 +94,9 @@ func (u *Unit) addRemoteStateEdges(ctx context.Context) Problems {
 			}
 		}
 	}
+	if len(unsettled) > 0 && !slices.ContainsFunc(in.UnknownFiles, func(file string) bool { return strings.Contains(file, ".tfvars") }) {
+		u.addLikelyEdges(ctx, in, given, unsettled)
+	}
 	var warnings Problems
 	for _, read := range unmatched {
 		warnings = append(warnings, read.doubt(ctx)...)
@@ -71,24 +105,49 @@ func (u *Unit) addRemoteStateEdges(ctx context.Context) Problems {
 	return warnings
 }
 
+// addLikelyEdges adds the edges that a hook's .tfvars file hides, with the values that the hook shows, or else
+// with those that hold without it. As the guess may be wrong, they give order but no planned outputs.
+func (u *Unit) addLikelyEdges(ctx context.Context, in *staticConfig, given module.Given, unsettled map[string]cty.Value) {
+	maps.DeleteFunc(unsettled, func(_ string, value cty.Value) bool { return !value.IsKnown() })
+	maps.Copy(unsettled, given.Values)
+	given.Values = unsettled
+	for _, source := range in.module.RemoteStates(&given) {
+		read := stateRead{source, u, in.position, backend.ReadBy(source, given)}
+		if read.location.Kind == "" {
+			continue
+		}
+		owners, _ := u.project.ownersOf(ctx, read)
+		for _, owner := range owners {
+			if owner == u || slices.ContainsFunc(u.Dependencies, func(d *Dependency) bool { return d.Unit == owner && d.Name == read.Address }) {
+				continue
+			}
+			d := read.edgeTo(owner, backend.Possible)
+			d.Instance = ""
+			for i := range d.Reads {
+				d.Reads[i].Optional = true
+			}
+			u.Dependencies = append(u.Dependencies, d)
+		}
+	}
+}
+
 // inAnyBackend takes a read whose backend is not known for one in each kind where a unit has its key.
-func (u *Unit) inAnyBackend(ctx context.Context, source module.RemoteState, given module.Given) (reads []stateRead) {
+func (u *Unit) inAnyBackend(ctx context.Context, in *staticConfig, source module.RemoteState, given module.Given) (reads []stateRead) {
 	index := u.project.stateIndex(ctx)
 	for _, source.Backend = range slices.Sorted(maps.Keys(index.byKind)) {
 		if at := backend.ReadBy(source, given); at.Key != "" && len(index.byKey[at.Key]) > 0 {
-			reads = append(reads, stateRead{source, u, at})
+			reads = append(reads, stateRead{source, u, in.position, at})
 		}
 	}
 	return reads
 }
 
 func (r stateRead) edgeTo(owner *Unit, match backend.Match) *Dependency {
-	loader := owner.project.loader
-	d := &Dependency{Name: r.Address, Instance: r.Instance, Kind: RemoteState, Unit: owner, At: loader.Position(r.Range), ReadsAll: r.ReadsAll}
+	d := &Dependency{Name: r.Address, Instance: r.Instance, Kind: RemoteState, Unit: owner, At: r.position(r.Range), ReadsAll: r.ReadsAll}
 	// Terragrunt knows no such edge, so it must not break a tree that Terragrunt runs.
 	d.guessed = r.Conditional || !r.reader.Plain || match < backend.Same
 	for _, output := range r.Reads {
-		d.Reads = append(d.Reads, OutputRef{Name: output.Name, At: loader.Position(output.Range), Optional: output.Optional})
+		d.Reads = append(d.Reads, OutputRef{Name: output.Name, At: r.position(output.Range), Optional: output.Optional})
 	}
 	return d
 }
@@ -106,7 +165,7 @@ func (p *Project) stateIndex(ctx context.Context) *stateIndex {
 	return p.states.get(func() *stateIndex {
 		index := &stateIndex{byKey: map[string][]*Unit{}, byPattern: map[backend.Pattern][]*Unit{}, byKind: map[string][]*Unit{}}
 		units := p.allUnits(ctx)
-		for i, at := range inParallel(units, func(u *Unit) backend.Location { return u.staticFacts(ctx).state.Location }) {
+		for i, at := range inParallel(units, func(u *Unit) backend.Location { return u.stateFacts(ctx).state.Location }) {
 			index.byKey[at.Key] = append(index.byKey[at.Key], units[i])
 			index.byPattern[at.Pattern] = append(index.byPattern[at.Pattern], units[i])
 			index.byKind[at.Kind] = append(index.byKind[at.Kind], units[i])
@@ -119,7 +178,7 @@ func (p *Project) stateIndex(ctx context.Context) *stateIndex {
 func (x *stateIndex) withKey(ctx context.Context, at backend.Location) []*Unit {
 	return x.mayHave.get([2]string{at.Kind, at.Key}, func() []*Unit {
 		return slices.DeleteFunc(slices.Clone(x.byKind[at.Kind]), func(u *Unit) bool {
-			own := &u.staticFacts(ctx).state.Location
+			own := &u.stateFacts(ctx).state.Location
 			_, fits := own.Pattern.Workspace(at.Key)
 			return !fits && at.Key != "" && own.Key != "" && own.Key != at.Key
 		})
@@ -132,7 +191,7 @@ func (p *Project) ownersOf(ctx context.Context, read stateRead) ([]*Unit, backen
 	// The usual local state lies in its unit's folder, which spares a look at all units.
 	if at.Kind == "local" && at.Key != "" {
 		u, _ := read.reader.unitBehind(ctx, filepath.Dir(at.Key)) // a folder that cannot be read is no owner
-		if u != nil && u.staticFacts(ctx).state.IsLocal() && p.resolved(u.staticFacts(ctx).state.Key) == p.resolved(at.Key) {
+		if u != nil && u.stateFacts(ctx).state.IsLocal() && p.resolved(u.stateFacts(ctx).state.Key) == p.resolved(at.Key) {
 			return []*Unit{u}, backend.Same
 		}
 		if u == nil && filepath.Base(at.Key) == localStateFile {
@@ -148,7 +207,7 @@ func (p *Project) ownersOf(ctx context.Context, read stateRead) ([]*Unit, backen
 	}
 	byMatch := map[backend.Match][]*Unit{}
 	for _, u := range namesakes {
-		match := min(best, backend.CompareStores(at, u.staticFacts(ctx).state.Location))
+		match := min(best, backend.CompareStores(at, u.stateFacts(ctx).state.Location))
 		byMatch[match] = append(byMatch[match], u)
 	}
 	if same := byMatch[backend.Same]; len(same) > 0 {
@@ -162,8 +221,8 @@ func (p *Project) ownersOf(ctx context.Context, read stateRead) ([]*Unit, backen
 
 // isServedBy reports whether a unit may have all the outputs that the reader cannot do without.
 func (r stateRead) isServedBy(ctx context.Context, u *Unit) bool {
-	s := u.staticFacts(ctx)
-	return !s.hasModule || !s.whole || !slices.ContainsFunc(r.Reads, func(read module.Read) bool {
+	s := u.stateFacts(ctx)
+	return !s.hasModule || !s.allCode || !slices.ContainsFunc(r.Reads, func(read module.Read) bool {
 		return !read.Optional && !slices.Contains(s.outputs, read.Name)
 	})
 }

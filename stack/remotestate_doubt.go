@@ -15,7 +15,7 @@ import (
 
 // mayBeKeptBy also returns the workspace in which it would be, if the unit has yet to choose that.
 func (r stateRead) mayBeKeptBy(ctx context.Context, u *Unit) (workspace string, ok bool) {
-	s := u.staticFacts(ctx)
+	s := u.stateFacts(ctx)
 	if u == r.reader || backend.CompareStores(r.location, s.state.Location) == backend.Different {
 		return "", false
 	}
@@ -70,7 +70,7 @@ func (r stateRead) possibleReads(ctx context.Context) (reads []*Dependency) {
 	for _, other := range r.reader.project.stateIndex(ctx).withKey(ctx, r.location) {
 		_, suspect := r.mayBeKeptBy(ctx, other)
 		named := slices.ContainsFunc(r.reader.Dependencies, func(d *Dependency) bool { return d.Unit == other && d.Kind == Order })
-		fits := named && backend.Compare(r.location, other.staticFacts(ctx).state.Location) != backend.Different && r.isServedBy(ctx, other)
+		fits := named && backend.Compare(r.location, other.stateFacts(ctx).state.Location) != backend.Different && r.isServedBy(ctx, other)
 		if fits || suspect && r.reader.waitsForOneOf([]*Unit{other}) {
 			d := r.edgeTo(other, backend.Possible)
 			d.Instance = ""
@@ -115,7 +115,7 @@ func (r stateRead) warning(ctx context.Context, suspects []*Unit) *Problem {
 	} else {
 		detail += "Or give the units what your scripts pass, as backend_config and var_files in a unit block, or as -backend-config and -var-file."
 	}
-	problem := p.problem(u.Path, p.loader.Position(r.Range), fmt.Sprintf("%s may read the state of %s", r.Address, whose), detail)
+	problem := p.problem(u.Path, r.position(r.Range), fmt.Sprintf("%s may read the state of %s", r.Address, whose), detail)
 	problem.Warning = true
 	return problem
 }

@@ -119,27 +119,37 @@ func TestAStateIsNotLocatedByAValueThatARunMayOverrule(t *testing.T) {
 	hook := func(script string) string {
 		return fmt.Sprintf("terraform {\n  before_hook \"h\" {\n    commands = [\"plan\"]\n    execute = [\"sh\", \"-c\", %q]\n  }\n}", script)
 	}
-	for name, c := range map[string]struct {
-		unit string
-		edge bool
-	}{
-		"its default":                {"", true},
-		"an output":                  {conf + "inputs = { stage = dependency.conf.outputs.stage }", false},
-		"a generated file":           {conf + "generate \"v\" {\n  path = \"v.auto.tfvars\"\n  if_exists = \"overwrite\"\n  contents = dependency.conf.outputs.stage\n}", false},
-		"a file that a hook copies":  {hook("cp ../prod.tfvars v.auto.tfvars"), false},
-		"a hook that sets it":        {hook("echo 'stage = 1' >v.auto.tfvars"), false},
-		"a hook that sets any other": {hook("echo 'size = 1' >v.auto.tfvars"), true},
+	// A ? marks an edge that gives order alone.
+	for name, c := range map[string]struct{ unit, edge string }{
+		"its default":                {"", "net-dev"},
+		"an output":                  {conf + "inputs = { stage = dependency.conf.outputs.stage }", ""},
+		"a generated file":           {conf + "generate \"v\" {\n  path = \"v.auto.tfvars\"\n  if_exists = \"overwrite\"\n  contents = dependency.conf.outputs.stage\n}", ""},
+		"a hook that decrypts":       {hook("sops -d ../secrets >v.auto.tfvars"), "net-dev?"},
+		"a hook that copies it":      {hook("cp ../prod.tfvars v.auto.tfvars"), "net-prod?"},
+		"a hook that copies another": {hook("cp ../size.tfvars v.auto.tfvars"), "net-dev"},
+		"a hook that sets it":        {hook(`echo 'stage = "prod"' >v.auto.tfvars`), "net-prod?"},
+		"a hook that sets any other": {hook("echo 'size = 1' >v.auto.tfvars"), "net-dev"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			tr := newTree(t, "-- net-dev/terragrunt.hcl --\n-- conf/terragrunt.hcl --\n-- conf/main.tf --\noutput \"stage\" { value = 1 }")
-			tr.write("net-dev/main.tf", backend("local", fmt.Sprintf("path = %q", tr.path("dev.tfstate"))))
+			tr := newTree(t, "-- prod.tfvars --\nstage = \"prod\"\n-- size.tfvars --\nsize = 2\n-- conf/terragrunt.hcl --\n-- conf/main.tf --\noutput \"stage\" { value = 1 }")
+			for _, stage := range []string{"dev", "prod"} {
+				tr.write("net-"+stage+"/terragrunt.hcl", "")
+				tr.write("net-"+stage+"/main.tf", backend("local", fmt.Sprintf("path = %q", tr.path(stage+".tfstate"))))
+			}
 			tr.write("app/terragrunt.hcl", c.unit)
 			tr.write("app/main.tf", "variable \"stage\" { default = \"dev\" }\nvariable \"size\" { default = 1 }\n"+
 				strings.ReplaceAll(remoteState("local", fmt.Sprintf("config = { path = %q }", tr.path("${var.stage}.tfstate"))), `"r"`, `"net"`))
 			s := tr.with("")
-			app := s.Units[slices.IndexFunc(s.Units, func(u *stack.Unit) bool { return u.Path == "app" })]
-			equal(t, slices.ContainsFunc(app.Dependencies, func(d *stack.Dependency) bool { return d.Kind == stack.RemoteState }), c.edge)
-			equal(t, strings.Contains(s.Preflight(t.Context(), false).Error(), "may read the state of net-dev"), !c.edge)
+			edges := ""
+			for _, d := range s.Units[slices.IndexFunc(s.Units, func(u *stack.Unit) bool { return u.Path == "app" })].Dependencies {
+				if d.Kind == stack.RemoteState {
+					if edges += d.Unit.Path; d.Instance == "" {
+						edges += "?"
+					}
+				}
+			}
+			equal(t, edges, c.edge)
+			equal(t, strings.Contains(s.Preflight(t.Context(), false).Error(), "may read the state of"), c.edge == "" || strings.HasSuffix(c.edge, "?"))
 		})
 	}
 }

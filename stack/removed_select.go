@@ -207,13 +207,13 @@ type placeRead struct {
 }
 
 func (u *Unit) statesRead(ctx context.Context) (reads []placeRead) {
-	in := u.staticConfig(ctx)
+	in := u.withRemoteModules(ctx)
 	if in.module == nil {
 		return nil
 	}
 	given := in.given()
 	for _, read := range in.module.RemoteStates(&given) {
-		reads = append(reads, placeRead{backend.ReadBy(read, given), u.project.loader.Position(read.Range)})
+		reads = append(reads, placeRead{backend.ReadBy(read, given), in.position(read.Range)})
 	}
 	return reads
 }

@@ -166,23 +166,8 @@ func (in *staticConfig) decrypts() bool {
 
 // anyModule also reads a remote module. It is nil if that cannot be had.
 func (in *staticConfig) anyModule(ctx context.Context) *module.Module {
-	address := in.addressToFetch()
-	if in.module != nil || address == "" {
-		return in.module
-	}
-	root := in.currentCopy()
-	if root == "" {
-		root, _ = in.fetch(ctx, address) // whoever needs the source reports that
-	}
-	if root == "" {
-		return nil
-	}
-	config, evaluated := *in.Config, *in.Inspection
-	config.Source = Source{Dir: root, Subdir: in.Config.Source.Subdir}
-	evaluated.Config = &config
-	local := &staticConfig{Inspection: &evaluated, unit: in.unit}
-	local.readModule()
-	return local.module
+	full, _ := in.withSource(ctx, false) // whoever needs the source reports a failure
+	return full.module
 }
 
 func sensitiveOutputsOf(mod *module.Module) []string {

@@ -124,6 +124,9 @@ func (s *Selection) fill(ctx context.Context, q Query) error {
 		return err
 	}
 	s.loadEarlierLayers(ctx)
+	if err := s.tolerated.absorb(s.unreadModules(q).Err()); err != nil {
+		return err
+	}
 	return s.order().Err()
 }
 

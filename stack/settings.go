@@ -55,15 +55,18 @@ func (u *Unit) takeSettings() {
 	}
 }
 
-// idlePolicies warns of the policies that hold for no unit: a typo there lets every plan pass.
-func (s *Selection) idlePolicies(ctx context.Context) Problems {
-	p := s.Project
+// UnmatchedPolicies refuses the policies that hold for no unit of the project, as after a folder's
+// rename: every plan would pass them. A unit that the selection finds removed still counts.
+func (s *Selection) UnmatchedPolicies(ctx context.Context) Problems {
+	p := cmp.Or(s.Project.history.present, s.Project)
 	var problems Problems
 	for _, policy := range p.policies {
-		holdsFor := func(u *Unit) bool { return coveredBy(policy.Patterns, u.Dir) }
-		if policy.Patterns != nil && !slices.ContainsFunc(s.loaded, holdsFor) && !slices.ContainsFunc(p.allUnits(ctx), holdsFor) {
-			problems = append(problems, p.problem("", p.loader.Position(policy.At), fmt.Sprintf("The policy %q matches no unit", policy.Name), "Its paths start at the folder of stackrun.hcl."))
+		holdsFor := func(u *Unit) bool { return coveredBy(policy.Patterns, u.project.history.real(u.Dir)) }
+		heldFor := func(path string) bool { return coveredBy(policy.Patterns, filepath.Join(p.Dir, path)) }
+		if policy.Patterns != nil && !slices.ContainsFunc(s.loaded, holdsFor) && !slices.ContainsFunc(s.Removed, heldFor) && !slices.ContainsFunc(p.allUnits(ctx), holdsFor) {
+			problems = append(problems, p.problem("", p.loader.Position(policy.At), fmt.Sprintf("The policy %q matches no unit", policy.Name),
+				"No plan would be held to it. Correct its paths, which start at the folder of stackrun.hcl, or remove it."))
 		}
 	}
-	return problems.asWarnings()
+	return problems
 }

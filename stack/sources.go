@@ -25,12 +25,7 @@ const maxFetches = 8
 // FetchSources downloads the remote sources of the selected units, and of the producers whose outputs they
 // name, so that [Selection.Preflight] then checks those modules as it does local ones. A source that a unit's
 // working directory already holds is read there. The problems are the selected units' sources that cannot be fetched.
-func (s *Selection) FetchSources(ctx context.Context) Problems { return s.fetchSources(ctx, true) }
-
-// UpdateSources is [Selection.FetchSources] for a run that replaces what the working directories hold.
-func (s *Selection) UpdateSources(ctx context.Context) Problems { return s.fetchSources(ctx, false) }
-
-func (s *Selection) fetchSources(ctx context.Context, reuseCopies bool) Problems {
+func (s *Selection) FetchSources(ctx context.Context) Problems {
 	units, needed := s.withNamedProducers()
 	found := make([]Problems, len(units))
 	var fetches errgroup.Group
@@ -40,7 +35,7 @@ func (s *Selection) fetchSources(ctx context.Context, reuseCopies bool) Problems
 			continue
 		}
 		fetches.Go(func() error {
-			found[i] = s.fetchSource(ctx, u, needed[u], reuseCopies)
+			found[i] = s.fetchSource(ctx, u, needed[u])
 			return nil
 		})
 	}
@@ -67,33 +62,36 @@ func (s *Selection) withNamedProducers() (units []*Unit, needed map[*Unit][]stri
 	return units, needed
 }
 
-func (s *Selection) fetchSource(ctx context.Context, u *Unit, needed []string, reuseCopy bool) Problems {
+func (s *Selection) fetchSource(ctx context.Context, u *Unit, needed []string) Problems {
 	in := u.staticConfig(ctx)
-	address := in.addressToFetch()
-	if address == "" {
+	if in.addressToFetch() == "" {
 		return nil
 	}
 	// A working directory also holds what earlier runs put there, so it only confirms outputs and proves no fault.
-	if dir := in.currentCopy(); dir != "" && reuseCopy {
+	if dir := in.currentCopy(); dir != "" {
 		if len(needed) == 0 {
 			return nil
 		}
-		declared := in.staticFactsAt(ctx, dir).outputs
+		declared := in.readFrom(ctx, dir).facts(ctx).outputs
 		if !slices.ContainsFunc(needed, func(name string) bool { return !slices.Contains(declared, name) }) {
 			return nil
 		}
 	}
-	dir, err := in.fetch(ctx, address)
+	dir, err := in.fetchSource(ctx)
 	if err == nil {
-		read := in.staticFactsAt(ctx, dir)
+		read := in.readFrom(ctx, dir).facts(ctx)
 		s.fetched.get(u, func() *staticFacts { return read })
 		return nil
 	}
 	if !s.selected[u] || in.Excludable || ctx.Err() != nil || errors.Is(err, ErrFetchPostponed) {
 		return nil
 	}
-	// The line of the source is not quoted, as it may hold a password.
-	return Problems{{Unit: u.Path, Position: in.SourceAt, Summary: "The source cannot be fetched", Detail: err.Error()}}
+	return Problems{in.cannotFetch(err)}
+}
+
+// cannotFetch does not quote the line of the source, as it may hold a password.
+func (in *staticConfig) cannotFetch(err error) *Problem {
+	return &Problem{Unit: in.unit.Path, Position: in.SourceAt, Summary: "The source cannot be fetched", Detail: err.Error()}
 }
 
 // addressToFetch is "" if the source is a folder or is not known, or if the run may yet make it or grant access to it.
@@ -122,7 +120,7 @@ func (in *staticConfig) addressToFetch() string {
 func (in *staticConfig) currentCopy() string {
 	remote := in.Config.Source.Remote
 	_, query, err := source.Canonical(remote)
-	if remote == "" || err != nil || in.isUnknown("download_dir") {
+	if remote == "" || err != nil || in.isUnknown("download_dir") || in.unit.project.fetching.Load().Update {
 		return ""
 	}
 	root, _ := lang.WorkingDir(in.unit.Dir, in.Config.DownloadDir, Source{Remote: remote}) // it fails as source.Canonical does
@@ -132,36 +130,27 @@ func (in *staticConfig) currentCopy() string {
 	return root
 }
 
-// staticFactsAt is the unit's staticFacts, with the module read from a folder that holds its source.
-func (in *staticConfig) staticFactsAt(ctx context.Context, root string) *staticFacts {
-	u, p := in.unit, in.unit.project
-	config, evaluated := *in.Config, *in.Inspection
-	config.Source = Source{Dir: root, Subdir: in.Config.Source.Subdir}
-	evaluated.Config = &config
-	local := &staticConfig{Inspection: &evaluated, unit: u, fetched: true, withheld: u.Withheld(ctx)}
-	read := *u.staticFacts(ctx)
-	if !filepath.IsLocal(filepath.Join(".", config.Source.Subdir)) || !isDir(local.sourceDir()) {
-		read.faults = Problems{{Unit: u.Path, Position: in.SourceAt, Summary: fmt.Sprintf("The source has no folder %q", config.Source.Subdir), Detail: "Check what follows its //."}}
-		return &read
+// readFrom returns the configuration with the module read from a folder that holds the unit's remote source.
+func (in *staticConfig) readFrom(ctx context.Context, root string) *staticConfig {
+	u := in.unit
+	local := &staticConfig{Inspection: in.Inspection, unit: u, root: root, fetchChild: in.fetchChild, fetched: true, withheld: u.Withheld(ctx)}
+	if subdir := in.Config.Source.Subdir; !filepath.IsLocal(filepath.Join(".", subdir)) || !isDir(local.sourceDir()) {
+		local.faults = Problems{{Unit: u.Path, Position: in.SourceAt, Summary: fmt.Sprintf("The source has no folder %q", subdir), Detail: "Check what follows its //."}}
+		return local
 	}
 	local.readModule()
 	for _, fault := range local.faults {
-		if name, inSource := glob.Within(root, glob.Literal(p.Dir, fault.File).Base); inSource {
-			fault.File = fileInSource(in.Config.Source, name)
-		}
+		fault.Position = local.inSource(fault.Position)
 	}
-	read.faults, read.hasModule, read.whole = local.faults, local.module != nil, local.whole
-	if local.module == nil {
-		return &read
+	return local
+}
+
+// inSource names a place in a download by the source's address, since the download is temporary.
+func (in *staticConfig) inSource(at Position) Position {
+	if name, inside := glob.Within(in.root, glob.Literal(in.unit.project.Dir, at.File).Base); in.fetched && inside {
+		at.File = fileInSource(in.Config.Source, name)
 	}
-	local.locateState(ctx, &read)
-	read.outputs = local.module.Outputs()
-	for _, rule := range p.rules {
-		if local.whole {
-			read.lacks = append(read.lacks, slices.DeleteFunc(slices.Clone(rule.MetaTargets), local.module.Has)...)
-		}
-	}
-	return &read
+	return at
 }
 
 // fileInSource names a file as an address does, with no credentials and no query but the ref or version.

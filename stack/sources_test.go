@@ -42,5 +42,10 @@ func TestASourceThatCannotBeFetched(t *testing.T) {
 
 	tr.must(os.RemoveAll(repository.path(".git")))
 	equal(t, fetchAndPreflight(t, tr.pick("", named("app"))), "")
-	equal(t, fetchAndPreflight(t, tr.pick("", all)), "db/terragrunt.hcl:1: The source cannot be fetched")
+	equal(t, fetchAndPreflight(t, tr.pick("", named("db"))), "db/terragrunt.hcl:1: The source cannot be fetched")
+
+	// Several units have no order without it.
+	tr.online = true
+	_, err := tr.try("", all)
+	says(t, err, "db/terragrunt.hcl:1: The source cannot be fetched")
 }

@@ -112,7 +112,7 @@ func (m stackMember) givesNothing(ctx context.Context, readWhole bool) bool {
 		return m.unit.declaredEdges(ctx).mayExclude()
 	}
 	module := m.unit.staticFacts(ctx)
-	return module.hasModule && module.whole && len(module.outputs) == 0 && m.mocks.outputs == nil
+	return module.hasModule && module.allCode && len(module.outputs) == 0 && m.mocks.outputs == nil
 }
 
 // namesakes reports a unit and a nested stack whose outputs would lie under one name.

@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	"github.com/hashicorp/hcl/v2"
 
@@ -24,11 +22,10 @@ const maxStackDepth = 16
 
 // stacks holds what the stack files of a project have generated.
 type stacks struct {
-	generated  memo[string, generation] // by the stack file's folder
-	hasFile    memo[string, bool]
-	sources    lazy[map[string]bool] // the local folders that are copied
-	origins    sync.Map              // a component's folder -> *origin
-	fetchLimit atomic.Int64          // a time.Duration
+	generated memo[string, generation] // by the stack file's folder
+	hasFile   memo[string, bool]
+	sources   lazy[map[string]bool] // the local folders that are copied
+	origins   sync.Map              // a component's folder -> *origin
 }
 
 type generation struct {
@@ -147,23 +144,9 @@ func (p *Project) writeStack(ctx context.Context, dir string) ([]lang.Component,
 	return components, nil
 }
 
-// LimitStackFetches bounds each download that generating a stack takes. Those come
-// before any unit's turn, so no unit's timeout covers them. 0 means no limit.
-func (p *Project) LimitStackFetches(limit time.Duration) { p.stacks.fetchLimit.Store(int64(limit)) }
-
 func (p *Project) fetchComponent(ctx context.Context, remote string) (string, error) {
 	p.fetcher.Remember(remote) // update_source_with_cas writes the address without its credentials
-	limit := time.Duration(p.stacks.fetchLimit.Load())
-	if limit <= 0 {
-		return p.Fetch(ctx, remote)
-	}
-	limited, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	dir, err := p.Fetch(limited, remote)
-	if err != nil && limited.Err() != nil && ctx.Err() == nil {
-		return "", fmt.Errorf("fetching its source timed out after %s. Check the server, or raise --timeout", limit)
-	}
-	return dir, err
+	return p.inTime(ctx, func(ctx context.Context) (string, error) { return p.Fetch(ctx, remote) })
 }
 
 func (p *Project) writeComponent(ctx context.Context, c lang.Component) error {

@@ -107,7 +107,6 @@ func (p *Project) componentsBefore(ctx context.Context, ref, dir string) ([]stri
 	if err != nil {
 		return nil, err
 	}
-	past.stacks.fetchLimit.Store(p.stacks.fetchLimit.Load())
 	then := past.history.prefix + dir
 	if err := past.generateAround(ctx, then); err != nil || !exists(filepath.Join(then, lang.StackFile)) {
 		return nil, err

@@ -14,7 +14,7 @@ func (in *staticConfig) setup() backend.Setup {
 	u := in.unit
 	setup := backend.Setup{Config: in.Config, Module: in.module, Whole: in.module != nil && in.whole, Plain: u.Plain, WorkingDir: in.workingDir(), Dirs: []string{u.Dir},
 		BackendConfig: u.BackendConfig, VarFiles: u.VarFiles, Workspace: u.Workspace, Flags: u.project.options.flags()}
-	if in.Config.Source.Dir != "" {
+	if in.root != "" {
 		setup.Dirs = append(setup.Dirs, in.sourceDir())
 	}
 	return setup.Without(in.withheld)

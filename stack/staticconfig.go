@@ -6,15 +6,18 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/hashicorp/hcl/v2"
 
 	"github.com/stackrun/stackrun/stack/args"
 	"github.com/stackrun/stackrun/stack/backend"
+	"github.com/stackrun/stackrun/stack/internal/glob"
 	"github.com/stackrun/stackrun/stack/internal/lang"
 	"github.com/stackrun/stackrun/stack/module"
 )
@@ -25,10 +28,16 @@ type staticConfig struct {
 	unit *Unit
 	// module is nil if it is remote or cannot be read.
 	module *module.Module
-	// whole says that the module will have no files but these: none is generated
-	// from unknown values, and no hook or copy rule can add or remove one.
-	whole  bool
-	faults Problems
+	// root is the folder or the archive that the module is read from: its local source, or a download.
+	root string
+	// fetchChild, if set, finds the modules that it calls by an address.
+	fetchChild func(module.RemoteCall) string
+	// children maps the folders that fetchChild has downloaded to their addresses.
+	children *sync.Map
+	// allCode says that the module will have no .tf files but these: none is generated from unknown
+	// values, and no hook or copy rule can add or remove one. whole says the same of all other files too.
+	allCode, whole bool
+	faults         Problems
 	// withheld are the command line's values of -backend-config that the unit does not get.
 	withheld args.Flags
 	// fetched says that the module is read from a download. What is withheld stays as it was without it.
@@ -46,7 +55,8 @@ func (u *Unit) staticConfig(ctx context.Context) *staticConfig {
 			in.Inspection = file.Inspect(ctx)
 		}
 	}
-	if in.faults = p.problems(u.Path, in.Err); in.Config.Source.Dir != "" && !in.isUnknown("terraform.source") {
+	in.root = in.Config.Source.Dir
+	if in.faults = p.problems(u.Path, in.Err); in.root != "" && !in.isUnknown("terraform.source") {
 		in.readModule()
 	}
 	in.faults = append(in.faults, in.argumentFileFaults()...)
@@ -59,16 +69,8 @@ func (in *staticConfig) isUnknown(prefixes ...string) bool {
 	})
 }
 
-func (in *staticConfig) hasHooks() bool {
-	return in.isUnknown("hook.") || slices.ContainsFunc(in.Config.Hooks, func(h Hook) bool {
-		return h.Kind == BeforeHook || h.Kind == AfterHook && slices.ContainsFunc(h.Commands, func(command string) bool {
-			return strings.HasPrefix(command, "init") || command == "terragrunt-read-config"
-		})
-	})
-}
-
 func (in *staticConfig) sourceDir() string {
-	return filepath.Join(in.Config.Source.Dir, in.Config.Source.Subdir)
+	return filepath.Join(in.root, in.Config.Source.Subdir)
 }
 
 // workingDir is where the engine will run; "" if that is not known.
@@ -83,28 +85,41 @@ func (in *staticConfig) workingDir() string {
 	return dir
 }
 
+// dataDir is where init installs the modules that the unit calls; "" if that is not known.
+func (in *staticConfig) dataDir() string {
+	dir := in.workingDir()
+	if dir == "" {
+		return ""
+	}
+	return glob.Literal(dir, cmp.Or(os.Getenv("TF_DATA_DIR"), ".terraform")).Base
+}
+
 func (in *staticConfig) readModule() {
 	u, p, config := in.unit, in.unit.project, in.Config
-	in.whole = in.Err == nil && !in.hasHooks() && !config.Impure && len(config.ExcludeFromCopy) == 0 &&
-		!in.isUnknown("generate.", "exclude_from_copy")
+	in.allCode = in.Err == nil && !in.hooksMayWrite(func(file string) bool { return isModuleFile(filepath.Base(file)) }) &&
+		!config.Impure && len(config.ExcludeFromCopy) == 0 && !in.isUnknown("generate.", "exclude_from_copy")
 	source := module.Source{Dirs: slices.Compact([]string{in.sourceDir(), u.Dir}), Generated: map[string][]byte{}, Tofu: p.mayBeTofu(config.Engine)}
+	if in.fetchChild != nil {
+		source.Fetch, source.DataDir = in.fetchChild, in.dataDir()
+	}
 	for _, g := range config.Generate {
 		present := slices.ContainsFunc(source.Dirs, func(dir string) bool { return exists(filepath.Join(dir, g.Path)) })
 		switch {
 		case g.Disable:
-			in.whole = in.whole && (!present || g.IfDisabled == "skip")
+			in.allCode = in.allCode && (!present || g.IfDisabled == "skip")
 		case filepath.IsAbs(g.Path):
-			in.whole = false
+			in.allCode = false
 		case !present || g.IfExists != "skip":
 			source.Generated[path.Clean(g.Path)] = []byte(g.Contents)
 		}
 	}
-	if exists(config.Source.Dir) && !isDir(config.Source.Dir) {
+	in.whole = in.allCode && !in.hooksMayWrite(anyFile)
+	if exists(in.root) && !isDir(in.root) {
 		return // an archive
 	}
 	var err error
 	if !isDir(in.sourceDir()) {
-		if !in.hasHooks() && !config.Impure {
+		if !in.hooksMayWrite(anyFile) && !config.Impure {
 			in.faults = append(in.faults, p.problem(u.Path, in.SourceAt, fmt.Sprintf("The source %s does not exist", p.show(in.sourceDir())), "The path starts at the unit's folder."))
 		}
 		return
@@ -126,13 +141,13 @@ func (in *staticConfig) readModule() {
 // staticFacts is the little that is kept of a unit's staticConfig.
 type staticFacts struct {
 	faults Problems
-	// outputs are the declared ones, if hasModule; others may come unless whole.
-	outputs          []string
-	hasModule, whole bool
-	lacks            []string // of the meta-targets in stackrun.hcl
-	mocks            map[string]mockNames
-	excludable       bool
-	runsPrograms     bool
+	// outputs are the declared ones, if hasModule; others may come unless allCode.
+	outputs            []string
+	hasModule, allCode bool
+	lacks              []string // of the meta-targets in stackrun.hcl
+	mocks              map[string]mockNames
+	excludable         bool
+	runsPrograms       bool
 
 	state    backend.Answer
 	stateAt  Position
@@ -146,28 +161,30 @@ type mockNames struct {
 }
 
 func (u *Unit) staticFacts(ctx context.Context) *staticFacts {
-	return u.facts.get(func() *staticFacts {
-		in := u.staticConfig(ctx)
-		s := &staticFacts{faults: in.faults, hasModule: in.module != nil, whole: in.whole, excludable: in.Excludable, runsPrograms: in.Config.Impure, mocks: map[string]mockNames{}}
-		for name, mocks := range in.Mocks {
-			if mocks.Values != nil {
-				s.mocks[name] = mockNames{slices.Collect(maps.Keys(mocks.Values)), slices.Contains(mocks.Commands, "apply")}
-			}
+	return u.facts.get(func() *staticFacts { return u.staticConfig(ctx).facts(ctx) })
+}
+
+func (in *staticConfig) facts(ctx context.Context) *staticFacts {
+	s := &staticFacts{faults: in.faults, hasModule: in.module != nil, allCode: in.allCode, excludable: in.Excludable, runsPrograms: in.Config.Impure,
+		mocks: map[string]mockNames{}, withheld: in.withheld}
+	for name, mocks := range in.Mocks {
+		if mocks.Values != nil {
+			s.mocks[name] = mockNames{slices.Collect(maps.Keys(mocks.Values)), slices.Contains(mocks.Commands, "apply")}
 		}
-		in.locateState(ctx, s)
-		if in.module == nil {
-			return s
-		}
-		s.outputs = in.module.Outputs()
-		for _, rule := range u.project.rules {
-			for _, address := range rule.MetaTargets {
-				if in.whole && !in.module.Has(address) {
-					s.lacks = append(s.lacks, address)
-				}
-			}
-		}
+	}
+	in.locateState(ctx, s)
+	if in.module == nil {
 		return s
-	})
+	}
+	s.outputs = in.module.Outputs()
+	for _, rule := range in.unit.project.rules {
+		for _, address := range rule.MetaTargets {
+			if in.allCode && !in.module.Has(address) {
+				s.lacks = append(s.lacks, address)
+			}
+		}
+	}
+	return s
 }
 
 func (s *staticFacts) mayHave(address string) bool { return !slices.Contains(s.lacks, address) }

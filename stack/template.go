@@ -2,6 +2,7 @@ package stack
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"path/filepath"
 	"regexp"
@@ -29,11 +30,11 @@ func (s *search) partKind(ctx context.Context, u *Unit, f folder) partKind {
 	}
 	file, err := u.open(ctx)
 	switch {
-	case err != nil && slices.ContainsFunc(p.problems(u.Path, err), func(fault *Problem) bool { return placeholder.MatchString(fault.Snippet) }):
-		return unfilled
+	case err != nil && p.liesIn(u.Dir, templateFolders...) && hasPlaceholder(u.File):
+		return scaffolding
 	case err != nil:
 		return ""
-	case p.isTemplate(u.Dir, file):
+	case p.isTemplate(ctx, u.Dir, file):
 		return template
 	case u.isOnlyIncluded(ctx, file):
 		return includedPart
@@ -50,7 +51,7 @@ func (p *Project) stackPartKind(ctx context.Context, f folder) partKind {
 		return scaffolding
 	case p.isCopied(ctx, f.dir):
 		return catalogEntry
-	case p.isStackTemplate(f.dir):
+	case p.isStackTemplate(ctx, f.dir):
 		return template
 	}
 	return ""
@@ -66,9 +67,6 @@ func (p *Project) isDeclaredUnit(dir string) bool {
 // scaffoldingFile marks a template of Boilerplate, which `terragrunt scaffold` uses.
 const scaffoldingFile = "boilerplate.yml"
 
-// placeholder matches an action of a Go or Jinja template that stands outside every HCL string.
-var placeholder = regexp.MustCompile(`^[^"#]*("[^"]*"[^"#]*)*(\{\{.*\}\}|\{%.*%\})`)
-
 // scaffoldingPath matches the folder names that only generators use. Any other may be a real unit's, braces and all.
 var scaffoldingPath = regexp.MustCompile(`(^|/)\.boilerplate(/|$)|\{\{ *(cookiecutter\.|\.[A-Za-z])`)
 
@@ -80,14 +78,63 @@ func (p *Project) isScaffolding(f folder, file string) bool {
 	if !f.scaffolding || file == "" {
 		return f.scaffolding
 	}
-	text, _ := syntax.ReadFile(file) // one that cannot be read is a broken unit
-	return bytes.Contains(text, []byte("{{"))
+	return hasPlaceholder(file)
 }
 
-// isTemplate reports whether a unit or stack file can only run once a stack has
-// copied it and given it values, as those of a catalog do.
-func (p *Project) isTemplate(dir string, file *lang.Unit) bool {
-	return file.LacksValues() && !p.isGenerated(dir)
+// hasPlaceholder reports whether a file may be a Go or Jinja template.
+func hasPlaceholder(file string) bool {
+	text, _ := syntax.ReadFile(file) // one that cannot be read is a broken unit
+	return bytes.Contains(text, []byte("{{")) || bytes.Contains(text, []byte("{%"))
+}
+
+// isTemplate reports whether a unit or stack file can only run once a stack has copied it and given it
+// values. A unit with a typo lacks values too, so the place has to show that it is part of a catalog.
+func (p *Project) isTemplate(ctx context.Context, dir string, file *lang.Unit) bool {
+	if !file.LacksValues() || p.isGenerated(dir) || traceOfRun(dir) != "" {
+		return false
+	}
+	if p.liesIn(dir, templateFolders...) {
+		return true
+	}
+	if !p.liesIn(dir, componentFolders...) {
+		return false
+	}
+	// Live trees use these names too.
+	return p.catalogs.get(filepath.Dir(dir), func() bool { return p.isCatalog(ctx, filepath.Dir(dir)) })
+}
+
+// isCatalog reports whether a stack copies one of the folders in dir, or none of them can run without values.
+func (p *Project) isCatalog(ctx context.Context, dir string) bool {
+	runs := false
+	for _, f := range p.foldersIn(dir) {
+		if p.isCopied(ctx, f.dir) {
+			return true
+		}
+		if other, err := p.loader.Open(cmp.Or(f.unitFile, filepath.Join(f.dir, lang.StackFile))); err == nil && !other.LacksValues() {
+			runs = true
+		}
+	}
+	return !runs
+}
+
+// foldersIn lists the folders directly in dir.
+func (p *Project) foldersIn(dir string) (folders []folder) {
+	parent, _ := p.readFolder(dir) // one that cannot be read has none
+	for _, name := range parent.children {
+		f, _ := p.readFolder(filepath.Join(dir, name))
+		folders = append(folders, f)
+	}
+	return folders
+}
+
+// traceOfRun names a file that shows that a unit or a stack has run in dir; "" if there is none.
+func traceOfRun(dir string) string {
+	for _, name := range []string{localStateFile, ".terragrunt-cache", lang.StackDir} {
+		if exists(filepath.Join(dir, name)) {
+			return name
+		}
+	}
+	return ""
 }
 
 func (p *Project) isGenerated(dir string) bool {
@@ -95,9 +142,9 @@ func (p *Project) isGenerated(dir string) bool {
 }
 
 // isStackTemplate is isTemplate for the stack file in dir. One that cannot be read is none.
-func (p *Project) isStackTemplate(dir string) bool {
+func (p *Project) isStackTemplate(ctx context.Context, dir string) bool {
 	file, err := p.loader.Open(filepath.Join(dir, lang.StackFile))
-	return err == nil && p.isTemplate(dir, file)
+	return err == nil && p.isTemplate(ctx, dir, file)
 }
 
 // isCopied reports whether a stack file has path, or a folder above it, as a source.

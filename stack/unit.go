@@ -36,12 +36,14 @@ type Unit struct {
 	// Workspace is the workspace that stackrun.hcl chooses, or "".
 	Workspace string
 
-	project   *Project
-	hasModule bool // its own folder has .tf files
-	opened    lazy[opened]
-	edges     lazy[declaredEdges]
-	linked    lazy[Problems]
-	facts     lazy[*staticFacts]
+	project     *Project
+	hasModule   bool // its own folder has .tf files
+	opened      lazy[opened]
+	edges       lazy[declaredEdges]
+	linked      lazy[Problems]
+	facts       lazy[*staticFacts]
+	remoteFacts lazy[*staticFacts]
+	download    lazy[outcome[string]]
 }
 
 // DependencyKind says why one unit waits for another.

@@ -5,11 +5,14 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+	"github.com/zclconf/go-cty/cty"
 
 	"github.com/stackrun/stackrun/stack/internal/glob"
 	"github.com/stackrun/stackrun/stack/internal/lang"
@@ -20,7 +23,7 @@ import (
 // watched returns what bears on the unit: folders with all below them but other units, and single files and globs.
 func (u *Unit) watched(ctx context.Context) (folders []string, footprints []lang.Footprint) {
 	p, in := u.project, u.staticConfig(ctx)
-	folders = append([]string{u.Dir}, in.modulePaths()...)
+	folders = slices.Concat([]string{u.Dir}, in.modulePaths(), in.inputPaths())
 	footprints = []lang.Footprint{in.Footprint, {Paths: append(in.setup().NamedFiles(), filepath.Join(p.Root, settings.FileName))}}
 	for o := p.originOf(u.Dir); o != nil; o = o.parent {
 		footprints = append(footprints, o.stack)
@@ -128,4 +131,54 @@ func (in *staticConfig) modulePaths() []string {
 		}
 	}
 	return paths
+}
+
+// inputPaths lists the places in the checkout that the values of the unit's variables name, at any depth.
+// Nothing tells where a relative path starts, so it is tried from each folder that a module may put before it.
+func (in *staticConfig) inputPaths() []string {
+	p := in.unit.project
+	top := cmp.Or(p.loader.RepoRoot(p.Dir), p.area)
+	given := in.given()
+	values := slices.AppendSeq(slices.Collect(maps.Values(given.Inputs)), maps.Values(given.Values))
+	if in.module != nil {
+		values = append(values, in.module.RootValues(given)...)
+	}
+	var paths []string
+	for _, value := range values {
+		for _, text := range stringsIn(value) {
+			if at := strings.IndexAny(text, "*?"); at >= 0 { // a glob stands for its folder
+				text = text[:strings.LastIndexByte(text[:at], '/')+1]
+			}
+			var starts []string
+			switch {
+			case filepath.Clean(text) == "." || strings.Contains(text, "\n"):
+			case !filepath.IsLocal(text):
+				starts = []string{in.unit.Dir, in.sourceDir(), in.workingDir()}
+			case strings.Contains(text, "/") || filepath.Ext(text) != "": // a bare name equals a folder's too often
+				starts = []string{top}
+			}
+			for _, start := range starts {
+				path := glob.Literal(start, text).Base
+				if _, inside := glob.Within(top, path); inside && filepath.IsAbs(start) {
+					paths = append(paths, path)
+				}
+			}
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}
+
+// stringsIn lists the known strings in a value, with the keys of its maps.
+func stringsIn(value cty.Value) (texts []string) {
+	switch value, _ = value.Unmark(); {
+	case !value.IsKnown() || value.IsNull():
+	case value.Type() == cty.String:
+		texts = append(texts, value.AsString())
+	case value.CanIterateElements():
+		for key, element := range value.Elements() {
+			texts = append(append(texts, stringsIn(key)...), stringsIn(element)...)
+		}
+	}
+	return texts
 }

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"maps"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -96,33 +97,52 @@ func (s Setup) valuesOf(flags args.Flags) (values map[string]cty.Value, allRead 
 	return values, allRead
 }
 
-// UnsettledVariables names the module's variables that a file which a run has yet to write may set.
-// Their weaker values would name a state that the engine does not read. unknownFiles are the paths
-// of the generate blocks that cannot be evaluated yet.
-func (s Setup) UnsettledVariables(unknownFiles []string) (unsettled []string) {
-	isVariablesFile := func(word string) bool { return strings.Contains(word, ".tfvars") }
-	var all []string
-	for _, v := range s.Module.Variables() {
-		all = append(all, v.Name)
-	}
-	if slices.ContainsFunc(unknownFiles, isVariablesFile) {
-		return all
-	}
+// Unsettled returns the module's variables that a file which a run has yet to write may set, each with the value
+// that the file is likely to give, or an unknown one. Their weaker values may name a state that the engine does not
+// read. unknownFiles are the paths of the generate blocks that cannot be evaluated yet.
+func (s Setup) Unsettled(unknownFiles []string) map[string]cty.Value {
+	unsettled := map[string]cty.Value{}
+	mayBeAny := slices.ContainsFunc(unknownFiles, variablesFile.MatchString)
 	for _, hook := range s.Config.Hooks {
-		if hook.Kind != lang.BeforeHook || !slices.ContainsFunc(hook.Execute, isVariablesFile) {
-			continue
+		if command := strings.Join(hook.Execute, " "); hook.Kind == lang.BeforeHook && variablesFile.MatchString(command) {
+			values := s.valuesWrittenBy(command, hook.WorkingDir)
+			maps.Copy(unsettled, values)
+			mayBeAny = mayBeAny || len(values) == 0
 		}
-		// A hook whose command has NAME= for some variables is taken to set only those.
-		assigned := assignment.FindAllStringSubmatch(strings.Join(hook.Execute, " "), -1)
-		named := slices.DeleteFunc(slices.Clone(all), func(name string) bool {
-			return !slices.ContainsFunc(assigned, func(match []string) bool { return match[1] == name })
-		})
-		if len(named) == 0 {
-			return all
+	}
+	for _, v := range s.Module.Variables() {
+		if _, set := unsettled[v.Name]; !set && mayBeAny {
+			unsettled[v.Name] = cty.DynamicVal
 		}
-		unsettled = append(unsettled, named...)
 	}
 	return unsettled
 }
 
-var assignment = regexp.MustCompile(`([\w-]+)\s*=`)
+// valuesWrittenBy returns the variables that a hook's command shows it to set: as NAME= in its text, or in a file that it copies.
+func (s Setup) valuesWrittenBy(command, dir string) map[string]cty.Value {
+	values := map[string]cty.Value{}
+	for _, file := range variablesFile.FindAllString(command, -1) {
+		if filepath.Base(file) == filepath.Clean(file) && loadedUnasked.MatchString(file) {
+			continue // the copy, which an earlier run may have left
+		}
+		if !filepath.IsAbs(file) {
+			file = filepath.Join(dir, file)
+		}
+		inFile, _ := s.fileValues(file) // one that is not there yet shows nothing
+		maps.Copy(values, inFile)
+	}
+	for _, match := range assignment.FindAllStringSubmatch(command, -1) {
+		if name, text := match[1], match[2]; slices.ContainsFunc(s.Module.Variables(), func(v *module.Variable) bool { return v.Name == name }) {
+			if values[name] = cty.DynamicVal; text != "" {
+				values[name] = cty.StringVal(text)
+			}
+		}
+	}
+	return values
+}
+
+var (
+	variablesFile = regexp.MustCompile(`[^\s"'<>=]*\.tfvars(\.json)?`)
+	loadedUnasked = regexp.MustCompile(`(\.auto|\bterraform)\.tfvars`)
+	assignment    = regexp.MustCompile(`([\w-]+)\s*=\s*(?:\\?"([^"$\\]*)\\?")?`)
+)

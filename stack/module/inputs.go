@@ -209,3 +209,13 @@ func encodeInputs(inputs []Input) ([]byte, error) {
 	}
 	return ctyjson.SimpleJSONValue{Value: cty.ObjectVal(values)}.MarshalJSON()
 }
+
+// RootValues returns the value that each variable will have, from whichever source wins.
+func (m *Module) RootValues(given Given) []cty.Value {
+	var values []cty.Value
+	e := m.evaluator(&given)
+	for _, v := range m.Variables() {
+		values = append(values, e.variable(v))
+	}
+	return values
+}

@@ -20,7 +20,7 @@ func (a *app) backendCommand() *cobra.Command {
 }
 
 func (a *app) bootstrapCommand() *cobra.Command {
-	var s selector
+	s := selector{offline: true}
 	var autoApprove bool
 	cmd := &cobra.Command{
 		Use:   "bootstrap [SELECTOR...]",

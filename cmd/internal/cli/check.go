@@ -8,7 +8,7 @@ import (
 )
 
 func (a *app) checkCommand() *cobra.Command {
-	var s selector
+	s := selector{offline: true}
 	var strict bool
 	cmd := &cobra.Command{
 		Use:   "check [SELECTOR...]",

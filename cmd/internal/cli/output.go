@@ -14,7 +14,7 @@ import (
 )
 
 func (a *app) outputCommand() *cobra.Command {
-	var s selector
+	s := selector{offline: true}
 	var name string
 	var asJSON bool
 	options := runner.Options{Command: runner.Plan, Events: a.messages}

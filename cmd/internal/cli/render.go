@@ -7,7 +7,7 @@ import (
 )
 
 func (a *app) renderCommand() *cobra.Command {
-	var s selector
+	s := selector{offline: true}
 	cmd := &cobra.Command{
 		Use:   "render [UNIT]",
 		Short: "Print a unit's configuration, evaluated",

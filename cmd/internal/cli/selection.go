@@ -18,6 +18,8 @@ type selector struct {
 	features []string
 	engine   string
 	quiet    bool // for completion
+	// offline is for the commands that do without the edges that only a download can show.
+	offline bool
 	// arguments are the words for the engine that may choose a state or a variable's value.
 	arguments []string
 }
@@ -100,7 +102,7 @@ func (a *app) open(s *selector) (*stack.Project, error) {
 		}
 		features[name] = value
 	}
-	options := stack.Options{Features: features, Engine: s.engine}
+	options := stack.Options{Features: features, Engine: s.engine, Offline: s.offline}
 	options.AddArguments(s.arguments)
 	project, err := stack.Open(".", options)
 	if err != nil {
@@ -151,7 +153,7 @@ func (a *app) newRun(ctx context.Context, s *selector, options runner.Options) (
 	} else {
 		options.Args = slices.Concat(s.arguments, options.Args)
 	}
-	project, err := a.open(&selector{features: s.features, engine: s.engine, arguments: options.Args})
+	project, err := a.open(&selector{features: s.features, engine: s.engine, offline: s.offline, arguments: options.Args})
 	if err != nil {
 		return nil, err
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 func (a *app) validateCommand() *cobra.Command {
-	var s selector
+	s := selector{offline: true}
 	options := runner.Options{Command: runner.Plan, Events: a.messages}
 	cmd := &cobra.Command{
 		Use:   "validate [SELECTOR...]",
