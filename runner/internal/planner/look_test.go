@@ -1,0 +1,134 @@
+package planner
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/gate"
+)
+
+func TestAStepLooksFirst(t *testing.T) {
+	const keyed = `resource "a" "mount" { for_each = toset(["kept", a.subnet.id]) }
+resource "a" "subnet" {}
+resource "a" "server" {}
+`
+	const pinnedOnly = `resource "a" "subnet" {}
+resource "a" "server" {}
+resource "a" "disk" {}
+`
+	const configures = `provider "a" { role = a.role.id }
+resource "a" "role" {}
+resource "a" "db" {}
+`
+	follows := func(trigger string) string {
+		return `resource "a" "mount" {
+  for_each = toset([a.subnet.id])
+  lifecycle { replace_triggered_by = [` + trigger + `] }
+}
+resource "a" "subnet" {}
+resource "a" "image" {}`
+	}
+	mounted := state{"a.subnet": "", `a.mount["old"]`: "a.subnet", `a.mount["kept"]`: "a.subnet"}
+	served := state{"a.subnet": "", "a.server": "a.subnet", "a.disk": "a.server a.subnet"}
+
+	for name, c := range map[string]struct {
+		code     string
+		pinned   string
+		replaces string
+		state    state
+		script   script
+		// step is the changes that are given out, outlook what the gate sees, and refusal a part of the error.
+		step, outlook, refusal string
+	}{
+		"one that only creates goes first, whatever the whole says": {
+			code: pinnedOnly, pinned: "a.subnet", script: script{"": preventsPlan, "a.subnet": "create a.subnet"},
+			step: "create a.subnet"},
+		"prevent_destroy stops a pinned one": {
+			code: pinnedOnly, pinned: "a.subnet", state: served, script: script{"": preventsPlan, "a.subnet": "update a.subnet"},
+			refusal: "prevent_destroy"},
+		"so does a fault in the code": {
+			code: pinnedOnly, pinned: "a.subnet", state: served, script: script{"": "! Unsupported argument", "a.subnet": "update a.subnet"},
+			refusal: "Unsupported argument"},
+		"prevent_destroy stops one for a provider": {
+			code: configures, state: state{"a.role": "", "a.db": "a.role"}, script: script{"": preventsPlan, "a.role": "delete,create a.role"},
+			refusal: "prevent_destroy"},
+		"one for a provider that only creates plans nothing else": {
+			code: configures, script: script{"a.role": "create a.role"},
+			step: "create a.role"},
+		"what it replaces is taken along, at any distance": {
+			code: pinnedOnly, pinned: "a.subnet", state: served,
+			script: script{"": "delete,create a.subnet; delete,create a.server; update a.disk; create a.other", "a.subnet": "delete,create a.subnet",
+				"a.subnet a.disk a.server": "delete,create a.subnet; delete,create a.server; update a.disk"},
+			step:    "replace a.subnet; replace a.server; update a.disk",
+			outlook: "update a.disk; create a.other; replace a.server; replace a.subnet"},
+		"an update leaves other updates to the whole": {
+			code: pinnedOnly, pinned: "a.subnet", state: served,
+			script: script{"": "update a.subnet; update a.server; no-op a.disk", "a.subnet": "update a.subnet"},
+			step:   "update a.subnet", outlook: "update a.server; update a.subnet"},
+		"an unchanged dependent's create_before_destroy holds": {
+			code: pinnedOnly, pinned: "a.subnet", state: state{"a.subnet": "", "a.server": "a.subnet"},
+			script: script{"": "create,delete a.subnet; no-op a.server", "a.subnet": "delete,create a.subnet", "a.subnet a.server": "create,delete a.subnet; no-op a.server"},
+			step:   "replace a.subnet", outlook: "replace a.subnet"},
+		"a trigger that is new in the code is taken along": {
+			code: strings.Replace(pinnedOnly, `"disk" {}`, "\"disk\" {\nlifecycle { replace_triggered_by = [a.subnet] }\n}", 1), pinned: "a.subnet", state: state{"a.subnet": "", "a.disk": ""},
+			script: script{"": "update a.subnet; delete,create a.disk", "a.subnet": "update a.subnet", "a.subnet a.disk": "update a.subnet; delete,create a.disk"},
+			step:   "update a.subnet; replace a.disk", outlook: "replace a.disk; update a.subnet"},
+		"an inferred one destroys nothing under instances without a plan": {
+			code: keyed, state: mounted, script: script{"": "delete,create a.subnet" + unknownKeys, "a.subnet": "delete,create a.subnet"},
+			refusal: `unit "app" { meta_targets = ["a.subnet"] }`},
+		"the pin allows that, and the key that goes is listed": {
+			code: keyed, pinned: "a.subnet", state: mounted, script: script{"": "delete,create a.subnet" + unknownKeys, "a.subnet": "delete,create a.subnet"},
+			step: "replace a.subnet", outlook: `delete a.mount["old"]; replace a.subnet`},
+		"but not under prevent_destroy": {
+			code: strings.Replace(keyed, `{ for_each = toset(["kept", a.subnet.id]) }`, "{\nfor_each = toset([a.subnet.id])\nlifecycle { prevent_destroy = true }\n}", 1), pinned: "a.subnet",
+			state: mounted, script: script{"": "delete,create a.subnet" + unknownKeys, "a.subnet": "delete,create a.subnet"},
+			refusal: "has prevent_destroy"},
+		"a null_resource needs no pin": {
+			code: strings.NewReplacer("a.subnet", "null_resource.x", `"a" "subnet"`, `"null_resource" "x"`).Replace(keyed), state: state{"null_resource.x": "", `a.mount["kept"]`: "null_resource.x"},
+			script: script{"": "delete,create null_resource.x" + unknownKeys, "null_resource.x": "delete,create null_resource.x"},
+			step:   "replace null_resource.x", outlook: "replace null_resource.x"},
+		"unless it has a destroy provisioner": {
+			code:   strings.NewReplacer("a.subnet", "null_resource.x", `"a" "subnet" {}`, "\"null_resource\" \"x\" {\nprovisioner \"local-exec\" { when = destroy }\n}").Replace(keyed),
+			state:  state{"null_resource.x": "", `a.mount["kept"]`: "null_resource.x"},
+			script: script{"": "delete,create null_resource.x" + unknownKeys, "null_resource.x": "delete,create null_resource.x"}, refusal: "meta_targets"},
+		"a trigger of what cannot be planned is refused, pinned or not": {
+			code: follows("a.image"), pinned: "a.subnet", state: state{"a.image": "", `a.mount["old"]`: "a.image"},
+			script:  script{"": "update a.image; create a.subnet" + unknownKeys, "a.subnet": "update a.image; create a.subnet"},
+			refusal: `-replace=a.mount["old"]`},
+		"unless -replace asks for it": {
+			code: follows("a.image"), pinned: "a.subnet", replaces: `a.mount["old"]`, state: state{"a.image": "", `a.mount["old"]`: "a.image"},
+			script: script{"": "update a.image; create a.subnet" + unknownKeys, "a.subnet": "update a.image; create a.subnet"},
+			step:   "update a.image; create a.subnet", outlook: `update a.image; delete a.mount["old"]; create a.subnet`},
+		"or it follows an attribute that stays": {
+			code: follows("a.image.id"), pinned: "a.subnet", state: state{"a.image": "", `a.mount["old"]`: "a.image"},
+			script: script{"": "update a.image; create a.subnet" + unknownKeys, "a.subnet": "update a.image; create a.subnet"},
+			step:   "update a.image; create a.subnet", outlook: `update a.image; delete a.mount["old"]; create a.subnet`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			unit := unitOf(t, c.code)
+			unit.Pinned, unit.Replaces = strings.Fields(c.pinned), func(address string) bool { return address == c.replaces }
+			e := &scriptedEngine{t: t, state: c.state, script: c.script, details: map[*Plan]*engine.Details{}}
+			step, err := New(e, unit, nil).Next(t.Context())
+			if c.refusal != "" {
+				_, refused := errors.AsType[*gate.Refusal](err)
+				_, failed := errors.AsType[*engine.Error](err)
+				if !refused && !failed || !strings.Contains(err.Error(), c.refusal) {
+					t.Fatalf("got %v, want a refusal with %q", err, c.refusal)
+				}
+				return
+			}
+			if err != nil {
+				t.Fatal(err)
+			}
+			outlook := ""
+			if step.Outlook != nil {
+				outlook = listed(step.Outlook.Details.Changes)
+			}
+			if listed(step.Changes()) != c.step || outlook != c.outlook || len(e.asked) != len(c.script) || len(step.Targets) != 1 {
+				t.Errorf("step %q of %q with outlook %q, after the plans %q", listed(step.Changes()), step.Targets, outlook, e.asked)
+			}
+		})
+	}
+}
