@@ -26,6 +26,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// device is the controlling terminal of the process that opens it.
+const device = "/dev/tty"
+
 // Access says whether the programs in a process group may ask at the terminal.
 // With the zero value they may not.
 type Access struct {
@@ -43,7 +46,14 @@ func Allow(dir string) Access {
 
 // NewGroup returns the attributes that start a program as the leader of a process group with this access.
 func (a Access) NewGroup() *syscall.SysProcAttr {
-	return &syscall.SysProcAttr{Setsid: a.Owner == 0, Setpgid: a.Owner != 0}
+	// Only where there is a terminal to get away from: Linux may also schedule each session apart.
+	detach := a.Owner == 0 && hasTerminal()
+	return &syscall.SysProcAttr{Setsid: detach, Setpgid: !detach}
+}
+
+func hasTerminal() bool {
+	tty, err := os.Open(device)
+	return err == nil && tty.Close() == nil
 }
 
 // A Lender gives the terminal to one process group when that asks. A nil one does nothing.
@@ -63,7 +73,7 @@ func (a Access) Watch(group int) *Lender {
 	if a.Owner == 0 {
 		return nil
 	}
-	tty, err := os.Open("/dev/tty")
+	tty, err := os.Open(device)
 	if err != nil {
 		return nil
 	}
