@@ -55,7 +55,7 @@ func (r *Run) makePlanAhead(ctx context.Context, u *unit, pass *pass, ahead *pla
 	ahead.from = e
 	u.mu.Unlock()
 	return r.visit(ctx, u, e, site.ForPlans, func(s *site.Site) error {
-		id, state, err := r.observe(ctx, u, s, len(u.stateReader) > 0)
+		id, state, err := r.observe(ctx, u, s, u.state.Awaited())
 		// A new unit follows new producers. The record spares asking the backend.
 		if record, _ := id.Record(); err == nil && state == nil && record.Fingerprint == "" {
 			_, state, err = r.observe(ctx, u, s, true)
@@ -77,7 +77,7 @@ func (r *Run) makePlanAhead(ctx context.Context, u *unit, pass *pass, ahead *pla
 			if len(s.Module.ProviderTargets()) > 0 { // those are planned first
 				return nil
 			}
-			p := &prepared{Site: s, inputs: &planInputs{truth: e}, identity: id, generation: u.generation, fingerprint: s.Fingerprint(id)}
+			p := &prepared{Site: s, inputs: &planInputs{truth: e}, identity: id, generation: u.state.Generation(), fingerprint: s.Fingerprint(id)}
 			d := p.draftOf(unitEngine{r, u, p}.Plan(ctx, site.PlanRequest{}))
 			if d.Err != nil {
 				d.discard()
@@ -94,7 +94,7 @@ func (r *Run) warmUp(ctx context.Context, u *unit) error {
 	if r.services.Providers == nil || !r.services.Applying.Load() {
 		return nil
 	}
-	return r.visitState(ctx, u, false, u.lockSite(ctx), func(s *site.Site) error { return s.Warm(ctx) })
+	return stateVisit{run: r, unit: u}.open(ctx, func(s *site.Site) error { return s.Warm(ctx) })
 }
 
 // collectAhead waits for the plan made ahead, unless it is clear that it cannot hold.

@@ -15,7 +15,7 @@ import (
 func (t *turn) apply(ctx context.Context, p *prepared, d *draft) (map[string]engine.Output, error) {
 	r, u := t.run, t.unit
 	defer t.retire(d)
-	known := u.knownState()
+	known := u.state.Known()
 	if r.mode.destroys && !d.HasChanges() && known != nil && known.Empty() {
 		t.endEmpty()
 		return nil, nil
@@ -24,7 +24,7 @@ func (t *turn) apply(ctx context.Context, p *prepared, d *draft) (map[string]eng
 		return nil, err
 	}
 	t.out.addMetaTargets(d.MetaTargets())
-	u.publish(nil)
+	u.state.Forget()
 	applied, err := p.Apply(ctx, d.File)
 
 	done, notDone := d.Changes(), []engine.Change(nil)

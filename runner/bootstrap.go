@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -8,9 +9,12 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/zclconf/go-cty/cty"
+
 	"github.com/stackrun/stackrun/runner/internal/bootstrap"
 	"github.com/stackrun/stackrun/runner/internal/site"
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/backend"
 )
 
 // Storage tells, a line each, of the buckets and lock tables that the selected units need.
@@ -133,23 +137,26 @@ func (r *Run) needOf(ctx context.Context, u *unit) (n need, err error) {
 	}
 	r.learnConfigSecrets(e.config)
 	n.env, n.settings = request.Env, bootstrap.Settings{}
-	switch backend := e.config.Backend; {
-	case !e.locatesState():
+	switch remoteState := e.config.Backend; {
+	case !backend.CanLocate(e.config):
 		u.activity.Warn("its backend depends on the outputs of other units, so nothing is made for it")
-	case backend == nil:
+	case remoteState == nil:
 		err = r.visit(ctx, u, e, site.ForState, func(s *site.Site) error {
-			kind, settings, whole := s.WrittenBackend()
-			if whole && !slices.ContainsFunc(slices.Collect(maps.Keys(settings)), func(name string) bool { return !settings[name].IsWhollyKnown() }) {
-				n.kind, n.settings = kind, settings
+			answer := s.Backend().Resolve()
+			if !cty.ObjectVal(answer.Config.Settings).IsWhollyKnown() {
+				answer.Doubt = "it depends on variables"
+			}
+			if answer.Doubt == "" {
+				n.kind, n.settings = cmp.Or(answer.Config.Kind, "local"), answer.Config.Settings
 			} else {
-				u.activity.Warn("its backend is completed by -backend-config or by variables, so nothing is made for it: make its bucket by hand")
+				u.activity.Warn("its backend is not known, as " + answer.Doubt + ", so nothing is made for it: make its bucket by hand")
 			}
 			return nil
 		})
-	case !backend.DisableInit:
-		n.kind, n.at = backend.Type, backend.At
-		maps.Copy(n.settings, backend.Config)
-		maps.Copy(n.settings, backend.Bootstrap)
+	case !remoteState.DisableInit:
+		n.kind, n.at = remoteState.Type, remoteState.At
+		maps.Copy(n.settings, remoteState.Config)
+		maps.Copy(n.settings, remoteState.Bootstrap)
 	}
 	return n, err
 }

@@ -54,7 +54,7 @@ func (s *speculation) label(ctx context.Context, d *draft) error {
 	if err := s.engine(p).Read(ctx, &d.Plan); err != nil {
 		return err
 	}
-	known := s.unit.knownState()
+	known := s.unit.state.Known()
 	d.offer = &offer{doubtful: c.doubtful, Offer: saved.Offer{Planned: d.Details.Outputs, Declared: p.Module.Outputs(), Changed: d.Details.ChangedOutputs,
 		New: known != nil && !known.Exists(), Partial: p.Partial()}}
 	d.offer.makeUnknown(c.unknown)

@@ -82,7 +82,7 @@ func (e unitEngine) Plan(ctx context.Context, request site.PlanRequest) *planner
 		return plan
 	}
 	// The plan holds the state that it started from, which spares a process to pull it, and may be newer than the last pull.
-	if p.StandIn == nil && (p.identity.File == "" || u.knownState() == nil) {
+	if p.OldState == nil && (p.identity.File == "" || u.state.Known() == nil) {
 		if state, ok := plan.File.PriorState(); ok {
 			r.services.States.Remember(p.identity, state)
 			_, _, plan.Err = r.observe(ctx, u, p.Site, false)

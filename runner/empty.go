@@ -5,6 +5,7 @@ import (
 
 	"github.com/stackrun/stackrun/runner/internal/gate"
 	"github.com/stackrun/stackrun/runner/internal/site"
+	"github.com/stackrun/stackrun/runner/internal/state"
 	"github.com/stackrun/stackrun/stack"
 )
 
@@ -12,18 +13,18 @@ import (
 // touch. Such a unit needs no inputs, so a destroy can be repeated after its
 // producers are gone: e is its evaluation, unless that failed with evalErr.
 func (t *turn) hasNoResources(ctx context.Context, e *evaluation, evalErr error) (bool, error) {
-	var state *snapshot
+	var own *state.Snapshot
 	var err error
 	switch {
 	case evalErr != nil:
-		state, err = t.run.readState(ctx, t.unit, t.pass.hooks)
+		own, err = t.run.readState(ctx, t.unit, t.pass.hooks)
 	case hasHooks(e.config, t.pass.hooks, stack.BeforeHook), t.run.mode.changes && hasHooks(e.config, t.pass.hooks, stack.AfterHook):
 		// A hook may unpack or choose the state, or do the unit's whole work, so the engine is asked within them. But no mock may name the state.
-		return false, t.run.visitState(ctx, t.unit, false, t.unit.lockSite(ctx), func(*site.Site) error { return nil })
+		return false, stateVisit{run: t.run, unit: t.unit}.open(ctx, func(*site.Site) error { return nil })
 	default:
-		state, err = t.run.state(ctx, t.unit)
+		own, err = t.run.state(ctx, t.unit)
 	}
-	if err != nil || !state.Empty() || state.unsaved {
+	if err != nil || !own.Empty() || own.Unsaved {
 		return false, err
 	}
 	t.endEmpty()

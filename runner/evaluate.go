@@ -12,6 +12,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/supply"
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/backend"
 )
 
 // A reading is the way in which a configuration is evaluated.
@@ -20,6 +21,8 @@ type reading struct {
 	command string
 	supply.Rules
 	skipInputs bool
+	// successor is set for a former self of that unit. It gets no outputs of a unit that now waits for the successor, as that would be a cycle.
+	successor *stack.Unit
 	// preflight runs no program, takes the outputs of producers that will run as
 	// unknown, and gathers faults rather than stop at the first.
 	preflight bool
@@ -40,6 +43,8 @@ type evaluation struct {
 	// edges along which a terraform_remote_state will read something else.
 	awaited       []string
 	awaitedStates []*stack.Dependency
+	// absentStates are those of them whose state has yet to be carried to the place that is read.
+	absentStates []*stack.Dependency
 	// present names the outputs that were given with their present values, and
 	// mocked the producers whose mocks stood in where an apply would not take them.
 	present, mocked []string
@@ -102,6 +107,9 @@ func (r *Run) request(ctx context.Context, u *unit, e *evaluation) (stack.Reques
 		EveryDependency: e.AllowMocks && e.Verify,
 		Offline:         e.preflight,
 		Outputs: func(d *stack.Dependency, mocks stack.Mocks) (cty.Value, error) {
+			if e.successor != nil && waitsFor(d.Unit, e.successor, map[*stack.Unit]bool{}) {
+				return cty.DynamicVal, nil
+			}
 			return r.outputs(ctx, u, e, supply.Edge{Dependency: d, Mocks: mocks})
 		},
 	}
@@ -123,14 +131,9 @@ func (e *evaluation) whollyKnown() bool {
 	return len(e.config.Unknown) == 0 && cty.ObjectVal(e.config.Inputs).IsWhollyKnown()
 }
 
-// locatesState says whether the settings that every state needs are known.
-func (e *evaluation) locatesState() bool {
-	return !slices.ContainsFunc(e.config.Unknown, func(setting string) bool { return slices.Contains(stateSettings, setting) })
-}
-
 // plannable says whether all that is unknown can be given to an engine as unknown.
 func (e *evaluation) plannable() bool {
-	return e.locatesState() && !e.lacks("inputs", "generate", "extra_arguments")
+	return backend.CanLocate(e.config) && !e.lacks("inputs", "generate", "extra_arguments")
 }
 
 // lacks says whether a setting of one of these kinds, such as "generate" for

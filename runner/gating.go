@@ -26,6 +26,9 @@ func (r *Run) gateRules() (gate.Rules, error) {
 
 // gate shows a plan, and returns an error unless it may be applied now.
 func (t *turn) gate(ctx context.Context, p *prepared, d *draft) error {
+	if err := t.refuseSecondCopy(ctx, p, d); err != nil {
+		return err
+	}
 	plan, err := t.checkGuards(ctx, p, d)
 	t.nameDeprivedReaders(ctx, p, d)
 	if err == nil && t.mustPause(d) {

@@ -112,14 +112,19 @@ func (r *Run) Unlock(ctx context.Context, confirm func(Lock) (bool, error)) (fou
 		return nil, err
 	}
 	err = r.within(func() error {
-		err := r.visitState(ctx, u, true, u.lockSite(ctx), func(s *site.Site) error {
-			return s.AtState(ctx, func() (err error) {
+		unlockAt := func(u *unit) error {
+			return stateVisit{run: r, unit: u, withInputs: true}.atState(ctx, func(s *site.Site) (err error) {
 				found, err = unlock(ctx, s, confirm)
 				return err
 			})
-		})
-		if found == nil && err == nil {
-			found, err = r.unlockFormer(ctx, u, confirm)
+		}
+		if err := unlockAt(u); found != nil || err != nil {
+			return err
+		}
+		// A move that was cut short may hold the lock at the unit's former place.
+		former, err := r.moves.Survey(ctx, u.Unit, true)
+		if former != nil && err == nil {
+			err = unlockAt(r.unit(former))
 		}
 		return err
 	})

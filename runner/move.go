@@ -1,146 +1,162 @@
 package runner
 
-// A unit with a moved block is surveyed before its state is first read. Until an
-// apply has carried the state over, the old one stands in for the unit's own.
+// This file joins the package move to a run: in the preflight, at the start of a unit's turn, and as a guard on its plans.
 
 import (
 	"context"
 	"errors"
-	"fmt"
-	"sync"
-	"sync/atomic"
+	"slices"
 
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/runner/internal/move"
 	"github.com/stackrun/stackrun/runner/internal/site"
+	"github.com/stackrun/stackrun/runner/internal/state"
 	"github.com/stackrun/stackrun/stack"
-	"github.com/stackrun/stackrun/stack/history"
 )
 
-// A move is what a run knows of a unit's moved block.
-type move struct {
-	mu       sync.Mutex
-	surveyed bool
-	// from is the former unit, while its place has anything left.
-	from *unit
-	// uncopied is its state in the workspace in use, while the unit lacks that.
-	uncopied atomic.Pointer[site.Snapshot]
+// checkHistory is the part of the preflight that concerns units which have moved or gone.
+func (r *Run) checkHistory(ctx context.Context, found *findings) {
+	switch {
+	case r.options.Query.Removed:
+		r.checkRemoved(ctx, found)
+	case r.mode.verb != Passthrough:
+		inParallel(r, r.selected, func(u *unit) {
+			if !u.runs {
+				return
+			}
+			err := r.attend(ctx, u.activity, func(ctx context.Context) error { return r.moves.Check(ctx, u.Unit, !r.mode.needsResources) })
+			if !errors.Is(err, state.ErrNotLocated) { // in its turn its producers may have the outputs
+				found.addError(u, err)
+			}
+		})
+	}
 }
 
-// surveyMove finds out, once, whether the unit's state is still at a former place.
-func (r *Run) surveyMove(ctx context.Context, u *unit) error {
-	if !u.Moved() {
-		return nil
+// checkRemoved adds the reasons against destroying removed units that only their states show.
+func (r *Run) checkRemoved(ctx context.Context, found *findings) {
+	if !r.mode.destroys {
+		found.add(&stack.Problem{Summary: "removed units can only be destroyed", Detail: "Run `stackrun plan --removed` or `stackrun destroy --removed`."})
+		return
 	}
-	u.move.mu.Lock()
-	defer u.move.mu.Unlock()
-	if u.move.surveyed {
-		return nil
+	if readers := r.mayBeApplied(ctx, r.selection.Dependents(ctx)); len(readers) > 0 && r.mode.changes && !r.options.Ordered {
+		found.add(&stack.Problem{Summary: "removed units that are still applied depend on the selected ones: " + hint.Some(readers, mostNamed),
+			Detail: "Select them too, to destroy them first."})
 	}
-	var hasState bool
-	err := r.atState(ctx, u, func(s *site.Site) (err error) {
-		hasState, err = s.HasOwnState(ctx)
-		return err
-	})
+	heirs, err := r.selection.Heirs(ctx, r.options.Query)
 	if err != nil {
+		found.addError(r.selected[0], err)
+	}
+	inParallel(r, heirs, func(heir *stack.Unit) {
+		found.addError(r.unit(heir), r.moves.CheckHeir(ctx, heir, r.selection.Units))
+	})
+}
+
+// settleMoves is where moves enter a unit's turn. A pass that applies carries the unit's state over. In any other
+// the state stays where it is, and the unit's site borrows it. e learns of the producers whose states have yet to arrive.
+func (t *turn) settleMoves(ctx context.Context, e *evaluation) error {
+	r, u := t.run, t.unit
+	if err := t.awaitMovingProducers(ctx, e); err != nil || !u.Moved() {
 		return err
 	}
-	// One that is only read needs no more.
-	if !hasState || u.runs {
-		err = r.surveyFormers(ctx, u, hasState)
+	if t.pass.applies {
+		from, err := r.moves.Carry(ctx, u.Unit)
+		if from != nil {
+			t.out.movedFrom = from.Path
+		}
+		u.state.Forget()
+		return err
 	}
-	u.move.surveyed = err == nil
+	_, err := r.moves.Survey(ctx, u.Unit, true)
+	if pending := r.moves.Pending(u.Unit); pending != nil {
+		t.out.movedFrom = pending.From.Path
+	}
+	if errors.Is(err, state.ErrNotLocated) {
+		return nil // it gets no plan either
+	}
 	return err
 }
 
-func (r *Run) surveyFormers(ctx context.Context, u *unit, hasState bool) error {
-	for former, err := range r.project.History().Formers(ctx, u.Unit, r.options.Query.Refs()) {
+// awaitMovingProducers is for a terraform_remote_state that names the place to which a state has yet
+// to be carried. A plan gets the old state's outputs; an apply would find none there.
+func (t *turn) awaitMovingProducers(ctx context.Context, e *evaluation) error {
+	for _, d := range t.unit.Dependencies {
+		if d.Kind != stack.RemoteState || !e.Verify || !d.Unit.Moved() {
+			continue
+		}
+		if slices.Contains(e.awaitedStates, d) { // for the outputs that its plan offers
+			if t.run.moves.Pending(d.Unit) != nil {
+				e.absentStates = append(e.absentStates, d)
+			}
+			continue
+		}
+		old, err := t.run.stateForSupply(ctx, t.run.unit(d.Unit))
 		switch {
 		case err != nil:
-		case former.Reused && hasState:
-			return nil // the blocks that lead to that path are its new unit's
-		case former.Reused:
-			if err := r.refuseReusedPath(ctx, u, former); err != nil {
-				return err
-			}
-		default:
-			err = r.surveyFormer(ctx, u, r.unit(former.Unit))
-		}
-		_, conflict := errors.AsType[*site.ConflictError](err)
-		switch {
-		case err == nil && u.move.from == nil:
-		case err == nil || conflict || ctx.Err() != nil:
 			return err
-		case hasState:
-			r.warn(u.Path, "%s: the unit has a state, and the place that it moved from cannot be read (%s). If the move is done, remove the block", former.At, hint.Headline(err))
-		default:
-			return &stack.Problem{Unit: u.Path, Position: former.At, Summary: "the unit has no state, and the place that it moved from cannot be read", Detail: err.Error()}
+		case t.run.moves.Pending(d.Unit) == nil:
+			continue
+		case t.pass.applies:
+			return &stack.Problem{Unit: t.unit.Path, Position: d.At, Summary: "it reads the state of " + d.Unit.Path + ", which has not been carried over yet",
+				Detail: "Run " + hint.Command("apply", d.Unit.Path) + " first."}
 		}
-	}
-	if !hasState && !r.mode.destroys {
-		u.activity.Warn("it has a moved block, but no state was found for it at the old place or the new, so it counts as new")
+		e.consumed[edge{d.Name, d.Unit}] = cty.ObjectVal(old.Outputs)
+		e.awaited = append(e.awaited, "the move of "+d.Unit.Path)
+		e.awaitedStates, e.absentStates = append(e.awaitedStates, d), append(e.absentStates, d)
 	}
 	return nil
 }
 
-func (r *Run) surveyFormer(ctx context.Context, u, former *unit) error {
-	return r.atBothStates(ctx, u, former, func(m site.Move) error {
-		due, uncopied, err := m.Survey(ctx)
-		if due {
-			u.move.from = former
-			u.move.uncopied.Store(uncopied)
+// refuseSecondCopy is the guard against a plan that would make again what another state has.
+func (t *turn) refuseSecondCopy(ctx context.Context, p *prepared, d *draft) error {
+	return t.run.moves.CheckPlan(ctx, t.unit.Unit, d.Changes(), func() (*engine.State, error) { return p.State(ctx, p.identity) })
+}
+
+// A moveHost is a run as a [move.Host].
+type moveHost struct{ run *Run }
+
+func (h moveHost) Open(ctx context.Context, u *stack.Unit, work func(move.Site) error) error {
+	return stateVisit{run: h.run, unit: h.run.unit(u)}.atState(ctx, func(s *site.Site) error { return work(s.Backend()) })
+}
+
+func (h moveHost) OpenWithFormer(ctx context.Context, u, former *stack.Unit, work func(own, old move.Site) error) error {
+	return stateVisit{run: h.run, unit: h.run.unit(u)}.atState(ctx, func(own *site.Site) error {
+		return h.visitFormer(u, former).atState(ctx, func(old *site.Site) error {
+			return own.Explain(work(own.Backend(), old.Backend())) // advice must name the unit that exists
+		})
+	})
+}
+
+func (h moveHost) visitFormer(u, former *stack.Unit) stateVisit {
+	return stateVisit{run: h.run, unit: h.run.unit(former), successor: u}
+}
+
+func (h moveHost) State(ctx context.Context, u *stack.Unit) (*state.Snapshot, error) {
+	return h.run.state(ctx, h.run.unit(u))
+}
+
+func (h moveHost) FormerState(ctx context.Context, u, former *stack.Unit) (seen *state.Snapshot, err error) {
+	err = h.visitFormer(u, former).atState(ctx, func(s *site.Site) error {
+		id, err := s.Identity(ctx)
+		if err == nil {
+			seen, err = s.Snapshot(ctx, id, true)
 		}
 		return err
 	})
+	return seen, err
 }
 
-// refuseReusedPath keeps a new unit at the old path from taking the resources for its own.
-func (r *Run) refuseReusedPath(ctx context.Context, u *unit, former history.Former) error {
-	reused := r.unit(former.Unit)
-	var state *snapshot
-	err := r.atState(ctx, reused, func(s *site.Site) (err error) {
-		_, state, err = r.observe(ctx, reused, s, true)
-		return err
-	})
-	if err != nil || state.Resources == 0 {
-		return err
+func (h moveHost) Notice(u *stack.Unit, text string) { h.run.unit(u).activity.Notice(text) }
+
+func (h moveHost) Warn(u *stack.Unit, text string) { h.run.warn(u.Path, "%s", text) }
+
+// waitsFor reports whether a unit is another, or waits for it, directly or not.
+func waitsFor(u, other *stack.Unit, seen map[*stack.Unit]bool) bool {
+	if u == other || seen[u] {
+		return u == other
 	}
-	return &stack.Problem{Unit: u.Path, Position: former.At, Summary: fmt.Sprintf("the block moves the state of %s here, but that is still a unit", reused.Path),
-		Detail: "Apply the move before a new unit takes the old path. If nothing is to move, remove the block."}
-}
-
-func (u *unit) lockSite(ctx context.Context) func() (bool, error) {
-	return func() (bool, error) {
-		err := u.siteLock.acquire(ctx)
-		return err == nil, err
-	}
-}
-
-// atState calls work where the unit's state can be found.
-func (r *Run) atState(ctx context.Context, u *unit, work func(*site.Site) error) error {
-	return r.visitState(ctx, u, false, u.lockSite(ctx), func(s *site.Site) error {
-		return s.AtState(ctx, func() error { return work(s) })
-	})
-}
-
-func (r *Run) atBothStates(ctx context.Context, u, former *unit, work func(site.Move) error) error {
-	return r.atState(ctx, former, func(from *site.Site) error {
-		return r.atState(ctx, u, func(to *site.Site) error {
-			return work(site.Move{From: from, To: to, FromDir: hint.Below(r.project.Dir, former.Path)})
-		})
-	})
-}
-
-// unlockFormer releases the lock at the place that a unit moves from, where a move that was cut short may hold it.
-func (r *Run) unlockFormer(ctx context.Context, u *unit, confirm func(Lock) (bool, error)) (found *Lock, err error) {
-	u.runs = true // or its own state would end the survey
-	if err := r.surveyMove(ctx, u); err != nil || u.move.from == nil {
-		return nil, err
-	}
-	err = r.visitState(ctx, u.move.from, true, u.move.from.lockSite(ctx), func(s *site.Site) error {
-		return s.AtState(ctx, func() (err error) {
-			found, err = unlock(ctx, s, confirm)
-			return err
-		})
-	})
-	return found, err
+	seen[u] = true
+	return slices.ContainsFunc(u.Dependencies, func(d *stack.Dependency) bool { return waitsFor(d.Unit, other, seen) })
 }

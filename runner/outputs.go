@@ -11,6 +11,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/saved"
+	"github.com/stackrun/stackrun/runner/internal/state"
 	"github.com/stackrun/stackrun/runner/internal/supply"
 	"github.com/stackrun/stackrun/stack"
 )
@@ -154,10 +155,10 @@ func (r *Run) decide(ctx context.Context, consumer *unit, rules supply.Rules, al
 			known.State, err = r.stateForSupply(ctx, producer)
 		}
 		// A producer that has yet to get a place for its state has no present value either.
-		if errors.Is(err, errNotLocated) && rules.StandIns != supply.NoStandIns && known.Offer != nil {
+		if errors.Is(err, state.ErrNotLocated) && rules.StandIns != supply.NoStandIns && known.Offer != nil {
 			known.State, err = &supply.State{}, nil
 		}
-		if errors.Is(err, errNotLocated) && rules.Lenient {
+		if errors.Is(err, state.ErrNotLocated) && rules.Lenient {
 			return supply.Decision{Value: cty.DynamicVal}, nil
 		}
 		if err != nil {

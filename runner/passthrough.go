@@ -24,7 +24,7 @@ func (t *turn) passthrough(ctx context.Context) error {
 	}
 	t.out.status = Ran
 	err = r.visit(ctx, u, e, site.ForVerbatim, func(s *site.Site) error {
-		defer u.publish(nil)
+		defer u.state.Forget()
 		return s.Run(ctx, e.command, func() error { return t.runVerbatim(ctx, s) })
 	})
 	if ignored, ok := errors.AsType[*site.IgnoredError](err); ok {

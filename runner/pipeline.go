@@ -13,14 +13,6 @@ package runner
 //     used only if its fingerprint still holds in the unit's turn.
 //   - The record says "unfinished" from before the first change until the whole
 //     plan is applied.
-//
-// Lock order: a consumer's prober, then its stateReader, then those of its
-// producers, along the edges, which have no cycle. Then one unit's siteLock, then
-// its lock against other runs, then mu. Nothing is evaluated under a siteLock, so
-// no goroutine holds two of those, with two exceptions. Under a unit's move lock,
-// which follows its stateReader, the former unit's site is opened and then its own.
-// And a plan that makes everything may read a former unit, and so its producers,
-// none of which waits for the unit's site.
 
 import (
 	"context"
@@ -34,7 +26,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/journal"
 	"github.com/stackrun/stackrun/runner/internal/saved"
 	"github.com/stackrun/stackrun/runner/internal/site"
-	"github.com/stackrun/stackrun/runner/internal/states"
+	"github.com/stackrun/stackrun/runner/internal/state"
 )
 
 // A turn is one unit's part in one pass.
@@ -74,9 +66,6 @@ func (t *turn) pipeline(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := t.heedHistory(ctx, p, plan); err != nil {
-			return err
-		}
 		return t.present(ctx, p, plan, t.gate(ctx, p, plan))
 	})
 }
@@ -85,9 +74,6 @@ func (t *turn) applyInSteps(ctx context.Context, p *prepared, ready *draft) erro
 	for steps := t.newSteps(p, t.describe(p), ready); ; {
 		plan, err := steps.next(ctx)
 		if err != nil {
-			return err
-		}
-		if err := t.heedHistory(ctx, p, plan); err != nil {
 			return err
 		}
 		if err := t.gate(ctx, p, plan); err != nil {
@@ -106,10 +92,12 @@ func (t *turn) applyInSteps(ctx context.Context, p *prepared, ready *draft) erro
 // evaluate returns what the unit is planned with, or nil if there is nothing to plan.
 func (t *turn) evaluate(ctx context.Context) (*planInputs, error) {
 	r, u := t.run, t.unit
-	if err := t.settleMove(ctx); err != nil {
-		return nil, err
-	}
 	e, err := r.evaluate(ctx, u, r.mode.reading)
+	if err == nil {
+		if err := t.settleMoves(ctx, e); err != nil {
+			return nil, err
+		}
+	}
 	if r.mode.needsResources {
 		if empty, stateErr := t.hasNoResources(ctx, e, err); empty || stateErr != nil {
 			return nil, stateErr
@@ -123,9 +111,6 @@ func (t *turn) evaluate(ctx context.Context) (*planInputs, error) {
 	}
 	if t.pass.applies && len(e.config.Unknown) > 0 {
 		return nil, cannotEvaluate(u, e.config.Unknown)
-	}
-	if err := t.awaitMovedStates(ctx, e); err != nil {
-		return nil, err
 	}
 	inputs := r.withStandIns(ctx, u, e)
 	if inputs.base() == nil {
@@ -143,7 +128,7 @@ func cannotEvaluate(u *unit, settings []string) error {
 type prepared struct {
 	*site.Site
 	inputs     *planInputs
-	identity   states.Identity
+	identity   state.Identity
 	generation int
 	// fingerprint covers what goes into a plan, and watched the other files that the unit depends on.
 	fingerprint saved.Fingerprint
@@ -165,7 +150,7 @@ func (t *turn) prepare(ctx context.Context, inputs *planInputs, work func(*prepa
 		}
 	}
 	err = r.visit(ctx, u, inputs.base(), r.mode.use, func(s *site.Site) error {
-		p := &prepared{Site: s, inputs: inputs, generation: u.generation, watched: watched}
+		p := &prepared{Site: s, inputs: inputs, generation: u.state.Generation(), watched: watched}
 		if over, err := t.beforeHooks(ctx, p); over || err != nil {
 			return err
 		}
@@ -173,7 +158,7 @@ func (t *turn) prepare(ctx context.Context, inputs *planInputs, work func(*prepa
 			if err := t.identify(ctx, p); err != nil {
 				return err
 			}
-			return t.withOldState(ctx, p, work)
+			return work(p)
 		})
 		if _, ignored := errors.AsType[*site.IgnoredError](err); ignored && p.before != nil {
 			return errors.Join(err, t.recordIgnored(p))
@@ -210,7 +195,7 @@ func (t *turn) beforeHooks(ctx context.Context, p *prepared) (over bool, err err
 		return false, nil
 	}
 	d := p.notPlanned(p.inputs.truth.waitsFor())
-	d.fingerprint, d.mayDestroy = p.fingerprintOf(states.Identity{}), true
+	d.fingerprint, d.mayDestroy = p.fingerprintOf(state.Identity{}), true
 	t.conclude(d, t.checkUnplanned(d))
 	return true, nil
 }
@@ -218,7 +203,7 @@ func (t *turn) beforeHooks(ctx context.Context, p *prepared) (over bool, err err
 // identify settles which state the unit has, now that its hooks have run.
 func (t *turn) identify(ctx context.Context, p *prepared) (err error) {
 	// One who waits for the state should not have to wait for the plan too.
-	wanted := len(t.unit.stateReader) > 0
+	wanted := t.unit.state.Awaited()
 	if p.identity, _, err = t.run.observe(ctx, t.unit, p.Site, wanted); err != nil {
 		return err
 	}
@@ -232,7 +217,7 @@ func (t *turn) identify(ctx context.Context, p *prepared) (err error) {
 	return p.RefuseUnsavedState(ctx, p.identity)
 }
 
-func (p *prepared) fingerprintOf(id states.Identity) saved.Fingerprint {
+func (p *prepared) fingerprintOf(id state.Identity) saved.Fingerprint {
 	if truth := p.inputs.truth; !truth.plannable() { // the site was opened with stand-ins
 		return site.ConfigFingerprint(truth.config)
 	}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/google/renameio/v2"
 
@@ -21,6 +22,10 @@ import (
 func (t *turn) present(ctx context.Context, p *prepared, d *draft, verdict error) error {
 	if _, refused := errors.AsType[*gate.Refusal](verdict); verdict != nil && !refused {
 		return verdict
+	}
+	isExact := d.deferred == ""
+	if p.OldState != nil { // its file belongs to a borrowed state
+		d.deferred = strings.TrimPrefix(d.deferred+"; the apply carries its state over from "+t.out.movedFrom, "; ")
 	}
 	if d.Succeeded() {
 		if err := t.export(ctx, p, d); err != nil {
@@ -43,6 +48,9 @@ func (t *turn) present(ctx context.Context, p *prepared, d *draft, verdict error
 		t.out.addMetaTargets(t.pinnedTargets(p))
 	}
 	t.conclude(d, verdict)
+	if isExact && t.out.status == Deferred { // nothing is unknown; only its file is of no use
+		t.out.status = Planned
+	}
 	if !d.Succeeded() {
 		return site.ErrNoResult
 	}

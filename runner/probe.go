@@ -9,31 +9,22 @@ import (
 
 // probe plans the unit, unseen and at most once in a pass, to learn what its state does not tell.
 func (r *Run) probe(ctx context.Context, u *unit) (*supply.Probe, error) {
-	if err := u.prober.acquire(ctx); err != nil {
-		return nil, err
-	}
-	defer u.prober.release()
-	if u.probe != nil {
-		return u.probe, nil
-	}
-	found := &supply.Probe{}
-	found.Err = r.attend(ctx, u.activity, func(ctx context.Context) error {
-		how := r.inspecting("plan")
-		how.Lenient = false
-		e, err := r.evaluate(ctx, u, how)
-		if err != nil {
-			return err
-		}
-		return r.visit(ctx, u, e, site.ForPlans, func(s *site.Site) error {
-			plan := func() error { return r.planProbe(ctx, s, found) }
-			return s.AtState(ctx, func() error { return s.Initialized(ctx, plan) })
+	return u.state.Probe(ctx, func() *supply.Probe {
+		found := &supply.Probe{}
+		found.Err = r.attend(ctx, u.activity, func(ctx context.Context) error {
+			how := r.inspecting("plan")
+			how.Lenient = false
+			e, err := r.evaluate(ctx, u, how)
+			if err != nil {
+				return err
+			}
+			return r.visit(ctx, u, e, site.ForPlans, func(s *site.Site) error {
+				plan := func() error { return s.WithOldState(ctx, func() error { return r.planProbe(ctx, s, found) }) }
+				return s.AtState(ctx, func() error { return s.Initialized(ctx, plan) })
+			})
 		})
+		return found
 	})
-	if ctx.Err() != nil {
-		return nil, ctx.Err()
-	}
-	u.probe = found
-	return found, nil
 }
 
 func (r *Run) planProbe(ctx context.Context, s *site.Site, found *supply.Probe) error {

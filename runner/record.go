@@ -13,14 +13,14 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/journal"
 	"github.com/stackrun/stackrun/runner/internal/saved"
-	"github.com/stackrun/stackrun/runner/internal/states"
+	"github.com/stackrun/stackrun/runner/internal/state"
 	"github.com/stackrun/stackrun/runner/internal/supply"
 	"github.com/stackrun/stackrun/stack"
 	"github.com/stackrun/stackrun/stack/changes"
 )
 
 // recordAttempt notes which state the run goes to, so that a resume goes to no other.
-func (r *Run) recordAttempt(id states.Identity) error {
+func (r *Run) recordAttempt(id state.Identity) error {
 	if err := r.checkResumedState(id); err != nil {
 		return err
 	}
@@ -178,7 +178,7 @@ func (t *turn) recordIgnored(p *prepared) error {
 }
 
 // forgetApply keeps --resume and --skip-unchanged from skipping the unit.
-func forgetApply(id states.Identity) error {
+func forgetApply(id state.Identity) error {
 	record, err := id.Record()
 	if err != nil || record.Fingerprint == "" {
 		return err

@@ -36,7 +36,7 @@ func (s *speculation) plannedRemoteStates(present []string) (remoteStates, error
 	for _, d := range s.site.inputs.truth.awaitedStates {
 		producer := s.run.unit(d.Unit)
 		offer := producer.offered()
-		absent := offer != nil && (offer.New || offer.Unread) || producer.move.uncopied.Load() != nil
+		absent := offer != nil && (offer.New || offer.Unread) || slices.Contains(s.site.inputs.truth.absentStates, d)
 		// A block cannot be overridden for one instance alone.
 		if d.Instance == "" || absent && d.Instance != d.Name {
 			planned.exact = false

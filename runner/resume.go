@@ -16,7 +16,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/journal"
 	"github.com/stackrun/stackrun/runner/internal/saved"
 	"github.com/stackrun/stackrun/runner/internal/site"
-	"github.com/stackrun/stackrun/runner/internal/states"
+	"github.com/stackrun/stackrun/runner/internal/state"
 	"github.com/stackrun/stackrun/stack"
 )
 
@@ -123,13 +123,13 @@ func (r *Run) checkResumedStates(ctx context.Context, found *findings) {
 			return
 		}
 		// The unit's turn meets an error again, or finds that it is cured.
-		if id, err := r.identity(ctx, u); err == nil {
-			found.addError(u, r.checkResumedState(id))
+		if own, err := r.state(ctx, u); err == nil {
+			found.addError(u, r.checkResumedState(own.Identity))
 		}
 	})
 }
 
-func (r *Run) checkResumedState(id states.Identity) error {
+func (r *Run) checkResumedState(id state.Identity) error {
 	if r.resumed == nil {
 		return nil
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/gate"
 	"github.com/stackrun/stackrun/runner/internal/journal"
+	"github.com/stackrun/stackrun/runner/internal/move"
 	"github.com/stackrun/stackrun/runner/internal/providers"
 	"github.com/stackrun/stackrun/runner/internal/saved"
 	"github.com/stackrun/stackrun/runner/internal/secrets"
@@ -108,6 +109,7 @@ func DefaultJobs() int { return min(4*runtime.GOMAXPROCS(0), 16) }
 // A Run is one command on one selection. Call one of its methods that take a
 // context, once.
 type Run struct {
+	moves     *move.Mover
 	options   Options
 	mode      mode
 	gates     gate.Rules
@@ -156,6 +158,7 @@ func New(ctx context.Context, project *stack.Project, options Options) (*Run, er
 		return nil, err
 	}
 	r.fetchAsUnits()
+	r.moves = &move.Mover{Host: moveHost{r}, Project: project, Refs: r.options.Query.Refs(), Destroying: r.mode.destroys}
 	r.project.LimitStackFetches(options.Timeout)
 	loading := r.newActivity("", "")
 	loading.await("the units' files and the stacks' sources")

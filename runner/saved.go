@@ -12,6 +12,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/saved"
+	"github.com/stackrun/stackrun/runner/internal/state"
 )
 
 func (r *Run) clearSavedPlans() error {
@@ -108,14 +109,14 @@ func (r *Run) toSaved(ctx context.Context, u *unit) (stored saved.Unit, err erro
 
 // stateStamp is for a unit that has no plan, and may not have a place for its state yet.
 func (r *Run) stateStamp(ctx context.Context, u *unit) (string, error) {
-	state, err := r.state(ctx, u)
-	if errors.Is(err, errNotLocated) {
+	own, err := r.state(ctx, u)
+	if errors.Is(err, state.ErrNotLocated) {
 		return new(engine.State).Stamp(), nil
 	}
 	if err != nil {
 		return "", err
 	}
-	return state.Stamp(), nil
+	return own.Stamp(), nil
 }
 
 func (r *Run) deferredDigest(ctx context.Context, u *unit, plan *draft, manifest *saved.Manifest) (string, error) {

@@ -12,7 +12,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/saved"
 	"github.com/stackrun/stackrun/runner/internal/site"
-	"github.com/stackrun/stackrun/runner/internal/states"
+	"github.com/stackrun/stackrun/runner/internal/state"
 	"github.com/stackrun/stackrun/runner/internal/supply"
 )
 
@@ -120,7 +120,7 @@ func (r *Run) openSaved(ctx context.Context, u *unit, s *site.Site, stored saved
 	}
 	now.OtherProviders = !sameProviders
 	if s.LacksEarlyVariable() {
-		now.Fingerprint = s.Fingerprint(states.Identity{})
+		now.Fingerprint = s.Fingerprint(state.Identity{})
 		return nil, nil
 	}
 	open := func() error {

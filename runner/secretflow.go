@@ -10,6 +10,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/runner/internal/state"
 	"github.com/stackrun/stackrun/runner/internal/supply"
 	"github.com/stackrun/stackrun/stack"
 	"github.com/stackrun/stackrun/stack/secretflow"
@@ -61,7 +62,7 @@ func (r *Run) learnPassedOn(ctx context.Context, producer *unit, outputs map[str
 
 func (r *Run) learnSources(ctx context.Context, flow *secretflow.Flow) error {
 	for _, source := range flow.Sources {
-		if _, err := r.state(ctx, r.unit(source)); err != nil && !errors.Is(err, errNotLocated) {
+		if _, err := r.state(ctx, r.unit(source)); err != nil && !errors.Is(err, state.ErrNotLocated) {
 			return fmt.Errorf("the state of %s cannot be read: %s", source.Path, hint.Headline(err))
 		}
 	}
@@ -107,10 +108,10 @@ func (r *Run) learnDroppedSecrets(ctx context.Context) {
 		err := r.attend(ctx, u.activity, func(ctx context.Context) error {
 			dropped, err := r.tracing.flows.Dropped(ctx, r.project, u.Unit, r.options.Query)
 			for _, d := range dropped {
-				state, readErr := r.state(ctx, r.unit(d.Unit))
+				old, readErr := r.state(ctx, r.unit(d.Unit))
 				if readErr == nil {
-					r.markPassedOn(ctx, d, cty.ObjectVal(marked(state.Outputs, nil)))
-				} else if !errors.Is(readErr, errNotLocated) {
+					r.markPassedOn(ctx, d, cty.ObjectVal(marked(old.Outputs, nil)))
+				} else if !errors.Is(readErr, state.ErrNotLocated) {
 					err = fmt.Errorf("the state of %s cannot be read: %w", d.Unit.Path, readErr)
 				}
 			}

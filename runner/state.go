@@ -3,107 +3,42 @@ package runner
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 
-	"github.com/stackrun/stackrun/runner/internal/engine"
-	"github.com/stackrun/stackrun/runner/internal/journal"
+	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/site"
-	"github.com/stackrun/stackrun/runner/internal/states"
+	"github.com/stackrun/stackrun/runner/internal/state"
 	"github.com/stackrun/stackrun/runner/internal/supply"
+	"github.com/stackrun/stackrun/stack"
 )
-
-// A snapshot is a unit's state, or why it cannot be read, with what else tells
-// how far the unit is applied. It is never changed.
-type snapshot struct {
-	*engine.State
-	identity states.Identity
-	record   journal.Record
-	// declared names the module's outputs, unless moduleUnread.
-	declared     []string
-	moduleUnread bool
-	// unsaved says that an errored.tfstate may know of more.
-	unsaved bool
-	// ignoresErrors says that the unit has an errors.ignore block.
-	ignoresErrors bool
-	err           error
-}
-
-// publish makes s what the run knows of the unit's state, or with nil forgets that.
-func (u *unit) publish(s *snapshot) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	u.snapshot = s
-	close(u.published)
-	u.published = make(chan struct{})
-}
-
-func (u *unit) lastSnapshot() (s *snapshot, next <-chan struct{}) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	return u.snapshot, u.published
-}
-
-// knownState returns the unit's state if it has been read, and otherwise nil.
-func (u *unit) knownState() *snapshot {
-	if known, _ := u.lastSnapshot(); known != nil && known.err == nil {
-		return known
-	}
-	return nil
-}
 
 // observe settles the identity of an open unit's state, and publishes the state.
 // Without pull it returns no snapshot where that would take an engine.
-func (r *Run) observe(ctx context.Context, u *unit, s *site.Site, pull bool) (states.Identity, *snapshot, error) {
+func (r *Run) observe(ctx context.Context, u *unit, s *site.Site, pull bool) (state.Identity, *state.Snapshot, error) {
 	id, err := s.Identity(ctx)
 	if err != nil {
 		return id, nil, err
 	}
-	state, err := s.PeekState(id)
-	if state == nil && err == nil && pull {
-		state, err = s.State(ctx, id)
+	seen, err := s.Snapshot(ctx, id, pull)
+	if seen != nil {
+		r.learnOutputSecrets(seen.Outputs, seen.Record.SecretOutputs)
 	}
-	if state == nil {
-		u.publish(nil)
-		return id, nil, err
-	}
-	record, err := id.Record()
-	if err != nil {
-		return id, nil, err
-	}
-	seen := &snapshot{State: site.Unmarked(state), identity: id, record: record, declared: s.Module.Outputs(), moduleUnread: s.WithoutModule, unsaved: s.HasUnsavedState(),
-		ignoresErrors: len(s.Config.Ignores) > 0}
-	r.learnOutputSecrets(state.Outputs, record.SecretOutputs)
-	u.publish(seen)
-	return id, seen, nil
+	u.state.Publish(seen)
+	return id, seen, err
 }
 
 // state returns the unit's state, which is read once unless something changes
-// it. Never call it with a site open.
-func (r *Run) state(ctx context.Context, u *unit) (*snapshot, error) {
-	if known, _ := u.lastSnapshot(); known != nil {
-		return known, known.err
-	}
-	if err := u.stateReader.acquire(ctx); err != nil {
-		return nil, err
-	}
-	defer u.stateReader.release()
-	if known, _ := u.lastSnapshot(); known != nil {
-		return known, known.err
-	}
-	var seen *snapshot
-	err := r.attend(ctx, u.activity, func(ctx context.Context) (err error) {
-		seen, err = r.readState(ctx, u, "")
-		return err
+// it. Never call it with the unit's site open.
+func (r *Run) state(ctx context.Context, u *unit) (*state.Snapshot, error) {
+	return u.state.Read(ctx, func() (seen *state.Snapshot, err error) {
+		err = r.attend(ctx, u.activity, func(ctx context.Context) (err error) {
+			seen, err = r.readState(ctx, u, "")
+			return err
+		})
+		return seen, err
 	})
-	// The next to ask would fail in the same way, or wait as long. One who was only cancelled tells nothing.
-	if err != nil && (ctx.Err() == nil || errors.Is(err, errTimeout)) {
-		u.mu.Lock()
-		defer u.mu.Unlock()
-		if u.snapshot == nil {
-			u.snapshot = &snapshot{err: err}
-		}
-	}
-	return seen, err
 }
 
 func (r *Run) stateForSupply(ctx context.Context, u *unit) (*supply.State, error) {
@@ -111,26 +46,24 @@ func (r *Run) stateForSupply(ctx context.Context, u *unit) (*supply.State, error
 	if err != nil {
 		return nil, err
 	}
-	return &supply.State{Outputs: marked(s.Outputs, s.record.SecretOutputs), Declared: s.declared, ModuleUnread: s.moduleUnread,
-		Exists: s.Exists(), Empty: s.Empty(), Tainted: s.Unfinished, Unfinished: s.record.Unfinished, IgnoresErrors: s.ignoresErrors}, nil
-}
-
-// identity returns that of the unit's state.
-func (r *Run) identity(ctx context.Context, u *unit) (states.Identity, error) {
-	s, err := r.state(ctx, u)
-	if err != nil {
-		return states.Identity{}, err
-	}
-	return s.identity, nil
+	return &supply.State{Outputs: marked(s.Outputs, s.Record.SecretOutputs), Declared: s.Declared, ModuleUnread: s.ModuleUnread,
+		Exists: s.Exists(), Empty: s.Empty(), Tainted: s.Unfinished, Unfinished: s.Record.Unfinished}, nil
 }
 
 // readState opens a site for nothing but the state. If the unit has hooks that
 // run before ownCommand, it reads within those.
-func (r *Run) readState(ctx context.Context, u *unit, ownCommand string) (seen *snapshot, err error) {
-	if err := r.surveyMove(ctx, u); err != nil {
+func (r *Run) readState(ctx context.Context, u *unit, ownCommand string) (seen *state.Snapshot, err error) {
+	if _, err := r.moves.Survey(ctx, u.Unit, u.runs); err != nil {
 		return nil, err
 	}
-	read := func(s *site.Site) error {
+	visit := stateVisit{run: r, unit: u}
+	if ownCommand == "" {
+		visit.lock = func() (locked bool, err error) {
+			seen, err = u.state.AwaitStateOrSite(ctx)
+			return seen == nil && err == nil, err
+		}
+	}
+	err = visit.open(ctx, func(s *site.Site) error {
 		observe := func() (err error) {
 			_, seen, err = r.observe(ctx, u, s, true)
 			return err
@@ -144,56 +77,83 @@ func (r *Run) readState(ctx context.Context, u *unit, ownCommand string) (seen *
 			}
 			return site.ErrNoResult
 		})
-	}
-	// Whoever has the site open publishes the state, and a reader need not wait for more.
-	lockOrSnapshot := func() (locked bool, err error) {
-		for {
-			known, next := u.lastSnapshot()
-			if known != nil && ownCommand == "" {
-				seen = known
-				return false, known.err
-			}
-			select {
-			case u.siteLock <- struct{}{}:
-				return true, nil
-			case <-next:
-			case <-ctx.Done():
-				return false, ctx.Err()
-			}
-		}
-	}
-	err = r.visitState(ctx, u, false, lockOrSnapshot, read)
+	})
 	return seen, err
+}
+
+// A stateVisit opens a unit's site with no more of its configuration than it takes to reach its state.
+type stateVisit struct {
+	run  *Run
+	unit *unit
+	// withInputs evaluates the inputs even if init needs none.
+	withInputs bool
+	// successor is set if the unit is a former self of that one.
+	successor *stack.Unit
+	// lock, if set, acquires the site's lock, or ends the visit without it.
+	lock func() (locked bool, err error)
+}
+
+// atState calls work within the hooks that may unpack or choose the state.
+func (v stateVisit) atState(ctx context.Context, work func(*site.Site) error) error {
+	return v.open(ctx, func(s *site.Site) error {
+		return s.AtState(ctx, func() error { return work(s) })
+	})
 }
 
 var errNeedsInputs = errors.New("the inputs are needed")
 
-// visitState calls work with a site that is opened for the state, once lock has
-// taken the siteLock. Unless asked for, the inputs are evaluated only if init may need them.
-func (r *Run) visitState(ctx context.Context, u *unit, withInputs bool, lock func() (bool, error), work func(*site.Site) error) error {
-	how := r.inspecting("output")
-	for _, how.skipInputs = range []bool{!withInputs, false} {
-		e, err := r.locate(ctx, u, how)
-		if err != nil {
-			return err
-		}
-		if locked, err := lock(); !locked {
-			return err
-		}
-		err = r.visitLocked(ctx, u, e, site.ForState, func(s *site.Site) error {
-			if how.skipInputs && s.MayNeedVariablesEarly() {
-				return errNeedsInputs
-			}
-			choosing := s.Module.BackendVariables()
-			if len(choosing) > 0 && e.lacks("inputs", "extra_arguments") || slices.ContainsFunc(s.UnknownVariables(), func(name string) bool { return slices.Contains(choosing, name) }) {
-				return notLocated(u, choosing)
-			}
-			return work(s)
-		})
-		u.siteLock.release()
-		if !errors.Is(err, errNeedsInputs) {
-			return err
-		}
+// open calls work with the site open. Only the module shows whether init needs the inputs, so it may open it twice.
+func (v stateVisit) open(ctx context.Context, work func(*site.Site) error) error {
+	r, u := v.run, v.unit
+	e, err := v.locate(ctx)
+	if err != nil {
+		return err
 	}
-	return nil
+	if v.lock == nil {
+		if err := u.state.Site.Acquire(ctx); err != nil {
+			return err
+		}
+	} else if locked, err := v.lock(); !locked {
+		return err
+	}
+	err = r.visitLocked(ctx, u, e, site.ForState, func(s *site.Site) error {
+		if !v.withInputs && s.MayNeedVariablesEarly() {
+			return errNeedsInputs
+		}
+		choosing := s.Module.BackendVariables()
+		if len(choosing) > 0 && e.lacks("inputs", "extra_arguments") || slices.ContainsFunc(s.UnknownVariables(), func(name string) bool { return slices.Contains(choosing, name) }) {
+			return notLocated(u, choosing)
+		}
+		return work(s)
+	})
+	u.state.Site.Release()
+	if errors.Is(err, errNeedsInputs) {
+		v.withInputs = true
+		return v.open(ctx, work)
+	}
+	return err
+}
+
+// locate evaluates what it takes to find the unit's state.
+func (v stateVisit) locate(ctx context.Context) (*evaluation, error) {
+	how := v.run.inspecting("output")
+	how.skipInputs, how.successor = !v.withInputs, v.successor
+	e, err := v.run.evaluate(ctx, v.unit, how)
+	if err != nil {
+		return nil, err
+	}
+	if settings := e.unknownStateSettings(ctx, v.unit); len(settings) > 0 {
+		return nil, notLocated(v.unit, settings)
+	}
+	if !e.lacks("generate") {
+		return e, nil
+	}
+	// Init may need a generated file that does not choose the state, whatever its values.
+	how.StandIns = supply.PresentValues
+	return v.run.evaluate(ctx, v.unit, how)
+}
+
+func notLocated(u *unit, settings []string) error {
+	return fmt.Errorf("%w: %s needs outputs that its dependencies do not have now, so whether it has resources is not known\n"+
+		"Apply what it depends on, or leave it out with --exclude. %s shows what is missing", state.ErrNotLocated, strings.Join(settings, ", "), hint.Command("render", u.Path))
 }

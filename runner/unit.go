@@ -9,13 +9,13 @@ import (
 
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/site"
-	"github.com/stackrun/stackrun/runner/internal/supply"
+	"github.com/stackrun/stackrun/runner/internal/state"
 	"github.com/stackrun/stackrun/stack"
 	"github.com/stackrun/stackrun/stack/args"
 )
 
-// A unit is what a run knows of a unit, selected or not. The order of its locks
-// is given in pipeline.go.
+// A unit is what a run knows of a unit, selected or not. The package state gives
+// the order of its locks; mu is the last, and nothing waits under it.
 type unit struct {
 	*stack.Unit
 	// rootPath names the unit in what is stored: the same from any working directory.
@@ -44,56 +44,30 @@ type unit struct {
 	beforePause outcome
 	cleared     bool
 
-	// stateReader and prober are held to look up the state and the probe, siteLock while a site is open.
-	stateReader, prober, siteLock semaphore
-	probe                         *supply.Probe // under prober
-	// generation grows when another run has had the unit, which may have changed it.
-	generation int // under siteLock
-
-	move move
+	state *state.Tracker
 
 	mu       sync.Mutex
-	snapshot *snapshot
-	// published is closed, and replaced, when there is a new snapshot.
-	published chan struct{}
-	offer     *offer
-	upstream  upstream
-	ahead     *planAhead
+	offer    *offer
+	upstream upstream
+	ahead    *planAhead
 	// due says that the unit's turn has come, so it is too late to plan ahead.
 	due bool
 }
-
-// A semaphore is a lock whose wait can be cancelled.
-type semaphore chan struct{}
-
-func (s semaphore) acquire(ctx context.Context) error {
-	select {
-	case s <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (s semaphore) release() { <-s }
 
 func (r *Run) unit(of *stack.Unit) *unit {
 	if known, ok := r.units.Load(of); ok {
 		return known.(*unit)
 	}
-	u := &unit{Unit: of, rootPath: hint.Relative(r.project.Root, hint.Below(r.project.Dir, of.Path)), published: make(chan struct{}),
-		stateReader: make(semaphore, 1), prober: make(semaphore, 1), siteLock: make(semaphore, 1)}
+	u := &unit{Unit: of, rootPath: hint.Relative(r.project.Root, hint.Below(r.project.Dir, of.Path)), state: state.NewTracker()}
 	u.activity = r.newActivity(u.Path, u.rootPath)
 	known, _ := r.units.LoadOrStore(of, u)
 	return known.(*unit)
 }
 
 func (u *unit) resetForPass() {
-	u.result, u.busy, u.probe = Result{}, 0, nil
+	u.result, u.busy = Result{}, 0
 	u.offer, u.upstream, u.ahead, u.due = nil, upstream{}, nil, false
-	if u.snapshot != nil && u.snapshot.err != nil {
-		u.snapshot = nil
-	}
+	u.state.BeginPass()
 }
 
 // eachWaiter visits all that wait for u, directly or not. It goes no further
@@ -108,33 +82,30 @@ func (r *Run) eachWaiter(u *unit, visit func(*unit) bool) {
 
 // visit calls work with the unit's site open.
 func (r *Run) visit(ctx context.Context, u *unit, e *evaluation, use site.Use, work func(*site.Site) error) error {
-	if err := u.siteLock.acquire(ctx); err != nil {
+	if err := u.state.Site.Acquire(ctx); err != nil {
 		return err
 	}
-	defer u.siteLock.release()
+	defer u.state.Site.Release()
 	return r.visitLocked(ctx, u, e, use, work)
-}
-
-// flagsFor returns the command line's flags, less those that name another unit's state.
-func (r *Run) flagsFor(ctx context.Context, u *unit) args.Flags {
-	withheld := u.Withheld(ctx)
-	return slices.DeleteFunc(slices.Clone(r.mode.flags), func(flag args.Flag) bool { return slices.Contains(withheld, flag) })
 }
 
 func (r *Run) visitLocked(ctx context.Context, u *unit, e *evaluation, use site.Use, work func(*site.Site) error) error {
 	defer u.activity.closeLog()
-	spec := site.Spec{Unit: u.Unit, Config: e.config, Use: use, Command: e.command, Flags: r.flagsFor(ctx, u), Selected: u.runs, Watcher: u.activity}
+	withheld := u.Withheld(ctx)
+	flags := slices.DeleteFunc(slices.Clone(r.mode.flags), func(flag args.Flag) bool { return slices.Contains(withheld, flag) })
+	spec := site.Spec{Unit: u.Unit, Config: e.config, Use: use, Command: e.command, Flags: flags, Selected: u.runs, Watcher: u.activity}
 	if use == site.ForState {
 		spec.Command = r.mode.reading.command // whose variables may choose the state
+	}
+	if pending := r.moves.Pending(u.Unit); pending != nil {
+		spec.OldState = pending.State
 	}
 	s, err := r.services.Open(ctx, spec)
 	if err != nil {
 		return err
 	}
-	s.StandIn = u.move.uncopied.Load()
 	if s.Interleaved {
-		u.generation++
-		u.publish(nil)
+		u.state.NoteOtherRun()
 	}
 	return errors.Join(s.Explain(work(s)), s.Close())
 }

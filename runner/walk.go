@@ -10,6 +10,7 @@ import (
 
 	"github.com/stackrun/stackrun/dag"
 	"github.com/stackrun/stackrun/runner/internal/journal"
+	"github.com/stackrun/stackrun/runner/internal/semaphore"
 	"github.com/stackrun/stackrun/runner/internal/site"
 )
 
@@ -37,7 +38,7 @@ func (r *Run) walk(ctx context.Context, p *pass) {
 	}
 	r.emit(Event{Kind: PassStarted, Pass: p.command, Units: paths})
 	r.services.Applying.Store(p.applies)
-	w := r.newWalker(p, r.selected, make(semaphore, r.options.Jobs))
+	w := r.newWalker(p, r.selected, semaphore.New(r.options.Jobs))
 	w.schedule(ctx, r.selected)
 	w.groups.Wait()
 
@@ -67,7 +68,7 @@ type walker struct {
 	pass      *pass
 	durations journal.Durations
 	// jobs is shared by all schedules of the run.
-	jobs   semaphore
+	jobs   semaphore.Semaphore
 	groups sync.WaitGroup
 	halted atomic.Bool
 
@@ -84,7 +85,7 @@ type stop struct {
 	err  error
 }
 
-func (r *Run) newWalker(p *pass, units []*unit, jobs semaphore) *walker {
+func (r *Run) newWalker(p *pass, units []*unit, jobs semaphore.Semaphore) *walker {
 	w := &walker{run: r, pass: p, jobs: jobs, durations: journal.ReadDurations(r.project.Root), open: unitSet{}, paused: unitSet{}, stopped: map[*unit]stop{}}
 	for _, u := range units {
 		w.open[u] = true
@@ -102,10 +103,10 @@ func (w *walker) schedule(ctx context.Context, units []*unit) {
 		Jobs: r.options.Jobs,
 		Cost: r.costs(w.durations[string(w.pass.command)]),
 		Do: func(ctx context.Context, path string) error {
-			if w.jobs.acquire(ctx) != nil {
+			if w.jobs.Acquire(ctx) != nil {
 				return errStay
 			}
-			defer w.jobs.release()
+			defer w.jobs.Release()
 			if w.halted.Load() || ctx.Err() != nil || !w.takeTurn(ctx, r.byPath[path]) {
 				return errStay
 			}

@@ -116,14 +116,14 @@ func FuzzState(f *testing.F) {
 	f.Add(`{"version":4,"outputs":{"o":{"type":["object",{"a":"string"},["b"]],"value":{}}}}`)
 	f.Add(`{"version":4,"outputs":{"o":{"type":["list","dynamic"],"value":[{"type":"bool","value":true},{"type":"number","value":1}]}}}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		if state, err := parseState(strings.NewReader(text)); (state == nil) == (err == nil) {
+		if state, err := ParseState(strings.NewReader(text)); (state == nil) == (err == nil) {
 			t.Fatalf("got %v and %v", state, err)
 		}
 	})
 }
 
 func TestAWarningAfterAStateIsIgnored(t *testing.T) {
-	state, err := parseState(strings.NewReader(`{"version":4,"serial":2,"lineage":"l","outputs":{"n":{"type":"number","value":9007199254740993}}}` + "\nWarning: deprecated\n"))
+	state, err := ParseState(strings.NewReader(`{"version":4,"serial":2,"lineage":"l","outputs":{"n":{"type":"number","value":9007199254740993}}}` + "\nWarning: deprecated\n"))
 	if err != nil || state.Stamp() != "l/2" || state.Outputs["n"].Value.AsBigFloat().Text('f', 0) != "9007199254740993" {
 		t.Errorf("got %+v, %v", state, err)
 	}

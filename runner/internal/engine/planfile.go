@@ -29,7 +29,7 @@ func (p *Plan) PriorState() (*State, bool) {
 			return nil, err
 		}
 		defer file.Close()
-		return parseState(file)
+		return ParseState(file)
 	}
 	// The first has the stored values, and the second their lineage and serial.
 	stored, storedErr := read(storedEntry)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/terraform-exec/tfexec"
+
 	"github.com/stackrun/stackrun/runner/internal/secrets"
 	"github.com/stackrun/stackrun/runner/internal/supervisor"
 	"github.com/stackrun/stackrun/runner/internal/terminal"
@@ -174,5 +175,5 @@ func (s Session) PullState(ctx context.Context, flags []string) (*State, error) 
 	if strings.TrimSpace(text) == "" {
 		return &State{}, nil
 	}
-	return parseState(strings.NewReader(text))
+	return ParseState(strings.NewReader(text))
 }

@@ -68,7 +68,7 @@ func TestTheLastCopyOfAStateReachesTheUser(t *testing.T) {
 		watched = ""
 		_, failure := s.Apply(t.Context(), plan.File, nil)
 		_, line, _ := strings.Cut(rescued, "\n")
-		if printed, err := parseState(strings.NewReader(line)); err != nil || printed.Outputs["o"].Value.AsString() != "hunter2" {
+		if printed, err := ParseState(strings.NewReader(line)); err != nil || printed.Outputs["o"].Value.AsString() != "hunter2" {
 			t.Fatalf("%v in %q, after %v", err, rescued, failure)
 		}
 		_, path, _ := strings.Cut(fmt.Sprint(failure), "saved it as ")

@@ -63,7 +63,7 @@ func ReadState(path string) (*State, error) {
 		return nil, fmt.Errorf("cannot be read: %w", err)
 	}
 	defer file.Close()
-	return parseState(file)
+	return ParseState(file)
 }
 
 // storedValue is an output as states and the apply stream hold it.
@@ -73,8 +73,8 @@ type storedValue struct {
 	Sensitive bool            `json:"sensitive"`
 }
 
-// parseState reads the first document only: an engine may print warnings after it.
-func parseState(r io.Reader) (*State, error) {
+// ParseState reads the text of a state, and only the first document: an engine may print warnings after it.
+func ParseState(r io.Reader) (*State, error) {
 	var file struct {
 		Version   int                    `json:"version"`
 		Lineage   string                 `json:"lineage"`

@@ -1,10 +1,140 @@
 package site
 
-import "github.com/zclconf/go-cty/cty"
+// These are the engine's commands on whole states, which a move needs.
 
-// WrittenBackend returns the backend as the files have it, without an init. whole
-// says that no -backend-config adds to that.
-func (s *Site) WrittenBackend() (kind string, settings map[string]cty.Value, whole bool) {
-	kind, settings = s.writtenBackend()
-	return kind, settings, len(s.backendArguments()) == 0
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/runner/internal/state"
+	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/backend"
+)
+
+// Workspace returns the one in use, and whether a setting or a hook gives it, as against `workspace select` by hand.
+func (b Backend) Workspace() (name string, configured bool) {
+	s := b.site
+	return s.workspace(), s.env["TF_WORKSPACE"] != "" || slices.ContainsFunc(s.Config.Hooks, func(hook stack.Hook) bool {
+		return strings.Contains(strings.Join(hook.Execute, " "), "workspace select")
+	})
+}
+
+// Identity is [Site.Identity] for any workspace.
+func (b Backend) Identity(ctx context.Context, workspace string) (state.Identity, error) {
+	if err := b.site.Initialized(ctx, nothing); err != nil {
+		return state.Identity{}, err
+	}
+	return b.identity(ctx, workspace)
+}
+
+// Workspaces lists all that the backend has. A list that cannot be understood is an error.
+func (b Backend) Workspaces(ctx context.Context) ([]string, error) {
+	record, err := b.confirmed(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if !record.HasWorkspaces() {
+		return []string{backend.DefaultWorkspace}, nil
+	}
+	list, err := b.capture(ctx, "", "workspace", "list", "-no-color")
+	if err != nil {
+		return nil, err
+	}
+	names, err := engine.Workspaces(string(list))
+	if err == nil && !slices.Contains(names, backend.DefaultWorkspace) && record.Kind != "cloud" && record.Kind != "remote" {
+		err = errors.New("the engine's list of workspaces lacks the default one, so it cannot be trusted")
+	}
+	return names, err
+}
+
+// Pull reads a workspace's whole state, past the run's cache.
+func (b Backend) Pull(ctx context.Context, workspace string) (*state.Document, error) {
+	s := b.site
+	id, err := b.Identity(ctx, workspace)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := s.services.States.Peek(id); err != nil { // the engine would take a damaged file for no state
+		return nil, adviseOnDamage(err, s)
+	}
+	var text []byte
+	if id.File == "" || exists(id.File) {
+		if text, err = b.capture(ctx, workspace, "state", "pull", "-no-color"); err != nil {
+			return nil, err
+		}
+	}
+	document, err := state.ParseDocument(text)
+	if err != nil {
+		return nil, fmt.Errorf("the engine did not print the state of %s: %w", s.Unit.Path, err)
+	}
+	document.Local = id.File != ""
+	return document, nil
+}
+
+// Push writes a workspace's whole state, unless the engine finds that it would overwrite a later or another one.
+func (b Backend) Push(ctx context.Context, workspace string, text []byte) error {
+	defer b.site.services.States.Forget(b.site.Unit.Dir)
+	return b.site.Initialized(ctx, func() error { return b.push(ctx, b.inWorkspace(workspace), text) })
+}
+
+func (b Backend) push(ctx context.Context, adjust func(*engine.Session), text []byte) error {
+	s := b.site
+	file := s.services.PrivatePath(".tfstate")
+	defer os.Remove(file)
+	if err := os.WriteFile(file, text, 0o600); err != nil {
+		return err
+	}
+	words := slices.Concat([]string{"state", "push", "-no-color"}, s.flags.Only("lock-timeout").Words(), []string{file})
+	return s.drive(ctx, step{command: "state push", adjust: adjust, do: func(d engine.Driver) error { return d.Run(ctx, words, nil) }})
+}
+
+// inWorkspace adjusts a session for a state command, which takes no flags for variables. "" keeps the workspace.
+func (b Backend) inWorkspace(name string) func(*engine.Session) {
+	return func(session *engine.Session) {
+		b.site.passVariablesByEnv(session)
+		if name != "" && name != b.site.workspace() {
+			session.Env["TF_WORKSPACE"] = name
+		}
+	}
+}
+
+// capture returns a command's output, which is kept out of the log.
+func (b Backend) capture(ctx context.Context, workspace string, words ...string) ([]byte, error) {
+	s := b.site
+	var out, complaint bytes.Buffer
+	err := s.Initialized(ctx, func() error {
+		out.Reset()
+		complaint.Reset()
+		err := s.drive(ctx, step{command: strings.Join(words[:2], " "), adjust: b.inWorkspace(workspace), do: func(d engine.Driver) error {
+			return d.Run(ctx, words, &engine.Stdio{Out: &out, Err: &complaint})
+		}})
+		if failure, ok := errors.AsType[*engine.Error](err); ok {
+			failure.Text = s.services.Secrets.Redact(strings.TrimSpace(complaint.String()))
+		}
+		return err
+	})
+	return out.Bytes(), err
+}
+
+// hasOtherWorkspaces reports whether the backend has any but the default one.
+func (b Backend) hasOtherWorkspaces(ctx context.Context) (bool, error) {
+	record, err := b.confirmed(ctx)
+	switch {
+	case err != nil || !record.HasWorkspaces():
+		return false, err
+	case b.site.workspace() != backend.DefaultWorkspace:
+		return true, nil
+	case record.Kind == "local":
+		entries, _ := os.ReadDir(hint.Below(b.site.dir.Path, record.WorkspaceDir())) // most have no such folder
+		return len(entries) > 0, nil
+	}
+	names, err := b.Workspaces(ctx)
+	return slices.ContainsFunc(names, func(name string) bool { return name != backend.DefaultWorkspace }), err
 }

@@ -15,11 +15,11 @@ import (
 // borrowedOverride sorts after the user's own override files.
 const borrowedOverride = "zzz_stackrun_override.tf"
 
-// Borrow makes plans see a snapshot in place of the unit's state, until leave is called.
-// They are made in a twin of the working directory, and can never be applied.
-func (s *Site) Borrow(ctx context.Context, snapshot *Snapshot) (leave func(), err error) {
-	if err := s.Initialized(ctx, nothing); err != nil {
-		return nil, err
+// WithOldState runs action, after init, while plans see the OldState in place of the unit's own, if there
+// is one. They are made in a twin of the working directory with a local backend, and can never be applied.
+func (s *Site) WithOldState(ctx context.Context, action func() error) error {
+	if s.OldState == nil || s.Use != ForPlans {
+		return action()
 	}
 	home := s.services.PrivatePath(".borrowed")
 	file := hclwrite.NewFile()
@@ -27,25 +27,26 @@ func (s *Site) Borrow(ctx context.Context, snapshot *Snapshot) (leave func(), er
 	backend.SetAttributeValue("path", cty.StringVal(filepath.Join(home, "default.tfstate")))
 	backend.SetAttributeValue("workspace_dir", cty.StringVal(filepath.Join(home, "workspaces")))
 	twin := scratch{files: map[string][]byte{borrowedOverride: file.Bytes()}, env: map[string]string{"TF_DATA_DIR": home, "TF_WORKSPACE": s.workspace()}}
-	var remove func()
-	if twin.dir, remove, err = s.dir.Scratch(twin.files); err != nil {
-		return nil, err
+	dir, remove, err := s.dir.Scratch(twin.files)
+	if err != nil {
+		return err
 	}
+	twin.dir = dir
 	s.scratch = twin
-	leave = func() {
+	defer func() {
 		s.scratch = scratch{}
 		remove()
 		os.RemoveAll(home) // or else it goes with the private folder
+	}()
+	if err := s.Backend().fillBorrowed(ctx, home); err != nil {
+		return err
 	}
-	if err := s.fillBorrowed(ctx, home, snapshot); err != nil {
-		leave()
-		return nil, err
-	}
-	return leave, nil
+	return action()
 }
 
-// fillBorrowed has the engine store the snapshot, since it may have to be encrypted.
-func (s *Site) fillBorrowed(ctx context.Context, home string, snapshot *Snapshot) error {
+// fillBorrowed has the engine store the old state, since it may have to be encrypted.
+func (b Backend) fillBorrowed(ctx context.Context, home string) error {
+	s := b.site
 	err := os.MkdirAll(filepath.Join(home, "workspaces", s.workspace()), 0o700)
 	for _, name := range []string{"modules", "providers"} {
 		if installed := filepath.Join(s.dataDir(), name); exists(installed) {
@@ -63,5 +64,5 @@ func (s *Site) fillBorrowed(ctx context.Context, home string, snapshot *Snapshot
 	if err := s.drive(ctx, step{command: "init", adjust: adjust, do: func(d engine.Driver) error { return d.Init(ctx, flags) }}); err != nil {
 		return err
 	}
-	return s.pushWith(ctx, adjust, snapshot.with(nil))
+	return b.push(ctx, adjust, s.OldState.Text())
 }

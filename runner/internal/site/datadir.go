@@ -7,12 +7,7 @@ import (
 
 	"github.com/stackrun/stackrun/runner/internal/digest"
 	"github.com/stackrun/stackrun/runner/internal/hint"
-)
-
-// Files that an engine keeps in its data folder.
-const (
-	backendFile   = "terraform.tfstate"
-	workspaceFile = "environment"
+	"github.com/stackrun/stackrun/stack/backend"
 )
 
 func (s *Site) dataDir() string {
@@ -35,16 +30,16 @@ func (s *Site) separateDataDir() error {
 		return err
 	}
 	// A workspace that was selected there since holds, as it would for the plain engine.
-	selected, err := os.Stat(filepath.Join(shared, workspaceFile))
+	selected, err := os.Stat(filepath.Join(shared, backend.WorkspaceFile))
 	if err != nil {
 		return nil
 	}
-	if last, err := os.Stat(filepath.Join(own, workspaceFile)); err == nil && last.ModTime().After(selected.ModTime()) {
+	if last, err := os.Stat(filepath.Join(own, backend.WorkspaceFile)); err == nil && last.ModTime().After(selected.ModTime()) {
 		return nil
 	}
-	name, err := os.ReadFile(filepath.Join(shared, workspaceFile))
+	name, err := os.ReadFile(filepath.Join(shared, backend.WorkspaceFile))
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(own, workspaceFile), name, 0o644)
+	return os.WriteFile(filepath.Join(own, backend.WorkspaceFile), name, 0o644)
 }

@@ -50,7 +50,7 @@ func (s *Site) Explain(err error) error {
 		f.lead = "the credentials have expired"
 		f.advice = "Log in again, or set `credentials` in stackrun.hcl to a command that prints fresh ones."
 	case failure.MissingBucket():
-		_, settings := s.writtenBackend()
+		settings := s.Backend().Resolve().Config.Settings
 		f.lead = "the backend's bucket does not exist"
 		if bucket, ok := settings["bucket"]; ok && bucket.IsKnown() {
 			f.lead = fmt.Sprintf("the backend's bucket %q does not exist", module.InputText(bucket))

@@ -12,7 +12,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/saved"
-	"github.com/stackrun/stackrun/runner/internal/states"
+	"github.com/stackrun/stackrun/runner/internal/state"
 	"github.com/stackrun/stackrun/stack"
 	"github.com/stackrun/stackrun/stack/module"
 )
@@ -36,7 +36,7 @@ func ConfigFingerprint(config *stack.Config) saved.Fingerprint {
 // Fingerprint covers all that goes into the unit's plan but the content of its
 // state and the world outside. It is the same in every checkout. Stand-ins are
 // no part of it.
-func (s *Site) Fingerprint(id states.Identity) saved.Fingerprint {
+func (s *Site) Fingerprint(id state.Identity) saved.Fingerprint {
 	variables, _ := s.variablesFor(s.Config.Inputs) // the site would not have opened
 	inputs := digest.New(string(variables.JSON))
 	for _, name := range variables.Unknown {
@@ -147,7 +147,7 @@ func (s *Site) addVariableSources(d digest.Digest) {
 // AppliedDigest identifies an apply here of a plan with this fingerprint: it adds
 // what a later run must also find the same before it may skip the unit.
 // remoteOutputs has the names and values that it reads through terraform_remote_state.
-func (s *Site) AppliedDigest(of saved.Fingerprint, id states.Identity, remoteOutputs []string) string {
+func (s *Site) AppliedDigest(of saved.Fingerprint, id state.Identity, remoteOutputs []string) string {
 	d := digest.New(of.Configuration, of.Inputs, of.Engine)
 	d.AddFiles(filepath.Join(s.dir.Path, lockFileName))
 	for _, name := range AccountVariables {

@@ -19,6 +19,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/retry"
 	"github.com/stackrun/stackrun/stack"
 	"github.com/stackrun/stackrun/stack/args"
+	"github.com/stackrun/stackrun/stack/backend"
 )
 
 const (
@@ -122,9 +123,8 @@ func (s *Site) initDigest(words []string) string {
 	}
 	env := maps.Clone(s.env)
 	s.addExtraEnv(env, "init")
-	kind, _ := s.writtenBackend()
-	for _, name := range backendVariables[kind] {
-		d.Add(env[name])
+	for _, value := range backend.Environment(s.Backend().written().Kind, env) {
+		d.Add(value)
 	}
 	if s.needsVariablesEarly() {
 		d.Add(string(s.variables.JSON))
@@ -134,7 +134,7 @@ func (s *Site) initDigest(words []string) string {
 			d.AddFiles(filepath.Join(s.dir.Path, name))
 		}
 	}
-	d.AddFiles(filepath.Join(s.dir.Path, lockFileName), filepath.Join(s.dataDir(), backendFile))
+	d.AddFiles(filepath.Join(s.dir.Path, lockFileName), filepath.Join(s.dataDir(), backend.RecordFile))
 	return d.String()
 }
 
@@ -150,13 +150,13 @@ func (s *Site) providersInPlace() bool {
 
 // backendConfig is the content of a -backend-config file, for a remote_state that generates none.
 func (s *Site) backendConfig() []byte {
-	backend := s.Config.Backend
-	if backend == nil || backend.Generated {
+	remoteState := s.Config.Backend
+	if remoteState == nil || remoteState.Generated {
 		return nil
 	}
 	file := hclwrite.NewFile()
-	for _, name := range slices.Sorted(maps.Keys(backend.Config)) {
-		file.Body().SetAttributeValue(name, backend.Config[name])
+	for _, name := range slices.Sorted(maps.Keys(remoteState.Config)) {
+		file.Body().SetAttributeValue(name, remoteState.Config[name])
 	}
 	return file.Bytes()
 }
@@ -213,7 +213,7 @@ func (s *Site) forInit(session *engine.Session) {
 	}
 	// Init refuses a workspace that does not exist yet, which the first plan makes. But
 	// only in the unit's own does it find the providers that nothing but the state names.
-	if kind, _ := s.writtenBackend(); (s.Unit.Workspace != "" || s.Unit.Moved()) && !s.workspaceExists && kind != "cloud" && kind != "remote" {
+	if kind := s.Backend().written().Kind; (s.Unit.Workspace != "" || s.Unit.Moved()) && !s.workspaceExists && kind != "cloud" && kind != "remote" {
 		session.Env["TF_WORKSPACE"] = "default"
 	}
 }

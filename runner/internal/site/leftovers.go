@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/stack/backend"
 )
 
 // An engine that meets a full disk leaves files that would stop every later run, and hold nothing.
@@ -24,7 +25,7 @@ func (s *Site) removeUnusedStateFile(err error) {
 
 // removeBrokenBackendFile lets init begin anew, as in a new checkout.
 func (s *Site) removeBrokenBackendFile() {
-	path := filepath.Join(s.dataDir(), backendFile)
+	path := filepath.Join(s.dataDir(), backend.RecordFile)
 	if text, err := os.ReadFile(path); err == nil && !json.Valid(text) {
 		os.Remove(path) // or else init fails, and names it
 	}

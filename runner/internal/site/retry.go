@@ -34,7 +34,7 @@ func (s *Site) run(ctx context.Context, command string, resumed bool, action fun
 	for attempt := 1; ; attempt++ {
 		final := false
 		err := s.withinHooks(ctx, command, resumed && attempt == 1, func() error {
-			err := s.Initialized(ctx, action)
+			err := s.Initialized(ctx, func() error { return s.WithOldState(ctx, action) })
 			_, fromEngine := errors.AsType[*engine.Error](err)
 			final = err != nil && !fromEngine && !errors.Is(err, ErrNoResult)
 			return err

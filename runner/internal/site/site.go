@@ -24,7 +24,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/journal"
 	"github.com/stackrun/stackrun/runner/internal/providers"
 	"github.com/stackrun/stackrun/runner/internal/secrets"
-	"github.com/stackrun/stackrun/runner/internal/states"
+	"github.com/stackrun/stackrun/runner/internal/state"
 	"github.com/stackrun/stackrun/runner/internal/terminal"
 	"github.com/stackrun/stackrun/runner/internal/workdir"
 	"github.com/stackrun/stackrun/stack"
@@ -37,7 +37,7 @@ type Services struct {
 	Project     *stack.Project
 	Folder      *journal.Run
 	Credentials *credentials.Provider
-	States      states.Store
+	States      state.Cache
 	// Providers is nil if the engines start their own.
 	Providers *providers.Service
 	// Anonymous keeps credentials from engines and hooks. Only a fetch still asks for them.
@@ -132,6 +132,8 @@ type Spec struct {
 	Flags    args.Flags
 	Selected bool
 	Watcher  Watcher
+	// OldState, if set, is read and planned against in place of the unit's state, as it has yet to be carried over from a former path.
+	OldState *state.Document
 }
 
 // A Site is an open unit.
@@ -145,8 +147,6 @@ type Site struct {
 	// WithoutModule says that the source could not be fetched, so that the
 	// working directory has nothing but the backend.
 	WithoutModule bool
-	// StandIn, if set, is read in place of the state: it has yet to be carried over from a former path.
-	StandIn *Snapshot
 
 	services *Services
 	dir      *workdir.Dir

@@ -11,7 +11,7 @@ import (
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
-	"github.com/stackrun/stackrun/runner/internal/states"
+	"github.com/stackrun/stackrun/runner/internal/state"
 	"github.com/stackrun/stackrun/runner/internal/workdir"
 	"github.com/stackrun/stackrun/stack"
 	"github.com/stackrun/stackrun/stack/module"
@@ -41,7 +41,7 @@ func (s *Site) selectWorkspaceByHooks(ctx context.Context) error {
 		return err
 	}
 	if !slices.ContainsFunc(suspects, mentionsWorkspace) {
-		if others, err := s.hasOtherWorkspaces(ctx); err != nil || !others {
+		if others, err := s.Backend().hasOtherWorkspaces(ctx); err != nil || !others {
 			return err
 		}
 	}
@@ -67,51 +67,45 @@ func mentionsWorkspace(hook stack.Hook) bool {
 	return slices.Contains(words, "workspace")
 }
 
-func (s *Site) hasOtherWorkspaces(ctx context.Context) (bool, error) {
-	chosen, err := s.initializedBackend()
-	if err != nil || chosen.Type == "http" { // which has no workspaces
-		return false, err
+// Snapshot returns the state with its record. Without pull it returns nil where reading that would take an engine.
+func (s *Site) Snapshot(ctx context.Context, id state.Identity, pull bool) (*state.Snapshot, error) {
+	var read *engine.State
+	var err error
+	if pull || s.OldState != nil {
+		read, err = s.State(ctx, id)
+	} else {
+		read, err = s.services.States.Peek(id)
+		err = adviseOnDamage(err, s)
 	}
-	found := s.workspace() != "default"
-	if chosen.Type == "local" {
-		entries, _ := os.ReadDir(hint.Below(s.dir.Path, filepath.Dir(filepath.Dir(s.localPath(chosen, "any")))))
-		return found || len(entries) > 0, nil
+	if read == nil {
+		return nil, err
 	}
-	var list strings.Builder
-	err = s.drive(ctx, step{command: "workspace list", adjust: s.passVariablesByEnv, do: func(d engine.Driver) error {
-		return d.Run(ctx, []string{"workspace", "list"}, &engine.Stdio{Out: &list, Err: engine.NewLineWriter(func(text string) { s.Watcher.Line(engine.Line{Text: text}) })})
-	}})
-	return found || slices.ContainsFunc(strings.Fields(list.String()), func(name string) bool { return name != "*" && name != "default" }), err
-}
-
-// PeekState returns the state if that takes no start of the engine, and otherwise nil.
-func (s *Site) PeekState(id states.Identity) (*engine.State, error) {
-	if s.StandIn != nil {
-		return s.StandIn.State, nil
+	record, err := id.Record()
+	if err != nil {
+		return nil, err
 	}
-	state, err := s.services.States.Peek(id)
-	return state, s.adviseOnDamage(err)
+	return &state.Snapshot{State: state.Unmarked(read), Identity: id, Record: record, Declared: s.Module.Outputs(), ModuleUnread: s.WithoutModule, Unsaved: s.HasUnsavedState()}, nil
 }
 
 // State reads the state. One that cannot be read is an error, never an empty one.
-func (s *Site) State(ctx context.Context, id states.Identity) (*engine.State, error) {
-	if s.StandIn != nil {
-		return s.StandIn.State, nil
+func (s *Site) State(ctx context.Context, id state.Identity) (*engine.State, error) {
+	if s.OldState != nil {
+		return s.OldState.State, nil
 	}
-	state, err := s.services.States.Read(id, func() (state *engine.State, err error) {
+	read, err := s.services.States.Read(id, func() (pulled *engine.State, err error) {
 		err = s.Initialized(ctx, func() error {
 			return s.drive(ctx, step{command: "state pull", do: func(d engine.Driver) (err error) {
-				state, err = d.PullState(ctx, s.earlyVariableFlags())
+				pulled, err = d.PullState(ctx, s.earlyVariableFlags())
 				return err
 			}})
 		})
-		return state, err
+		return pulled, err
 	})
-	return state, s.adviseOnDamage(err)
+	return read, adviseOnDamage(err, s)
 }
 
-func (s *Site) adviseOnDamage(err error) error {
-	damage, ok := errors.AsType[*states.DamagedError](err)
+func adviseOnDamage(err error, s *Site) error {
+	damage, ok := errors.AsType[*state.DamagedError](err)
 	if !ok {
 		return err
 	}
@@ -131,7 +125,7 @@ func (s *Site) HasUnsavedState() bool { return exists(s.unsavedState()) }
 
 // RefuseUnsavedState stops an apply that would make again what only
 // errored.tfstate knows of. Once that is pushed, it is removed.
-func (s *Site) RefuseUnsavedState(ctx context.Context, id states.Identity) error {
+func (s *Site) RefuseUnsavedState(ctx context.Context, id state.Identity) error {
 	if !s.HasUnsavedState() {
 		return nil
 	}

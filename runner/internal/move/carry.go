@@ -1,0 +1,223 @@
+package move
+
+// A state is carried in three writes, each an unforced `state push`: the engine takes
+// the backend's lock for it, and refuses to overwrite what has changed since it was read.
+//
+//  1. The old state is written again with a higher serial. That fails while anyone holds its lock.
+//  2. Its copy is written to the new place, and read back.
+//  3. The old state is replaced by one without resources, which says where they went.
+//
+// After a kill the two states alone tell which step is next.
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/runner/internal/state"
+	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/backend"
+)
+
+// A transfer is the two ends of a move, both open.
+type transfer struct {
+	from, to     Site
+	former, unit *stack.Unit
+	// mark is the path from the folder that the unit really had to its present one.
+	mark   string
+	notice func(text string)
+}
+
+// A route is one workspace at each end.
+type route struct{ from, to string }
+
+// A load is a route whose old end has something to carry, with the states at both ends.
+type load struct {
+	route
+	old, present *state.Document
+}
+
+// current is the route of the workspace in use. Its name changes only if the configuration derives it from the path.
+func (t transfer) current() route {
+	from, fromIsConfigured := t.from.Workspace()
+	to, toIsConfigured := t.to.Workspace()
+	if fromIsConfigured && toIsConfigured {
+		return route{from, to}
+	}
+	return route{to, to}
+}
+
+// routes lists those on which a state may have to go; none if the state's place has stayed.
+func (t transfer) routes(ctx context.Context) ([]route, error) {
+	current := t.current()
+	from, err := t.from.Identity(ctx, current.from)
+	if err != nil {
+		return nil, err
+	}
+	if from.File != "" && filepath.IsLocal(hint.Relative(t.former.Dir, from.File)) {
+		return nil, nil // a state that is kept in git has come along with the folder; this is its copy in the old commit
+	}
+	to, err := t.to.Identity(ctx, current.to)
+	switch {
+	case err != nil || state.Same(from, to):
+		return nil, err
+	case current.from != current.to:
+		return []route{current}, nil
+	}
+	names, err := t.from.Workspaces(ctx)
+	routes := make([]route, len(names))
+	for i, name := range names {
+		routes[i] = route{name, name}
+	}
+	return routes, err
+}
+
+// loads reads both ends of every route before anything is written, so that a conflict in any workspace stops all.
+func (t transfer) loads(ctx context.Context) (loads []load, err error) {
+	routes, err := t.routes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range routes {
+		l := load{route: r}
+		if l.old, err = t.from.Pull(ctx, r.from); err != nil {
+			return nil, err
+		}
+		if !state.Holds(l.old.State) {
+			continue
+		}
+		switch l.present, err = pullIfListed(ctx, t.to, r.to); {
+		case err != nil:
+			return nil, err
+		case l.present.Resources == 0 || l.isCopied():
+			loads = append(loads, l)
+		case l.old.Resources > 0:
+			return nil, &conflictError{unit: t.unit.Path, from: t.former.Path, workspace: r.to, old: l.old.Resources, present: l.present.Resources}
+		}
+	}
+	return loads, nil
+}
+
+// pullIfListed does not read a workspace that does not exist, since some backends would make it.
+func pullIfListed(ctx context.Context, s Site, workspace string) (*state.Document, error) {
+	id, err := s.Identity(ctx, workspace)
+	if err == nil && workspace != backend.DefaultWorkspace && id.File == "" {
+		var names []string
+		if names, err = s.Workspaces(ctx); err == nil && !slices.Contains(names, workspace) {
+			return state.ParseDocument(nil)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.Pull(ctx, workspace)
+}
+
+// isCopied reports whether the new state is the old one's copy. A local one may have
+// been copied with its working directory, and applied since.
+func (l load) isCopied() bool {
+	old, present := l.old, l.present
+	return present.Content == old.Content || old.Local && present.Local && present.Resources > 0 && present.Lineage == old.Lineage && present.Serial > old.Serial
+}
+
+// A conflictError says that both places of a move have resources.
+type conflictError struct {
+	unit, from, workspace string
+	old, present          int
+}
+
+func (e *conflictError) Error() string {
+	return fmt.Sprintf("the state of %s cannot be carried over: in the workspace %q it has %d resources, and this unit's own has %d and differs. Neither was changed\n"+
+		"Look at this one with %s. If it is the right one, remove the moved block; if not, destroy its resources without the block, and run this again",
+		e.from, e.workspace, e.old, e.present, hint.Command("run", e.unit, "--", "state", "list"))
+}
+
+// survey says whether the old place has anything left, and returns the state of the
+// workspace in use if that has yet to be copied. It writes nothing.
+func (t transfer) survey(ctx context.Context) (anyLeft bool, uncopied *state.Document, err error) {
+	loads, err := t.loads(ctx)
+	for _, l := range loads {
+		if l.route == t.current() && !l.isCopied() {
+			uncopied = l.old
+		}
+	}
+	return len(loads) > 0, uncopied, err
+}
+
+// carry brings the states of all workspaces over, and says whether there were any.
+func (t transfer) carry(ctx context.Context) (carried bool, err error) {
+	loads, err := t.loads(ctx)
+	if err != nil {
+		return false, err
+	}
+	for _, l := range loads {
+		done, err := t.carryOne(ctx, l)
+		if err != nil {
+			return false, err
+		}
+		carried = carried || done
+	}
+	return carried, nil
+}
+
+func (t transfer) carryOne(ctx context.Context, l load) (carried bool, err error) {
+	copied := l.isCopied()
+	if l.old, err = t.claim(ctx, l); err != nil {
+		return false, err
+	}
+	same := false
+	if copied {
+		same, err = t.isOneState(ctx, l)
+	} else {
+		err = t.copy(ctx, l)
+	}
+	if same || err != nil {
+		return false, err
+	}
+	if err := t.from.Push(ctx, l.from, l.old.Marked(t.mark)); err != nil {
+		return false, err
+	}
+	text := "carried the state over from " + t.former.Path
+	if l.to != backend.DefaultWorkspace {
+		text += ", in the workspace " + l.to
+	}
+	t.notice(text)
+	return true, nil
+}
+
+// claim writes the old state with a higher serial, and returns it as it is then.
+func (t transfer) claim(ctx context.Context, l load) (*state.Document, error) {
+	if err := t.from.Push(ctx, l.from, l.old.Rewritten()); err != nil {
+		return nil, err
+	}
+	claimed, err := t.from.Pull(ctx, l.from)
+	if err == nil && (claimed.Content != l.old.Content || claimed.Serial <= l.old.Serial) {
+		err = fmt.Errorf("the state of %s is not what was just written to it, so another run may be using it. Run this again when that has ended", t.former.Path)
+	}
+	return claimed, err
+}
+
+// isOneState tells a copy from one state under two spellings, which the claim has changed at both ends.
+func (t transfer) isOneState(ctx context.Context, l load) (bool, error) {
+	now, err := t.to.Pull(ctx, l.to)
+	return err == nil && now.Serial != l.present.Serial, err
+}
+
+func (t transfer) copy(ctx context.Context, l load) error {
+	if !l.present.Empty() { // it has only outputs, and an engine replaces nothing but an empty state
+		if err := t.to.Push(ctx, l.to, l.present.Emptied()); err != nil {
+			return err
+		}
+	}
+	if err := t.to.Push(ctx, l.to, l.old.Text()); err != nil {
+		return err
+	}
+	copied, err := t.to.Pull(ctx, l.to)
+	if err == nil && copied.Content != l.old.Content {
+		err = errors.New("the state that was carried over reads back differently, so the old one is left as it is. Check the backend of the new place, and run this again")
+	}
+	return err
+}
