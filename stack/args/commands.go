@@ -26,37 +26,24 @@ const (
 	operating = " input parallelism state concise deprecation " + locking + warnings
 )
 
-// commandFlags has what both engines take, or the one that knows the flag at all, for the
-// commands that stackrun starts by itself. "apply" is the apply of a plan file.
+// commandFlags has the flags of the commands that stackrun starts in the place of the user's
+// one. "apply" is the apply of a plan file. A flag that only one engine knows is listed too.
 var commandFlags = map[string]string{
 	"init": "backend backend-config force-copy from-module get input plugin-dir reconfigure migrate-state upgrade lockfile " +
 		"ignore-remote-version test-directory" + locking + variables + warnings,
-	"get":          "update test-directory" + variables,
-	"plan":         "destroy refresh refresh-only replace invoke out generate-config-out detailed-exitcode show-sensitive" + targeting + operating + variables,
-	"apply":        "auto-approve state-out backup suppress-forget-errors" + operating,
-	"show":         variables,
-	"validate":     "no-tests test-directory" + variables,
-	"state pull":   variables,
-	"state push":   "force ignore-remote-version" + locking + variables,
-	"force-unlock": "force",
+	"plan":     "destroy refresh refresh-only replace invoke out generate-config-out detailed-exitcode show-sensitive" + targeting + operating + variables,
+	"apply":    "auto-approve state-out backup suppress-forget-errors" + operating,
+	"validate": "no-tests test-directory" + warnings,
 }
 
-// Takes says whether a command that stackrun starts takes a flag on both engines.
-func Takes(command, name string) bool { return listed(commandFlags[command], name) }
+func takes(command, name string) bool { return listed(commandFlags[command], name) }
 
-// For drops the flags that are known to belong to other commands. One that is not known
-// here stays, for the engine to take or to refuse, as do all for a command that is not.
-func (f Flags) For(command string) Flags {
-	if _, known := commandFlags[command]; !known {
-		return f
-	}
-	return slices.DeleteFunc(slices.Clone(f), func(flag Flag) bool { return isKnown(flag.Name) && !Takes(command, flag.Name) })
-}
-
-func isKnown(name string) bool {
-	for command := range commandFlags {
-		if Takes(command, name) {
-			return true
+// belongsElsewhere says that a flag is known here, and only for other commands.
+// One that is not known is left for the engine to take or to refuse.
+func belongsElsewhere(command string, flag Flag) bool {
+	for other := range commandFlags {
+		if takes(other, flag.Name) {
+			return !takes(command, flag.Name)
 		}
 	}
 	return false
@@ -66,14 +53,14 @@ func isKnown(name string) bool {
 // only init takes is a mistake there, and is left for the engine to refuse.
 func (f Flags) ForPlan() []string {
 	return slices.DeleteFunc(f.Without("out", "backend-config"), func(flag Flag) bool {
-		return Takes("apply", flag.Name) && !Takes("plan", flag.Name)
+		return takes("apply", flag.Name) && !takes("plan", flag.Name)
 	}).Words()
 }
 
 // ForApply returns the words for the apply of a plan file, less those that shape
 // text: stackrun reads its JSON.
 func (f Flags) ForApply() []string {
-	return slices.DeleteFunc(f.Without(strings.Fields("concise"+warnings)...), func(flag Flag) bool { return !Takes("apply", flag.Name) }).Words()
+	return slices.DeleteFunc(f.Without(strings.Fields("concise"+warnings)...), func(flag Flag) bool { return !takes("apply", flag.Name) }).Words()
 }
 
 // Targeted says whether the flags name the resources that a plan covers or leaves out.

@@ -21,8 +21,8 @@ func IsVariable(name string) bool { return strings.HasPrefix(name, variable) }
 func FromEnv(env map[string]string, command string) ([]string, error) {
 	own, ownErr := split(env, variable+"_"+strings.NewReplacer(" ", "_", "-", "_").Replace(command))
 	general, err := split(env, variable)
-	if command == "init" || command == "validate" { // stackrun adds these to commands that the variable is meant for
-		_, general = Cut(general, func(flag Flag) bool { return len(Flags{flag}.For(command)) == 0 })
+	if command == "init" || command == "validate" { // stackrun runs these by itself, and the variable may be meant for plans
+		_, general = Cut(general, func(flag Flag) bool { return belongsElsewhere(command, flag) })
 	}
 	return append(own, general...), cmp.Or(ownErr, err)
 }

@@ -70,6 +70,16 @@ func TestGitShorthandsFollowTheUsersRewrites(t *testing.T) {
 	}
 }
 
+func TestGitSettingsForAUserNameHold(t *testing.T) {
+	f, forge := newFetcher(t), t.TempDir()
+	commit(t, filepath.Join(forge, "r"), files{"v": "1"})
+	t.Setenv("GIT_ALLOW_PROTOCOL", "file")
+	t.Setenv("GIT_CONFIG_COUNT", "1")
+	t.Setenv("GIT_CONFIG_KEY_0", "url.file://"+forge+"/.insteadOf")
+	t.Setenv("GIT_CONFIG_VALUE_0", "https://acme@127.0.0.1:1/acme/")
+	wantFiles(t, f, "git::https://acme@127.0.0.1:1/acme/r", files{"v": "1"})
+}
+
 func TestGitSubmodules(t *testing.T) {
 	f, forge := newFetcher(t), t.TempDir()
 	commit(t, filepath.Join(forge, "inner"), files{"v": "inner"})

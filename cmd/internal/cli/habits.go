@@ -29,12 +29,10 @@ var commandAdvice = map[string]string{
 	"stack":              "Stack files are generated whenever units are selected. Run: stackrun plan --all",
 }
 
-// engineFlags go to the engine even before "--". True means that one takes a value.
-var engineFlags = map[string]bool{
-	"var": true, "var-file": true, "target": true, "target-file": true, "replace": true, "exclude": true, "exclude-file": true,
-	"parallelism": true, "lock-timeout": true, "generate-config-out": true, "backend-config": true,
-	"lock": false, "refresh": false, "refresh-only": false, "input": false, "compact-warnings": false,
-	"upgrade": false, "reconfigure": false, "migrate-state": false, "backend": false,
+// engineFlags go to the engine even before "--".
+var engineFlags = []string{
+	"var", "var-file", "target", "target-file", "replace", "exclude", "exclude-file", "parallelism", "lock-timeout", "generate-config-out",
+	"backend-config", "lock", "refresh", "refresh-only", "input", "compact-warnings", "upgrade", "reconfigure", "migrate-state", "backend",
 }
 
 // renamedFlags maps a flag to ours, or to "" if it would change nothing.

@@ -7,6 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/stackrun/stackrun/stack/args"
 )
 
 // A commandLine is the arguments, sorted by whom they are for.
@@ -20,11 +22,11 @@ type commandLine struct {
 
 // respell turns Terraform's and Terragrunt's spellings into stackrun's. Where
 // there is none that means the same, the error says what to type instead.
-func respell(root *cobra.Command, args []string) ([]string, error) {
-	if len(args) > 0 && strings.HasPrefix(args[0], cobra.ShellCompRequestCmd) {
-		return args, nil
+func respell(root *cobra.Command, typed []string) ([]string, error) {
+	if len(typed) > 0 && strings.HasPrefix(typed[0], cobra.ShellCompRequestCmd) {
+		return typed, nil
 	}
-	line, err := sortArguments(allFlags(root), args)
+	line, err := sortArguments(allFlags(root), typed)
 	if err != nil {
 		return nil, err
 	}
@@ -36,11 +38,11 @@ func respell(root *cobra.Command, args []string) ([]string, error) {
 			return nil, err
 		}
 	}
-	args = slices.Concat(line.words, line.flags)
+	typed = slices.Concat(line.words, line.flags)
 	if len(line.engine) > 0 {
-		args = slices.Concat(args, []string{"--"}, line.engine)
+		typed = slices.Concat(typed, []string{"--"}, line.engine)
 	}
-	return args, nil
+	return typed, nil
 }
 
 // allFlags gathers the flags of every command. A name takes a value in all
@@ -54,14 +56,14 @@ func allFlags(root *cobra.Command) *pflag.FlagSet {
 	return all
 }
 
-func sortArguments(ours *pflag.FlagSet, args []string) (commandLine, error) {
+func sortArguments(ours *pflag.FlagSet, typed []string) (commandLine, error) {
 	var line commandLine
-	for len(args) > 0 {
-		arg := args[0]
-		args = args[1:]
+	for len(typed) > 0 {
+		arg := typed[0]
+		typed = typed[1:]
 		if arg == "--" {
 			line.dashesAt = len(line.engine)
-			line.engine = append(line.engine, args...)
+			line.engine = append(line.engine, typed...)
 			break
 		}
 		if !strings.HasPrefix(arg, "-") || arg == "-" {
@@ -79,10 +81,8 @@ func sortArguments(ours *pflag.FlagSet, args []string) (commandLine, error) {
 			continue
 		case hasValue:
 			words[0] += "=" + value
-		case spelling == "-backend-config" && len(args) > 0:
-			words[0], args = spelling+"="+args[0], args[1:]
-		case takesValue && len(args) > 0:
-			words, args = append(words, args[0]), args[1:]
+		case takesValue && len(typed) > 0:
+			words, typed = append(words, typed[0]), typed[1:]
 		}
 		if forEngine {
 			line.engine = append(line.engine, words...)
@@ -97,8 +97,8 @@ func sortArguments(ours *pflag.FlagSet, args []string) (commandLine, error) {
 func respellFlag(ours *pflag.FlagSet, typed string) (spelling string, takesValue, forEngine bool, err error) {
 	name, long := strings.CutPrefix(typed, "--")
 	name = strings.TrimPrefix(strings.TrimPrefix(name, "-"), "terragrunt-")
-	if takesValue, ok := engineFlags[name]; ok && (!long || name != "exclude" && name != "parallelism") {
-		return "-" + name, takesValue, true, nil
+	if slices.Contains(engineFlags, name) && (!long || name != "exclude" && name != "parallelism") {
+		return "-" + name, args.TakesValue(name), true, nil
 	}
 	if name == "out" && !long {
 		name = "out-dir" // Terraform's names a file, and ours a folder
@@ -152,21 +152,11 @@ func (l *commandLine) respellCommand(isOurs func(command string) bool) error {
 
 // takeArguments turns the named flags of the engine into stackrun's of the same name.
 func (l *commandLine) takeArguments(names ...string) {
-	var left []string
-	for i := 0; i < len(l.engine); i++ {
-		word := strings.TrimLeft(l.engine[i], "-")
-		name, _, hasValue := strings.Cut(word, "=")
-		if word == l.engine[i] || !slices.Contains(names, name) {
-			left = append(left, l.engine[i])
-			continue
-		}
-		l.flags = append(l.flags, "--"+word)
-		if !hasValue && i+1 < len(l.engine) {
-			i++
-			l.flags = append(l.flags, l.engine[i])
-		}
+	var taken args.Flags
+	taken, l.engine = args.Cut(l.engine, args.Named(names...))
+	for _, word := range taken.Words() {
+		l.flags = append(l.flags, "-"+word)
 	}
-	l.engine = left
 }
 
 // putCommandFirst moves the engine's flags that were typed before "--" behind the command after it.
@@ -216,14 +206,12 @@ func (l *commandLine) validatesAll() bool {
 
 // takeOwnFlags takes back from the engine the flags that concern the whole run.
 func (l *commandLine) takeOwnFlags() {
-	l.engine = slices.DeleteFunc(l.engine, func(word string) bool {
-		name := strings.TrimLeft(word, "-")
-		own := name != word && slices.Contains([]string{"auto-approve", "destroy", "detailed-exitcode", "no-color"}, name)
-		if own {
-			l.flags = append(l.flags, "--"+name)
-		}
-		return own
-	})
+	own := args.Named("auto-approve", "destroy", "detailed-exitcode", "no-color")
+	var taken args.Flags
+	taken, l.engine = args.Cut(l.engine, func(flag args.Flag) bool { return own(flag) && !flag.HasValue })
+	for _, flag := range taken {
+		l.flags = append(l.flags, "--"+flag.Name)
+	}
 	if l.words[0] != "plan" && slices.Contains(l.flags, "--destroy") {
 		l.words[0] = "destroy"
 		l.flags = slices.DeleteFunc(l.flags, func(flag string) bool { return flag == "--destroy" })

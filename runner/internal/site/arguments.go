@@ -61,11 +61,12 @@ func (s *Site) configuredArgs(command string) ([]string, error) {
 		words = prefixed("-backend-config=", s.Unit.BackendConfig)
 	}
 	env := maps.Clone(s.env)
-	s.addExtraEnv(env, command)
+	family, _, _ := strings.Cut(command, " ") // extra_arguments name "state list" as "state"
+	s.addExtraEnv(env, family)
 	fromEnv, err := args.FromEnv(env, command)
 	words = append(words, fromEnv...)
 	for _, extra := range s.Config.ExtraArguments {
-		if !slices.Contains(extra.Commands, command) {
+		if !slices.Contains(extra.Commands, family) {
 			continue
 		}
 		words = slices.Concat(words, extra.Arguments, prefixed("-var-file=", extra.RequiredVarFiles))

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -79,7 +78,10 @@ func (s *Site) Plan(ctx context.Context, request PlanRequest) (*Plan, error) {
 	for {
 		plan, err := s.planOnce(ctx, request, targets)
 		// An engine refuses targets that leave out a pending moved block, and names what it lacks.
-		lacking := slices.DeleteFunc(movesLeftOut(err), func(target string) bool { return slices.Contains(targets, target) })
+		var lacking []string
+		if failure, ok := errors.AsType[*engine.Error](err); ok {
+			lacking = slices.DeleteFunc(failure.MovesLeftOut(), func(target string) bool { return slices.Contains(targets, target) })
+		}
 		if len(targets) == 0 || len(lacking) == 0 {
 			plan.Moved = targets[len(request.Targets):]
 			return plan, err
@@ -87,21 +89,6 @@ func (s *Site) Plan(ctx context.Context, request PlanRequest) (*Plan, error) {
 		plan.Discard()
 		targets = slices.Concat(targets, lacking)
 	}
-}
-
-var suggestedTarget = regexp.MustCompile(`(?m)^\s+-target=(".*")$`)
-
-func movesLeftOut(err error) (targets []string) {
-	failure, ok := errors.AsType[*engine.Error](err)
-	if !ok || !strings.Contains(failure.Text, "Moved resource instances excluded by targeting") {
-		return nil
-	}
-	for _, match := range suggestedTarget.FindAllStringSubmatch(failure.Text, -1) {
-		if target, err := strconv.Unquote(match[1]); err == nil {
-			targets = append(targets, target)
-		}
-	}
-	return targets
 }
 
 func (s *Site) planOnce(ctx context.Context, request PlanRequest, targets []string) (*Plan, error) {

@@ -10,9 +10,6 @@ import (
 	"github.com/stackrun/stackrun/stack/args"
 )
 
-// mostOutput is how much of a command's output is returned. The unit's log has all of it.
-const mostOutput = 1 << 20
-
 // Verbatim runs any engine command, in a site that is opened [ForVerbatim]. Its
 // output goes to stdio or, if that is nil, is returned.
 func (s *Site) Verbatim(ctx context.Context, words []string, stdio *engine.Stdio) (string, error) {
@@ -34,9 +31,7 @@ func (s *Site) Verbatim(ctx context.Context, words []string, stdio *engine.Stdio
 		session.Env["TF_INPUT"] = "0"
 		session.Watch = func(line engine.Line) {
 			s.Watcher.Line(line)
-			if output.Len()+len(line.Text) < mostOutput {
-				output.WriteString(line.Text + "\n")
-			}
+			output.WriteString(line.Text + "\n")
 		}
 	}
 	s.Watcher.Enter(Running)
@@ -45,7 +40,7 @@ func (s *Site) Verbatim(ctx context.Context, words []string, stdio *engine.Stdio
 	}
 	defer s.services.States.Forget(s.Unit.Dir)
 	err = s.drive(ctx, step{command: s.Command, adjust: adjust, do: func(d engine.Driver) error { return d.Run(ctx, line, stdio) }})
-	return strings.TrimSpace(output.String()), errors.Join(err, s.dir.CopyLockFileBack())
+	return strings.Trim(output.String(), "\n"), errors.Join(err, s.dir.CopyLockFileBack())
 }
 
 func (s *Site) verbatimArguments(words []string) ([]string, error) {
@@ -59,12 +54,8 @@ func (s *Site) verbatimArguments(words []string) ([]string, error) {
 			return nil, err
 		}
 	}
-	configured, err := s.configuredArgs(s.Command)
-	// Flags go after the command, which for some is two words.
-	n := 1
-	if len(words) > 1 && !strings.HasPrefix(words[1], "-") && slices.Contains([]string{"state", "workspace", "providers", "metadata"}, s.Command) {
-		n = 2
-	}
-	out, rest := args.Cut(slices.Concat(configured, words[n:]), args.Named(generateConfigOut))
-	return slices.Concat(words[:n], flags, s.configOut(out, false).Words(), rest), err
+	command, typed := args.Command(words)
+	configured, err := s.configuredArgs(command)
+	out, rest := args.Cut(slices.Concat(configured, typed), args.Named(generateConfigOut))
+	return slices.Concat(strings.Fields(command), flags, s.configOut(out, false).Words(), rest), err
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/args"
 	"github.com/stackrun/stackrun/stack/module"
 )
 
@@ -119,8 +120,8 @@ func (b *backend) configure(config *stack.Config) {
 		}
 	}
 	for _, extra := range config.ExtraArguments {
-		for _, argument := range extra.Arguments {
-			if name, value, ok := strings.Cut(strings.TrimPrefix(argument, "-backend-config="), "="); ok && slices.Contains(extra.Commands, "init") {
+		for _, flag := range args.In(extra.Arguments).Only("backend-config") {
+			if name, value, ok := flag.Assignment(); ok && slices.Contains(extra.Commands, "init") {
 				b.set(name, cty.StringVal(value))
 			}
 		}

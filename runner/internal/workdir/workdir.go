@@ -115,6 +115,9 @@ func prepareUnit(ctx context.Context, spec Spec, d *Dir) error {
 		return errors.New("terraform.source depends on outputs that are not known yet: apply the unit's dependencies first")
 	}
 	at, err := locate(spec.Unit.Dir, spec.Config)
+	if spec.HoldSource && errors.Is(err, fs.ErrNotExist) { // a hook may make the folder
+		return ErrSourceDue
+	}
 	if err != nil {
 		return err
 	}
