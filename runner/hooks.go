@@ -45,6 +45,9 @@ func (t *turn) withinHooks(ctx context.Context, p *prepared, action func() error
 		return err
 	})
 	u.openHooks = nil
+	if errors.Is(err, site.ErrPaused) && !u.earlier().acts() { // or else a producer may yet write one of the unit's files
+		p.Freeze()
+	}
 	if errors.Is(err, site.ErrPaused) && command != "" && (hasBefore || hasOthers) {
 		u.openHooks = &openHooks{p.inputs.base(), p.generation}
 	}

@@ -132,6 +132,9 @@ func (s *Site) planOnce(ctx context.Context, request PlanRequest, targets []stri
 	return plan, err
 }
 
+// Freeze keeps the working copy as it was planned for the rest of the run, whatever is edited meanwhile.
+func (s *Site) Freeze() { s.dir.Freeze() }
+
 // Show reads a plan.
 func (s *Site) Show(ctx context.Context, plan *Plan) (details *engine.Details, err error) {
 	err = s.drive(ctx, step{command: "show", adjust: s.inScratch, do: func(d engine.Driver) (err error) {

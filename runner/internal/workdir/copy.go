@@ -34,7 +34,7 @@ func (p *preparation) prepareCopy(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	fetch := afresh || p.record.Revision != p.revision
+	fetch := p.remote != "" && (afresh || p.record.Revision != p.revision)
 	files, err := p.listCopy(ctx, fetch)
 	if err != nil {
 		return err
@@ -92,6 +92,16 @@ func (p *preparation) holdsState(name string) bool {
 
 // listCopy lists what belongs in the copy.
 func (p *preparation) listCopy(ctx context.Context, fetch bool) (listing, error) {
+	// A secret that is generated among the originals has been removed from the copy.
+	if p.again && !fetch && p.Run.isFrozen(p.dir.Path) && len(p.dir.secrets) == 0 {
+		files := listing{}
+		for name, file := range p.record.Files {
+			if file.Layer != generated {
+				files[name] = item{placed: file}
+			}
+		}
+		return files, p.generateInto(files)
+	}
 	w := walker{layer: fromSource, include: p.Config.IncludeInCopy, exclude: p.Config.ExcludeFromCopy, ignore: p.ignored()}
 	var files listing
 	var err error

@@ -1,7 +1,6 @@
 package workdir
 
 import (
-	"bytes"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -27,57 +26,48 @@ func (p *preparation) isUnit(dir string) bool {
 	return slices.ContainsFunc(p.unitFiles(), func(name string) bool { return exists(filepath.Join(dir, name)) })
 }
 
-// resembles reports whether the unit that ran in home had this one's name or unit file.
-func (p *preparation) resembles(owner, home string) bool {
-	return filepath.Base(owner) == filepath.Base(p.unit) || slices.ContainsFunc(p.unitFiles(), func(name string) bool {
-		then, err := os.ReadFile(filepath.Join(home, name))
-		now, _ := os.ReadFile(filepath.Join(p.unit, name))
-		return err == nil && bytes.Equal(then, now)
-	})
-}
-
-// ours returns the candidates that may be this unit's, with a doubt on those that may
-// also be another's. settled says that the unit has a state, which needs no doubtful rival.
-func (p *preparation) ours(candidates []state, slot string, settled bool) ([]state, error) {
+// ownStates returns the candidates that may be this unit's, with a doubt on those that may
+// also be another's. If the unit has a state in use, the doubtful ones are dropped.
+func (p *preparation) ownStates(candidates []state, slot string, hasState bool) ([]state, error) {
 	var kept []state
 	foreign := map[string]bool{} // by lineage
 	for _, s := range candidates {
-		holder, err := p.otherHolder(&s, slot, settled)
+		holder, err := p.otherOwner(&s, slot, hasState)
 		if err != nil {
 			return nil, err
 		}
 		switch {
 		case holder != "":
 			foreign[s.Lineage] = s.valid()
-			if !settled {
+			if !hasState {
 				p.notice("left %s alone: it is the state of %s", s.path, holder)
 			}
-		case s.home.leftBehind && p.Unit.Moved():
+		case s.foundIn.orphan && p.Unit.Moved():
 			// The runner takes that state through the engine, from where the moved block says.
-		case s.home.doubt == "" || !settled && !s.tracksNothing():
+		case s.foundIn.doubt == "" || !hasState && !s.tracksNothing():
 			kept = append(kept, s)
 		}
 	}
 	// A folder that was moved and then copied holds the original's state under each of its paths.
-	return slices.DeleteFunc(kept, func(s state) bool { return foreign[s.Lineage] && s.home.downloads != "" }), nil
+	return slices.DeleteFunc(kept, func(s state) bool { return foreign[s.Lineage] && s.foundIn.downloads != "" }), nil
 }
 
-// otherHolder names the unit whose state s certainly is, if that is another. It notes a doubt in s.
-func (p *preparation) otherHolder(s *state, slot string, settled bool) (holder string, err error) {
-	h := &s.home
+// otherOwner names the unit whose state s certainly is, if that is another. It notes a doubt in s.
+func (p *preparation) otherOwner(s *state, slot string, hasState bool) (holder string, err error) {
+	h := &s.foundIn
 	if h.doubt == "" {
-		holder, h.doubt = p.holderInFolder(h.root)
+		holder, h.doubt = p.ownerInFolder(h.root)
 	}
 	switch {
 	case holder != "" || h.doubt != "" || h.downloads == "" || sameUnitElsewhere(h.owner, p.unit):
 		return holder, nil
 	case h.owner != "" && p.isUnit(h.owner):
-		return p.livingOriginal(s, slot)
-	case settled:
+		return p.copiedFromUnit(s, slot)
+	case hasState:
 	case exists(h.owner) && p.holds(h.owner, *s, slot):
 		h.doubt = "copied with the folder from " + h.owner + ", which has it too"
 	default:
-		holder, h.doubt = p.otherHeir(*s, slot)
+		holder, h.doubt = p.otherCopy(*s, slot)
 	}
 	if holder == "" && exists(filepath.Join(h.downloads, copiedMark)) {
 		h.doubt = "copied with the folder from " + h.owner + ", which has gone since"
@@ -85,9 +75,9 @@ func (p *preparation) otherHolder(s *state, slot string, settled bool) (holder s
 	return holder, nil
 }
 
-// livingOriginal tells a copied unit, whose folder came with the state of the original, from one whose old name was taken.
-func (p *preparation) livingOriginal(s *state, slot string) (holder string, err error) {
-	h := &s.home
+// copiedFromUnit tells a copied unit, whose folder came with the state of the original, from one whose old name was taken.
+func (p *preparation) copiedFromUnit(s *state, slot string) (holder string, err error) {
+	h := &s.foundIn
 	mark := filepath.Join(h.downloads, copiedMark)
 	holder = h.owner + ", from which this folder was copied"
 	switch {
@@ -100,10 +90,10 @@ func (p *preparation) livingOriginal(s *state, slot string) (holder string, err 
 	return "", nil
 }
 
-// otherHeir looks for another unit whose folder came from the same one as this unit's: it
-// holds s if it already runs on it, and else has as good a claim, which is a doubt.
-func (p *preparation) otherHeir(s state, slot string) (holder, doubt string) {
-	toDownloads, private := within(p.unit, s.home.downloads)
+// otherCopy looks for another unit that was copied or renamed from the same folder as this one. If it
+// already uses s, it is the holder. If it only has s among its files, either unit could own it, which is a doubt.
+func (p *preparation) otherCopy(s state, slot string) (holder, doubt string) {
+	toDownloads, private := within(p.unit, s.foundIn.downloads)
 	if !private {
 		return "", ""
 	}
@@ -115,7 +105,7 @@ func (p *preparation) otherHeir(s state, slot string) (holder, doubt string) {
 		if p.holds(other, s, slot) {
 			return other, ""
 		}
-		twin := sameLineage(s, slot, p.homesOf(inherited, true))
+		twin := sameLineage(s, slot, p.workdirsBelow(inherited, true))
 		if twin != "" && !exists(filepath.Join(inherited, copiedMark)) {
 			doubt = "one folder was copied, and " + other + " has this state too, at " + twin
 		}
@@ -136,21 +126,21 @@ func (p *preparation) listOtherUnits(inProject []string) []string {
 
 // holds reports whether another unit has, under its present path, a state of the lineage of s.
 func (p *preparation) holds(unit string, s state, slot string) bool {
-	downloads := filepath.Dir(s.home.downloads)
+	downloads := filepath.Dir(s.foundIn.downloads)
 	if toDownloads, private := within(p.unit, downloads); private {
 		downloads = filepath.Join(unit, toDownloads)
 	}
 	own := filepath.Join(downloads, pathHash(unit))
-	homes := append(p.homesOf(own, true), home{dir: unit})
+	former := append(p.workdirsBelow(own, true), formerDir{dir: unit})
 	for _, name := range namesIn(own) { // a state may have been put by hand where nothing has run yet
-		homes = append(homes, home{dir: filepath.Join(own, name, p.subdir)})
+		former = append(former, formerDir{dir: filepath.Join(own, name, p.subdir)})
 	}
-	return sameLineage(s, slot, homes) != ""
+	return sameLineage(s, slot, former) != ""
 }
 
-// sameLineage returns a state in one of homes that has the lineage of s, or "".
-func sameLineage(s state, slot string, homes []home) string {
-	for _, h := range homes {
+// sameLineage returns a state in one of the folders that has the lineage of s, or "".
+func sameLineage(s state, slot string, former []formerDir) string {
+	for _, h := range former {
 		path := filepath.Join(h.dir, slot)
 		if filepath.IsAbs(slot) {
 			path = notedState(h.dir)
@@ -164,9 +154,9 @@ func sameLineage(s state, slot string, homes []home) string {
 
 var namesSource = regexp.MustCompile(`\bsource"?\s*[=:]`)
 
-// holderInFolder decides for the copy at root if the unit's folder has several unit files. They
+// ownerInFolder decides for the copy at root if the unit's folder has several unit files. They
 // share their downloads, so the copy for another's source looks like one for an earlier source.
-func (p *preparation) holderInFolder(root string) (holder, doubt string) {
+func (p *preparation) ownerInFolder(root string) (holder, doubt string) {
 	if root == "" || root == p.root {
 		return "", ""
 	}

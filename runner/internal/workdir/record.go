@@ -41,8 +41,8 @@ type record struct {
 	Terragrunt notes `json:"terragrunt"`
 	// States holds the sums of the states that were copied. They are not among Files, as they are never removed.
 	States map[string]string `json:"states"`
-	// Weighed holds the states elsewhere that need no second look.
-	Weighed map[string]stamp `json:"weighed"`
+	// Superseded holds the states in former folders that have lost to the one in use. They are ignored until they change.
+	Superseded map[string]stamp `json:"weighed"`
 
 	saved []byte
 }
@@ -75,12 +75,12 @@ func loadRecord(root string) *record {
 	r := &record{}
 	text, err := os.ReadFile(filepath.Join(root, recordFile))
 	if err == nil && json.Unmarshal(text, r) == nil && r.Version == recordVersion &&
-		r.Files != nil && r.Outside != nil && r.States != nil && r.Weighed != nil {
+		r.Files != nil && r.Outside != nil && r.States != nil && r.Superseded != nil {
 		r.saved = text
 		return r
 	}
 	return &record{Version: recordVersion, Files: map[string]placed{}, Outside: map[string]placed{},
-		States: map[string]string{}, Weighed: map[string]stamp{}}
+		States: map[string]string{}, Superseded: map[string]stamp{}}
 }
 
 func (p *preparation) saveRecord() error {

@@ -1,7 +1,6 @@
 package workdir
 
 import (
-	"context"
 	"maps"
 	"slices"
 	"sync"
@@ -16,8 +15,8 @@ type Run struct {
 	store   string // the private folder for the contents of artifacts
 	started time.Time
 
-	mu       sync.Mutex
-	prepared map[string]bool // by working directory
+	mu               sync.Mutex
+	prepared, frozen map[string]bool // by working directory
 	// planned holds, for each working directory, the paths that its plans have written.
 	planned map[string]map[string]bool
 	// byproducts holds the files in the user's folders that plans and their hooks
@@ -31,7 +30,7 @@ type Run struct {
 
 // NewRun starts a run that keeps the contents of artifacts in the folder store.
 func NewRun(store string) *Run {
-	return &Run{store: store, started: time.Now(), prepared: map[string]bool{}, planned: map[string]map[string]bool{},
+	return &Run{store: store, started: time.Now(), prepared: map[string]bool{}, frozen: map[string]bool{}, planned: map[string]map[string]bool{},
 		byproducts: map[string]stamp{}, released: make(chan struct{})}
 }
 
@@ -45,6 +44,19 @@ func (r *Run) notePrepared(dir string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.prepared[dir] = true
+}
+
+// Freeze makes later calls of Prepare in this run copy nothing, though an original has changed.
+func (d *Dir) Freeze() {
+	d.run.mu.Lock()
+	defer d.run.mu.Unlock()
+	d.run.frozen[d.Path] = true
+}
+
+func (r *Run) isFrozen(dir string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.frozen[dir]
 }
 
 // Byproducts lists the files in the user's folders that planning has written. They make no saved plan stale.
@@ -71,56 +83,6 @@ func (r *Run) IsByproduct(path string) bool {
 	defer r.mu.Unlock()
 	_, ok := r.byproducts[path]
 	return ok
-}
-
-// A claim stands for one engine that is running. Units may share the user's folders, such as
-// that of a module, so a file that changes there is this engine's only if no other was at work.
-type claim struct {
-	// folders are those that the engine may use, and exclusive those of them that no other may.
-	folders, exclusive []string
-	// shared are the folders that another engine has used meanwhile.
-	shared []string
-}
-
-// overlap returns those of the folders that lie in one of the others, or hold one.
-func overlap(folders, others []string) []string {
-	return slices.DeleteFunc(slices.Clone(folders), func(folder string) bool {
-		return !slices.ContainsFunc(others, func(other string) bool { return isBelow(folder, other) || isBelow(other, folder) })
-	})
-}
-
-// acquire waits until c conflicts with no other claim. It takes all its folders at once, so claims cannot deadlock.
-func (r *Run) acquire(ctx context.Context, c *claim) error {
-	for {
-		r.mu.Lock()
-		released := r.released
-		conflict := slices.ContainsFunc(r.claims, func(other *claim) bool {
-			return len(overlap(c.exclusive, other.folders))+len(overlap(other.exclusive, c.folders)) > 0
-		})
-		if !conflict {
-			for _, other := range r.claims {
-				c.shared = append(c.shared, overlap(c.folders, other.folders)...)
-				other.shared = append(other.shared, overlap(other.folders, c.folders)...)
-			}
-			r.claims = append(r.claims, c)
-			r.mu.Unlock()
-			return nil
-		}
-		r.mu.Unlock()
-		select {
-		case <-released:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-}
-
-func (r *Run) release(c *claim) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.claims = slices.DeleteFunc(r.claims, func(other *claim) bool { return other == c })
-	close(r.released)
-	r.released = make(chan struct{})
 }
 
 func (r *Run) contestedAmong(folders []string) []string {
@@ -152,10 +114,4 @@ func (r *Run) writtenByOthers(path string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return err == nil && now.Changed > r.started.UnixNano() && now != r.byproducts[path]
-}
-
-func (r *Run) sharedOf(c *claim) []string {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return slices.Clone(c.shared)
 }

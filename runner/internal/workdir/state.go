@@ -24,9 +24,9 @@ type state struct {
 	Serial    uint64
 	Encrypted string `json:"encryption_version"`
 
-	path string
-	text []byte
-	home home
+	path    string
+	text    []byte
+	foundIn formerDir
 }
 
 // readState reports whether anything is at path. The state is not valid if that is empty, garbled or unreadable.
@@ -73,15 +73,16 @@ func (s state) precedes(other state) bool {
 		s.valid() && s.Lineage == other.Lineage && s.Serial == other.Serial && reflect.DeepEqual(s.contents(), other.contents())
 }
 
-// slots returns the paths, from a working directory, of the states of all workspaces that any of homes has.
-func (b backend) slots(homes []string) []string {
+// slots returns the paths, from a working directory, of the states of all workspaces that any of the folders has.
+// Each is a slot: a place that is filled from the same place in a former folder.
+func (b backend) slots(folders []string) []string {
 	var slots []string
 	if b.remote {
 		return nil
 	}
 	slots = append(slots, b.path)
-	for _, home := range homes {
-		for _, workspace := range namesIn(filepath.Join(home, b.workspaces)) {
+	for _, workdir := range folders {
+		for _, workspace := range namesIn(filepath.Join(workdir, b.workspaces)) {
 			if slot := filepath.Join(b.workspaces, workspace, defaultState); !filepath.IsAbs(slot) && !slices.Contains(slots, slot) {
 				slots = append(slots, slot)
 			}
@@ -93,22 +94,22 @@ func (b backend) slots(homes []string) []string {
 // gatherStates brings the unit's newest local states to the working directory, from wherever it has run before.
 // Other folders of the present copy are searched only if searchCopy says that it may have run there.
 func (p *preparation) gatherStates(searchCopy bool) error {
-	homes := p.formerHomes(searchCopy)
-	dirs := make([]string, len(homes))
-	for i, h := range homes {
+	former := p.formerDirs(searchCopy)
+	dirs := make([]string, len(former))
+	for i, h := range former {
 		dirs[i] = h.dir
 	}
 	for _, slot := range p.module.backend.slots(dirs) {
-		if err := p.gather(slot, homes); err != nil {
+		if err := p.gather(slot, former); err != nil {
 			return err
 		}
 	}
-	return p.gatherErrored(homes)
+	return p.gatherErrored(former)
 }
 
-func (p *preparation) gather(slot string, homes []home) error {
+func (p *preparation) gather(slot string, former []formerDir) error {
 	target := p.inUse(slot)
-	candidates := p.candidates(slot, homes)
+	candidates := p.candidates(slot, former)
 	if len(candidates) == 0 {
 		return nil
 	}
@@ -116,28 +117,28 @@ func (p *preparation) gather(slot string, homes []home) error {
 	if found && !current.valid() {
 		return nil // the runner reports it
 	}
-	rivals, err := p.rivals(slot, current, candidates)
+	contenders, err := p.contenders(slot, current, candidates)
 	if err != nil {
 		return err
 	}
-	if len(rivals) > 1 || len(rivals) == 1 && (!rivals[0].valid() || rivals[0].home.doubt != "") {
-		return errAmbiguous(target, rivals)
+	if len(contenders) > 1 || len(contenders) == 1 && (!contenders[0].valid() || contenders[0].foundIn.doubt != "") {
+		return errAmbiguous(target, contenders)
 	}
-	if len(rivals) == 1 && rivals[0].path != target {
-		if err := errors.Join(p.carrySelection(rivals[0].home), p.carry(rivals[0], current)); err != nil {
+	if len(contenders) == 1 && contenders[0].path != target {
+		if err := errors.Join(p.carrySelection(contenders[0].foundIn), p.carry(contenders[0], current)); err != nil {
 			return err
 		}
 	}
 	for _, s := range candidates {
 		switch {
-		case s.home.dir == p.unit && s.valid():
-			if err := p.retire(s, target); err != nil {
+		case s.foundIn.dir == p.unit && s.valid():
+			if err := p.setAsideWhenStale(s, target); err != nil {
 				return err
 			}
-		case s.home.dir == p.unit:
+		case s.foundIn.dir == p.unit:
 			p.notice("%s is empty or damaged, and Terragrunt would copy it over the state in use, %s: remove it", s.path, target)
-		case len(rivals) == 1:
-			p.record.Weighed[s.path], _ = stat(s.path)
+		case len(contenders) == 1:
+			p.record.Superseded[s.path], _ = stat(s.path)
 		}
 	}
 	return nil
@@ -150,9 +151,9 @@ func (p *preparation) inUse(slot string) string {
 	return filepath.Join(p.dir.Path, slot)
 }
 
-// retire deals with a state in the unit's folder, which Terragrunt copies over the one
+// setAsideWhenStale deals with a state in the unit's folder, which Terragrunt copies over the one
 // in use at every run. It may stay for as long as that would lose nothing.
-func (p *preparation) retire(s state, inUse string) error {
+func (p *preparation) setAsideWhenStale(s state, inUse string) error {
 	setAside := func() (bool, error) {
 		current, _ := readState(inUse)
 		there, _ := readState(s.path)
@@ -171,7 +172,7 @@ func (p *preparation) retire(s state, inUse string) error {
 }
 
 // carrySelection keeps what `workspace select` chose, without which a carried workspace would be built again as "default".
-func (p *preparation) carrySelection(from home) error {
+func (p *preparation) carrySelection(from formerDir) error {
 	workspace, err := os.ReadFile(filepath.Join(from.dir, workspaceSelection))
 	if err != nil || exists(filepath.Join(p.dir.Path, workspaceSelection)) {
 		return ignoreMissing(err)
@@ -179,22 +180,22 @@ func (p *preparation) carrySelection(from home) error {
 	return saveFile(filepath.Join(p.dir.Path, workspaceSelection), workspace)
 }
 
-// candidates returns the files at slot in homes that have not been weighed as they are now.
-func (p *preparation) candidates(slot string, homes []home) (found []state) {
+// candidates returns the states at slot in the former folders, but for those that an earlier run has found superseded.
+func (p *preparation) candidates(slot string, former []formerDir) (found []state) {
 	inUse, _ := stat(p.inUse(slot))
-	for _, h := range homes {
+	for _, h := range former {
 		path := p.stateAt(h, slot)
 		file, err := stat(path)
-		if err != nil || file == inUse || file == p.record.Weighed[path] || h.dir == p.unit && !filepath.IsLocal(slot) ||
+		if err != nil || file == inUse || file == p.record.Superseded[path] || h.dir == p.unit && !filepath.IsLocal(slot) ||
 			slices.ContainsFunc(found, func(s state) bool { return s.path == path }) {
 			continue
 		}
 		s, _ := readState(path)
-		s.home = h
+		s.foundIn = h
 		// What did not come along with a moved unit's cache, the runner carries through the
 		// engine. It leaves a mark with a higher serial, which must never pass for the state.
-		if _, inHome := within(h.dir, path); h.owner != "" && !inHome && p.Unit.Moved() {
-			p.record.Weighed[path] = file
+		if _, inside := within(h.dir, path); h.owner != "" && !inside && p.Unit.Moved() {
+			p.record.Superseded[path] = file
 		} else if s.contents().Outputs[MovedOutput] == nil {
 			found = append(found, s)
 		}
@@ -202,32 +203,32 @@ func (p *preparation) candidates(slot string, homes []home) (found []state) {
 	return found
 }
 
-// rivals returns the states that could each be the one to go on from. current is not valid if there is none.
-func (p *preparation) rivals(slot string, current state, candidates []state) ([]state, error) {
-	var rivals []state
+// contenders returns the states that could each be the one to go on from. current is not valid if there is none.
+func (p *preparation) contenders(slot string, current state, candidates []state) ([]state, error) {
+	var contenders []state
 	if current.valid() {
-		rivals = append(rivals, current)
+		contenders = append(contenders, current)
 	}
-	candidates, err := p.ours(candidates, slot, current.valid())
+	candidates, err := p.ownStates(candidates, slot, current.valid())
 	if err != nil {
 		return nil, err
 	}
 	for _, s := range candidates {
 		// Beside a state that is in use, another counts if it is a later version, or if
 		// they are the unit folder's and the copy's, of which Terragrunt takes the first.
-		clashes := s.valid() && (s.home.dir == p.unit || s.home.dir == p.copyPath())
-		if current.valid() && !clashes && !s.supersedes(current) || slices.ContainsFunc(rivals, s.precedes) {
+		clashes := s.valid() && (s.foundIn.dir == p.unit || s.foundIn.dir == p.copyPath())
+		if current.valid() && !clashes && !s.supersedes(current) || slices.ContainsFunc(contenders, s.precedes) {
 			continue
 		}
-		rivals = append(slices.DeleteFunc(rivals, s.supersedes), s)
+		contenders = append(slices.DeleteFunc(contenders, s.supersedes), s)
 	}
-	if len(rivals) > 1 {
-		if live := slices.DeleteFunc(slices.Clone(rivals), state.tracksNothing); len(live) > 0 {
+	if len(contenders) > 1 {
+		if live := slices.DeleteFunc(slices.Clone(contenders), state.tracksNothing); len(live) > 0 {
 			return live, nil
 		}
-		return rivals[:1], nil
+		return contenders[:1], nil
 	}
-	return rivals, nil
+	return contenders, nil
 }
 
 // carry copies a state, with its backup, to where old is or would be. The
@@ -250,14 +251,14 @@ func (p *preparation) carry(s, old state) error {
 func backupName(s state) string { return fmt.Sprintf("%s.%.8s.backup", s.path, sumOf(s.text)) }
 
 // gatherErrored moves the state that a backend refused, so that it is not overlooked and is gone once discarded.
-func (p *preparation) gatherErrored(homes []home) error {
+func (p *preparation) gatherErrored(former []formerDir) error {
 	target := filepath.Join(p.dir.Path, erroredState)
-	candidates, err := p.ours(p.candidates(erroredState, homes), erroredState, false)
+	candidates, err := p.ownStates(p.candidates(erroredState, former), erroredState, false)
 	if err != nil {
 		return err
 	}
 	for _, s := range candidates {
-		if s.home.doubt != "" {
+		if s.foundIn.doubt != "" {
 			continue
 		}
 		if there, found := readState(target); found && !bytes.Equal(there.text, s.text) {
@@ -281,8 +282,8 @@ func errAmbiguous(target string, states []state) error {
 		if !s.valid() {
 			about = "empty or damaged"
 		}
-		if s.home.doubt != "" {
-			about += "; " + s.home.doubt
+		if s.foundIn.doubt != "" {
+			about += "; " + s.foundIn.doubt
 		}
 		fmt.Fprintf(&list, "  %s (%s)\n", s.path, about)
 	}

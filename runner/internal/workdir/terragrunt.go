@@ -202,9 +202,9 @@ func (p *preparation) isInCopy(resolved string) bool {
 	return err == nil && inside
 }
 
-// homesIn returns the folders of a copy in which an engine has run. States
+// workdirsIn returns the folders of a copy in which an engine has run. States
 // anywhere else in it were only copied there, and are not this unit's.
-func homesIn(root string) (homes []string) {
+func workdirsIn(root string) (former []string) {
 	marked := exists(filepath.Join(root, sourceManifest)) || exists(filepath.Join(root, recordFile))
 	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		switch {
@@ -212,12 +212,12 @@ func homesIn(root string) (homes []string) {
 		case entry.Name()[0] == '.' || entry.Name() == defaultWorkspaces:
 			return fs.SkipDir
 		case exists(filepath.Join(path, unitManifest)):
-			homes = append(homes, path)
+			former = append(former, path)
 			return fs.SkipDir
 		case !marked:
-			homes = append(homes, path)
+			former = append(former, path)
 		}
 		return nil
 	})
-	return homes
+	return former
 }

@@ -1,6 +1,7 @@
 package workdir
 
 import (
+	"bytes"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -8,8 +9,13 @@ import (
 	"strings"
 )
 
-// home is a folder in which an engine may have run for the unit.
-type home struct {
+// This file finds the folders in which a unit's local state may have been left. A copy lies at
+// downloads/hash(unit)/hash(source), so each change of the unit's path, its source or its download
+// folder leaves one behind. A state is taken only on evidence: it lies below the unit's own hash, or
+// came along inside the unit's folder. A state that merely looks like the unit's stops the run, with the way out.
+
+// A formerDir is a folder in which an engine may have run for the unit.
+type formerDir struct {
 	dir string
 	// root is the copy of a source that dir lies in; "" for the unit's own folder.
 	root string
@@ -18,13 +24,13 @@ type home struct {
 	owner, downloads string
 	// doubt says why a state here cannot be taken without asking.
 	doubt string
-	// leftBehind says that it only resembles the unit, and did not come along with its folder.
-	leftBehind bool
+	// orphan says that its unit is gone, and nothing but a likeness ties it to this one.
+	orphan bool
 }
 
-// stateAt returns where a home kept the state that is now at slot, or "". An absolute
+// stateAt returns where h kept the state that is now at slot, or "". An absolute
 // path is often made from the unit's, so after a move only the engine's own note tells.
-func (p *preparation) stateAt(h home, slot string) string {
+func (p *preparation) stateAt(h formerDir, slot string) string {
 	if !filepath.IsAbs(slot) {
 		return filepath.Join(h.dir, slot)
 	}
@@ -52,18 +58,18 @@ func notedState(dir string) string {
 	return filepath.Join(dir, note.Backend.Config.Path)
 }
 
-// formerHomes finds where the unit has run: in place, with another source or download folder, or at another path.
-func (p *preparation) formerHomes(searchCopy bool) []home {
+// formerDirs finds where the unit has run: in place, with another source or download folder, or at another path.
+func (p *preparation) formerDirs(searchCopy bool) []formerDir {
 	b := p.module.backend
-	var homes []home
+	var former []formerDir
 	if p.dir.Path != p.unit {
-		homes = append(homes, home{dir: p.unit})
+		former = append(former, formerDir{dir: p.unit})
 	} else {
-		homes = append(homes, home{dir: p.copyPath()})
+		former = append(former, formerDir{dir: p.copyPath()})
 	}
 	own := pathHash(p.unit)
 	for _, downloads := range slices.Compact([]string{p.downloads, filepath.Join(p.unit, defaultDownloadDir)}) {
-		homes = append(homes, p.homesOf(filepath.Join(downloads, own), searchCopy)...)
+		former = append(former, p.workdirsBelow(filepath.Join(downloads, own), searchCopy)...)
 		_, private := within(p.unit, downloads)
 		// A shared folder is as large as the project: search it only for a unit that has no state yet.
 		if !private && (b.remote || filepath.IsAbs(b.path) || p.hasAnyState()) {
@@ -71,37 +77,42 @@ func (p *preparation) formerHomes(searchCopy bool) []home {
 		}
 		for _, name := range namesIn(downloads) {
 			if name != own && len(name) == len(own) {
-				homes = append(homes, p.homesAtOtherPath(filepath.Join(downloads, name), private)...)
+				former = append(former, p.workdirsOfOtherPath(filepath.Join(downloads, name), private)...)
 			}
 		}
 	}
 	if !b.remote && !p.hasAnyState() {
-		homes = append(homes, p.homesLeftBehind()...)
+		former = append(former, p.orphansBeside()...)
 	}
-	return homes
+	return former
 }
 
-// homesLeftBehind finds the folders beside the unit that git leaves when it pulls a rename: a cache, and no unit file.
-func (p *preparation) homesLeftBehind() (homes []home) {
+// orphansBeside finds the folders beside the unit that git leaves when it pulls a rename: a cache, and no unit file.
+func (p *preparation) orphansBeside() (former []formerDir) {
 	for _, name := range namesIn(filepath.Dir(p.unit)) {
 		owner := filepath.Join(filepath.Dir(p.unit), name)
 		if p.isUnit(owner) {
 			continue
 		}
 		downloads := filepath.Join(owner, defaultDownloadDir, pathHash(owner))
-		for _, h := range p.homesOf(downloads, true) {
-			if p.resembles(owner, h.dir) {
-				h.owner, h.downloads = owner, downloads
-				h.doubt, h.leftBehind = perhapsRenamed(owner), true
-				homes = append(homes, h)
+		for _, h := range p.workdirsBelow(downloads, true) {
+			if h.owner, h.downloads = owner, downloads; p.suspectRename(&h) {
+				former = append(former, h)
 			}
 		}
 	}
-	return homes
+	return former
 }
 
-func perhapsRenamed(owner string) string {
-	return "made for " + owner + ", which may be this unit under an earlier name"
+// suspectRename marks h as an orphan, and reports whether its unit had this one's name or unit file.
+// Without that likeness, each unit that was deleted without a destroy would stop every new one.
+func (p *preparation) suspectRename(h *formerDir) bool {
+	h.doubt, h.orphan = "made for "+h.owner+", which may be this unit under an earlier name", true
+	return filepath.Base(h.owner) == filepath.Base(p.unit) || slices.ContainsFunc(p.unitFiles(), func(name string) bool {
+		then, err := os.ReadFile(filepath.Join(h.dir, name))
+		now, _ := os.ReadFile(filepath.Join(p.unit, name))
+		return err == nil && bytes.Equal(then, now)
+	})
 }
 
 func (p *preparation) hasAnyState() bool {
@@ -110,35 +121,31 @@ func (p *preparation) hasAnyState() bool {
 	})
 }
 
-// homesOf returns the working directories below dir, which holds one copy for each source of one unit.
-func (p *preparation) homesOf(dir string, searchCopy bool) (homes []home) {
+// workdirsBelow returns the working directories below dir, which holds one copy for each source of one unit.
+func (p *preparation) workdirsBelow(dir string, searchCopy bool) (former []formerDir) {
 	for _, name := range namesIn(dir) {
 		if root := filepath.Join(dir, name); len(name) == len(pathHash("")) && (root != p.root || searchCopy) {
-			for _, dir := range homesIn(root) {
-				homes = append(homes, home{dir: dir, root: root})
+			for _, dir := range workdirsIn(root) {
+				former = append(former, formerDir{dir: dir, root: root})
 			}
 		}
 	}
-	return homes
+	return former
 }
 
-// homesAtOtherPath returns the working directories in dir if its unit could be this one, before a move.
-func (p *preparation) homesAtOtherPath(dir string, private bool) (homes []home) {
+// workdirsOfOtherPath returns the working directories in dir if its unit could be this one, before a move.
+func (p *preparation) workdirsOfOtherPath(dir string, private bool) (former []formerDir) {
 	owner, movedAlong := p.ownerOf(dir)
 	if !private && !movedAlong && (owner == "" || p.isUnit(owner)) {
 		return nil
 	}
-	for _, h := range p.homesOf(dir, true) {
+	for _, h := range p.workdirsBelow(dir, true) {
 		h.owner, h.downloads = owner, dir
-		if !movedAlong && (!private || owner != "") {
-			if !p.resembles(owner, h.dir) {
-				continue
-			}
-			h.doubt, h.leftBehind = perhapsRenamed(owner), true
+		if movedAlong || private && owner == "" || p.suspectRename(&h) {
+			former = append(former, h)
 		}
-		homes = append(homes, h)
 	}
-	return homes
+	return former
 }
 
 // ownerOf returns the unit that dir is named after, if a record or a manifest tells,
@@ -155,8 +162,8 @@ func (p *preparation) ownerOf(dir string) (owner string, movedAlong bool) {
 			}
 			formerDownloads = append(formerDownloads, r.Downloads)
 		}
-		for _, home := range homesIn(root) {
-			for _, entry := range readManifest(filepath.Join(home, unitManifest)) {
+		for _, workdir := range workdirsIn(root) {
+			for _, entry := range readManifest(filepath.Join(workdir, unitManifest)) {
 				if downloads, _, ok := strings.Cut(entry.Path, "/"+name+"/"); ok {
 					formerDownloads = append(formerDownloads, downloads)
 					break
