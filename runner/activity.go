@@ -89,11 +89,14 @@ func (r *Run) newActivity(path, rootPath string) *activity {
 	}}
 }
 
-func (a *activity) show() {
+// show lets the unit's events through. One that goes on after a pause is not announced again.
+func (a *activity) show(announce bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.shown = true
-	a.emit(Event{Kind: UnitStarted, Unit: a.unit})
+	if announce {
+		a.emit(Event{Kind: UnitStarted, Unit: a.unit})
+	}
 	a.progress()
 }
 

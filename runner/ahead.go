@@ -78,7 +78,7 @@ func (r *Run) makePlanAhead(ctx context.Context, u *unit, pass *pass, ahead *pla
 				return nil
 			}
 			p := &prepared{Site: s, inputs: &planInputs{truth: e}, identity: id, generation: u.state.Generation(), fingerprint: s.Fingerprint(id)}
-			d := p.draftOf(unitEngine{r, u, p}.Plan(ctx, site.PlanRequest{}))
+			d := p.draftOf(unitEngine{run: r, unit: u, site: p}.Plan(ctx, site.PlanRequest{}))
 			if d.Err != nil {
 				d.discard()
 				return d.Err

@@ -21,7 +21,9 @@ dependency "seed" { config_path = "../seed" }
 inputs = { id = dependency.seed.outputs.id }`)
 	tr.write("plant/main.tf", `
 variable "id" { type = string }
-resource "terraform_data" "x" { for_each = toset([var.id]) }`)
+resource "terraform_data" "x" { for_each = toset([var.id]) }
+resource "terraform_data" "root" { triggers_replace = file("`+tr.dir+`/soil") }`)
+	tr.write("soil", "")
 }
 
 // answering approves by turns, and keeps the questions.
@@ -43,15 +45,20 @@ func TestAsksOnceUnlessADestroyWasNotShown(t *testing.T) {
 
 		asked = nil
 		report := tr.run(runner.Options{Command: runner.Apply, Approve: answering(&asked, true)})
-		if tr.expect(report, "seed", runner.Applied).Add != 1 || tr.expect(report, "plant", runner.Applied).Add != 1 || len(asked) != 1 {
+		if tr.expect(report, "seed", runner.Applied).Add != 1 || tr.expect(report, "plant", runner.Applied).Add != 2 || len(asked) != 1 {
 			t.Fatalf("asked %d times for %+v", len(asked), report.Units)
 		}
 
+		// The preview shows that the instance with the old id goes, but not the edit that is made while the question is open.
 		seeded(tr, 2)
 		asked = nil
-		report = tr.run(runner.Options{Command: runner.Apply, Approve: answering(&asked, true, false)})
+		answer := answering(&asked, true, false)
+		report = tr.run(runner.Options{Command: runner.Apply, Approve: func(ctx context.Context, a runner.Approval) (bool, error) {
+			tr.write("soil", "other")
+			return answer(ctx, a)
+		}})
 		tr.expect(report, "seed", runner.Applied)
-		if tr.expect(report, "plant", runner.Failed).Destroy != 0 || len(asked) != 2 || !strings.Contains(asked[1].Reason, "delete terraform_data.x[") {
+		if tr.expect(report, "plant", runner.Failed).Destroy != 0 || len(asked) != 2 || !strings.HasSuffix(asked[1].Reason, "did not show: replace terraform_data.root") {
 			t.Fatalf("asked %+v", asked)
 		}
 

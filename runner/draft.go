@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"maps"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/planner"
@@ -69,9 +70,11 @@ type unitEngine struct {
 	run  *Run
 	unit *unit
 	site *prepared
+	// remote is how a scratch copy reads remote states.
+	remote remoteStates
 }
 
-func (t *turn) engine(p *prepared) unitEngine { return unitEngine{t.run, t.unit, p} }
+func (t *turn) engine(p *prepared) unitEngine { return unitEngine{run: t.run, unit: t.unit, site: p} }
 
 // Plan reads a plan with changes at once.
 func (e unitEngine) Plan(ctx context.Context, request site.PlanRequest) *planner.Plan {
@@ -94,6 +97,21 @@ func (e unitEngine) Plan(ctx context.Context, request site.PlanRequest) *planner
 	}
 	if plan.Err == nil && request.OnlyMoves {
 		plan.Details.Changes = plan.Details.RecordedMoves()
+	}
+	return plan
+}
+
+// PlanCopy plans in a scratch copy that has these files too.
+func (e unitEngine) PlanCopy(ctx context.Context, files map[string][]byte) *planner.Plan {
+	maps.Copy(files, e.remote.files)
+	leave, err := e.site.EnterScratch(e.remote.outputs, files)
+	if err != nil {
+		return &planner.Plan{Err: err}
+	}
+	defer leave()
+	plan := e.Plan(ctx, site.PlanRequest{})
+	if plan.File != nil {
+		_ = e.Read(ctx, plan) // without details it adds nothing to what is known
 	}
 	return plan
 }

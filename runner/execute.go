@@ -68,7 +68,9 @@ func (r *Run) clearOutputFolders() error {
 func (r *Run) review(ctx context.Context) (proceed bool, err error) {
 	switch {
 	case r.saved != nil:
-		err = r.adoptSavedPlans(ctx)
+		if err = r.adoptSavedPlans(ctx); err == nil && !r.gateSavedPlans() {
+			return false, nil
+		}
 	case r.mode.preview != nil:
 		if r.walk(ctx, r.mode.preview); ctx.Err() != nil {
 			return false, nil

@@ -148,6 +148,35 @@ func (t *turn) checkAgainstReview(ctx context.Context, p *prepared, d *draft, pl
 	return err
 }
 
+// gateSavedPlans says whether all that they list passes the run's guards. If not, the units have their results.
+func (r *Run) gateSavedPlans() bool {
+	refusals := map[*unit]outcome{}
+	for _, stored := range r.saved.Units {
+		u := r.byPath[hint.Relative(r.project.Dir, hint.Below(r.project.Root, stored.Path))]
+		if u == nil || u.shown == nil {
+			continue
+		}
+		changes := stored.Changes
+		if stored.Encrypted { // only the plan file has them
+			changes = u.shown.Changes()
+		}
+		if err := r.gates.Check(gate.Plan{Unit: u.Path, Changes: changes}); err != nil {
+			refusals[u] = outcome{failure: err, notDone: changes}
+		}
+	}
+	if len(refusals) == 0 {
+		return true
+	}
+	for _, u := range r.selected {
+		out, refused := refusals[u]
+		if !refused {
+			out = outcome{status: Skipped, reason: "not started: the saved plan of another unit is refused"}
+		}
+		r.finish(u, out)
+	}
+	return false
+}
+
 // approvePreview asks once about all that the preview has shown.
 func (r *Run) approvePreview(ctx context.Context) error {
 	if !r.any(Planned, Deferred) {

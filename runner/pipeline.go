@@ -71,7 +71,7 @@ func (t *turn) pipeline(ctx context.Context) error {
 }
 
 func (t *turn) applyInSteps(ctx context.Context, p *prepared, ready *draft) error {
-	for steps := t.newSteps(p, t.describe(p), ready); ; {
+	for steps := t.newSteps(t.engine(p), t.describe(p), ready); ; {
 		plan, err := steps.next(ctx)
 		if err != nil {
 			return err

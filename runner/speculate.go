@@ -47,7 +47,9 @@ func (t *turn) speculate(ctx context.Context, p *prepared, ready *draft) (d *dra
 		if !ok || s.isFinal(failure) {
 			return nil, d.Err
 		}
-		wasExact := s.describe().Values.Exact()
+		if err := s.keepExact(ctx, d, failure); err != nil {
+			return nil, err
+		}
 		again, err := s.substitute(failure)
 		if err != nil {
 			return nil, err
@@ -58,11 +60,24 @@ func (t *turn) speculate(ctx context.Context, p *prepared, ready *draft) (d *dra
 		if !again {
 			return s.afterFailure(ctx, d, failure)
 		}
-		if wasExact && s.hasResources(ctx) {
-			s.exact = s.readFailed(ctx, d)
-		}
 		d.Discard()
 	}
+}
+
+// keepExact notes all that a failed attempt with the true values tells, before others take their place.
+func (s *speculation) keepExact(ctx context.Context, d *draft, failure *engine.Error) (err error) {
+	unit := s.describe()
+	awaits := len(unit.Values.UnknownVariables)+len(unit.Values.UnknownOutputs) > 0
+	if awaits && unit.Values.Exact() && planner.Curable(failure) && s.hasResources(ctx) {
+		s.exact, err = unit.Extrapolate(ctx, s.scratchEngine(), s.readFailed(ctx, d))
+	}
+	return err
+}
+
+func (s *speculation) scratchEngine() unitEngine {
+	e := s.engine(s.site)
+	e.remote = s.remote
+	return e
 }
 
 // describe adds to the unit how the next attempt's values differ from the true ones.
@@ -83,7 +98,7 @@ func (s *speculation) attempt(ctx context.Context) (*draft, error) {
 		return nil, err
 	}
 	defer leave()
-	steps := s.newSteps(s.site, s.describe(), s.ready)
+	steps := s.newSteps(s.scratchEngine(), s.describe(), s.ready)
 	s.ready = nil
 	plan, err := steps.planner.First(ctx, s.run.mode.changes)
 	if err != nil {

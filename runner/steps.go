@@ -59,12 +59,12 @@ type steps struct {
 	planner *planner.Planner
 }
 
-func (t *turn) newSteps(p *prepared, unit planner.Unit, ready *draft) steps {
+func (t *turn) newSteps(e unitEngine, unit planner.Unit, ready *draft) steps {
 	var plan *planner.Plan
 	if ready != nil {
 		plan = &ready.Plan
 	}
-	return steps{t, p, ready, planner.New(t.engine(p), unit, plan)}
+	return steps{t, e.site, ready, planner.New(e, unit, plan)}
 }
 
 func (s steps) draftOf(plan *planner.Plan) *draft {

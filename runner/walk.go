@@ -152,7 +152,7 @@ func (w *walker) takeTurn(ctx context.Context, u *unit) bool {
 	}
 	t := r.newTurn(u, p)
 	if !p.silent {
-		u.activity.show()
+		u.activity.show(u.beforePause.started.IsZero())
 	}
 	err := r.attend(ctx, u.activity, func(ctx context.Context) error { return p.step(t, ctx) })
 	u.dropAhead()

@@ -171,7 +171,17 @@ func (p place) members() members {
 			return p.membersOfUnion(e)
 		}
 		if e.Name == "keys" && len(e.Args) == 1 {
-			return p.at(e.Args[0]).members().keys()
+			return p.at(e.Args[0]).members().list(func(m member) cty.Value { return m.key })
+		}
+		if e.Name == "values" && len(e.Args) == 1 {
+			return p.at(e.Args[0]).members().list(func(m member) cty.Value { return m.value })
+		}
+	case *hclsyntax.SplatExpr:
+		if each, ok := e.Each.(*hclsyntax.RelativeTraversalExpr); ok && each.Source == e.Item {
+			return p.at(e.Source).members().list(func(m member) cty.Value {
+				value, _ := each.Traversal.TraverseRel(m.value) // unknown, if it fails
+				return value
+			})
 		}
 	case *hclsyntax.ScopeTraversalExpr:
 		if b := p.module.blockOf(e.Traversal); b != nil && b.attrs["for_each"] != nil && len(e.Traversal) == strings.Count(b.address(), ".")+1 {
@@ -185,12 +195,12 @@ func (p place) members() members {
 	return membersOf(p.result())
 }
 
-func (all members) keys() members {
-	keys := members{open: all.open}
+func (all members) list(item func(member) cty.Value) members {
+	list := members{open: all.open}
 	for _, m := range all.items {
-		keys.items = append(keys.items, member{cty.DynamicVal, m.key})
+		list.items = append(list.items, member{cty.DynamicVal, item(m)})
 	}
-	return keys
+	return list
 }
 
 func (s *moduleInstance) membersOfBlock(b *block) members {

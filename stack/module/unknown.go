@@ -69,8 +69,10 @@ func (m *Module) withUnknowns(inputs map[string]cty.Value) (map[string][]byte, e
 	if overrides.Len() > 0 {
 		files[standInOverrideFile] = overrides.Bytes()
 	}
-	for _, child := range m.withLocalChildren()[1:] {
-		maps.Copy(files, child.copyWithOutputs(inputs))
+	for _, child := range m.withChildren()[1:] {
+		if replaced := child.stateStandIns(inputs); len(replaced) > 0 {
+			maps.Copy(files, child.copyWith(replaced))
+		}
 	}
 	return files, nil
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -17,7 +18,7 @@ func (m *Module) instanceAddress(b *block, in instance) string {
 		return a != nil && slices.ContainsFunc(a.expr.Variables(), func(ref hcl.Traversal) bool { return ref.RootName() == "each" || ref.RootName() == "count" })
 	}
 	for c := m.caller; c != nil; c = c.from.caller {
-		if !c.isLocal() || slices.ContainsFunc(slices.Collect(maps.Values(c.block.attrs)), varies) { // only local children get stand-ins
+		if slices.ContainsFunc(slices.Collect(maps.Values(c.block.attrs)), varies) {
 			return ""
 		}
 	}
@@ -93,26 +94,31 @@ func withOutputs(outputs cty.Value) string {
 	return "merge(s, { outputs = " + all + " })"
 }
 
-// copyWithOutputs gives all files of a local child that reads some of these outputs, and otherwise none.
-func (m *Module) copyWithOutputs(outputs map[string]cty.Value) map[string][]byte {
-	replaced := m.stateStandIns(outputs)
-	if len(replaced) == 0 {
-		return nil
+// copyWith gives all files of a child, edited for the stand-ins, in a folder that is named by its address.
+func (m *Module) copyWith(replaced standIns) map[string][]byte {
+	root := m
+	for root.caller != nil {
+		root = root.caller.from
 	}
 	// The copy lies elsewhere, but has to give the same values and find the same files.
-	dir := ""
-	for c := m.caller; c != nil; c = c.from.caller {
-		dir = path.Join(c.source, dir)
+	dir, err := filepath.Rel(root.source.Dirs[0], m.source.Dirs[0])
+	if err != nil {
+		dir = m.source.Dirs[0]
 	}
 	replaced["path.module"] = render(cty.StringVal(dir))
-	files, folder := map[string][]byte{}, strings.TrimSuffix(m.prefix(), ".")
+	files := map[string][]byte{}
 	for _, f := range m.files {
-		files[folder+"/"+f.name] = f.raw
+		files[m.inCopy(f.name)] = f.raw
 	}
 	for name, text := range m.editedFor(replaced) {
-		files[folder+"/"+name] = text
+		files[m.inCopy(name)] = text
 	}
 	return files
+}
+
+// inCopy names a file of the module among those of a scratch copy.
+func (m *Module) inCopy(name string) string {
+	return path.Join(strings.TrimSuffix(m.prefix(), "."), name)
 }
 
 // TraceOutputs follows the count or for_each at a line back to the outputs of remote states that it

@@ -122,6 +122,18 @@ func (d *Details) Overlaid(other *Details) (*Details, error) {
 	return d.withChanges(other.plan.ResourceChanges)
 }
 
+// Adopting returns the details with another plan's decisions on these instances, as far as it has any.
+func (d *Details) Adopting(other *Details, addresses []string) (*Details, error) {
+	var changes []*tfjson.ResourceChange
+	instances := other.Instances()
+	for _, address := range addresses {
+		if i := instances[address]; i.Decided() {
+			changes = append(changes, i.change)
+		}
+	}
+	return d.withChanges(changes)
+}
+
 // Deleting returns the details with these existing instances deleted, in the JSON too, so that a policy sees it.
 func (d *Details) Deleting(addresses []string) (*Details, error) {
 	var deletions []*tfjson.ResourceChange

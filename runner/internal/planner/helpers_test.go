@@ -51,6 +51,9 @@ func (e *scriptedEngine) Plan(_ context.Context, request site.PlanRequest) *Plan
 	return plan
 }
 
+// PlanCopy answers as an engine does that can plan no further.
+func (e *scriptedEngine) PlanCopy(context.Context, map[string][]byte) *Plan { return &Plan{} }
+
 func (e *scriptedEngine) Read(_ context.Context, plan *Plan) error {
 	plan.Details = e.details[plan]
 	return nil

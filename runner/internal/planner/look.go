@@ -29,15 +29,12 @@ func (p *Planner) lookBeforeProviders(ctx context.Context, step *Plan) (*Plan, e
 	}
 	whole := p.engine.Plan(ctx, site.PlanRequest{Refresh: new(false)})
 	defer whole.Discard()
-	step, err := p.look(ctx, step, whole)
-	if err == nil && step.Outlook != nil {
-		step.Outlook.blind = true
-	}
-	return step, err
+	return p.look(ctx, step, whole, true)
 }
 
 // look returns the step as it may be applied, with its outlook. It discards one that may not.
-func (p *Planner) look(ctx context.Context, step, whole *Plan) (_ *Plan, err error) {
+// blind says that a provider of the whole plan may have lacked its settings.
+func (p *Planner) look(ctx context.Context, step, whole *Plan, blind bool) (_ *Plan, err error) {
 	defer func() {
 		if err != nil {
 			step.Discard()
@@ -71,8 +68,14 @@ func (p *Planner) look(ctx context.Context, step, whole *Plan) (_ *Plan, err err
 		return step, err
 	}
 	merged, err := whole.Details.Overlaid(step.Details)
+	if err == nil && whole.Err != nil && !blind {
+		merged, err = p.Extrapolate(ctx, p.engine, merged)
+	}
 	if err == nil {
 		step.Outlook, err = p.Foresee(merged)
+	}
+	if err == nil {
+		step.Outlook.blind = blind
 	}
 	return step, err
 }

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -51,16 +52,7 @@ func (u Unit) Foresee(plan *engine.Details) (*Outlook, error) {
 	if err != nil {
 		return nil, err
 	}
-	instances, certain := plan.Instances(), u.Values.Earlier.Instances()
-	trust := func(i engine.Instance) module.Trust {
-		switch {
-		case i.Decided() && (u.Values.Exact() || certain[i.Address].Decided()):
-			return module.Exact
-		case i.Decided() || i.WasRead():
-			return module.Conditional
-		}
-		return module.Doubtful
-	}
+	instances, trust := plan.Instances(), u.trust()
 	forecast := u.forecast(plan, instances, trust)
 	outlook := &Outlook{}
 	var protected []string
@@ -85,6 +77,50 @@ func (u Unit) Foresee(plan *engine.Details) (*Outlook, error) {
 	}
 	outlook.Details, err = plan.Deleting(outlook.rekeyed)
 	return outlook, err
+}
+
+// trust says how far the values of a plan's instances hold.
+func (u Unit) trust() func(engine.Instance) module.Trust {
+	certain := u.Values.Earlier.Instances()
+	return func(i engine.Instance) module.Trust {
+		switch {
+		case i.Decided() && (u.Values.Exact() || certain[i.Address].Decided()):
+			return module.Exact
+		case i.Decided() || i.WasRead():
+			return module.Conditional
+		}
+		return module.Doubtful
+	}
+}
+
+// Extrapolate asks the engine about the existing instances that a failed plan has not reached. Where
+// a for_each lacks only some of its keys, a copy with the known keys and a new one can be planned,
+// and shows what is replaced further on. The error is the engine's, if it refuses that replacement.
+func (u Unit) Extrapolate(ctx context.Context, e Engine, failed *engine.Details) (*engine.Details, error) {
+	instances := failed.Instances()
+	if len(instances) == 0 {
+		return failed, nil
+	}
+	forecast := u.forecast(failed, instances, u.trust())
+	unreached := slices.DeleteFunc(slices.Collect(maps.Keys(instances)), func(address string) bool {
+		return !instances[address].Exists() || instances[address].Decided() || forecast.Fate(address) >= module.MayGo
+	})
+	if len(unreached) == 0 {
+		return failed, nil
+	}
+	files := forecast.WithKnownKeys()
+	if len(files) == 0 {
+		return failed, nil
+	}
+	copied := e.PlanCopy(ctx, files)
+	defer copied.Discard()
+	if failure, ok := copied.Failure(); ok && slices.ContainsFunc(failure.Diagnostics(), engine.Diagnostic.PreventsDestroy) {
+		return nil, failure
+	}
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	return failed.Adopting(copied.Details, unreached)
 }
 
 func (u Unit) forecast(plan *engine.Details, instances map[string]engine.Instance, trust func(engine.Instance) module.Trust) *module.Forecast {

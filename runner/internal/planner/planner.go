@@ -28,6 +28,8 @@ import (
 type Engine interface {
 	// Plan gives a plan with changes its Details.
 	Plan(context.Context, site.PlanRequest) *Plan
+	// PlanCopy plans the whole in a scratch copy that has these files too, and gives Details even if that fails.
+	PlanCopy(ctx context.Context, files map[string][]byte) *Plan
 	// Read gives them to any other, a failed one too.
 	Read(context.Context, *Plan) error
 }
@@ -92,7 +94,7 @@ func (p *Planner) Next(ctx context.Context) (*Plan, error) {
 	if err != nil || step.onlyCreates() && whole.Err != nil {
 		return step, err
 	}
-	return p.look(ctx, step, whole)
+	return p.look(ctx, step, whole, false)
 }
 
 // First returns what can be shown before anything is applied: the whole plan, which may
@@ -129,7 +131,7 @@ func (p *Planner) First(ctx context.Context, applyFollows bool) (*Plan, error) {
 	if step.onlyCreates() && len(step.Unplanned()) == 0 { // a new unit has nothing to lose
 		return step, nil
 	}
-	return asPlan(p.look(ctx, step, whole))
+	return asPlan(p.look(ctx, step, whole, false))
 }
 
 // asPlan makes a failed plan of the engine's error, since other values may yet cure that.

@@ -49,7 +49,11 @@ func (s *Site) EnterScratch(outputs map[string]cty.Value, added map[string][]byt
 	if err != nil {
 		return nil, err
 	}
-	maps.Copy(files, added)
+	for name, text := range added {
+		if files[name] == nil { // both may copy a child, and only the first has its unknowns
+			files[name] = text
+		}
+	}
 	if len(files) == 0 {
 		return func() {}, nil
 	}

@@ -86,7 +86,7 @@ func TestDecide(t *testing.T) {
 		"unfinished needs a plan":       {applying, id, Producer{State: unfinished}, Decision{Need: NeedProbe}},
 		"unfinished, with work left":    {applying, id, Producer{State: unfinished, Probe: pending}, fails(HalfApplied, "")},
 		"unfinished, finished by now":   {applying, id, Producer{State: unfinished, Probe: &Probe{}}, gives(now)},
-		"unfinished, and let pass":      {applying, id, Producer{Offer: &Offer{Partial: true}, State: unfinished}, gives(now)},
+		"unfinished, and let pass":      {applying, id, Producer{Offer: &Offer{Partial: true, Ignored: true}, State: unfinished}, gives(now)},
 		"undeclared":                    {applying, reading("typo", false), Producer{State: applied()}, fails(Undeclared, "typo")},
 		"undeclared under try":          {applying, reading("typo", true), Producer{State: applied()}, gives(now)},
 		"absent, and the module unread": {applying, maybeZone, Producer{State: applied(func(s *State) { s.ModuleUnread = true })}, fails(OutputNotKnown, "zone")},
