@@ -58,7 +58,7 @@ func (t *turn) runVerbatim(ctx context.Context, s *site.Site) error {
 	}
 	t.out.texts = []string{output}
 	// The output of `fmt -check -diff` or `test` matters most when they fail. An error alone is shown once.
-	if failure, ok := errors.AsType[*engine.Error](err); !ok || failure.Text != output {
+	if failure, ok := errors.AsType[*engine.Error](err); !ok || failure.Text != output || len(failure.Diagnostics()) == 0 {
 		r.emit(Event{Kind: UnitPlanned, Unit: u.Path, Text: output})
 	}
 	return err
