@@ -17,8 +17,8 @@ import (
 	"github.com/stackrun/stackrun/stack"
 )
 
-// checkHistory is the part of the preflight that concerns units which have moved or gone.
-func (r *Run) checkHistory(ctx context.Context, found *findings) {
+// checkMoves is the part of the preflight that concerns units which have moved or gone.
+func (r *Run) checkMoves(ctx context.Context, found *findings) {
 	switch {
 	case r.options.Query.Removed:
 		r.checkRemoved(ctx, found)

@@ -40,7 +40,7 @@ func (r *Run) preflight(ctx context.Context) error {
 	})
 	r.spreadSideEffects()
 	if found.problems.Err() == nil {
-		r.checkHistory(ctx, &found)
+		r.checkMoves(ctx, &found)
 	}
 	if r.mode.needsEarlierLayers {
 		r.checkEarlierLayers(ctx, &found)

@@ -25,7 +25,7 @@ func (s *Site) prepareDir(ctx context.Context) error {
 		return s.separateDataDir()
 	}
 	var fetchErr error
-	spec := workdir.Spec{Unit: s.Unit, Config: s.Config, Run: s.services.Workdirs, UpdateSource: s.services.UpdateSource && s.Selected,
+	spec := workdir.Spec{Unit: s.Unit, Config: s.Config, Flags: s.Flags, Run: s.services.Workdirs, UpdateSource: s.services.UpdateSource && s.Selected,
 		Ignore: slices.Concat(s.services.Ignore, s.PlanCopies()), EngineLog: s.env["TF_LOG_PATH"]}
 	spec.Fetch = func(ctx context.Context, remote string) (dir string, err error) {
 		dir, fetchErr = s.services.fetch(ctx, s.Unit, s.Config, remote, s.Watcher.Notice)

@@ -2,11 +2,13 @@ package workdir
 
 import (
 	"bytes"
-	"encoding/json"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/stack/backend"
 )
 
 // This file finds the folders in which a unit's local state may have been left. A copy lies at
@@ -42,20 +44,11 @@ func (p *preparation) stateAt(h formerDir, slot string) string {
 
 // notedState returns the local state that init has chosen in dir, or "".
 func notedState(dir string) string {
-	var note struct {
-		Backend struct {
-			Type   string
-			Config struct{ Path string }
-		}
-	}
-	text, _ := os.ReadFile(filepath.Join(dir, ".terraform", defaultState))
-	if json.Unmarshal(text, &note) != nil || note.Backend.Type != "local" || note.Backend.Config.Path == "" {
+	last, _ := backend.ReadRecord(filepath.Join(dir, ".terraform")) // a damaged one names none
+	if last.Kind != "local" || last.Settings["path"] == nil {
 		return ""
 	}
-	if path := note.Backend.Config.Path; filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(dir, note.Backend.Config.Path)
+	return hint.Below(dir, last.LocalFile(backend.DefaultWorkspace))
 }
 
 // formerDirs finds where the unit has run: in place, with another source or download folder, or at another path.

@@ -8,10 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/zclconf/go-cty/cty"
-
-	"github.com/stackrun/stackrun/stack"
-	"github.com/stackrun/stackrun/stack/args"
+	"github.com/stackrun/stackrun/stack/backend"
 	"github.com/stackrun/stackrun/stack/module"
 )
 
@@ -29,48 +26,34 @@ func isStateName(name string) bool { return stateName.MatchString(name) }
 
 // An outline is what has to be known of a root module before it is put anywhere.
 type outline struct {
-	backend backend
+	backend stateFiles
 	// references are the literal paths that leave the module's folder, from that folder.
 	references []module.NamedPath
 }
 
-// backend says where an engine keeps state, from its working directory.
-type backend struct {
+// stateFiles says where an engine keeps state, from its working directory.
+type stateFiles struct {
 	remote           bool
 	path, workspaces string
 }
 
 // holdsState reports whether name is anyone's state, or a backup of one.
-func (b backend) holdsState(name string) bool { return isStateName(name) || b.owns(name) }
+func (b stateFiles) holdsState(name string) bool { return isStateName(name) || b.owns(name) }
 
 // owns reports whether name is a state that the engine writes for this module, or a backup of one.
-func (b backend) owns(name string) bool {
+func (b stateFiles) owns(name string) bool {
 	return name == b.path || strings.HasPrefix(name, b.path+".") && strings.HasSuffix(name, ".backup") ||
 		strings.HasPrefix(name, b.workspaces+"/") && isStateName(name)
 }
 
-// set takes one setting of a local backend.
-func (b *backend) set(name string, value cty.Value) {
-	value, _ = value.Unmark()
-	if value.IsNull() || !value.IsKnown() || value.Type() != cty.String || value.AsString() == "" {
-		return
-	}
-	switch name {
-	case "path":
-		b.path = filepath.Clean(value.AsString())
-	case "workspace_dir":
-		b.workspaces = filepath.Clean(value.AsString())
-	}
-}
-
 // scanFolder reads a module that is its unit's own folder.
-func scanFolder(unit string, config *stack.Config) outline {
-	return scanModule(config, func(dir string) map[string]module.ScanFile {
+func (spec Spec) scanFolder(unit string) outline {
+	return spec.scanModule([]string{unit}, func(dir string) map[string]module.ScanFile {
 		files := map[string]module.ScanFile{}
 		for _, base := range namesIn(filepath.Join(unit, dir)) {
 			files[base] = module.ScanFile{Path: filepath.Join(unit, dir, base)}
 		}
-		for _, g := range config.Generate {
+		for _, g := range spec.Config.Generate {
 			base := filepath.Base(g.Path)
 			_, present := files[base]
 			if filepath.Dir(g.Path) == dir && !g.Disable && (!present || g.IfExists != "skip") {
@@ -87,7 +70,13 @@ func (p *preparation) scanPlanned(planned listing) outline {
 	for name := range planned {
 		folders[filepath.Dir(name)] = append(folders[filepath.Dir(name)], name)
 	}
-	return scanModule(p.Config, func(dir string) map[string]module.ScanFile {
+	dirs := []string{p.unit}
+	for _, name := range folders[filepath.Dir(planned.resolve(filepath.Join(p.subdir, "x")))] {
+		if origin := planned[name].origin; origin != "" && !slices.Contains(dirs, filepath.Dir(origin)) {
+			dirs = append(dirs, filepath.Dir(origin))
+		}
+	}
+	return p.scanModule(append(dirs, p.copyPath()), func(dir string) map[string]module.ScanFile {
 		files := map[string]module.ScanFile{}
 		for _, name := range folders[filepath.Dir(planned.resolve(filepath.Join(p.subdir, dir, "x")))] {
 			it := planned[name]
@@ -97,35 +86,12 @@ func (p *preparation) scanPlanned(planned listing) outline {
 	})
 }
 
-func scanModule(config *stack.Config, list func(dir string) map[string]module.ScanFile) outline {
-	scan := module.Scan(list, config.Inputs)
-	b := backend{remote: scan.Backend != nil && scan.Backend.Kind != "local", path: defaultState, workspaces: defaultWorkspaces}
-	if scan.Backend != nil && !b.remote {
-		for name, value := range scan.Backend.Settings {
-			b.set(name, value)
-		}
-	}
-	b.configure(config)
-	return outline{b, scan.Outside}
-}
-
-// configure adds what reaches the backend through -backend-config.
-func (b *backend) configure(config *stack.Config) {
-	if b.remote = b.remote || slices.Contains(config.Unknown, "remote_state") || config.Backend != nil && config.Backend.Type != "local"; b.remote {
-		return
-	}
-	if config.Backend != nil {
-		for name, value := range config.Backend.Config {
-			b.set(name, value)
-		}
-	}
-	for _, extra := range config.ExtraArguments {
-		for _, flag := range args.In(extra.Arguments).Only("backend-config") {
-			if name, value, ok := flag.Assignment(); ok && slices.Contains(extra.Commands, "init") {
-				b.set(name, cty.StringVal(value))
-			}
-		}
-	}
+// scanModule reads the module whose files list gives. It will find the files of dirs beside it.
+func (spec Spec) scanModule(dirs []string, list func(dir string) map[string]module.ScanFile) outline {
+	scan := module.Scan(list, spec.Config.Inputs)
+	answer := backend.Setup{Config: spec.Config, Dirs: dirs, BackendConfig: spec.Unit.BackendConfig, Flags: spec.Flags}.ResolveBlock(scan.Backend)
+	local, _ := answer.Config.LocalRecord() // a setting that is not known yet counts as unset
+	return outline{stateFiles{remote: !answer.IsLocal(), path: local.LocalFile(backend.DefaultWorkspace), workspaces: local.WorkspaceDir()}, scan.Outside}
 }
 
 // outsideFiles lists the modules and files outside root that the module in dir names.

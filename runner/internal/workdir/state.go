@@ -75,7 +75,7 @@ func (s state) precedes(other state) bool {
 
 // slots returns the paths, from a working directory, of the states of all workspaces that any of the folders has.
 // Each is a slot: a place that is filled from the same place in a former folder.
-func (b backend) slots(folders []string) []string {
+func (b stateFiles) slots(folders []string) []string {
 	var slots []string
 	if b.remote {
 		return nil

@@ -28,6 +28,7 @@ import (
 
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/args"
 )
 
 const lockFile = ".terraform.lock.hcl"
@@ -36,6 +37,8 @@ const lockFile = ".terraform.lock.hcl"
 type Spec struct {
 	Unit   *stack.Unit
 	Config *stack.Config
+	// Flags are those of the command line, which may name the state.
+	Flags args.Flags
 	// Fetch returns a folder with the files of a remote source.
 	Fetch func(ctx context.Context, remote string) (string, error)
 	// UpdateSource starts from an empty copy, but for its states, and fetches a remote source again.
@@ -124,7 +127,7 @@ func prepareUnit(ctx context.Context, spec Spec, d *Dir) error {
 	p := &preparation{Spec: spec, layout: at, dir: d}
 	p.otherUnits = sync.OnceValue(func() []string { return p.listOtherUnits(spec.Unit.OtherUnitDirs(ctx)) })
 	if at.sourceless() {
-		p.module = scanFolder(at.unit, spec.Config)
+		p.module = spec.scanFolder(at.unit)
 	}
 	if at.sourceless() && p.belongsInPlace() {
 		return p.prepareInPlace()
@@ -163,7 +166,7 @@ func preparePlain(_ context.Context, spec Spec, d *Dir) error {
 	if err != nil {
 		return err
 	}
-	m := scanFolder(dir, &stack.Config{})
+	m := spec.scanFolder(dir)
 	files.omit(m.backend.holdsState)
 	d.Path, d.folders, d.digested = dir, m.userFolders(dir, dir, dir), []listing{files, m.outsideFiles(dir, dir, spec.Ignore)}
 	return nil
