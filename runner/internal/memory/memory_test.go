@@ -65,7 +65,7 @@ func TestNeedIsWhatAUnitWasSeenToUse(t *testing.T) {
 		t.Errorf("%d small units, want 16", got)
 	}
 	s.process(11, 10, "/a", 300) // an engine
-	s.process(12, 10, "/", 0)    // the proxy
+	s.process(12, 10, "/a", 0)   // its proxy
 	s.process(13, 12, "/a", 700) // its provider
 	s.process(14, 10, "/b", 100)
 	s.process(20, 1, "/a", 9000) // not this run's

@@ -79,7 +79,7 @@ func (h *hosts) acquire(launches []proxy.Launch) (host *proxy.Client, release fu
 		h.busy--
 	}
 	if host == nil {
-		if host, err = proxy.Start(h.asking); err != nil {
+		if host, err = proxy.Start(launches[0].Dir, h.asking); err != nil {
 			freeJob()
 			return nil, nil, err
 		}
@@ -111,7 +111,7 @@ func (h *hosts) prepare(launches []proxy.Launch, urgent bool) (started <-chan st
 			h.earlyStarts <- struct{}{}
 			defer func() { <-h.earlyStarts }()
 		}
-		if host := h.startHost(s); host != nil {
+		if host := h.startHost(s, launches[0].Dir); host != nil {
 			time.AfterFunc(spareLife, func() { h.discard(func(other *spare) bool { return other == s }) })
 			host.Prestart(launches)
 		}
@@ -120,11 +120,11 @@ func (h *hosts) prepare(launches []proxy.Launch, urgent bool) (started <-chan st
 }
 
 // startHost returns nil for a spare that was taken or discarded while it waited.
-func (h *hosts) startHost(s *spare) *proxy.Client {
+func (h *hosts) startHost(s *spare, dir string) *proxy.Client {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	if slices.Contains(h.spares, s) {
-		s.host, _ = proxy.Start(h.asking) // the command tries again, and reports a fault
+		s.host, _ = proxy.Start(dir, h.asking) // the command tries again, and reports a fault
 	}
 	return s.host
 }
@@ -165,7 +165,7 @@ func (h *hosts) close() {
 
 // describe has a host of its own, since building a schema makes a provider too large to keep.
 func (h *hosts) describe(ctx context.Context, launch proxy.Launch) (proxy.Description, error) {
-	host, err := proxy.Start(h.asking)
+	host, err := proxy.Start(launch.Dir, h.asking)
 	if err != nil {
 		return proxy.Description{}, err
 	}

@@ -27,8 +27,7 @@ type attempt struct {
 	wrapped   bool
 }
 
-// serve runs a step through the proxy: once with the schemas that it is expected
-// to need, and if that was not enough once more, with nothing left to chance.
+// serve runs a step through the proxy.
 func (s *Service) serve(ctx context.Context, session engine.Session, step Step, packages []plugincache.Package, command func(engine.Session) error) error {
 	a, err := s.firstAttempt(ctx, session, step, packages)
 	if err != nil {
@@ -41,6 +40,8 @@ func (s *Service) serve(ctx context.Context, session engine.Session, step Step, 
 	return failure
 }
 
+// tryUntilCertain runs the engine with the schemas that the step is expected to need
+// and, if the outcome may be due to that, once more with whole and confirmed ones.
 func (s *Service) tryUntilCertain(ctx context.Context, session engine.Session, a attempt, command func(engine.Session) error) error {
 	step := a.step
 	report, failure := s.try(ctx, session, a, command)
@@ -156,7 +157,7 @@ func (s *Service) hostFor(a attempt) (host *proxy.Client, release func(), err er
 	if a.step.Verb != Show {
 		return s.hosts.acquire(a.launches())
 	}
-	host, err = proxy.Start(s.hosts.asking)
+	host, err = proxy.Start(a.providers[0].launch.Dir, s.hosts.asking)
 	return host, func() { host.Close() }, err
 }
 

@@ -15,6 +15,7 @@
 package terminal
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -28,6 +29,9 @@ import (
 
 // device is the controlling terminal of the process that opens it.
 const device = "/dev/tty"
+
+// shellReaction is how long a shell is given to take the terminal from a job that has stopped.
+const shellReaction = 300 * time.Millisecond
 
 // Access says whether the programs in a process group may ask at the terminal.
 // With the zero value they may not.
@@ -123,13 +127,14 @@ func (l *Lender) watch() (interrupted bool) {
 		var status syscall.WaitStatus
 		_, err := syscall.Wait4(sentinel.Process.Pid, &status, syscall.WUNTRACED, nil)
 		switch {
-		case err == syscall.EINTR: //nolint:errorlint // Wait4 wraps nothing.
+		case errors.Is(err, syscall.EINTR):
 		case err != nil || !status.Stopped():
 			return status.Signaled() && status.Signal() == syscall.SIGINT
 		case status.StopSignal() == syscall.SIGTTIN || status.StopSignal() == syscall.SIGTTOU:
 			l.lend()
 		case status.StopSignal() == syscall.SIGTSTP && l.takeBack():
 			_ = syscall.Kill(-l.Owner, syscall.SIGTSTP)
+			time.Sleep(shellReaction) // or the program would ask again while the terminal still seems stackrun's
 		}
 	}
 }
@@ -153,7 +158,7 @@ func (l *Lender) lend() {
 		return
 	}
 	// stackrun is a background job. The program asks again each time that it is continued.
-	time.Sleep(50 * time.Millisecond)
+	time.Sleep(shellReaction)
 }
 
 // takeBack says whether the group had the terminal.

@@ -24,14 +24,15 @@ type pipes struct {
 	io.WriteCloser
 }
 
-// Start starts a host, whose providers' programs have that access to the terminal.
-func Start(asking terminal.Access) (*Client, error) {
+// Start starts a host in its engine's folder, by which its memory is counted as that unit's.
+// Its providers' programs have that access to the terminal.
+func Start(dir string, asking terminal.Access) (*Client, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
 	host := exec.Command(self)
-	host.Dir = "/"
+	host.Dir = dir
 	host.Env = append(os.Environ(), hostVariable+"=1")
 	host.SysProcAttr = asking.NewGroup()
 	requests, requestsErr := host.StdinPipe()
