@@ -14,6 +14,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/planner"
+	"github.com/stackrun/stackrun/runner/internal/saved"
 	"github.com/stackrun/stackrun/stack/module"
 )
 
@@ -180,7 +181,12 @@ func (s *speculation) withoutPlan(ctx context.Context, failed *draft, reason str
 	if err != nil {
 		return nil, err
 	}
-	d.Details = outlook.Details
+	if d.Details = outlook.Details; d.mayDestroy && s.describe().Values.Exact() {
+		// The outputs that it has decided on hold, and spare consumers a replacement that will not happen.
+		open := slices.DeleteFunc(s.site.Module.Outputs(), func(name string) bool { _, decided := partial.Outputs[name]; return decided })
+		d.offer = &offer{Offer: saved.Offer{Planned: partial.Outputs, Declared: s.site.Module.Outputs(), Changed: partial.ChangedOutputs, Partial: s.site.Partial()}}
+		d.offer.makeUnknown(slices.Concat(open, s.site.inputCaveats(s.remote).unknown))
+	}
 	d.Details.Changes = slices.DeleteFunc(slices.Clone(d.Changes()), func(c engine.Change) bool { return !c.Destroys() })
 	return d, nil
 }
