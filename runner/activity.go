@@ -33,9 +33,9 @@ func (r *Run) warn(unit, format string, args ...any) {
 
 var errTimeout = errors.New("timed out")
 
-// attend calls work under the limit of --timeout, and tells of its silences.
+// withTimeout calls work under the limit of --timeout, and warns while it is silent for long.
 // Everything that can wait goes through here.
-func (r *Run) attend(ctx context.Context, a *activity, work func(context.Context) error) error {
+func (r *Run) withTimeout(ctx context.Context, a *activity, work func(context.Context) error) error {
 	defer a.watch()()
 	limit := r.options.Timeout
 	if limit == 0 {
@@ -67,11 +67,11 @@ type activity struct {
 
 	mu    sync.Mutex
 	shown bool
-	// watchers counts the calls of attend that are under way.
+	// watchers counts the calls of withTimeout that are under way.
 	watchers int
 	phase    Phase
-	// attended says that the user is being talked to, which is no silence.
-	attended bool
+	// interactive says that the user is being talked to, which is no silence.
+	interactive bool
 	// resource is what the engine is busy with, and awaited what else the unit waits for.
 	resource, awaited string
 	heard             time.Time
@@ -118,7 +118,7 @@ func (a *activity) watch() (stop func()) {
 		defer a.mu.Unlock()
 		a.watchers--
 		if a.watchers == 0 {
-			a.phase, a.resource, a.awaited, a.attended = "", "", "", false
+			a.phase, a.resource, a.awaited, a.interactive = "", "", "", false
 			a.silence.Stop()
 		}
 	}
@@ -133,7 +133,7 @@ func (a *activity) progress() {
 func (a *activity) Enter(phase site.Phase) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.phase, a.resource, a.awaited, a.attended = phases[phase], "", "", phase == site.Attended
+	a.phase, a.resource, a.awaited, a.interactive = phases[phase], "", "", phase == site.Interactive
 	a.hear()
 	a.progress()
 }
@@ -161,7 +161,7 @@ func (a *activity) hear() {
 func (a *activity) mentionSilence() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if quiet := time.Since(a.heard); a.watchers > 0 && !a.attended && quiet >= silenceWorthMention {
+	if quiet := time.Since(a.heard); a.watchers > 0 && !a.interactive && quiet >= silenceWorthMention {
 		a.emit(Event{Kind: Warning, Unit: a.unit, Text: fmt.Sprintf("silent for %s%s. --timeout sets a limit", quiet.Round(time.Second), a.doing())})
 		a.silence.Reset(quiet)
 	}

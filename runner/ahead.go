@@ -40,7 +40,7 @@ func (r *Run) planAhead(ctx context.Context, u *unit, p *pass) {
 	}
 	start := time.Now()
 	// An error is dropped: it may be cured by then, and if not the unit's turn meets it.
-	_ = r.attend(ctx, u.activity, func(ctx context.Context) error { return r.makePlanAhead(ctx, u, p, ahead) })
+	_ = r.withTimeout(ctx, u.activity, func(ctx context.Context) error { return r.makePlanAhead(ctx, u, p, ahead) })
 	ahead.took = time.Since(start)
 }
 

@@ -68,7 +68,7 @@ func (r *Run) surveyStorage(ctx context.Context, storage *Storage) (missing []bo
 	var found findings
 	var needs sync.Map
 	inParallel(r, r.selected, func(u *unit) {
-		found.addError(u, r.attend(ctx, u.activity, func(ctx context.Context) error {
+		found.addError(u, r.withTimeout(ctx, u.activity, func(ctx context.Context) error {
 			n, err := r.needOf(ctx, u)
 			needs.Store(u, n)
 			return err

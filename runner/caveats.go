@@ -46,7 +46,7 @@ func (s *speculation) label(ctx context.Context, d *draft) error {
 	}
 	d.deferred = strings.Join(c.reasons, "; ")
 	if !d.HasChanges() && len(c.unknown) == 0 {
-		if !p.Partial() {
+		if !p.Args.Flags.Partial() {
 			d.offer = &offer{doubtful: c.doubtful}
 		}
 		return nil
@@ -56,14 +56,14 @@ func (s *speculation) label(ctx context.Context, d *draft) error {
 	}
 	known := s.unit.state.Known()
 	d.offer = &offer{doubtful: c.doubtful, Offer: saved.Offer{Planned: d.Details.Outputs, Declared: p.Module.Outputs(), Changed: d.Details.ChangedOutputs,
-		New: known != nil && !known.Exists(), Partial: p.Partial()}}
+		New: known != nil && !known.Exists(), Partial: p.Args.Flags.Partial()}}
 	d.offer.makeUnknown(c.unknown)
 	return nil
 }
 
 // inputCaveats are those that follow from the outputs that a unit awaits.
 func (p *prepared) inputCaveats(remote remoteStates) (c caveats) {
-	truth, standIn, unknown := p.inputs.truth, p.inputs.standIn(), p.UnknownVariables()
+	truth, standIn, unknown := p.inputs.truth, p.inputs.standIn(), p.Args.Variables.Unknown
 	presentStates := len(truth.awaitedStates) > 0 && !remote.exact
 	hookMayMatter, hookMatters := p.inputs.awaitedHooks()
 	inScratch := len(unknown) > 0 || len(remote.outputs) > 0

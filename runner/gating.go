@@ -136,7 +136,7 @@ func (t *turn) checkAgainstReview(ctx context.Context, p *prepared, d *draft, pl
 	}
 	reason := r.secrets.Redact("its plan now has changes that the preview did not show: " + gate.Describe(unseen))
 	asked := r.resultOf(u, outcome{status: Planned, changes: plan.Changes, counted: true})
-	u.activity.Enter(site.Attended)
+	u.activity.Enter(site.Interactive)
 	approved, err := r.options.Approve(ctx, Approval{Command: r.mode.verb, Units: []Result{asked}, Reason: reason})
 	switch {
 	case err != nil && ctx.Err() == nil:

@@ -123,7 +123,7 @@ func (in *planInputs) start(s *site.Site) error {
 	}
 	var names []string
 	mocks := len(in.standIns[0].mocked) > 0
-	if s.LacksEarlyVariable() && (!mocks || len(intersection(s.Module.BackendVariables(), s.UnknownVariables())) == 0) {
+	if s.LacksEarlyVariable() && (!mocks || len(intersection(s.Module.BackendVariables(), s.Args.Variables.Unknown)) == 0) {
 		names = s.Module.EarlyVariables()
 	}
 	if !mocks {
@@ -138,7 +138,7 @@ func (in *planInputs) replace(s *site.Site, names []string) (bool, error) {
 	if len(in.standIns) == 0 {
 		return false, nil
 	}
-	names = slices.DeleteFunc(intersection(names, s.UnknownVariables()), func(name string) bool {
+	names = slices.DeleteFunc(intersection(names, s.Args.Variables.Unknown), func(name string) bool {
 		standIn, ok := in.standIns[0].config.Inputs[name]
 		return !ok || slices.Contains(in.replaced, name) || !in.truth.lacks("inputs") && standIn.RawEquals(in.truth.config.Inputs[name])
 	})
@@ -161,7 +161,7 @@ func (in *planInputs) coarsen(s *site.Site) (bool, error) {
 func (in *planInputs) give(s *site.Site) error {
 	standIns := in.standIns[0].config.Inputs
 	if in.truth.lacks("inputs") {
-		return s.SetInputs(standIns)
+		return s.Args.SetInputs(standIns)
 	}
 	inputs := maps.Clone(in.truth.config.Inputs)
 	for _, name := range in.replaced {
@@ -169,5 +169,5 @@ func (in *planInputs) give(s *site.Site) error {
 			inputs[name] = value
 		}
 	}
-	return s.SetInputs(inputs)
+	return s.Args.SetInputs(inputs)
 }

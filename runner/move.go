@@ -27,7 +27,7 @@ func (r *Run) checkMoves(ctx context.Context, found *findings) {
 			if !u.runs {
 				return
 			}
-			err := r.attend(ctx, u.activity, func(ctx context.Context) error { return r.moves.Check(ctx, u.Unit, !r.mode.needsResources) })
+			err := r.withTimeout(ctx, u.activity, func(ctx context.Context) error { return r.moves.Check(ctx, u.Unit, !r.mode.needsResources) })
 			if !errors.Is(err, state.ErrNotLocated) { // in its turn its producers may have the outputs
 				found.addError(u, err)
 			}

@@ -177,8 +177,8 @@ func (t *turn) prepare(ctx context.Context, inputs *planInputs, work func(*prepa
 
 // beforeHooks does what must not wait for init and the hooks, and says whether the turn is over.
 func (t *turn) beforeHooks(ctx context.Context, p *prepared) (over bool, err error) {
-	if t.pass.applies && len(p.UnknownVariables()) > 0 {
-		return true, cannotEvaluate(t.unit, p.UnknownVariables())
+	if t.pass.applies && len(p.Args.Variables.Unknown) > 0 {
+		return true, cannotEvaluate(t.unit, p.Args.Variables.Unknown)
 	}
 	if skipped, err := t.skip(ctx, p); skipped || err != nil {
 		return true, err

@@ -14,7 +14,7 @@ import (
 func (r *Run) preflight(ctx context.Context) error {
 	var found findings
 	inParallel(r, r.selected, func(u *unit) {
-		found.addError(u, r.attend(ctx, u.activity, func(ctx context.Context) (err error) {
+		found.addError(u, r.withTimeout(ctx, u.activity, func(ctx context.Context) (err error) {
 			u.exclusion, err = r.selection.Exclusion(ctx, u.Unit, r.mode.reading.command)
 			return err
 		}))
@@ -35,7 +35,7 @@ func (r *Run) preflight(ctx context.Context) error {
 	}
 	inParallel(r, r.selected, func(u *unit) {
 		if u.runs && !faulty[u.Path] {
-			found.addError(u, r.attend(ctx, u.activity, func(ctx context.Context) error { return r.rehearse(ctx, u, &found) }))
+			found.addError(u, r.withTimeout(ctx, u.activity, func(ctx context.Context) error { return r.rehearse(ctx, u, &found) }))
 		}
 	})
 	r.spreadSideEffects()
@@ -68,7 +68,7 @@ func (r *Run) preflight(ctx context.Context) error {
 func (r *Run) fetchSources(ctx context.Context, found *findings) error {
 	activity := r.newActivity("", "")
 	activity.await("the units' remote sources")
-	return r.attend(ctx, activity, func(ctx context.Context) error {
+	return r.withTimeout(ctx, activity, func(ctx context.Context) error {
 		found.add(r.selection.FetchSources(ctx)...)
 		return ctx.Err()
 	})

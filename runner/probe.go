@@ -11,7 +11,7 @@ import (
 func (r *Run) probe(ctx context.Context, u *unit) (*supply.Probe, error) {
 	return u.state.Probe(ctx, func() *supply.Probe {
 		found := &supply.Probe{}
-		found.Err = r.attend(ctx, u.activity, func(ctx context.Context) error {
+		found.Err = r.withTimeout(ctx, u.activity, func(ctx context.Context) error {
 			how := r.inspecting("plan")
 			how.Lenient = false
 			e, err := r.evaluate(ctx, u, how)

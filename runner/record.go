@@ -34,7 +34,7 @@ func (t *turn) recordStart(ctx context.Context, p *prepared, d *draft) error {
 		if err != nil {
 			return err
 		}
-		if p.Partial() { // on a new unit, it leaves the rest unmade
+		if p.Args.Flags.Partial() { // on a new unit, it leaves the rest unmade
 			state, err := p.State(ctx, p.identity)
 			if err != nil {
 				return err
@@ -62,7 +62,7 @@ func (t *turn) record(ctx context.Context, p *prepared, whole *draft, outputs ma
 	}
 	var record journal.Record
 	switch {
-	case p.Partial(): // it finishes nothing, and spoils nothing that was finished
+	case p.Args.Flags.Partial(): // it finishes nothing, and spoils nothing that was finished
 		record = journal.Record{Unfinished: p.before.Unfinished || r.mode.destroys, SecretOutputs: p.before.SecretOutputs}
 	case !r.mode.destroys:
 		record = journal.Record{Series: r.series(), Fingerprint: p.appliedDigest(whole.fingerprint), Watched: p.watchedWithHooks()}
@@ -119,7 +119,7 @@ func (p *prepared) watchedWithHooks() string {
 // skip ends a unit that --resume or --skip-unchanged finds as it was at its last apply here.
 func (t *turn) skip(ctx context.Context, p *prepared) (bool, error) {
 	r, e := t.run, p.inputs.truth
-	if !r.mode.skips || len(e.awaitedStates)+len(e.mocked)+len(p.UnknownVariables()) > 0 || !e.plannable() {
+	if !r.mode.skips || len(e.awaitedStates)+len(e.mocked)+len(p.Args.Variables.Unknown) > 0 || !e.plannable() {
 		return false, nil
 	}
 	var record journal.Record

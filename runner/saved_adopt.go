@@ -43,7 +43,7 @@ func (r *Run) adoptSavedPlans(ctx context.Context) error {
 	for _, units := range r.adoptionOrder() {
 		inParallel(r, units, func(u *unit) {
 			if one, ok := stored[u]; ok {
-				found.addError(u, r.attend(ctx, u.activity, func(ctx context.Context) error { return r.adopt(ctx, u, one) }))
+				found.addError(u, r.withTimeout(ctx, u.activity, func(ctx context.Context) error { return r.adopt(ctx, u, one) }))
 			}
 		})
 		if err := cmp.Or(ctx.Err(), found.sorted().Err()); err != nil {

@@ -105,7 +105,7 @@ func (r *Run) learnDroppedSecrets(ctx context.Context) {
 		if !u.runs {
 			return
 		}
-		err := r.attend(ctx, u.activity, func(ctx context.Context) error {
+		err := r.withTimeout(ctx, u.activity, func(ctx context.Context) error {
 			dropped, err := r.tracing.flows.Dropped(ctx, r.project, u.Unit, r.options.Query)
 			for _, d := range dropped {
 				old, readErr := r.state(ctx, r.unit(d.Unit))

@@ -85,7 +85,7 @@ func (s *speculation) scratchEngine() unitEngine {
 func (s *speculation) describe() planner.Unit {
 	unit := s.turn.describe(s.site)
 	v, truth := &unit.Values, s.site.inputs.truth
-	v.UnknownVariables, v.Substituted = s.site.UnknownVariables(), s.site.inputs.substituted()
+	v.UnknownVariables, v.Substituted = s.site.Args.Variables.Unknown, s.site.inputs.substituted()
 	v.Inputs = s.site.inputs.awaitedValues(slices.Concat(v.UnknownVariables, v.Substituted))
 	v.RemoteStates, v.UnknownOutputs = s.remote.toCome(truth), s.remote.unknown
 	v.PresentOutputs, v.Earlier = len(truth.awaitedStates) > 0 && !s.remote.exact, s.exact
@@ -124,7 +124,7 @@ func (s *speculation) isFinal(failure *engine.Error) bool {
 // substitute changes the inputs after a failed plan, and says whether another is worth a try.
 func (s *speculation) substitute(failure *engine.Error) (bool, error) {
 	p := s.site
-	for _, names := range [][]string{s.describe().Awaited(failure), s.remote.unknown, p.UnknownVariables()} {
+	for _, names := range [][]string{s.describe().Awaited(failure), s.remote.unknown, p.Args.Variables.Unknown} {
 		if outputs := intersection(names, s.remote.unknown); len(outputs) > 0 && planner.Curable(failure) {
 			var err error
 			s.remote, err = s.plannedRemoteStates(slices.Concat(s.remote.present, outputs))
@@ -140,7 +140,7 @@ func (s *speculation) substitute(failure *engine.Error) (bool, error) {
 }
 
 func (s *speculation) lacksInputs(failure *engine.Error) bool {
-	unknown := s.site.UnknownVariables()
+	unknown := s.site.Args.Variables.Unknown
 	return len(unknown) > 0 && (failure.All(engine.Diagnostic.AboutUnknown) || planner.Curable(failure) && s.site.Module.ConfiguresProviderWith(unknown))
 }
 

@@ -33,7 +33,7 @@ func (r *Run) observe(ctx context.Context, u *unit, s *site.Site, pull bool) (st
 // it. Never call it with the unit's site open.
 func (r *Run) state(ctx context.Context, u *unit) (*state.Snapshot, error) {
 	return u.state.Read(ctx, func() (seen *state.Snapshot, err error) {
-		err = r.attend(ctx, u.activity, func(ctx context.Context) (err error) {
+		err = r.withTimeout(ctx, u.activity, func(ctx context.Context) (err error) {
 			seen, err = r.readState(ctx, u, "")
 			return err
 		})
@@ -117,11 +117,11 @@ func (v stateVisit) open(ctx context.Context, work func(*site.Site) error) error
 		return err
 	}
 	err = r.visitLocked(ctx, u, e, site.ForState, func(s *site.Site) error {
-		if !v.withInputs && s.MayNeedVariablesEarly() {
+		if !v.withInputs && s.Args.MayNeedVariablesEarly() {
 			return errNeedsInputs
 		}
 		choosing := s.Module.BackendVariables()
-		if len(choosing) > 0 && e.lacks("inputs", "extra_arguments") || slices.ContainsFunc(s.UnknownVariables(), func(name string) bool { return slices.Contains(choosing, name) }) {
+		if len(choosing) > 0 && e.lacks("inputs", "extra_arguments") || slices.ContainsFunc(s.Args.Variables.Unknown, func(name string) bool { return slices.Contains(choosing, name) }) {
 			return notLocated(u, choosing)
 		}
 		return work(s)

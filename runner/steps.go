@@ -13,14 +13,14 @@ func (t *turn) describe(p *prepared) planner.Unit {
 	return planner.Unit{
 		Path: t.unit.Path, RootPath: t.unit.rootPath, Module: p.Module,
 		Pinned: t.pinnedTargets(p), Infer: t.run.project.InferMetaTargets && t.takesSteps(p),
-		Replaces: p.Replaces, Values: planner.Values{Workspace: p.identity.Workspace},
+		Replaces: p.Args.Replaces, Values: planner.Values{Workspace: p.identity.Workspace},
 		Warn: func(text string) { t.run.warn(t.unit.Path, "%s", text) },
 	}
 }
 
 // takesSteps is false for a destroy, which needs none, and where the user's own -target or plan file takes their place.
 func (t *turn) takesSteps(p *prepared) bool {
-	return !p.Partial() && !p.HasGivenPlan() && !t.run.mode.destroys
+	return !p.Args.Flags.Partial() && !p.HasGivenPlan() && !t.run.mode.destroys
 }
 
 func (t *turn) pinnedTargets(p *prepared) []string {

@@ -22,7 +22,7 @@ func (r *Run) Validate(ctx context.Context) (stack.Problems, error) {
 	err := r.within(func() error {
 		r.services.Anonymous = true
 		inParallel(r, r.selected, func(u *unit) {
-			err := r.attend(ctx, u.activity, func(ctx context.Context) error { return r.validate(ctx, u) })
+			err := r.withTimeout(ctx, u.activity, func(ctx context.Context) error { return r.validate(ctx, u) })
 			if err == nil {
 				return
 			}

@@ -154,7 +154,7 @@ func (w *walker) takeTurn(ctx context.Context, u *unit) bool {
 	if !p.silent {
 		u.activity.show(u.beforePause.started.IsZero())
 	}
-	err := r.attend(ctx, u.activity, func(ctx context.Context) error { return p.step(t, ctx) })
+	err := r.withTimeout(ctx, u.activity, func(ctx context.Context) error { return p.step(t, ctx) })
 	u.dropAhead()
 	u.activity.hide()
 	u.ended = time.Now()

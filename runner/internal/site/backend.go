@@ -21,7 +21,7 @@ import (
 // Workspace returns the one in use, and whether a setting or a hook gives it, as against `workspace select` by hand.
 func (b Backend) Workspace() (name string, configured bool) {
 	s := b.site
-	return s.workspace(), s.env["TF_WORKSPACE"] != "" || slices.ContainsFunc(s.Config.Hooks, func(hook stack.Hook) bool {
+	return s.workspace(), s.Args.Env["TF_WORKSPACE"] != "" || slices.ContainsFunc(s.Config.Hooks, func(hook stack.Hook) bool {
 		return strings.Contains(strings.Join(hook.Execute, " "), "workspace select")
 	})
 }
@@ -91,14 +91,14 @@ func (b Backend) push(ctx context.Context, adjust func(*engine.Session), text []
 	if err := os.WriteFile(file, text, 0o600); err != nil {
 		return err
 	}
-	words := slices.Concat([]string{"state", "push", "-no-color"}, s.flags.Only("lock-timeout").Words(), []string{file})
+	words := slices.Concat([]string{"state", "push", "-no-color"}, s.Args.Flags.Only("lock-timeout").Words(), []string{file})
 	return s.drive(ctx, step{command: "state push", adjust: adjust, do: func(d engine.Driver) error { return d.Run(ctx, words, nil) }})
 }
 
 // inWorkspace adjusts a session for a state command, which takes no flags for variables. "" keeps the workspace.
 func (b Backend) inWorkspace(name string) func(*engine.Session) {
 	return func(session *engine.Session) {
-		b.site.passVariablesByEnv(session)
+		b.site.Args.PassVariablesByEnv(session)
 		if name != "" && name != b.site.workspace() {
 			session.Env["TF_WORKSPACE"] = name
 		}

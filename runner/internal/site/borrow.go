@@ -57,10 +57,10 @@ func (b Backend) fillBorrowed(ctx context.Context, home string) error {
 		return err
 	}
 	adjust := func(session *engine.Session) {
-		s.passVariablesByEnv(session)
+		s.Args.PassVariablesByEnv(session)
 		s.inScratch(session)
 	}
-	flags := append([]string{"-get=false"}, s.earlyVariableFlags()...)
+	flags := append([]string{"-get=false"}, s.Args.EarlyVariableFlags()...)
 	if err := s.drive(ctx, step{command: "init", adjust: adjust, do: func(d engine.Driver) error { return d.Init(ctx, flags) }}); err != nil {
 		return err
 	}

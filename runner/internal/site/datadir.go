@@ -11,7 +11,7 @@ import (
 )
 
 func (s *Site) dataDir() string {
-	return hint.Below(s.dir.Path, cmp.Or(s.env["TF_DATA_DIR"], ".terraform"))
+	return hint.Below(s.dir.Path, cmp.Or(s.Args.Env["TF_DATA_DIR"], ".terraform"))
 }
 
 // separateDataDir gives the unit a folder of its own below a TF_DATA_DIR that
@@ -25,7 +25,7 @@ func (s *Site) separateDataDir() error {
 		return nil
 	}
 	own := filepath.Join(shared, "stackrun", digest.New(s.Unit.Dir).String()[:16])
-	s.env["TF_DATA_DIR"] = own
+	s.Args.Env["TF_DATA_DIR"] = own
 	if err := os.MkdirAll(own, 0o755); err != nil {
 		return err
 	}

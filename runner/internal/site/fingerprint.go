@@ -37,7 +37,7 @@ func ConfigFingerprint(config *stack.Config) saved.Fingerprint {
 // state and the world outside. It is the same in every checkout. Stand-ins are
 // no part of it.
 func (s *Site) Fingerprint(id state.Identity) saved.Fingerprint {
-	variables, _ := s.variablesFor(s.Config.Inputs) // the site would not have opened
+	variables, _ := s.Args.VariablesFor(s.Config.Inputs) // the site would not have opened
 	inputs := digest.New(string(variables.JSON))
 	for _, name := range variables.Unknown {
 		inputs.Add(name, s.Config.Inputs[name].GoString())
@@ -51,7 +51,7 @@ func (s *Site) Fingerprint(id state.Identity) saved.Fingerprint {
 // them counts, except for saved plans, which carry those files along.
 func (s *Site) configurationDigest() string {
 	config, contents := ConfigFingerprint(s.Config).Configuration, s.dir.Contents()
-	flags := s.flags.Without("var", "var-file", "backend-config", "out", "lock", "lock-timeout", "parallelism", "compact-warnings")
+	flags := s.Args.Flags.Without("var", "var-file", "backend-config", "out", "lock", "lock-timeout", "parallelism", "compact-warnings")
 	rest := append([]string{string(s.backendConfig()), s.workspace()}, flags.Words()...)
 	with := func(files string) string { return digest.New(append([]string{config, files}, rest...)...).String() }
 	workdirs := s.services.Workdirs
@@ -80,8 +80,8 @@ func (s *Site) givenEphemerals() []string {
 	if !s.Module.HasEphemeralVariables() {
 		return nil
 	}
-	names := s.flaggedVariables()
-	for name := range s.env {
+	names := s.Args.FlaggedVariables()
+	for name := range s.Args.Env {
 		if variable, ok := strings.CutPrefix(name, "TF_VAR_"); ok {
 			names = append(names, variable)
 		}
@@ -103,17 +103,17 @@ func (s *Site) lastingDigest() string {
 	unheld := func(name string, _ cty.Value) bool { return !slices.Contains(lasting, name) }
 	inputs := maps.Clone(s.Config.Inputs)
 	maps.DeleteFunc(inputs, unheld)
-	variables, _ := s.variablesFor(inputs) // the site would not have opened
+	variables, _ := s.Args.VariablesFor(inputs) // the site would not have opened
 	d := digest.New(string(variables.JSON))
 	for _, name := range variables.Unknown {
 		d.Add(name, inputs[name].GoString())
 	}
 	for _, name := range lasting {
-		if value, set := s.env["TF_VAR_"+name]; set {
+		if value, set := s.Args.Env["TF_VAR_"+name]; set {
 			d.Add(name, value)
 		}
 	}
-	for _, flag := range s.flags.Only("var", "var-file") {
+	for _, flag := range s.Args.Flags.Only("var", "var-file") {
 		if flag.Name == "var" {
 			if name, _, _ := strings.Cut(flag.Value, "="); slices.Contains(lasting, name) {
 				d.Add(flag.Value)
@@ -133,13 +133,13 @@ func (s *Site) lastingDigest() string {
 
 // addVariableSources adds the values that variables get other than from inputs.
 func (s *Site) addVariableSources(d digest.Digest) {
-	d.Add(s.flags.Values("var")...)
-	for _, file := range s.flags.Values("var-file") {
+	d.Add(s.Args.Flags.Values("var")...)
+	for _, file := range s.Args.Flags.Values("var-file") {
 		d.AddFiles(hint.Below(s.dir.Path, file))
 	}
-	for _, name := range slices.Sorted(maps.Keys(s.env)) {
+	for _, name := range slices.Sorted(maps.Keys(s.Args.Env)) {
 		if strings.HasPrefix(name, "TF_VAR_") {
-			d.Add(name, s.env[name])
+			d.Add(name, s.Args.Env[name])
 		}
 	}
 }
@@ -151,13 +151,13 @@ func (s *Site) AppliedDigest(of saved.Fingerprint, id state.Identity, remoteOutp
 	d := digest.New(of.Configuration, of.Inputs, of.Engine)
 	d.AddFiles(filepath.Join(s.dir.Path, lockFileName))
 	for _, name := range AccountVariables {
-		d.Add(s.env[name])
+		d.Add(s.Args.Env[name])
 	}
 	extra := map[string]string{}
-	s.addExtraEnv(extra, "apply")
+	s.Args.AddExtraEnv(extra, "apply")
 	d.Add(engine.Environ(extra)...)
 	d.Add(remoteOutputs...)
-	if encryption := s.env["TF_ENCRYPTION"]; encryption != "" { // an apply writes the state under a new key
+	if encryption := s.Args.Env["TF_ENCRYPTION"]; encryption != "" { // an apply writes the state under a new key
 		d.Add(encryption)
 	}
 	if s.HasGivenPlan() { // it may be of other code, or cover a part of the unit

@@ -23,7 +23,7 @@ func (s *Site) givenPlan() string {
 	if s.Command != "apply" || s.Use != ForPlans {
 		return ""
 	}
-	words, _ := s.configuredArgs(s.Command) // userFlags reports that
+	words, _ := s.Args.Configured(s.Command) // Args.Load reports that
 	if _, operands, _ := args.Parse(words); len(operands) == 1 {
 		return hint.Below(s.dir.Path, operands[0])
 	}
@@ -40,7 +40,7 @@ func (s *Site) lessGivenPlan(words []string) []string {
 	if s.givenPlan() == "" {
 		return words
 	}
-	planned, _ := s.configuredArgs("plan") // the plan has reported that
+	planned, _ := s.Args.Configured("plan") // the plan has reported that
 	return slices.Concat(args.In(planned).Variables(), args.In(words)).Words()
 }
 
@@ -94,7 +94,7 @@ func (s *Site) departingInput(planJSON []byte) string {
 		Variables map[string]struct{ Value json.RawMessage }
 	}
 	var inputs map[string]json.RawMessage
-	if len(s.Unit.Dependencies) == 0 || json.Unmarshal(planJSON, &plan) != nil || json.Unmarshal(s.variables.JSON, &inputs) != nil {
+	if len(s.Unit.Dependencies) == 0 || json.Unmarshal(planJSON, &plan) != nil || json.Unmarshal(s.Args.Variables.JSON, &inputs) != nil {
 		return ""
 	}
 	for _, name := range slices.Sorted(maps.Keys(inputs)) {

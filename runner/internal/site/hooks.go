@@ -61,16 +61,16 @@ func (s *Site) aroundHooks(ctx context.Context, command string, resumed bool, ac
 }
 
 func (s *Site) hookRunner() *hooks.Runner {
-	runner := &hooks.Runner{Hooks: s.Config.Hooks, UnitDir: s.Unit.Dir, Variables: s.flags.Variables(),
+	runner := &hooks.Runner{Hooks: s.Config.Hooks, UnitDir: s.Unit.Dir, Variables: s.Args.Flags.Variables(),
 		LendTerminal: s.services.LendTerminal, Notice: s.Watcher.Notice}
 	runner.Session = func(ctx context.Context) (engine.Session, error) {
 		session, err := s.session(ctx)
-		s.addInputEnv(session.Env)
+		s.Args.AddInputEnv(session.Env)
 		return session, err
 	}
 	runner.Started = func(inTerminal bool) {
 		if inTerminal {
-			s.Watcher.Enter(Attended)
+			s.Watcher.Enter(Interactive)
 		} else {
 			s.Watcher.Enter(RunningHook)
 		}

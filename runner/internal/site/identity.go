@@ -20,7 +20,7 @@ func (s *Site) Identity(ctx context.Context) (state.Identity, error) {
 }
 
 func (s *Site) workspace() string {
-	return cmp.Or(s.env["TF_WORKSPACE"], backend.SelectedWorkspace(s.dataDir()), backend.DefaultWorkspace)
+	return cmp.Or(s.Args.Env["TF_WORKSPACE"], backend.SelectedWorkspace(s.dataDir()), backend.DefaultWorkspace)
 }
 
 // A Backend is where a site's states are kept, in all workspaces.
@@ -66,8 +66,8 @@ func (b Backend) identity(ctx context.Context, workspace string) (state.Identity
 		return state.Identity{}, err
 	}
 	choice := state.Choice{Root: s.services.Project.Root, Unit: s.Unit.Dir, WorkingDir: s.dir.Path, Backend: record, Written: b.written(),
-		OnlyWritten: len(s.backendArguments())+len(s.Module.BackendVariables())+len(s.Config.Hooks) == 0, Workspace: cmp.Or(workspace, s.workspace()), Env: s.env}
-	if files := s.flags.Values("state"); len(files) > 0 {
+		OnlyWritten: len(s.backendArguments())+len(s.Module.BackendVariables())+len(s.Config.Hooks) == 0, Workspace: cmp.Or(workspace, s.workspace()), Env: s.Args.Env}
+	if files := s.Args.Flags.Values("state"); len(files) > 0 {
 		choice.StateFlag = files[len(files)-1]
 	}
 	return choice.Identity(), nil

@@ -93,7 +93,7 @@ func (s *Site) forgetInit() {
 }
 
 func (s *Site) initArguments() ([]string, error) {
-	words, err := s.configuredArgs("init")
+	words, err := s.Args.Configured("init")
 	return append(words, s.Flags.Only("backend-config").Words()...), err
 }
 
@@ -121,13 +121,13 @@ func (s *Site) initDigest(words []string) string {
 	for _, hook := range s.initHooks() {
 		d.Add(hook.Execute...)
 	}
-	env := maps.Clone(s.env)
-	s.addExtraEnv(env, "init")
+	env := maps.Clone(s.Args.Env)
+	s.Args.AddExtraEnv(env, "init")
 	for _, value := range backend.Environment(s.Backend().written().Kind, env) {
 		d.Add(value)
 	}
-	if s.needsVariablesEarly() {
-		d.Add(string(s.variables.JSON))
+	if s.Args.NeedsVariablesEarly() {
+		d.Add(string(s.Args.Variables.JSON))
 		s.addVariableSources(d)
 		unasked, _ := fs.Glob(os.DirFS(s.dir.Path), "*.tfvars*")
 		for _, name := range unasked {
@@ -164,7 +164,7 @@ func (s *Site) backendConfig() []byte {
 // initFlags are those that stackrun adds to an init. The backend's settings go
 // in a file, as they may hold secrets.
 func (s *Site) initFlags() ([]string, error) {
-	flags := s.earlyVariableFlags()
+	flags := s.Args.EarlyVariableFlags()
 	config := s.backendConfig()
 	if len(config) == 0 {
 		return flags, nil
@@ -195,7 +195,7 @@ func (s *Site) initPatiently(ctx context.Context, words []string) error {
 func (s *Site) initOnce(ctx context.Context, flags []string) error {
 	// Modules come first, since they name providers that the cache must be asked for.
 	if s.Module.CallsRemoteModules() {
-		get := step{command: "get", adjust: s.forInit, do: func(d engine.Driver) error { return d.GetModules(ctx, s.earlyVariableFlags()) }}
+		get := step{command: "get", adjust: s.forInit, do: func(d engine.Driver) error { return d.GetModules(ctx, s.Args.EarlyVariableFlags()) }}
 		if err := s.drive(ctx, get); err != nil {
 			return err
 		}
@@ -207,8 +207,8 @@ func (s *Site) initOnce(ctx context.Context, flags []string) error {
 }
 
 func (s *Site) forInit(session *engine.Session) {
-	s.addExtraEnv(session.Env, "init")
-	if dataDir := s.env["TF_DATA_DIR"]; dataDir != "" {
+	s.Args.AddExtraEnv(session.Env, "init")
+	if dataDir := s.Args.Env["TF_DATA_DIR"]; dataDir != "" {
 		session.Env["TF_DATA_DIR"] = dataDir // it may have been made the unit's own
 	}
 	// Init refuses a workspace that does not exist yet, which the first plan makes. But

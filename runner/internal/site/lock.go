@@ -33,10 +33,10 @@ func (s *Site) FindLock(ctx context.Context) (found *engine.Lock, err error) {
 
 // ForceUnlock releases the backend's lock with that id.
 func (s *Site) ForceUnlock(ctx context.Context, id string) error {
-	flags := s.earlyVariableFlags()
+	flags := s.Args.EarlyVariableFlags()
 	unlock := step{command: "force-unlock", do: func(d engine.Driver) error { return d.ForceUnlock(ctx, id, flags) }}
 	if !s.Engine.Can().VariablesEverywhere {
-		flags, unlock.adjust = nil, s.passVariablesByEnv
+		flags, unlock.adjust = nil, s.Args.PassVariablesByEnv
 	}
 	return s.drive(ctx, unlock)
 }

@@ -7,13 +7,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/workdir"
 	"github.com/stackrun/stackrun/stack/args"
-	"github.com/stackrun/stackrun/stack/module"
 )
 
 // A PlanRequest says how a plan differs from the one that the user's flags ask for.
@@ -57,8 +55,8 @@ func (p *Plan) Discard() {
 
 // withVariables joins a plan file with the unit's variables as they are now.
 func (s *Site) withVariables(plan *engine.Plan) *Plan {
-	sources := []variableSource{{args.Flag{Name: "var-file", Value: s.varFile}, s.variables.JSON}}
-	for _, flag := range s.flags.Variables() {
+	sources := []variableSource{{args.Flag{Name: "var-file", Value: s.Args.File}, s.Args.Variables.JSON}}
+	for _, flag := range s.Args.Flags.Variables() {
 		source := variableSource{flag: flag}
 		if flag.Name == "var-file" {
 			source.content, _ = os.ReadFile(hint.Below(s.dir.Path, flag.Value)) // without it there is no plan
@@ -92,7 +90,7 @@ func (s *Site) Plan(ctx context.Context, request PlanRequest) (*Plan, error) {
 }
 
 func (s *Site) planOnce(ctx context.Context, request PlanRequest, targets []string) (*Plan, error) {
-	flags := s.flags
+	flags := s.Args.Flags
 	if len(targets) > 0 {
 		flags = flags.Without("replace", generateConfigOut) // they are for the whole plan, once
 	}
@@ -108,7 +106,7 @@ func (s *Site) planOnce(ctx context.Context, request PlanRequest, targets []stri
 	if request.OnlyMoves {
 		flags = append(flags.Without("refresh"), args.Flag{Name: "refresh-only"})
 	}
-	words := slices.Concat([]string{"-var-file=" + s.varFile}, flags.Without(generateConfigOut).ForPlan(), prefixed("-target=", targets), prefixed("-replace=", request.Replace))
+	words := slices.Concat([]string{"-var-file=" + s.Args.File}, flags.Without(generateConfigOut).ForPlan(), args.Each("target", targets).Words(), args.Each("replace", request.Replace).Words())
 	if request.Destroy {
 		words = append(words, "-destroy")
 	}
@@ -138,7 +136,7 @@ func (s *Site) Freeze() { s.dir.Freeze() }
 // Show reads a plan.
 func (s *Site) Show(ctx context.Context, plan *Plan) (details *engine.Details, err error) {
 	err = s.drive(ctx, step{command: "show", adjust: s.inScratch, do: func(d engine.Driver) (err error) {
-		details, err = d.Show(ctx, plan.File, s.earlyVariableFlags())
+		details, err = d.Show(ctx, plan.File, s.Args.EarlyVariableFlags())
 		return err
 	}})
 	return details, err
@@ -146,10 +144,10 @@ func (s *Site) Show(ctx context.Context, plan *Plan) (details *engine.Details, e
 
 // Apply applies a plan. It gets the variables that it was made with, in the way that this engine needs.
 func (s *Site) Apply(ctx context.Context, plan *Plan) (applied engine.Applied, err error) {
-	flags := s.flags.ForApply()
+	flags := s.Args.Flags.ForApply()
 	apply := step{command: "apply"}
 	switch can := s.Engine.Can(); {
-	case can.ApplyTakesVariables && (can.ApplyRereadsVariables || s.needsVariablesEarly() || s.Module.HasEphemeralVariables()):
+	case can.ApplyTakesVariables && (can.ApplyRereadsVariables || s.Args.NeedsVariablesEarly() || s.Module.HasEphemeralVariables()):
 		for _, source := range plan.variables {
 			if source.flag.Name == "var" {
 				flags = append(flags, source.flag.String())
@@ -163,7 +161,7 @@ func (s *Site) Apply(ctx context.Context, plan *Plan) (applied engine.Applied, e
 			flags = append(flags, "-var-file="+file)
 		}
 	default:
-		apply.adjust = s.passVariablesByEnv
+		apply.adjust = s.Args.PassVariablesByEnv
 	}
 	apply.do = func(d engine.Driver) (err error) {
 		applied, err = d.Apply(ctx, plan.File, flags)
@@ -178,23 +176,4 @@ func (s *Site) Apply(ctx context.Context, plan *Plan) (applied engine.Applied, e
 	err = s.dir.Apply(ctx, plan.Artifacts, s.Watcher.Notice, func() error { return s.drive(ctx, apply) })
 	s.removeUnusedStateFile(err)
 	return applied, err
-}
-
-// passVariablesByEnv is for a command that needs variables early, and takes no flags for them.
-func (s *Site) passVariablesByEnv(session *engine.Session) {
-	if !s.needsVariablesEarly() {
-		return
-	}
-	s.addInputEnv(session.Env)
-	for _, flag := range s.flags.Variables() {
-		if flag.Name == "var" {
-			name, value, _ := strings.Cut(flag.Value, "=")
-			session.Env["TF_VAR_"+name] = value
-			continue
-		}
-		values, _ := module.VariableValues(hint.Below(s.dir.Path, flag.Value)) // the engine words a bad file best
-		for name, value := range values {
-			setVariable(session.Env, name, value)
-		}
-	}
 }

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"slices"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
@@ -67,4 +69,25 @@ func (s *Site) WritePlanCopies(plan *Plan, final bool) error {
 		}
 	}
 	return err
+}
+
+// PlanCopies returns the files that the engine's own -out names. It may be given
+// only for "plan", though an apply and a destroy make plans too. A relative one is
+// known only once there is a working directory.
+func (s *Site) PlanCopies() []string {
+	var paths []string
+	for _, command := range slices.Compact([]string{"plan", s.Command}) {
+		words, _ := s.Args.Configured(command) // Args.Load reports that
+		paths = append(paths, args.In(words).Values("out")...)
+	}
+	if s.Selected {
+		paths = append(paths, s.Flags.Values("out")...)
+	}
+	if s.dir == nil {
+		return slices.DeleteFunc(paths, func(path string) bool { return !filepath.IsAbs(path) })
+	}
+	for i, path := range paths {
+		paths[i] = hint.Below(s.dir.Path, path)
+	}
+	return paths
 }

@@ -37,7 +37,7 @@ func (s *Site) OpenSaved(ctx context.Context, dir string, stored saved.Unit) (pl
 // planText returns the text of a plan that was made elsewhere.
 func (s *Site) planText(ctx context.Context, plan *Plan) (text string, err error) {
 	err = s.drive(ctx, step{command: "show", do: func(d engine.Driver) (err error) {
-		text, err = engine.PlanText(ctx, d, plan.File, s.earlyVariableFlags())
+		text, err = engine.PlanText(ctx, d, plan.File, s.Args.EarlyVariableFlags())
 		return err
 	}})
 	return text, err

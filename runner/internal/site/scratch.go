@@ -122,13 +122,13 @@ func (s *Site) LacksEarlyVariable() bool {
 }
 
 func (s *Site) filesWithUnknowns(outputs map[string]cty.Value) (map[string][]byte, error) {
-	if len(s.variables.Unknown)+len(outputs) == 0 {
+	if len(s.Args.Variables.Unknown)+len(outputs) == 0 {
 		return map[string][]byte{}, nil
 	}
 	values := map[string]cty.Value{}
 	maps.Copy(values, outputs)
-	for _, name := range s.variables.Unknown {
-		values[name] = s.inputs[name]
+	for _, name := range s.Args.Variables.Unknown {
+		values[name] = s.Args.Inputs[name]
 	}
 	return s.Module.WithUnknowns(values)
 }

@@ -34,7 +34,7 @@ func (s *Site) session(ctx context.Context) (_ engine.Session, err error) {
 	if !s.services.Anonymous {
 		granted, err = s.services.CredentialsFor(ctx, s.Unit, s.Config.Role)
 	}
-	env := maps.Clone(s.env)
+	env := maps.Clone(s.Args.Env)
 	maps.Copy(env, granted)
 	session := engine.Session{Engine: s.Engine, Dir: s.Unit.Dir, Env: env, Watch: s.Watcher.Line, Secrets: s.services.Secrets, Rescue: s.services.Rescue,
 		Private: s.services.Folder.Private(), Lock: journal.EngineLock(s.Unit.Dir), Asking: s.services.Asking}
@@ -52,11 +52,7 @@ func (s *Site) engineInPlace(ctx context.Context) (*engine.Engine, error) {
 	if s.dir != nil && (!ownFiles || !filepath.IsLocal(hint.Relative(dir, s.dir.Path))) {
 		dir = s.dir.Path
 	}
-	added := map[string]string{}
-	for _, command := range s.commands() {
-		s.addExtraEnv(added, command)
-	}
-	return s.services.engines.Find(ctx, s.Engine.Path, "", dir, engine.Environ(added)...)
+	return s.services.engines.Find(ctx, s.Engine.Path, "", dir, engine.Environ(s.Args.ExtraEnv())...)
 }
 
 // settleEngine takes the engine that will really run, and holds it to the unit's constraint.

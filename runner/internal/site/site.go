@@ -16,8 +16,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/zclconf/go-cty/cty"
-
+	"github.com/stackrun/stackrun/runner/internal/arguments"
 	"github.com/stackrun/stackrun/runner/internal/credentials"
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hooks"
@@ -84,8 +83,8 @@ type Phase int
 
 // The phases.
 const (
-	// Attended is for a program that the user sees and talks to.
-	Attended Phase = iota
+	// Interactive is for a program that the user sees and talks to.
+	Interactive Phase = iota
 	Waiting
 	Preparing
 	Initializing
@@ -142,6 +141,8 @@ type Site struct {
 	Engine *engine.Engine
 	// Module is the working directory's, as init and the hooks have left it.
 	Module *module.Module
+	// Args is what the engine is given.
+	Args arguments.Set
 	// Interleaved says that another run has had the unit since this one last did.
 	Interleaved bool
 	// WithoutModule says that the source could not be fetched, so that the
@@ -150,15 +151,7 @@ type Site struct {
 
 	services *Services
 	dir      *workdir.Dir
-	// env is the engine's environment, before credentials.
-	env map[string]string
-	// flags are all that the user gives a plan or an apply, from any source.
-	flags args.Flags
-	// inputs are the configuration's, or stand-ins, and variables what the engine gets of them.
-	inputs    map[string]cty.Value
-	variables module.VarFile
-	varFile   string
-	scratch   scratch
+	scratch  scratch
 	// workspaceExists is false until an engine has shown that.
 	workspaceExists bool
 	// stateFile is the last identity's.
@@ -170,8 +163,9 @@ type Site struct {
 // Open locks the unit and brings its working directory up to date. It takes no
 // other unit's lock, so two runs cannot deadlock.
 func (v *Services) Open(ctx context.Context, spec Spec) (*Site, error) {
-	s := &Site{Spec: spec, services: v, inputs: spec.Config.Inputs}
-	s.env = s.environment()
+	s := &Site{Spec: spec, services: v}
+	s.Args = arguments.New(arguments.Spec{Unit: spec.Unit, Config: spec.Config, Command: spec.Command, Typed: spec.Flags, Selected: spec.Selected,
+		Plans: spec.Use == ForPlans, ReadsState: spec.Use == ForState, PrivatePath: v.PrivatePath, Warn: spec.Watcher.Warn})
 	if spec.Use == ForVerbatim && !args.NeedsInit(spec.Command) {
 		s.init = initUnwanted
 	}
@@ -266,10 +260,7 @@ func (s *Site) readModule() error {
 		return &stack.Problem{Position: s.Config.Backend.At, Summary: "remote_state would be ignored: the module has no backend block",
 			Detail: fmt.Sprintf("Add `terraform { backend %q {} }` to the module, or `generate` to remote_state.", s.Config.Backend.Type)}
 	}
-	if s.flags, err = s.userFlags(); err != nil {
-		return err
-	}
-	return s.SetInputs(s.inputs)
+	return s.Args.Load(s.dir.Path, mod, s.Engine.Can(), s.lessGivenPlan)
 }
 
 // Dir is the working directory.
@@ -278,11 +269,16 @@ func (s *Site) Dir() string { return s.dir.Path }
 // Close releases the unit.
 func (s *Site) Close() error {
 	defer s.held.Release()
-	if s.varFile != "" {
-		os.Remove(s.varFile) // or else it goes with the private folder
+	if s.Args.File != "" {
+		os.Remove(s.Args.File) // or else it goes with the private folder
 	}
 	if s.dir == nil {
 		return nil
 	}
 	return s.dir.Close()
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }

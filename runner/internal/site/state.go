@@ -34,7 +34,7 @@ func (s *Site) AtState(ctx context.Context, action func() error) error {
 // lacks. They are run only if there is a sign that they choose the workspace.
 func (s *Site) selectWorkspaceByHooks(ctx context.Context) error {
 	suspects := slices.DeleteFunc(s.hooks("apply", stack.BeforeHook), func(hook stack.Hook) bool { return slices.Contains(hook.Commands, "output") })
-	if len(suspects) == 0 || s.env["TF_WORKSPACE"] != "" {
+	if len(suspects) == 0 || s.Args.Env["TF_WORKSPACE"] != "" {
 		return nil
 	}
 	if err := s.Initialized(ctx, nothing); err != nil {
@@ -95,7 +95,7 @@ func (s *Site) State(ctx context.Context, id state.Identity) (*engine.State, err
 	read, err := s.services.States.Read(id, func() (pulled *engine.State, err error) {
 		err = s.Initialized(ctx, func() error {
 			return s.drive(ctx, step{command: "state pull", do: func(d engine.Driver) (err error) {
-				pulled, err = d.PullState(ctx, s.earlyVariableFlags())
+				pulled, err = d.PullState(ctx, s.Args.EarlyVariableFlags())
 				return err
 			}})
 		})
@@ -165,7 +165,7 @@ func (s *Site) findsStateWithoutModule() bool {
 	}
 	// Any other path starts at the working directory, which there is not.
 	path, ok := backend.Config["path"]
-	return ok && !path.IsNull() && filepath.IsAbs(module.InputText(path)) && s.env["TF_WORKSPACE"] == ""
+	return ok && !path.IsNull() && filepath.IsAbs(module.InputText(path)) && s.Args.Env["TF_WORKSPACE"] == ""
 }
 
 // prepareBackendOnly makes a working directory that has nothing but the backend.
@@ -178,7 +178,7 @@ func (s *Site) prepareBackendOnly(cause error) error {
 		name, text = filepath.Base(generated.Path), generated.Contents
 	}
 	s.dir, s.WithoutModule = &workdir.Dir{Path: s.services.PrivatePath(".backend")}, true
-	delete(s.env, "TF_DATA_DIR")
+	delete(s.Args.Env, "TF_DATA_DIR")
 	if err := os.Mkdir(s.dir.Path, 0o700); err != nil {
 		return err
 	}

@@ -23,7 +23,7 @@ func (s *Site) Verbatim(ctx context.Context, words []string, stdio *engine.Stdio
 		case s.Command == "init":
 			s.forInit(session)
 		case !args.NeedsVariables(s.Command):
-			s.passVariablesByEnv(session)
+			s.Args.PassVariablesByEnv(session)
 		}
 		if stdio != nil {
 			return
@@ -36,7 +36,7 @@ func (s *Site) Verbatim(ctx context.Context, words []string, stdio *engine.Stdio
 	}
 	s.Watcher.Enter(Running)
 	if stdio != nil {
-		s.Watcher.Enter(Attended)
+		s.Watcher.Enter(Interactive)
 	}
 	defer s.services.States.Forget(s.Unit.Dir)
 	err = s.drive(ctx, step{command: s.Command, adjust: adjust, do: func(d engine.Driver) error { return d.Run(ctx, line, stdio) }})
@@ -48,14 +48,14 @@ func (s *Site) verbatimArguments(words []string) ([]string, error) {
 	var err error
 	switch {
 	case args.NeedsVariables(s.Command):
-		flags = []string{"-var-file=" + s.varFile}
+		flags = []string{"-var-file=" + s.Args.File}
 	case s.Command == "init":
 		if flags, err = s.initFlags(); err != nil {
 			return nil, err
 		}
 	}
 	command, typed := args.Command(words)
-	configured, err := s.configuredArgs(command)
+	configured, err := s.Args.Configured(command)
 	out, rest := args.Cut(slices.Concat(configured, typed), args.Named(generateConfigOut))
 	return slices.Concat(strings.Fields(command), flags, s.configOut(out, false).Words(), rest), err
 }
