@@ -92,3 +92,33 @@ output "id" { value = terraform_data.this.id }`
 		}
 	})
 }
+
+func TestFilesOfAnEncryptedPlanAreBuiltAgain(t *testing.T) {
+	const key, module = " -- -var=key=long-enough-for-a-key", encryption + `
+data "local_command" "package" {
+  command   = "sh"
+  arguments = ["-c", "echo CLEAR $BUILD >package.zip"]
+}
+resource "terraform_data" "this" {
+  provisioner "local-exec" { command = "grep -q 'CLEAR one' package.zip" }
+}`
+	plans := t.TempDir()
+	job := func(line, build string, code int, says string) {
+		t.Helper()
+		p := newProject(t, "tofu")
+		p.write("fn/terragrunt.hcl", "")
+		p.write("fn/main.tf", module)
+		p.write("fn/package.zip", "committed")
+		cmd := p.command(line + plans + key)
+		cmd.Env = append(cmd.Env, "BUILD="+build)
+		if out, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != code || !strings.Contains(string(out), says) {
+			t.Fatalf("%s: %v\n%s", line, cmd.ProcessState, out)
+		}
+	}
+	job("plan fn --out ", "one", 0, "the plans are saved")
+	if stored, _ := filepath.Glob(filepath.Join(plans, "*.artifact")); len(stored) > 0 {
+		t.Errorf("stored in the clear: %v", stored)
+	}
+	job("apply --plan ", "two", 1, "does not write the same: package.zip")
+	job("apply --plan ", "one", 0, "applied")
+}
