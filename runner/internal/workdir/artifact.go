@@ -145,7 +145,7 @@ func (d *Dir) putBack(a Artifact, notice func(string)) error {
 	}
 	if d.isUsers(path) {
 		now, _ := lstat(path)
-		d.run.notePlan(d, []string{path}, snapshot{path: now}) // another unit's plan may need its own there next
+		d.run.noteByproducts([]string{path}, snapshot{path: now}) // another unit's plan may need its own there next
 	}
 	return err
 }

@@ -146,6 +146,17 @@ func TestUnitsThatBuildInOneModuleEachDeployTheirOwn(t *testing.T) {
 	done.Wait()
 }
 
+func TestPackageThatAnotherUnitBuiltIsSavedToo(t *testing.T) {
+	const calls = `module "m" { source = "../m" }`
+	tr := newTree(t, "dev/main.tf", calls, "prod/main.tf", calls)
+	run := NewRun(t.TempDir())
+	run.Saving = true
+	tr.plans(tr.plain("dev", run), "../m/package.zip", "built once")
+	if got := tr.plans(tr.plain("prod", run)); len(got) != 1 || got[0].Name != "../m/package.zip" {
+		t.Errorf("saved %v", got)
+	}
+}
+
 func TestUsersFilesAreNeverLost(t *testing.T) {
 	tr := newTree(t, "root/main.tf", "", "root/package.zip", "committed")
 	run := NewRun(t.TempDir())

@@ -91,8 +91,29 @@ func (r *Run) contestedAmong(folders []string) []string {
 	return overlap(folders, r.contested)
 }
 
+func (r *Run) noteByproducts(paths []string, now snapshot) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, path := range paths {
+		r.byproducts[path] = now[path]
+	}
+}
+
+// plannedIn lists the byproducts in these folders that the plans of this run have written.
+func (r *Run) plannedIn(folders []string) (paths []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for path, written := range r.byproducts {
+		if written != (stamp{}) && len(overlap(folders, []string{path})) > 0 {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
 // notePlan records what a plan in d has written, and returns all that the plans there have written in this run.
 func (r *Run) notePlan(d *Dir, written []string, now snapshot) []string {
+	r.noteByproducts(d.usersAmong(written), now)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.planned[d.Path] == nil {
@@ -100,9 +121,6 @@ func (r *Run) notePlan(d *Dir, written []string, now snapshot) []string {
 	}
 	for _, path := range written {
 		r.planned[d.Path][path] = true
-		if d.isUsers(path) {
-			r.byproducts[path] = now[path]
-		}
 	}
 	r.contested = slices.Compact(slices.Sorted(slices.Values(append(r.contested, overlap(d.folders, d.usersAmong(written))...))))
 	return slices.Collect(maps.Keys(r.planned[d.Path]))

@@ -112,7 +112,7 @@ func (d *Dir) Plan(ctx context.Context, plan func() (hasChanges bool, err error)
 		doubtful := overlap(d.run.sharedOf(c), d.usersAmong(written))
 		if len(doubtful) > 0 && ctx.Err() == nil {
 			d.run.release(c)
-			d.run.AddByproducts(d.usersAmong(written)...)
+			d.run.noteByproducts(d.usersAmong(written), after)
 			exclusive, private = append(exclusive, doubtful...), slices.DeleteFunc(written, d.isUsers)
 			continue
 		}
@@ -124,6 +124,9 @@ func (d *Dir) Plan(ctx context.Context, plan func() (hasChanges bool, err error)
 		written = d.run.notePlan(d, written, after)
 		if err != nil || !hasChanges {
 			return nil, err
+		}
+		if d.run.Saving && len(d.usersAmong(written)) == 0 { // or that the plan of another unit has done in a module of both
+			written = append(written, d.run.plannedIn(slices.DeleteFunc(slices.Clone(d.folders), func(folder string) bool { return folder == d.unit }))...)
 		}
 		return d.keep(written)
 	}
