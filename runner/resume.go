@@ -13,6 +13,7 @@ import (
 
 	"github.com/stackrun/stackrun/runner/internal/digest"
 	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/runner/internal/hooks"
 	"github.com/stackrun/stackrun/runner/internal/journal"
 	"github.com/stackrun/stackrun/runner/internal/saved"
 	"github.com/stackrun/stackrun/runner/internal/site"
@@ -149,8 +150,10 @@ func (r *Run) series() string {
 	return r.folder.Load().ID
 }
 
+// writeJournal notes the run for --resume. One that a hook of this project has called is
+// part of its caller, and must not take that one's place.
 func (r *Run) writeJournal() error {
-	if len(r.selected) == 0 {
+	if len(r.selected) == 0 || journal.HasRun(r.project.Root, hooks.CallingFamily()) {
 		return nil
 	}
 	o := r.options

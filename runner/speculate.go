@@ -184,7 +184,7 @@ func (s *speculation) withoutPlan(ctx context.Context, failed *draft, reason str
 	if d.Details = outlook.Details; d.mayDestroy && s.describe().Values.Exact() {
 		// The outputs that it has decided on hold, and spare consumers a replacement that will not happen.
 		open := slices.DeleteFunc(s.site.Module.Outputs(), func(name string) bool { _, decided := partial.Outputs[name]; return decided })
-		d.offer = &offer{Offer: saved.Offer{Planned: partial.Outputs, Declared: s.site.Module.Outputs(), Changed: partial.ChangedOutputs, Partial: s.site.Partial()}}
+		d.offer = &offer{Offer: saved.Offer{Planned: partial.Outputs, Declared: s.site.Module.Outputs(), Changed: partial.ChangedOutputs, Partial: s.site.Args.Flags.Partial()}}
 		d.offer.makeUnknown(slices.Concat(open, s.site.inputCaveats(s.remote).unknown))
 	}
 	d.Details.Changes = slices.DeleteFunc(slices.Clone(d.Changes()), func(c engine.Change) bool { return !c.Destroys() })

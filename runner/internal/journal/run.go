@@ -45,6 +45,12 @@ func StartRun(root string) (*Run, error) {
 	return run, run.alive.Lock()
 }
 
+// HasRun says whether the run with that ID was started in the project.
+func HasRun(root, id string) bool {
+	_, err := os.Stat(filepath.Join(root, folderName, "runs", id))
+	return id != "" && err == nil
+}
+
 // prune removes old runs, and the secrets that killed ones left. What cannot be
 // removed now is no reason to stop a run, and the next one tries again.
 func prune(runs string) {
