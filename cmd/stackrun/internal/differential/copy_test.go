@@ -129,8 +129,9 @@ func (c *treeCopy) takeEvents() []event {
 func (c *treeCopy) command(dir, program string, args ...string) *exec.Cmd {
 	cmd := box.Command(filepath.Join(c.checkout(), dir), program, args...)
 	env, _ := c.tree.circumstances(c.checkout(), c.store)
-	// These programs are short-lived, and would spend much of their time collecting garbage.
-	cmd.Env = slices.Concat(cmd.Env, env, []string{"EVENTS=" + c.eventsFile(), "PAUSE=" + c.pauseFile(), "GOGC=off", "GOMEMLIMIT=256MiB"})
+	// These programs are short-lived, and would spend much of their time on garbage and on idle threads.
+	thrift := []string{"GOGC=off", "GOMEMLIMIT=256MiB", "GOMAXPROCS=1"}
+	cmd.Env = slices.Concat(cmd.Env, env, thrift, []string{"EVENTS=" + c.eventsFile(), "PAUSE=" + c.pauseFile()})
 	return cmd
 }
 

@@ -19,9 +19,7 @@ func (e event) String() string {
 	return strings.Join([]string{e.unit, e.action, e.object, e.detail}, " ")
 }
 
-func (e event) isHook(kinds ...string) bool {
-	return e.action == "hook" && (len(kinds) == 0 || slices.Contains(kinds, e.object))
-}
+func (e event) isHook() bool { return e.action == "hook" }
 
 // resource is the object without its key.
 func (e event) resource() string {
@@ -44,8 +42,6 @@ func parseEvents(log string) ([]event, error) {
 // An order says which pairs of events can happen in one order only. Which order that is, the reference shows.
 type order struct {
 	units []*unit
-	// previewed says that all units were planned before any was changed, each after its before hook.
-	previewed bool
 	// pinnedOverMounts has the units whose pin lets a step replace the subnets before the old mounts can go.
 	pinnedOverMounts []*unit
 }
@@ -59,8 +55,6 @@ func (o order) binds(a, b event) bool {
 		a, b = b, a
 	}
 	switch {
-	case u != other && o.previewed && (a.isHook("before") || b.isHook("before")):
-		return false
 	case u != other:
 		return u.dependsOn(other) || other.dependsOn(u)
 	case a.isHook(), b.isHook(), a.object == b.object:
@@ -90,7 +84,7 @@ func (o order) compare(got, want []event) error {
 func TestOrder(t *testing.T) {
 	producer := &unit{name: "u0"}
 	units := []*unit{producer, {name: "u1", producers: []*unit{producer}}, {name: "u2"}}
-	free, previewed, pinned := order{units: units}, order{units: units, previewed: true}, order{units: units, pinnedOverMounts: units}
+	free, pinned := order{units: units}, order{units: units, pinnedOverMounts: units}
 	for _, c := range []struct {
 		order         order
 		first, second string
@@ -104,9 +98,7 @@ func TestOrder(t *testing.T) {
 		{free, "u0 create agent on", "u2 create agent on", true},
 		{free, "u0 create agent on", "u1 hook before apply", false},
 		{free, "u0 destroy mount.r0-0 on", "u0 destroy subnet.0 r0-0", false},
-		{previewed, "u0 create agent on", "u1 hook before apply", true},
-		{previewed, "u0 hook before apply", "u0 create agent on", false},
-		{previewed, "u0 hook after apply", "u1 create agent on", false},
+		{free, "u0 hook before apply", "u0 create agent on", false},
 		{pinned, "u0 destroy mount.r0-0 on", "u0 destroy subnet.0 r0-0", true},
 		{pinned, "u0 destroy server r0-0", "u0 destroy subnet.0 r0-0", false},
 	} {

@@ -22,6 +22,10 @@ const (
 	held    verdict = "held"    // it would destroy something, and then a unit after it would meet an obstacle
 )
 
+func anyIsHeld(verdicts map[*unit]verdict) bool {
+	return slices.Contains(slices.Collect(maps.Values(verdicts)), held)
+}
+
 // replay runs the reference on the units that stackrun had to run, one after the other.
 func (h *history) replay(r request, obstacles map[*unit]obstacle, stopsAtOnce bool) map[*unit]verdict {
 	verdicts := map[*unit]verdict{}
@@ -57,7 +61,7 @@ func (h *history) replay(r request, obstacles map[*unit]obstacle, stopsAtOnce bo
 func (h *history) judge(r request, ours outcome) map[*unit]verdict {
 	h.ours.readStates()
 	obstacles, stopsAtOnce := map[*unit]obstacle{}, false
-	order := order{units: h.units, previewed: r.way == asked}
+	order := order{units: h.units}
 	for _, u := range r.units {
 		if o := h.obstacleTo(u, r, ours); o != noObstacle {
 			h.t.Logf("  %s: %s", u.name, o.what)
@@ -99,8 +103,8 @@ func comparableEvents(r request, verdicts map[*unit]verdict, ours outcome, their
 		switch verdict := verdicts[u]; {
 		case ours.of(u).Status == runner.Skipped && (r.way == skipping || r.way == resumed):
 			want = without(want, []event{hook("before"), hook("after")})
-		// It takes a plan to find an obstacle, and a plan needs the before hook.
-		case verdict == refused, verdict == held, verdict == blocked && (r.way == asked || slices.Contains(slices.Collect(maps.Values(verdicts)), held)):
+		// It takes a plan to find an obstacle, a plan needs the before hook, and the error hook cleans up after that.
+		case verdict == refused, verdict == held, verdict == blocked && (r.way == asked || anyIsHeld(verdicts)):
 			got = without(got, []event{hook("before"), hook("error")})
 		}
 	}
@@ -126,7 +130,7 @@ func (h *history) checkMessage(r request, verdicts map[*unit]verdict, obstacles 
 	var words []string
 	for u, o := range obstacles {
 		h.total.add("obstacles: " + o.what)
-		if verdicts[u] != blocked || slices.Contains(slices.Collect(maps.Values(verdicts)), held) {
+		if verdicts[u] != blocked || anyIsHeld(verdicts) {
 			words = append(words, o.says)
 		}
 		if r.command == "apply" && u.network.protected && !o.stopsEngine {

@@ -24,8 +24,8 @@ func (r reference) engine(u *unit, args ...string) *exec.Cmd {
 		return r.command(u.name, r.tree.engine, args...)
 	}
 	cmd := r.command(u.name, "terragrunt", append([]string{"run", "--non-interactive", "--no-color", "--tf-forward-stdout", "--"}, args...)...)
-	// Idle threads cost as much as the work, and its shared provider cache crashes OpenTofu when a mirror feeds it.
-	cmd.Env = append(cmd.Env, "GOMAXPROCS=1", "TG_NO_AUTO_PROVIDER_CACHE_DIR=true")
+	// Its shared provider cache crashes OpenTofu when a mirror feeds it.
+	cmd.Env = append(cmd.Env, "TG_NO_AUTO_PROVIDER_CACHE_DIR=true")
 	// Terragrunt reads outputs without the run's -var, and without extra_arguments.
 	// That would lead it to another state than the engine would use by hand, so it is helped.
 	switch r.tree.chooser {

@@ -161,7 +161,7 @@ func (s subject) interruptAndResume(apply []string) outcome {
 	}
 	// The unit that was cut short is applied twice, so its before hook rightly runs twice.
 	second.events = append(first.events, slices.DeleteFunc(second.events, func(e event) bool {
-		return e.isHook("before") && slices.Contains(first.events, e) && !slices.Contains(first.events, event{e.unit, "hook", "after", "apply"})
+		return e.isHook() && e.object == "before" && slices.Contains(first.events, e) && !slices.Contains(first.events, event{e.unit, "hook", "after", "apply"})
 	})...)
 	return second
 }
