@@ -61,11 +61,11 @@ test-engines: test-tools
 
 # Needs chromium on PATH.
 test-browser:
-	go test -count=1 -tags browser ./cmd/internal/ui
+	go test -count=1 -tags browser ./cmd/internal/report
 
 test-pipelines: test-tools
 	@.ci/install act rsync gitlab-ci-local
-	go test -count=1 -timeout 20m -tags pipelines ./cmd/internal/pipeline/e2e
+	go test -count=1 -timeout 20m -tags pipelines ./cmd/internal/ci/e2e
 
 test-dist: dist
 	@.ci/install engine

@@ -3,17 +3,16 @@ package cli
 import (
 	"context"
 	"fmt"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/stackrun/stackrun/cmd/internal/pipeline"
-	"github.com/stackrun/stackrun/cmd/internal/pipeline/checkout"
+	"github.com/stackrun/stackrun/cmd/internal/ci"
+	"github.com/stackrun/stackrun/cmd/internal/ci/pipeline"
 	"github.com/stackrun/stackrun/stack"
 )
-
-// defaultPipelineName names a workflow, or GitLab's jobs and environment.
-const defaultPipelineName = "stackrun"
 
 func (a *app) ciCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -46,51 +45,82 @@ func forEachSystem(name, short string, subcommand func(pipeline.System) *cobra.C
 	return onlySubcommands(cmd)
 }
 
-// A ciScope is the units that a pipeline looks after, and how it runs them.
+// A ciScope holds the flags that bound a pipeline.
 type ciScope struct {
 	selector
-	name      string
-	maxJobs   int
-	unguarded []string
+	scope ci.Scope
 }
 
-func (a *app) ciScopeFlags(cmd *cobra.Command, scope *ciScope, system pipeline.System) {
+func (a *app) ciScopeFlags(cmd *cobra.Command, system pipeline.System) *ciScope {
+	s := &ciScope{scope: ci.Scope{System: system}}
 	cmd.Flags().SortFlags = false
-	a.scopeFlags(cmd, &scope.selector)
-	cmd.Flags().StringVar(&scope.name, "name", defaultPipelineName, "a `NAME` that tells apart several pipelines of one repository")
-	cmd.Flags().IntVar(&scope.maxJobs, "max-jobs", system.DefaultMaxJobs(), "batch units so as not to pass `N` jobs")
-	cmd.Flags().StringArrayVar(&scope.unguarded, "unguarded", nil, "let the units in a `FOLDER` destroy and replace without a review (repeatable)")
+	a.scopeFlags(cmd, &s.selector)
+	cmd.Flags().StringVar(&s.scope.Name, "name", ci.DefaultName, "a `NAME` that tells apart several pipelines of one repository")
+	cmd.Flags().IntVar(&s.scope.MaxJobs, "max-jobs", system.DefaultMaxJobs(), "batch units so as not to pass `N` jobs")
+	cmd.Flags().StringArrayVar(&s.scope.Unguarded, "unguarded", nil, "let the units in a `FOLDER` destroy and replace without a review (repeatable)")
+	return s
 }
 
-func (scope *ciScope) options(repository checkout.Checkout, selectors []string) (pipeline.Options, error) {
-	dir, err := repository.Locate(".")
-	options := pipeline.Options{Name: scope.name, Dir: dir, Selectors: selectors, Exclude: scope.Exclude, Unguarded: scope.unguarded, MaxJobs: scope.maxJobs}
-	for _, feature := range scope.features {
-		options.Flags = append(options.Flags, "--feature="+feature)
+// with completes the scope, once the flags are parsed.
+func (s *ciScope) with(selectors []string) ci.Scope {
+	s.scope.Selectors, s.scope.Exclude, s.scope.Features = selectors, s.Exclude, s.features
+	return s.scope
+}
+
+func (a *app) ciSelector(s *selector) ci.Selector {
+	return func(ctx context.Context, query stack.Query) (*stack.Selection, error) {
+		return a.selectUnits(ctx, s, query)
 	}
-	return options, err
 }
 
-func withLocalState(ctx context.Context, selection *stack.Selection) []string {
-	var paths []string
-	for _, unit := range selection.Units {
-		if unit.LocalState(ctx) {
-			paths = append(paths, unit.Path)
+func (a *app) ciGenerateCommand(system pipeline.System) *cobra.Command {
+	var g ci.Generation
+	cmd := &cobra.Command{
+		Use: string(system) + " [SELECTOR...]",
+		Long: `Print a pipeline that plans each request, applies what has changed on the main
+branch, in order and across runners, and looks for drift. Its first run applies
+every unit.`,
+		Example: fmt.Sprintf("  stackrun ci generate %s --setup ci/setup.yml >%s\n  stackrun ci generate %[1]s --check", system, system.File()),
+		Args:    onlySelectors,
+	}
+	s := a.ciScopeFlags(cmd, system)
+	flags := cmd.Flags()
+	flags.Bool("all", false, "look after every unit below the working directory, as without a selector")
+	flags.StringVar(&g.Setup, "setup", "", "a YAML `FILE` that installs stackrun and the engine, and gets credentials")
+	flags.StringVar(&g.Branch, "branch", "", "the `BRANCH` to apply (default: origin's default, else main)")
+	check := flags.Bool("check", false, "fail if the committed pipeline, or the .yml file named, is outgrown")
+	if system == pipeline.GitHub {
+		flags.IntVar(&g.Workflow.SpareWaves, "spare-waves", 2, "let the graph grow `N` waves deeper")
+		flags.StringArrayVar(&g.Workflow.RunsOn, "runs-on", []string{"ubuntu-latest"}, "a `LABEL` of the runners (repeatable)")
+		flags.StringVar(&g.Workflow.Environment, "environment", "", "the `NAME` of the environment of the jobs that apply")
+		flags.BoolVar(&g.Workflow.OIDC, "oidc", false, "let jobs ask for an identity token")
+		flags.BoolVar(&g.Workflow.EnterpriseServer, "enterprise-server", false, "use only what GitHub Enterprise Server can run")
+		flags.StringVar(&g.Workflow.Schedule, "schedule", "17 5 * * *", "when to look for drift, as a `CRON` line")
+	}
+	cmd.RunE = func(cmd *cobra.Command, selectors []string) error {
+		var file string
+		if i := slices.IndexFunc(selectors, isYAMLName); *check && i >= 0 {
+			file = selectors[i]
+			selectors = slices.Delete(selectors, i, i+1)
 		}
+		g.Scope, g.Select, g.Log = s.with(selectors), a.ciSelector(&s.selector), a.console
+		g.MaxJobsChosen, g.RunnersChosen = flags.Changed("max-jobs"), flags.Changed("runs-on")
+		if *check {
+			checked, err := g.Check(cmd.Context(), file)
+			if err == nil {
+				a.console.Result(checked + " can apply every unit.")
+			}
+			return err
+		}
+		text, err := g.Pipeline(cmd.Context())
+		if err == nil {
+			_, err = a.stdout.Write(text)
+		}
+		return err
 	}
-	return paths
+	return cmd
 }
 
-// requireSharedState fails if the units with local state would be spread over runners.
-func requireSharedState(local []string, maxJobs int) error {
-	const named = 10
-	if len(local) == 0 || maxJobs == 1 {
-		return nil
-	}
-	list := strings.Join(local[:min(len(local), named)], ", ")
-	if len(local) > named {
-		list += fmt.Sprintf(" and %d more", len(local)-named)
-	}
-	return fmt.Errorf("runners cannot share local state, which these units have: %s\n"+
-		"Give them a remote backend, leave them out with --exclude, or generate the pipeline with --max-jobs 1 for a single runner that keeps its files", list)
+func isYAMLName(path string) bool {
+	return filepath.Ext(path) == ".yml" || filepath.Ext(path) == ".yaml"
 }

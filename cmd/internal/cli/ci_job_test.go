@@ -7,9 +7,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stackrun/stackrun/cmd/internal/pipeline/api"
-	"github.com/stackrun/stackrun/cmd/internal/pipeline/apitest"
-	"github.com/stackrun/stackrun/cmd/internal/ui"
+	"github.com/stackrun/stackrun/cmd/internal/assert"
+	"github.com/stackrun/stackrun/cmd/internal/ci/api"
+	"github.com/stackrun/stackrun/cmd/internal/ci/apitest"
+	"github.com/stackrun/stackrun/cmd/internal/report"
 	"github.com/stackrun/stackrun/runner"
 )
 
@@ -43,18 +44,18 @@ func TestFromRequestToMerge(t *testing.T) {
 			t.Setenv(name, value)
 		}
 		_, log := stackrun(t, code, "ci plan gitlab --report-dir out --changed-since "+b.tip)
-		wantEqual(t, os.Getenv(api.TokenVariable), "")
+		assert.Equal(t, os.Getenv(api.TokenVariable), "")
 		run.Record = []byte(read(t, "out/review.json"))
 		b.api.End(run, code == 0)
 		return log
 	}
 	revise("a", "${")
-	wantParts(t, plan(1, ""), "was not written as a comment", api.TokenVariable)
+	assert.Contains(t, plan(1, ""), "was not written as a comment", api.TokenVariable)
 	revise("a", "2")
 	plan(0, apitest.AccessToken)
 	comment := request.Comments[0].Body
-	wantParts(t, comment, "terraform_data.db", `"***"`)
-	wantEqual(t, strings.Contains(comment+read(t, "out/plan.json")+read(t, "out/plan.md"), "horse"), false)
+	assert.Contains(t, comment, "terraform_data.db", `"***"`)
+	assert.Equal(t, strings.Contains(comment+read(t, "out/plan.json")+read(t, "out/plan.md"), "horse"), false)
 	b.api.Merge(request, request.Head)
 
 	revise("b", "2")
@@ -62,16 +63,22 @@ func TestFromRequestToMerge(t *testing.T) {
 	b.start(apitest.Run{Event: apitest.Push})
 	work := regexp.MustCompile(`--work \w+`).FindString(succeeds(t, selectLine+"--max-jobs 1"))
 	_, log := stackrun(t, 1, "ci apply gitlab --report out/apply.json "+work)
-	wantParts(t, log, "STACKRUN_ALLOW_DESTROY: b\n")
-	wantEqual(t, statusesIn(t, "out/apply.json"), map[string]runner.Status{"a": runner.Applied, "b": runner.Failed})
-	wantEqual(t, strings.Contains(read(t, "out/apply.json"), "horse"), false)
+	assert.Contains(t, log, "STACKRUN_ALLOW_DESTROY: b\n")
+	assert.Equal(t, statusesIn(t, "out/apply.json"), map[string]runner.Status{"a": runner.Applied, "b": runner.Failed})
+	assert.Equal(t, strings.Contains(read(t, "out/apply.json"), "horse"), false)
+
+	// The set-up's variables reach the run.
+	t.Setenv("STACKRUN_ENGINE", "no-such-engine")
+	_, log = stackrun(t, 1, "ci apply gitlab "+work)
+	assert.Contains(t, log, "no-such-engine")
+	assert.Lacks(t, log, "STACKRUN_ALLOW_DESTROY")
 }
 
 func statusesIn(t *testing.T, file string) map[string]runner.Status {
-	report, err := ui.ReadReport(file)
-	must(t, err)
+	r, err := report.Read(file)
+	assert.OK(t, err)
 	statuses := map[string]runner.Status{}
-	for _, unit := range report.Units {
+	for _, unit := range r.Units {
 		statuses[unit.Path] = unit.Status
 	}
 	return statuses
@@ -79,11 +86,11 @@ func statusesIn(t *testing.T, file string) map[string]runner.Status {
 
 func TestAJobReportsTheUnitsThatItDidNotReach(t *testing.T) {
 	b := newBranch(t)
-	must(t, os.RemoveAll("env"))
+	assert.OK(t, os.RemoveAll("env"))
 	commit(t)
 	b.start(apitest.Run{Event: apitest.Push})
 	child := succeeds(t, selectLine+"--unguarded env/dev")
 	work := regexp.MustCompile(`removed.json" (--work \w+)`).FindStringSubmatch(child)[1]
 	fails(t, "ci apply gitlab --no-destroy --report removed.json "+work, "are not destroyed")
-	wantEqual(t, statusesIn(t, "removed.json"), map[string]runner.Status{prodApp: runner.Failed, devApp: runner.Blocked})
+	assert.Equal(t, statusesIn(t, "removed.json"), map[string]runner.Status{prodApp: runner.Failed, devApp: runner.Blocked})
 }

@@ -8,9 +8,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stackrun/stackrun/cmd/internal/pipeline"
-	"github.com/stackrun/stackrun/cmd/internal/pipeline/apitest"
-	"github.com/stackrun/stackrun/cmd/internal/pipeline/review"
+	"github.com/stackrun/stackrun/cmd/internal/assert"
+	"github.com/stackrun/stackrun/cmd/internal/ci/apitest"
+	"github.com/stackrun/stackrun/cmd/internal/ci/pipeline"
+	"github.com/stackrun/stackrun/cmd/internal/ci/review"
 	"github.com/stackrun/stackrun/runner"
 )
 
@@ -63,7 +64,7 @@ func (b *branch) merge(address string, units ...string) {
 		report.Units = append(report.Units, runner.Result{Path: unit, Changes: []runner.Change{{Address: address, Action: "delete"}}})
 	}
 	record, err := json.Marshal(review.NewRecord(review.Request{Number: request.Number, Head: request.Head}, report))
-	must(b.T, err)
+	assert.OK(b.T, err)
 	b.api.End(b.api.Begin(apitest.Run{Event: apitest.Planning, Commit: request.Head, Request: request, Record: record}), true)
 	b.api.Merge(request, commit(b.T))
 }
@@ -90,14 +91,14 @@ func (b *branch) wantSteps(flags string, want map[string]string) {
 	got := map[string]string{}
 	for _, work := range regexp.MustCompile(`--work (\w+)`).FindAllStringSubmatch(b.child, -1) {
 		steps, err := pipeline.Unpack(work[1], 0)
-		must(b.T, err)
+		assert.OK(b.T, err)
 		for _, step := range steps {
 			for _, unit := range step.Units {
 				got[unit] = describeStep(step, unit)
 			}
 		}
 	}
-	wantEqual(b.T, got, want)
+	assert.Equal(b.T, got, want)
 }
 
 func describeStep(step pipeline.Step, unit string) string {
@@ -123,14 +124,14 @@ func TestMergesThatAreTakenOverKeepTheirReviews(t *testing.T) {
 	b.merge("b", devApp)
 	b.start(apitest.Run{Event: apitest.Push})
 	b.wantSteps("", map[string]string{devApp: "a b", prodApp: "a"})
-	wantParts(t, b.log, "env/dev/app may delete b, as !2 showed")
+	assert.Contains(t, b.log, "env/dev/app may delete b, as !2 showed")
 	b.api.End(b.run, false)
 
 	b.touch(devApp)
 	commit(t)
 	b.start(apitest.Run{Event: apitest.Push})
 	b.wantSteps("", map[string]string{devApp: "", prodApp: "a"})
-	wantParts(t, b.log, "pushed without a request", "The plan of !1 does not count for env/dev/app")
+	assert.Contains(t, b.log, "pushed without a request", "The plan of !1 does not count for env/dev/app")
 	b.api.End(b.run, true)
 
 	b.touch(prodApp)
@@ -148,7 +149,7 @@ func TestAnOldRunStartedAgainRevivesNoReviewAndNoRemoval(t *testing.T) {
 	b.api.End(b.run, true)
 
 	// The unit's resources are kept: its merge is skipped, and a run by hand starts after it.
-	must(t, os.RemoveAll("env/prod"))
+	assert.OK(t, os.RemoveAll("env/prod"))
 	b.merge("kept", prodApp)
 	b.start(apitest.Run{Event: apitest.ByHand, Chosen: true})
 	b.wantSteps("--changed-since HEAD", map[string]string{})
@@ -167,7 +168,7 @@ func TestOnlyARunByHandAllowsWhatWasNotReviewed(t *testing.T) {
 	commit(t)
 	b.start(apitest.Run{Event: apitest.Push, Conclusion: "failure"})
 	b.wantSteps("--unguarded env/dev --allow-destroy .", map[string]string{devApp: "unguarded", prodApp: ""})
-	wantParts(t, b.log, "only in a run that is started by hand")
+	assert.Contains(t, b.log, "only in a run that is started by hand")
 
 	b.start(apitest.Run{Event: apitest.ByHand})
 	t.Setenv("STACKRUN_ALLOW_DESTROY", prodApp+",")
@@ -193,31 +194,31 @@ func TestAFailedDevDoesNotHoldUpAHotfix(t *testing.T) {
 	commit(t)
 	b.start(apitest.Run{Event: apitest.Push, Conclusion: "failure"})
 	b.wantSteps("", both)
-	wantParts(t, b.child, afterDev)
+	assert.Contains(t, b.child, afterDev)
 
 	write(t, "README.md", "")
 	commit(t)
 	b.start(apitest.Run{Event: apitest.Push, Conclusion: "failure"})
 	b.wantSteps("", both)
-	wantParts(t, b.child, afterDev)
+	assert.Contains(t, b.child, afterDev)
 
 	b.touch(prodApp)
 	commit(t)
 	b.start(apitest.Run{Event: apitest.Push})
 	b.wantSteps("", both)
-	wantParts(t, b.child, atOnce)
+	assert.Contains(t, b.child, atOnce)
 }
 
 func TestARemovedUnitWaitsForTheApprovalOfItsOldLayer(t *testing.T) {
 	b := newBranch(t)
-	must(t, os.RemoveAll("env/prod"))
+	assert.OK(t, os.RemoveAll("env/prod"))
 	layers, _, _ := strings.Cut(rolloutLayers, `layer "prod"`)
 	write(t, "stackrun.hcl", layers)
 	b.merge("db", prodApp)
 	b.start(apitest.Run{Event: apitest.Push, Conclusion: "failure"})
 	want := map[string]string{"stacks/net": "renamed?", "stacks/dns": "renamed?", devApp: "renamed?", prodApp: "db removed"}
 	b.wantSteps("", want)
-	wantParts(t, b.child, "allow removal in prod", `environment: "production"`, `GIT_DEPTH: "0"`)
+	assert.Contains(t, b.child, "allow removal in prod", `environment: "production"`, `GIT_DEPTH: "0"`)
 	t.Setenv("STACKRUN_NO_DESTROY", "true")
 	fails(t, "ci apply gitlab "+regexp.MustCompile(`removed.json" (--work \w+)`).FindStringSubmatch(b.child)[1], "are not destroyed: "+prodApp)
 
@@ -229,7 +230,10 @@ func TestARemovedUnitWaitsForTheApprovalOfItsOldLayer(t *testing.T) {
 func TestPipelinesThatCannotRunAreRefused(t *testing.T) {
 	b := newBranch(t)
 	fails(t, "ci select gitlab --check --pipeline-version 3", "has version 3")
-	fails(t, "ci select github --check --max-waves 9", `layer "prod" has an environment`)
+	fails(t, "ci select gitlab", "generated by stackrun 0.1.0", "stackrun ci generate gitlab")
+	write(t, "first.yml", strings.ReplaceAll(succeeds(t, "ci generate github"), " --pipeline-version 2", ""))
+	fails(t, "ci generate github --check first.yml", "generated by stackrun 0.1.0")
+	fails(t, "ci select github --check --pipeline-version 2 --max-waves 9", `layer "prod" has an environment`)
 	fails(t, "ci plan gitlab --changed-since HEAD --report-dir out", "CI_MERGE_REQUEST_IID", "stackrun plan --changed-since HEAD")
 	fails(t, "ci apply github --job -1", "no work")
 

@@ -11,7 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stackrun/stackrun/cmd/internal/ui"
+	"github.com/stackrun/stackrun/cmd/internal/assert"
+	"github.com/stackrun/stackrun/cmd/internal/report"
 	"github.com/stackrun/stackrun/runner"
 )
 
@@ -27,28 +28,28 @@ func remoteEstate() map[string]string {
 func TestMatrix(t *testing.T) {
 	enter(t, estate)
 	const net, dns = `{"include":[{"name":"stacks/net","units":["stacks/net"]}]}`, `{"include":[{"name":"stacks/dns","units":["stacks/dns"]}]}`
-	wantEqual(t, succeeds(t, "matrix stacks --destroy"), `{"version":1,"waves":[`+dns+`,`+net+`],"removed":[]}`+"\n")
+	assert.Equal(t, succeeds(t, "matrix stacks --destroy"), `{"version":1,"waves":[`+dns+`,`+net+`],"removed":[]}`+"\n")
 	t.Setenv("GITHUB_OUTPUT", "outputs")
 	write(t, "outputs", "earlier=1\n")
 	succeeds(t, "matrix stacks --github-output --max-waves 3")
-	wantEqual(t, read(t, "outputs"), "earlier=1\nwaves=2\nremoved=[]\nwave-1="+net+"\nwave-2="+dns+"\nwave-3={\"include\":[]}\n")
+	assert.Equal(t, read(t, "outputs"), "earlier=1\nwaves=2\nremoved=[]\nwave-1="+net+"\nwave-2="+dns+"\nwave-3={\"include\":[]}\n")
 	fails(t, "matrix --max-waves 2", "outgrown")
 	commit(t)
-	wantEqual(t, succeeds(t, "matrix --changed-since HEAD"), `{"version":1,"waves":[],"removed":[]}`+"\n")
+	assert.Equal(t, succeeds(t, "matrix --changed-since HEAD"), `{"version":1,"waves":[],"removed":[]}`+"\n")
 }
 
 func TestLocalStateIsNotSpreadOverRunners(t *testing.T) {
 	enter(t, estate)
 	stdout, stderr := stackrun(t, 0, "ci generate github")
-	wantParts(t, stdout, "--max-jobs 1 ", "self-hosted")
-	wantParts(t, stderr, "local state")
+	assert.Contains(t, stdout, "--max-jobs 1 ", "self-hosted")
+	assert.Contains(t, stderr, "local state")
 	fails(t, "ci generate gitlab --max-jobs 2", "local state", "stacks/net")
 
 	enter(t, remoteEstate())
-	must(t, os.Remove("env/dev/app/backend.tf"))
+	assert.OK(t, os.Remove("env/dev/app/backend.tf"))
 	fails(t, "ci generate github", "these units have: env/dev/app\n")
-	fails(t, "ci select github --check", "env/dev/app")
-	wantParts(t, succeeds(t, "ci generate github --exclude env/dev"), "ubuntu-latest", "--exclude env/dev")
+	fails(t, "ci select github --check --pipeline-version 2", "env/dev/app")
+	assert.Contains(t, succeeds(t, "ci generate github --exclude env/dev"), "ubuntu-latest", "--exclude env/dev")
 }
 
 func TestCheckNoticesAnOutgrownWorkflow(t *testing.T) {
@@ -67,8 +68,8 @@ func TestAPushTakesOverTheUnitsOfAFailedRun(t *testing.T) {
 	applied := commit(t)
 	write(t, "env/dev/app/bad.tf", "")
 	failed := commit(t)
-	must(t, os.Remove("env/dev/app/bad.tf"))
-	must(t, os.RemoveAll("env/prod"))
+	assert.OK(t, os.Remove("env/dev/app/bad.tf"))
+	assert.OK(t, os.RemoveAll("env/prod"))
 	write(t, "stacks/dns/new.tf", "")
 	current := commit(t)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -78,12 +79,12 @@ func TestAPushTakesOverTheUnitsOfAFailedRun(t *testing.T) {
 	for name, value := range map[string]string{"CI_JOB_TOKEN": "t", "CI_API_V4_URL": server.URL, "CI_COMMIT_SHA": current} {
 		t.Setenv(name, value)
 	}
-	child, log := stackrun(t, 0, "ci select gitlab")
-	wantParts(t, log, "2 units to apply", "env/prod/my app was removed")
-	wantParts(t, child, "\"apply env/dev/app\":\n  extends: .apply\n  needs: [\"apply stacks/dns\"]")
+	child, log := stackrun(t, 0, selectLine)
+	assert.Contains(t, log, "2 units to apply", "env/prod/my app was removed")
+	assert.Contains(t, child, "\"apply env/dev/app\":\n  extends: .apply\n  needs: [\"apply stacks/dns\"]")
 
-	child, _ = stackrun(t, 0, "ci select gitlab --all")
-	wantParts(t, child, `"apply stacks/net"`)
+	child, _ = stackrun(t, 0, selectLine+"--all")
+	assert.Contains(t, child, `"apply stacks/net"`)
 	t.Setenv("CI_COMMIT_SHA", applied)
 	fails(t, "ci guard gitlab", "would undo it")
 }
@@ -91,10 +92,10 @@ func TestAPushTakesOverTheUnitsOfAFailedRun(t *testing.T) {
 func TestReportMerge(t *testing.T) {
 	enter(t, nil)
 	for _, unit := range []string{"a", "b"} {
-		must(t, ui.WriteReport(unit+".json", &runner.Report{Command: runner.Apply, Units: []runner.Result{{Path: unit, Status: runner.Failed}}}, nil))
+		assert.OK(t, report.Write(unit+".json", &runner.Report{Command: runner.Apply, Units: []runner.Result{{Path: unit, Status: runner.Failed}}}, nil))
 	}
 	var merged runner.Report
-	must(t, json.NewDecoder(strings.NewReader(succeeds(t, "report merge a.json b.json --report all.md"))).Decode(&merged))
-	wantEqual(t, merged.Count(runner.Failed), 2)
-	wantEqual(t, succeeds(t, "report merge a.json b.json --format markdown"), read(t, "all.md"))
+	assert.OK(t, json.NewDecoder(strings.NewReader(succeeds(t, "report merge a.json b.json --report all.md"))).Decode(&merged))
+	assert.Equal(t, merged.Count(runner.Failed), 2)
+	assert.Equal(t, succeeds(t, "report merge a.json b.json --format markdown"), read(t, "all.md"))
 }

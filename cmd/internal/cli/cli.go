@@ -1,5 +1,11 @@
-// Package cli is stackrun's command line: a file for each command, and the
-// flags, signals and exit codes that they share.
+// Package cli is stackrun's command line: flags in, exit code out.
+//
+// Each command has a file, which binds its flags to the options of stack, runner or ci
+// and calls that package. Before it runs, Terragrunt's spellings are rewritten as
+// stackrun's own (spellings.go), and the flags that were not typed are filled from the
+// environment (variables.go). The commands that walk the units share an execution
+// (execute.go), which connects a run to the console, the signals and the reports.
+// Whatever a command returns, [Main] prints it and chooses the exit code.
 package cli
 
 import (
@@ -53,12 +59,24 @@ func (a *app) main(args []string) int {
 	defer a.interrupts.stop()
 	err := a.execute(args)
 	a.console.Close()
-	if a.project != nil {
-		if err := a.project.Close(); err != nil {
-			a.warn("temporary files were left behind: %v", err)
-		}
-	}
+	a.closeProject()
+	code := a.conclude(err)
+	a.console.Close()
+	return int(code)
+}
 
+func (a *app) closeProject() {
+	if a.project == nil {
+		return
+	}
+	if err := a.project.Close(); err != nil {
+		a.console.Warn("temporary files were left behind: %v", err)
+	}
+	a.project = nil
+}
+
+// conclude prints err, unless it has been, and returns the exit code for it.
+func (a *app) conclude(err error) exitCode {
 	code, told := errors.AsType[exitCode](err)
 	interrupted := a.interrupts.received()
 	if err != nil && !told {
@@ -68,11 +86,10 @@ func (a *app) main(args []string) int {
 			a.console.Error(err)
 		}
 	}
-	a.console.Close()
 	if interrupted {
-		return int(exitInterrupted)
+		return exitInterrupted
 	}
-	return int(code)
+	return code
 }
 
 func isClosedStdout(err error) bool {
@@ -174,14 +191,6 @@ func (a *app) changeDir() error {
 		return fmt.Errorf("-C %s: %w", a.dir, err)
 	}
 	return os.Setenv("PWD", dir)
-}
-
-func (a *app) tell(format string, args ...any) {
-	a.console.Event(runner.Event{Kind: runner.Notice, Text: fmt.Sprintf(format, args...)})
-}
-
-func (a *app) warn(format string, args ...any) {
-	a.console.Event(runner.Event{Kind: runner.Warning, Text: fmt.Sprintf(format, args...)})
 }
 
 // messages shows the notices and warnings of a run, and none of its progress.

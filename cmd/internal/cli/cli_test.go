@@ -10,7 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/stackrun/stackrun/cmd/internal/ui"
+	"github.com/stackrun/stackrun/cmd/internal/assert"
+	"github.com/stackrun/stackrun/cmd/internal/report"
 	"github.com/stackrun/stackrun/runner"
 )
 
@@ -24,7 +25,7 @@ func allCommands() []*cobra.Command {
 
 func TestEveryHelpHasExamplesWhoseFlagsExist(t *testing.T) {
 	for _, cmd := range allCommands() {
-		wantParts(t, succeeds(t, strings.TrimPrefix(cmd.CommandPath(), "stackrun")+" --help"), "Examples:\n  ")
+		assert.Contains(t, succeeds(t, strings.TrimPrefix(cmd.CommandPath(), "stackrun")+" --help"), "Examples:\n  ")
 		for example := range strings.Lines(cmd.Example) {
 			_, example, _ = strings.Cut(example, "stackrun ")
 			example, _, _ = strings.Cut(example, "#")
@@ -97,14 +98,14 @@ func TestUsageErrors(t *testing.T) {
 func TestVersion(t *testing.T) {
 	t.Setenv("STACKRUN_VERSION", "1.2.3") // as set-up scripts do, for their own ends
 	for _, line := range []string{"version", "--version", "-version"} {
-		wantParts(t, succeeds(t, line), "stackrun "+version)
+		assert.Contains(t, succeeds(t, line), "stackrun "+version)
 	}
 }
 
 func selected(t *testing.T, line string) string {
 	t.Helper()
 	var graph struct{ Units []struct{ Path string } }
-	must(t, json.Unmarshal([]byte(succeeds(t, line+" --json")), &graph))
+	assert.OK(t, json.Unmarshal([]byte(succeeds(t, line+" --json")), &graph))
 	var paths []string
 	for _, unit := range graph.Units {
 		paths = append(paths, unit.Path)
@@ -125,7 +126,7 @@ func TestFlagsSelectUnits(t *testing.T) {
 		"graph --changed-since HEAD":               "stacks/net, stacks/dns",
 		"-C stacks/dns graph --with-deps":          "../net, .",
 	} {
-		wantEqual(t, selected(t, line), want)
+		assert.Equal(t, selected(t, line), want)
 	}
 }
 
@@ -133,9 +134,9 @@ func TestVariablesSetFlagsThatAreNotTyped(t *testing.T) {
 	enter(t, estate)
 	t.Setenv("STACKRUN_EXCLUDE", "stacks/{net,dns},env/dev")
 	t.Setenv("STACKRUN_FORMAT", "dot")
-	wantEqual(t, selected(t, "graph"), "env/prod/my app")
-	wantEqual(t, selected(t, "graph --exclude env"), "stacks/net, stacks/dns")
-	wantParts(t, succeeds(t, "graph"), "digraph")
+	assert.Equal(t, selected(t, "graph"), "env/prod/my app")
+	assert.Equal(t, selected(t, "graph --exclude env"), "stacks/net, stacks/dns")
+	assert.Contains(t, succeeds(t, "graph"), "digraph")
 	t.Setenv("STACKRUN_WITH_DEPS", "perhaps")
 	fails(t, "graph", "STACKRUN_WITH_DEPS", "perhaps")
 }
@@ -143,10 +144,10 @@ func TestVariablesSetFlagsThatAreNotTyped(t *testing.T) {
 func TestARunThatCannotStartStillWritesItsReports(t *testing.T) {
 	enter(t, estate)
 	fails(t, "-C env plan nowhere --report out/r.json --report out/r.md", "nowhere")
-	report, err := ui.ReadReport("env/out/r.json")
-	must(t, err)
-	wantParts(t, report.Error, "nowhere")
-	wantParts(t, read(t, "env/out/r.md"), "nowhere")
+	r, err := report.Read("env/out/r.json")
+	assert.OK(t, err)
+	assert.Contains(t, r.Error, "nowhere")
+	assert.Contains(t, read(t, "env/out/r.md"), "nowhere")
 }
 
 func TestExitCodes(t *testing.T) {
@@ -156,7 +157,7 @@ func TestExitCodes(t *testing.T) {
 		runner.Failed: {exitFailed, exitFailed}, runner.Interrupted: {exitFailed, exitFailed},
 	} {
 		report := &runner.Report{Units: []runner.Result{{Status: runner.Unchanged}, {Status: status}}}
-		wantEqual(t, [2]error{outcome(report, false), outcome(report, true)}, want)
+		assert.Equal(t, [2]error{outcome(report, false), outcome(report, true)}, want)
 	}
 }
 
@@ -176,27 +177,27 @@ func TestNextStep(t *testing.T) {
 			"After a fix, go on with: stackrun destroy --all -- (the same engine flags)"},
 	} {
 		cmd, _, err := new(app).rootCommand().Find([]string{"plan"})
-		must(t, err)
-		must(t, cmd.ParseFlags(strings.Fields(c.flags)))
+		assert.OK(t, err)
+		assert.OK(t, cmd.ParseFlags(strings.Fields(c.flags)))
 		e := &execution{options: c.options}
 		e.resumable.Store(c.status == runner.Interrupted)
-		wantEqual(t, e.nextStep(cmd, &runner.Report{Units: []runner.Result{{Status: c.status}}}), c.want)
+		assert.Equal(t, e.nextStep(cmd, &runner.Report{Units: []runner.Result{{Status: c.status}}}), c.want)
 	}
 	e := &execution{options: runner.Options{Command: runner.Plan}, selector: selector{arguments: []string{"-var-file=prod.tfvars"}}}
-	wantParts(t, e.nextStep(&cobra.Command{}, &runner.Report{Units: []runner.Result{{Status: runner.Planned}}}), "(the same engine flags)")
+	assert.Contains(t, e.nextStep(&cobra.Command{}, &runner.Report{Units: []runner.Result{{Status: runner.Planned}}}), "(the same engine flags)")
 }
 
 func TestCheck(t *testing.T) {
 	enter(t, estate)
-	wantEqual(t, succeeds(t, "check"), "No problems in 4 units.\n")
-	wantEqual(t, succeeds(t, "check --format json"), `{"version":1,"problems":[]}`+"\n")
+	assert.Equal(t, succeeds(t, "check"), "No problems in 4 units.\n")
+	assert.Equal(t, succeeds(t, "check --format json"), `{"version":1,"problems":[]}`+"\n")
 	// One fault is found by the check, and one keeps the tree from loading.
 	for content, line := range map[string]int{strings.Replace(estate["stacks/dns/terragrunt.hcl"], "outputs.id", "outputs.di", 1): 4, "\ninputs = = 1": 2} {
 		write(t, "stacks/dns/terragrunt.hcl", content)
 		stdout, _ := stackrun(t, 1, "check")
-		wantParts(t, stdout, fmt.Sprint("stacks/dns/terragrunt.hcl:", line), "│ inputs = ", "1 error")
+		assert.Contains(t, stdout, fmt.Sprint("stacks/dns/terragrunt.hcl:", line), "│ inputs = ", "1 error")
 		stdout, _ = stackrun(t, 1, "check --json")
-		wantParts(t, stdout, fmt.Sprintf(`"file":"stacks/dns/terragrunt.hcl","line":%d`, line))
+		assert.Contains(t, stdout, fmt.Sprintf(`"file":"stacks/dns/terragrunt.hcl","line":%d`, line))
 	}
 }
 
@@ -219,10 +220,10 @@ func TestCompletion(t *testing.T) {
 				choices = append(choices, strings.TrimSpace(choice))
 			}
 		}
-		wantEqual(t, strings.Join(choices, ","), want)
+		assert.Equal(t, strings.Join(choices, ","), want)
 	}
 	for _, shell := range []string{"bash", "zsh", "fish"} {
-		wantParts(t, succeeds(t, "completion "+shell), "__complete")
+		assert.Contains(t, succeeds(t, "completion "+shell), "__complete")
 	}
 }
 
@@ -238,13 +239,13 @@ func TestInitDescribesTheTreeAndChangesNothing(t *testing.T) {
 	}
 	before := waves()
 	fails(t, "-C stacks/net init", "stackrun run -- init")
-	wantParts(t, succeeds(t, "-C env init"), "Wrote ../stackrun.hcl, for 8 units in 4 layers.")
-	wantParts(t, read(t, "stackrun.hcl"), "layer \"environments\" {\n  paths = [\"env/**\"]\n  after = [\"stacks\"]\n}")
-	wantEqual(t, waves(), before)
+	assert.Contains(t, succeeds(t, "-C env init"), "Wrote ../stackrun.hcl, for 8 units in 4 layers.")
+	assert.Contains(t, read(t, "stackrun.hcl"), "layer \"environments\" {\n  paths = [\"env/**\"]\n  after = [\"stacks\"]\n}")
+	assert.Equal(t, waves(), before)
 
 	write(t, "stackrun.hcl", "# mine\n")
 	fails(t, "init", "already exists")
-	wantEqual(t, read(t, "stackrun.hcl"), "# mine\n")
+	assert.Equal(t, read(t, "stackrun.hcl"), "# mine\n")
 }
 
 func TestInitSuggestsLayersThatWork(t *testing.T) {
@@ -260,10 +261,10 @@ func TestInitSuggestsLayersThatWork(t *testing.T) {
 		}
 	}
 	write(t, "stackrun.hcl", uncommented)
-	wantParts(t, succeeds(t, "graph"), "Layers: base, live (after base)")
+	assert.Contains(t, succeeds(t, "graph"), "Layers: base, live (after base)")
 
-	must(t, os.Remove("stackrun.hcl"))
+	assert.OK(t, os.Remove("stackrun.hcl"))
 	write(t, "base/a/terragrunt.hcl", "{")
 	_, stderr := stackrun(t, 0, "init")
-	wantParts(t, stderr, "does not load")
+	assert.Contains(t, stderr, "does not load")
 }

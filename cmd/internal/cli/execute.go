@@ -2,16 +2,19 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/stackrun/stackrun/cmd/internal/ui"
+	"github.com/stackrun/stackrun/cmd/internal/report"
 	"github.com/stackrun/stackrun/runner"
+	"github.com/stackrun/stackrun/stack"
 )
 
 // An execution is a command that walks the units: its flags, and then its run.
@@ -35,96 +38,82 @@ func (a *app) newExecution(cmd *cobra.Command, command runner.Command) *executio
 	e := &execution{app: a, options: runner.Options{Command: command}}
 	cmd.RunE = e.execute
 	a.selectionFlags(cmd, &e.selector)
-	e.engineFlag(cmd)
-	flags := cmd.Flags()
-	flags.IntVarP(&e.options.Jobs, "jobs", "j", 0, fmt.Sprintf("run at most `N` units at once (default: up to %d)", runner.DefaultJobs()))
-	flags.BoolVar(&e.options.FailFast, "fail-fast", false, "start nothing new after a failure")
-	flags.BoolVar(&e.options.AllowMocks, "allow-mocks", false, "use mock outputs wherever Terragrunt would")
-	flags.BoolVar(&e.options.UpdateSource, "source-update", false, "fetch remote sources again")
-	processFlags(cmd, &e.options)
-	flags.StringArrayVar(&e.reports, "report", nil, "write the outcome to a `FILE`: .json, .md or .html (repeatable)")
-	flags.BoolVarP(&a.verbose, "verbose", "v", false, "stream the engines' logs")
-	flags.BoolVar(&a.json, "json", false, "stream events to stdout, as lines of JSON")
-	if command != runner.Passthrough {
-		flags.BoolVar(&e.summary, "summary", false, "print addresses and actions, and no diffs")
-	}
+	e.runFlags(cmd)
+	e.reportFlag(cmd)
 	return e
 }
 
-// processFlags adds those of every command that starts an engine in each of several units.
-func processFlags(cmd *cobra.Command, options *runner.Options) {
-	cmd.Flags().DurationVar(&options.Timeout, "timeout", 0, "interrupt a unit after this `DURATION`, such as 30m")
-	cmd.Flags().BoolVar(&options.NoProviderProxy, "no-provider-proxy", false, "let the engines start their providers themselves")
-}
-
-func (e *execution) detailedExitCodeFlag(cmd *cobra.Command, when string) {
-	cmd.Flags().BoolVar(&e.detailedExitCode, "detailed-exitcode", false, "exit 2 if "+when)
-}
-
-// planningFlags adds the flags that plan and apply share.
-func (e *execution) planningFlags(cmd *cobra.Command) {
-	flags := cmd.Flags()
-	flags.BoolVar(&e.options.NoDestroy, "no-destroy", false, "fail a unit whose plan destroys or replaces a resource")
-	flags.BoolVar(&e.options.SkipUnchanged, "skip-unchanged", false, "skip units that are as last applied from here (blind to drift)")
-	flags.BoolVar(&e.options.NoPlanAhead, "no-plan-ahead", false, "plan no unit before those that it waits for have ended")
-}
-
-// changingFlags adds the flags that apply and destroy share.
-func (e *execution) changingFlags(cmd *cobra.Command) {
-	flags := cmd.Flags()
-	flags.BoolVar(&e.autoApprove, "auto-approve", false, "do not ask")
-	flags.StringArrayVar(&e.options.Expect, "expect", nil, "destroy or replace only what this plan's `REPORT` lists (repeatable)")
-	flags.BoolVar(&e.options.Ordered, "ordered", false, "trust a pipeline for the order of the units not selected")
-}
-
 func (e *execution) execute(cmd *cobra.Command, args []string) error {
-	for _, path := range e.reports {
-		if err := ui.CheckReportPath(path); err != nil {
-			return err
-		}
+	if err := report.CheckPaths(e.reports); err != nil {
+		return err
 	}
+	var selectors []string
+	selectors, e.options.Args = splitAtDash(cmd, args)
+	e.options.Query = e.query(selectors)
+	_, err := e.run(cmd, e.options, func(r *runner.Report, graph *report.Graph) error {
+		r.Next = e.nextStep(cmd, r)
+		return report.WriteAll(e.reports, r, graph)
+	})
+	return err
+}
+
+// run carries out one run and shows it. It calls keep with the report before it prints the
+// summary, which a stalled reader can hold up. A run that cannot start has a report
+// too, so that a pipeline is not left with that of an earlier one.
+func (e *execution) run(cmd *cobra.Command, options runner.Options, keep func(*runner.Report, *report.Graph) error) (*runner.Report, error) {
 	started := time.Now()
-	run, err := e.start(cmd, args)
+	run, err := e.start(cmd, options)
 	if err != nil {
-		// A pipeline must not be left with the report of an earlier run.
-		report := &runner.Report{Command: e.options.Command, Started: started, Error: err.Error()}
-		if query := e.options.Query; query.Exact { // a merged report can then tell which units are missing
-			for _, path := range query.Selectors {
-				report.Units = append(report.Units, runner.Result{Path: filepath.Clean(path), Status: runner.Skipped})
-			}
-		}
-		return errors.Join(err, writeReports(e.reports, report, nil))
+		r := notStarted(options, started, err)
+		return r, errors.Join(err, keep(r, nil))
 	}
-	e.attached = e.options.Terminal != nil && len(run.Selection().Units) == 1
+	e.attached = e.terminal() != nil && len(run.Selection().Units) == 1
 	e.console.SetOrder(run.Order())
 	if e.summary {
 		e.console.OmitDiffs()
 	}
 
 	release := e.interrupts.guard(run.Force)
-	report, err := run.Execute(cmd.Context())
-	report.Next = e.nextStep(cmd, report)
-	// The reports come first: a stalled reader can hold up the summary.
-	err = errors.Join(err, e.writeReports(cmd.Context(), report, run.Selection()))
+	r, err := run.Execute(cmd.Context())
+	graph := e.graphFor(cmd.Context(), run.Selection())
+	if graph != nil {
+		r.Layers = graph.LayerOrder()
+	}
+	err = errors.Join(err, keep(r, graph))
 	release()
 	e.console.Close()
 
 	if e.attached {
-		return cmp.Or(err, e.attachedOutcome(report))
+		return r, cmp.Or(err, e.attachedOutcome(r))
 	}
-	e.console.Summary(report)
-	if report.Next != "" && !e.json {
-		e.tell("\n%s", report.Next)
+	e.console.Summary(r)
+	if r.Next != "" && !e.json {
+		e.console.Tell("\n%s", r.Next)
 	}
-	return cmp.Or(err, outcome(report, e.detailedExitCode))
+	return r, cmp.Or(err, outcome(r, e.detailedExitCode))
 }
 
-// start completes the options from the command line, and selects the units.
-func (e *execution) start(cmd *cobra.Command, args []string) (*runner.Run, error) {
-	o := &e.options
-	var selectors []string
-	selectors, o.Args = splitAtDash(cmd, args)
-	o.Query = e.query(selectors)
+func notStarted(options runner.Options, started time.Time, err error) *runner.Report {
+	r := &runner.Report{Command: options.Command, Started: started, Error: err.Error()}
+	if options.Query.Exact { // a merged report can then tell which units are missing
+		for _, path := range options.Query.Selectors {
+			r.Units = append(r.Units, runner.Result{Path: filepath.Clean(path), Status: runner.Skipped})
+		}
+	}
+	return r
+}
+
+// graphFor returns what the reports can show of the order, or nil: they stand without it.
+func (e *execution) graphFor(ctx context.Context, selection *stack.Selection) *report.Graph {
+	graph, err := report.GraphOf(selection)
+	if err == nil && slices.ContainsFunc(e.reports, report.IsPage) {
+		graph.Outside = report.DependentsOf(ctx, selection)
+	}
+	return graph
+}
+
+// start checks the options, connects them to the console, and selects the units.
+func (e *execution) start(cmd *cobra.Command, o runner.Options) (*runner.Run, error) {
 	switch {
 	case o.Jobs < 0 || o.Jobs == 0 && cmd.Flags().Changed("jobs"):
 		return nil, usageError(cmd, "-j is %d: it must be at least 1", o.Jobs)
@@ -133,7 +122,7 @@ func (e *execution) start(cmd *cobra.Command, args []string) (*runner.Run, error
 	case o.Command == runner.Passthrough && len(o.Args) == 0:
 		return nil, usageError(cmd, "name the engine's command after --, as in: stackrun run --all -- state list")
 	}
-	if err := e.setApproval(); err != nil {
+	if err := e.setApproval(&o); err != nil {
 		return nil, err
 	}
 	for _, path := range e.reports {
@@ -143,14 +132,19 @@ func (e *execution) start(cmd *cobra.Command, args []string) (*runner.Run, error
 		}
 		o.Ignore = append(o.Ignore, path)
 	}
-	if o.Command == runner.Passthrough && !e.json {
-		o.Terminal = &runner.Terminal{In: e.stdin, Out: e.stdout, Err: e.stderr}
-	}
 	if o.Command != runner.Passthrough && e.console.Interactive() && !e.json {
 		o.LendTerminal = e.console.LendTerminal
 	}
-	o.Events = e.show
-	return e.newRun(cmd.Context(), &e.selector, *o)
+	o.Terminal, o.Events = e.terminal(), e.show
+	return e.newRun(cmd.Context(), &e.selector, o)
+}
+
+// terminal is for an engine command that may have it to itself, and otherwise nil.
+func (e *execution) terminal() *runner.Terminal {
+	if e.options.Command != runner.Passthrough || e.json {
+		return nil
+	}
+	return &runner.Terminal{In: e.stdin, Out: e.stdout, Err: e.stderr}
 }
 
 func (e *execution) show(event runner.Event) {
@@ -164,13 +158,13 @@ func (e *execution) show(event runner.Event) {
 	}
 }
 
-func (e *execution) setApproval() error {
-	command := e.options.Command
+func (e *execution) setApproval(o *runner.Options) error {
+	command := o.Command
 	switch {
 	case e.autoApprove || command != runner.Apply && command != runner.Destroy:
 	case e.console.Interactive():
-		e.options.Approve = e.console.Approve
-	case e.options.UsePlans == "": // saved plans are their own approval
+		o.Approve = e.console.Approve
+	case o.UsePlans == "": // saved plans are their own approval
 		return fmt.Errorf("%s needs approval, and there is no terminal to ask in\nRun it in a terminal, or add --auto-approve", command)
 	}
 	return nil

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/stackrun/stackrun/cmd/internal/assert"
 )
 
 func TestGraphAndCheckGoPastAStaleUnit(t *testing.T) {
@@ -11,10 +13,10 @@ func TestGraphAndCheckGoPastAStaleUnit(t *testing.T) {
 	write(t, "stale/terragrunt.hcl", `dependency "d" { config_path = "../gone" }`)
 	write(t, "lost/terragrunt.hcl", `terraform { source = "../nowhere" }`)
 	stdout, stderr := stackrun(t, 1, "graph --format json")
-	wantParts(t, stdout, `"stacks/dns"`, `"fault"`, "gone does not exist")
-	wantParts(t, stderr, "stale/terragrunt.hcl:1")
+	assert.Contains(t, stdout, `"stacks/dns"`, `"fault"`, "gone does not exist")
+	assert.Contains(t, stderr, "stale/terragrunt.hcl:1")
 	stdout, _ = stackrun(t, 1, "check")
-	wantParts(t, stdout, "gone does not exist", "nowhere does not exist")
+	assert.Contains(t, stdout, "gone does not exist", "nowhere does not exist")
 	fails(t, "matrix", "gone does not exist")
 }
 
@@ -29,18 +31,18 @@ var partialRoots = map[string]string{
 
 func TestBackendArgumentsReachCheckAndGraph(t *testing.T) {
 	enter(t, partialRoots)
-	wantParts(t, succeeds(t, "check"), "may read the state of net")
+	assert.Contains(t, succeeds(t, "check"), "may read the state of net")
 	stackrun(t, 1, "check --strict")
 	succeeds(t, "check --strict -backend-config=backend.hcl")
-	wantParts(t, succeeds(t, "graph -backend-config backend.hcl"), "after net")
+	assert.Contains(t, succeeds(t, "graph -backend-config backend.hcl"), "after net")
 }
 
 func TestInitProposesBlocksThatWork(t *testing.T) {
 	enter(t, partialRoots)
-	wantParts(t, succeeds(t, "init"), "2 unit blocks")
+	assert.Contains(t, succeeds(t, "init"), "2 unit blocks")
 	stackrun(t, 1, "check --strict")
 	blocks := regexp.MustCompile(`(?s)# unit "(app|net)" \{.*?# \}\n`).FindAllString(read(t, "stackrun.hcl"), -1)
 	write(t, "stackrun.hcl", strings.ReplaceAll(strings.Join(blocks, ""), "# ", ""))
 	succeeds(t, "check --strict")
-	wantParts(t, succeeds(t, "graph"), "after net")
+	assert.Contains(t, succeeds(t, "graph"), "after net")
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
+	"github.com/stackrun/stackrun/cmd/internal/assert"
 )
 
 // estate has two layers, and three waves.
@@ -55,14 +55,14 @@ func commit(t *testing.T) string {
 
 func write(t *testing.T, name, content string) {
 	t.Helper()
-	must(t, os.MkdirAll(filepath.Dir(name), 0o755))
-	must(t, os.WriteFile(name, []byte(content), 0o644))
+	assert.OK(t, os.MkdirAll(filepath.Dir(name), 0o755))
+	assert.OK(t, os.WriteFile(name, []byte(content), 0o644))
 }
 
 func read(t *testing.T, name string) string {
 	t.Helper()
 	content, err := os.ReadFile(name)
-	must(t, err)
+	assert.OK(t, err)
 	return string(content)
 }
 
@@ -70,7 +70,7 @@ func read(t *testing.T, name string) string {
 func stackrun(t *testing.T, code int, line string) (stdout, stderr string) {
 	t.Helper()
 	dir, err := os.Getwd()
-	must(t, err)
+	assert.OK(t, err)
 	defer t.Chdir(dir) // undoes -C
 	var out, errOut strings.Builder
 	a := &app{stdin: strings.NewReader(""), stdout: &out, stderr: &errOut}
@@ -90,29 +90,6 @@ func succeeds(t *testing.T, line string) string {
 func fails(t *testing.T, line string, parts ...string) {
 	t.Helper()
 	stdout, stderr := stackrun(t, 1, line)
-	wantEqual(t, stdout, "")
-	wantParts(t, stderr, parts...)
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantEqual(t *testing.T, got, want any) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
-}
-
-func wantParts(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is missing from:\n%s", part, text)
-		}
-	}
+	assert.Equal(t, stdout, "")
+	assert.Contains(t, stderr, parts...)
 }

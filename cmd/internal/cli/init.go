@@ -16,7 +16,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/stackrun/stackrun/cmd/internal/ui/text"
+	"github.com/stackrun/stackrun/cmd/internal/report/text"
 	"github.com/stackrun/stackrun/stack"
 	"github.com/stackrun/stackrun/stack/propose"
 )
@@ -123,7 +123,7 @@ func (a *app) describeTree(ctx context.Context, root string) (treeDescription, e
 	selection, err := project.Select(ctx, stack.Query{All: true})
 	if err != nil {
 		// Its layers are uncertain, and may be the very thing to put right.
-		a.warn("The tree does not load, so no layers were written. To see why, run: stackrun check")
+		a.console.Warn("The tree does not load, so no layers were written. To see why, run: stackrun check")
 		return found, ctx.Err()
 	}
 	members := map[string]int{}

@@ -4,6 +4,8 @@ import (
 	"os"
 	"syscall"
 	"testing"
+
+	"github.com/stackrun/stackrun/cmd/internal/assert"
 )
 
 func TestSignalsEscalate(t *testing.T) {
@@ -23,7 +25,7 @@ func TestSignalsEscalate(t *testing.T) {
 	} {
 		said := ""
 		i.handle(step.signal, func() { cancelled = true }, func(text string) { said = text })
-		wantParts(t, said, step.says)
-		wantEqual(t, []bool{said == "", cancelled, i.received(), forced}, []bool{step.says == "", step.cancelled, step.cancelled, step.forced})
+		assert.Contains(t, said, step.says)
+		assert.Equal(t, []bool{said == "", cancelled, i.received(), forced}, []bool{step.says == "", step.cancelled, step.cancelled, step.forced})
 	}
 }

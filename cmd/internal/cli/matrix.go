@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/stackrun/stackrun/cmd/internal/pipeline"
+	"github.com/stackrun/stackrun/cmd/internal/ci/pipeline"
 )
 
 func (a *app) matrixCommand() *cobra.Command {

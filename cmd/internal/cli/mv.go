@@ -44,10 +44,10 @@ apply carries the states over.`,
 		}
 		a.console.Result(strings.Join(lines, "\n"))
 		for _, problem := range done.Unmended {
-			a.warn("%s", problem.Error())
+			a.console.Warn("%s", problem.Error())
 		}
 		if done.Settings != "" {
-			a.tell("The next apply carries the state over. See that nothing else changes: stackrun plan %s --with-dependents", shellWords([]string{to}))
+			a.console.Tell("The next apply carries the state over. See that nothing else changes: stackrun plan %s --with-dependents", shellWords([]string{to}))
 		}
 		return err
 	}

@@ -24,10 +24,7 @@ apply is reported as deferred.`,
 	e.planningFlags(cmd)
 	e.detailedExitCodeFlag(cmd, "a unit has changes or is deferred")
 	cmd.Flags().BoolVar(&e.options.PlanDestroy, "destroy", false, "show what a destroy would do")
-	cmd.Flags().StringVar(&e.options.SavePlans, "out", "", "save the plans in a private `DIR`, for apply --plan")
-	cmd.Flags().StringVar(&e.options.JSONOutDir, "json-out-dir", "", "write each unit's plan as JSON, to `DIR`/UNIT/tfplan.json")
-	_ = cmd.MarkFlagDirname("out")
-	_ = cmd.MarkFlagDirname("json-out-dir")
+	e.planFileFlags(cmd)
 	e.removedFlag(cmd, "show the destruction of the units deleted since --changed-since")
 	e.renamedSinceFlag(cmd)
 	return cmd

@@ -12,7 +12,8 @@ import (
 
 	"github.com/creack/pty"
 
-	"github.com/stackrun/stackrun/cmd/internal/ui"
+	"github.com/stackrun/stackrun/cmd/internal/assert"
+	"github.com/stackrun/stackrun/cmd/internal/report"
 	"github.com/stackrun/stackrun/runner"
 )
 
@@ -35,7 +36,7 @@ var oneUnit = map[string]string{
 
 func program(t *testing.T, line string) *exec.Cmd {
 	self, err := os.Executable()
-	must(t, err)
+	assert.OK(t, err)
 	cmd := exec.CommandContext(t.Context(), self, strings.Fields(line)...)
 	cmd.Env = append(os.Environ(), asProgram+"=1", "CHECKPOINT_DISABLE=1", "AWS_EC2_METADATA_DISABLED=true", "TERM=xterm", "NO_COLOR=")
 	return cmd
@@ -56,7 +57,7 @@ func inTerminal(t *testing.T, line string) *session {
 	s := &session{T: t, cmd: program(t, line), closed: make(chan struct{})}
 	var err error
 	s.keyboard, err = pty.StartWithSize(s.cmd, &pty.Winsize{Cols: 200, Rows: 24})
-	must(t, err)
+	assert.OK(t, err)
 	t.Cleanup(func() { s.keyboard.Close() })
 	go func() {
 		defer close(s.closed)
@@ -86,7 +87,7 @@ func (s *session) answer(text, keys string) *session {
 		}
 	}
 	_, err := s.keyboard.WriteString(keys)
-	must(s.T, err)
+	assert.OK(s.T, err)
 	return s
 }
 
@@ -97,7 +98,7 @@ func (s *session) exits(code int, parts ...string) {
 	if got := s.cmd.ProcessState.ExitCode(); got != code {
 		s.Fatalf("exit %d, want %d:\n%s", got, code, s.shown())
 	}
-	wantParts(s.T, s.shown(), parts...)
+	assert.Contains(s.T, s.shown(), parts...)
 }
 
 const ctrlC = "\x03"
@@ -109,7 +110,7 @@ func TestATerminalIsAskedBeforeAnyChange(t *testing.T) {
 	fails(t, "output --name word", "has no outputs")
 
 	inTerminal(t, "apply").answer("to go on:", "yes\n").exits(0, "1 added")
-	wantEqual(t, succeeds(t, "output --name word"), "hello\n")
+	assert.Equal(t, succeeds(t, "output --name word"), "hello\n")
 	fails(t, "output --name wrod", "Did you mean word?")
 
 	inTerminal(t, "run -- console").answer("> ", "upper(var.word)\r").answer("HELLO", "exit\r").exits(0)
@@ -123,27 +124,27 @@ trap '' INT
 echo "not listening"
 exec sleep 600
 `)
-	must(t, os.Chmod("deaf", 0o755))
+	assert.OK(t, os.Chmod("deaf", 0o755))
 	inTerminal(t, "apply --auto-approve --engine ./deaf --verbose --report r.json").
 		answer("not listening", ctrlC).answer("Nothing new will start", ctrlC).answer("One more interrupt", ctrlC).exits(130, "Killing")
-	report, err := ui.ReadReport("r.json")
-	must(t, err)
-	wantEqual(t, report.Units[0].Status, runner.Interrupted)
+	r, err := report.Read("r.json")
+	assert.OK(t, err)
+	assert.Equal(t, r.Units[0].Status, runner.Interrupted)
 }
 
 func TestAClosedStdoutDoesNotStopAnApply(t *testing.T) {
 	enter(t, oneUnit)
 	reader, writer, err := os.Pipe()
-	must(t, err)
+	assert.OK(t, err)
 	defer writer.Close()
 	reader.Close()
 	cmd := program(t, "apply --auto-approve")
 	cmd.Stdout, cmd.Stderr = writer, writer
-	must(t, cmd.Run())
-	wantEqual(t, succeeds(t, "output --name word"), "hello\n")
+	assert.OK(t, cmd.Run())
+	assert.Equal(t, succeeds(t, "output --name word"), "hello\n")
 
 	var complaint strings.Builder
 	cmd = program(t, "graph")
 	cmd.Stdout, cmd.Stderr = writer, &complaint
-	wantEqual(t, fmt.Sprint(cmd.Run(), complaint.String()), "exit status 1")
+	assert.Equal(t, fmt.Sprint(cmd.Run(), complaint.String()), "exit status 1")
 }

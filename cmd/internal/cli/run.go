@@ -31,7 +31,7 @@ func (a *app) attachedOutcome(report *runner.Report) error {
 	for _, unit := range report.Units {
 		switch {
 		case unit.Status == runner.Skipped:
-			a.tell("%s was skipped: %s", unit.Path, unit.Reason)
+			a.console.Tell("%s was skipped: %s", unit.Path, unit.Reason)
 		case unit.ExitCode > 0:
 			return exitCode(unit.ExitCode)
 		case unit.Status == runner.Failed:

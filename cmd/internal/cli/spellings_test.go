@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/stackrun/stackrun/cmd/internal/assert"
 )
 
 func respelled(line string) (string, error) {
@@ -66,6 +68,6 @@ func TestOtherToolsSpellingsAreAnswered(t *testing.T) {
 		"run --filter x plan": "folders or globs",
 	} {
 		_, err := respelled(typed)
-		wantParts(t, fmt.Sprint(err), want)
+		assert.Contains(t, fmt.Sprint(err), want)
 	}
 }

@@ -42,7 +42,7 @@ func setFromVariables(flags *pflag.FlagSet) error {
 // warnOfVariables names the variables of Terragrunt that are set and have no effect.
 func (a *app) warnOfVariables() {
 	for _, warning := range terragrunt.VariableWarnings() {
-		a.warn("%s", warning)
+		a.console.Warn("%s", warning)
 	}
 }
 

@@ -6,9 +6,9 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"unicode"
 
-	"github.com/stackrun/stackrun/cmd/internal/ui/text"
+	"github.com/stackrun/stackrun/cmd/internal/report"
+	"github.com/stackrun/stackrun/cmd/internal/report/text"
 	"github.com/stackrun/stackrun/runner"
 	"github.com/stackrun/stackrun/stack"
 )
@@ -20,21 +20,7 @@ func (c *Console) inert(lines string) string {
 	if !c.actions {
 		return lines
 	}
-	return withoutCommands(lines)
-}
-
-// withoutCommands spells out one character of whatever GitHub Actions would
-// obey: "::name::" at the start of a line, and the older "##[name]" anywhere.
-func withoutCommands(lines string) string {
-	invisible := func(r rune) bool { return unicode.IsSpace(r) || unicode.In(r, unicode.Cf, unicode.Mn) }
-	var b strings.Builder
-	for line := range strings.Lines(lines) {
-		if rest, ok := strings.CutPrefix(strings.TrimLeftFunc(line, invisible), "::"); ok && strings.Contains(rest, "::") {
-			line = strings.Replace(line, ":", `\u003a`, 1)
-		}
-		b.WriteString(strings.ReplaceAll(line, "##[", `##\u005b`))
-	}
-	return b.String()
+	return text.WithoutCommands(lines)
 }
 
 func workflowCommand(head, message string) string {
@@ -113,10 +99,10 @@ func appendMarkdown(path string, r *runner.Report) error {
 		return err
 	}
 	room := stepSummaryLimit - int(info.Size()) - len("\n")
-	if room < minMarkdownLimit {
+	if room < report.MinMarkdownLimit {
 		return errors.New("it has reached GitHub's limit of 1 MiB")
 	}
-	if _, err := file.WriteString("\n" + Markdown(r, room)); err != nil {
+	if _, err := file.WriteString("\n" + report.Markdown(r, room)); err != nil {
 		return err
 	}
 	return file.Close()

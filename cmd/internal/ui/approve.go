@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stackrun/stackrun/cmd/internal/ui/text"
+	"github.com/stackrun/stackrun/cmd/internal/report/text"
 	"github.com/stackrun/stackrun/runner"
 )
 
@@ -18,7 +18,7 @@ type typed struct {
 	err  error
 }
 
-// Approve shows what is about to happen and asks. Only "yes" or "y" approves.
+// Approve shows what is about to happen and asks. As with the engines, only "yes" approves.
 // Questions take turns, and other output waits for the answer.
 func (c *Console) Approve(ctx context.Context, a runner.Approval) (bool, error) {
 	return c.ask(ctx, func(to *stream) string { return c.question(to, a) })
@@ -60,8 +60,7 @@ func (c *Console) ask(ctx context.Context, question func(to *stream) string) (bo
 		if got.err != nil && !errors.Is(got.err, io.EOF) {
 			return false, fmt.Errorf("read the answer: %w", got.err)
 		}
-		word := strings.ToLower(strings.TrimSpace(got.line))
-		return word == "yes" || word == "y", nil
+		return strings.TrimSpace(got.line) == "yes", nil
 	}
 }
 
@@ -119,7 +118,7 @@ func (c *Console) question(to *stream, a runner.Approval) string {
 	for _, unit := range a.Units {
 		switch {
 		case c.summarises && (c.options.JSON || a.Reason != ""): // no list has been printed for it
-			if lists := changeLists(to.Palette, text.ChangeLists(runner.Plan, unit)); lists != "" {
+			if lists := to.Palette.Lists(text.ChangeLists(runner.Plan, unit)); lists != "" {
 				fmt.Fprintf(&b, "\nPlan for %s\n%s", text.Line(unit.Path), lists)
 			}
 		case c.options.JSON && unit.Diff != "": // the plans went to a program

@@ -1,21 +1,25 @@
-// Package ui shows a run to people and to programs: as lines or a live view, as
-// JSON events, and as reports and graphs in several formats.
+// Package ui shows a run to people and to programs: as lines or a live view, or as JSON
+// events. It also asks the questions.
 //
-// Results go to stdout; progress, notices and errors go to stderr.
+// All goes through one [Console], which is given the run's events. Results go to stdout;
+// progress, notices and errors go to stderr. Each has a queue, so that a slow reader
+// holds up no unit, and output waits while a question is open. Package live draws the view.
 package ui
 
 import (
 	"bufio"
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"io"
 	"os"
 	"strings"
 	"sync"
 
+	"github.com/stackrun/stackrun/cmd/internal/report/text"
 	"github.com/stackrun/stackrun/cmd/internal/ui/live"
-	"github.com/stackrun/stackrun/cmd/internal/ui/text"
 	"github.com/stackrun/stackrun/dag"
+	"github.com/stackrun/stackrun/runner"
 )
 
 // Options say where a [Console] reads and writes, and how.
@@ -151,4 +155,14 @@ func (c *Console) printJSON(object any) {
 		return
 	}
 	c.print(c.stdout, string(line)+"\n")
+}
+
+// Tell prints a notice.
+func (c *Console) Tell(format string, args ...any) {
+	c.Event(runner.Event{Kind: runner.Notice, Text: fmt.Sprintf(format, args...)})
+}
+
+// Warn prints a warning.
+func (c *Console) Warn(format string, args ...any) {
+	c.Event(runner.Event{Kind: runner.Warning, Text: fmt.Sprintf(format, args...)})
 }

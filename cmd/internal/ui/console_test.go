@@ -12,14 +12,17 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/stackrun/stackrun/cmd/internal/assert"
+	"github.com/stackrun/stackrun/cmd/internal/report"
+	"github.com/stackrun/stackrun/cmd/internal/report/reporttest"
 	"github.com/stackrun/stackrun/runner"
 	"github.com/stackrun/stackrun/stack"
 )
 
 func TestPlainLines(t *testing.T) {
 	c, stdout, stderr := bufferedConsole(Options{})
-	replay(c, mixedReport())
-	wantEqual(t, stdout.String(), "\n── Plan for net ──\n"+createPlan+`
+	replay(c, reporttest.MixedReport())
+	assert.Equal(t, stdout.String(), "\n── Plan for net ──\n"+reporttest.CreatePlan+`
 
 ── Plan for dns ──
 -/+ resource {}
@@ -39,7 +42,7 @@ Destroyed or replaced: 1 resource in 1 unit
   dns
     replace a.b
 `)
-	wantEqual(t, stderr.String(), `Applying 4 units
+	assert.Equal(t, stderr.String(), `Applying 4 units
 started     net
 applied     net  +1 ~0 -0  1m02s  [1/4]
 started     dns
@@ -59,13 +62,13 @@ blocked     app  [4/4]  db failed
 
 func TestVerboseStreamsLogsWithPrefixes(t *testing.T) {
 	c, _, stderr := bufferedConsole(Options{Verbose: true})
-	replay(c, mixedReport())
-	wantParts(t, stderr.String(), "\n[net] engine says net\n", "\n[db] engine says db\n")
+	replay(c, reporttest.MixedReport())
+	assert.Contains(t, stderr.String(), "\n[net] engine says net\n", "\n[db] engine says db\n")
 }
 
 func TestJSONIsOneVersionedObjectALine(t *testing.T) {
 	c, stdout, _ := bufferedConsole(Options{JSON: true})
-	r := mixedReport()
+	r := reporttest.MixedReport()
 	r.Units = r.Units[:1]
 	r.Units[0].Dependencies = []string{}
 	replay(c, r)
@@ -76,12 +79,12 @@ func TestJSONIsOneVersionedObjectALine(t *testing.T) {
 			Version int
 			Kind    string
 		}
-		must(t, json.Unmarshal([]byte(line), &event))
-		wantEqual(t, event.Version, 1)
+		assert.OK(t, json.Unmarshal([]byte(line), &event))
+		assert.Equal(t, event.Version, 1)
 		kinds = append(kinds, event.Kind)
 	}
-	wantEqual(t, kinds, []string{"pass_started", "unit_started", "unit_planned", "unit_finished", "run_finished", "error"})
-	wantNoParts(t, stdout.String(), "null")
+	assert.Equal(t, kinds, []string{"pass_started", "unit_started", "unit_planned", "unit_finished", "run_finished", "error"})
+	assert.Lacks(t, stdout.String(), "null")
 }
 
 func TestPlansOfParallelUnitsDoNotInterleave(t *testing.T) {
@@ -94,30 +97,30 @@ func TestPlansOfParallelUnitsDoNotInterleave(t *testing.T) {
 	units.Wait()
 	c.Close()
 	for i := range 20 {
-		wantParts(t, stdout.String(), fmt.Sprintf("── Plan for %d ──\n%s", i, plan(i)))
+		assert.Contains(t, stdout.String(), fmt.Sprintf("── Plan for %d ──\n%s", i, plan(i)))
 	}
 }
 
 func TestAnotherCommandsOutputHasStdoutToItself(t *testing.T) {
 	c, stdout, stderr := bufferedConsole(Options{})
-	replay(c, &runner.Report{Command: runner.Passthrough, Units: []runner.Result{{Path: "a", Status: runner.Ran, Diff: "Success!", Started: noon}}})
-	wantEqual(t, stdout.String(), "\n── a ──\nSuccess!\n\n")
-	wantParts(t, stderr.String(), "1 unit in 0.0s: 1 ran.")
+	replay(c, &runner.Report{Command: runner.Passthrough, Units: []runner.Result{{Path: "a", Status: runner.Ran, Diff: "Success!", Started: reporttest.Noon}}})
+	assert.Equal(t, stdout.String(), "\n── a ──\nSuccess!\n\n")
+	assert.Contains(t, stderr.String(), "1 unit in 0.0s: 1 ran.")
 }
 
 func TestAStalledReaderHoldsUpNoUnitAndMissesNothing(t *testing.T) {
 	reader, writer := io.Pipe()
 	c := NewConsole(Options{Stdout: writer, Stderr: io.Discard})
 	for i := range 100 {
-		c.Event(runner.Event{Kind: runner.UnitPlanned, Unit: "a", Text: fmt.Sprint(createPlan, i)})
+		c.Event(runner.Event{Kind: runner.UnitPlanned, Unit: "a", Text: fmt.Sprint(reporttest.CreatePlan, i)})
 	}
 	go func() {
 		c.Close()
 		writer.Close()
 	}()
 	all, err := io.ReadAll(reader)
-	must(t, err)
-	wantEqual(t, strings.Count(string(all), createPlan), 100)
+	assert.OK(t, err)
+	assert.Equal(t, strings.Count(string(all), reporttest.CreatePlan), 100)
 }
 
 func TestLogsDoNotPileUpForAStalledReader(t *testing.T) {
@@ -133,41 +136,41 @@ func TestLogsDoNotPileUpForAStalledReader(t *testing.T) {
 	}
 	reader.Close()
 	c.Close()
-	wantEqual(t, strings.Count(stderr.String(), "only in the units' logs"), 1)
+	assert.Equal(t, strings.Count(stderr.String(), "only in the units' logs"), 1)
 }
 
 func TestAReaderThatHasGoneStopsNothing(t *testing.T) {
 	reader, writer := io.Pipe()
 	reader.Close()
 	stderr := &buffer{}
-	replay(NewConsole(Options{Stdout: writer, Stderr: stderr}), mixedReport())
-	wantParts(t, stderr.String(), "1 unit failed")
+	replay(NewConsole(Options{Stdout: writer, Stderr: stderr}), reporttest.MixedReport())
+	assert.Contains(t, stderr.String(), "1 unit failed")
 }
 
 func TestALongTableFoldsOnlyIdleUnits(t *testing.T) {
-	r := mixedReport()
+	r := reporttest.MixedReport()
 	for i := range 100 {
 		r.Units = append(r.Units, runner.Result{Path: fmt.Sprint("idle", i), Status: runner.Unchanged})
 	}
 	c, stdout, _ := bufferedConsole(Options{})
 	c.Summary(r)
-	wantParts(t, stdout.String(), "(100 units)  unchanged", "\nnet ", "\ndb ", "\napp ")
-	wantNoParts(t, stdout.String(), "idle")
+	assert.Contains(t, stdout.String(), "(100 units)  unchanged", "\nnet ", "\ndb ", "\napp ")
+	assert.Lacks(t, stdout.String(), "idle")
 
 	c, stdout, _ = bufferedConsole(Options{Verbose: true})
 	c.Summary(r)
-	wantEqual(t, strings.Count(stdout.String(), "idle"), 100)
+	assert.Equal(t, strings.Count(stdout.String(), "idle"), 100)
 }
 
 func TestTextCannotSteerATerminal(t *testing.T) {
 	c, stdout, stderr := bufferedConsole(Options{Verbose: true})
-	replay(c, &runner.Report{Command: runner.Plan, Removed: []string{markup}, Units: []runner.Result{
-		{Path: markup, Status: runner.Failed, Reason: markup, Error: markup, Diff: markup, Log: markup, Started: noon},
+	replay(c, &runner.Report{Command: runner.Plan, Removed: []string{reporttest.Markup}, Units: []runner.Result{
+		{Path: reporttest.Markup, Status: runner.Failed, Reason: reporttest.Markup, Error: reporttest.Markup, Diff: reporttest.Markup, Log: reporttest.Markup, Started: reporttest.Noon},
 	}})
-	c.Error(&stack.Problem{Unit: markup, Summary: markup, Detail: markup, Snippet: markup})
-	c.Result(markup)
-	wantNoParts(t, stdout.String()+stderr.String(), "\x1b")
-	wantParts(t, stdout.String(), `\u001b[2J`)
+	c.Error(&stack.Problem{Unit: reporttest.Markup, Summary: reporttest.Markup, Detail: reporttest.Markup, Snippet: reporttest.Markup})
+	c.Result(reporttest.Markup)
+	assert.Lacks(t, stdout.String()+stderr.String(), "\x1b")
+	assert.Contains(t, stdout.String(), `\u001b[2J`)
 }
 
 func TestErrorsKeepEveryWord(t *testing.T) {
@@ -182,22 +185,22 @@ func TestErrorsKeepEveryWord(t *testing.T) {
 	} {
 		c, stdout, stderr := bufferedConsole(Options{})
 		c.Error(err)
-		wantEqual(t, stdout.String()+"|"+stderr.String(), "|"+want)
+		assert.Equal(t, stdout.String()+"|"+stderr.String(), "|"+want)
 	}
 }
 
 func TestOnlyYesApproves(t *testing.T) {
-	for typed, want := range map[string]bool{"yes\n": true, " Y\r\n": true, "no\n": false, "\n": false, "": false, "yes please\n": false} {
+	for typed, want := range map[string]bool{"yes\n": true, " yes\r\n": true, "y\n": false, "Y\n": false, "YES\n": false, "no\n": false, "\n": false, "": false, "yes please\n": false} {
 		c, _, stderr := bufferedConsole(Options{Stdin: strings.NewReader(typed)})
 		got, err := c.Approve(t.Context(), runner.Approval{Command: runner.Destroy, Units: []runner.Result{
 			{Path: "a", Status: runner.Planned, Destroy: 2, Counted: true}, {Path: "b", Status: runner.Deferred}, {Path: "c", Status: runner.Unchanged},
 		}})
-		must(t, err)
+		assert.OK(t, err)
 		if got != want {
 			t.Errorf("%q approves: %v", typed, got)
 		}
 		c.Close()
-		wantParts(t, stderr.String(), "2 to destroy; not final for 1 deferred unit", `Destroy 2 units? There is no undo. Type "yes"`)
+		assert.Contains(t, stderr.String(), "2 to destroy; not final for 1 deferred unit", `Destroy 2 units? There is no undo. Type "yes"`)
 	}
 }
 
@@ -219,7 +222,7 @@ func TestOutputWaitsForTheAnswerButAnInterruptDoesNot(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	c.Close()
-	wantEqual(t, stderr.String(), "Facts.\nSure? Type \"yes\" to go on: \nWarning: Interrupted.\n\nother: news\n")
+	assert.Equal(t, stderr.String(), "Facts.\nSure? Type \"yes\" to go on: \nWarning: Interrupted.\n\nother: news\n")
 }
 
 func TestOutputWaitsWhileTheTerminalIsLent(t *testing.T) {
@@ -229,29 +232,29 @@ func TestOutputWaitsWhileTheTerminalIsLent(t *testing.T) {
 	fmt.Fprintln(terminal.Err, "Ticket?")
 	giveBack()
 	c.Close()
-	wantEqual(t, stderr.String(), "Ticket?\nnews\n")
+	assert.Equal(t, stderr.String(), "Ticket?\nnews\n")
 }
 
 func TestGitHubActions(t *testing.T) {
 	workspace := t.TempDir()
-	must(t, os.Mkdir(filepath.Join(workspace, "infra"), 0o755))
+	assert.OK(t, os.Mkdir(filepath.Join(workspace, "infra"), 0o755))
 	t.Chdir(filepath.Join(workspace, "infra"))
 	summary := filepath.Join(workspace, "summary.md")
 	c, stdout, stderr := bufferedConsole(Options{Getenv: environment(map[string]string{
 		"GITHUB_ACTIONS": "true", "GITHUB_WORKSPACE": workspace, "GITHUB_STEP_SUMMARY": summary,
 	})})
-	r := mixedReport()
+	r := reporttest.MixedReport()
 	r.Units[1].Diff = "  ::add-mask::x\n##[error]y\n"
 	replay(c, r)
 
-	wantParts(t, stdout.String(), "::group::Plan for net\n"+createPlan+"::endgroup::\n")
-	wantNoParts(t, stdout.String(), "::add-mask::", "##[")
-	wantParts(t, stderr.String(), "\n::error file=infra/db/main.tf,line=7,title=stackrun db::quota exceeded%0AAsk for more.\n")
+	assert.Contains(t, stdout.String(), "::group::Plan for net\n"+reporttest.CreatePlan+"::endgroup::\n")
+	assert.Lacks(t, stdout.String(), "::add-mask::", "##[")
+	assert.Contains(t, stderr.String(), "\n::error file=infra/db/main.tf,line=7,title=stackrun db::quota exceeded%0AAsk for more.\n")
 	written, err := os.ReadFile(summary)
-	must(t, err)
-	wantEqual(t, string(written), "\n"+Markdown(r, 0))
+	assert.OK(t, err)
+	assert.Equal(t, string(written), "\n"+report.Markdown(r, 0))
 
-	must(t, os.WriteFile(summary, make([]byte, stepSummaryLimit-10), 0o644))
+	assert.OK(t, os.WriteFile(summary, make([]byte, stepSummaryLimit-10), 0o644))
 	c.Summary(r)
-	wantParts(t, stderr.String(), "the step summary was not written")
+	assert.Contains(t, stderr.String(), "the step summary was not written")
 }

@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/stackrun/stackrun/cmd/internal/ui/text"
+	"github.com/stackrun/stackrun/cmd/internal/report/text"
 	"github.com/stackrun/stackrun/runner"
 )
 
@@ -65,24 +65,7 @@ func (c *Console) printChanges(unit runner.Result) {
 		return
 	}
 	c.listed[unit.Path] = digest
-	c.print(c.stdout, c.stdout.Paint(text.Strong, "── "+text.Line(unit.Path)+" ──")+"\n"+changeLists(c.stdout.Palette, lists))
-}
-
-func changeLists(p text.Palette, lists []text.ChangeList) string {
-	var b strings.Builder
-	for _, list := range lists {
-		if list.Title != text.Planned {
-			b.WriteString(list.Title + ":\n")
-		}
-		for _, change := range list.Changes {
-			b.WriteString("  " + changeLine(p, change) + "\n")
-		}
-	}
-	return b.String()
-}
-
-func changeLine(p text.Palette, change runner.Change) string {
-	return p.Paint(text.ActionTone(change.Action), fmt.Sprintf("%-7s", text.Line(change.Action))) + " " + text.Line(change.Address)
+	c.print(c.stdout, c.stdout.Paint(text.Strong, "── "+text.Line(unit.Path)+" ──")+"\n"+c.stdout.Palette.Lists(lists))
 }
 
 // someChanges names the first few changes in one line.
@@ -114,7 +97,7 @@ func (c *Console) risks(to *stream, command runner.Command, units []runner.Resul
 				named = named[:maxLosses]
 			}
 			for _, change := range named {
-				b.WriteString("    " + changeLine(to.Palette, change) + "\n")
+				b.WriteString("    " + to.Palette.Change(change) + "\n")
 			}
 			if more := len(unit.Changes) - len(named); more > 0 {
 				fmt.Fprintf(&b, "    and %d more, listed above\n", more)

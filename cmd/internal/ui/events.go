@@ -6,7 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stackrun/stackrun/cmd/internal/ui/text"
+	"github.com/stackrun/stackrun/cmd/internal/report"
+	"github.com/stackrun/stackrun/cmd/internal/report/text"
 	"github.com/stackrun/stackrun/runner"
 )
 
@@ -59,7 +60,7 @@ func (c *Console) showsLogs() bool {
 // alert shows a warning about the whole run, such as the answer to Ctrl-C, even
 // while a question is open.
 func (c *Console) alert(e runner.Event) {
-	e.Text = wrap(e.Text, c.stderr.width()-len("Warning: "))
+	e.Text = text.Wrap(e.Text, c.stderr.width()-len("Warning: "))
 	message := c.message(e)
 	if c.asking {
 		message = "\n" + message
@@ -69,7 +70,7 @@ func (c *Console) alert(e runner.Event) {
 
 func (c *Console) printEventJSON(e runner.Event) {
 	if e.Result != nil {
-		result := withLists(*e.Result)
+		result := report.UnitForJSON(*e.Result)
 		e.Result = &result
 	}
 	c.printJSON(struct {
@@ -140,7 +141,7 @@ func (c *Console) finishedLines(unit runner.Result) string {
 	parts := []string{
 		p.Paint(text.StatusTone(status), statusColumn(text.Status(status))) + text.Line(unit.Path),
 		p.Counts(unit),
-		p.Paint(text.Quiet, duration(unit)),
+		p.Paint(text.Quiet, text.Duration(unit)),
 		p.Paint(text.Quiet, fmt.Sprintf("[%d/%d]", c.pass.finished, c.pass.units)),
 	}
 	line := strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "  ")
@@ -155,14 +156,6 @@ func (c *Console) finishedLines(unit runner.Result) string {
 		}
 	}
 	return lines
-}
-
-// duration is empty for a unit that never started.
-func duration(unit runner.Result) string {
-	if unit.Started.IsZero() && unit.Seconds == 0 {
-		return ""
-	}
-	return text.Seconds(unit.Seconds)
 }
 
 // failure is the whole message of a unit that failed.

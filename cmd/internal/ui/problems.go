@@ -4,7 +4,7 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/stackrun/stackrun/cmd/internal/ui/text"
+	"github.com/stackrun/stackrun/cmd/internal/report/text"
 	"github.com/stackrun/stackrun/stack"
 )
 

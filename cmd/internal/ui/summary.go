@@ -6,7 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stackrun/stackrun/cmd/internal/ui/text"
+	"github.com/stackrun/stackrun/cmd/internal/report"
+	"github.com/stackrun/stackrun/cmd/internal/report/text"
 	"github.com/stackrun/stackrun/runner"
 )
 
@@ -25,7 +26,7 @@ func (c *Console) Summary(r *runner.Report) {
 			c.printJSON(struct {
 				envelope
 				Report *runner.Report `json:"report"`
-			}{newEnvelope("run_finished"), forJSON(r)})
+			}{newEnvelope("run_finished"), report.ForJSON(r)})
 		case r.Error == "":
 			to := c.stdout
 			if r.Command == runner.Passthrough {
@@ -62,12 +63,12 @@ func (c *Console) outcome(to *stream, r *runner.Report) string {
 		b.WriteString("Resources: " + resources + ".\n")
 	}
 	if len(r.CriticalPath) > 1 {
-		b.WriteString(wrap(criticalPath(r), to.width()) + "\n")
+		b.WriteString(text.Wrap(criticalPath(r), to.width()) + "\n")
 	}
 	if r.Command != runner.Destroy { // its table says the same
 		b.WriteString(c.risks(to, r.Command, r.Units))
 	}
-	return b.String() + removedLines(text.RemovedAndNotRun(r), to.width())
+	return b.String() + text.RemovedLines(text.RemovedAndNotRun(r), to.width())
 }
 
 func criticalPath(r *runner.Report) string {
@@ -86,18 +87,6 @@ func criticalPath(r *runner.Report) string {
 		path = slices.Concat(path[:half], []string{fmt.Sprintf("(%d more)", n-maxCriticalPath)}, path[n-half:])
 	}
 	return fmt.Sprintf("Critical path (%s): %s", text.Seconds(seconds), text.Line(strings.Join(path, " → ")))
-}
-
-func removedLines(removed []string, width int) string {
-	if len(removed) == 0 {
-		return ""
-	}
-	var b strings.Builder
-	b.WriteString("\nRemoved units, which this command does not run:\n")
-	for _, path := range removed {
-		b.WriteString("  " + text.Line(path) + "\n")
-	}
-	return b.String() + wrap(text.RemovedAdvice, width) + "\n"
 }
 
 // recap repeats the failures, whose errors have long scrolled away.

@@ -1,23 +1,17 @@
 package ui
 
 import (
-	"slices"
 	"strconv"
 	"strings"
 
 	"charm.land/lipgloss/v2"
-	"github.com/mitchellh/go-wordwrap"
 
-	"github.com/stackrun/stackrun/cmd/internal/ui/text"
+	"github.com/stackrun/stackrun/cmd/internal/report/text"
 	"github.com/stackrun/stackrun/runner"
 )
 
-// In a table of more than foldAbove units, foldFrom or more that did nothing,
-// for the same reason, share one row.
-const (
-	foldAbove = 30
-	foldFrom  = 5
-)
+// In a long table, foldFrom or more units that did nothing, for the same reason, share one row.
+const foldFrom = 5
 
 type cell struct {
 	content string
@@ -52,7 +46,7 @@ func (c *Console) table(to *stream, command runner.Command, units []runner.Resul
 
 // fold replaces each large group of idle units by one result named "N units".
 func fold(units []runner.Result) []runner.Result {
-	if len(units) <= foldAbove {
+	if len(units) <= text.FoldAbove {
 		return units
 	}
 	type group struct {
@@ -61,7 +55,7 @@ func fold(units []runner.Result) []runner.Result {
 	}
 	sizes := map[group]int{}
 	for _, unit := range units {
-		if idle(unit) {
+		if text.Idle(unit) {
 			sizes[group{unit.Status, unit.Reason}]++
 		}
 	}
@@ -69,7 +63,7 @@ func fold(units []runner.Result) []runner.Result {
 	seen := map[group]bool{}
 	for _, unit := range units {
 		switch g := (group{unit.Status, unit.Reason}); {
-		case !idle(unit) || sizes[g] < foldFrom:
+		case !text.Idle(unit) || sizes[g] < foldFrom:
 			listed = append(listed, unit)
 		case !seen[g]:
 			seen[g] = true
@@ -77,12 +71,6 @@ func fold(units []runner.Result) []runner.Result {
 		}
 	}
 	return append(listed, folded...)
-}
-
-// idle reports whether a unit has nothing to tell but its status and reason.
-func idle(unit runner.Result) bool {
-	quiet := []runner.Status{runner.Unchanged, runner.Skipped, runner.Blocked, runner.Ran}
-	return slices.Contains(quiet, unit.Status) && !text.Changes(unit) && len(unit.Unapplied) == 0 && unit.MovedFrom == ""
 }
 
 func unitRow(command runner.Command, counters []text.Counter, unit runner.Result) row {
@@ -101,7 +89,7 @@ func unitRow(command runner.Command, counters []text.Counter, unit runner.Result
 	for _, counter := range counters {
 		cells = append(cells, count(counter.Of(unit), counter.Tone))
 	}
-	return row{append(cells, cell{duration(unit), text.Quiet}), text.Note(unit)}
+	return row{append(cells, cell{text.Duration(unit), text.Quiet}), text.Note(unit)}
 }
 
 // gap stands between columns.
@@ -138,14 +126,5 @@ func withNote(line, note string, width int) string {
 	if note == "" || width == 0 || lipgloss.Width(line+gap+note) <= width {
 		return strings.TrimRight(line+gap+note, " ") + "\n"
 	}
-	return strings.TrimRight(line, " ") + "\n" + text.Indent(indent, wrap(note, width-len(indent)))
-}
-
-// wrap breaks s at spaces alone, so that paths and flags can still be copied.
-// A width of 0 or less leaves it whole.
-func wrap(s string, width int) string {
-	if width <= 0 {
-		return s
-	}
-	return wordwrap.WrapString(s, uint(width))
+	return strings.TrimRight(line, " ") + "\n" + text.Indent(indent, text.Wrap(note, width-len(indent)))
 }

@@ -14,6 +14,8 @@ import (
 	"github.com/creack/pty"
 	"github.com/hinshun/vt10x"
 
+	"github.com/stackrun/stackrun/cmd/internal/assert"
+	"github.com/stackrun/stackrun/cmd/internal/report/reporttest"
 	"github.com/stackrun/stackrun/dag"
 	"github.com/stackrun/stackrun/runner"
 )
@@ -28,8 +30,8 @@ type terminal struct {
 
 func newTerminal(t *testing.T, variables map[string]string) *terminal {
 	keyboard, tty, err := pty.Open()
-	must(t, err)
-	must(t, pty.Setsize(keyboard, &pty.Winsize{Cols: 80, Rows: 24}))
+	assert.OK(t, err)
+	assert.OK(t, pty.Setsize(keyboard, &pty.Winsize{Cols: 80, Rows: 24}))
 	term := &terminal{keyboard: keyboard, screen: vt10x.New(vt10x.WithSize(80, 24)), received: &buffer{}}
 	term.Console = NewConsole(Options{Stdin: tty, Stdout: tty, Stderr: tty, Getenv: environment(variables)})
 	go func() {
@@ -92,13 +94,13 @@ func TestLiveViewOf500UnitsFitsAndSurvivesAResize(t *testing.T) {
 		"applying     aws_instance.web", "more running", "waits for env/unit-039")
 
 	term.screen.Resize(120, 40)
-	must(t, pty.Setsize(term.keyboard, &pty.Winsize{Cols: 120, Rows: 40}))
-	must(t, syscall.Kill(os.Getpid(), syscall.SIGWINCH))
+	assert.OK(t, pty.Setsize(term.keyboard, &pty.Winsize{Cols: 120, Rows: 40}))
+	assert.OK(t, syscall.Kill(os.Getpid(), syscall.SIGWINCH))
 	term.await(t, "env/unit-018")
 
 	term.Close()
 	term.Result("end")
-	wantEqual(t, term.await(t, "end"), "Applying 500 units\napplied     env/unit-000  [1/500]\nfailed      env/unit-001  [2/500]\nend")
+	assert.Equal(t, term.await(t, "end"), "Applying 500 units\napplied     env/unit-000  [1/500]\nfailed      env/unit-001  [2/500]\nend")
 	if !term.screen.CursorVisible() {
 		t.Error("the cursor was left hidden")
 	}
@@ -121,13 +123,13 @@ func TestAQuestionInMidRunHasTheTerminalToItself(t *testing.T) {
 	term.await(t, "to go on:")
 	term.finish("a", runner.Applied)
 	_, err := term.keyboard.WriteString("yes\n")
-	must(t, err)
+	assert.OK(t, err)
 	if !<-approved {
 		t.Error("yes did not approve")
 	}
 	term.await(t, "1 running")
 	term.finish("b", runner.Applied)
-	wantEqual(t, term.await(t, "[2/2]"), `Applying 2 units
+	assert.Equal(t, term.await(t, "[2/2]"), `Applying 2 units
 b now destroys something.
 Apply b? Type "yes" to go on: yes
 
@@ -138,12 +140,12 @@ applied     b  [2/2]`)
 func TestColourIsForTerminalsThatWantIt(t *testing.T) {
 	for name, variables := range map[string]map[string]string{"": {"TERM": "vt220"}, "NO_COLOR": {"NO_COLOR": "1"}, "dumb": {"TERM": "dumb"}} {
 		term := newTerminal(t, variables)
-		replay(term.Console, mixedReport())
+		replay(term.Console, reporttest.MixedReport())
 		term.await(t, "log: logs/db.log")
 		if name == "" {
-			wantParts(t, term.received.String(), "\x1b[32m+\x1b[m resource")
+			assert.Contains(t, term.received.String(), "\x1b[32m+\x1b[m resource")
 		} else {
-			wantNoParts(t, term.received.String(), "\x1b")
+			assert.Lacks(t, term.received.String(), "\x1b")
 		}
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"charm.land/lipgloss/v2"
 	"github.com/charmbracelet/x/ansi"
 
-	"github.com/stackrun/stackrun/cmd/internal/ui/text"
+	"github.com/stackrun/stackrun/cmd/internal/report/text"
 	"github.com/stackrun/stackrun/dag"
 	"github.com/stackrun/stackrun/runner"
 )

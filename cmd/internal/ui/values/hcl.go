@@ -11,7 +11,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/stackrun/stackrun/cmd/internal/ui/text"
+	"github.com/stackrun/stackrun/cmd/internal/report/text"
 	"github.com/stackrun/stackrun/stack"
 )
 

@@ -1,0 +1,187 @@
+package ci
+
+import (
+	"context"
+	"slices"
+
+	"github.com/stackrun/stackrun/cmd/internal/ci/pipeline"
+	"github.com/stackrun/stackrun/stack"
+)
+
+// newRollout applies a selection, with the approvals of its layers.
+func newRollout(selection *stack.Selection) pipeline.Rollout {
+	return pipeline.Rollout{Graph: selection.Graph(), Approvals: approvalsOf(selection), NeedsHistory: len(selection.Project.Moves) > 0}
+}
+
+func approvalsOf(selection *stack.Selection) map[string]pipeline.Approval {
+	environments := map[string]string{}
+	for _, layer := range selection.Project.Layers() {
+		environments[layer.Name] = layer.Environment
+	}
+	approvals := map[string]pipeline.Approval{}
+	for _, unit := range selection.Units {
+		if environment := environments[unit.Layer]; environment != "" {
+			approvals[unit.Path] = pipeline.Approval{Layer: unit.Layer, Environment: environment}
+		}
+	}
+	return approvals
+}
+
+func hasEnvironment(layer stack.Layer) bool { return layer.Environment != "" }
+
+func followsAnother(layer stack.Layer) bool { return len(layer.Follows) > 0 }
+
+// describeJobs describes the jobs of a rollout: as a step's outputs for GitHub, and
+// as a child pipeline for GitLab.
+func describeJobs(
+	ctx context.Context, log Log, system pipeline.System, parent pipeline.Parent, capacity pipeline.Capacity, selection *stack.Selection, rollout pipeline.Rollout,
+) ([]byte, error) {
+	if err := requireSharedState(withLocalState(ctx, selection), parent.MaxJobs); err != nil {
+		return nil, err
+	}
+	if system == pipeline.GitLab {
+		return parent.Child(rollout)
+	}
+	outputs, compacted, err := capacity.Outputs(rollout)
+	if compacted {
+		log.Warn("The workflow has too few waves to let a hotfix go first, or to finish all else before an approval. The layers keep their order. " +
+			"Write it again, with more --spare-waves.")
+	}
+	return outputs, err
+}
+
+// complete adds to a rollout what follows from the history of the branch.
+func (p *push) complete(ctx context.Context, rollout *pipeline.Rollout, selection *stack.Selection, start startingPoint) (err error) {
+	if rollout.Removals, err = p.removals(ctx, start.removedSince); err != nil {
+		return err
+	}
+	if rollout.RenamedSince, err = p.renamedSince(ctx, start.bases); err != nil {
+		return err
+	}
+	if rollout.Hotfix, err = p.hotfix(ctx, selection, start.tried); err != nil {
+		return err
+	}
+	paths := pathsOf(selection)
+	for _, removal := range rollout.Removals {
+		paths = append(paths, removal.Units...)
+	}
+	if rollout.Unguarded, err = p.unguardedAmong(paths); err != nil {
+		return err
+	}
+	if len(rollout.Unguarded) < len(paths) {
+		rollout.Reviewed, err = p.reviewed(ctx, paths, start.unsettled)
+	}
+	return err
+}
+
+func pathsOf(selection *stack.Selection) []string {
+	paths := make([]string, len(selection.Units))
+	for i, unit := range selection.Units {
+		paths[i] = unit.Path
+	}
+	return paths
+}
+
+// removals destroys each removed unit from the oldest base that has it, so that
+// those of one base are ordered among themselves. Units that came later go first:
+// they may read the older ones.
+func (p *push) removals(ctx context.Context, bases []string) ([]pipeline.Removal, error) {
+	var removals []pipeline.Removal
+	taken := map[string]bool{}
+	for _, base := range bases {
+		changed, err := p.since(ctx, base)
+		if err != nil {
+			return nil, err
+		}
+		paths := slices.DeleteFunc(slices.Clone(changed.Removed), func(path string) bool { return taken[path] })
+		if len(paths) == 0 {
+			continue
+		}
+		removed, err := p.Select(ctx, stack.Query{Removed: true, ChangedSince: base, Selectors: paths, Exact: true})
+		if err != nil {
+			return nil, err
+		}
+		var removal pipeline.Removal
+		if removal.Since, err = p.repository.Resolve(ctx, base); err != nil {
+			return nil, err
+		}
+		approvals := approvalsOf(removed)
+		for _, unit := range slices.Backward(removed.Units) {
+			p.Log.Tell("%s was removed, and is destroyed last.", unit.Path)
+			taken[unit.Path] = true
+			removal.Units = append(removal.Units, unit.Path)
+			if approval, ok := approvals[unit.Path]; ok {
+				removal.Approvals = append(removal.Approvals, approval)
+			}
+		}
+		if len(removal.Units) > 0 {
+			removals = slices.Insert(removals, 0, removal)
+		}
+	}
+	return removals, nil
+}
+
+// renamedSince returns the bases since which a unit may have been renamed. Without any,
+// the jobs can do with a shallow clone.
+func (p *push) renamedSince(ctx context.Context, bases []string) ([]string, error) {
+	var commits []string
+	for _, base := range bases {
+		commit, err := p.repository.Resolve(ctx, base)
+		if err != nil {
+			return nil, err
+		}
+		lostFiles, err := p.repository.LostFiles(ctx, commit)
+		if err != nil {
+			return nil, err
+		}
+		changed, err := p.since(ctx, base)
+		if err != nil {
+			return nil, err
+		}
+		if lostFiles || len(changed.Removed) > 0 {
+			commits = append(commits, commit)
+		}
+	}
+	return commits, nil
+}
+
+// hotfix returns the units that have changed since the last run that failed, with
+// all that they need, if that leaves others that are only taken over. A dev that
+// failed then, and may fail again, must not hold up a later change to prod alone.
+func (p *push) hotfix(ctx context.Context, selection *stack.Selection, tried []string) (map[string]bool, error) {
+	head, err := p.repository.Resolve(ctx, "HEAD")
+	if err != nil {
+		return nil, err
+	}
+	failure := p.runs.LastFailure(head)
+	if !slices.Contains(tried, failure) || !slices.ContainsFunc(selection.Project.Layers(), followsAnother) {
+		return nil, nil
+	}
+	fresh, err := p.since(ctx, failure)
+	if err != nil || len(fresh.Units) == 0 {
+		return nil, err
+	}
+	needed, err := p.Select(ctx, stack.Query{Selectors: pathsOf(fresh), Exact: true, WithDeps: true})
+	if err != nil {
+		return nil, err
+	}
+	isNeeded, hotfix := setOf(pathsOf(needed)), map[string]bool{}
+	for _, unit := range selection.Units {
+		if isNeeded[unit.Path] {
+			hotfix[unit.Path] = true
+		}
+	}
+	if len(hotfix) == 0 || len(hotfix) == len(selection.Units) {
+		return nil, nil
+	}
+	p.Log.Tell("What has changed since the failed run of %.12s goes first, and does not wait for what is only taken over from it.", failure)
+	return hotfix, nil
+}
+
+func setOf(paths []string) map[string]bool {
+	set := make(map[string]bool, len(paths))
+	for _, path := range paths {
+		set[path] = true
+	}
+	return set
+}
