@@ -159,9 +159,8 @@ func New(ctx context.Context, project *stack.Project, options Options) (*Run, er
 	}
 	r.fetchAsUnits()
 	r.moves = &move.Mover{Host: moveHost{r}, Project: project, Refs: r.options.Query.Refs(), Destroying: r.mode.destroys}
-	r.project.LimitStackFetches(options.Timeout)
 	loading := r.newActivity("", "")
-	loading.await("the units' files and the stacks' sources")
+	loading.await("the units' files and their remote sources")
 	stop := loading.watch()
 	r.selection, err = r.project.Select(ctx, r.options.Query)
 	stop()

@@ -113,7 +113,8 @@ func TestFormersWithAndWithoutHistory(t *testing.T) {
 	tr := keyedTree(t, keyedS3)
 	formers := func() string {
 		var keys []string
-		for former, err := range tr.only("data/pg").Formers(t.Context(), stack.Query{}) {
+		own := tr.pick("data/pg", stack.Query{})
+		for former, err := range own.Project.History().Formers(t.Context(), own.Units[0], nil) {
 			tr.must(err)
 			keys = append(keys, fmt.Sprint(filepath.Base(tr.setting(former.Unit, "key")), " ", former.Unit.Dependencies[0].Unit.Dir == tr.path("net")))
 		}
@@ -123,7 +124,7 @@ func TestFormersWithAndWithoutHistory(t *testing.T) {
 	s := tr.pick("data/pg", stack.Query{})
 	_, err := s.Project.Select(t.Context(), removed()) // which must leave a former unit its edges
 	tr.must(err)
-	for former, err := range s.Units[0].Formers(t.Context(), stack.Query{}) {
+	for former, err := range s.Project.History().Formers(t.Context(), s.Units[0], nil) {
 		tr.must(err)
 		equal(t, len(former.Unit.Dependencies), 1)
 	}
@@ -141,7 +142,8 @@ func TestRenamesThatGitShows(t *testing.T) {
 	tr := newTree(t, "old/a\nold/b\nother")
 	tr.commit()
 	renames := func(dir string) (found string) {
-		for rename, err := range tr.only(dir).Renames(t.Context(), stack.Query{}, true) {
+		own := tr.pick(dir, stack.Query{})
+		for rename, err := range own.Project.History().Renames(t.Context(), own.Units[0], nil, true) {
 			tr.must(err)
 			found += fmt.Sprint(rename.Unit.Path, " ", rename.Recent)
 		}

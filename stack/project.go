@@ -3,26 +3,22 @@
 //
 // [Open] finds the project, and [Project.Select] loads the units that a
 // [Query] asks for and nothing that they do not need. The resulting [Selection]
-// gives their order and their static faults, and [Unit.Evaluate] gives what it
+// gives their order and their static faults, and a [Unit]'s Evaluate gives what it
 // takes to run one.
+//
+// The packages below this one do the work. They are shared with runner and the command, and promise nothing.
 package stack
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"iter"
-	"os"
-	"path/filepath"
-	"sync"
-	"sync/atomic"
+	"slices"
 
 	"github.com/mattn/go-shellwords"
 
-	"github.com/stackrun/stackrun/stack/internal/lang"
-	"github.com/stackrun/stackrun/stack/internal/settings"
-	"github.com/stackrun/stackrun/stack/source"
+	"github.com/stackrun/stackrun/stack/history"
+	"github.com/stackrun/stackrun/stack/internal/unit"
 	"github.com/stackrun/stackrun/stack/terragrunt"
 )
 
@@ -36,7 +32,7 @@ type Project struct {
 	// Engine is the engine that stackrun.hcl asks for, or "".
 	Engine           string
 	InferMetaTargets bool
-	// Features is [Options.Features].
+	// Features holds the values that [Options] gave to feature blocks.
 	Features map[string]string
 	// Credentials is the command that prints credentials, if there is one.
 	Credentials []string
@@ -45,73 +41,23 @@ type Project struct {
 	// Moves are the moved blocks of stackrun.hcl, in the file's order.
 	Moves []Move
 
-	options  Options
-	policies []settings.Policy
-	loader   *lang.Loader
-	fetcher  *source.Fetcher
-	fetching atomic.Pointer[Fetching]
-	rules    []settings.Rule
-	layers   *layering
-	// area is where the units that matter to this one's may be. Where nothing
-	// marks the root, it is the whole checkout.
-	area string
-
-	loading sync.Mutex // held while edges are added or dropped
-	units   memo[string, *Unit]
-	stacks  stacks
-	plain   plainModules
-	history history
-	// What is found by looking at the whole area.
-	everything lazy[[]*Unit]
-	included   lazy[map[string][]string]
-	awaited    lazy[map[string]bool]
-	states     lazy[*stateIndex]
-	catalogs   memo[string, bool]
-	stateUses  memo[string, stateUse] // by a source's folder
-	// unread holds the units with a remote module that could not be searched for remote states, and the cause.
-	unread sync.Map
-	// stateIsRead holds the folders that are no units, but whose local state a unit reads.
-	stateIsRead sync.Map
-	// named holds the units that the first query names, for which the command line's arguments are meant.
-	named atomic.Pointer[[]*Unit]
-	// resolvedPaths holds paths without their links, and aliases the dependencies that lead through one.
-	resolvedPaths memo[string, string]
-	aliases       sync.Map
-	// nearby holds, by folder, the paths to suggest for one that does not exist.
-	nearby memo[string, []string]
-	// onlyTerraform says that terraform is on PATH and tofu is not.
-	onlyTerraform lazy[bool]
-	// selectable is the units and the folders above them, to suggest for a selector.
-	selectable lazy[[]string]
+	units   *unit.Project
+	history *history.History
 }
 
 // Open finds the project around the working directory dir, and reads stackrun.hcl.
 // It loads no unit.
 func Open(dir string, options Options) (*Project, error) {
-	dir, err := filepath.Abs(dir)
+	units, err := unit.Open(dir, options)
 	if err != nil {
 		return nil, err
 	}
-	if !isDir(dir) {
-		return nil, fmt.Errorf("%s is not a folder", dir)
-	}
-	loader, err := lang.NewLoader(dir, options.Features)
-	if err != nil {
-		return nil, err
-	}
-	p := &Project{Dir: dir, Features: options.Features, options: options, loader: loader, fetcher: source.NewFetcher()}
-	p.fetching.Store(&Fetching{})
-	p.findRoot()
-	s := settings.Default()
-	if p.File != "" {
-		if s, err = settings.Read(p.Root); err != nil {
-			return nil, p.explain("", err)
-		}
-	}
-	p.Engine, p.InferMetaTargets, p.Credentials = s.Engine, s.InferMetaTargets, s.Credentials
-	p.rules, p.layers = s.Rules, newLayering(p.Root, s.Layers)
-	p.fetcher.Engine = cmp.Or(options.Engine, terragrunt.Variable("TG_TF_PATH", "TERRAGRUNT_TFPATH"), s.Engine)
-	p.policies, p.Moves = s.Policies, p.movesOf(s.Moves)
+	return newProject(units)
+}
+
+func newProject(units *unit.Project) (p *Project, err error) {
+	p = &Project{Root: units.Root, Dir: units.Dir, File: units.File, Engine: units.Settings.Engine, InferMetaTargets: units.Settings.InferMetaTargets,
+		Features: units.Options.Features, Credentials: units.Settings.Credentials, Moves: units.Moves, units: units, history: &history.History{Project: units}}
 	if command := terragrunt.Variable("TG_AUTH_PROVIDER_CMD", "TERRAGRUNT_AUTH_PROVIDER_CMD"); command != "" && len(p.Credentials) == 0 {
 		if p.Credentials, err = shellwords.Parse(command); err != nil {
 			return nil, fmt.Errorf("TG_AUTH_PROVIDER_CMD is not a command: %w. Close its quotes", err)
@@ -121,58 +67,53 @@ func Open(dir string, options Options) (*Project, error) {
 	return p, nil
 }
 
-func (p *Project) findRoot() {
-	checkout := p.loader.RepoRoot(p.Dir)
-	for dir := range upward(p.Dir) {
-		if file := filepath.Join(dir, settings.FileName); exists(file) {
-			p.Root, p.area, p.File = dir, dir, file
-			return
-		}
-	}
-	for dir := range upward(p.Dir) {
-		if hasDefaultLayers(dir) {
-			p.Root, p.area = dir, dir
-			return
-		}
-		if checkout == "" || dir == checkout {
-			break
-		}
-	}
-	p.Root, p.area = p.Dir, cmp.Or(checkout, p.Dir)
-}
+// Close removes what the project has downloaded or copied.
+func (p *Project) Close() error { return errors.Join(p.units.Close(), p.history.RemoveCopies()) }
 
-// Fetch returns a folder with the files of a [Source.Remote], downloaded once
+// History is how the packages below stack reach the project, as it is and as it was. It promises as little as they do.
+func (p *Project) History() *history.History { return p.history }
+
+// UnitPaths lists the units below the working directory, for completion. It
+// runs no program, and evaluates next to nothing.
+func (p *Project) UnitPaths() ([]string, error) { return p.units.UnitPaths() }
+
+// Policies returns the policies that hold for a unit of the project, in the order of stackrun.hcl.
+func (p *Project) Policies(u *Unit) []Policy { return p.units.Policies(u) }
+
+// Fetch returns a folder with the files of a remote source, downloaded once
 // for the project. The caller must not change it.
 func (p *Project) Fetch(ctx context.Context, remote string) (string, error) {
-	return p.fetcher.Fetch(ctx, remote)
+	return p.units.Fetcher.Fetch(ctx, remote)
 }
 
-// Close removes what [Project.Fetch] has downloaded.
-func (p *Project) Close() error { return errors.Join(p.fetcher.Close(), p.history.close()) }
+// FetchAs is [Project.Fetch] with the variables that give a unit its identity, which are
+// asked for only if something has to be downloaded. It does not remember a failure.
+func (p *Project) FetchAs(ctx context.Context, remote string, credentials func(context.Context) (map[string]string, error)) (string, error) {
+	return p.units.Fetcher.FetchAs(ctx, remote, credentials)
+}
 
-// show returns an absolute path as users read and type it.
-func (p *Project) show(path string) string {
-	if relative, err := filepath.Rel(p.Dir, path); err == nil {
-		return relative
+// FetchWith sets how the project downloads. Call it before the first selection.
+func (p *Project) FetchWith(how Fetching) { p.units.FetchWith(how) }
+
+// A Layer is a set of units that must all succeed before a later layer starts.
+type Layer struct {
+	Name string
+	// Paths are its folders or globs, from [Project.Root].
+	Paths []string
+	// After names the layers that it waits for directly.
+	After []string
+	// Follows names the layers whose selected units run first. It selects nothing.
+	Follows []string
+	// Environment is the deployment environment whose approval a pipeline asks for before the layer, or "".
+	Environment string
+}
+
+// Layers lists the layers, each after those that it waits for or follows. Default layers
+// below the root are listed once a unit in them has been loaded.
+func (p *Project) Layers() []Layer {
+	var layers []Layer
+	for _, l := range p.units.Layers.All() {
+		layers = append(layers, Layer{Name: l.Name, Paths: slices.Clone(l.Paths), After: slices.Clone(l.After), Follows: slices.Clone(l.Follows), Environment: l.Environment})
 	}
-	return path
-}
-
-// upward yields dir and each folder above it.
-func upward(dir string) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		for yield(dir) && dir != filepath.Dir(dir) {
-			dir = filepath.Dir(dir)
-		}
-	}
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
-
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
+	return layers
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/propose"
 )
 
 // with selects every unit in a project that has these words for the engine.
@@ -195,7 +196,7 @@ live
 	for _, dir := range []string{"roots/a", "roots/b", "solo"} {
 		tr.write(dir+"/main.tf", root)
 	}
-	equal(t, fmt.Sprint(tr.with("").Project.Proposals(t.Context())),
+	equal(t, fmt.Sprint(propose.Blocks(t.Context(), tr.with("").Project)),
 		"[{solo [solo/prod.s3.tfbackend config/backend.hcl] [config/dev.tfvars config/prod.tfvars] [live] false} "+
 			"{roots/* [config/backend.hcl] [config/dev.tfvars config/prod.tfvars] [] false}]")
 }
@@ -208,7 +209,7 @@ func TestRootsBesideUnitFilesArePassedOverAloud(t *testing.T) {
 	s := tr.pick("", all)
 	says(t, s.GraphProblems(t.Context()), "The root module legacy is passed over", `unit "legacy" {}`)
 	tr.must(s.Check(t.Context()).Err())
-	equal(t, fmt.Sprint(s.Project.Proposals(t.Context())), "[{legacy [] [] [] true}]")
+	equal(t, fmt.Sprint(propose.Blocks(t.Context(), s.Project)), "[{legacy [] [] [] true}]")
 	equal(t, len(tr.pick("", named("app")).GraphProblems(t.Context())), 0)
 	equal(t, len(tr.pick("", stack.Query{All: true, Exclude: []string{"legacy"}}).GraphProblems(t.Context())), 0)
 }

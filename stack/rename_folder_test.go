@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/rewrite"
 )
 
 func (tr tree) project() *stack.Project {
@@ -16,9 +17,9 @@ func (tr tree) project() *stack.Project {
 	return p
 }
 
-func (tr tree) move(from, to string) *stack.FolderMove {
+func (tr tree) move(from, to string) *rewrite.FolderMove {
 	tr.t.Helper()
-	done, err := tr.project().MoveFolder(tr.t.Context(), from, to)
+	done, err := rewrite.MoveFolder(tr.t.Context(), tr.project(), from, to)
 	tr.must(err)
 	return done
 }
@@ -113,7 +114,7 @@ func TestMoveFolderIntoItselfBackAndRefusals(t *testing.T) {
 		if c[2] == "does not fit" {
 			tr.write("stackrun.hcl", "moved {\n from = \"x\"\n to = \"pg\"\n}\n")
 		}
-		_, err := tr.project().MoveFolder(t.Context(), c[0], c[1])
+		_, err := rewrite.MoveFolder(t.Context(), tr.project(), c[0], c[1])
 		says(t, err, c[2])
 	}
 	equal(t, waves(t, tr.pick(".", all)), "net | db/main | app")
@@ -139,14 +140,14 @@ a=1`)
 	tr.write("u/a.tfvars", "\uFEFFa=1\r\nbb=2\r\n")
 	query := stack.Query{Exclude: []string{"spared"}}
 	for _, write := range []bool{false, true} {
-		files, err := tr.project().Format(t.Context(), query, write)
+		files, err := rewrite.Format(t.Context(), tr.project(), query, write)
 		says(t, err, "u/broken.tf:")
 		equal(t, strings.Join(files, " "), "u/a.tfvars u/main.tf u/terragrunt.hcl")
 	}
 	equal(t, tr.read("u/terragrunt.hcl"), "inputs = { a = \"${b}\" }\n")
 	equal(t, tr.read("u/main.tf"), "variable \"x\" {\n  type    = list(string)\n  default = local.a\n}\n")
 	equal(t, tr.read("u/a.tfvars"), "\uFEFFa  = 1\r\nbb = 2\r\n")
-	files, err := tr.project().Format(t.Context(), named("u/*.tfvars", "u/main.tf", "spared"), false)
+	files, err := rewrite.Format(t.Context(), tr.project(), named("u/*.tfvars", "u/main.tf", "spared"), false)
 	tr.must(err)
 	equal(t, strings.Join(files, " "), "spared/x.tf")
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/changes"
 )
 
 func TestPoliciesAndMoves(t *testing.T) {
@@ -166,7 +167,7 @@ module "lib" { source = "../lib" }
 unit "app" { var_files = ["prod.tfvars"] }
 `)
 	tr.must(os.Symlink("..", tr.path("app/files/loop")))
-	files, err := tr.only("app").WatchedFiles(t.Context())
+	files, err := changes.WatchedFiles(t.Context(), tr.only("app"))
 	tr.must(err)
 	equal(t, strings.ReplaceAll(strings.Join(files, " "), tr.root+"/", ""),
 		"app/files/deep/a.txt app/terragrunt.hcl data/a.json modules/app/main.tf modules/lib/main.tf note.txt prod.tfvars stackrun.hcl")

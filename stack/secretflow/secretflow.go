@@ -1,19 +1,203 @@
-// Package secretflow follows secrets from unit to unit.
+// Package secretflow follows secrets from unit to unit through outputs that are not marked sensitive.
+// A [Tracer] evaluates a unit's inputs with marked stand-ins for its producers' secret outputs, sees
+// which variables the marks reach, and asks the module which outputs are computed from those.
 package secretflow
 
 import (
+	"bytes"
 	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/zclconf/go-cty/cty"
 
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/internal/funcs"
+	"github.com/stackrun/stackrun/stack/internal/lang"
+	"github.com/stackrun/stackrun/stack/internal/unit"
 )
 
-// A Flow is what a unit's outputs pass on.
-type Flow = stack.SecretFlow
+// A Flow is what the files tell of the secrets that a unit's outputs pass on without being sensitive.
+type Flow struct {
+	// Certain lists the outputs that are computed straight from a secret.
+	Certain []string
+	// Sources are the units, at any distance, whose sensitive outputs may be in others.
+	Sources []*unit.Unit
+	// Decrypting are those, the unit included, whose own configurations have such secrets.
+	Decrypting []*unit.Unit
 
-// A Tracer finds flows.
-type Tracer struct{ stack.SecretFlows }
+	sensitive, possible []string
+	// unread says that the module is not known, so that any output may be anything.
+	unread bool
+}
 
-// Dropped returns the edges that a unit has lost.
-func (t *Tracer) Dropped(ctx context.Context, _ *stack.Project, u *stack.Unit, q stack.Query) ([]*stack.Dependency, error) {
-	return t.SecretFlows.Dropped(ctx, u, q)
+// MayPass says whether an output may hold a secret of Sources or Decrypting. Only their values can tell.
+func (f *Flow) MayPass(output string) bool {
+	return len(f.Sources)+len(f.Decrypting) > 0 && (f.unread || slices.Contains(f.possible, output))
+}
+
+// Tracer follows secrets from unit to unit. It runs no program and reads no state, but
+// may fetch sources. The zero value is ready, and is safe for concurrent use.
+type Tracer struct{ known sync.Map }
+
+// Of returns the flow out of a unit.
+func (s *Tracer) Of(ctx context.Context, u *unit.Unit) *Flow { return s.of(ctx, u, nil) }
+
+func (s *Tracer) of(ctx context.Context, u *unit.Unit, consumers []*unit.Unit) *Flow {
+	if flow, ok := s.known.Load(u); ok {
+		return flow.(*Flow)
+	}
+	if slices.Contains(consumers, u) { // an earlier commit may have a cycle
+		return &Flow{}
+	}
+	flow := flowOutOf(ctx, u, func(producer *unit.Unit) *Flow { return s.of(ctx, producer, append(consumers, u)) })
+	if ctx.Err() == nil {
+		s.known.Store(u, flow)
+	}
+	return flow
+}
+
+func flowOutOf(ctx context.Context, u *unit.Unit, flowOf func(*unit.Unit) *Flow) *Flow {
+	in := unit.Inspect(ctx, u)
+	full, _ := in.WithSource(ctx, false) // whoever needs the source reports a failure
+	mod := full.Module
+	flow := &Flow{unread: mod == nil, sensitive: full.SensitiveOutputs()}
+	if mod != nil && len(mod.Outputs()) == len(flow.sensitive) {
+		return flow
+	}
+	fromRemoteState := false
+	for _, d := range u.Dependencies {
+		if d.Kind != unit.Order && flow.takeSources(d, flowOf(d.Unit)) && d.Kind == unit.RemoteState {
+			fromRemoteState = true
+		}
+	}
+	decrypts := decrypts(in)
+	if decrypts || cty.ObjectVal(in.Config.Inputs).ContainsMarked() {
+		flow.Decrypting = append(flow.Decrypting, u)
+	}
+	if mod == nil || len(flow.Sources)+len(flow.Decrypting) == 0 {
+		return flow
+	}
+
+	surely, _ := markedInputs(ctx, u, func(f *Flow, name string) bool {
+		return slices.Contains(f.sensitive, name) || slices.Contains(f.Certain, name)
+	}, flowOf)
+	maybe, told := markedInputs(ctx, u, func(f *Flow, name string) bool { return f.maySupply(name) }, flowOf)
+	var certain, possible []string
+	for _, variable := range mod.Variables() {
+		_, reached := maybe[variable.Name]
+		if !variable.Sensitive && (reached || !told || decrypts) { // under try, what sops is yet to give has no mark
+			possible = append(possible, variable.Name)
+		}
+		if !variable.Sensitive && surely[variable.Name] {
+			certain = append(certain, variable.Name)
+		}
+	}
+	unmarked := func(outputs []string) []string {
+		return slices.DeleteFunc(outputs, func(name string) bool { return slices.Contains(flow.sensitive, name) })
+	}
+	flow.Certain, flow.possible = unmarked(mod.OutputsComputedFrom(certain)), unmarked(mod.OutputsFrom(possible, fromRemoteState))
+	return flow
+}
+
+func (f *Flow) maySupply(output string) bool {
+	return f.unread || slices.Contains(f.sensitive, output) || f.MayPass(output)
+}
+
+// takeSources adds those of the secrets that may come along an edge, and says whether any may.
+func (f *Flow) takeSources(d *unit.Dependency, producer *Flow) bool {
+	reads := func(outputs []string) bool {
+		if producer.unread {
+			return d.ReadsAll || len(d.Reads) > 0
+		}
+		return d.ReadsAll && len(outputs) > 0 || slices.ContainsFunc(d.Reads, func(ref unit.OutputRef) bool { return slices.Contains(outputs, ref.Name) })
+	}
+	own, passed := reads(producer.sensitive), reads(producer.possible)
+	if own {
+		f.Sources = withUnits(f.Sources, d.Unit)
+	}
+	if passed {
+		f.Sources, f.Decrypting = withUnits(f.Sources, producer.Sources...), withUnits(f.Decrypting, producer.Decrypting...)
+	}
+	return own || passed
+}
+
+func withUnits(units []*unit.Unit, more ...*unit.Unit) []*unit.Unit {
+	for _, u := range more {
+		if !slices.Contains(units, u) {
+			units = append(units, u)
+		}
+	}
+	return units
+}
+
+// markedInputs has each input that a secret reaches, with true if all of it is secret.
+// told is false if the inputs cannot be evaluated.
+func markedInputs(ctx context.Context, u *unit.Unit, isSecret func(*Flow, string) bool, flowOf func(*unit.Unit) *Flow) (inputs map[string]bool, told bool) {
+	inputs = map[string]bool{}
+	// An unknown fits every use, but loses its marks under try, where text keeps them.
+	for _, standIn := range []cty.Value{cty.DynamicVal, cty.StringVal("secret")} {
+		config, err := u.Evaluate(ctx, unit.Request{Command: "apply", Offline: true, Outputs: func(d *unit.Dependency, _ lang.Mocks) (cty.Value, error) {
+			producer := flowOf(d.Unit)
+			names := slices.Concat(producer.sensitive, producer.possible)
+			for _, read := range d.Reads {
+				names = append(names, read.Name)
+			}
+			return unit.MarkedOutputs(ctx, d, slices.DeleteFunc(names, func(name string) bool { return !isSecret(producer, name) }), standIn), nil
+		}})
+		if err != nil {
+			continue
+		}
+		told = told || !slices.Contains(config.Unknown, "inputs")
+		for name, input := range config.Inputs {
+			if _, marks := input.UnmarkDeep(); marks.Has(funcs.Sensitive) {
+				inputs[name] = inputs[name] || input.HasMark(funcs.Sensitive)
+			}
+		}
+	}
+	return inputs, told
+}
+
+// decrypts says whether the unit's configuration may call sops.
+func decrypts(in *unit.Static) bool {
+	return in.Config.Impure && slices.ContainsFunc(in.Config.Files, func(file string) bool {
+		if filepath.Ext(file) != ".hcl" {
+			return false
+		}
+		text, _ := os.ReadFile(file) // it has just been read
+		return bytes.Contains(text, []byte("sops_decrypt_file"))
+	})
+}
+
+// Dropped returns the edges that a unit had before the changes of a query, and along
+// which secrets may have reached its state that it does not read any more. A producer that has
+// gone too is as that commit had it.
+func (s *Tracer) Dropped(ctx context.Context, project *stack.Project, u *unit.Unit, q stack.Query) ([]*unit.Dependency, error) {
+	var dropped []*unit.Dependency
+	for _, ref := range q.Refs() {
+		if unit.ProjectOf(u).Present != nil {
+			continue
+		}
+		edges, err := project.History().EdgesAt(ctx, u, ref)
+		if err != nil {
+			return nil, err
+		}
+		for _, old := range edges {
+			if old.Kind != unit.Order && !stillReads(u, old) && new(Flow).takeSources(old, s.Of(ctx, old.Unit)) {
+				dropped = append(dropped, old)
+			}
+		}
+	}
+	return dropped, nil
+}
+
+func stillReads(u *unit.Unit, old *unit.Dependency) bool {
+	return slices.ContainsFunc(u.Dependencies, func(d *unit.Dependency) bool {
+		lost := func(was unit.OutputRef) bool {
+			return !slices.ContainsFunc(d.Reads, func(read unit.OutputRef) bool { return read.Name == was.Name })
+		}
+		return d.Unit == old.Unit && d.Kind != unit.Order && (d.ReadsAll || !old.ReadsAll && !slices.ContainsFunc(old.Reads, lost))
+	})
 }

@@ -27,18 +27,19 @@ func TestPreflightFetchesNoSourceThatIsInPlace(t *testing.T) {
 	defer server.Close()
 	for _, run := range []struct {
 		version string
-		fetch   func(*stack.Selection) stack.Problems
+		update  bool
 		want    int32
 	}{
-		{"1", func(s *stack.Selection) stack.Problems { return s.FetchSources(t.Context()) }, 1},
-		{"1", func(s *stack.Selection) stack.Problems { return s.FetchSources(t.Context()) }, 0},
-		{"1", func(s *stack.Selection) stack.Problems { return s.UpdateSources(t.Context()) }, 1},
-		{"2", func(s *stack.Selection) stack.Problems { return s.FetchSources(t.Context()) }, 1},
+		{"1", false, 1},
+		{"1", false, 0},
+		{"1", true, 1},
+		{"2", false, 1},
 	} {
 		tr.write("u/terragrunt.hcl", fmt.Sprintf("terraform { source = \"%s/m.zip?v=%s\" }", server.URL, run.version))
 		project := must(stack.Open(tr.root, stack.Options{}))
+		project.FetchWith(stack.Fetching{Update: run.update})
 		selection := must(project.Select(t.Context(), stack.Query{All: true}))
-		check(run.fetch(selection).Err())
+		check(selection.FetchSources(t.Context()).Err())
 		before := downloads.Load()
 		u := selection.Units[0]
 		tr.prepareSpec(Spec{Unit: u, Config: must(u.Evaluate(t.Context(), stack.Request{})), Fetch: project.Fetch, Run: NewRun(t.TempDir())})

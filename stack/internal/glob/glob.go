@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -110,4 +111,9 @@ func Within(dir, path string) (name string, ok bool) {
 		return "", ok
 	}
 	return name[1:], name[0] == '/'
+}
+
+// CoveredBy reports whether any of the patterns covers dir.
+func CoveredBy(patterns []Pattern, dir string) bool {
+	return slices.ContainsFunc(patterns, func(pattern Pattern) bool { return pattern.Covers(dir) })
 }

@@ -1,0 +1,183 @@
+package history
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/stackrun/stackrun/stack/internal/discover"
+	"github.com/stackrun/stackrun/stack/internal/disk"
+	"github.com/stackrun/stackrun/stack/internal/git"
+	"github.com/stackrun/stackrun/stack/internal/lang"
+	"github.com/stackrun/stackrun/stack/internal/layering"
+	"github.com/stackrun/stackrun/stack/internal/lazy"
+	"github.com/stackrun/stackrun/stack/internal/mend"
+	"github.com/stackrun/stackrun/stack/internal/settings"
+	"github.com/stackrun/stackrun/stack/internal/unit"
+)
+
+// A Rename is a unit's earlier self according to git, of which no moved block tells.
+type Rename struct {
+	// Unit is as in [Former]. It is nil if it cannot be loaded.
+	Unit *unit.Unit
+	// Commit had the unit.
+	Commit string
+	// Advice gives the block to add.
+	Advice string
+	// Recent is set for a rename that is not committed, or lies within the query's range.
+	Recent bool
+}
+
+// Renames yields what git takes for the unit's earlier selves: in the changes that are
+// not committed, in those since the query's refs, and with wholeHistory in the commit that
+// added the unit, which takes a search.
+func (h *History) Renames(ctx context.Context, u *unit.Unit, refs []string, wholeHistory bool) iter.Seq2[Rename, error] {
+	return func(yield func(Rename, error) bool) {
+		checkout, err := h.checkout(ctx)
+		if unit.ProjectOf(u).Present != nil || err != nil && len(refs) == 0 {
+			return
+		}
+		var seen []string
+		compare := func(base, head, dir string) bool {
+			from, err := h.RenamedFrom(ctx, base, head, dir)
+			if err == nil && (from == "" || slices.Contains(seen, from)) {
+				return true
+			}
+			seen = append(seen, from)
+			rename := Rename{Commit: base, Advice: h.BlockAdvice(from, u.Dir), Recent: head == ""}
+			var past *unit.Project
+			if err == nil {
+				past, err = h.atCommit(ctx, base)
+			}
+			if err == nil {
+				rename.Unit, err = formerAt(ctx, past, from)
+			}
+			return err == nil && rename.Unit == nil || yield(rename, err)
+		}
+		for _, ref := range refs {
+			base, err := h.BaseOf(ctx, ref)
+			if err != nil {
+				yield(Rename{Recent: true}, err)
+				return
+			}
+			if !compare(base, "", u.Dir) {
+				return
+			}
+		}
+		if head, err := h.BaseOf(ctx, "HEAD"); err != nil || !compare(head, "", u.Dir) || !wholeHistory {
+			return // a repository without a commit has no history
+		}
+		limit, names := 1, append(slices.Clone(h.Lang.UnitFiles()), lang.StackFile)
+		if u.Plain { // which may have gained files since
+			limit, names = 5, h.Declaring()
+		}
+		seen = slices.Insert(seen, 0, u.Dir)
+		for i := 0; i < len(seen) && seen[i] != ""; i++ { // an earlier self may have been renamed in turn
+			for _, addition := range checkout.Last(ctx, limit, git.Added, declaringDir(seen[i]), names...) {
+				if parent := checkout.Commit(ctx, addition+"^"); parent != "" && !compare(parent, addition, seen[i]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// folderRenames pairs the folders whose unit, module or stack files git takes for renamed, where the old
+// one holds no unit now and no block moves it.
+func (h *History) folderRenames(ctx context.Context, base, head string) ([]mend.Move, error) {
+	checkout, err := h.checkout(ctx)
+	if err != nil {
+		return nil, err
+	}
+	renames, err := h.renames.Get([2]string{base, head}, func() lazy.Result[[]git.Rename] {
+		return lazy.ResultOf(checkout.Renames(ctx, base, head, func(path string) bool {
+			return h.Declares(path) && !discover.ByproductPattern.MatchString(strings.TrimPrefix(path, checkout.Top))
+		}))
+	}).Split()
+	var folders []mend.Move
+	for _, r := range renames {
+		from, to := filepath.Dir(r.From), filepath.Dir(r.To)
+		if from != to && h.LiveAt(ctx, from) == nil && !h.HasStackFile(from) && !h.movesToUnit(ctx, from) {
+			folders = append(folders, mend.Move{From: from, To: to})
+		}
+	}
+	return folders, err
+}
+
+// movesToUnit reports whether the moved blocks lead from a folder to a unit or a stack. One that ends nowhere explains no rename.
+func (h *History) movesToUnit(ctx context.Context, dir string) bool {
+	return slices.ContainsFunc(h.FollowMoves(dir, false), func(next unit.Hop) bool { return h.LiveAt(ctx, next.Dir) != nil || h.HasStackFile(next.Dir) })
+}
+
+// RenamedFrom returns the folder that a unit's was between two commits, or "".
+func (h *History) RenamedFrom(ctx context.Context, base, head, dir string) (string, error) {
+	folders, err := h.folderRenames(ctx, base, head)
+	if len(folders) == 0 {
+		return "", err
+	}
+	to := declaringDir(dir)
+	checkout, _ := h.checkout(ctx) // it has answered
+	// A unit that was there, or whose origin a block gives, has only taken over a file.
+	for _, origin := range append(h.FollowMoves(dir, true), unit.Hop{Dir: dir}) {
+		if slices.ContainsFunc(checkout.Entries(ctx, base, declaringDir(origin.Dir)), h.Declares) {
+			return "", nil
+		}
+	}
+	// Units' files are often alike, and git then pairs them by chance. The same name is the better sign.
+	from, best := "", 0
+	for _, m := range folders {
+		score := 2 * sharedTail(m.From, to)
+		if m.To == to {
+			score++
+		}
+		if score > best {
+			from, best = m.From, score
+		}
+	}
+	if from == "" {
+		return "", nil
+	}
+	from = mend.Move{From: to, To: from}.Path(dir)
+	if h.movesToUnit(ctx, from) {
+		return "", nil
+	}
+	return from, nil
+}
+
+// sharedTail counts the names that two paths have in common at their ends.
+func sharedTail(a, b string) (count int) {
+	for ; a != b && filepath.Base(a) == filepath.Base(b); a, b = filepath.Dir(a), filepath.Dir(b) {
+		count++
+	}
+	return count
+}
+
+// SettingsFile is stackrun.hcl, or the place for one that is to hold a move between two folders.
+func (h *History) SettingsFile(from, to string) string {
+	if h.File != "" {
+		return h.File
+	}
+	for dir := range disk.Upward(filepath.Dir(from)) {
+		if !strings.HasPrefix(to, dir+"/") {
+			continue
+		}
+		if layering.HasDefaults(dir) || dir == h.Area {
+			return filepath.Join(dir, settings.FileName)
+		}
+	}
+	return filepath.Join(h.Area, settings.FileName)
+}
+
+func (h *History) MovedBlock(from, to string) string {
+	root := filepath.Dir(h.SettingsFile(from, to))
+	from, _ = filepath.Rel(root, from) // all are absolute
+	to, _ = filepath.Rel(root, to)
+	return fmt.Sprintf("moved {\n  from = %s\n  to   = %s\n}\n", mend.Quote(from), mend.Quote(to))
+}
+
+func (h *History) BlockAdvice(from, to string) string {
+	return fmt.Sprintf("If it is the same unit, add to %s:\n%s", h.Show(h.SettingsFile(from, to)), h.MovedBlock(from, to))
+}

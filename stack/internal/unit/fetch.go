@@ -1,0 +1,49 @@
+package unit
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/stackrun/stackrun/stack/internal/lang"
+	"github.com/stackrun/stackrun/stack/internal/lazy"
+)
+
+// A UnitFetcher downloads a unit's source before the unit's turn. config is what the files alone tell.
+type UnitFetcher func(ctx context.Context, u *Unit, config *lang.Config, remote string) (dir string, err error)
+
+// ErrFetchPostponed, within a [UnitFetcher]'s error, says that the failure is no fault
+// of the unit yet: its turn tries again, with what only that has.
+var ErrFetchPostponed = errors.New("it is tried again in the unit's turn")
+
+// Fetching says how a project downloads what it needs before any unit's turn: stacks' sources, and units' modules.
+type Fetching struct {
+	// Timeout bounds each download; 0 means no limit.
+	Timeout time.Duration
+	// Update says that the run will replace what the working directories hold, so that no module is read there.
+	Update bool
+	// Unit, if set, downloads units' sources in place of [Project.Fetch].
+	Unit UnitFetcher
+}
+
+// FetchWith sets how the project downloads. Call it before the first selection.
+func (p *Project) FetchWith(how Fetching) {
+	p.fetching.Store(&how)
+	p.LimitFetches(how.Timeout)
+}
+
+// fetch downloads a module for the unit.
+func (in *Static) fetch(ctx context.Context, remote string) (string, error) {
+	p := in.Unit.project
+	return p.InTime(ctx, func(ctx context.Context) (string, error) {
+		if fetch := p.fetching.Load().Unit; fetch != nil {
+			return fetch(ctx, in.Unit, in.Config, remote)
+		}
+		return p.Fetcher.Fetch(ctx, remote)
+	})
+}
+
+// FetchSource downloads the unit's own source, once.
+func (in *Static) FetchSource(ctx context.Context) (string, error) {
+	return in.Unit.download.Get(func() lazy.Result[string] { return lazy.ResultOf(in.fetch(ctx, in.AddressToFetch())) }).Split()
+}

@@ -1,0 +1,181 @@
+package unit
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/hashicorp/go-version"
+	"github.com/hashicorp/hcl/v2"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/stackrun/stackrun/stack/internal/diag"
+	"github.com/stackrun/stackrun/stack/internal/glob"
+	"github.com/stackrun/stackrun/stack/internal/lang"
+	"github.com/stackrun/stackrun/stack/module"
+	"github.com/stackrun/stackrun/stack/source"
+)
+
+// A module that is fetched may read remote states like any other, so finding a unit's edges takes its
+// source, and the modules that it calls by an address. What an earlier run has installed spares the download.
+
+var (
+	ErrOffline    = errors.New("it is not in the working directory yet")
+	errHooksFirst = errors.New("a hook runs before it is fetched")
+)
+
+func needsNetwork(remote string) bool {
+	location, _, _ := source.Canonical(remote) // Fetch refuses what this does
+	return remote != "" && !strings.HasPrefix(strings.TrimPrefix(location, "git::"), "file:")
+}
+
+// WithSource returns the configuration with the module of a remote source, or as it is with the reason why not.
+func (in *Static) WithSource(ctx context.Context, offline bool) (*Static, error) {
+	remote := in.Config.Source.Remote
+	if in.Module != nil || in.Err != nil || in.isUnknown("terraform.source") {
+		return in, nil
+	}
+	if root := in.CurrentCopy(); root != "" {
+		return in.ReadFrom(ctx, root), nil
+	}
+	switch address := in.AddressToFetch(); {
+	case offline && needsNetwork(remote):
+		return in, ErrOffline
+	case address == "" && needsNetwork(remote):
+		return in, errHooksFirst
+	case address == "":
+		return in, nil
+	}
+	root, err := in.FetchSource(ctx)
+	if err != nil {
+		return in, err
+	}
+	return in.ReadFrom(ctx, root), nil
+}
+
+// InspectRemote returns the unit's configuration with as much of its remote modules as can be had, and notes what cannot.
+func InspectRemote(ctx context.Context, u *Unit) *Static {
+	p, in := u.project, Inspect(ctx, u)
+	var places sync.Map // a download's folder -> its address
+	in.fetchChild = func(call module.RemoteCall) string {
+		dir, err := in.childDir(ctx, call, &places)
+		if err != nil {
+			p.unread.LoadOrStore(u, err)
+		}
+		return dir
+	}
+	if in.Module != nil && in.Module.CallsRemoteModules() {
+		in.readModule()
+	}
+	full, err := in.WithSource(ctx, p.Options.Offline)
+	switch {
+	case err == nil:
+	case p.Options.Offline:
+		p.unread.Store(u, ErrOffline)
+	case errors.Is(err, errHooksFirst) || errors.Is(err, ErrFetchPostponed) || in.Excludable:
+		p.unread.Store(u, err)
+	default:
+		p.unread.Store(u, in.CannotFetch(err))
+	}
+	full.children = &places
+	return full
+}
+
+// registryModule matches [HOST/]NAMESPACE/NAME/SYSTEM.
+var registryModule = regexp.MustCompile(`^([\w.:-]+\.[\w:-]+/)?[\w-]+/[\w-]+/[a-z0-9]+$`)
+
+// childDir finds a module that is called by an address. Only the engine chooses among a registry's versions,
+// and the modules of the public registries are not written for one project, so those are read only once installed.
+func (in *Static) childDir(ctx context.Context, call module.RemoteCall, places *sync.Map) (string, error) {
+	address, subdir := source.Split(call.Source)
+	exact := strings.TrimLeft(call.Version, "= ")
+	_, inexact := version.NewVersion(exact)
+	if registry := registryModule.FindStringSubmatch(address); registry != nil && source.IsLocal(address) {
+		if strings.HasSuffix(call.InstalledSource, call.Source) && (inexact != nil || call.InstalledVersion == exact) {
+			return call.InstalledDir, nil
+		}
+		if registry[1] == "" || inexact != nil {
+			return "", nil
+		}
+		address = "tfr://" + address + "?version=" + exact
+	} else if source.IsLocal(address) {
+		return glob.Literal(in.Unit.Dir, call.Source).Base, nil // an absolute path
+	} else if sameAddress(call.Source, call.InstalledSource) {
+		return call.InstalledDir, nil
+	}
+	if in.Unit.project.Options.Offline && needsNetwork(address) {
+		return "", ErrOffline
+	}
+	root, err := in.fetch(ctx, address)
+	if err != nil || !filepath.IsLocal(filepath.Join(".", subdir)) {
+		return "", err
+	}
+	places.Store(root, address)
+	return filepath.Join(root, subdir), nil
+}
+
+func sameAddress(a, b string) bool {
+	spell := func(address string) [3]string {
+		root, subdir := source.Split(address)
+		location, query, err := source.Canonical(root)
+		if err != nil {
+			return [3]string{address}
+		}
+		return [3]string{location, query, subdir}
+	}
+	return spell(a) == spell(b)
+}
+
+// Position names a place in the unit's module or in one that it calls.
+func (in *Static) Position(at hcl.Range) diag.Position {
+	position := in.inSource(in.Unit.project.Lang.Position(at))
+	for root, address := range in.children.Range {
+		if name, inside := glob.Within(root.(string), at.Filename); inside {
+			position.File = fileInSource(lang.Source{Remote: address.(string)}, name)
+		}
+	}
+	return position
+}
+
+// stateFacts is staticFacts, with the unit's remote source read if only that can say where its state is.
+func (u *Unit) stateFacts(ctx context.Context) *Facts {
+	facts := FactsOf(ctx, u)
+	if facts.HasModule || facts.State.Kind != "" {
+		return facts
+	}
+	return u.remoteFacts.Get(func() *Facts {
+		full, _ := Inspect(ctx, u).WithSource(ctx, u.project.Options.Offline) // the reader then warns that the owner is uncertain
+		if full.Module == nil {
+			return facts
+		}
+		return full.Facts(ctx)
+	})
+}
+
+// prefetch downloads the sources that linking the units will need, more at once than there are processors.
+func (p *Project) prefetch(ctx context.Context, units []*Unit) {
+	var fetches errgroup.Group
+	fetches.SetLimit(MaxFetches)
+	for _, u := range units {
+		if declared := Declared(ctx, u); !p.Options.Offline && declared.Err == nil && declared.Source != nil && declared.Source.Remote != "" {
+			fetches.Go(func() error {
+				Link(ctx, u)
+				return nil
+			})
+		}
+	}
+	_ = fetches.Wait() // none returns an error
+}
+
+// UnreadUnits returns the units with a remote module that could not be searched for remote states, each with
+// the cause: ErrOffline, a Problem if the unit cannot run either, or another error.
+func (p *Project) UnreadUnits() map[*Unit]error {
+	causes := map[*Unit]error{}
+	for u, cause := range p.unread.Range {
+		causes[u.(*Unit)] = cause.(error)
+	}
+	return causes
+}

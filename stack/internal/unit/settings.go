@@ -1,0 +1,40 @@
+package unit
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+
+	"github.com/stackrun/stackrun/stack/internal/diag"
+	"github.com/stackrun/stackrun/stack/internal/glob"
+)
+
+// A Policy is a program that may refuse a unit's plan. It runs in [Project.Root].
+type Policy struct {
+	Name    string
+	Command []string
+	At      diag.Position
+}
+
+// Policies returns the policies that hold for a unit of the project, in the order of stackrun.hcl.
+func (p *Project) Policies(u *Unit) []Policy {
+	path, _ := filepath.Rel(u.project.Root, u.Dir) // both are absolute
+	var policies []Policy
+	for _, policy := range p.Settings.Policies {
+		if policy.Patterns == nil || glob.CoveredBy(policy.Patterns, filepath.Join(p.Root, path)) {
+			policies = append(policies, Policy{Name: policy.Name, Command: slices.Clone(policy.Command), At: p.Lang.Position(policy.At)})
+		}
+	}
+	return policies
+}
+
+// takeSettings gives a new unit the arguments of the unit blocks that match it. As on a command line, later ones win.
+func (u *Unit) takeSettings() {
+	for _, rule := range u.project.Settings.Rules {
+		if rule.PassesArguments() && rule.Pattern.Matches(u.Dir) {
+			u.BackendConfig = append(u.BackendConfig, rule.BackendConfig...)
+			u.VarFiles = append(u.VarFiles, rule.VarFiles...)
+			u.Workspace = cmp.Or(rule.Workspace, u.Workspace)
+		}
+	}
+}

@@ -1,0 +1,201 @@
+package unit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/hashicorp/hcl/v2"
+
+	"github.com/stackrun/stackrun/stack/args"
+	"github.com/stackrun/stackrun/stack/backend"
+	"github.com/stackrun/stackrun/stack/internal/diag"
+	"github.com/stackrun/stackrun/stack/internal/discover"
+	"github.com/stackrun/stackrun/stack/internal/disk"
+	"github.com/stackrun/stackrun/stack/internal/glob"
+	"github.com/stackrun/stackrun/stack/internal/lang"
+	"github.com/stackrun/stackrun/stack/module"
+)
+
+// A Static is a unit's configuration and module, as far as the files tell. It is large, so it is made anew for each use.
+type Static struct {
+	*lang.Inspection
+	Unit *Unit
+	// Module is nil if it is remote or cannot be read.
+	Module *module.Module
+	// root is the folder or the archive that the module is read from: its local source, or a download.
+	root string
+	// fetchChild, if set, finds the modules that it calls by an address.
+	fetchChild func(module.RemoteCall) string
+	// children maps the folders that fetchChild has downloaded to their addresses.
+	children *sync.Map
+	// allCode says that the module will have no .tf files but these: none is generated from unknown
+	// values, and no hook or copy rule can add or remove one. whole says the same of all other files too.
+	allCode, whole bool
+	Faults         diag.Problems
+	// withheld are the command line's values of -backend-config that the unit does not get.
+	withheld args.Flags
+	// fetched says that the module is read from a download. What is withheld stays as it was without it.
+	fetched bool
+}
+
+func Inspect(ctx context.Context, u *Unit) *Static {
+	p := u.project
+	in := &Static{Unit: u, Inspection: &lang.Inspection{Config: p.Lang.PlainConfig(u.Dir)}}
+	if !u.Plain {
+		if file, err := u.entry.Open(ctx); err != nil {
+			in.Err = err
+		} else {
+			Declared(ctx, u)
+			in.Inspection = file.Inspect(ctx)
+		}
+	}
+	in.root = in.Config.Source.Dir
+	if in.Faults = p.Problems(u.Path, in.Err); in.root != "" && !in.isUnknown("terraform.source") {
+		in.readModule()
+	}
+	in.Faults = append(in.Faults, in.argumentFileFaults()...)
+	return in
+}
+
+func (in *Static) isUnknown(prefixes ...string) bool {
+	return slices.ContainsFunc(in.Config.Unknown, func(name string) bool {
+		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+	})
+}
+
+func (in *Static) SourceDir() string {
+	return filepath.Join(in.root, in.Config.Source.Subdir)
+}
+
+// WorkingDir is where the engine will run; "" if that is not known.
+func (in *Static) WorkingDir() string {
+	if in.Unit.Plain {
+		return in.Unit.Dir
+	}
+	if in.Err != nil || in.isUnknown("terraform.source", "download_dir") {
+		return ""
+	}
+	dir, _ := lang.WorkingDir(in.Unit.Dir, in.Config.DownloadDir, in.Config.Source) // "" for an address that the run will refuse
+	return dir
+}
+
+// dataDir is where init installs the modules that the unit calls; "" if that is not known.
+func (in *Static) dataDir() string {
+	dir := in.WorkingDir()
+	if dir == "" {
+		return ""
+	}
+	return glob.Literal(dir, cmp.Or(os.Getenv("TF_DATA_DIR"), ".terraform")).Base
+}
+
+func (in *Static) readModule() {
+	u, p, config := in.Unit, in.Unit.project, in.Config
+	in.allCode = in.Err == nil && !in.hooksMayWrite(func(file string) bool { return discover.IsModuleFile(filepath.Base(file)) }) &&
+		!config.Impure && len(config.ExcludeFromCopy) == 0 && !in.isUnknown("generate.", "exclude_from_copy")
+	source := module.Source{Dirs: slices.Compact([]string{in.SourceDir(), u.Dir}), Generated: map[string][]byte{}, Tofu: p.MayBeTofu(config.Engine)}
+	if in.fetchChild != nil {
+		source.Fetch, source.DataDir = in.fetchChild, in.dataDir()
+	}
+	for _, g := range config.Generate {
+		present := slices.ContainsFunc(source.Dirs, func(dir string) bool { return disk.Exists(filepath.Join(dir, g.Path)) })
+		switch {
+		case g.Disable:
+			in.allCode = in.allCode && (!present || g.IfDisabled == "skip")
+		case filepath.IsAbs(g.Path):
+			in.allCode = false
+		case !present || g.IfExists != "skip":
+			source.Generated[path.Clean(g.Path)] = []byte(g.Contents)
+		}
+	}
+	in.whole = in.allCode && !in.hooksMayWrite(anyFile)
+	if disk.Exists(in.root) && !disk.IsDir(in.root) {
+		return // an archive
+	}
+	var err error
+	if !disk.IsDir(in.SourceDir()) {
+		if !in.hooksMayWrite(anyFile) && !config.Impure {
+			in.Faults = append(in.Faults, p.Problem(u.Path, in.SourceAt, fmt.Sprintf("The source %s does not exist", p.Show(in.SourceDir())), "The path starts at the unit's folder."))
+		}
+		return
+	}
+	in.Module, err = module.Load(source)
+	diags, inFile := errors.AsType[hcl.Diagnostics](err)
+	switch {
+	case err == nil || !in.whole:
+	case inFile:
+		in.Faults = append(in.Faults, p.Problems(u.Path, lang.FromDiagnostics(diags[:1], hcl.Range{Filename: u.Dir}))...)
+	case errors.Is(err, module.ErrNoModule):
+		in.Faults = append(in.Faults, p.Problem(u.Path, cmp.Or(in.SourceAt, diag.Position{File: p.Show(u.File)}), "The unit has no .tf files",
+			"Set terraform.source, or put the module in the unit's folder. If the file only holds settings for other units, rename it to root.hcl."))
+	default:
+		in.Faults = append(in.Faults, p.Problems(u.Path, err)...)
+	}
+}
+
+// Facts is the little that is kept of a unit's staticConfig.
+type Facts struct {
+	Faults diag.Problems
+	// Outputs are the declared ones, if HasModule; others may come unless allCode.
+	Outputs            []string
+	HasModule, AllCode bool
+	lacks              []string // of the meta-targets in stackrun.hcl
+	mocks              map[string]MockNames
+	Excludable         bool
+	RunsPrograms       bool
+
+	State    backend.Answer
+	StateAt  diag.Position
+	withheld args.Flags
+}
+
+// MockNames is a dependency's mocks without their values.
+type MockNames struct {
+	Outputs []string
+	OnApply bool
+}
+
+func FactsOf(ctx context.Context, u *Unit) *Facts {
+	return u.facts.Get(func() *Facts { return Inspect(ctx, u).Facts(ctx) })
+}
+
+func (in *Static) Facts(ctx context.Context) *Facts {
+	s := &Facts{Faults: in.Faults, HasModule: in.Module != nil, AllCode: in.allCode, Excludable: in.Excludable, RunsPrograms: in.Config.Impure,
+		mocks: map[string]MockNames{}, withheld: in.withheld}
+	for name, mocks := range in.Mocks {
+		if mocks.Values != nil {
+			s.mocks[name] = MockNames{slices.Collect(maps.Keys(mocks.Values)), slices.Contains(mocks.Commands, "apply")}
+		}
+	}
+	in.locateState(ctx, s)
+	if in.Module == nil {
+		return s
+	}
+	s.Outputs = in.Module.Outputs()
+	for _, rule := range in.Unit.project.Settings.Rules {
+		for _, address := range rule.MetaTargets {
+			if in.allCode && !in.Module.Has(address) {
+				s.lacks = append(s.lacks, address)
+			}
+		}
+	}
+	return s
+}
+
+func (s *Facts) MayHave(address string) bool { return !slices.Contains(s.lacks, address) }
+
+// SensitiveOutputs is nil if the module cannot be read.
+func (in *Static) SensitiveOutputs() []string {
+	if in.Module == nil {
+		return nil
+	}
+	return in.Module.SensitiveOutputs()
+}
