@@ -142,20 +142,20 @@ func (r *Run) needOf(ctx context.Context, u *unit) (n need, err error) {
 		u.activity.Warn("its backend depends on the outputs of other units, so nothing is made for it")
 	case remoteState == nil:
 		err = r.visit(ctx, u, e, site.ForState, func(s *site.Site) error {
-			answer := s.Backend().Resolve()
-			if !cty.ObjectVal(answer.Config.Settings).IsWhollyKnown() {
-				answer.Doubt = "it depends on variables"
-			}
-			if answer.Doubt == "" {
+			switch answer := s.Backend().Resolve(); {
+			case answer.Partial:
+				u.activity.Warn("nothing is made for its backend, as " + answer.Doubt)
+			case len(s.Module.BackendVariables()) > 0 || !cty.ObjectVal(answer.Config.Settings).IsWhollyKnown():
+				u.activity.Warn("its backend is completed by variables, so nothing is made for it: make its bucket by hand")
+			default:
 				n.kind, n.settings = cmp.Or(answer.Config.Kind, "local"), answer.Config.Settings
-			} else {
-				u.activity.Warn("its backend is not known, as " + answer.Doubt + ", so nothing is made for it: make its bucket by hand")
 			}
 			return nil
 		})
 	case !remoteState.DisableInit:
 		n.kind, n.at = remoteState.Type, remoteState.At
-		maps.Copy(n.settings, remoteState.Config)
+		setup := backend.Setup{Config: e.config, Dirs: []string{u.Dir}, BackendConfig: u.BackendConfig, Flags: u.flagsAmong(ctx, r.mode.flags)}
+		maps.Copy(n.settings, setup.ResolveBlock(nil).Config.Settings)
 		maps.Copy(n.settings, remoteState.Bootstrap)
 	}
 	return n, err

@@ -80,6 +80,12 @@ func (r *Run) eachWaiter(u *unit, visit func(*unit) bool) {
 	}
 }
 
+// flagsAmong returns the command line's flags, less those that name another unit's state.
+func (u *unit) flagsAmong(ctx context.Context, flags args.Flags) args.Flags {
+	withheld := u.Withheld(ctx)
+	return slices.DeleteFunc(slices.Clone(flags), func(flag args.Flag) bool { return slices.Contains(withheld, flag) })
+}
+
 // visit calls work with the unit's site open.
 func (r *Run) visit(ctx context.Context, u *unit, e *evaluation, use site.Use, work func(*site.Site) error) error {
 	if err := u.state.Site.Acquire(ctx); err != nil {
@@ -91,9 +97,7 @@ func (r *Run) visit(ctx context.Context, u *unit, e *evaluation, use site.Use, w
 
 func (r *Run) visitLocked(ctx context.Context, u *unit, e *evaluation, use site.Use, work func(*site.Site) error) error {
 	defer u.activity.closeLog()
-	withheld := u.Withheld(ctx)
-	flags := slices.DeleteFunc(slices.Clone(r.mode.flags), func(flag args.Flag) bool { return slices.Contains(withheld, flag) })
-	spec := site.Spec{Unit: u.Unit, Config: e.config, Use: use, Command: e.command, Flags: flags, Selected: u.runs, Watcher: u.activity}
+	spec := site.Spec{Unit: u.Unit, Config: e.config, Use: use, Command: e.command, Flags: u.flagsAmong(ctx, r.mode.flags), Selected: u.runs, Watcher: u.activity}
 	if use == site.ForState {
 		spec.Command = r.mode.reading.command // whose variables may choose the state
 	}

@@ -35,6 +35,8 @@ type Answer struct {
 	Block *hcl.Range
 	// Doubt says why the engine may use another state; "" if the files settle it.
 	Doubt string
+	// Partial says that the doubt is about Config itself: init will get settings that it lacks.
+	Partial bool
 
 	// ownName is what names the state without the command line, if that has a name for one too.
 	ownName string
@@ -62,9 +64,9 @@ func (s Setup) ResolveBlock(declared *module.Backend) Answer {
 func (s Setup) resolve(declared *module.Backend, given module.Given) Answer {
 	switch {
 	case s.lacks("remote_state"):
-		return Answer{Doubt: "remote_state needs the outputs of other units"}
+		return Answer{Partial: true, Doubt: "remote_state needs the outputs of other units"}
 	case declared == nil && s.Config.Backend == nil && !s.Whole:
-		return Answer{Doubt: "its module is not wholly known before a run, and may have a backend"}
+		return Answer{Partial: true, Doubt: "its module is not wholly known before a run, and may have a backend"}
 	}
 	written := Written(declared, s.Config.Backend)
 	written.Workspace, written.Dir, written.Getenv = given.Env["TF_WORKSPACE"], given.Dir, getenv(given.Env)
@@ -73,7 +75,7 @@ func (s Setup) resolve(declared *module.Backend, given module.Given) Answer {
 		answer.Block = &declared.Range
 	}
 	answer.Config, answer.Doubt = s.complete(written, given)
-	answer.Location = answer.Config.Locate()
+	answer.Location, answer.Partial = answer.Config.Locate(), answer.Doubt != ""
 	if naming := s.namingFlags(written.Kind); len(naming) > 0 {
 		own, _ := s.Without(naming).complete(written, given)
 		answer.ownName = own.name()

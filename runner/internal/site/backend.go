@@ -62,7 +62,7 @@ func (b Backend) Pull(ctx context.Context, workspace string) (*state.Document, e
 		return nil, err
 	}
 	if _, err := s.services.States.Peek(id); err != nil { // the engine would take a damaged file for no state
-		return nil, adviseOnDamage(err, s)
+		return nil, s.recovery().Advise(err)
 	}
 	var text []byte
 	if id.File == "" || exists(id.File) {

@@ -33,11 +33,11 @@ func (s *Site) Explain(err error) error {
 		return err
 	}
 	path := s.Unit.Path
-	f := &Failure{cause: err, At: s.place(failure), lead: failure.Cause(), text: s.reword(err.Error())}
+	f := &Failure{cause: err, At: s.origins().place(failure), lead: failure.Cause(), text: s.reword(err.Error())}
 	lock, locked := failure.Lock()
 	switch {
 	case s.HasUnsavedState() && (s.Command == "apply" || s.Command == "destroy") && s.Use == ForPlans:
-		f.lead, f.advice = "the state could not be saved", s.unsavedStateAdvice()
+		f.lead, f.advice = "the state could not be saved", s.recovery().UnsavedAdvice()
 	case failure.Crashed() || failure.Killed():
 		f.advice = fmt.Sprintf("Its full log is %s. Before you run it again, check with %s that the state has all that was made.", s.Watcher.LogPath(), hint.Command("plan", path))
 	case locked:
@@ -72,7 +72,7 @@ func (s *Site) Explain(err error) error {
 
 // reword gives an engine's text the commands and the places that the user has.
 func (s *Site) reword(text string) string {
-	return engine.Reword(text, s.commandFor, s.fetchedFile)
+	return engine.Reword(text, s.commandFor, s.origins().fetchedFile)
 }
 
 // commandFor returns the stackrun command that does what an engine's would.

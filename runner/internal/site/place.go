@@ -15,26 +15,36 @@ import (
 	"github.com/stackrun/stackrun/stack/module"
 )
 
+// origins leads from the files of a working directory back to those that the user wrote.
+type origins struct {
+	config                                *stack.Config
+	userDir, unitDir, workingDir, dataDir string
+}
+
+func (s *Site) origins() origins {
+	return origins{config: s.Config, userDir: s.services.Project.Dir, unitDir: s.Unit.Dir, workingDir: s.dir.Path, dataDir: s.dataDir()}
+}
+
 // place finds the file of the engine's first error among the user's own, or in
 // a fetched module, rather than in the working copy.
-func (s *Site) place(failure *engine.Error) stack.Position {
+func (o origins) place(failure *engine.Error) stack.Position {
 	for _, d := range failure.Diagnostics() {
 		if d.File == "" {
 			continue
 		}
-		if fetched, ok := s.fetchedFile(d.File); ok {
+		if fetched, ok := o.fetchedFile(d.File); ok {
 			return stack.Position{File: fetched, Line: d.Line}
 		}
-		if generate, ok := s.generatorOf(d.File); ok && generate.At.File != "" {
+		if generate, ok := o.generatorOf(d.File); ok && generate.At.File != "" {
 			return generate.At
 		}
-		dirs := []string{s.Unit.Dir, s.dir.Path}
-		if source := s.Config.Source; source.Remote == "" {
-			dirs = []string{s.Unit.Dir, filepath.Join(source.Dir, source.Subdir), s.dir.Path}
+		dirs := []string{o.unitDir, o.workingDir}
+		if source := o.config.Source; source.Remote == "" {
+			dirs = []string{o.unitDir, filepath.Join(source.Dir, source.Subdir), o.workingDir}
 		}
 		for _, dir := range dirs {
 			if file := hint.Below(dir, d.File); exists(file) {
-				return stack.Position{File: hint.Relative(s.services.Project.Dir, file), Line: d.Line}
+				return stack.Position{File: hint.Relative(o.userDir, file), Line: d.Line}
 			}
 		}
 	}
@@ -42,28 +52,28 @@ func (s *Site) place(failure *engine.Error) stack.Position {
 }
 
 // fetchedFile names a file that came from a remote source by that source, its ref and its path there.
-func (s *Site) fetchedFile(file string) (string, bool) {
-	absolute := hint.Below(s.dir.Path, file)
-	manifest, _ := module.ReadManifest(s.dataDir()) // there is none without modules
+func (o origins) fetchedFile(file string) (string, bool) {
+	absolute := hint.Below(o.workingDir, file)
+	manifest, _ := module.ReadManifest(o.dataDir) // there is none without modules
 	for _, installed := range manifest.Modules {
-		inPackage := hint.Relative(filepath.Join(s.dataDir(), "modules", installed.Key), absolute)
+		inPackage := hint.Relative(filepath.Join(o.dataDir, "modules", installed.Key), absolute)
 		if installed.Key != "" && filepath.IsLocal(inPackage) {
 			return fileInSource(installed.Source, installed.Version, inPackage), true
 		}
 	}
-	source := s.Config.Source
-	_, generated := s.generatorOf(file)
-	if source.Remote == "" || generated || exists(hint.Below(s.Unit.Dir, file)) || !exists(absolute) {
+	source := o.config.Source
+	_, generated := o.generatorOf(file)
+	if source.Remote == "" || generated || exists(hint.Below(o.unitDir, file)) || !exists(absolute) {
 		return "", false
 	}
 	return fileInSource(source.Remote, "", path.Join(source.Subdir, file)), true
 }
 
 // generatorOf returns the block that wrote a file of the working directory.
-func (s *Site) generatorOf(file string) (stack.Generate, bool) {
-	for _, generate := range s.Config.Generate {
-		path := hint.Below(s.dir.Path, generate.Path)
-		if generate.Disable || path != hint.Below(s.dir.Path, file) {
+func (o origins) generatorOf(file string) (stack.Generate, bool) {
+	for _, generate := range o.config.Generate {
+		path := hint.Below(o.workingDir, generate.Path)
+		if generate.Disable || path != hint.Below(o.workingDir, file) {
 			continue
 		}
 		text, _ := os.ReadFile(path) // the module's own file may have been kept

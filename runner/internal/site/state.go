@@ -2,7 +2,6 @@ package site
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -75,7 +74,7 @@ func (s *Site) Snapshot(ctx context.Context, id state.Identity, pull bool) (*sta
 		read, err = s.State(ctx, id)
 	} else {
 		read, err = s.services.States.Peek(id)
-		err = adviseOnDamage(err, s)
+		err = s.recovery().Advise(err)
 	}
 	if read == nil {
 		return nil, err
@@ -101,27 +100,15 @@ func (s *Site) State(ctx context.Context, id state.Identity) (*engine.State, err
 		})
 		return pulled, err
 	})
-	return read, adviseOnDamage(err, s)
+	return read, s.recovery().Advise(err)
 }
 
-func adviseOnDamage(err error, s *Site) error {
-	damage, ok := errors.AsType[*state.DamagedError](err)
-	if !ok {
-		return err
-	}
-	damage.File = hint.Relative(s.services.Project.Dir, damage.File)
-	advice := "There is no backup beside it. Restore it from your own, or, if the unit has made nothing, delete the file"
-	if damage.Backup != nil {
-		advice = fmt.Sprintf("The state before its last write is in %s.backup (%d resources). Copy that over it, and import what was made since", damage.File, damage.Backup.Resources)
-	}
-	return fmt.Errorf("%w\n%s; then check with %s", damage, advice, hint.Command("plan", s.Unit.Path))
+func (s *Site) recovery() state.Recovery {
+	return state.Recovery{Unit: s.Unit.Path, UserDir: s.services.Project.Dir, WorkingDir: s.dir.Path, File: s.stateFile}
 }
-
-// unsavedState is the file in which an engine leaves a state that the backend refused.
-func (s *Site) unsavedState() string { return filepath.Join(s.dir.Path, "errored.tfstate") }
 
 // HasUnsavedState says that more may exist than the state knows of.
-func (s *Site) HasUnsavedState() bool { return exists(s.unsavedState()) }
+func (s *Site) HasUnsavedState() bool { return exists(s.recovery().UnsavedFile()) }
 
 // RefuseUnsavedState stops an apply that would make again what only
 // errored.tfstate knows of. Once that is pushed, it is removed.
@@ -129,26 +116,14 @@ func (s *Site) RefuseUnsavedState(ctx context.Context, id state.Identity) error 
 	if !s.HasUnsavedState() {
 		return nil
 	}
-	if unsaved, err := engine.ReadState(s.unsavedState()); err == nil {
+	if unsaved, err := engine.ReadState(s.recovery().UnsavedFile()); err == nil {
 		s.services.States.Forget(s.Unit.Dir)
 		if saved, err := s.State(ctx, id); err == nil && saved.Content == unsaved.Content {
 			s.Watcher.Notice("errored.tfstate has been pushed, and is removed")
-			return os.Remove(s.unsavedState())
+			return os.Remove(s.recovery().UnsavedFile())
 		}
 	}
-	return fmt.Errorf("an earlier apply could not save its state, so this one would not know all that exists\n%s", s.unsavedStateAdvice())
-}
-
-func (s *Site) unsavedStateAdvice() string {
-	file, push := hint.Relative(s.services.Project.Dir, s.unsavedState()), hint.Command("run", s.Unit.Path, "--", "state", "push", "errored.tfstate")
-	if _, err := engine.ReadState(s.unsavedState()); err != nil && !errors.Is(err, engine.ErrEncrypted) {
-		return fmt.Sprintf("%s is incomplete. Replace it with the state that the run printed, and push that with %s.", file, push)
-	}
-	advice := fmt.Sprintf("That state is kept in %s. Push it with %s, or delete the file to discard it.", file, push)
-	if s.stateFile != "" { // the write that failed may have cut it short, or left its serial as it was
-		advice += fmt.Sprintf(" If the push is refused, copy it over %s instead.", hint.Relative(s.services.Project.Dir, s.stateFile))
-	}
-	return advice
+	return fmt.Errorf("an earlier apply could not save its state, so this one would not know all that exists\n%s", s.recovery().UnsavedAdvice())
 }
 
 // findsStateWithoutModule says whether remote_state alone tells where the state is.

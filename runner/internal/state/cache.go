@@ -2,7 +2,6 @@ package state
 
 import (
 	"errors"
-	"fmt"
 	"sync"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
@@ -28,7 +27,7 @@ func (c *Cache) Peek(id Identity) (*engine.State, error) {
 			return state, nil
 		}
 		if !errors.Is(err, engine.ErrEncrypted) {
-			return nil, damaged(id.File, err)
+			return nil, &damagedError{id.File, err}
 		}
 	}
 	if known, ok := c.latest.Load(id.Unit); ok && known.(entry).key == id.Key {
@@ -57,24 +56,3 @@ func (c *Cache) Remember(id Identity, state *engine.State) {
 
 // Forget drops the state of the unit in a folder, because something may have changed it.
 func (c *Cache) Forget(unit string) { c.latest.Delete(unit) }
-
-// A DamagedError says that a local state cannot be read. An engine would take an
-// empty file for a new state.
-type DamagedError struct {
-	File  string
-	Cause error
-	// Backup is the state before the file's last write, or nil.
-	Backup *engine.State
-}
-
-func damaged(file string, cause error) error {
-	fault := &DamagedError{File: file, Cause: cause}
-	if backup, err := engine.ReadState(file + ".backup"); err == nil && backup.Exists() {
-		fault.Backup = backup
-	}
-	return fault
-}
-
-func (e *DamagedError) Error() string { return fmt.Sprintf("the state file %v: %s", e.Cause, e.File) }
-
-func (e *DamagedError) Unwrap() error { return e.Cause }
