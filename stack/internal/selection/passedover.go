@@ -26,7 +26,7 @@ func (s *Selection) PassedOver(ctx context.Context) string {
 	parts := slices.DeleteFunc(slices.Clone(s.parts), func(part discover.Part) bool { return s.selects(part.Dir) || s.signOfUnit(part) != "" })
 	for _, dir := range s.roots(ctx) {
 		if s.Project.IsSample(dir) {
-			parts = append(parts, discover.Part{dir, discover.SampleRoot})
+			parts = append(parts, discover.Part{Dir: dir, Kind: discover.SampleRoot})
 		}
 	}
 	return s.Project.ListParts(parts)
