@@ -77,7 +77,7 @@ func (r *Run) makePlanAhead(ctx context.Context, u *unit, pass *pass, ahead *pla
 			if len(s.Module.ProviderTargets()) > 0 { // those are planned first
 				return nil
 			}
-			p := &prepared{Site: s, inputs: &planInputs{truth: e}, identity: id, generation: u.state.Generation(), fingerprint: s.Fingerprint(id)}
+			p := &prepared{Site: s, inputs: &planInputs{exact: e}, identity: id, generation: u.state.Generation(), fingerprint: s.Fingerprint(id)}
 			d := p.draftOf(unitEngine{run: r, unit: u, site: p}.Plan(ctx, site.PlanRequest{}))
 			if d.Err != nil {
 				d.discard()

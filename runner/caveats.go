@@ -47,7 +47,7 @@ func (s *speculation) label(ctx context.Context, d *draft) error {
 	d.deferred = strings.Join(c.reasons, "; ")
 	if !d.HasChanges() && len(c.unknown) == 0 {
 		if !p.Args.Flags.Partial() {
-			d.offer = &offer{doubtful: c.doubtful}
+			d.outputs = &plannedOutputs{doubtful: c.doubtful}
 		}
 		return nil
 	}
@@ -55,30 +55,30 @@ func (s *speculation) label(ctx context.Context, d *draft) error {
 		return err
 	}
 	known := s.unit.state.Known()
-	d.offer = &offer{doubtful: c.doubtful, Offer: saved.Offer{Planned: d.Details.Outputs, Declared: p.Module.Outputs(), Changed: d.Details.ChangedOutputs,
+	d.outputs = &plannedOutputs{doubtful: c.doubtful, Outputs: saved.Outputs{Planned: d.Details.Outputs, Declared: p.Module.Outputs(), Changed: d.Details.ChangedOutputs,
 		New: known != nil && !known.Exists(), Partial: p.Args.Flags.Partial()}}
-	d.offer.makeUnknown(c.unknown)
+	d.outputs.makeUnknown(c.unknown)
 	return nil
 }
 
 // inputCaveats are those that follow from the outputs that a unit awaits.
 func (p *prepared) inputCaveats(remote remoteStates) (c caveats) {
-	truth, standIn, unknown := p.inputs.truth, p.inputs.standIn(), p.Args.Variables.Unknown
-	presentStates := len(truth.awaitedStates) > 0 && !remote.exact
+	exact, substitute, unknown := p.inputs.exact, p.inputs.substitute(), p.Args.Variables.Unknown
+	presentStates := len(exact.awaitedStates) > 0 && !remote.exact
 	hookMayMatter, hookMatters := p.inputs.awaitedHooks()
 	inScratch := len(unknown) > 0 || len(remote.outputs) > 0
 	misnamed := inScratch && p.Module.ChildSeesFolder()
 
-	if len(unknown)+len(truth.awaitedStates) > 0 || standIn != nil || hookMayMatter {
-		c.reasons = append(c.reasons, truth.waitsFor())
+	if len(unknown)+len(exact.awaitedStates) > 0 || substitute != nil || hookMayMatter {
+		c.reasons = append(c.reasons, exact.waitsFor())
 		// A provider may take an unknown setting for none, so what it reads is as doubtful as a substitute.
 		doubtful := slices.Concat(p.inputs.replaced, intersection(unknown, p.Module.ProviderVariables()))
 		c.unknown = p.Module.OutputsFrom(doubtful, presentStates)
 	}
-	if standIn != nil {
-		c.reasons = append(c.reasons, standIn.standInNote())
-	} else if len(truth.mocked) > 0 {
-		c.reasons = append(c.reasons, truth.standInNote())
+	if substitute != nil {
+		c.reasons = append(c.reasons, substitute.substitutesNote())
+	} else if len(exact.mocked) > 0 {
+		c.reasons = append(c.reasons, exact.substitutesNote())
 	}
 	if presentStates {
 		c.reasons = append(c.reasons, "planned with the present values")
@@ -90,7 +90,7 @@ func (p *prepared) inputCaveats(remote remoteStates) (c caveats) {
 		c.reasons = append(c.reasons, "planned in a scratch folder, whose name a child module may use")
 	}
 	// Nothing tells which outputs these reach.
-	if hookMatters || misnamed || len(truth.mocked) > 0 || !truth.plannable() {
+	if hookMatters || misnamed || len(exact.mocked) > 0 || !exact.plannable() {
 		c.unknown = p.Module.Outputs()
 	}
 	return c
@@ -117,23 +117,18 @@ func (s *speculation) foresee(ctx context.Context, unit planner.Unit, d *draft, 
 		return nil
 	}
 	if beyond := d.Outlook.Beyond(d.Changes()); beyond != "" {
-		d.File.Text, d.File.HasChanges = strings.TrimLeft(s.textOf(d)+"\n\n", "\n")+beyond, true
+		if d.HasChanges() { // or else its own text says that all is as it should be
+			beyond = d.File.Text + "\n\n" + beyond
+		}
+		d.File.Text, d.File.HasChanges = beyond, true
 	}
 	d.Details, d.Outlook = d.Outlook.Details, nil
 	return nil
 }
 
-// textOf is empty for a plan without changes, whose own text says that all is as it should be.
-func (s *speculation) textOf(d *draft) string {
-	if !d.HasChanges() {
-		return ""
-	}
-	return d.File.Text
-}
-
 // doubtLookups defers a unit whose data sources read what a unit before it is about to change, or which reads an output of such a unit.
 func (s *speculation) doubtLookups(ctx context.Context, unit planner.Unit, d *draft, c *caveats) error {
-	pending, inherited := s.unit.earlier().pending, s.site.inputs.truth.doubtful
+	pending, inherited := s.unit.earlier().pending, s.site.inputs.exact.doubtful
 	if s.run.mode.destroys || len(inherited) == 0 && !unit.MayLookUp(pending) {
 		return nil
 	}

@@ -23,8 +23,8 @@ type draft struct {
 	notPlanned, mayDestroy bool
 	// unplannedTypes has the types of the resources that may change beyond what it lists.
 	unplannedTypes []string
-	// offer is what the plan promises consumers.
-	offer *offer
+	// outputs are what the plan promises consumers.
+	outputs *plannedOutputs
 
 	from        *evaluation
 	fingerprint saved.Fingerprint
@@ -53,15 +53,15 @@ func (d *draft) discard() {
 }
 
 func (p *prepared) draftOf(plan *planner.Plan) *draft {
-	return &draft{Plan: *plan, from: p.inputs.truth, fingerprint: p.fingerprint, generation: p.generation}
+	return &draft{Plan: *plan, from: p.inputs.exact, fingerprint: p.fingerprint, generation: p.generation}
 }
 
 // notPlanned is the draft of a unit of which nothing can be planned yet.
 func (p *prepared) notPlanned(reason string) *draft {
 	d := p.draftOf(&planner.Plan{})
 	d.deferred, d.notPlanned, d.unplannedTypes = reason, true, p.Module.ResourceTypes()
-	d.offer = &offer{Offer: saved.Offer{Declared: p.Module.Outputs(), New: true}}
-	d.offer.makeUnknown(p.Module.Outputs())
+	d.outputs = &plannedOutputs{Outputs: saved.Outputs{Declared: p.Module.Outputs(), New: true}}
+	d.outputs.makeUnknown(p.Module.Outputs())
 	return d
 }
 

@@ -158,8 +158,8 @@ func (e *evaluation) waitsFor() string {
 	return "waits for " + hint.Some(e.awaited, 3)
 }
 
-// standInNote says what a plan was made with in the place of what is awaited.
-func (e *evaluation) standInNote() string {
+// substitutesNote says what a plan was made with in the place of what is awaited.
+func (e *evaluation) substitutesNote() string {
 	var parts []string
 	if len(e.present) > 0 {
 		parts = append(parts, "the present value of "+hint.Some(e.present, 3))

@@ -93,7 +93,7 @@ func (w *walker) takeUp(ctx context.Context, group unitSet, paused []*unit) {
 	}))
 	for u := range group {
 		u.dropAhead()
-		u.forgetOffers()
+		u.withdrawOutputs()
 	}
 	preview := r.newWalker(r.mode.lookAhead, previewed, w.jobs)
 	preview.schedule(ctx, previewed)
@@ -102,7 +102,7 @@ func (w *walker) takeUp(ctx context.Context, group unitSet, paused []*unit) {
 	}
 	for _, u := range previewed {
 		u.cleared = true
-		u.forgetOffers()
+		u.withdrawOutputs()
 	}
 	w.mu.Lock()
 	stopped := maps.Clone(w.stopped)

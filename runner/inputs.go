@@ -14,36 +14,36 @@ import (
 	"github.com/stackrun/stackrun/stack"
 )
 
-// planInputs are what a unit is planned with. They start as the truth, with
-// unknowns for what its producers have yet to make, and take stand-ins only for
+// planInputs are what a unit is planned with. They start exact, with
+// unknowns for what its producers have yet to make, and take substitutes only for
 // the variables that the engine cannot plan as unknown.
 type planInputs struct {
-	truth *evaluation
-	// standIns are evaluations with present values and mocks, the truest first.
-	standIns []*evaluation
+	exact *evaluation
+	// substitutes are evaluations with present values and mocks, the truest first.
+	substitutes []*evaluation
 	// replaced names the variables that are taken from the first of those.
 	replaced []string
-	// stateIsMocked says that even the truth has mocks, and that they name the state.
+	// stateIsMocked says that even the exact evaluation has mocks, and that they name the state.
 	stateIsMocked bool
 }
 
-func (r *Run) withStandIns(ctx context.Context, u *unit, truth *evaluation) *planInputs {
+func (r *Run) withSubstitutes(ctx context.Context, u *unit, exact *evaluation) *planInputs {
 	mocksNameState := sync.OnceValue(func() bool { return r.mocksNameState(ctx, u) })
-	inputs := &planInputs{truth: truth, stateIsMocked: len(truth.mocked) > 0 && mocksNameState()}
-	if len(truth.awaited) == 0 {
+	inputs := &planInputs{exact: exact, stateIsMocked: len(exact.mocked) > 0 && mocksNameState()}
+	if len(exact.awaited) == 0 {
 		return inputs
 	}
-	how := truth.reading
-	for _, how.StandIns = range []supply.StandIns{supply.PresentParts, supply.PresentValues} {
+	how := exact.reading
+	for _, how.Substitutes = range []supply.Substitutes{supply.PresentParts, supply.PresentValues} {
 		e, err := r.evaluate(ctx, u, how)
 		if err != nil || len(e.present)+len(e.mocked) == 0 || !e.plannable() {
 			continue
 		}
-		if len(e.mocked) > 0 && len(truth.config.Unknown) > 0 && mocksNameState() {
+		if len(e.mocked) > 0 && len(exact.config.Unknown) > 0 && mocksNameState() {
 			continue
 		}
-		if len(inputs.standIns) == 0 || !e.sameOutputs(inputs.standIns[0]) {
-			inputs.standIns = append(inputs.standIns, e)
+		if len(inputs.substitutes) == 0 || !e.sameOutputs(inputs.substitutes[0]) {
+			inputs.substitutes = append(inputs.substitutes, e)
 		}
 	}
 	return inputs
@@ -54,15 +54,15 @@ func (in *planInputs) base() *evaluation {
 	switch {
 	case in.stateIsMocked:
 		return nil
-	case in.truth.plannable() && in.truth.lacks("hook") && len(in.standIns) > 0 && len(in.standIns[0].mocked) == 0:
+	case in.exact.plannable() && in.exact.lacks("hook") && len(in.substitutes) > 0 && len(in.substitutes[0].mocked) == 0:
 		// A hook that needs an awaited output runs with the present one.
-		base, config := *in.truth, *in.truth.config
-		base.config, config.Hooks = &config, in.standIns[0].config.Hooks
+		base, config := *in.exact, *in.exact.config
+		base.config, config.Hooks = &config, in.substitutes[0].config.Hooks
 		return &base
-	case in.truth.plannable():
-		return in.truth
-	case len(in.standIns) > 0:
-		return in.standIns[0]
+	case in.exact.plannable():
+		return in.exact
+	case len(in.substitutes) > 0:
+		return in.substitutes[0]
 	}
 	return nil
 }
@@ -70,14 +70,14 @@ func (in *planInputs) base() *evaluation {
 // awaitedHooks says whether a hook that needs awaited outputs may run before the
 // engine, and so change what it does, and whether it does for certain.
 func (in *planInputs) awaitedHooks() (may, does bool) {
-	for _, setting := range in.truth.config.Unknown {
+	for _, setting := range in.exact.config.Unknown {
 		name, isHook := strings.CutPrefix(setting, "hook.")
 		if !isHook {
 			continue
 		}
 		var hooks []stack.Hook
-		if len(in.standIns) > 0 {
-			hooks = slices.DeleteFunc(slices.Clone(in.standIns[0].config.Hooks), func(hook stack.Hook) bool { return hook.Name != name })
+		if len(in.substitutes) > 0 {
+			hooks = slices.DeleteFunc(slices.Clone(in.substitutes[0].config.Hooks), func(hook stack.Hook) bool { return hook.Name != name })
 		}
 		does = does || slices.ContainsFunc(hooks, func(hook stack.Hook) bool { return hook.Kind == stack.BeforeHook })
 		may = may || does || len(hooks) == 0
@@ -85,18 +85,18 @@ func (in *planInputs) awaitedHooks() (may, does bool) {
 	return may, does
 }
 
-// standIn returns the evaluation whose stand-ins are in use, or nil.
-func (in *planInputs) standIn() *evaluation {
-	if len(in.replaced) > 0 || !in.truth.plannable() {
-		return in.standIns[0]
+// substitute returns the evaluation whose substitutes are in use, or nil.
+func (in *planInputs) substitute() *evaluation {
+	if len(in.replaced) > 0 || !in.exact.plannable() {
+		return in.substitutes[0]
 	}
 	return nil
 }
 
-// substituted names the variables for which the engine has a stand-in.
+// substituted names the variables for which the engine has a substitute.
 func (in *planInputs) substituted() []string {
-	if standIn := in.standIn(); standIn != nil && in.truth.lacks("inputs") {
-		return slices.Sorted(maps.Keys(standIn.config.Inputs))
+	if substitute := in.substitute(); substitute != nil && in.exact.lacks("inputs") {
+		return slices.Sorted(maps.Keys(substitute.config.Inputs))
 	}
 	return in.replaced
 }
@@ -105,24 +105,24 @@ func (in *planInputs) substituted() []string {
 func (in *planInputs) awaitedValues(names []string) map[string]cty.Value {
 	values := map[string]cty.Value{}
 	for _, name := range names {
-		if values[name] = cty.DynamicVal; !in.truth.lacks("inputs") {
-			values[name] = in.truth.config.Inputs[name]
+		if values[name] = cty.DynamicVal; !in.exact.lacks("inputs") {
+			values[name] = in.exact.config.Inputs[name]
 		}
 	}
 	return values
 }
 
-// start gives a site the stand-ins that it needs from the beginning: for init,
+// start gives a site the substitutes that it needs from the beginning: for init,
 // and for providers, which would otherwise read with their defaults.
 func (in *planInputs) start(s *site.Site) error {
-	if len(in.standIns) == 0 {
+	if len(in.substitutes) == 0 {
 		return nil
 	}
 	if err := in.give(s); err != nil {
 		return err
 	}
 	var names []string
-	mocks := len(in.standIns[0].mocked) > 0
+	mocks := len(in.substitutes[0].mocked) > 0
 	if s.LacksEarlyVariable() && (!mocks || len(intersection(s.Module.BackendVariables(), s.Args.Variables.Unknown)) == 0) {
 		names = s.Module.EarlyVariables()
 	}
@@ -133,14 +133,14 @@ func (in *planInputs) start(s *site.Site) error {
 	return err
 }
 
-// replace gives those of the variables that are unknown their stand-ins, and says whether any has one.
+// replace gives those of the variables that are unknown their substitutes, and says whether any has one.
 func (in *planInputs) replace(s *site.Site, names []string) (bool, error) {
-	if len(in.standIns) == 0 {
+	if len(in.substitutes) == 0 {
 		return false, nil
 	}
 	names = slices.DeleteFunc(intersection(names, s.Args.Variables.Unknown), func(name string) bool {
-		standIn, ok := in.standIns[0].config.Inputs[name]
-		return !ok || slices.Contains(in.replaced, name) || !in.truth.lacks("inputs") && standIn.RawEquals(in.truth.config.Inputs[name])
+		substitute, ok := in.substitutes[0].config.Inputs[name]
+		return !ok || slices.Contains(in.replaced, name) || !in.exact.lacks("inputs") && substitute.RawEquals(in.exact.config.Inputs[name])
 	})
 	if len(names) == 0 {
 		return false, nil
@@ -149,23 +149,23 @@ func (in *planInputs) replace(s *site.Site, names []string) (bool, error) {
 	return true, in.give(s)
 }
 
-// coarsen moves on to the next kind of stand-in, and says whether there is one.
+// coarsen moves on to the next kind of substitute, and says whether there is one.
 func (in *planInputs) coarsen(s *site.Site) (bool, error) {
-	if in.standIn() == nil || len(in.standIns) == 1 {
+	if in.substitute() == nil || len(in.substitutes) == 1 {
 		return false, nil
 	}
-	in.standIns = in.standIns[1:]
+	in.substitutes = in.substitutes[1:]
 	return true, in.give(s)
 }
 
 func (in *planInputs) give(s *site.Site) error {
-	standIns := in.standIns[0].config.Inputs
-	if in.truth.lacks("inputs") {
-		return s.Args.SetInputs(standIns)
+	substitutes := in.substitutes[0].config.Inputs
+	if in.exact.lacks("inputs") {
+		return s.Args.SetInputs(substitutes)
 	}
-	inputs := maps.Clone(in.truth.config.Inputs)
+	inputs := maps.Clone(in.exact.config.Inputs)
 	for _, name := range in.replaced {
-		if value, ok := standIns[name]; ok {
+		if value, ok := substitutes[name]; ok {
 			inputs[name] = value
 		}
 	}

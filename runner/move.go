@@ -86,7 +86,7 @@ func (t *turn) awaitMovingProducers(ctx context.Context, e *evaluation) error {
 		if d.Kind != stack.RemoteState || !e.Verify || !d.Unit.Moved() {
 			continue
 		}
-		if slices.Contains(e.awaitedStates, d) { // for the outputs that its plan offers
+		if slices.Contains(e.awaitedStates, d) { // for the outputs that its plan has
 			if t.run.moves.Pending(d.Unit) != nil {
 				e.absentStates = append(e.absentStates, d)
 			}

@@ -16,10 +16,10 @@ import (
 	"github.com/stackrun/stackrun/stack"
 )
 
-// An offer is what a unit has for its consumers once it has had its turn in a
-// pass. The zero offer is that of a unit which is as its state says.
-type offer struct {
-	saved.Offer
+// plannedOutputs are what a unit has for its consumers once it has had its turn in a
+// pass. The zero value is that of a unit which is as its state says.
+type plannedOutputs struct {
+	saved.Outputs
 	// secret names outputs that pass on a secret without being marked.
 	secret []string
 	// doubtful names those that follow from a lookup of something that is about to change.
@@ -29,7 +29,7 @@ type offer struct {
 }
 
 // makeUnknown replaces the outputs of which a plan tells nothing for certain.
-func (o *offer) makeUnknown(names []string) {
+func (o *plannedOutputs) makeUnknown(names []string) {
 	planned := map[string]engine.Output{}
 	for name, output := range o.Planned {
 		planned[name] = output
@@ -40,40 +40,40 @@ func (o *offer) makeUnknown(names []string) {
 	o.Planned, o.Changed = planned, slices.Compact(slices.Sorted(slices.Values(slices.Concat(o.Changed, names))))
 }
 
-func (u *unit) setOffer(o *offer) {
+func (u *unit) publishOutputs(o *plannedOutputs) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.offer = o
+	u.outputs = o
 }
 
-// forgetOffers takes the unit back to before its turn, between a look ahead and the apply.
-func (u *unit) forgetOffers() {
+// withdrawOutputs takes the unit back to before its turn, between a look ahead and the apply.
+func (u *unit) withdrawOutputs() {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.offer, u.upstream = nil, upstream{}
+	u.outputs, u.upstream = nil, upstream{}
 }
 
 func (u *unit) doubtfulOutputs() []string {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if u.offer == nil {
+	if u.outputs == nil {
 		return nil
 	}
-	return u.offer.doubtful
+	return u.outputs.doubtful
 }
 
-func (u *unit) offered() *supply.Offer {
+func (u *unit) published() *supply.Planned {
 	u.mu.Lock()
-	o := u.offer
+	o := u.outputs
 	u.mu.Unlock()
 	if o == nil {
 		return nil
 	}
-	offered := &supply.Offer{Declared: o.Declared, Changed: o.Changed, New: o.New, Unread: o.Unread, Partial: o.Partial, Ignored: o.ignored}
+	planned := &supply.Planned{Declared: o.Declared, Changed: o.Changed, New: o.New, Unread: o.Unread, Partial: o.Partial, Ignored: o.ignored}
 	if o.Planned != nil {
-		offered.Outputs = marked(o.Planned, o.secret)
+		planned.Outputs = marked(o.Planned, o.secret)
 	}
-	return offered
+	return planned
 }
 
 // outputs gives an evaluation what it gets along one edge.
@@ -136,7 +136,7 @@ func (e *evaluation) note(along *stack.Dependency, d supply.Decision) {
 // decide looks up what the decision needs of the producer, and no more.
 func (r *Run) decide(ctx context.Context, consumer *unit, rules supply.Rules, along supply.Edge) (supply.Decision, error) {
 	producer := r.unit(along.Unit)
-	known := supply.Producer{Offer: producer.offered()}
+	known := supply.Producer{Planned: producer.published()}
 	fault := func(at stack.Position, summary, detail string) error {
 		return &stack.Problem{Unit: consumer.Path, Position: at, Summary: summary, Detail: detail}
 	}
@@ -155,7 +155,7 @@ func (r *Run) decide(ctx context.Context, consumer *unit, rules supply.Rules, al
 			known.State, err = r.stateForSupply(ctx, producer)
 		}
 		// A producer that has yet to get a place for its state has no present value either.
-		if errors.Is(err, state.ErrNotLocated) && rules.StandIns != supply.NoStandIns && known.Offer != nil {
+		if errors.Is(err, state.ErrNotLocated) && rules.Substitutes != supply.NoSubstitutes && known.Planned != nil {
 			known.State, err = &supply.State{}, nil
 		}
 		if errors.Is(err, state.ErrNotLocated) && rules.Lenient {

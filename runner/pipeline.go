@@ -8,7 +8,7 @@ package runner
 //     leaves the pass that only plans.
 //   - A state is known by its identity alone, which the site settles after init and
 //     the hooks. It is present, known to be absent, or an error.
-//   - A consumer starts after its producers have ended, so their offers are final.
+//   - A consumer starts after its producers have ended, so their outputs are final.
 //     Only a plan made ahead reads a producer that is running, and that plan is
 //     used only if its fingerprint still holds in the unit's turn.
 //   - The record says "unfinished" from before the first change until the whole
@@ -55,7 +55,7 @@ func (t *turn) pipeline(ctx context.Context) error {
 	if inputs == nil { // the turn is over without an engine
 		return err
 	}
-	ahead := t.collectAhead(ctx, inputs.truth)
+	ahead := t.collectAhead(ctx, inputs.exact)
 	return t.prepare(ctx, inputs, func(p *prepared) error {
 		ready := t.readyPlan(p, ahead)
 		ahead = nil // a second attempt starts from what the first has left
@@ -112,7 +112,7 @@ func (t *turn) evaluate(ctx context.Context) (*planInputs, error) {
 	if t.pass.applies && len(e.config.Unknown) > 0 {
 		return nil, cannotEvaluate(u, e.config.Unknown)
 	}
-	inputs := r.withStandIns(ctx, u, e)
+	inputs := r.withSubstitutes(ctx, u, e)
 	if inputs.base() == nil {
 		return nil, t.presentWithoutSite(ctx, e, e.waitsFor())
 	}
@@ -194,7 +194,7 @@ func (t *turn) beforeHooks(ctx context.Context, p *prepared) (over bool, err err
 	if !p.LacksEarlyVariable() {
 		return false, nil
 	}
-	d := p.notPlanned(p.inputs.truth.waitsFor())
+	d := p.notPlanned(p.inputs.exact.waitsFor())
 	d.fingerprint, d.mayDestroy = p.fingerprintOf(state.Identity{}), true
 	t.conclude(d, t.checkUnplanned(d))
 	return true, nil
@@ -218,8 +218,8 @@ func (t *turn) identify(ctx context.Context, p *prepared) (err error) {
 }
 
 func (p *prepared) fingerprintOf(id state.Identity) saved.Fingerprint {
-	if truth := p.inputs.truth; !truth.plannable() { // the site was opened with stand-ins
-		return site.ConfigFingerprint(truth.config)
+	if exact := p.inputs.exact; !exact.plannable() { // the site was opened with substitutes
+		return site.ConfigFingerprint(exact.config)
 	}
 	return p.Fingerprint(id)
 }
@@ -230,7 +230,7 @@ func (t *turn) tolerate(ignored *site.IgnoredError) {
 	t.out.status, t.out.reason = Skipped, ignored.Reason
 	if t.pass.applies {
 		t.out.status = t.doneStatus()
-		t.unit.setOffer(&offer{Offer: saved.Offer{Partial: true}, ignored: true})
+		t.unit.publishOutputs(&plannedOutputs{Outputs: saved.Outputs{Partial: true}, ignored: true})
 	}
 }
 

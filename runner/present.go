@@ -68,7 +68,7 @@ func (t *turn) keepStateReadable(ctx context.Context, p *prepared) error {
 
 // presentWithoutSite ends the turn of a unit whose configuration needs outputs that nothing can stand in for.
 func (t *turn) presentWithoutSite(ctx context.Context, e *evaluation, reason string) error {
-	d := &draft{from: e, deferred: reason, notPlanned: true, unplannedTypes: []string{planner.AnyType}, offer: &offer{Offer: saved.Offer{Unread: true}}}
+	d := &draft{from: e, deferred: reason, notPlanned: true, unplannedTypes: []string{planner.AnyType}, outputs: &plannedOutputs{Outputs: saved.Outputs{Unread: true}}}
 	if e.config != nil {
 		d.fingerprint = site.ConfigFingerprint(e.config)
 	}
@@ -97,7 +97,7 @@ func (t *turn) conclude(d *draft, refusal error) {
 	if out.status != Unchanged {
 		r.tellWaiters(u, upstream{changes: true, pending: d.pending(u.Path)}, false)
 	}
-	u.setOffer(d.offer)
+	u.publishOutputs(d.outputs)
 	u.shown = d
 	if d.Details != nil {
 		d.Details = d.Details.Summary()

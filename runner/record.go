@@ -80,7 +80,7 @@ func (t *turn) record(ctx context.Context, p *prepared, whole *draft, outputs ma
 		if hasSecrets(p.Config) {
 			record.SecretOutputs = r.passedOnSecrets(outputs)
 		}
-		u.setOffer(&offer{Offer: saved.Offer{Planned: outputs, Declared: p.Module.Outputs()}, secret: record.SecretOutputs})
+		u.publishOutputs(&plannedOutputs{Outputs: saved.Outputs{Planned: outputs, Declared: p.Module.Outputs()}, secret: record.SecretOutputs})
 	}
 	if err := p.identity.SaveRecord(record); err != nil {
 		return err
@@ -92,7 +92,7 @@ func (t *turn) record(ctx context.Context, p *prepared, whole *draft, outputs ma
 func (p *prepared) appliedDigest(of saved.Fingerprint) string {
 	var remoteOutputs []string
 	for _, d := range p.Unit.Dependencies {
-		outputs, ok := p.inputs.truth.consumed[edge{d.Name, d.Unit}]
+		outputs, ok := p.inputs.exact.consumed[edge{d.Name, d.Unit}]
 		if !ok || d.Kind != stack.RemoteState || !outputs.IsKnown() {
 			continue
 		}
@@ -118,7 +118,7 @@ func (p *prepared) watchedWithHooks() string {
 
 // skip ends a unit that --resume or --skip-unchanged finds as it was at its last apply here.
 func (t *turn) skip(ctx context.Context, p *prepared) (bool, error) {
-	r, e := t.run, p.inputs.truth
+	r, e := t.run, p.inputs.exact
 	if !r.mode.skips || len(e.awaitedStates)+len(e.mocked)+len(p.Args.Variables.Unknown) > 0 || !e.plannable() {
 		return false, nil
 	}
@@ -148,7 +148,7 @@ func (t *turn) skip(ctx context.Context, p *prepared) (bool, error) {
 	}
 	t.out.status = Skipped
 	// A record here is no proof of what a remote state holds, so that is checked for each consumer.
-	t.unit.setOffer(&offer{Offer: saved.Offer{Partial: true}})
+	t.unit.publishOutputs(&plannedOutputs{Outputs: saved.Outputs{Partial: true}})
 	return true, nil
 }
 

@@ -22,7 +22,7 @@ import (
 type remoteStates struct {
 	// outputs has those that differ from what each instance reads, as for [module.Module.WithUnknowns].
 	outputs map[string]cty.Value
-	// files point those whose state is not there yet at a stand-in.
+	// files point those whose state is not there yet at one with the planned outputs.
 	files map[string][]byte
 	// unknown names the outputs that are given as that, and present those for which the
 	// engine has turned out to need a value, as [module.Module.TraceOutputs] does.
@@ -33,26 +33,26 @@ type remoteStates struct {
 
 func (s *speculation) plannedRemoteStates(present []string) (remoteStates, error) {
 	planned := remoteStates{outputs: map[string]cty.Value{}, files: map[string][]byte{}, present: present, exact: true}
-	for _, d := range s.site.inputs.truth.awaitedStates {
+	for _, d := range s.site.inputs.exact.awaitedStates {
 		producer := s.run.unit(d.Unit)
-		offer := producer.offered()
-		absent := offer != nil && (offer.New || offer.Unread) || slices.Contains(s.site.inputs.truth.absentStates, d)
+		toCome := producer.published()
+		absent := toCome != nil && (toCome.New || toCome.Unread) || slices.Contains(s.site.inputs.exact.absentStates, d)
 		// A block cannot be overridden for one instance alone.
 		if d.Instance == "" || absent && d.Instance != d.Name {
 			planned.exact = false
 			continue
 		}
-		all := s.site.inputs.truth.consumed[edge{d.Name, d.Unit}]
+		all := s.site.inputs.exact.consumed[edge{d.Name, d.Unit}]
 		if !all.IsKnown() && s.needsValue(&planned, d, d.Name) {
 			continue
 		}
 		outputs := all
 		if all.IsKnown() {
-			outputs = s.changedOutputs(&planned, d, offer, absent)
+			outputs = s.changedOutputs(&planned, d, toCome, absent)
 		}
 		planned.outputs[d.Instance] = outputs
 		if absent {
-			if err := s.standInState(&planned, d.Name, all); err != nil {
+			if err := s.plannedState(&planned, d.Name, all); err != nil {
 				return remoteStates{}, err
 			}
 		}
@@ -72,20 +72,20 @@ func (s *speculation) needsValue(planned *remoteStates, d *stack.Dependency, out
 }
 
 // changedOutputs returns those that the unit reads along an edge, and that the state will not give it.
-func (s *speculation) changedOutputs(planned *remoteStates, d *stack.Dependency, offer *supply.Offer, inStandIn bool) cty.Value {
+func (s *speculation) changedOutputs(planned *remoteStates, d *stack.Dependency, toCome *supply.Planned, inPlannedState bool) cty.Value {
 	inputs, changed := s.site.inputs, map[string]cty.Value{}
-	if offer == nil {
+	if toCome == nil {
 		return cty.EmptyObjectVal
 	}
-	for _, name := range offer.Changed {
-		value := outputOf(inputs.truth, d, name)
+	for _, name := range toCome.Changed {
+		value := outputOf(inputs.exact, d, name)
 		switch {
-		case !supply.Reads(d, name), inStandIn && value.IsWhollyKnown():
+		case !supply.Reads(d, name), inPlannedState && value.IsWhollyKnown():
 		case isPlain(value):
 			changed[name] = value
 		case s.needsValue(planned, d, d.Name+"."+name):
-			if len(inputs.standIns) > 0 && isPlain(outputOf(inputs.standIns[0], d, name)) {
-				changed[name] = outputOf(inputs.standIns[0], d, name)
+			if len(inputs.substitutes) > 0 && isPlain(outputOf(inputs.substitutes[0], d, name)) {
+				changed[name] = outputOf(inputs.substitutes[0], d, name)
 			}
 		case value.ContainsMarked(): // engines differ in whether it arrives marked, and no part of it may show
 			changed[name] = cty.DynamicVal
@@ -110,8 +110,8 @@ func outputOf(e *evaluation, d *stack.Dependency, name string) cty.Value {
 	return all.GetAttr(name)
 }
 
-// standInState makes the data source at an address read a private state, which has nothing but the outputs that are known.
-func (s *speculation) standInState(planned *remoteStates, address string, outputs cty.Value) error {
+// plannedState makes the data source at an address read a private state, which has nothing but the outputs that are known.
+func (s *speculation) plannedState(planned *remoteStates, address string, outputs cty.Value) error {
 	if !outputs.IsKnown() {
 		outputs = cty.EmptyObjectVal
 	}
@@ -143,11 +143,11 @@ func (s *speculation) standInState(planned *remoteStates, address string, output
 }
 
 // toCome gives the outputs that each awaited state will have: unknown, where the plan is not given them.
-func (r remoteStates) toCome(truth *evaluation) map[string]cty.Value {
+func (r remoteStates) toCome(exact *evaluation) map[string]cty.Value {
 	states := map[string]cty.Value{}
-	for _, d := range truth.awaitedStates {
+	for _, d := range exact.awaitedStates {
 		if _, given := r.outputs[d.Instance]; given {
-			states[d.Instance], _ = truth.consumed[edge{d.Name, d.Unit}].UnmarkDeep()
+			states[d.Instance], _ = exact.consumed[edge{d.Name, d.Unit}].UnmarkDeep()
 		} else {
 			states[cmp.Or(d.Instance, d.Name)] = cty.DynamicVal
 		}
@@ -158,7 +158,7 @@ func (r remoteStates) toCome(truth *evaluation) map[string]cty.Value {
 // notePossibleReads keeps a plan from passing for final while a state that it may read is about to change.
 func (r *Run) notePossibleReads(u *unit, e *evaluation) {
 	for _, d := range u.PossibleReads {
-		if offer := r.unit(d.Unit).offered(); offer != nil && slices.ContainsFunc(offer.Changed, func(name string) bool { return supply.Reads(d, name) }) {
+		if toCome := r.unit(d.Unit).published(); toCome != nil && slices.ContainsFunc(toCome.Changed, func(name string) bool { return supply.Reads(d, name) }) {
 			e.awaited = append(e.awaited, d.Unit.Path+", whose state it may read")
 			e.awaitedStates = append(e.awaitedStates, d)
 		}

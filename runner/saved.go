@@ -26,11 +26,11 @@ func (r *Run) clearSavedPlans() error {
 // read its outputs from, so consumers are planned with only those that the state has.
 func (d *draft) noteEncryption() {
 	d.encrypted = d.File != nil && d.File.Encrypted()
-	if !d.encrypted || d.deferred == "" || d.offer == nil || d.offer.Planned == nil {
+	if !d.encrypted || d.deferred == "" || d.outputs == nil || d.outputs.Planned == nil {
 		return
 	}
-	d.offer.makeUnknown(slices.DeleteFunc(slices.Clone(d.offer.Changed), func(name string) bool {
-		_, stays := d.offer.Planned[name]
+	d.outputs.makeUnknown(slices.DeleteFunc(slices.Clone(d.outputs.Changed), func(name string) bool {
+		_, stays := d.outputs.Planned[name]
 		return !stays
 	}))
 }
@@ -93,9 +93,9 @@ func (r *Run) toSaved(ctx context.Context, u *unit) (stored saved.Unit, err erro
 	if d == nil {
 		return saved.Unit{Path: u.rootPath, Skipped: true}, nil
 	}
-	stored = saved.Unit{Path: u.rootPath, Fingerprint: d.fingerprint, State: d.stateStamp, Deferred: d.deferred, Encrypted: d.encrypted, Changes: d.Changes(), Offer: saved.Offer{Partial: true}}
-	if d.offer != nil {
-		stored.Offer = d.offer.Offer
+	stored = saved.Unit{Path: u.rootPath, Fingerprint: d.fingerprint, State: d.stateStamp, Deferred: d.deferred, Encrypted: d.encrypted, Changes: d.Changes(), Outputs: saved.Outputs{Partial: true}}
+	if d.outputs != nil {
+		stored.Outputs = d.outputs.Outputs
 	}
 	if d.deferred == "" {
 		stored.PlanFile, stored.Artifacts, stored.LockFile = d.File.File, d.File.Artifacts, d.lockFile

@@ -35,8 +35,8 @@ func (r *Run) adoptSavedPlans(ctx context.Context) error {
 			u.runs, u.exclusion = false, "skipped when the plans were saved"
 		case u.runs:
 			stored[u] = one
-			u.setOffer(&offer{Offer: one.Offer})
-			r.learnOutputSecrets(one.Offer.Planned, nil)
+			u.publishOutputs(&plannedOutputs{Outputs: one.Outputs})
+			r.learnOutputSecrets(one.Outputs.Planned, nil)
 		}
 	}
 	var found findings
@@ -107,7 +107,7 @@ func (r *Run) adopt(ctx context.Context, u *unit, stored saved.Unit) error {
 	}
 	state, err := r.state(ctx, u)
 	if err == nil {
-		u.setOffer(&offer{Offer: stored.PlannedWith(state.Outputs)})
+		u.publishOutputs(&plannedOutputs{Outputs: stored.PlannedWith(state.Outputs)})
 	}
 	return err
 }
@@ -138,7 +138,7 @@ func (r *Run) openSaved(ctx context.Context, u *unit, s *site.Site, stored saved
 		}
 		details, err := r.show(ctx, s, plan)
 		if err == nil {
-			u.setOffer(&offer{Offer: stored.PlannedWith(details.Outputs)})
+			u.publishOutputs(&plannedOutputs{Outputs: stored.PlannedWith(details.Outputs)})
 		}
 		return err
 	}

@@ -40,7 +40,7 @@ func (r *Run) learnPassedOn(ctx context.Context, producer *unit, outputs map[str
 	var err error
 	// One that has had its turn has been evaluated, with all its secrets. A part of a
 	// certain output may show where the whole does not.
-	if len(secret)+len(suspects) > 0 && producer.offered() == nil {
+	if len(secret)+len(suspects) > 0 && producer.published() == nil {
 		err = r.learnSources(ctx, flow)
 	}
 	if err != nil && ctx.Err() == nil && len(suspects) > 0 {

@@ -25,8 +25,8 @@ type speculation struct {
 	ready *draft
 	// remote is how the next attempt reads remote states.
 	remote remoteStates
-	// exact is what a failed attempt without substitutes has decided.
-	exact *engine.Details
+	// decided is what a failed attempt without substitutes has decided.
+	decided *engine.Details
 }
 
 func (t *turn) speculate(ctx context.Context, p *prepared, ready *draft) (d *draft, err error) {
@@ -38,7 +38,7 @@ func (t *turn) speculate(ctx context.Context, p *prepared, ready *draft) (d *dra
 		d, err := s.attempt(ctx)
 		switch {
 		case errors.Is(err, module.ErrNeededEarly): // by a module that init has only now fetched
-			return s.withoutPlan(ctx, nil, p.inputs.truth.waitsFor())
+			return s.withoutPlan(ctx, nil, p.inputs.exact.waitsFor())
 		case err != nil:
 			return nil, err
 		case d.Err == nil:
@@ -48,7 +48,7 @@ func (t *turn) speculate(ctx context.Context, p *prepared, ready *draft) (d *dra
 		if !ok || s.isFinal(failure) {
 			return nil, d.Err
 		}
-		if err := s.keepExact(ctx, d, failure); err != nil {
+		if err := s.keepDecided(ctx, d, failure); err != nil {
 			return nil, err
 		}
 		again, err := s.substitute(failure)
@@ -65,12 +65,12 @@ func (t *turn) speculate(ctx context.Context, p *prepared, ready *draft) (d *dra
 	}
 }
 
-// keepExact notes all that a failed attempt with the true values tells, before others take their place.
-func (s *speculation) keepExact(ctx context.Context, d *draft, failure *engine.Error) (err error) {
+// keepDecided notes all that a failed attempt with the true values tells, before others take their place.
+func (s *speculation) keepDecided(ctx context.Context, d *draft, failure *engine.Error) (err error) {
 	unit := s.describe()
 	awaits := len(unit.Values.UnknownVariables)+len(unit.Values.UnknownOutputs) > 0
 	if awaits && unit.Values.Exact() && planner.Curable(failure) && s.hasResources(ctx) {
-		s.exact, err = unit.Extrapolate(ctx, s.scratchEngine(), s.readFailed(ctx, d))
+		s.decided, err = unit.Extrapolate(ctx, s.scratchEngine(), s.readFailed(ctx, d))
 	}
 	return err
 }
@@ -84,11 +84,11 @@ func (s *speculation) scratchEngine() unitEngine {
 // describe adds to the unit how the next attempt's values differ from the true ones.
 func (s *speculation) describe() planner.Unit {
 	unit := s.turn.describe(s.site)
-	v, truth := &unit.Values, s.site.inputs.truth
+	v, exact := &unit.Values, s.site.inputs.exact
 	v.UnknownVariables, v.Substituted = s.site.Args.Variables.Unknown, s.site.inputs.substituted()
 	v.Inputs = s.site.inputs.awaitedValues(slices.Concat(v.UnknownVariables, v.Substituted))
-	v.RemoteStates, v.UnknownOutputs = s.remote.toCome(truth), s.remote.unknown
-	v.PresentOutputs, v.Earlier = len(truth.awaitedStates) > 0 && !s.remote.exact, s.exact
+	v.RemoteStates, v.UnknownOutputs = s.remote.toCome(exact), s.remote.unknown
+	v.PresentOutputs, v.Earlier = len(exact.awaitedStates) > 0 && !s.remote.exact, s.decided
 	return unit
 }
 
@@ -117,7 +117,7 @@ func (s *speculation) isFinal(failure *engine.Error) bool {
 		return d.File != "" && !strings.Contains(filepath.Base(d.File), "stackrun_") && !d.AboutUnknown() && !d.FromOutside()
 	}
 	inputs := s.site.inputs
-	return s.remote.exact && len(s.remote.outputs) > 0 && inputs.standIn() == nil && len(inputs.truth.mocked) == 0 && !s.site.awaitsHooks &&
+	return s.remote.exact && len(s.remote.outputs) > 0 && inputs.substitute() == nil && len(inputs.exact.mocked) == 0 && !s.site.awaitsHooks &&
 		slices.ContainsFunc(failure.Diagnostics(), isModules)
 }
 
@@ -146,16 +146,16 @@ func (s *speculation) lacksInputs(failure *engine.Error) bool {
 
 // afterFailure tells a unit that cannot be planned yet from one that is wrong.
 func (s *speculation) afterFailure(ctx context.Context, d *draft, failure *engine.Error) (*draft, error) {
-	truth, standIn, earlier := s.site.inputs.truth, s.site.inputs.standIn(), s.unit.earlier()
+	exact, substitute, earlier := s.site.inputs.exact, s.site.inputs.substitute(), s.unit.earlier()
 	diagnostics, headline := failure.Diagnostics(), hint.Headline(failure)
 	switch lookup := earlier.pending.FailedLookup(failure); {
-	case s.lacksInputs(failure), len(truth.awaitedStates) > 0 && failure.All(engine.Diagnostic.AboutRemoteState):
-		return s.withoutPlan(ctx, d, truth.waitsFor())
-	case standIn != nil && len(standIn.mocked) > 0:
-		return s.withoutPlan(ctx, nil, truth.waitsFor()+"; a plan with mock_outputs failed: "+headline)
+	case s.lacksInputs(failure), len(exact.awaitedStates) > 0 && failure.All(engine.Diagnostic.AboutRemoteState):
+		return s.withoutPlan(ctx, d, exact.waitsFor())
+	case substitute != nil && len(substitute.mocked) > 0:
+		return s.withoutPlan(ctx, nil, exact.waitsFor()+"; a plan with mock_outputs failed: "+headline)
 	case slices.ContainsFunc(diagnostics, engine.Diagnostic.PreventsDestroy):
-	case standIn != nil && !slices.ContainsFunc(diagnostics, engine.Diagnostic.AboutCode):
-		return s.withoutPlan(ctx, nil, truth.waitsFor()+"; a plan with the present values failed: "+headline)
+	case substitute != nil && !slices.ContainsFunc(diagnostics, engine.Diagnostic.AboutCode):
+		return s.withoutPlan(ctx, nil, exact.waitsFor()+"; a plan with the present values failed: "+headline)
 	case lookup != "":
 		return s.withoutPlan(ctx, d, lookup)
 	case s.site.awaitsHooks:
@@ -169,7 +169,7 @@ func (s *speculation) afterFailure(ctx context.Context, d *draft, failure *engin
 // withoutPlan still lists what a failed plan would destroy, and gives policies what it could plan.
 func (s *speculation) withoutPlan(ctx context.Context, failed *draft, reason string) (*draft, error) {
 	defer failed.discard()
-	d, partial := s.site.notPlanned(reason), s.exact
+	d, partial := s.site.notPlanned(reason), s.decided
 	d.mayDestroy = s.hasResources(ctx)
 	if failed != nil && len(s.site.inputs.base().mocked) == 0 && (d.mayDestroy || len(s.run.project.Policies(s.unit.Unit)) > 0) {
 		partial = s.readFailed(ctx, failed)
@@ -184,8 +184,8 @@ func (s *speculation) withoutPlan(ctx context.Context, failed *draft, reason str
 	if d.Details = outlook.Details; d.mayDestroy && s.describe().Values.Exact() {
 		// The outputs that it has decided on hold, and spare consumers a replacement that will not happen.
 		open := slices.DeleteFunc(s.site.Module.Outputs(), func(name string) bool { _, decided := partial.Outputs[name]; return decided })
-		d.offer = &offer{Offer: saved.Offer{Planned: partial.Outputs, Declared: s.site.Module.Outputs(), Changed: partial.ChangedOutputs, Partial: s.site.Args.Flags.Partial()}}
-		d.offer.makeUnknown(slices.Concat(open, s.site.inputCaveats(s.remote).unknown))
+		d.outputs = &plannedOutputs{Outputs: saved.Outputs{Planned: partial.Outputs, Declared: s.site.Module.Outputs(), Changed: partial.ChangedOutputs, Partial: s.site.Args.Flags.Partial()}}
+		d.outputs.makeUnknown(slices.Concat(open, s.site.inputCaveats(s.remote).unknown))
 	}
 	d.Details.Changes = slices.DeleteFunc(slices.Clone(d.Changes()), func(c engine.Change) bool { return !c.Destroys() })
 	return d, nil

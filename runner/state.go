@@ -149,7 +149,7 @@ func (v stateVisit) locate(ctx context.Context) (*evaluation, error) {
 		return e, nil
 	}
 	// Init may need a generated file that does not choose the state, whatever its values.
-	how.StandIns = supply.PresentValues
+	how.Substitutes = supply.PresentValues
 	return v.run.evaluate(ctx, v.unit, how)
 }
 

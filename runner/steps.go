@@ -45,7 +45,7 @@ func (t *turn) readyPlan(p *prepared, ahead *draft) *draft {
 	if !t.run.gates.Saved && (shown.generation != p.generation || p.ranBeforeHooks || t.unit.earlier().acts()) {
 		return nil
 	}
-	if shown.from.sameOutputs(p.inputs.truth) || shown.fingerprint == p.fingerprint {
+	if shown.from.sameOutputs(p.inputs.exact) || shown.fingerprint == p.fingerprint {
 		return shown
 	}
 	return nil

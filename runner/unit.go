@@ -47,7 +47,7 @@ type unit struct {
 	state *state.Tracker
 
 	mu       sync.Mutex
-	offer    *offer
+	outputs  *plannedOutputs
 	upstream upstream
 	ahead    *planAhead
 	// due says that the unit's turn has come, so it is too late to plan ahead.
@@ -66,7 +66,7 @@ func (r *Run) unit(of *stack.Unit) *unit {
 
 func (u *unit) resetForPass() {
 	u.result, u.busy = Result{}, 0
-	u.offer, u.upstream, u.ahead, u.due = nil, upstream{}, nil, false
+	u.outputs, u.upstream, u.ahead, u.due = nil, upstream{}, nil, false
 	u.state.BeginPass()
 }
 

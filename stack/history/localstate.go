@@ -88,14 +88,14 @@ func RealLocalState(ctx context.Context, u *unit.Unit, config *lang.Config) (set
 		return nil, false
 	}
 	past := unit.ProjectOf(u)
-	homes := []string{past.RealPaths(u.Dir)}
+	workingDirs := []string{past.RealPaths(u.Dir)}
 	source := lang.Source{Remote: past.RealPaths(config.Source.Remote), Dir: past.RealPaths(config.Source.Dir), Subdir: config.Source.Subdir}
-	if cached, err := lang.WorkingDir(homes[0], past.RealPaths(config.DownloadDir), source); err == nil && !u.Plain {
-		homes = []string{cached, homes[0]}
+	if cached, err := lang.WorkingDir(workingDirs[0], past.RealPaths(config.DownloadDir), source); err == nil && !u.Plain {
+		workingDirs = []string{cached, workingDirs[0]}
 	}
 	name := past.RealPaths(record.LocalFile(backend.DefaultWorkspace))
-	file, hasFile := latestIn(homes, name)
-	workspaces, hasWorkspaces := latestIn(homes, past.RealPaths(record.WorkspaceDir()))
+	file, hasFile := latestIn(workingDirs, name)
+	workspaces, hasWorkspaces := latestIn(workingDirs, past.RealPaths(record.WorkspaceDir()))
 	if _, inUnit := glob.Within(past.RealPaths(u.Dir), file); !hasFile && !hasWorkspaces && (inUnit || !sure || filepath.IsLocal(name)) {
 		committed := disk.Exists(filepath.Join(u.Dir, name))
 		return nil, sure && !committed

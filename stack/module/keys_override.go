@@ -32,7 +32,7 @@ func (f *Forecast) WithKnownKeys() map[string][]byte {
 			continue
 		}
 		if m.caller != nil {
-			maps.Copy(files, m.copyWith(standIns{}))
+			maps.Copy(files, m.copyWith(placeholders{}))
 		}
 		files[m.inCopy(keysOverrideFile)] = overrides
 	}

@@ -20,12 +20,12 @@ import (
 var ErrNeededEarly = errors.New("the backend, the encryption, a module source or a provider's for_each needs it before the plan")
 
 // Neither a variable nor a state can hold an unknown, but a local can be one. So each
-// reference to them is pointed at a stand-in, and the variable is left null and unused.
+// reference to them is pointed at a placeholder, and the variable is left null and unused.
 const (
-	standInPrefix = "stackrun_unknown_"
-	standInFile   = "stackrun_unknown.tf"
+	placeholderPrefix = "stackrun_unknown_"
+	placeholderFile   = "stackrun_unknown.tf"
 	// The name sorts after the module's own override files, so it has the last word.
-	standInOverrideFile = "~stackrun_unknown_override.tf"
+	placeholderOverrideFile = "~stackrun_unknown_override.tf"
 )
 
 // WithUnknowns gives the files, by name, to replace or add in a copy of the root module so that
@@ -40,7 +40,7 @@ func (m *Module) WithUnknowns(inputs map[string]cty.Value) (map[string][]byte, e
 
 func (m *Module) withUnknowns(inputs map[string]cty.Value) (map[string][]byte, error) {
 	early := earlyDefinitions(m.withChildren()).rootVariables
-	replaced := m.stateStandIns(inputs)
+	replaced := m.statePlaceholders(inputs)
 	var overrides bytes.Buffer
 	for _, v := range m.Variables() {
 		given, ok := inputs[v.Name]
@@ -67,32 +67,34 @@ func (m *Module) withUnknowns(inputs map[string]cty.Value) (map[string][]byte, e
 	}
 	files := m.editedFor(replaced)
 	if overrides.Len() > 0 {
-		files[standInOverrideFile] = overrides.Bytes()
+		files[placeholderOverrideFile] = overrides.Bytes()
 	}
 	for _, child := range m.withChildren()[1:] {
-		if replaced := child.stateStandIns(inputs); len(replaced) > 0 {
+		if replaced := child.statePlaceholders(inputs); len(replaced) > 0 {
 			maps.Copy(files, child.copyWith(replaced))
 		}
 	}
 	return files, nil
 }
 
-// standIns gives the expression that takes the place of each address.
-type standIns map[string]string
+// placeholders gives the expression that takes the place of each address.
+type placeholders map[string]string
 
-func standInName(address string) string { return standInPrefix + strings.ReplaceAll(address, ".", "_") }
+func placeholderName(address string) string {
+	return placeholderPrefix + strings.ReplaceAll(address, ".", "_")
+}
 
-var standInReferences = strings.NewReplacer("local."+standInName("var."), "var.", "local."+standInName("path."), "path.",
-	"local."+standInName("data."+remoteStateType+"."), "data."+remoteStateType+".")
+var placeholderReferences = strings.NewReplacer("local."+placeholderName("var."), "var.", "local."+placeholderName("path."), "path.",
+	"local."+placeholderName("data."+remoteStateType+"."), "data."+remoteStateType+".")
 
-// WithoutStandIns restores the references that the user wrote, in a message that quotes the edited files.
-func WithoutStandIns(text string) string { return standInReferences.Replace(text) }
+// WithoutPlaceholders restores the references that the user wrote, in a message that quotes the edited files.
+func WithoutPlaceholders(text string) string { return placeholderReferences.Replace(text) }
 
-// editedFor gives the file that defines the stand-ins, and those that refer to them.
-func (m *Module) editedFor(replaced standIns) map[string][]byte {
+// editedFor gives the file that defines the placeholders, and those that refer to them.
+func (m *Module) editedFor(replaced placeholders) map[string][]byte {
 	files := map[string][]byte{}
 	for _, address := range slices.Sorted(maps.Keys(replaced)) {
-		files[standInFile] = fmt.Appendf(files[standInFile], "locals {\n  %s = %s\n}\n", standInName(address), replaced[address])
+		files[placeholderFile] = fmt.Appendf(files[placeholderFile], "locals {\n  %s = %s\n}\n", placeholderName(address), replaced[address])
 	}
 	for _, f := range m.files {
 		if edits := f.redirections(replaced); len(edits) > 0 {
@@ -126,7 +128,7 @@ type edit struct {
 	text       string
 }
 
-func (f *file) redirections(replaced standIns) []edit {
+func (f *file) redirections(replaced placeholders) []edit {
 	var edits, rules []edit
 	for _, top := range f.blocks {
 		if top.kind == "variable" && replaced[top.address()] != "" {
@@ -159,14 +161,14 @@ func (f *file) templateEdits(chosen func(template) bool, change func(hclsyntax.E
 	return edits
 }
 
-func (s standIns) redirect(e hclsyntax.Expression) []edit {
+func (s placeholders) redirect(e hclsyntax.Expression) []edit {
 	var edits []edit
 	for _, ref := range e.Variables() {
 		address := ref.RootName()
 		for _, step := range ref[1:min(len(ref), 3)] {
 			address += "." + stepName(step)
 			if s[address] != "" {
-				edits = append(edits, edit{ref[0].SourceRange().Start.Byte, step.SourceRange().End.Byte, "local." + standInName(address)})
+				edits = append(edits, edit{ref[0].SourceRange().Start.Byte, step.SourceRange().End.Byte, "local." + placeholderName(address)})
 			}
 		}
 	}

@@ -46,9 +46,9 @@ func (m *Module) configuresProviderFrom(address string) bool {
 	return r.blocks[placedBlock{in, b}]
 }
 
-// stateStandIns has, for each terraform_remote_state that is given outputs, its value with those in the place of its own.
-func (m *Module) stateStandIns(given map[string]cty.Value) standIns {
-	replaced := standIns{}
+// statePlaceholders has, for each terraform_remote_state that is given outputs, its value with those in the place of its own.
+func (m *Module) statePlaceholders(given map[string]cty.Value) placeholders {
+	replaced := placeholders{}
 	for _, b := range m.blocksOf("data") {
 		var keys, values []string
 		for _, address := range slices.Sorted(maps.Keys(given)) {
@@ -94,8 +94,8 @@ func withOutputs(outputs cty.Value) string {
 	return "merge(s, { outputs = " + all + " })"
 }
 
-// copyWith gives all files of a child, edited for the stand-ins, in a folder that is named by its address.
-func (m *Module) copyWith(replaced standIns) map[string][]byte {
+// copyWith gives all files of a child, edited for the placeholders, in a folder that is named by its address.
+func (m *Module) copyWith(replaced placeholders) map[string][]byte {
 	root := m
 	for root.caller != nil {
 		root = root.caller.from

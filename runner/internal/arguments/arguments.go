@@ -47,7 +47,7 @@ type Set struct {
 	Env map[string]string
 	// Flags are all that the user gives a plan or an apply, from any source.
 	Flags args.Flags
-	// Inputs are the configuration's, or stand-ins. Variables is what the engine gets of them, in File.
+	// Inputs are the configuration's, or substitutes. Variables is what the engine gets of them, in File.
 	Inputs    map[string]cty.Value
 	Variables module.VarFile
 	File      string

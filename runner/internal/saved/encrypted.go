@@ -19,8 +19,8 @@ func (m *Manifest) withhold(unit *Unit) {
 	}
 	unit.Text = ""
 	unit.Changes = slices.DeleteFunc(slices.Clone(unit.Changes), func(c engine.Change) bool { return unit.Deferred == "" || !c.Destroys() })
-	unit.Offer.Planned = maps.Clone(unit.Offer.Planned)
-	maps.DeleteFunc(unit.Offer.Planned, func(_ string, output engine.Output) bool { return output.Value.IsKnown() })
+	unit.Outputs.Planned = maps.Clone(unit.Outputs.Planned)
+	maps.DeleteFunc(unit.Outputs.Planned, func(_ string, output engine.Output) bool { return output.Value.IsKnown() })
 }
 
 // storedArtifacts are those whose contents the folder has. What an encrypted plan wrote may hold its secrets.
@@ -45,16 +45,16 @@ func (m *Manifest) HasEncrypted() bool {
 }
 
 // WithholdsOutputs says that consumers were planned with values that [Unit.PlannedWith] has to be given.
-func (u Unit) WithholdsOutputs() bool { return u.Encrypted && u.Offer.Planned != nil }
+func (u Unit) WithholdsOutputs() bool { return u.Encrypted && u.Outputs.Planned != nil }
 
 // PlannedWith joins the unknowns that were stored with the values that were withheld.
 // Those come from the plan file or, for a deferred unit, from its state.
-func (u Unit) PlannedWith(values map[string]engine.Output) Offer {
-	restored := u.Offer
-	restored.Planned = maps.Clone(u.Offer.Planned)
+func (u Unit) PlannedWith(values map[string]engine.Output) Outputs {
+	restored := u.Outputs
+	restored.Planned = maps.Clone(u.Outputs.Planned)
 	for name, output := range values {
 		_, unknown := restored.Planned[name]
-		if outdated := u.Deferred != "" && slices.Contains(u.Offer.Changed, name); !unknown && !outdated {
+		if outdated := u.Deferred != "" && slices.Contains(u.Outputs.Changed, name); !unknown && !outdated {
 			restored.Planned[name] = output
 		}
 	}

@@ -42,7 +42,7 @@ type Unit struct {
 	// State is the lineage and serial of the state.
 	State   string          `json:"state,omitempty"`
 	Changes []engine.Change `json:"changes,omitempty"`
-	Offer   Offer           `json:"offer"`
+	Outputs Outputs         `json:"offer"`
 	// Deferred is the reason of a unit that has no plan file.
 	Deferred string `json:"deferred,omitempty"`
 	// Encrypted says that the plan is, and so neither its Text nor a planned value is stored.
@@ -58,8 +58,8 @@ type Unit struct {
 	Artifacts []workdir.Artifact `json:"artifacts,omitempty"`
 }
 
-// An Offer is the outputs that a unit's consumers were planned with.
-type Offer struct {
+// Outputs are those that a unit's consumers were planned with.
+type Outputs struct {
 	// Planned is nil if they came from the state.
 	Planned  map[string]engine.Output `json:"planned"`
 	Declared []string                 `json:"declared,omitempty"`

@@ -25,12 +25,12 @@ func TestVersion1Opens(t *testing.T) {
 		t.Fatal(err)
 	}
 	unit := m.Units[0]
-	if output := unit.Offer.Planned["o"]; !output.Value.RawEquals(partlyKnown) || !output.Sensitive {
+	if output := unit.Outputs.Planned["o"]; !output.Value.RawEquals(partlyKnown) || !output.Sensitive {
 		t.Errorf("got %#v", output)
 	}
 	if unit.Path != "a" || unit.State != "lineage/3" || unit.Fingerprint != (Fingerprint{Configuration: "c", Inputs: "i", Engine: "tofu 1.11.5"}) || !unit.HasChanges ||
 		unit.Changes[0] != (engine.Change{Address: "x.y", Action: engine.Replace}) || m.Args[0] != "-var=a=1" || m.Features["f"] != "1" ||
-		m.Units[1].Deferred != "waits" || !m.Units[1].Offer.Unread || !m.Units[2].Skipped {
+		m.Units[1].Deferred != "waits" || !m.Units[1].Outputs.Unread || !m.Units[2].Skipped {
 		t.Errorf("got %+v", m)
 	}
 	if err := unit.Load("testdata/v1", filepath.Join(t.TempDir(), "plan"), nil); err != nil {
@@ -48,9 +48,9 @@ func save(t *testing.T, dir, plan string) *Manifest {
 		{
 			Path: "a", PlanFile: file, HasChanges: true, State: "lineage/3", Fingerprint: Fingerprint{Configuration: "c", Inputs: "i", Engine: "tofu 1.11.5"},
 			Changes: []engine.Change{{Address: "x.y", Action: engine.Replace}},
-			Offer:   Offer{Planned: map[string]engine.Output{"o": {Value: partlyKnown, Sensitive: true}}},
+			Outputs: Outputs{Planned: map[string]engine.Output{"o": {Value: partlyKnown, Sensitive: true}}},
 		},
-		{Path: "b", Deferred: "waits", Offer: Offer{Unread: true}},
+		{Path: "b", Deferred: "waits", Outputs: Outputs{Unread: true}},
 		{Path: "c", Skipped: true},
 	}}
 	if err := Clear(dir); err != nil {

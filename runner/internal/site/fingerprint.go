@@ -34,7 +34,7 @@ func ConfigFingerprint(config *stack.Config) saved.Fingerprint {
 }
 
 // Fingerprint covers all that goes into the unit's plan but the content of its
-// state and the world outside. It is the same in every checkout. Stand-ins are
+// state and the world outside. It is the same in every checkout. Substitutes are
 // no part of it.
 func (s *Site) Fingerprint(id state.Identity) saved.Fingerprint {
 	variables, _ := s.Args.VariablesFor(s.Config.Inputs) // the site would not have opened

@@ -33,7 +33,7 @@ func (s *Site) inScratch(session *engine.Session) {
 // nameOriginals makes an engine's error speak of the user's files, and not of their copies.
 func (s scratch) nameOriginals(err error) {
 	if failure, ok := errors.AsType[*engine.Error](err); ok {
-		failure.Text = module.WithoutStandIns(failure.Text)
+		failure.Text = module.WithoutPlaceholders(failure.Text)
 		for copied, original := range s.originals {
 			failure.Text = strings.NewReplacer(hint.Relative(s.dir, copied)+"/", original+"/", copied+"/", original+"/").Replace(failure.Text)
 		}

@@ -23,8 +23,8 @@ type Rules struct {
 	Verify bool
 	// Lenient gives an unknown where there would be a fault.
 	Lenient bool
-	// StandIns says what takes the place of values that are known only after apply.
-	StandIns StandIns
+	// Substitutes says what takes the place of values that are known only after apply.
+	Substitutes Substitutes
 	// Absent says what becomes of an output that is declared, but in no state.
 	Absent Absent
 }
@@ -77,13 +77,13 @@ func (e Edge) place(output string) stack.Position {
 
 // A Producer is what is known of one. A nil part has not been looked up.
 type Producer struct {
-	Offer *Offer
-	State *State
-	Probe *Probe
+	Planned *Planned
+	State   *State
+	Probe   *Probe
 }
 
-// An Offer is what a producer has for its consumers after its turn in this pass.
-type Offer struct {
+// Planned is what a producer has for its consumers after its turn in this pass.
+type Planned struct {
 	// Outputs are those that an apply will leave or has left, without nulls. If
 	// it is nil, the state has them.
 	Outputs  map[string]cty.Value
@@ -162,20 +162,20 @@ type Decision struct {
 
 // Decide returns what the consumer gets along an edge.
 func Decide(rules Rules, edge Edge, producer Producer) Decision {
-	offer := producer.Offer
+	planned := producer.Planned
 	if rules.StateOnly {
-		offer = nil
+		planned = nil
 	}
-	// An offer that is neither partial nor unread has every output that is not null.
-	vouched := offer != nil && !offer.Partial && !offer.Unread
-	if producer.State == nil && (!vouched && !offer.unread() || vouched && offer.Outputs == nil || rules.StandIns != NoStandIns && offer.hasUnknowns()) {
+	// Planned outputs that are neither partial nor unread have every output that is not null.
+	vouched := planned != nil && !planned.Partial && !planned.Unread
+	if producer.State == nil && (!vouched && !planned.unread() || vouched && planned.Outputs == nil || rules.Substitutes != NoSubstitutes && planned.hasUnknowns()) {
 		return Decision{Need: NeedState}
 	}
-	if offer.unread() {
+	if planned.unread() {
 		return decideUnread(rules, edge, producer.State)
 	}
 
-	c := &choice{Rules: rules, edge: edge, offer: offer, state: producer.State, probe: producer.Probe, vouched: vouched}
+	c := &choice{Rules: rules, edge: edge, planned: planned, state: producer.State, probe: producer.Probe, vouched: vouched}
 	c.gather()
 	d := c.vet()
 	if d.Fault != nil {
@@ -189,9 +189,9 @@ func Decide(rules Rules, edge Edge, producer Producer) Decision {
 	return d
 }
 
-func (o *Offer) unread() bool { return o != nil && o.Unread }
+func (o *Planned) unread() bool { return o != nil && o.Unread }
 
-func (o *Offer) hasUnknowns() bool {
+func (o *Planned) hasUnknowns() bool {
 	return o != nil && (o.Unread || !cty.ObjectVal(o.Outputs).IsWhollyKnown())
 }
 
@@ -199,7 +199,7 @@ func (o *Offer) hasUnknowns() bool {
 type choice struct {
 	Rules
 	edge    Edge
-	offer   *Offer
+	planned *Planned
 	state   *State
 	probe   *Probe
 	vouched bool
@@ -213,16 +213,16 @@ type choice struct {
 
 func (c *choice) gather() {
 	c.real = map[string]cty.Value{}
-	if !c.vouched || c.offer.Outputs == nil {
+	if !c.vouched || c.planned.Outputs == nil {
 		maps.Copy(c.real, c.state.Outputs)
 		c.declared = c.state.Declared
 	}
-	if c.offer != nil && c.offer.Outputs != nil {
-		for _, name := range c.offer.Changed {
+	if c.planned != nil && c.planned.Outputs != nil {
+		for _, name := range c.planned.Changed {
 			delete(c.real, name)
 		}
-		maps.Copy(c.real, c.offer.Outputs)
-		c.declared = c.offer.Declared
+		maps.Copy(c.real, c.planned.Outputs)
+		c.declared = c.planned.Declared
 	}
 	c.use = mockUseFor(c.Command, c.edge.Mocks, c.AllowMocks)
 	c.whollyMocked = c.use >= mockIfUnapplied && len(c.real) == 0
@@ -235,15 +235,15 @@ func (c *choice) gather() {
 // recover gives what may take the place of outputs that cannot be had.
 func (c *choice) recover(fault *Fault) Decision {
 	mocks := c.edge.Mocks
-	standIns := mocks.Merge(c.real)
-	_, filled := standIns[fault.Output]
-	fills := len(c.edge.missing(standIns)) == 0 && (filled || fault.Output == "" && (len(c.real) == 0 || len(c.edge.missing(c.real)) > 0))
+	substitutes := mocks.Merge(c.real)
+	_, filled := substitutes[fault.Output]
+	fills := len(c.edge.missing(substitutes)) == 0 && (filled || fault.Output == "" && (len(c.real) == 0 || len(c.edge.missing(c.real)) > 0))
 	switch {
 	case fault.Kind == ProbeFailed && !c.Lenient:
 	case fills && c.use == mockIfUnapplied:
-		return Decision{Value: cty.ObjectVal(standIns)}
-	case fills && (c.use == mockForPlan || c.StandIns != NoStandIns && mayMockPlan(mocks)):
-		return Decision{Value: cty.ObjectVal(standIns), Mocked: true}
+		return Decision{Value: cty.ObjectVal(substitutes)}
+	case fills && (c.use == mockForPlan || c.Substitutes != NoSubstitutes && mayMockPlan(mocks)):
+		return Decision{Value: cty.ObjectVal(substitutes), Mocked: true}
 	case c.Lenient:
 		return Decision{Value: cty.DynamicVal}
 	}
@@ -251,23 +251,23 @@ func (c *choice) recover(fault *Fault) Decision {
 }
 
 // await notes the outputs that the consumer reads and that are not final, and
-// gives them their stand-ins.
+// gives them their substitutes.
 func (c *choice) await(d *Decision) {
-	if c.offer == nil {
+	if c.planned == nil {
 		return
 	}
-	for _, name := range slices.Sorted(maps.Keys(c.offer.Outputs)) {
+	for _, name := range slices.Sorted(maps.Keys(c.planned.Outputs)) {
 		if c.values[name].IsWhollyKnown() || !c.edge.reads(name) {
 			continue
 		}
 		d.Awaited = append(d.Awaited, name)
-		if c.StandIns != NoStandIns {
-			c.values[name] = standIn(c.Rules, c.edge, c.state, name, c.values[name], d)
+		if c.Substitutes != NoSubstitutes {
+			c.values[name] = substitute(c.Rules, c.edge, c.state, name, c.values[name], d)
 		}
 	}
 	// The engine reads a remote state itself, so every change is yet to come.
 	if c.edge.Kind == stack.RemoteState {
-		d.Awaited = slices.DeleteFunc(slices.Clone(c.offer.Changed), func(name string) bool { return !c.edge.reads(name) })
-		d.AwaitsAll = c.offer.New && len(d.Awaited) == 0
+		d.Awaited = slices.DeleteFunc(slices.Clone(c.planned.Changed), func(name string) bool { return !c.edge.reads(name) })
+		d.AwaitsAll = c.planned.New && len(d.Awaited) == 0
 	}
 }

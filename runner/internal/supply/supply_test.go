@@ -22,7 +22,7 @@ var (
 	teardown  = Rules{Command: "destroy", StateOnly: true}
 	locating  = Rules{Command: "apply", StateOnly: true, Lenient: true}
 	probing   = Rules{Command: "apply", Verify: true, Absent: AbsentOmitted}
-	withParts = Rules{Command: "plan", Verify: true, StandIns: PresentParts}
+	withParts = Rules{Command: "plan", Verify: true, Substitutes: PresentParts}
 )
 
 func tuple(items ...cty.Value) cty.Value { return cty.TupleVal(items) }
@@ -58,7 +58,7 @@ func TestDecide(t *testing.T) {
 	tainted := applied(func(s *State) { s.Tainted = []string{"a.b"} })
 	unfinished := applied(func(s *State) { s.Unfinished = true })
 	pending := &Probe{HasChanges: true, Outputs: values{"id": text("now"), "zone": text("z")}}
-	replacing := &Offer{Outputs: values{"id": unknown}, Declared: []string{"id", "zone"}, Changed: []string{"id"}}
+	replacing := &Planned{Outputs: values{"id": unknown}, Declared: []string{"id", "zone"}, Changed: []string{"id"}}
 	gives := func(outputs values) Decision { return Decision{Value: cty.ObjectVal(outputs)} }
 	fails := func(kind FaultKind, output string) Decision {
 		return Decision{Fault: &Fault{Kind: kind, Output: output}}
@@ -71,22 +71,22 @@ func TestDecide(t *testing.T) {
 		producer Producer
 		want     Decision
 	}{
-		"without an offer, the state is needed": {applying, id, Producer{}, Decision{Need: NeedState}},
-		"the state serves":                      {applying, id, Producer{State: applied()}, gives(now)},
-		"an offer needs no state":               {planning, id, Producer{Offer: &Offer{Outputs: values{"id": text("next")}}}, gives(values{"id": text("next")})},
-		"a destroy ignores offers":              {teardown, id, Producer{Offer: replacing, State: applied()}, gives(now)},
-		"an unknown is awaited":                 {planning, id, Producer{Offer: replacing}, Decision{Value: cty.ObjectVal(values{"id": unknown}), Awaited: []string{"id"}}},
-		"an unread producer is awaited whole":   {planning, id, Producer{Offer: &Offer{Unread: true}}, Decision{Value: unknown, AwaitsAll: true}},
+		"without planned outputs, the state is needed": {applying, id, Producer{}, Decision{Need: NeedState}},
+		"the state serves":                    {applying, id, Producer{State: applied()}, gives(now)},
+		"planned outputs need no state":       {planning, id, Producer{Planned: &Planned{Outputs: values{"id": text("next")}}}, gives(values{"id": text("next")})},
+		"a destroy ignores planned outputs":   {teardown, id, Producer{Planned: replacing, State: applied()}, gives(now)},
+		"an unknown is awaited":               {planning, id, Producer{Planned: replacing}, Decision{Value: cty.ObjectVal(values{"id": unknown}), Awaited: []string{"id"}}},
+		"an unread producer is awaited whole": {planning, id, Producer{Planned: &Planned{Unread: true}}, Decision{Value: unknown, AwaitsAll: true}},
 
 		"never applied":                 {applying, id, Producer{State: never}, fails(NotApplied, "")},
 		"tainted":                       {applying, id, Producer{State: tainted}, fails(Tainted, "")},
-		"skipped, and destroyed since":  {applying, id, Producer{Offer: &Offer{Partial: true}, State: never}, fails(NotApplied, "")},
-		"tainted, though ignored":       {applying, id, Producer{Offer: &Offer{Partial: true}, State: tainted}, fails(Tainted, "")},
+		"skipped, and destroyed since":  {applying, id, Producer{Planned: &Planned{Partial: true}, State: never}, fails(NotApplied, "")},
+		"tainted, though ignored":       {applying, id, Producer{Planned: &Planned{Partial: true}, State: tainted}, fails(Tainted, "")},
 		"tainted serves a destroy":      {teardown, id, Producer{State: tainted}, gives(now)},
 		"unfinished needs a plan":       {applying, id, Producer{State: unfinished}, Decision{Need: NeedProbe}},
 		"unfinished, with work left":    {applying, id, Producer{State: unfinished, Probe: pending}, fails(HalfApplied, "")},
 		"unfinished, finished by now":   {applying, id, Producer{State: unfinished, Probe: &Probe{}}, gives(now)},
-		"unfinished, and let pass":      {applying, id, Producer{Offer: &Offer{Partial: true, Ignored: true}, State: unfinished}, gives(now)},
+		"unfinished, and let pass":      {applying, id, Producer{Planned: &Planned{Partial: true, Ignored: true}, State: unfinished}, gives(now)},
 		"undeclared":                    {applying, reading("typo", false), Producer{State: applied()}, fails(Undeclared, "typo")},
 		"undeclared under try":          {applying, reading("typo", true), Producer{State: applied()}, gives(now)},
 		"absent, and the module unread": {applying, maybeZone, Producer{State: applied(func(s *State) { s.ModuleUnread = true })}, fails(OutputNotKnown, "zone")},
@@ -101,8 +101,8 @@ func TestDecide(t *testing.T) {
 		"absent, and the plan fails":            {planning, zone.mocking("zone"), Producer{State: applied(), Probe: &Probe{Err: errors.New("no")}}, fails(ProbeFailed, "zone")},
 		"absent under try is first unknown":     {applying, maybeZone, Producer{State: applied()}, Decision{Value: cty.ObjectVal(values{"id": text("now"), "zone": unknown}), Unsettled: true}},
 		"null under try is left out":            {probing, maybeZone, Producer{State: applied(), Probe: &Probe{}}, Decision{Value: cty.ObjectVal(now), Unsettled: true}},
-		"absent from an offer is null":          {applying, zone, Producer{Offer: &Offer{}, State: applied()}, gives(values{"id": text("now"), "zone": null})},
-		"absent from a targeted plan is not":    {planning, zone, Producer{Offer: &Offer{Outputs: values{}, Declared: []string{"zone"}, Partial: true}, State: applied()}, Decision{Need: NeedProbe}},
+		"absent from planned outputs is null":   {applying, zone, Producer{Planned: &Planned{}, State: applied()}, gives(values{"id": text("now"), "zone": null})},
+		"absent from a targeted plan is not":    {planning, zone, Producer{Planned: &Planned{Outputs: values{}, Declared: []string{"zone"}, Partial: true}, State: applied()}, Decision{Need: NeedProbe}},
 		"absent is unknown to find a state":     {locating, zone, Producer{State: applied()}, gives(values{"id": text("now"), "zone": unknown})},
 
 		"a mock for a plan":            {planning, id.mocking("id"), Producer{State: never}, Decision{Value: cty.ObjectVal(values{"id": text("mock")}), Mocked: true}},
@@ -110,12 +110,12 @@ func TestDecide(t *testing.T) {
 		"a mock that apply may take":   {applying, id.mocking("id", "apply"), Producer{State: never}, gives(values{"id": text("mock")})},
 		"a mock for a destroy":         {teardown, id.mocking("id"), Producer{State: never}, gives(values{"id": text("mock")})},
 		"no mock for a tainted one":    {planning, id.mocking("id"), Producer{State: tainted}, fails(Tainted, "")},
-		"stand-ins need the state":     {withParts, id, Producer{Offer: replacing}, Decision{Need: NeedState}},
-		"the present value, no mock":   {withParts, id.mocking("id"), Producer{Offer: replacing, State: applied()}, Decision{Value: cty.ObjectVal(now), Awaited: []string{"id"}, Present: []string{"id"}}},
-		"a mock for what is new":       {withParts, id.mocking("id"), Producer{Offer: replacing, State: never}, Decision{Value: cty.ObjectVal(values{"id": text("mock")}), Awaited: []string{"id"}, Mocked: true}},
-		"present values of the unread": {withParts, id, Producer{Offer: &Offer{Unread: true}, State: applied()}, Decision{Value: cty.ObjectVal(now), AwaitsAll: true, Present: []string{"id"}}},
+		"substitutes need the state":   {withParts, id, Producer{Planned: replacing}, Decision{Need: NeedState}},
+		"the present value, no mock":   {withParts, id.mocking("id"), Producer{Planned: replacing, State: applied()}, Decision{Value: cty.ObjectVal(now), Awaited: []string{"id"}, Present: []string{"id"}}},
+		"a mock for what is new":       {withParts, id.mocking("id"), Producer{Planned: replacing, State: never}, Decision{Value: cty.ObjectVal(values{"id": text("mock")}), Awaited: []string{"id"}, Mocked: true}},
+		"present values of the unread": {withParts, id, Producer{Planned: &Planned{Unread: true}, State: applied()}, Decision{Value: cty.ObjectVal(now), AwaitsAll: true, Present: []string{"id"}}},
 
-		"a remote state's output that goes": {planning, reading("old", true).remote(), Producer{Offer: &Offer{Outputs: values{}, Changed: []string{"old", "other"}}},
+		"a remote state's output that goes": {planning, reading("old", true).remote(), Producer{Planned: &Planned{Outputs: values{}, Changed: []string{"old", "other"}}},
 			Decision{Value: cty.EmptyObjectVal, Awaited: []string{"old"}}},
 	} {
 		got := Decide(c.rules, c.edge, c.producer)
@@ -149,10 +149,10 @@ func TestPresentPartsFillOnlyWhatIsUnknown(t *testing.T) {
 	}
 }
 
-func TestAStandInForASecretIsSecret(t *testing.T) {
-	offer := &Offer{Outputs: values{"id": tuple(unknown).Mark(stack.Sensitive)}}
+func TestASubstituteForASecretIsSecret(t *testing.T) {
+	planned := &Planned{Outputs: values{"id": tuple(unknown).Mark(stack.Sensitive)}}
 	state := &State{Outputs: values{"id": tuple(text("key")).Mark(stack.Sensitive)}, Exists: true}
-	got := Decide(withParts, reading("id", false), Producer{Offer: offer, State: state}).Value.GetAttr("id")
+	got := Decide(withParts, reading("id", false), Producer{Planned: planned, State: state}).Value.GetAttr("id")
 	if !got.RawEquals(state.Outputs["id"]) {
 		t.Errorf("got %#v", got)
 	}

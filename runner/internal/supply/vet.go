@@ -62,7 +62,7 @@ func (c *choice) vet() Decision {
 	if c.whollyMocked && len(missing) == 0 {
 		return Decision{}
 	}
-	if !c.vouched && (c.offer == nil || !c.offer.Ignored) {
+	if !c.vouched && (c.planned == nil || !c.planned.Ignored) {
 		switch kind, need := Applied(c.state, c.probe, c.Verify); {
 		case need != NeedNothing:
 			return Decision{Need: need}

@@ -21,9 +21,9 @@ func unmarkedSecrets(ctx context.Context, u *unit.Unit, sensitiveOf func(*unit.U
 	}
 	// An unknown fits every use, but loses its marks under try, where text keeps them.
 	reaching := map[string][]unit.SensitiveOutput{}
-	for _, standIn := range []cty.Value{cty.DynamicVal, cty.StringVal("secret")} {
+	for _, placeholder := range []cty.Value{cty.DynamicVal, cty.StringVal("secret")} {
 		config, err := u.Evaluate(ctx, unit.Request{Command: "apply", Offline: true, Outputs: func(d *unit.Dependency, _ lang.Mocks) (cty.Value, error) {
-			return unit.MarkedOutputs(ctx, d, sensitiveOf(d.Unit), standIn), nil
+			return unit.MarkedOutputs(ctx, d, sensitiveOf(d.Unit), placeholder), nil
 		}})
 		if err != nil {
 			continue // the other checks report what is certain of it

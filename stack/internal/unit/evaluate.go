@@ -100,8 +100,8 @@ func Exclusion(ctx context.Context, u *Unit, command string) (lang.Exclusion, er
 // A SensitiveOutput marks the values that are computed from it.
 type SensitiveOutput struct{ Unit, Name string }
 
-// MarkedOutputs gives a producer's outputs as unknown values, but for a marked standIn for each sensitive one.
-func MarkedOutputs(ctx context.Context, d *Dependency, sensitive []string, standIn cty.Value) cty.Value {
+// MarkedOutputs gives a producer's outputs as unknown values, but for a marked placeholder for each sensitive one.
+func MarkedOutputs(ctx context.Context, d *Dependency, sensitive []string, placeholder cty.Value) cty.Value {
 	if len(sensitive) == 0 {
 		return cty.DynamicVal
 	}
@@ -113,7 +113,7 @@ func MarkedOutputs(ctx context.Context, d *Dependency, sensitive []string, stand
 		outputs[read.Name] = cty.DynamicVal
 	}
 	for _, name := range sensitive {
-		outputs[name] = standIn.Mark(funcs.Sensitive).Mark(SensitiveOutput{d.Unit.Path, name})
+		outputs[name] = placeholder.Mark(funcs.Sensitive).Mark(SensitiveOutput{d.Unit.Path, name})
 	}
 	return cty.ObjectVal(outputs)
 }

@@ -7,14 +7,14 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// StandIns says what takes the place of values that are known only after apply,
+// Substitutes says what takes the place of values that are known only after apply,
 // in a plan that cannot be made with unknowns. A mock stands in only for an
 // output that has no present value: it would invent deletions.
-type StandIns int
+type Substitutes int
 
-// The kinds of stand-in, from the truest.
+// The kinds of substitute, from the truest.
 const (
-	NoStandIns StandIns = iota
+	NoSubstitutes Substitutes = iota
 	// PresentParts keeps what is known of a value. An unknown part is as it is
 	// now, or is left out if it is new.
 	PresentParts
@@ -22,10 +22,10 @@ const (
 	PresentValues
 )
 
-func standIn(rules Rules, edge Edge, state *State, name string, planned cty.Value, d *Decision) cty.Value {
+func substitute(rules Rules, edge Edge, state *State, name string, planned cty.Value, d *Decision) cty.Value {
 	if present, ok := state.Outputs[name]; ok {
 		d.Present = append(d.Present, name)
-		if rules.StandIns == PresentValues {
+		if rules.Substitutes == PresentValues {
 			return present
 		}
 		bare, marks := planned.Unmark()
@@ -90,7 +90,7 @@ func keyed(value cty.Value) bool { return value.Type().IsObjectType() || value.T
 // decideUnread serves the consumer of a producer whose outputs have not even names yet.
 func decideUnread(rules Rules, edge Edge, state *State) Decision {
 	unknown := Decision{Value: cty.DynamicVal, AwaitsAll: true}
-	if rules.StandIns == NoStandIns {
+	if rules.Substitutes == NoSubstitutes {
 		return unknown
 	}
 	values := map[string]cty.Value{}
@@ -99,7 +99,7 @@ func decideUnread(rules Rules, edge Edge, state *State) Decision {
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
 		if edge.reads(name) {
-			values[name] = standIn(rules, edge, state, name, cty.DynamicVal, &d)
+			values[name] = substitute(rules, edge, state, name, cty.DynamicVal, &d)
 		}
 	}
 	if len(values) == 0 {
