@@ -83,9 +83,9 @@ func (r *Run) mayBeApplied(ctx context.Context, units []*stack.Unit) []string {
 	return paths
 }
 
-// unselectedReaders returns the units outside the selection that read one of the outputs, and those that are read.
-func (r *Run) unselectedReaders(ctx context.Context, outputsOf func(*unit) []string) (readers, read []string) {
-	for _, reader := range r.selection.Dependents(ctx) {
+// readersAmong returns those of the units that read one of the outputs, and the outputs that are read.
+func (r *Run) readersAmong(units []*stack.Unit, outputsOf func(*unit) []string) (readers, read []string) {
+	for _, reader := range units {
 		for _, d := range reader.Dependencies {
 			for _, name := range outputsOf(r.unit(d.Unit)) {
 				if d.Kind != stack.Order && supply.Reads(d, name) {
@@ -103,7 +103,7 @@ func (r *Run) nameOutdatedReaders(ctx context.Context) {
 	if r.mode.destroys || r.options.Ordered || ctx.Err() != nil || !slices.ContainsFunc(r.selected, func(u *unit) bool { return len(u.changedOutputs) > 0 }) {
 		return
 	}
-	if readers, outputs := r.unselectedReaders(ctx, func(u *unit) []string { return u.changedOutputs }); len(readers) > 0 {
+	if readers, outputs := r.readersAmong(r.selection.EvidentDependents(ctx), func(u *unit) []string { return u.changedOutputs }); len(readers) > 0 {
 		r.warn("", "units that are not selected read outputs that have changed (%s): %s. Bring them up to date with %s",
 			hint.Some(outputs, 5), strings.Join(readers, ", "), hint.Command(append([]string{"apply"}, readers...)...))
 	}
@@ -116,7 +116,7 @@ func (t *turn) nameDeprivedReaders(ctx context.Context, p *prepared, d *draft) {
 	if len(dropped) == 0 || t.run.mode.destroys {
 		return
 	}
-	readers, outputs := t.run.unselectedReaders(ctx, func(u *unit) []string {
+	readers, outputs := t.run.readersAmong(t.run.selection.Dependents(ctx), func(u *unit) []string {
 		if u != t.unit {
 			return nil
 		}

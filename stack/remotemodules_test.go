@@ -27,7 +27,7 @@ func TestFetchedModulesMakeEdges(t *testing.T) {
 	for name, c := range map[string]struct{ files, instance string }{
 		"the source":             {local + reader, "data.terraform_remote_state.r"},
 		"the owner's source too": {reader + "-- net/terragrunt.hcl --\nterraform {\n" + at("net") + "}\n", "data.terraform_remote_state.r"},
-		"a child module":         {local + "-- app/terragrunt.hcl --\n-- app/main.tf --\nmodule \"m\" {\n" + at("reader") + input + "}\n", ""},
+		"a child module":         {local + "-- app/terragrunt.hcl --\n-- app/main.tf --\nmodule \"m\" {\n" + at("reader") + input + "}\n", "module.m.data.terraform_remote_state.r"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			tr := newTree(t, c.files)

@@ -98,6 +98,11 @@ func (s *Selection) Dependents(ctx context.Context) []*Unit {
 	return s.selected.Dependents(ctx)
 }
 
+// EvidentDependents is [Selection.Dependents], less those that only a download of their source would show.
+func (s *Selection) EvidentDependents(ctx context.Context) []*Unit {
+	return s.selected.EvidentDependents(ctx)
+}
+
 // Heirs returns, for a selection of removed units, the remaining units that have changed in the same
 // range and whose states the files do not tell from theirs. Only a run can tell whether one owns a removed unit's.
 func (s *Selection) Heirs(ctx context.Context, q Query) ([]*Unit, error) {

@@ -50,7 +50,7 @@ func edgesOf(unit *stack.Unit) []GraphEdge {
 // DependentsOf finds the units for [Graph.Outside]. It returns nil if an interrupt cut the search short.
 func DependentsOf(ctx context.Context, selection *stack.Selection) []GraphUnit {
 	dependents := []GraphUnit{}
-	for _, unit := range selection.Dependents(ctx) {
+	for _, unit := range selection.EvidentDependents(ctx) {
 		dependents = append(dependents, GraphUnit{Path: unit.Path, Dependencies: edgesOf(unit)})
 	}
 	if ctx.Err() != nil {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/stackrun/stackrun/stack/internal/discover"
 	"github.com/stackrun/stackrun/stack/internal/glob"
+	"github.com/stackrun/stackrun/stack/internal/lang"
 	"github.com/stackrun/stackrun/stack/internal/settings"
 	"github.com/stackrun/stackrun/stack/internal/unit"
 )
@@ -70,10 +71,30 @@ func (s *Selection) Later(ctx context.Context) ([]*unit.Unit, error) {
 // Dependents returns the units outside the selection that have a direct edge to
 // a selected one, sorted by path. It passes over units that cannot be read.
 func (s *Selection) Dependents(ctx context.Context) []*unit.Unit {
+	return s.dependentsAmong(ctx, s.Project.AllUnits(ctx))
+}
+
+// EvidentDependents is [Selection.Dependents] for a mere hint, which is not worth a download of every
+// source in the project. It leaves out a unit whose only edge is a remote state within its remote source.
+func (s *Selection) EvidentDependents(ctx context.Context) []*unit.Unit {
+	selected := map[string]bool{}
+	for u := range s.Selected {
+		selected[u.Dir] = true
+	}
+	return s.dependentsAmong(ctx, slices.DeleteFunc(s.Project.AllUnits(ctx), func(u *unit.Unit) bool {
+		declared := unit.Declared(ctx, u)
+		if declared.Err != nil || declared.NamesRemoteState || declared.Source == nil || !unit.NeedsNetwork(declared.Source.Remote) {
+			return false
+		}
+		return !slices.ContainsFunc(declared.Dependencies, func(d lang.Dependency) bool { return selected[d.Path] })
+	}))
+}
+
+func (s *Selection) dependentsAmong(ctx context.Context, units []*unit.Unit) []*unit.Unit {
 	p := s.Project
 	p.Loading.Lock()
 	defer p.Loading.Unlock()
-	all, _ := p.Load(ctx, p.AllUnits(ctx))
+	all, _ := p.Load(ctx, units)
 	return slices.DeleteFunc(all, func(u *unit.Unit) bool {
 		return s.Selected[u] || !slices.ContainsFunc(u.Dependencies, func(d *unit.Dependency) bool { return s.Selected[d.Unit] })
 	})

@@ -27,7 +27,8 @@ var (
 	errHooksFirst = errors.New("a hook runs before it is fetched")
 )
 
-func needsNetwork(remote string) bool {
+// NeedsNetwork is false for a source on this machine.
+func NeedsNetwork(remote string) bool {
 	location, _, _ := source.Canonical(remote) // Fetch refuses what this does
 	return remote != "" && !strings.HasPrefix(strings.TrimPrefix(location, "git::"), "file:")
 }
@@ -42,9 +43,9 @@ func (in *Static) WithSource(ctx context.Context, offline bool) (*Static, error)
 		return in.ReadFrom(ctx, root), nil
 	}
 	switch address := in.AddressToFetch(); {
-	case offline && needsNetwork(remote):
+	case offline && NeedsNetwork(remote):
 		return in, ErrOffline
-	case address == "" && needsNetwork(remote):
+	case address == "" && NeedsNetwork(remote):
 		return in, errHooksFirst
 	case address == "":
 		return in, nil
@@ -106,7 +107,7 @@ func (in *Static) childDir(ctx context.Context, call module.RemoteCall, places *
 	} else if sameAddress(call.Source, call.InstalledSource) {
 		return call.InstalledDir, nil
 	}
-	if in.Unit.project.Options.Offline && needsNetwork(address) {
+	if in.Unit.project.Options.Offline && NeedsNetwork(address) {
 		return "", ErrOffline
 	}
 	root, err := in.fetch(ctx, address)

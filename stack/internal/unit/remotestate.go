@@ -38,7 +38,7 @@ func (u *Unit) mayReadRemoteState(declared *lang.Outline) bool {
 	case from == nil:
 		ofSource.remote = true
 	case from.Remote != "" || !disk.IsDir(from.Dir):
-		if ofSource.remote = true; !needsNetwork(from.Remote) {
+		if ofSource.remote = true; !NeedsNetwork(from.Remote) {
 			return true
 		}
 	case filepath.Join(from.Dir, from.Subdir) != u.Dir:
