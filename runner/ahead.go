@@ -114,8 +114,10 @@ func (t *turn) collectAhead(ctx context.Context, now *evaluation) *draft {
 	case <-ctx.Done():
 		return nil
 	}
-	u.busy += max(ahead.took-time.Since(t.out.started), 0)
 	d := ahead.draft
+	if began := time.Now().Add(-ahead.took); d != nil && began.Before(t.out.started) { // the unit's time is its plan's, and not its wait
+		t.out.started = began
+	}
 	ahead.draft = nil
 	return d
 }

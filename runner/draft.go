@@ -78,6 +78,13 @@ func (t *turn) engine(p *prepared) unitEngine { return unitEngine{run: t.run, un
 
 // Plan reads a plan with changes at once.
 func (e unitEngine) Plan(ctx context.Context, request site.PlanRequest) *planner.Plan {
+	if e.run.options.MinimalRefresh && !request.OnlyMoves && e.site.CanRefreshMinimally() {
+		return e.planWithMinimalRefresh(ctx, request)
+	}
+	return e.planOnce(ctx, request)
+}
+
+func (e unitEngine) planOnce(ctx context.Context, request site.PlanRequest) *planner.Plan {
 	r, u, p := e.run, e.unit, e.site
 	request.Destroy = r.mode.destroys
 	plan := &planner.Plan{}

@@ -30,6 +30,8 @@ func (o Options) check() error {
 		return errors.New("neither the number of jobs nor the timeout can be negative")
 	case o.SavePlans != "" && o.PlanDestroy:
 		return errors.New("the plans of a destroy cannot be saved. Run `stackrun destroy`, which shows them and asks")
+	case o.SavePlans != "" && o.MinimalRefresh:
+		return errors.New("a plan with --minimal-refresh cannot be saved, as it has not seen all that an apply acts on. Leave out that flag, or --out")
 	case repeats && verb != Apply, o.Resume && o.UsePlans != "":
 		return errors.New("--resume and --plan are for apply, one at a time")
 	case repeats && (len(q.Selectors)+len(q.Exclude) > 0 || q.All || q.WithDeps || q.WithDependents || q.ChangedSince != ""):
@@ -42,6 +44,7 @@ func (o Options) check() error {
 	return errors.Join(
 		only(o.PlanDestroy, "--destroy", Plan, Destroy),
 		only(o.SavePlans != "", "--out", Plan),
+		only(o.MinimalRefresh, "--minimal-refresh", Plan),
 		only(o.JSONOutDir != "", "--json-out-dir", Plan),
 		only(len(o.Expect) > 0, "--expect", Apply, Destroy),
 		only(o.NoDestroy, "--no-destroy", Apply, Plan, Destroy),

@@ -83,6 +83,9 @@ func (t *turn) presentWithoutSite(ctx context.Context, e *evaluation, reason str
 func (t *turn) conclude(d *draft, refusal error) {
 	r, u, out := t.run, t.unit, &t.out
 	out.changes, out.counted, out.notPlanned = d.Changes(), d.Succeeded() || len(d.Changes()) > 0, d.notPlanned
+	if d.Succeeded() {
+		out.notRefreshed = d.File.NotRefreshed
+	}
 	switch {
 	case d.deferred != "":
 		out.status, out.reason = Deferred, d.deferred
@@ -109,7 +112,7 @@ func (t *turn) conclude(d *draft, refusal error) {
 
 // export gives a plan to the hooks that read the engine's -out, and to --json-out-dir.
 func (t *turn) export(ctx context.Context, p *prepared, d *draft) error {
-	if err := p.WritePlanCopies(d.File, d.deferred == ""); err != nil {
+	if err := p.WritePlanCopies(d.File, d.deferred == "" && !t.run.options.MinimalRefresh); err != nil {
 		return err
 	}
 	if t.run.options.JSONOutDir == "" {

@@ -69,6 +69,8 @@ type Result struct {
 	// NotPlanned says that a [Deferred] unit has no plan, or none for some of its
 	// resources, so that what it will destroy is not known.
 	NotPlanned bool `json:"not_planned,omitempty"`
+	// NotRefreshed counts the resources that [Options.MinimalRefresh] has taken to be as the state has them.
+	NotRefreshed int `json:"not_refreshed,omitempty"`
 	// Policies has the verdict of each policy that saw a plan of the unit.
 	Policies []PolicyResult `json:"policies,omitempty"`
 	// Dependencies are the units that this one has a direct edge to, selected or

@@ -28,6 +28,7 @@ type outcome struct {
 	counted            bool
 	notDone, unapplied []engine.Change
 	notPlanned         bool
+	notRefreshed       int
 	metaTargets        []string
 	verdicts           []gate.Verdict
 	movedFrom          string
@@ -58,7 +59,7 @@ func (r *Run) resultOf(u *unit, o outcome) Result {
 	}
 	result := Result{
 		Path: u.Path, Layer: u.Layer, Status: o.status, Reason: redact(o.reason), Dependencies: dependencyPaths(u.Unit),
-		Counted: o.counted, Changes: list(o.changes), NotDone: list(o.notDone), Unapplied: list(o.unapplied), NotPlanned: o.notPlanned,
+		Counted: o.counted, Changes: list(o.changes), NotDone: list(o.notDone), Unapplied: list(o.unapplied), NotPlanned: o.notPlanned, NotRefreshed: o.notRefreshed,
 		MetaTargets: []string{}, MovedFrom: o.movedFrom, Diff: redact(strings.Join(o.texts, "\n\n")), Started: o.started,
 	}
 	result.count(o.changes)

@@ -64,6 +64,8 @@ type Options struct {
 	UpdateSource bool
 	// PlanDestroy makes [Plan] show what [Destroy] would do.
 	PlanDestroy bool
+	// MinimalRefresh makes [Plan] refresh only the resources that the code changes. Such a plan cannot be saved.
+	MinimalRefresh bool
 	// Strict makes [Drift] count code that is not applied yet.
 	Strict bool
 	// NoProviderProxy lets the engines start their providers themselves.

@@ -31,6 +31,7 @@ removes. The plan becomes one comment on the request, and plan.md, plan.json and
 	a.selectionFlags(cmd, &e.selector)
 	e.runFlags(cmd)
 	e.planningFlags(cmd)
+	e.minimalRefreshFlag(cmd)
 	e.planFileFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, selectors []string) error {
 		if e.ChangedSince == "" || request.Dir == "" {

@@ -18,12 +18,13 @@ apply is reported as deferred.`,
   stackrun plan --changed-since origin/main --report plan.md
   stackrun plan --removed --changed-since origin/main
   stackrun plan --all --out plans   # then: stackrun apply --plan plans
-  stackrun plan env/dev/app -- -refresh=false`,
+  stackrun plan env/dev/app --minimal-refresh`,
 	}
 	e := a.newExecution(cmd, runner.Plan)
 	e.planningFlags(cmd)
 	e.detailedExitCodeFlag(cmd, "a unit has changes or is deferred")
 	cmd.Flags().BoolVar(&e.options.PlanDestroy, "destroy", false, "show what a destroy would do")
+	e.minimalRefreshFlag(cmd)
 	e.planFileFlags(cmd)
 	e.removedFlag(cmd, "show the destruction of the units deleted since --changed-since")
 	e.renamedSinceFlag(cmd)

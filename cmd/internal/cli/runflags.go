@@ -72,6 +72,10 @@ func (e *execution) renamedSinceFlag(cmd *cobra.Command) {
 	_ = cmd.RegisterFlagCompletionFunc("renamed-since", cobra.NoFileCompletions)
 }
 
+func (e *execution) minimalRefreshFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&e.options.MinimalRefresh, "minimal-refresh", false, "refresh only the resources that the code changes (blind to other drift)")
+}
+
 // planFileFlags adds the flags that keep plans as files.
 func (e *execution) planFileFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&e.options.SavePlans, "out", "", "save the plans in a private `DIR`, for apply --plan")

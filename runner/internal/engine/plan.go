@@ -17,6 +17,8 @@ type Plan struct {
 	Text string
 	// Warnings has the summary of each warning.
 	Warnings []string
+	// NotRefreshed counts the objects that a minimal refresh has taken to be as the state has them.
+	NotRefreshed int
 }
 
 // Plan runs `plan` into file. A plan that fails leaves there what the engine

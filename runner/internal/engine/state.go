@@ -22,6 +22,8 @@ type State struct {
 	Serial    uint64
 	Outputs   map[string]Output
 	Resources int
+	// Instances counts the objects of the managed resources.
+	Instances int
 	// Addresses has that of each managed resource, without its instances' keys.
 	Addresses []string
 	// Unfinished has those with a tainted or a deposed object, which an apply left behind.
@@ -123,7 +125,7 @@ func (s *State) addResource(text []byte) error {
 		return nil
 	}
 	address := strings.TrimPrefix(resource.Module+"."+resource.Type+"."+resource.Name, ".")
-	s.Addresses = append(s.Addresses, address)
+	s.Addresses, s.Instances = append(s.Addresses, address), s.Instances+len(resource.Instances)
 	if slices.ContainsFunc(resource.Instances, func(i instance) bool { return i.Status == "tainted" || i.Deposed != "" }) {
 		s.Unfinished = append(s.Unfinished, address)
 	}

@@ -21,6 +21,8 @@ type Driver struct {
 	Explain func(reason string)
 	// ApplyFollows says that a plan with changes will probably be applied at once.
 	ApplyFollows bool
+	// RefreshOnly is as in [Step].
+	RefreshOnly []engine.Object
 }
 
 func (d Driver) run(ctx context.Context, verb Verb, planFile string, flags []string, command func(engine.Session) error) error {
@@ -36,7 +38,8 @@ func (d Driver) Init(ctx context.Context, flags []string) error {
 // Plan runs `plan`.
 func (d Driver) Plan(ctx context.Context, file string, flags []string) (plan *engine.Plan, err error) {
 	step := Step{Verb: Plan, Module: d.Module, PlanFile: file, Flags: flags, Explain: d.Explain,
-		ApplyFollows: func() bool { return d.ApplyFollows && plan.HasChanges }}
+		ApplyFollows: func() bool { return d.ApplyFollows && plan.HasChanges },
+		RefreshOnly:  d.RefreshOnly, NotRefreshed: func(n int) { plan.NotRefreshed = n }}
 	err = d.Service.run(ctx, d.Session, step, func(s engine.Session) (err error) {
 		plan, err = s.Plan(ctx, file, flags)
 		return err

@@ -132,11 +132,15 @@ func (a attempt) doubt(report proxy.Report, failure error) string {
 }
 
 func (a attempt) offers() (offers []proxy.Offer) {
+	var refreshOnly []proxy.Object
+	for _, o := range a.step.RefreshOnly {
+		refreshOnly = append(refreshOnly, proxy.Object(o))
+	}
 	for _, p := range a.providers {
 		description, stubs := p.schema.cut(a.needs.has)
 		used := len(stubs) < len(p.schema.types)
 		offers = append(offers, proxy.Offer{
-			Launch: p.launch, Description: description, Stubs: stubs, NeedsSchemaCall: !p.schema.optional, Wrapped: a.wrapped,
+			Launch: p.launch, Description: description, Stubs: stubs, NeedsSchemaCall: !p.schema.optional, Wrapped: a.wrapped, RefreshOnly: refreshOnly,
 			// A show calls no provider, nor does an apply that has nothing to change.
 			StartNow: used && a.step.Verb != Show && a.step.Verb != Apply,
 		})
@@ -184,6 +188,9 @@ func (s *Service) try(ctx context.Context, session engine.Session, a attempt, co
 	}
 	switch {
 	case failure == nil && a.step.Verb == Plan && report.Connected:
+		if report.NotRefreshed > 0 {
+			a.step.NotRefreshed(report.NotRefreshed)
+		}
 		for _, p := range a.providers {
 			s.variants(p.launch.Package).planned.Store(settingOf(p.launch.Env), true)
 		}

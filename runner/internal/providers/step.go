@@ -37,6 +37,9 @@ type Step struct {
 	Flags []string
 	// ApplyFollows, if set, says after a plan whether an apply with changes is likely to come next.
 	ApplyFollows func() bool
+	// RefreshOnly, if set, has the only objects that a plan refreshes where the proxy serves it. NotRefreshed is then told how many others there were.
+	RefreshOnly  []engine.Object
+	NotRefreshed func(int)
 	// Explain is told why the step runs the plain way, or a second time.
 	Explain func(reason string)
 }

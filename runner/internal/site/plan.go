@@ -27,6 +27,14 @@ type PlanRequest struct {
 	Probe bool
 	// Refresh, if set, overrules the user's flags on whether the state is refreshed.
 	Refresh *bool
+	// SkipRefresh refreshes nothing. RefreshOnly, if set, refreshes those objects alone where the proxy serves the unit, and otherwise all.
+	SkipRefresh bool
+	RefreshOnly []engine.Object
+}
+
+// CanRefreshMinimally is false where the user's flags say how to refresh, or ask for a plan that cannot be made twice.
+func (s *Site) CanRefreshMinimally() bool {
+	return !s.Args.Flags.Has("refresh", "refresh-only", generateConfigOut) && !s.HasGivenPlan()
 }
 
 // A Plan is a plan file, with the variables that its apply has to be given again.
@@ -103,6 +111,9 @@ func (s *Site) planOnce(ctx context.Context, request PlanRequest, targets []stri
 	if request.Refresh != nil {
 		flags = append(flags.Without("refresh", "refresh-only", "replace"), args.Flag{Name: "refresh", Value: strconv.FormatBool(*request.Refresh), HasValue: true})
 	}
+	if request.SkipRefresh {
+		flags = append(slices.Clip(flags), args.Flag{Name: "refresh", Value: "false", HasValue: true})
+	}
 	if request.OnlyMoves {
 		flags = append(flags.Without("refresh"), args.Flag{Name: "refresh-only"})
 	}
@@ -116,7 +127,7 @@ func (s *Site) planOnce(ctx context.Context, request PlanRequest, targets []stri
 	var err error
 	plan.Artifacts, err = s.dir.Plan(ctx, func() (bool, error) {
 		words := slices.Concat(words, s.configOut(flags, request.Probe).Words())
-		err := s.drive(ctx, step{command: "plan", adjust: s.inScratch, do: func(d engine.Driver) error {
+		err := s.drive(ctx, step{command: "plan", adjust: s.inScratch, refreshOnly: request.RefreshOnly, do: func(d engine.Driver) error {
 			made, err := d.Plan(ctx, plan.File, words)
 			if err == nil {
 				plan.Plan = made

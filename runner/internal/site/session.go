@@ -78,6 +78,8 @@ type step struct {
 	// adjust, if set, changes the session first.
 	adjust func(*engine.Session)
 	do     func(engine.Driver) error
+	// refreshOnly is as in [PlanRequest].
+	refreshOnly []engine.Object
 }
 
 // drive is the one place where the unit's engine is started.
@@ -94,7 +96,7 @@ func (s *Site) drive(ctx context.Context, step step) error {
 	}
 	explain := func(reason string) { s.Watcher.Line(engine.Line{Text: "stackrun: " + step.command + ": " + reason}) }
 	return step.do(providers.Driver{Session: session, Service: s.services.Providers, Module: s.Module,
-		ApplyFollows: s.services.Applying.Load(), Explain: explain})
+		ApplyFollows: s.services.Applying.Load(), Explain: explain, RefreshOnly: step.refreshOnly})
 }
 
 // Warm starts the unit's providers for a plan that is to come.

@@ -77,7 +77,7 @@ func (p Palette) Counts(unit runner.Result) string {
 // leaves open. It is empty if there is nothing to sum.
 func Resources(command runner.Command, units []runner.Result) string {
 	var done, planned []runner.Result
-	var deferred, notPlanned, unknown, notDone, unapplied int
+	var deferred, notPlanned, unknown, notDone, unapplied, notRefreshed int
 	for _, unit := range units {
 		switch {
 		case unit.Counted && Done(command, unit):
@@ -95,6 +95,7 @@ func Resources(command runner.Command, units []runner.Result) string {
 		}
 		notDone += len(unit.NotDone)
 		unapplied += len(unit.Unapplied)
+		notRefreshed += unit.NotRefreshed
 	}
 
 	var parts []string
@@ -116,6 +117,7 @@ func Resources(command runner.Command, units []runner.Result) string {
 	sayIf(unapplied > 0, Count(unapplied, "change")+" in the code not applied yet")
 	sayIf(parts != nil && deferred > 0, "not final for "+Count(deferred, "deferred unit"))
 	sayIf(parts != nil && unknown > 0, "not known for "+Count(unknown, "unfinished unit"))
+	sayIf(notRefreshed > 0, Count(notRefreshed, "resource")+" not refreshed")
 	sayIf(notPlanned > 0, Count(notPlanned, "unit")+" NOT PLANNED")
 	return strings.Join(parts, "; ")
 }

@@ -9,7 +9,7 @@
 //   - The events, which provisioners and hooks log: what was made, destroyed and deployed, and which hooks ran.
 //   - Their order, wherever a dependency fixes it.
 //   - The states, and which of their objects are new.
-//   - Which units succeeded. If stackrun made a plan first, that must have listed each deletion.
+//   - Which units succeeded. If stackrun made a plan first, that must have listed each deletion, with --minimal-refresh too.
 //
 // In a few cases stackrun is meant to do less than the reference: it refuses a harmful step, or holds a
 // producer whose consumer would fail. The test works these out from the tree and the reference's states, and

@@ -127,6 +127,9 @@ func (h *history) round(isLast bool) {
 		if r.command == "apply" && !planned.succeeded() && !h.mayNotPlan(r.units) {
 			h.fail("the plan has failed, though nothing is in its way")
 		}
+		if r.command == "apply" && r.way != savedPlans && *binary == "stackrun" { // a release may lack the flag
+			h.checkMinimalRefresh(r, planned)
+		}
 	}
 	switch {
 	case r.way != savedPlans:

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
@@ -35,6 +36,8 @@ type endpoint struct {
 	processes   []*process
 	connections []*connection
 	unforeseen  []string
+
+	notRefreshed atomic.Int64
 }
 
 func listen(socket string, offer Offer, l *launcher) (*endpoint, error) {
@@ -97,6 +100,7 @@ func (e *endpoint) close(report *Report) {
 		}
 	}
 	report.Unforeseen = append(report.Unforeseen, slices.Compact(slices.Sorted(slices.Values(e.unforeseen)))...)
+	report.NotRefreshed += int(e.notRefreshed.Load())
 	if len(e.connections) > 0 {
 		report.Connected, report.Env = true, e.launch.Env
 	}
@@ -132,6 +136,12 @@ func (e *endpoint) handle(_ any, stream grpc.ServerStream) error {
 	}
 	if err := e.refuseStub(method, request); err != nil {
 		return err
+	}
+	if method == readMethod && len(e.offer.RefreshOnly) > 0 {
+		if response, answered := answerFromState(request, e.offer.RefreshOnly); answered {
+			e.notRefreshed.Add(1)
+			return stream.SendMsg(&response)
+		}
 	}
 	from, _ := peer.FromContext(stream.Context())
 	p, done, err := e.route(stream.Context(), from.Addr.(address).connection, call{method, request})

@@ -48,6 +48,8 @@ type Offer struct {
 	Wrapped bool
 	// StartNow starts a process before the engine asks for it.
 	StartNow bool
+	// RefreshOnly, if set, has the only objects that the provider is asked to read.
+	RefreshOnly []Object
 }
 
 // A Command is what one engine process is served.
@@ -67,6 +69,8 @@ type Report struct {
 	Refusal string
 	// Unforeseen lists the stubs that the engine asked about.
 	Unforeseen []string
+	// NotRefreshed counts the reads that were answered from the state.
+	NotRefreshed int
 	// Faults says why providers could not be started.
 	Faults  []string
 	Crashes []Crash
