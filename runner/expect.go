@@ -9,13 +9,29 @@ import (
 	"path/filepath"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/gate"
 	"github.com/stackrun/stackrun/runner/internal/hint"
 )
 
+// Masked returns the change with mask applied to its address. If that hides a part of
+// something that is destroyed, the result has the Digest that [Options.Expect] needs.
+func (c Change) Masked(mask func(string) string) Change {
+	masked := mask(c.Address)
+	if masked != c.Address && c.Digest == "" && c.inEngine().Destroys() {
+		c.Digest = gate.Digest(c.Address)
+	}
+	c.Address = masked
+	return c
+}
+
+func (c Change) inEngine() engine.Change {
+	return engine.Change{Address: c.Address, Action: engine.Action(c.Action)}
+}
+
 // readExpected returns, by unit, the changes that the reports of reviewed plans list.
-func (r *Run) readExpected() (map[string][]engine.Change, error) {
+func (r *Run) readExpected() (gate.Expected, error) {
 	dir := r.project.Dir
-	changes := map[string][]engine.Change{}
+	changes := gate.Expected{}
 	for _, path := range r.options.Expect {
 		report, err := readPlanReport(path)
 		if err == nil && report.Destroying && !r.mode.destroys {
@@ -29,7 +45,7 @@ func (r *Run) readExpected() (map[string][]engine.Change, error) {
 				unit.Path = hint.Relative(dir, filepath.Join(r.project.Root, report.Dir, unit.Path))
 			}
 			for _, change := range unit.Changes {
-				changes[unit.Path] = append(changes[unit.Path], engine.Change{Address: change.Address, Action: engine.Action(change.Action)})
+				changes[unit.Path] = append(changes[unit.Path], gate.Reviewed{Change: change.inEngine(), Digest: change.Digest})
 			}
 		}
 	}

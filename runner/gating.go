@@ -18,8 +18,7 @@ func (r *Run) gateRules() (gate.Rules, error) {
 	rules := gate.Rules{Destroying: r.mode.destroys, NoDestroy: r.options.NoDestroy, Saved: r.saved != nil, CanAsk: r.options.Approve != nil}
 	var err error
 	if len(r.options.Expect) > 0 {
-		rules.Expected = &gate.Expected{Redact: r.secrets.Redact}
-		rules.Expected.Changes, err = r.readExpected()
+		rules.Expected, err = r.readExpected()
 	}
 	return rules, err
 }

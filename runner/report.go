@@ -138,6 +138,8 @@ type Change struct {
 	Address string `json:"address"`
 	// Action is create, update, replace, delete, import, move or forget.
 	Action string `json:"action"`
+	// Digest is a salted digest of the real address, for a deletion or a replacement whose Address is masked.
+	Digest string `json:"digest,omitempty"`
 }
 
 // A Status is how a unit ended.

@@ -53,7 +53,7 @@ func (r *Run) resultOf(u *unit, o outcome) Result {
 	redact := r.secrets.Redact
 	list := func(changes []engine.Change) (listed []Change) {
 		for _, change := range changes {
-			listed = append(listed, Change{Address: redact(change.Address), Action: string(change.Action)})
+			listed = append(listed, Change{Address: change.Address, Action: string(change.Action)}.Masked(redact))
 		}
 		return listed
 	}

@@ -45,7 +45,7 @@ type Rules struct {
 	Destroying bool
 	NoDestroy  bool
 	// Expected is nil without --expect.
-	Expected *Expected
+	Expected Expected
 	// Saved says that the run applies saved plans, and CanAsk that there is
 	// someone to approve more than was shown.
 	Saved, CanAsk bool

@@ -27,8 +27,18 @@ func guardOf(err error) Guard {
 
 func TestCheck(t *testing.T) {
 	expect := func(texts ...string) Rules {
-		redact := func(text string) string { return strings.ReplaceAll(text, "hunter2", "(sensitive)") }
-		return Rules{Expected: &Expected{Changes: map[string][]engine.Change{"u": changes(texts...), "other": changes("delete a.db")}, Redact: redact}}
+		expected := Expected{"other": {{Change: changes("delete a.db")[0]}}}
+		for _, change := range changes(texts...) {
+			expected["u"] = append(expected["u"], Reviewed{Change: change})
+		}
+		return Rules{Expected: expected}
+	}
+	masked := func(action engine.Action, digests ...string) Rules {
+		expected := Expected{}
+		for _, digest := range digests {
+			expected["u"] = append(expected["u"], Reviewed{engine.Change{Address: `a.b["(sensitive)"]`, Action: action}, digest})
+		}
+		return Rules{Expected: expected}
 	}
 	doing := func(texts ...string) Plan { return Plan{Unit: "u", Changes: changes(texts...)} }
 	for name, c := range map[string]struct {
@@ -50,7 +60,11 @@ func TestCheck(t *testing.T) {
 		"replaced, not updated":        {expect("update a.b"), doing("replace a.b"), Expect, "--expect"},
 		"reviewed for another unit":    {expect(), doing("delete a.db"), Expect, "delete a.db"},
 		"another instance":             {expect("delete a.b[0]"), doing("delete a.b[0]", "delete a.b[1]"), Expect, "list: delete a.b[1]\n"},
-		"a key that the report masked": {expect(`delete a.b["(sensitive)"]`), doing(`delete a.b["hunter2"]`), "", ""},
+		"a key that the report masked": {masked(engine.Delete, Digest(`a.b["x"]`)), doing(`replace a.b["x"]`), "", ""},
+		"another key behind that mask": {masked(engine.Delete, Digest(`a.b["x"]`)), doing(`delete a.b["x"]`, `delete a.b["y"]`), Expect, `list: delete a.b["y"]`},
+		"masked, and only replaced":    {masked(engine.Replace, Digest(`a.b["x"]`)), doing(`delete a.b["x"]`), Expect, "--expect"},
+		"masked in two reports":        {masked(engine.Delete, Digest(`a.b["x"]`), digest("other", `a.b["y"]`)), doing(`delete a.b["x"]`, `delete a.b["y"]`), "", ""},
+		"masked without a digest":      {masked(engine.Delete, ""), doing(`delete a.b["x"]`), Expect, "--expect"},
 		"a policy passes":              {Rules{}, Plan{Verdicts: []Verdict{{Policy: "p", Output: "fine"}}}, "", ""},
 		"one of two policies refuses":  {Rules{}, Plan{Verdicts: []Verdict{{Policy: "p"}, {Policy: "q", Output: "too big", Failure: "refuses"}}}, Policy, "policy \"q\" refuses\ntoo big"},
 	} {

@@ -37,7 +37,7 @@ func Mask(report *runner.Report, environ []string) {
 		// An address holds the key of its for_each.
 		for _, changes := range [][]runner.Change{unit.Changes, unit.NotDone, unit.Unapplied} {
 			for j := range changes {
-				changes[j].Address = mask(changes[j].Address)
+				changes[j] = changes[j].Masked(mask)
 			}
 		}
 		for j := range unit.MetaTargets {
