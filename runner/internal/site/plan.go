@@ -125,7 +125,7 @@ func (s *Site) planOnce(ctx context.Context, request PlanRequest, targets []stri
 	plan.destroy = request.Destroy
 	s.Watcher.Enter(Planning)
 	var err error
-	plan.Artifacts, err = s.dir.Plan(ctx, func() (bool, error) {
+	plan.Artifacts, err = s.dir.Plan(ctx, func() (workdir.Planned, error) {
 		words := slices.Concat(words, s.configOut(flags, request.Probe).Words())
 		err := s.drive(ctx, step{command: "plan", adjust: s.inScratch, refreshOnly: request.RefreshOnly, do: func(d engine.Driver) error {
 			made, err := d.Plan(ctx, plan.File, words)
@@ -134,7 +134,7 @@ func (s *Site) planOnce(ctx context.Context, request PlanRequest, targets []stri
 			}
 			return err
 		}})
-		return plan.HasChanges, err
+		return workdir.Planned{HasChanges: plan.HasChanges, DataStrings: s.dataStrings(ctx, plan)}, err
 	})
 	s.scratch.nameOriginals(err)
 	s.removeUnusedStateFile(err)

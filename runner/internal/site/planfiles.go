@@ -1,8 +1,9 @@
 package site
 
-// The files that the user's own flags ask a plan to write.
+// The files that a plan writes: for the user's own flags, and through its data sources.
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -32,6 +33,26 @@ func (s *Site) configOut(flags args.Flags, probe bool) args.Flags {
 		flags[i].Value = path
 	}
 	return flags
+}
+
+// buildingTypes are the data sources that are known to write files.
+var buildingTypes = []string{"archive_file", "external", "local_command", "shell_script"}
+
+// dataStrings returns the strings in a plan's data sources. Only the engine can
+// read an encrypted plan, so it is asked only if the module may build something.
+func (s *Site) dataStrings(ctx context.Context, plan *Plan) []string {
+	if found, ok := plan.DataStrings(); ok || !plan.Encrypted() {
+		return found
+	}
+	types, complete := s.Module.ProviderTypes()
+	if complete && !slices.ContainsFunc(types, func(name string) bool { return slices.Contains(buildingTypes, name) }) {
+		return nil
+	}
+	details, err := s.Show(ctx, plan)
+	if err != nil { // a plan that cannot be shown does not pass the gate
+		return nil
+	}
+	return details.DataStrings()
 }
 
 // RemovePlanCopies keeps a hook from reading the plan of an earlier run.

@@ -19,10 +19,11 @@ func (s *Site) OpenSaved(ctx context.Context, dir string, stored saved.Unit) (pl
 		return plan, nil, nil
 	}
 	plan.Artifacts = stored.Artifacts
-	if err := s.dir.CheckArtifacts(plan.Artifacts); err != nil {
-		return nil, nil, err
+	if err := stored.Load(dir, plan.File, s.services.Workdirs); err != nil {
+		return plan, nil, err
 	}
-	if err := stored.Load(dir, plan.File, s.services.Workdirs); err != nil || !stored.Encrypted || !stored.HasChanges {
+	err = s.dir.CheckArtifacts(plan.Artifacts, func() []string { return s.dataStrings(ctx, plan) })
+	if err != nil || !stored.Encrypted || !stored.HasChanges {
 		return plan, nil, err
 	}
 	if plan.Text, err = s.planText(ctx, plan); err != nil || len(s.dir.Missing(plan.Artifacts)) == 0 {

@@ -2,6 +2,7 @@ package workdir
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,13 +10,15 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
+	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/stack/copier"
 )
 
 // An Artifact is a file or a link that a plan has written, as its apply has to find it. Saved plans store it.
 type Artifact struct {
-	// Name leads there from the working directory.
+	// Name leads there from the working directory. It is absolute for an external file that the plan names so.
 	Name string      `json:"name"`
 	Mode fs.FileMode `json:"mode"`
 	// Sum is the SHA-256 of the contents, which for a link are its target.
@@ -27,6 +30,8 @@ type Artifact struct {
 
 // ArtifactPath is where the run keeps the contents that have this sum.
 func (r *Run) ArtifactPath(sum string) string { return filepath.Join(r.store, sum) }
+
+func (d *Dir) pathOf(a Artifact) string { return hint.Below(d.Path, a.Name) }
 
 func contentsOf(path string) ([]byte, fs.FileMode, error) {
 	info, err := os.Lstat(path)
@@ -53,6 +58,7 @@ func (d *Dir) keep(written []string) (artifacts []Artifact, err error) {
 	for _, path := range written {
 		originals[path] = ""
 	}
+	external, _ := d.run.externalOf(d.Path)
 	for path, original := range originals {
 		contents, mode, err := contentsOf(path)
 		if errors.Is(err, fs.ErrNotExist) {
@@ -61,7 +67,7 @@ func (d *Dir) keep(written []string) (artifacts []Artifact, err error) {
 			return nil, err
 		}
 		name, _ := filepath.Rel(d.Path, path) // both are absolute
-		a := Artifact{Name: name, Mode: mode, Sum: sumOf(contents), Original: original}
+		a := Artifact{Name: cmp.Or(external[path], name), Mode: mode, Sum: sumOf(contents), Original: original}
 		if a.Sum == original || isState(contents) {
 			continue
 		}
@@ -94,18 +100,19 @@ func (d *Dir) Missing(artifacts []Artifact) (names []string) {
 		if exists(d.run.ArtifactPath(a.Sum)) {
 			continue
 		}
-		if contents, _, err := contentsOf(filepath.Join(d.Path, a.Name)); err != nil || d.run.Store(a, contents) != nil {
+		if contents, _, err := contentsOf(d.pathOf(a)); err != nil || d.run.Store(a, contents) != nil {
 			names = append(names, a.Name)
 		}
 	}
 	return names
 }
 
-// CheckArtifacts refuses those of a saved plan that lie where no plan of this unit is watched.
-func (d *Dir) CheckArtifacts(artifacts []Artifact) error {
-	folders := slices.Concat(d.privateFolders(), d.folders)
+// CheckArtifacts refuses those of a saved plan that this unit's plan cannot have written:
+// they lie in no watched folder, and are not named in its [Planned.DataStrings].
+func (d *Dir) CheckArtifacts(artifacts []Artifact, dataStrings func() []string) error {
+	external := sync.OnceValue(func() map[string]string { return d.externalNames(dataStrings()) })
 	for _, a := range artifacts {
-		if !slices.ContainsFunc(folders, func(folder string) bool { return isBelow(folder, filepath.Join(d.Path, a.Name)) }) {
+		if path := d.pathOf(a); path != filepath.Clean(path) || !d.watches(path) && external()[path] == "" {
 			return fmt.Errorf("the saved plan wrote %s, which from the working directory %s is no part of the unit or its modules\n"+
 				"Use the download_dir and TF_DATA_DIR that it was made with, or plan again", a.Name, d.Path)
 		}
@@ -114,7 +121,7 @@ func (d *Dir) CheckArtifacts(artifacts []Artifact) error {
 }
 
 func (d *Dir) putBack(a Artifact, notice func(string)) error {
-	path := filepath.Join(d.Path, a.Name)
+	path := d.pathOf(a)
 	present, mode, err := contentsOf(path)
 	found, sum := err == nil, sumOf(present)
 	switch {

@@ -13,9 +13,9 @@ import (
 
 // plans stands for an engine whose plan writes these files, from the working directory.
 func (t *tree) plans(d *Dir, files ...string) []Artifact {
-	return must(d.Plan(t.Context(), func() (bool, error) {
+	return must(d.Plan(t.Context(), func() (Planned, error) {
 		t.writeIn(d, files...)
-		return true, nil
+		return Planned{HasChanges: true}, nil
 	}))
 }
 
@@ -133,10 +133,10 @@ func TestUnitsThatBuildInOneModuleEachDeployTheirOwn(t *testing.T) {
 	for _, d := range dirs {
 		done.Go(func() {
 			meet := sync.OnceFunc(func() { planning.Done(); planning.Wait() })
-			artifacts := must(d.Plan(t.Context(), func() (bool, error) {
+			artifacts := must(d.Plan(t.Context(), func() (Planned, error) {
 				tr.writeIn(d, built, d.Path)
 				meet()
-				return true, nil
+				return Planned{HasChanges: true}, nil
 			}))
 			if got := tr.applies(d, artifacts, built); got != d.Path {
 				t.Errorf("%s deployed %q", d.Path, got)
@@ -183,7 +183,7 @@ func TestUsersFilesAreNeverLost(t *testing.T) {
 	if kept := must(filepath.Glob(tr.at("root/.stackrun/displaced/*"))); len(kept) != 1 || tr.read(kept[0]) != "the user's" {
 		t.Errorf("kept %v", kept)
 	}
-	if err := d.CheckArtifacts([]Artifact{{Name: "../m/main.tf"}}); err == nil || !strings.Contains(err.Error(), "no part of the unit") {
+	if err := d.CheckArtifacts([]Artifact{{Name: "../m/main.tf"}}, func() []string { return nil }); err == nil || !strings.Contains(err.Error(), "no part of the unit") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/stackrun/stackrun/stack"
@@ -84,6 +85,10 @@ func within(dir, path string) (string, bool) {
 func isBelow(dir, path string) bool {
 	rest, ok := strings.CutPrefix(path, dir)
 	return ok && (rest == "" || rest[0] == '/')
+}
+
+func isBelowAny(dirs []string, path string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return isBelow(dir, path) })
 }
 
 func exists(path string) bool {

@@ -25,13 +25,14 @@ type Run struct {
 	// contested holds the folders that plans are known to write to.
 	contested []string
 	claims    []*claim
-	released  chan struct{} // closed, and replaced, when a claim ends
+	// external holds, for each working directory that has been planned, the names of its external files by their paths.
+	external map[string]map[string]string
 }
 
 // NewRun starts a run that keeps the contents of artifacts in the folder store.
 func NewRun(store string) *Run {
 	return &Run{store: store, started: time.Now(), prepared: map[string]bool{}, frozen: map[string]bool{}, planned: map[string]map[string]bool{},
-		byproducts: map[string]stamp{}, released: make(chan struct{})}
+		byproducts: map[string]stamp{}, external: map[string]map[string]string{}}
 }
 
 func (r *Run) hasPrepared(dir string) bool {

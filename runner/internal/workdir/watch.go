@@ -3,13 +3,14 @@ package workdir
 // A plan may write files that its apply needs, as archive_file builds a package. No engine
 // tells which, so the folders in which it can do so are compared before and after. These are
 // the working copy and the engine's data folder, which are private to the unit, and the
-// user's own: the unit's folder, and what the module names outside it.
+// user's own: the unit's folder, and what the module names outside it. For the rest, see external.go.
 
 import (
 	"context"
 	"errors"
 	"io/fs"
 	"iter"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -51,9 +52,10 @@ func (d *Dir) privateFolders() []string {
 }
 
 // isUsers reports whether path lies in one of the user's folders.
-func (d *Dir) isUsers(path string) bool {
-	return !slices.ContainsFunc(d.privateFolders(), func(folder string) bool { return isBelow(folder, path) })
-}
+func (d *Dir) isUsers(path string) bool { return !isBelowAny(d.privateFolders(), path) }
+
+// watches reports whether path lies in a folder that is compared before and after a plan.
+func (d *Dir) watches(path string) bool { return !d.isUsers(path) || isBelowAny(d.folders, path) }
 
 func (d *Dir) usersAmong(paths []string) []string {
 	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !d.isUsers(path) })
@@ -92,44 +94,73 @@ func (d *Dir) isUnwatched(path string) bool {
 	return isBookkeeping(base) || base == ".git" || base == lockFile || isStateName(base) || slices.Contains(d.ignore, path)
 }
 
+// Planned is what a plan tells of itself, also if it has failed.
+type Planned struct {
+	HasChanges bool
+	// DataStrings are the strings in its data sources, which name the files that those write.
+	DataStrings []string
+}
+
 // Plan calls plan, which runs the engine's command of that name, and returns the files that the
-// apply has to find as they are now. A plan that reports no changes has none. plan is called once
-// more, alone, if it cannot be told whether it or another unit's engine has written a file.
-func (d *Dir) Plan(ctx context.Context, plan func() (hasChanges bool, err error)) ([]Artifact, error) {
-	folders := slices.Concat(d.privateFolders(), d.folders)
-	exclusive := d.run.contestedAmong(d.folders)
-	var private []string // what was written there by attempts that are repeated
+// apply has to find as they are now. A plan that reports no changes has none. plan is called
+// again, alone, if it cannot be told whether it or another unit's engine has written a file.
+func (d *Dir) Plan(ctx context.Context, plan func() (Planned, error)) ([]Artifact, error) {
+	w := &planWatch{dir: d, exclusive: d.run.contestedAmong(d.folders)}
 	for {
-		c := &claim{folders: d.folders, exclusive: exclusive}
+		external, hasPlanned := d.run.externalOf(d.Path)
+		files := slices.Collect(maps.Keys(external))
+		c := &claim{folders: slices.Concat(d.folders, files), exclusive: slices.Concat(w.exclusive, files), plans: true, firstPlan: !hasPlanned}
 		if err := d.run.acquire(ctx, c); err != nil {
 			return nil, err
 		}
-		before, noteOverwrites := d.snapshot(folders), d.watchCopy()
-		hasChanges, err := plan()
-		err = errors.Join(err, noteOverwrites())
-		after := d.snapshot(folders)
-		written := append(after.changedSince(before), private...)
-		doubtful := overlap(d.run.sharedOf(c), d.usersAmong(written))
-		if len(doubtful) > 0 && ctx.Err() == nil {
-			d.run.release(c)
-			d.run.noteByproducts(d.usersAmong(written), after)
-			exclusive, private = append(exclusive, doubtful...), slices.DeleteFunc(written, d.isUsers)
-			continue
+		artifacts, inDoubt, err := w.attempt(ctx, c, plan)
+		d.run.release(c)
+		if err == nil && !inDoubt {
+			inDoubt, err = c.externalInDoubt(ctx)
 		}
-		defer d.run.release(c)
-		for path := range d.beforeHooks {
-			d.beforeHooks[path] = after[path]
+		if !inDoubt {
+			return artifacts, err
 		}
-		// A build may spare itself the work that an earlier plan has done.
-		written = d.run.notePlan(d, written, after)
-		if err != nil || !hasChanges {
-			return nil, err
-		}
-		if d.run.Saving && len(d.usersAmong(written)) == 0 { // or that the plan of another unit has done in a module of both
-			written = append(written, d.run.plannedIn(slices.DeleteFunc(slices.Clone(d.folders), func(folder string) bool { return folder == d.unit }))...)
-		}
-		return d.keep(written)
 	}
+}
+
+// A planWatch is one call of [Dir.Plan].
+type planWatch struct {
+	dir *Dir
+	// exclusive has the user's folders that the next attempt needs to itself.
+	exclusive []string
+	// private has the files that earlier attempts wrote in the unit's private folders.
+	private []string
+}
+
+// attempt plans once, under the claim c. inDoubt says that another engine has used a folder in which a file was written.
+func (w *planWatch) attempt(ctx context.Context, c *claim, plan func() (Planned, error)) (artifacts []Artifact, inDoubt bool, err error) {
+	d := w.dir
+	folders := slices.Concat(d.privateFolders(), d.folders)
+	before, noteOverwrites := d.snapshot(folders), d.watchCopy()
+	planned, err := plan()
+	err = errors.Join(err, noteOverwrites())
+	after := d.snapshot(folders)
+	maps.Copy(after, d.findExternal(c, planned.DataStrings, err != nil))
+	written := append(after.changedSince(before), w.private...)
+	if doubtful := overlap(d.run.sharedOf(c), d.usersAmong(written)); len(doubtful) > 0 && ctx.Err() == nil {
+		d.run.noteByproducts(d.usersAmong(written), after)
+		w.exclusive, w.private = append(w.exclusive, doubtful...), slices.DeleteFunc(written, d.isUsers)
+		return nil, true, nil
+	}
+	for path := range d.beforeHooks {
+		d.beforeHooks[path] = after[path]
+	}
+	// A build may skip a file that is up to date, so the apply also needs what this unit's earlier plans wrote.
+	written = d.run.notePlan(d, written, after)
+	if err != nil || !planned.HasChanges {
+		return nil, false, err
+	}
+	if d.run.Saving && len(d.usersAmong(written)) == 0 { // and another checkout needs what another unit's plan built in a shared module
+		written = append(written, d.run.plannedIn(slices.DeleteFunc(slices.Clone(d.folders), func(folder string) bool { return folder == d.unit }))...)
+	}
+	artifacts, err = d.keep(written)
+	return artifacts, false, err
 }
 
 // Apply puts a plan's artifacts back, whatever has taken their place since, and calls apply.
@@ -137,9 +168,11 @@ func (d *Dir) Plan(ctx context.Context, plan func() (hasChanges bool, err error)
 func (d *Dir) Apply(ctx context.Context, artifacts []Artifact, notice func(string), apply func() error) error {
 	var paths []string
 	for _, a := range artifacts {
-		paths = append(paths, filepath.Join(d.Path, a.Name))
+		paths = append(paths, d.pathOf(a))
 	}
-	c := &claim{folders: d.folders, exclusive: overlap(d.folders, d.usersAmong(paths))}
+	external := slices.DeleteFunc(slices.Clone(paths), d.watches)
+	c := &claim{folders: slices.Concat(d.folders, external), appliesExternal: len(external) > 0}
+	c.exclusive = overlap(c.folders, d.usersAmong(paths))
 	if err := d.run.acquire(ctx, c); err != nil {
 		return err
 	}

@@ -1,0 +1,72 @@
+package engine
+
+import (
+	"archive/zip"
+	"encoding/json"
+
+	tfjson "github.com/hashicorp/terraform-json"
+)
+
+// DataStrings returns the strings in the arguments and results of the data sources that
+// the plan has read. It is not ok for a file that is encrypted, or was never finished.
+func (p *Plan) DataStrings() (found []string, ok bool) {
+	archive, err := zip.OpenReader(p.File)
+	if err != nil {
+		return nil, false
+	}
+	defer archive.Close()
+	file, err := archive.Open(refreshedEntry)
+	if err != nil {
+		return nil, false
+	}
+	defer file.Close()
+	var state struct {
+		Resources []struct {
+			Mode      tfjson.ResourceMode
+			Instances []struct{ Attributes any }
+		}
+	}
+	if json.NewDecoder(file).Decode(&state) != nil {
+		return nil, false
+	}
+	for _, resource := range state.Resources {
+		for _, instance := range resource.Instances {
+			if resource.Mode == tfjson.DataResourceMode {
+				found = appendStrings(found, instance.Attributes)
+			}
+		}
+	}
+	return found, true
+}
+
+// DataStrings is [Plan.DataStrings] for a plan that the engine has shown.
+func (d *Details) DataStrings() (found []string) {
+	if d.plan == nil || d.plan.PriorState == nil || d.plan.PriorState.Values == nil || d.plan.PriorState.Values.RootModule == nil {
+		return nil
+	}
+	for modules := []*tfjson.StateModule{d.plan.PriorState.Values.RootModule}; len(modules) > 0; modules = append(modules[1:], modules[0].ChildModules...) {
+		for _, resource := range modules[0].Resources {
+			if resource.Mode == tfjson.DataResourceMode {
+				found = appendStrings(found, resource.AttributeValues)
+			}
+		}
+	}
+	return found
+}
+
+// appendStrings adds the strings at any depth of decoded JSON.
+func appendStrings(found []string, value any) []string {
+	switch value := value.(type) {
+	case string:
+		return append(found, value)
+	case []any:
+		for _, element := range value {
+			found = appendStrings(found, element)
+		}
+	case map[string]any:
+		for _, element := range value {
+			found = appendStrings(found, element)
+		}
+	}
+	return found
+}
