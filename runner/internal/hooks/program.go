@@ -15,9 +15,6 @@ import (
 	"github.com/stackrun/stackrun/stack"
 )
 
-// shownLines is how much of a hook's output a notice or an error repeats.
-const shownLines = 200
-
 func (r *Runner) runProgram(ctx context.Context, hook stack.Hook, command string) error {
 	fault := func(cause error, output string) error {
 		return &stack.Problem{Position: hook.At, Summary: fmt.Sprintf("hook %q failed: %v", hook.Name, cause), Detail: output}
@@ -48,10 +45,10 @@ func (r *Runner) runProgram(ctx context.Context, hook stack.Hook, command string
 
 	job := supervisor.Job{Program: program, Flags: hook.Execute[1:], Env: engine.Environ(env),
 		MergeOutput: !hook.SuppressStdout, SignalGroup: true, Private: session.Private, Lock: session.Lock}
-	var shown tail
+	var shown strings.Builder
 	lines := engine.NewLineWriter(func(text string) {
 		session.Watch(engine.Line{Text: text})
-		shown.add(text)
+		shown.WriteString(text + "\n")
 	})
 	inTerminal := r.LendTerminal != nil
 	r.Started(inTerminal)
@@ -61,7 +58,7 @@ func (r *Runner) runProgram(ctx context.Context, hook stack.Hook, command string
 		err = newCommand(ctx, job, dir, hook, lines).Run()
 	}
 	lines.Flush()
-	output := shown.String()
+	output := strings.TrimSpace(shown.String())
 	if err != nil {
 		return cmp.Or(ctx.Err(), fault(err, output))
 	}
@@ -69,24 +66,6 @@ func (r *Runner) runProgram(ctx context.Context, hook stack.Hook, command string
 		r.Notice(fmt.Sprintf("hook %s: %s", hook.Name, output))
 	}
 	return nil
-}
-
-// A tail keeps the last lines of a hook's output.
-type tail struct {
-	lines []string
-	count int
-}
-
-func (t *tail) add(line string) {
-	t.lines, t.count = append(t.lines[max(0, len(t.lines)-shownLines+1):], line), t.count+1
-}
-
-func (t *tail) String() string {
-	text := strings.TrimSpace(strings.Join(t.lines, "\n"))
-	if t.count > len(t.lines) {
-		return fmt.Sprintf("(the unit's log has %d earlier lines)\n%s", t.count-len(t.lines), text)
-	}
-	return text
 }
 
 func newCommand(ctx context.Context, job supervisor.Job, dir string, hook stack.Hook, output io.Writer) *exec.Cmd {

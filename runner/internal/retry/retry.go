@@ -6,6 +6,7 @@ package retry
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -17,12 +18,17 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
+	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/stack"
 )
 
 // Matches says whether a pattern matches an error, wherever the engine wrapped its lines.
+// As under Terragrunt, an engine's error ends in its exit status.
 func Matches(patterns []*regexp.Regexp, err error) bool {
 	text := err.Error()
+	if failure, ok := errors.AsType[*engine.Error](err); ok {
+		text += fmt.Sprintf("\nexit status %d", failure.ExitCode)
+	}
 	unwrapped := strings.Join(strings.Fields(text), " ")
 	return slices.ContainsFunc(patterns, func(p *regexp.Regexp) bool { return p.MatchString(text) || p.MatchString(unwrapped) })
 }

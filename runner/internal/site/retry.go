@@ -94,6 +94,12 @@ func (s *Site) Initialized(ctx context.Context, action func() error) error {
 	})
 }
 
+// renewsCredentials says whether the unit's credentials come from stackrun. If not,
+// a second attempt would have the same ones, and only run the provisioners again.
+func (s *Site) renewsCredentials() bool {
+	return !s.services.Anonymous && (len(s.services.Credentials.Command) > 0 || s.Config.Role != nil)
+}
+
 // mend tries once more after each kind of failure that stackrun can mend.
 func (s *Site) mend(action func() error) error {
 	var initAgain, freshCredentials, planAgain bool
@@ -104,7 +110,7 @@ func (s *Site) mend(action func() error) error {
 			return err
 		}
 		switch {
-		case failure.ExpiredCredentials() && !freshCredentials:
+		case failure.ExpiredCredentials() && !freshCredentials && s.renewsCredentials():
 			freshCredentials = true
 			s.services.Credentials.Forget()
 			s.Watcher.Notice("the credentials have expired; trying once more with fresh ones")
