@@ -20,11 +20,23 @@ import (
 
 // mustPause says whether a plan that has passed the guards has to wait for the unit's dependents.
 func (t *turn) mustPause(d *draft) bool {
-	return t.pass.looksAhead && !t.unit.cleared && len(t.unit.dependents) > 0 && slices.ContainsFunc(d.gated().Changes, engine.Change.Destroys)
+	return t.pass.looksAhead && len(t.unit.dependents) > 0 &&
+		slices.ContainsFunc(d.gated().Changes, func(c engine.Change) bool { return c.Destroys() && !t.unit.cleared[c.Address] })
+}
+
+// clear notes the deletions for whose sake the unit's dependents are previewed.
+func (u *unit) clear(changes []engine.Change) {
+	if u.cleared == nil {
+		u.cleared = map[string]bool{}
+	}
+	for _, change := range changes {
+		u.cleared[change.Address] = u.cleared[change.Address] || change.Destroys()
+	}
 }
 
 func (t *turn) pause(d *draft) error {
 	t.run.notice(t.unit.Path, "its plan destroys something, so the units that depend on it are planned first")
+	t.unit.clear(d.gated().Changes)
 	if t.unit.shown = d; !d.IsWhole() {
 		t.unit.shown = nil
 		d.Discard()
@@ -101,7 +113,9 @@ func (w *walker) takeUp(ctx context.Context, group unitSet, paused []*unit) {
 		return
 	}
 	for _, u := range previewed {
-		u.cleared = true
+		if u.shown != nil {
+			u.clear(u.shown.Changes())
+		}
 		u.withdrawOutputs()
 	}
 	w.mu.Lock()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/gate"
 	"github.com/stackrun/stackrun/runner/internal/planner"
 	"github.com/stackrun/stackrun/runner/internal/saved"
@@ -98,7 +99,7 @@ func (t *turn) conclude(d *draft, refusal error) {
 		out.changes, out.counted, out.notDone = nil, false, d.Changes()
 	}
 	if out.status != Unchanged {
-		r.tellWaiters(u, upstream{changes: true, pending: d.pending(u.Path)}, false)
+		r.tellWaiters(u, upstream{changes: true, destroys: d.mayDestroy || slices.ContainsFunc(d.Changes(), engine.Change.Destroys), pending: d.pending(u.Path)}, false)
 	}
 	u.publishOutputs(d.outputs)
 	u.shown = d

@@ -40,9 +40,10 @@ type unit struct {
 	// changedOutputs names those that its applies have changed.
 	changedOutputs []string
 	openHooks      *openHooks
-	// beforePause is what its apply had done when it paused for its dependents, and cleared says that those have been previewed.
+	// beforePause is what its apply had done when it paused for its dependents.
 	beforePause outcome
-	cleared     bool
+	// cleared has the addresses of the deletions with which those have been previewed.
+	cleared map[string]bool
 
 	state *state.Tracker
 

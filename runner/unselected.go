@@ -49,6 +49,9 @@ func (r *Run) checkSurvivors(ctx context.Context, found *findings) {
 		r.warn("", "%s. %s", summary, advice)
 	}
 	dependents := r.selection.Dependents(ctx)
+	if paths := r.mayBeApplied(ctx, r.excludedDependents()); len(paths) > 0 {
+		tell("applied units that their configuration excludes depend on what is destroyed: "+hint.Some(paths, mostNamed), "Destroy them first, without that exclusion")
+	}
 	if paths := r.mayBeApplied(ctx, dependents); len(paths) > 0 {
 		tell("applied units that are not selected depend on what is destroyed: "+hint.Some(paths, mostNamed), "Add --with-dependents to destroy them first")
 	}
@@ -63,6 +66,16 @@ func (r *Run) checkSurvivors(ctx context.Context, found *findings) {
 	if paths := r.mayBeApplied(ctx, later); len(paths) > 0 {
 		tell("applied units of later layers may rest on what is destroyed: "+hint.Some(paths, mostNamed), "Select them too, to destroy them first")
 	}
+}
+
+// excludedDependents returns the selected units that do not run, and have an edge to one that does.
+func (r *Run) excludedDependents() (units []*stack.Unit) {
+	for _, u := range r.selected {
+		if !u.runs && slices.ContainsFunc(u.Dependencies, func(d *stack.Dependency) bool { return r.unit(d.Unit).runs }) {
+			units = append(units, u.Unit)
+		}
+	}
+	return units
 }
 
 // mayBeApplied returns the units that are not known to be empty.

@@ -9,8 +9,8 @@ import (
 
 // upstream is what the units before one do in a pass, at any distance.
 type upstream struct {
-	// changes says that one has changes, and hooks that one has hooks which run after it was previewed.
-	changes, hooks bool
+	// changes says that one has changes, destroys that it may destroy something, and hooks that one has hooks which run after it was previewed.
+	changes, destroys, hooks bool
 	// pending has the types of the resources that plans are about to change.
 	pending planner.Pending
 }
@@ -20,10 +20,10 @@ func (up upstream) acts() bool { return up.changes || up.hooks }
 
 // with returns both together, and whether that is more than up. It changes neither.
 func (up upstream) with(news upstream) (_ upstream, grown bool) {
-	both := upstream{up.changes || news.changes, up.hooks || news.hooks, planner.Pending{}}
+	both := upstream{up.changes || news.changes, up.destroys || news.destroys, up.hooks || news.hooks, planner.Pending{}}
 	maps.Copy(both.pending, news.pending)
 	maps.Copy(both.pending, up.pending)
-	return both, both.changes != up.changes || both.hooks != up.hooks || len(both.pending) > len(up.pending)
+	return both, both.changes != up.changes || both.destroys != up.destroys || both.hooks != up.hooks || len(both.pending) > len(up.pending)
 }
 
 func (u *unit) earlier() upstream {

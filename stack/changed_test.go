@@ -200,8 +200,9 @@ func TestAnInputThatNamesAPathIsFollowed(t *testing.T) {
 		tr.write(unit+"/terragrunt.hcl", "terraform { source = \"../modules/deep/m\" }\ninputs = { v = "+input+" }")
 	}
 	tr.add("tfvars\n-- tfvars/terraform.tfvars --\nv = \"../data/a\"\n-- tfvars/v.tf --\nvariable \"v\" {}")
+	tr.add("merged\n-- merged/terragrunt.hcl --\ndependency \"d\" { config_path = \"../z-word\" }\ninputs = merge(dependency.d.outputs, { v = \"../data/a\" })")
 	tr.commit()
-	const want = "absolute folder glob module nested root tfvars"
+	const want = "absolute folder glob merged module nested root tfvars"
 	tr.write("data/a/file.json", "changed")
 	equal(t, paths(tr.pick("", sinceMain).Units), want)
 	tr.must(os.RemoveAll(tr.path("data")))

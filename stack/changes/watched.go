@@ -26,7 +26,7 @@ import (
 // watched returns what bears on the unit: folders with all below them but other units, and single files and globs.
 func watched(ctx context.Context, u *unit.Unit) (folders []string, footprints []lang.Footprint) {
 	p, in := unit.ProjectOf(u), unit.Inspect(ctx, u)
-	folders = slices.Concat([]string{u.Dir}, modulePaths(in), inputPaths(in))
+	folders = slices.Concat([]string{u.Dir}, modulePaths(in), inputPaths(ctx, in))
 	footprints = []lang.Footprint{in.Footprint, {Paths: append(in.Setup().NamedFiles(), filepath.Join(p.Root, settings.FileName))}}
 	for o := p.OriginOf(u.Dir); o != nil; o = o.Parent {
 		footprints = append(footprints, o.Stack)
@@ -138,13 +138,16 @@ func modulePaths(in *unit.Static) []string {
 
 // inputPaths lists the places in the checkout that the values of the unit's variables name, at any depth.
 // Nothing tells where a relative path starts, so it is tried from each folder that a module may put before it.
-func inputPaths(in *unit.Static) []string {
+func inputPaths(ctx context.Context, in *unit.Static) []string {
 	p := unit.ProjectOf(in.Unit)
 	top := cmp.Or(p.Lang.RepoRoot(p.Dir), p.Area)
 	given := in.Given()
 	values := slices.AppendSeq(slices.Collect(maps.Values(given.Inputs)), maps.Values(given.Values))
 	if in.Module != nil {
 		values = append(values, in.Module.RootValues(given)...)
+	}
+	if slices.Contains(in.Config.Unknown, "inputs") {
+		values = append(values, inputsBesideOutputs(ctx, in.Unit))
 	}
 	var paths []string
 	for _, value := range values {
@@ -170,6 +173,22 @@ func inputPaths(in *unit.Static) []string {
 	}
 	slices.Sort(paths)
 	return slices.Compact(paths)
+}
+
+// inputsBesideOutputs gives the inputs that are merged with all outputs of a producer, which leaves the whole map unknown.
+func inputsBesideOutputs(ctx context.Context, u *unit.Unit) cty.Value {
+	unit.Link(ctx, u)
+	config, err := u.Evaluate(ctx, unit.Request{Command: "apply", Offline: true, Outputs: func(d *unit.Dependency, _ lang.Mocks) (cty.Value, error) {
+		named := map[string]cty.Value{}
+		for _, read := range d.Reads {
+			named[read.Name] = cty.DynamicVal
+		}
+		return cty.ObjectVal(named), nil
+	}})
+	if err != nil {
+		return cty.DynamicVal
+	}
+	return cty.ObjectVal(config.Inputs)
 }
 
 // stringsIn lists the known strings in a value, with the keys of its maps.

@@ -242,6 +242,8 @@ func (s *moduleInstance) ofInstance(b *block, in instance) finding {
 	// A data source that a failed plan has not got to keeps the value of the last apply.
 	case trust == Conditional && s.whyArguments(b, in)&doubted != 0, b.kind == "data" && value.IsWhollyKnown() && s.whyArguments(b, in) != 0:
 		return finding{cty.DynamicVal, unreached}
+	case s.whyArguments(b, in)&doubted != 0: // the plan with substitutes gave its readers another value than this one
+		return finding{value, substituted}.settled()
 	}
 	return finding{value, pending}.settled()
 }

@@ -2,20 +2,22 @@ package module
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
 )
 
 // A Trigger is one entry of a replace_triggered_by.
 type Trigger struct {
-	// Follower is the -target address of the resource that is replaced.
+	// Follower is the -target address of the resource or instance that is replaced.
 	Follower string
 	// Attribute is the one whose change does that, or "" if any change does.
 	Attribute string
 }
 
-// Triggers lists the entries of replace_triggered_by that name the resource at an address.
+// Triggers lists the entries of replace_triggered_by that name the instance at an address.
 func (m *Module) Triggers(target string) (triggers []Trigger) {
 	a, _ := parseAddress(target)
 	in, resource := m.find(a.names)
@@ -27,8 +29,11 @@ func (m *Module) Triggers(target string) (triggers []Trigger) {
 	for _, b := range in.blocksOf("resource") {
 		for _, lifecycle := range b.nested("lifecycle") {
 			if list := lifecycle.attrs["replace_triggered_by"]; list != nil {
-				for _, attribute := range in.attributesNamed(list.expr, resource) {
-					triggers = append(triggers, Trigger{prefix + b.address(), attribute})
+				entries, _ := hcl.ExprList(list.expr) // the engine refuses anything but a list
+				for _, entry := range entries {
+					if key, attribute, fires := in.triggerIn(entry, resource, target[a.ends[len(a.ends)-1]:]); fires {
+						triggers = append(triggers, Trigger{prefix + b.address() + key, attribute})
+					}
 				}
 			}
 		}
@@ -36,19 +41,33 @@ func (m *Module) Triggers(target string) (triggers []Trigger) {
 	return triggers
 }
 
-// attributesNamed has an entry for each reference to a resource: the attribute that it names, or "".
-func (m *Module) attributesNamed(expr hclsyntax.Expression, resource *block) (names []string) {
-	for _, ref := range expr.Variables() {
-		if m.blockOf(ref) != resource {
-			continue
-		}
-		name := ""
-		if at := slices.IndexFunc(ref[2:], func(step hcl.Traverser) bool { _, is := step.(hcl.TraverseAttr); return is }); at >= 0 {
-			name = stepName(ref[2+at])
-		}
-		names = append(names, name)
+// triggerIn reads one entry of a replace_triggered_by. If that names the instance of a resource which has the key,
+// it gives the follower's key in brackets, or "" for all its instances, and the attribute that is followed.
+func (m *Module) triggerIn(entry hcl.Expression, resource *block, key string) (followerKey, attribute string, fires bool) {
+	var rest hcl.Traversal
+	if relative, ok := entry.(*hclsyntax.RelativeTraversalExpr); ok {
+		entry, rest = relative.Source, relative.Traversal
 	}
-	return names
+	if indexed, ok := entry.(*hclsyntax.IndexExpr); ok {
+		by, _ := hcl.AbsTraversalForExpr(indexed.Key)
+		if entry = indexed.Collection; len(by) == 2 && (by.RootName() == "each") == strings.HasPrefix(key, `["`) {
+			followerKey = key
+		}
+	}
+	refs := entry.Variables()
+	if len(refs) == 0 || m.blockOf(refs[0]) != resource {
+		return "", "", false
+	}
+	for _, step := range slices.Concat(refs[0][2:], rest) {
+		index, isKey := step.(hcl.TraverseIndex)
+		if !isKey {
+			return followerKey, stepName(step), true
+		}
+		if text, _ := keyText(index.Key); key != "["+text+"]" && key != "["+render(cty.StringVal(text))+"]" {
+			return "", "", false
+		}
+	}
+	return followerKey, "", true
 }
 
 // PreventsDestroy reports whether the resource at an address has prevent_destroy, other than a literal false.

@@ -69,6 +69,22 @@ func (m *Module) OutputsComputedFrom(variables []string) []string {
 	})
 }
 
+// DependsOn reports whether the code has the resource at one address refer to that at another, at any distance.
+func (m *Module) DependsOn(dependent, dependency string) bool {
+	place := func(address string) placedBlock {
+		a, _ := parseAddress(address)
+		in, b := m.find(a.names)
+		return placedBlock{in, b}
+	}
+	from, to := place(dependent), place(dependency)
+	if from.block == nil || from == to {
+		return false
+	}
+	r := newReach(throughBlocks)
+	r.addBlock(from.module, from.block)
+	return r.blocks[to]
+}
+
 func (r *reach) hasRootVariable(among []string) bool {
 	return slices.ContainsFunc(among, func(name string) bool { return r.rootVariables[name] })
 }

@@ -81,6 +81,14 @@ func (i Instance) DependsOn() []string {
 	return i.prior.DependsOn
 }
 
+// PreviousAddress is the one that the plan moves it from, or "".
+func (i Instance) PreviousAddress() string {
+	if !i.Decided() {
+		return ""
+	}
+	return i.change.PreviousAddress
+}
+
 // Alters says whether the plan may give an attribute another value.
 func (i Instance) Alters(attribute string) bool {
 	was, will := before(i.change), after(i.change)

@@ -207,6 +207,11 @@ func (d Diagnostic) FromOutside() bool {
 	return says(d.text, `with provider\[|in provider "|in data "|connection refused|no such host|REST client`)
 }
 
+// LacksFile says that a function such as file() has not found its file.
+func (d Diagnostic) LacksFile() bool {
+	return says(d.text, `^(Invalid function argument|Error in function call).*(no file exists at|no such file or directory)`)
+}
+
 // PreventsDestroy says whether the engine refuses to destroy a resource that has lifecycle.prevent_destroy.
 func (d Diagnostic) PreventsDestroy() bool {
 	return says(d.Summary, `^(Resource )?instance cannot be destroyed`)

@@ -129,12 +129,22 @@ func (c comparison) destroys(i engine.Instance) bool {
 func (c comparison) dependents(visit func(dependent, changed engine.Instance)) {
 	byBlock := map[string][]engine.Instance{}
 	for _, i := range c.changed {
-		byBlock[module.BlockAddress(i.Address)] = append(byBlock[module.BlockAddress(i.Address)], i)
+		for _, address := range []string{i.Address, i.PreviousAddress()} {
+			byBlock[module.BlockAddress(address)] = append(byBlock[module.BlockAddress(address)], i)
+		}
 	}
 	for _, dependent := range c.outside {
 		for _, block := range dependent.DependsOn() {
 			for _, changed := range byBlock[block] {
 				visit(dependent, changed)
+			}
+		}
+		// After a move, the state keeps the old name until the dependent itself is applied.
+		if slices.ContainsFunc(dependent.DependsOn(), func(block string) bool { return !c.Module.Has(block) }) {
+			for _, changed := range c.changed {
+				if c.Module.DependsOn(dependent.Address, changed.Address) {
+					visit(dependent, changed)
+				}
 			}
 		}
 	}

@@ -101,6 +101,15 @@ resource "a" "image" {}`
 			code: follows("a.image"), pinned: "a.subnet", replaces: `a.mount["old"]`, state: state{"a.image": "", `a.mount["old"]`: "a.image"},
 			script: script{"": "update a.image; create a.subnet" + unknownKeys, "a.subnet": "update a.image; create a.subnet"},
 			step:   "update a.image; create a.subnet", outlook: `update a.image; delete a.mount["old"]; create a.subnet`},
+		"only the instance with the trigger's key is asked for": {
+			code: follows("a.image[each.key].id, a.image[each.key], a.image[\"kept\"]"), pinned: "a.subnet",
+			state:   state{`a.image["old"]`: "", `a.mount["old"]`: "a.image", `a.mount["kept"]`: "a.image"},
+			script:  script{"": `update a.image["old"]; create a.subnet` + unknownKeys, "a.subnet": `update a.image["old"]; create a.subnet`},
+			refusal: `replacement of a.mount["old"], which`},
+		"a dependent whose state has a name from before a move is taken along": {
+			code: strings.Replace(pinnedOnly, `"server" {}`, `"server" { in = a.subnet.id }`, 1), pinned: "a.subnet", state: state{"a.subnet": "", "a.server": "a.former", "a.disk": "a.former"},
+			script: script{"": "delete,create a.subnet; delete,create a.server; delete,create a.disk", "a.subnet": "delete,create a.subnet", "a.subnet a.server": "delete,create a.subnet; delete,create a.server"},
+			step:   "replace a.subnet; replace a.server", outlook: "replace a.disk; replace a.server; replace a.subnet"},
 		"or it follows an attribute that stays": {
 			code: follows("a.image.id"), pinned: "a.subnet", state: state{"a.image": "", `a.mount["old"]`: "a.image"},
 			script: script{"": "update a.image; create a.subnet" + unknownKeys, "a.subnet": "update a.image; create a.subnet"},

@@ -5,6 +5,8 @@ package planner
 // which object that is, so the kind is all that there is to go by.
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -126,6 +128,12 @@ func (p Pending) FailedLookup(failure *engine.Error) (reason string) {
 		}
 		if changer != "" && reason == "" {
 			reason = d.Address + " looks up what " + changer + " has yet to make"
+		}
+		if changer == "" && d.LacksFile() { // the last two are there for their provisioners
+			changer = cmp.Or(p.Changer("local_file"), p["null_resource"], p["terraform_data"])
+		}
+		if changer != "" && reason == "" {
+			reason = fmt.Sprintf("%s:%d reads a file that %s may have yet to write", d.File, d.Line, changer)
 		}
 		return changer != "" || d.AboutUnknown()
 	})

@@ -27,6 +27,8 @@ type Values struct {
 	// UnknownOutputs names those that the engine has as unknown, and PresentOutputs says that it has others as they are now.
 	UnknownOutputs []string
 	PresentOutputs bool
+	// MayComeBack says that values are awaited from units which destroy nothing, so that they may turn out as they are now.
+	MayComeBack bool
 	// Earlier, if set, is a failed plan that was made with the true values. Its decisions overrule those made with others.
 	Earlier *engine.Details
 }
@@ -62,7 +64,7 @@ func (u Unit) Foresee(plan *engine.Details) (*Outlook, error) {
 			continue
 		}
 		switch fate := forecast.Fate(address); {
-		case fate == module.Goes && u.Module.PreventsDestroy(address):
+		case fate == module.Goes && !u.Values.MayComeBack && u.Module.PreventsDestroy(address):
 			protected = append(protected, address)
 		case fate >= module.MayGo:
 			outlook.rekeyed = append(outlook.rekeyed, address)
@@ -72,7 +74,7 @@ func (u Unit) Foresee(plan *engine.Details) (*Outlook, error) {
 	}
 	if len(protected) > 0 {
 		return nil, &gate.Refusal{Guard: gate.PreventDestroy,
-			Reason: fmt.Sprintf("%s has prevent_destroy, and its key is about to change or go", some(protected)),
+			Reason: fmt.Sprintf("%s has prevent_destroy, and its key is not known to stay", some(protected)),
 			Advice: "Nothing was changed. Give it a key that is known before the apply, with a moved block, or unset prevent_destroy"}
 	}
 	outlook.Details, err = plan.Deleting(outlook.rekeyed)

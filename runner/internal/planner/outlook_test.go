@@ -50,6 +50,36 @@ resource "a" "calm" { depends_on = [a.route] }`)
 	}
 }
 
+func TestWhatOnlyThePlanWithPresentValuesReachedIsOpenIfItReadsAChange(t *testing.T) {
+	unit := unitOf(t, `
+variable "id" {}
+resource "a" "subnets" { of = var.id }
+resource "a" "db" { in = a.subnets.id }
+resource "a" "calm" {}`)
+	existing := state{"a.subnets": "", "a.db": "", "a.calm": ""}
+	unit.Values = Values{Inputs: map[string]cty.Value{"id": cty.DynamicVal}, Substituted: []string{"id"}, Earlier: detailsOf(t, existing, "delete,create a.subnets")}
+	outlook, err := unit.Foresee(detailsOf(t, existing, "no-op a.subnets; no-op a.db; no-op a.calm"))
+	if err != nil || !slices.Equal(outlook.Unplanned, []string{"a.db"}) {
+		t.Errorf("got %+v, %v", outlook, err)
+	}
+}
+
+func TestAnUnknownKeyUnderPreventDestroyIsRefusedUnlessItMayComeBack(t *testing.T) {
+	unit := unitOf(t, `
+variable "name" {}
+resource "a" "db" {
+  for_each = toset([var.name])
+  lifecycle { prevent_destroy = true }
+}`)
+	for _, mayComeBack := range []bool{false, true} {
+		unit.Values = Values{Inputs: map[string]cty.Value{"name": cty.DynamicVal}, Substituted: []string{"name"}, MayComeBack: mayComeBack}
+		outlook, err := unit.Foresee(detailsOf(t, state{`a.db["x"]`: ""}, `no-op a.db["x"]`))
+		if (err == nil) != mayComeBack || mayComeBack && listed(outlook.Details.Changes) != `delete a.db["x"]` {
+			t.Errorf("may come back %t: got %+v, %v", mayComeBack, outlook, err)
+		}
+	}
+}
+
 func TestWhichLookupsWait(t *testing.T) {
 	for pair, want := range map[string]bool{
 		"aws_ssm_parameter aws_ssm_parameter":             true,
