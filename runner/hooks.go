@@ -29,7 +29,7 @@ func (t *turn) withinHooks(ctx context.Context, p *prepared, action func() error
 	case open != nil && open.generation == p.generation: // another run may have undone what they did
 		run = p.Resume
 	case t.pass.previews && u.earlier().acts():
-		command, p.awaitsHooks = "", hasBefore
+		command, p.awaitsHooks = "", beforeHooksMayMatter(p.Config, command)
 	default:
 		p.ranBeforeHooks = hasBefore
 	}
@@ -64,6 +64,14 @@ func hasHooks(config *stack.Config, command string, kinds ...stack.HookKind) boo
 		}
 	}
 	return false
+}
+
+// beforeHooksMayMatter is false where they only print, so that a plan without them is the same.
+func beforeHooksMayMatter(config *stack.Config, command string) bool {
+	return slices.ContainsFunc(config.Hooks, func(hook stack.Hook) bool {
+		files, known := hook.FilesWritten()
+		return hook.Kind == stack.BeforeHook && slices.Contains(hook.Commands, command) && (!known || len(files) > 0)
+	})
 }
 
 // closingTime is how long the hooks of a unit that was not applied after all may take.

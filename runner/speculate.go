@@ -89,7 +89,7 @@ func (s *speculation) describe() planner.Unit {
 	v.Inputs = s.site.inputs.awaitedValues(slices.Concat(v.UnknownVariables, v.Substituted))
 	v.RemoteStates, v.UnknownOutputs = s.remote.toCome(exact), s.remote.unknown
 	v.PresentOutputs, v.Earlier = len(exact.awaitedStates) > 0 && !s.remote.exact, s.decided
-	v.MayComeBack = len(v.Inputs)+len(v.RemoteStates) > 0 && !s.unit.earlier().destroys
+	v.AfterDeletion = s.unit.earlier().destroys
 	return unit
 }
 

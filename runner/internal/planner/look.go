@@ -67,6 +67,7 @@ func (p *Planner) look(ctx context.Context, step, whole *Plan, blind bool) (_ *P
 	if err := p.compare(step, whole).refusal(); err != nil || whole.Details == nil {
 		return step, err
 	}
+	p.warnOfRecurring(step)
 	merged, err := whole.Details.Overlaid(step.Details)
 	if err == nil && whole.Err != nil && !blind {
 		merged, err = p.Extrapolate(ctx, p.engine, merged)
@@ -78,6 +79,15 @@ func (p *Planner) look(ctx context.Context, step, whole *Plan, blind bool) (_ *P
 		step.Outlook.blind = blind
 	}
 	return step, err
+}
+
+// warnOfRecurring names what the step has had to take along, though the whole apply will replace it again.
+func (p *Planner) warnOfRecurring(step *Plan) {
+	for _, change := range step.Changes() {
+		if change.Action == engine.Replace && p.Module.Volatile(change.Address) && !slices.ContainsFunc(step.Targets, change.Concerns) {
+			p.Warn(change.Address + " is replaced twice: by a meta-target step, and again by the whole apply. One of its arguments changes with every plan; make that stable")
+		}
+	}
 }
 
 // mayCure says whether the whole plan has succeeded, or may once the step is applied.
@@ -166,6 +176,23 @@ func (c comparison) followers(visit func(follower, trigger engine.Instance)) {
 	}
 }
 
+// rerunsAlways tells a job, such as a migration, that every plan replaces and that destroys nothing. A step would only run it twice.
+func (c comparison) rerunsAlways(i engine.Instance) bool {
+	return c.Module.DestroysNothing(i.Address) && c.Module.Volatile(i.Address) && c.whole[i.Address].Replaced()
+}
+
+// predecessors are the objects that have left the code, of a type that the step creates. One may
+// have the same name in the world, and its deletion would then take the new object along.
+func (c comparison) predecessors() []engine.Instance {
+	created := map[string]bool{}
+	for address, i := range c.step {
+		created[module.ResourceType(address)] = created[module.ResourceType(address)] || i.Decided() && !i.Exists()
+	}
+	return slices.DeleteFunc(slices.Clone(c.outside), func(i engine.Instance) bool {
+		return !created[module.ResourceType(i.Address)] || c.Module.Has(i.Address)
+	})
+}
+
 // takeAlong lists the resources that have to be in one apply with the step's changes.
 func (c comparison) takeAlong() []string {
 	along := map[string]bool{}
@@ -174,7 +201,7 @@ func (c comparison) takeAlong() []string {
 		if c.destroys(changed) {
 			// Even one that stays as it is can impose its create_before_destroy.
 			reorders := c.whole[changed.Address].CreatesFirst() && !changed.CreatesFirst()
-			due = c.opaque || planned.Destroyed() || planned.Updated() || planned.Decided() && reorders
+			due = (c.opaque || planned.Destroyed() || planned.Updated() || planned.Decided() && reorders) && !c.rerunsAlways(dependent)
 		} else { // no order is at stake, so one that every plan replaces is better left to the last
 			due = planned.Destroyed() && !c.Module.Volatile(dependent.Address)
 		}
@@ -183,10 +210,15 @@ func (c comparison) takeAlong() []string {
 		}
 	})
 	c.followers(func(follower, _ engine.Instance) {
-		if c.opaque || c.whole[follower.Address].Replaced() {
+		if (c.opaque || c.whole[follower.Address].Replaced()) && !c.rerunsAlways(follower) {
 			along[module.ResourceAddress(follower.Address)] = true
 		}
 	})
+	for _, old := range c.predecessors() {
+		if c.whole[old.Address].Destroyed() {
+			along[module.ResourceAddress(old.Address)] = true
+		}
+	}
 	return slices.Sorted(maps.Keys(along))
 }
 

@@ -110,6 +110,14 @@ resource "a" "image" {}`
 			code: strings.Replace(pinnedOnly, `"server" {}`, `"server" { in = a.subnet.id }`, 1), pinned: "a.subnet", state: state{"a.subnet": "", "a.server": "a.former", "a.disk": "a.former"},
 			script: script{"": "delete,create a.subnet; delete,create a.server; delete,create a.disk", "a.subnet": "delete,create a.subnet", "a.subnet a.server": "delete,create a.subnet; delete,create a.server"},
 			step:   "replace a.subnet; replace a.server", outlook: "replace a.disk; replace a.server; replace a.subnet"},
+		"one that only creates takes along the deletion of what it may have been renamed from": {
+			code: keyed, state: state{"a.former": "", "b.other": ""},
+			script: script{"": "create a.subnet; delete a.former; delete b.other" + unknownKeys, "a.subnet": "create a.subnet", "a.subnet a.former": "create a.subnet; delete a.former"},
+			step:   "create a.subnet; delete a.former", outlook: "delete a.former; create a.subnet; delete b.other"},
+		"a job that every plan replaces is left to the whole": {
+			code: pinnedOnly + `resource "null_resource" "job" { triggers = { at = timestamp() } }`, pinned: "a.subnet", state: state{"a.subnet": "", "null_resource.job": "a.subnet"},
+			script: script{"": "delete,create a.subnet; delete,create null_resource.job", "a.subnet": "delete,create a.subnet"},
+			step:   "replace a.subnet", outlook: "replace a.subnet; replace null_resource.job"},
 		"or it follows an attribute that stays": {
 			code: follows("a.image.id"), pinned: "a.subnet", state: state{"a.image": "", `a.mount["old"]`: "a.image"},
 			script: script{"": "update a.image; create a.subnet" + unknownKeys, "a.subnet": "update a.image; create a.subnet"},

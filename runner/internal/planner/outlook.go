@@ -27,14 +27,25 @@ type Values struct {
 	// UnknownOutputs names those that the engine has as unknown, and PresentOutputs says that it has others as they are now.
 	UnknownOutputs []string
 	PresentOutputs bool
-	// MayComeBack says that values are awaited from units which destroy nothing, so that they may turn out as they are now.
-	MayComeBack bool
+	// AfterDeletion says that a unit before this one destroys something. Without that, an awaited value may well turn out as it is now.
+	AfterDeletion bool
 	// Earlier, if set, is a failed plan that was made with the true values. Its decisions overrule those made with others.
 	Earlier *engine.Details
 }
 
 // Exact says that the engine is given nothing false: at most unknowns.
 func (v Values) Exact() bool { return len(v.Substituted) == 0 && !v.PresentOutputs }
+
+// refusedFate is the mildest that an instance with prevent_destroy may not have. One that is refused stops a deletion before it.
+func (v Values) refusedFate() module.Fate {
+	switch {
+	case len(v.Inputs)+len(v.RemoteStates) == 0:
+		return module.Goes
+	case v.AfterDeletion:
+		return module.MayGo
+	}
+	return module.Goes + 1
+}
 
 // An Outlook is all that can be told of a unit's apply from plans that are not final.
 type Outlook struct {
@@ -64,7 +75,7 @@ func (u Unit) Foresee(plan *engine.Details) (*Outlook, error) {
 			continue
 		}
 		switch fate := forecast.Fate(address); {
-		case fate == module.Goes && !u.Values.MayComeBack && u.Module.PreventsDestroy(address):
+		case fate >= u.Values.refusedFate() && u.Module.PreventsDestroy(address):
 			protected = append(protected, address)
 		case fate >= module.MayGo:
 			outlook.rekeyed = append(outlook.rekeyed, address)
@@ -75,7 +86,7 @@ func (u Unit) Foresee(plan *engine.Details) (*Outlook, error) {
 	if len(protected) > 0 {
 		return nil, &gate.Refusal{Guard: gate.PreventDestroy,
 			Reason: fmt.Sprintf("%s has prevent_destroy, and its key is not known to stay", some(protected)),
-			Advice: "Nothing was changed. Give it a key that is known before the apply, with a moved block, or unset prevent_destroy"}
+			Advice: "Nothing was changed. Give it a key that is known before the apply, with a moved block, or first apply what its key comes from"}
 	}
 	outlook.Details, err = plan.Deleting(outlook.rekeyed)
 	return outlook, err

@@ -64,18 +64,15 @@ resource "a" "calm" {}`)
 	}
 }
 
-func TestAnUnknownKeyUnderPreventDestroyIsRefusedUnlessItMayComeBack(t *testing.T) {
-	unit := unitOf(t, `
-variable "name" {}
-resource "a" "db" {
-  for_each = toset([var.name])
-  lifecycle { prevent_destroy = true }
-}`)
-	for _, mayComeBack := range []bool{false, true} {
-		unit.Values = Values{Inputs: map[string]cty.Value{"name": cty.DynamicVal}, Substituted: []string{"name"}, MayComeBack: mayComeBack}
-		outlook, err := unit.Foresee(detailsOf(t, state{`a.db["x"]`: ""}, `no-op a.db["x"]`))
-		if (err == nil) != mayComeBack || mayComeBack && listed(outlook.Details.Changes) != `delete a.db["x"]` {
-			t.Errorf("may come back %t: got %+v, %v", mayComeBack, outlook, err)
+func TestAnUnknownKeyUnderPreventDestroyIsRefusedAfterADeletion(t *testing.T) {
+	for address, repetition := range map[string]string{`a.db["x"]`: "for_each = toset([var.name])", "a.db[0]": `count = var.name == "" ? 0 : 1`} {
+		unit := unitOf(t, "variable \"name\" {}\nresource \"a\" \"db\" {\n"+repetition+"\nlifecycle { prevent_destroy = true }\n}")
+		for _, afterDeletion := range []bool{false, true} {
+			unit.Values = Values{Inputs: map[string]cty.Value{"name": cty.DynamicVal}, Substituted: []string{"name"}, AfterDeletion: afterDeletion}
+			outlook, err := unit.Foresee(detailsOf(t, state{address: ""}, "no-op "+address))
+			if (err != nil) != afterDeletion || err == nil && listed(outlook.Details.Changes) != "delete "+address {
+				t.Errorf("%s, after a deletion %t: got %+v, %v", repetition, afterDeletion, outlook, err)
+			}
 		}
 	}
 }

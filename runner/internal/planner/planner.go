@@ -91,7 +91,7 @@ func (p *Planner) Next(ctx context.Context) (*Plan, error) {
 		return whole, nil
 	}
 	defer discard()
-	if err != nil || step.onlyCreates() && whole.Err != nil {
+	if err != nil || step.onlyCreates() && whole.Err != nil && len(p.compare(step, whole).predecessors()) == 0 {
 		return step, err
 	}
 	return p.look(ctx, step, whole, false)

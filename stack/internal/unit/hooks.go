@@ -1,8 +1,6 @@
 package unit
 
 import (
-	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -21,56 +19,9 @@ func (in *Static) hooksMayWrite(matches func(file string) bool) bool {
 		if !early {
 			return false
 		}
-		files, known := filesWrittenBy(h.Execute)
+		files, known := h.FilesWritten()
 		return !known || slices.ContainsFunc(files, matches)
 	})
 }
 
 func anyFile(string) bool { return true }
-
-// readOnlyPrograms write nothing but their standard streams, whatever their arguments.
-var readOnlyPrograms = []string{":", "[", "cat", "date", "echo", "exit", "false", "grep", "hostname", "id", "ls", "printenv", "printf", "pwd", "sleep", "test", "true", "uname", "which", "whoami"}
-
-// filesWrittenBy lists the files that a command writes, if it shows them all.
-func filesWrittenBy(command []string) (files []string, known bool) {
-	if len(command) == 0 {
-		return nil, true
-	}
-	program := strings.TrimPrefix(strings.TrimPrefix(command[0], "/usr"), "/bin/")
-	if slices.Contains([]string{"sh", "bash", "dash", "zsh"}, program) && len(command) > 2 && scriptFlag.MatchString(command[1]) {
-		return redirections(command[2])
-	}
-	return nil, slices.Contains(readOnlyPrograms, program)
-}
-
-var (
-	scriptFlag = regexp.MustCompile(`^-[eux]*c[eux]*$`)
-	// shellToken matches a word with its quotes and escapes, an operator, or any other character but a blank.
-	shellToken = regexp.MustCompile(`(?s)(?:[^\s;&|<>()'"\\#]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+|>&[0-9]|>>?|[^ \t]`)
-)
-
-// redirections lists the targets of a shell script that runs only readOnlyPrograms.
-func redirections(script string) (files []string, known bool) {
-	if strings.Contains(script, "$(") || strings.Contains(script, "`") {
-		return nil, false
-	}
-	previous := ";"
-	for _, token := range shellToken.FindAllString(script, -1) {
-		switch {
-		case previous == ">" || previous == ">>":
-			file := strings.NewReplacer(`"`, "", "'", "").Replace(token)
-			if strings.ContainsAny(filepath.Base(file), `$*?[\&|`) {
-				return nil, false
-			}
-			if !strings.HasPrefix(file, "/dev/") {
-				files = append(files, file)
-			}
-		case len(token) == 1 && strings.Contains(";&|\n", token):
-			token = ";"
-		case len(token) == 1 && strings.Contains(`()<#'"`, token), previous == ";" && !slices.Contains(readOnlyPrograms, token):
-			return nil, false
-		}
-		previous = token
-	}
-	return files, true
-}
