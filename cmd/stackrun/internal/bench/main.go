@@ -8,6 +8,8 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"runtime"
 	"strings"
 	"time"
@@ -22,6 +24,7 @@ var (
 	units      = flag.Int("units", 40, "units of warm, null and s3")
 	depth      = flag.Int("depth", 8, "units of deep")
 	refresh    = flag.Duration("refresh", time.Second, "how long a refresh waits in deep")
+	latency    = flag.Duration("latency", 50*time.Millisecond, "how far away the cloud is for the plans of aws-large")
 	graphUnits = flag.Int("graph-units", 1000, "units of graph")
 )
 
@@ -50,12 +53,12 @@ func run() error {
 
 	known := map[string]benchmark{
 		"aws":       {"AWS, 5 resources a unit", shape{units: *awsUnits, s3: true, awsResources: 5}, changingLife},
-		"aws-large": {"AWS, 200 resources a unit", shape{units: (*awsUnits + 1) / 2, s3: true, awsResources: 200}, changingLife[:2]},
+		"aws-large": {"AWS, 200 resources a unit", shape{units: (*awsUnits + 1) / 2, s3: true, awsResources: 200, oneChanges: true}, largeLife},
 		"warm":      {"local state", shape{units: *units}, quietLife},
 		"deep":      {fmt.Sprintf("chain, %v of refresh a unit", *refresh), shape{units: *depth, chain: true, slowURL: slow.URL}, quietLife},
 		"null":      {"`null` provider", shape{units: *units, null: true}, quietLife},
 		"s3":        {"S3 backend", shape{units: *units, s3: true}, quietLife},
-		"graph":     {"no engine", shape{units: *graphUnits}, []stage{{"load and order", order, 1}}},
+		"graph":     {"no engine", shape{units: *graphUnits}, []stage{{name: "load and order", job: order, release: 1}}},
 	}
 	names := strings.Split(*cases, ",")
 	for _, name := range names {
@@ -63,7 +66,12 @@ func run() error {
 			return fmt.Errorf("no case is named %q: there are %s", name, flag.Lookup("cases").DefValue)
 		}
 	}
-	b := &bench{Sandbox: box, runs: *runs}
+	far, err := delayed(box.S3.URL, *latency)
+	if err != nil {
+		return err
+	}
+	defer far.Close()
+	b := &bench{Sandbox: box, runs: *runs, farCloud: far.URL}
 	if err := b.heading(); err != nil {
 		return err
 	}
@@ -73,6 +81,19 @@ func run() error {
 		}
 	}
 	return nil
+}
+
+// delayed passes each request on to a server, late.
+func delayed(server string, by time.Duration) (*httptest.Server, error) {
+	target, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+	proxy := httputil.NewSingleHostReverseProxy(target)
+	return httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		time.Sleep(by)
+		proxy.ServeHTTP(w, r)
+	})), nil
 }
 
 func (b *bench) heading() error {

@@ -2,8 +2,11 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,28 +15,36 @@ import (
 	"github.com/stackrun/stackrun/cmd/internal/sandbox"
 )
 
-// A job is the same work as a command of each tool: Terragrunt's, then stackrun's.
+// A job is the same work as a command of each tool: Terragrunt's, then stackrun's. Without a command, a tool keeps its cost from the stage before.
 type job [2]string
 
 var (
 	apply = job{"terragrunt run --all --non-interactive -- apply", "stackrun apply --all --auto-approve"}
 	plan  = job{"terragrunt run --all --non-interactive -- plan", "stackrun plan --all"}
-	order = job{"terragrunt find --json --dependencies --dag", "stackrun graph --all --format json"}
+	// Terragrunt has no such plan.
+	minimalPlan = job{"", "stackrun plan --all --minimal-refresh"}
+	order       = job{"terragrunt find --json --dependencies --dag", "stackrun graph --all --format json"}
 )
 
 // allApplied fails unless the tool that ran in a tree has done all of its work.
 const allApplied = "stackrun plan --all --detailed-exitcode"
 
-// A stage is one row of the table. A new release changes every unit.
+// A stage is one row of the table. A new release changes every unit, or one resource.
 type stage struct {
 	name    string
 	job     job
 	release int
+	// far puts the cloud at a distance, and newCheckout first removes all that git would not have.
+	far, newCheckout bool
 }
 
 var (
-	quietLife    = []stage{{"first apply", apply, 1}, {"plan", plan, 1}, {"apply, no change", apply, 1}}
-	changingLife = []stage{{"first apply", apply, 1}, {"plan", plan, 1}, {"plan with changes", plan, 2}, {"apply with changes", apply, 2}}
+	firstApply   = stage{name: "first apply", job: apply, release: 1}
+	quietLife    = []stage{firstApply, {name: "plan", job: plan, release: 1}, {name: "apply, no change", job: apply, release: 1}}
+	changingLife = []stage{firstApply, {name: "plan", job: plan, release: 1}, {name: "plan with changes", job: plan, release: 2},
+		{name: "apply with changes", job: apply, release: 2}, {name: "plan in a new checkout", job: plan, release: 2, newCheckout: true}}
+	largeLife = []stage{firstApply, {name: "plan of a small change, slow cloud", job: plan, release: 2, far: true},
+		{name: "the same with `--minimal-refresh`", job: minimalPlan, release: 2, far: true}}
 )
 
 // A benchmark takes a new tree, with cold caches, through its stages.
@@ -46,6 +57,7 @@ type benchmark struct {
 type bench struct {
 	*sandbox.Sandbox
 	runs, made int
+	farCloud   string
 }
 
 // A cost is that of one command.
@@ -58,13 +70,31 @@ func (b *bench) newTree(s shape) (string, error) {
 	return dir, errors.Join(b.S3.MakeBucket(name), s.write(dir, b.S3.Settings(name)))
 }
 
-func (b *bench) run(tree, line string, release int) (cost, error) {
+// removeCaches leaves the code and the lock files.
+func removeCaches(tree string) error {
+	return errors.Join(os.RemoveAll(tree+"-cache"), filepath.WalkDir(tree, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && (entry.Name() == ".terragrunt-cache" || entry.Name() == ".stackrun") {
+			return cmp.Or(os.RemoveAll(path), fs.SkipDir)
+		}
+		return err
+	}))
+}
+
+func (b *bench) run(tree, line string, at stage) (cost, error) {
+	if at.newCheckout {
+		if err := removeCaches(tree); err != nil {
+			return cost{}, err
+		}
+	}
 	words := strings.Fields(line)
 	cmd := b.Command(tree, words[0], words[1:]...)
 	// Terragrunt's shared provider cache crashes OpenTofu when a mirror feeds it. Without
 	// it each unit links to the mirror, which costs no more.
 	cmd.Env = append(cmd.Env, "TG_TF_PATH=tofu", "TG_NO_AUTO_PROVIDER_CACHE_DIR=true",
-		"AWS_REGION=us-east-1", "XDG_CACHE_HOME="+tree+"-cache", fmt.Sprint("RELEASE=", release))
+		"AWS_REGION=us-east-1", "XDG_CACHE_HOME="+tree+"-cache", fmt.Sprint("RELEASE=", at.release))
+	if at.far {
+		cmd.Env = append(cmd.Env, "AWS_ENDPOINT_URL="+b.farCloud)
+	}
 	var out bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &out, &out
 	began := time.Now()
@@ -92,7 +122,9 @@ func (b *bench) measure(m benchmark) (costs [][2]cost, err error) {
 	applied := 0
 	for i, stage := range m.stages {
 		for tool, line := range stage.job {
-			if costs[i][tool], err = b.run(trees[tool], line, stage.release); err != nil {
+			if line == "" {
+				costs[i][tool] = costs[i-1][tool]
+			} else if costs[i][tool], err = b.run(trees[tool], line, stage); err != nil {
 				return nil, err
 			}
 		}
@@ -102,7 +134,7 @@ func (b *bench) measure(m benchmark) (costs [][2]cost, err error) {
 	}
 	for _, tree := range trees {
 		if applied > 0 && err == nil {
-			_, err = b.run(tree, allApplied, applied)
+			_, err = b.run(tree, allApplied, stage{release: applied})
 		}
 	}
 	return costs, err

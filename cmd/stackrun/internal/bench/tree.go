@@ -18,6 +18,8 @@ type shape struct {
 	null bool
 	// awsResources, if set, is how many each unit has of that provider, on the sandbox's server.
 	awsResources int
+	// oneChanges makes a release change one of them in the first unit, and not all in each.
+	oneChanges bool
 	// slowURL is read at every refresh, as a cloud's API would be.
 	slowURL string
 	// s3 keeps the states on the sandbox's server.
@@ -57,14 +59,18 @@ resource "aws_ssm_parameter" "this" {
   count          = %d
   name           = "/${local.name}/${count.index}"
   type           = "String"
-  insecure_value = join(",", [var.tags.release], var.upstream)
+  insecure_value = join(",", [%s ? var.tags.release : "same"], var.upstream)
 }
 output "id" { value = aws_sns_topic.this.arn }
 `
 
 func (s shape) module() string {
 	if s.awsResources > 0 {
-		return fmt.Sprintf(awsModule, s.awsResources-2)
+		changes := "true"
+		if s.oneChanges {
+			changes = "count.index + length(var.upstream) == 0"
+		}
+		return fmt.Sprintf(awsModule, s.awsResources-2, changes)
 	}
 	resource, argument := "terraform_data", "input"
 	if s.null {
