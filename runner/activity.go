@@ -18,7 +18,8 @@ const silenceWorthMention = 2 * time.Minute
 
 func (r *Run) emit(e Event) {
 	if r.options.Events != nil {
-		e.Time, e.Text, e.Resource = time.Now(), r.secrets.Redact(e.Text), r.secrets.Redact(e.Resource)
+		redact := r.secrets.For(e.Unit).Redact
+		e.Time, e.Text, e.Resource = time.Now(), redact(e.Text), redact(e.Resource)
 		r.options.Events(e)
 	}
 }
@@ -83,7 +84,7 @@ type activity struct {
 }
 
 func (r *Run) newActivity(path, rootPath string) *activity {
-	return &activity{unit: path, emit: r.emit, redact: r.secrets.Redact, warned: map[string]bool{}, logFile: func() (string, string) {
+	return &activity{unit: path, emit: r.emit, redact: r.secrets.For(path).Redact, warned: map[string]bool{}, logFile: func() (string, string) {
 		file := r.folder.Load().LogPath(rootPath)
 		return file, hint.Relative(r.project.Dir, file)
 	}}

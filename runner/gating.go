@@ -83,10 +83,11 @@ func (t *turn) showText(d *draft) {
 	switch {
 	case d.HasChanges() && d.Details == nil: // it could not be read, so its secrets are not known
 	case d.HasChanges():
-		t.out.texts = append(t.out.texts, d.File.Text)
+		text := t.run.secrets.For(t.unit.Path).HidePlan(d.File.Text)
+		t.out.texts = append(t.out.texts, text)
 		if !d.announced && !t.pass.silent {
 			d.announced = true
-			t.run.emit(Event{Kind: UnitPlanned, Unit: t.unit.Path, Text: d.File.Text})
+			t.run.emit(Event{Kind: UnitPlanned, Unit: t.unit.Path, Text: text})
 		}
 	case d.Succeeded(): // the text of a plan with changes has its warnings
 		for _, warning := range d.File.Warnings {
@@ -133,7 +134,7 @@ func (t *turn) checkAgainstReview(ctx context.Context, p *prepared, d *draft, pl
 	if len(unseen) == 0 {
 		return err
 	}
-	reason := r.secrets.Redact("its plan now has changes that the preview did not show: " + gate.Describe(unseen))
+	reason := r.secrets.For(u.Path).Redact("its plan now has changes that the preview did not show: " + gate.Describe(unseen))
 	asked := r.resultOf(u, outcome{status: Planned, changes: plan.Changes, counted: true})
 	u.activity.Enter(site.Interactive)
 	approved, err := r.options.Approve(ctx, Approval{Command: r.mode.verb, Units: []Result{asked}, Reason: reason})

@@ -27,7 +27,7 @@ func (r *Run) Outputs(ctx context.Context) (map[string]map[string]cty.Value, err
 				found.addError(u, err)
 				return
 			}
-			for _, name := range r.learnPassedOn(ctx, u, state.Outputs) {
+			for _, name := range r.tracing.PassedOn(ctx, u.Unit, state.Outputs) {
 				state.Outputs[name] = state.Outputs[name].Mark(stack.Sensitive)
 			}
 			mu.Lock()

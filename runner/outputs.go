@@ -13,6 +13,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/saved"
 	"github.com/stackrun/stackrun/runner/internal/state"
 	"github.com/stackrun/stackrun/runner/internal/supply"
+	"github.com/stackrun/stackrun/runner/internal/tracing"
 	"github.com/stackrun/stackrun/stack"
 )
 
@@ -71,7 +72,7 @@ func (u *unit) published() *supply.Planned {
 	}
 	planned := &supply.Planned{Declared: o.Declared, Changed: o.Changed, New: o.New, Unread: o.Unread, Partial: o.Partial, Ignored: o.ignored}
 	if o.Planned != nil {
-		planned.Outputs = marked(o.Planned, o.secret)
+		planned.Outputs = tracing.Marked(o.Planned, o.secret)
 	}
 	return planned
 }
@@ -96,7 +97,7 @@ func (r *Run) outputs(ctx context.Context, consumer *unit, e *evaluation, along 
 		return cty.NilVal, err
 	}
 	if !e.preflight && !d.Mocked {
-		d.Value = r.markPassedOn(ctx, along.Dependency, d.Value)
+		d.Value = r.tracing.Mark(ctx, along.Dependency, d.Value)
 	}
 	e.note(along.Dependency, d)
 	for _, name := range producer.doubtfulOutputs() {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/stackrun/stackrun/runner/internal/site"
 	"github.com/stackrun/stackrun/runner/internal/supply"
+	"github.com/stackrun/stackrun/runner/internal/tracing"
 )
 
 // probe plans the unit, unseen and at most once in a pass, to learn what its state does not tell.
@@ -37,7 +38,7 @@ func (r *Run) planProbe(ctx context.Context, s *site.Site, found *supply.Probe) 
 	if err != nil {
 		return err
 	}
-	found.HasChanges, found.Outputs = true, marked(details.Outputs, nil)
+	found.HasChanges, found.Outputs = true, tracing.Marked(details.Outputs, nil)
 	return nil
 }
 

@@ -50,7 +50,7 @@ func (r *Run) finish(u *unit, o outcome) {
 
 // resultOf words an outcome, free of secrets.
 func (r *Run) resultOf(u *unit, o outcome) Result {
-	redact := r.secrets.Redact
+	redact := r.secrets.For(u.Path).Redact
 	list := func(changes []engine.Change) (listed []Change) {
 		for _, change := range changes {
 			listed = append(listed, Change{Address: change.Address, Action: string(change.Action)}.Masked(redact))
@@ -75,7 +75,7 @@ func (r *Run) resultOf(u *unit, o outcome) Result {
 	if o.failure == nil {
 		return result
 	}
-	result.Status, result.Reason = Failed, hint.Headline(r.redacted(o.failure))
+	result.Status, result.Reason = Failed, hint.Headline(r.redacted(u.Path, o.failure))
 	result.Error = redact(strings.TrimPrefix(o.failure.Error(), u.Path+": "))
 	if refusal, ok := errors.AsType[*gate.Refusal](o.failure); ok {
 		result.RefusedBy = Guard(refusal.Guard)

@@ -28,6 +28,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/site"
 	"github.com/stackrun/stackrun/runner/internal/supervisor"
 	"github.com/stackrun/stackrun/runner/internal/terminal"
+	"github.com/stackrun/stackrun/runner/internal/tracing"
 	"github.com/stackrun/stackrun/runner/internal/workdir"
 	"github.com/stackrun/stackrun/stack"
 )
@@ -138,7 +139,7 @@ type Run struct {
 
 	folder   atomic.Pointer[journal.Run]
 	secrets  secrets.Set
-	tracing  secretTracing
+	tracing  tracing.Tracer
 	services site.Services
 }
 
@@ -159,6 +160,7 @@ func New(ctx context.Context, project *stack.Project, options Options) (*Run, er
 	if r.gates, err = r.gateRules(); err != nil {
 		return nil, err
 	}
+	r.tracing.Host, r.tracing.Secrets = tracingHost{r}, &r.secrets
 	r.fetchAsUnits()
 	r.moves = &move.Mover{Host: moveHost{r}, Project: project, Refs: r.options.Query.Refs(), Destroying: r.mode.destroys}
 	loading := r.newActivity("", "")
@@ -208,7 +210,7 @@ func (r *Run) within(work func() error) error {
 	}
 	r.folder.Store(folder)
 	r.startServices(folder)
-	err = r.redacted(work())
+	err = r.redacted("", work())
 	r.services.Providers.Close()
 	if r.ownsProject {
 		defer r.project.Close()

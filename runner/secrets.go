@@ -12,29 +12,51 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/runner/internal/secrets"
 	"github.com/stackrun/stackrun/runner/internal/site"
+	"github.com/stackrun/stackrun/runner/internal/state"
+	"github.com/stackrun/stackrun/runner/internal/tracing"
 	"github.com/stackrun/stackrun/stack"
 )
 
-// marked returns the outputs that are not null, with the secret ones marked:
-// the sensitive, and those that pass on a secret from another unit.
-func marked(outputs map[string]engine.Output, secret []string) map[string]cty.Value {
-	values := make(map[string]cty.Value, len(outputs))
-	for name, output := range outputs {
-		switch {
-		case output.Value.IsKnown() && output.Value.IsNull():
-		case output.Sensitive || slices.Contains(secret, name):
-			values[name] = output.Value.Mark(stack.Sensitive)
-		default:
-			values[name] = output.Value
+// A tracingHost is the run as a [tracing.Host].
+type tracingHost struct{ run *Run }
+
+func (h tracingHost) State(ctx context.Context, u *stack.Unit) (*state.Snapshot, error) {
+	return h.run.state(ctx, h.run.unit(u))
+}
+
+func (h tracingHost) Evaluate(ctx context.Context, u *stack.Unit) error {
+	_, err := h.run.evaluate(ctx, h.run.unit(u), h.run.inspecting("output"))
+	return err
+}
+
+func (h tracingHost) HadTurn(u *stack.Unit) bool { return h.run.unit(u).published() != nil }
+
+func (h tracingHost) Warn(u *stack.Unit, text string) { h.run.warn(u.Path, "%s", text) }
+
+func (r *Run) inflow(ctx context.Context, u *unit, e *evaluation) *secrets.Inflow {
+	return r.tracing.Inflow(ctx, u.Unit, e.config, func(d *stack.Dependency) cty.Value { return e.consumed[edge{d.Name, d.Unit}] })
+}
+
+func (r *Run) learnDroppedSecrets(ctx context.Context) {
+	inParallel(r, r.selected, func(u *unit) {
+		if !u.runs {
+			return
 		}
-	}
-	return values
+		err := r.withTimeout(ctx, u.activity, func(ctx context.Context) error {
+			return r.tracing.LearnDropped(ctx, r.project, u.Unit, r.options.Query)
+		})
+		if err != nil && ctx.Err() == nil {
+			r.warn(u.Path, "its plan may show secrets that it no longer reads: %s", hint.Headline(err))
+		}
+	})
 }
 
 // learnOutputSecrets masks the secret outputs from now on.
 func (r *Run) learnOutputSecrets(outputs map[string]engine.Output, secret []string) {
-	for value := range maps.Values(marked(outputs, secret)) {
+	for value := range maps.Values(tracing.Marked(outputs, secret)) {
 		r.secrets.AddMarked(value)
 	}
 }
@@ -53,10 +75,8 @@ func (r *Run) show(ctx context.Context, s *site.Site, plan *site.Plan) (*engine.
 		return nil, err
 	}
 	r.learnOutputSecrets(details.Outputs, nil)
-	for _, old := range details.Replaced {
-		r.secrets.AddMarked(old.Mark(stack.Sensitive))
-	}
-	r.secrets.AddReplaced(plan.Text)
+	details.Teach(&r.secrets, r.secrets.For(s.Unit.Path))
+	plan.ShowDiff()
 	return details, nil
 }
 
@@ -82,8 +102,8 @@ func (r *Run) rescue(text string) {
 }
 
 // redacted returns an error that is free of secrets, and otherwise the same.
-func (r *Run) redacted(err error) error {
-	redact := r.secrets.Redact
+func (r *Run) redacted(unit string, err error) error {
+	redact := r.secrets.For(unit).Redact
 	if err == nil || redact(err.Error()) == err.Error() {
 		return err
 	}

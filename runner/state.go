@@ -11,6 +11,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/site"
 	"github.com/stackrun/stackrun/runner/internal/state"
 	"github.com/stackrun/stackrun/runner/internal/supply"
+	"github.com/stackrun/stackrun/runner/internal/tracing"
 	"github.com/stackrun/stackrun/stack"
 )
 
@@ -46,7 +47,7 @@ func (r *Run) stateForSupply(ctx context.Context, u *unit) (*supply.State, error
 	if err != nil {
 		return nil, err
 	}
-	return &supply.State{Outputs: marked(s.Outputs, s.Record.SecretOutputs), Declared: s.Declared, ModuleUnread: s.ModuleUnread,
+	return &supply.State{Outputs: tracing.Marked(s.Outputs, s.Record.SecretOutputs), Declared: s.Declared, ModuleUnread: s.ModuleUnread,
 		Exists: s.Exists(), Empty: s.Empty(), Tainted: s.Unfinished, Unfinished: s.Record.Unfinished}, nil
 }
 

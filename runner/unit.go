@@ -101,6 +101,8 @@ func (r *Run) visitLocked(ctx context.Context, u *unit, e *evaluation, use site.
 	spec := site.Spec{Unit: u.Unit, Config: e.config, Use: use, Command: e.command, Flags: u.flagsAmong(ctx, r.mode.flags), Selected: u.runs, Watcher: u.activity}
 	if use == site.ForState {
 		spec.Command = r.mode.reading.command // whose variables may choose the state
+	} else {
+		spec.Inflow = r.inflow(ctx, u, e)
 	}
 	if pending := r.moves.Pending(u.Unit); pending != nil {
 		spec.OldState = pending.State

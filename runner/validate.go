@@ -26,7 +26,7 @@ func (r *Run) Validate(ctx context.Context) (stack.Problems, error) {
 			if err == nil {
 				return
 			}
-			problems := u.problems(r.redacted(err))
+			problems := u.problems(r.redacted(u.Path, err))
 			if failure, ok := errors.AsType[*site.Failure](err); ok {
 				problems[0].Position = failure.At
 				problems[0].Summary = strings.TrimPrefix(problems[0].Summary, "Error: ")

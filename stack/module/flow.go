@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
 )
 
 // A flow follows parts of values backwards, through expressions, locals, variables
@@ -12,6 +13,10 @@ import (
 type flow struct {
 	observer
 	seen map[flowKey]map[string]bool // the parts that were followed
+	// followsKeys goes on from each.key and from a module's instances to the keys of for_each.
+	followsKeys bool
+	// literal, if set, is told each literal that is reached.
+	literal func(cty.Value)
 }
 
 // An observer decides what a flow does where it cannot see further by itself.
@@ -49,7 +54,7 @@ func (s *scope) bind(symbol any, collection hclsyntax.Expression, isKey bool) *s
 	return inner
 }
 
-func newFlow(o observer) *flow { return &flow{o, map[flowKey]map[string]bool{}} }
+func newFlow(o observer) *flow { return &flow{observer: o, seen: map[flowKey]map[string]bool{}} }
 
 func (f *flow) attribute(m *Module, b *block, a *attribute, part valuePath) {
 	if a != nil {
@@ -75,6 +80,10 @@ func (f *flow) follow(s *scope, e hclsyntax.Expression, part valuePath) {
 		ref := slices.Concat(pathOf(e.Traversal), part)
 		if !f.symbol(s, ref[0].name, ref[1:]) {
 			f.reference(s, ref)
+		}
+	case *hclsyntax.LiteralValueExpr:
+		if f.literal != nil {
+			f.literal(e.Val)
 		}
 	case *hclsyntax.AnonSymbolExpr:
 		f.symbol(s, e, part)
@@ -197,7 +206,7 @@ func (f *flow) arguments(s *scope, e *hclsyntax.FunctionCallExpr, ask func(i int
 	}
 }
 
-// reference passes over each.key and count.index: they are known wherever they can be used.
+// reference passes over count.index, and unless followsKeys each.key: they are known wherever they can be used.
 func (f *flow) reference(s *scope, ref valuePath) {
 	m := s.module
 	b, part := m.referent(ref)
@@ -205,6 +214,9 @@ func (f *flow) reference(s *scope, ref valuePath) {
 	case ref.startsWith("each") && s.block != nil:
 		if inner, asked := ref[1:].inElement(step{name: "value"}, false); asked {
 			f.attribute(m, nil, s.block.attrs["for_each"], inner.under(every))
+		}
+		if f.followsKeys && !ref[1:].startsWith("value") {
+			f.instanceKeys(m, s.block)
 		}
 	case ref.startsWith("local") && len(ref) > 1:
 		f.attribute(m, nil, m.locals[ref[1].name], ref[2:])
@@ -221,7 +233,14 @@ func (f *flow) reference(s *scope, ref valuePath) {
 	}
 }
 
+func (f *flow) instanceKeys(m *Module, b *block) {
+	f.attribute(m, nil, b.attrs["for_each"], valuePath{{kind: keysOnly}})
+}
+
 func (f *flow) outputs(c *call, part valuePath) {
+	if f.followsKeys && (len(part) == 0 || part[0].kind == keysOnly) {
+		f.instanceKeys(c.from, c.block)
+	}
 	part, asked := c.block.inInstance(part)
 	if !asked {
 		return

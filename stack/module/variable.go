@@ -163,6 +163,11 @@ func VariableValues(path string) (map[string]cty.Value, error) {
 	if err != nil {
 		return nil, err
 	}
+	return VariablesIn(path, raw)
+}
+
+// VariablesIn is VariableValues for the content of such a file.
+func VariablesIn(path string, raw []byte) (map[string]cty.Value, error) {
 	attrs, err := parseVariablesFile(path, raw)
 	values := make(map[string]cty.Value, len(attrs))
 	for _, name := range slices.Sorted(maps.Keys(attrs)) {

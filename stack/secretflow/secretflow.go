@@ -17,11 +17,12 @@ import (
 	"github.com/stackrun/stackrun/stack/internal/funcs"
 	"github.com/stackrun/stackrun/stack/internal/lang"
 	"github.com/stackrun/stackrun/stack/internal/unit"
+	"github.com/stackrun/stackrun/stack/module"
 )
 
 // A Flow is what the files tell of the secrets that a unit's outputs pass on without being sensitive.
 type Flow struct {
-	// Certain lists the outputs that are computed straight from a secret.
+	// Certain lists the outputs that a secret reaches, other than by what a provider computes for a resource.
 	Certain []string
 	// Sources are the units, at any distance, whose sensitive outputs may be in others.
 	Sources []*unit.Unit
@@ -40,7 +41,7 @@ func (f *Flow) MayPass(output string) bool {
 
 // Tracer follows secrets from unit to unit. It runs no program and reads no state, but
 // may fetch sources. The zero value is ready, and is safe for concurrent use.
-type Tracer struct{ known sync.Map }
+type Tracer struct{ known, inputs sync.Map }
 
 // Of returns the flow out of a unit.
 func (s *Tracer) Of(ctx context.Context, u *unit.Unit) *Flow { return s.of(ctx, u, nil) }
@@ -81,24 +82,27 @@ func flowOutOf(ctx context.Context, u *unit.Unit, flowOf func(*unit.Unit) *Flow)
 		return flow
 	}
 
-	surely, _ := markedInputs(ctx, u, func(f *Flow, name string) bool {
-		return slices.Contains(f.sensitive, name) || slices.Contains(f.Certain, name)
-	}, flowOf)
+	surely, _ := markedInputs(ctx, u, (*Flow).isSecret, flowOf)
 	maybe, told := markedInputs(ctx, u, func(f *Flow, name string) bool { return f.maySupply(name) }, flowOf)
-	var certain, possible []string
+	var possible []string
 	for _, variable := range mod.Variables() {
 		_, reached := maybe[variable.Name]
 		if !variable.Sensitive && (reached || !told || decrypts) { // under try, what sops is yet to give has no mark
 			possible = append(possible, variable.Name)
 		}
-		if !variable.Sensitive && surely[variable.Name] {
-			certain = append(certain, variable.Name)
-		}
 	}
 	unmarked := func(outputs []string) []string {
 		return slices.DeleteFunc(outputs, func(name string) bool { return slices.Contains(flow.sensitive, name) })
 	}
-	flow.Certain, flow.possible = unmarked(mod.OutputsComputedFrom(certain)), unmarked(mod.OutputsFrom(possible, fromRemoteState))
+	exposure := mod.Exposure(module.Secrets{Variables: surely, TrustResources: true, RemoteOutput: func(address, output string) bool {
+		edges, _ := edgesOf(u, address)
+		return slices.ContainsFunc(edges, func(d *unit.Dependency) bool { return flowOf(d.Unit).isSecret(output) })
+	}})
+	flow.Certain = unmarked(slices.DeleteFunc(mod.Outputs(), func(name string) bool {
+		reach, _ := exposure.Output([]string{name})
+		return reach == module.Unreached
+	}))
+	flow.possible = slices.Concat(flow.Certain, unmarked(mod.OutputsFrom(possible, fromRemoteState)))
 	return flow
 }
 
@@ -133,10 +137,10 @@ func withUnits(units []*unit.Unit, more ...*unit.Unit) []*unit.Unit {
 	return units
 }
 
-// markedInputs has each input that a secret reaches, with true if all of it is secret.
+// markedInputs has each input that a secret reaches, with marks on those parts.
 // told is false if the inputs cannot be evaluated.
-func markedInputs(ctx context.Context, u *unit.Unit, isSecret func(*Flow, string) bool, flowOf func(*unit.Unit) *Flow) (inputs map[string]bool, told bool) {
-	inputs = map[string]bool{}
+func markedInputs(ctx context.Context, u *unit.Unit, isSecret func(*Flow, string) bool, flowOf func(*unit.Unit) *Flow) (inputs map[string]cty.Value, told bool) {
+	inputs = map[string]cty.Value{}
 	// An unknown fits every use, but loses its marks under try, where text keeps them.
 	for _, standIn := range []cty.Value{cty.DynamicVal, cty.StringVal("secret")} {
 		config, err := u.Evaluate(ctx, unit.Request{Command: "apply", Offline: true, Outputs: func(d *unit.Dependency, _ lang.Mocks) (cty.Value, error) {
@@ -152,8 +156,8 @@ func markedInputs(ctx context.Context, u *unit.Unit, isSecret func(*Flow, string
 		}
 		told = told || !slices.Contains(config.Unknown, "inputs")
 		for name, input := range config.Inputs {
-			if _, marks := input.UnmarkDeep(); marks.Has(funcs.Sensitive) {
-				inputs[name] = inputs[name] || input.HasMark(funcs.Sensitive)
+			if _, marks := input.UnmarkDeep(); marks.Has(funcs.Sensitive) && !inputs[name].IsMarked() {
+				inputs[name] = input
 			}
 		}
 	}

@@ -10,6 +10,8 @@ import (
 
 	"github.com/hashicorp/terraform-exec/tfexec"
 	tfjson "github.com/hashicorp/terraform-json"
+
+	"github.com/stackrun/stackrun/runner/internal/secrets"
 )
 
 // Applied is what an apply did, whether or not it got to its end.
@@ -23,7 +25,7 @@ type Applied struct {
 
 // Apply applies a plan file.
 func (s Session) Apply(ctx context.Context, file string, flags []string) (Applied, error) {
-	stream := &applyStream{}
+	stream := &applyStream{secrets: s.Secrets}
 	// Not ApplyJSON, which starts one more process to ask for the version.
 	err := s.streamed(ctx, "apply", append([]string{"-json"}, flags...), &transcript{stream: stream}, func(tf *tfexec.Terraform, _ io.Writer) error {
 		return tf.Apply(ctx, tfexec.DirOrPlan(file))
@@ -36,6 +38,7 @@ func (s Session) Apply(ctx context.Context, file string, flags []string) (Applie
 
 // An applyStream follows the messages of `apply -json`.
 type applyStream struct {
+	secrets *secrets.Set // may be nil
 	applied Applied
 	// busy lists the resources in progress, oldest first.
 	busy []string
@@ -102,6 +105,9 @@ func (s *applyStream) decode(text string) (lines []Line, ok bool) {
 	case "diagnostic":
 		if message.Diagnostic != nil {
 			message.Message = diagnosticText(message.Diagnostic)
+			if s.secrets != nil {
+				s.secrets.AddQuoted(message.Diagnostic.Address, message.Diagnostic.Summary+"\n"+message.Diagnostic.Detail)
+			}
 			if message.Diagnostic.Severity == tfjson.DiagnosticSeverityError {
 				s.errors = append(s.errors, strings.Split(message.Message+"\n", "\n")...)
 				s.diagnostics = append(s.diagnostics, parseDiagnostic(strings.TrimPrefix(message.Message, "Error: ")))

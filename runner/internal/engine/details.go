@@ -51,8 +51,6 @@ type Details struct {
 	Outputs map[string]Output
 	// ChangedOutputs names those that differ from the state's, or leave it.
 	ChangedOutputs []string
-	// Replaced has the values that sensitive outputs have before the apply.
-	Replaced []cty.Value
 
 	// JSON is the engine's own account of the plan, with its secrets.
 	JSON []byte
@@ -110,9 +108,6 @@ func ParseDetails(document []byte) (*Details, error) {
 	for name, change := range plan.OutputChanges {
 		if !change.Actions.NoOp() {
 			details.ChangedOutputs = append(details.ChangedOutputs, name)
-		}
-		if change.BeforeSensitive == true {
-			details.Replaced = append(details.Replaced, plannedValue(change.Before, nil))
 		}
 		if change.Actions.Delete() {
 			continue

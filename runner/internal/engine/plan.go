@@ -19,6 +19,17 @@ type Plan struct {
 	Warnings []string
 	// NotRefreshed counts the objects that a minimal refresh has taken to be as the state has them.
 	NotRefreshed int
+
+	// screen has the diff until that is shown.
+	screen *screen
+}
+
+// ShowDiff gives the session's Watch the diff that it has not had. Call it once the secrets have learned from the plan.
+func (p *Plan) ShowDiff() {
+	if p.screen != nil {
+		p.screen.showAll(p.screen.secrets.HideValues(p.screen.withheld.String()))
+		p.screen = nil
+	}
 }
 
 // Plan runs `plan` into file. A plan that fails leaves there what the engine
@@ -28,7 +39,7 @@ func (s Session) Plan(ctx context.Context, file string, flags []string) (*Plan, 
 	if err := os.WriteFile(file, nil, 0o600); err != nil {
 		return nil, err
 	}
-	out := &transcript{}
+	out := &transcript{screen: screen{withholds: true}}
 	plan := &Plan{File: file}
 	err := s.streamed(ctx, "plan", flags, out, func(tf *tfexec.Terraform, _ io.Writer) (err error) {
 		plan.HasChanges, err = tf.Plan(ctx, tfexec.Out(file))
@@ -40,6 +51,12 @@ func (s Session) Plan(ctx context.Context, file string, flags []string) (*Plan, 
 	})
 	if err == nil {
 		err = ctx.Err()
+	}
+	if diff := out.screen.withheld.String(); diff != "" && err == nil && plan.HasChanges {
+		plan.screen = &screen{watch: s.Watch, secrets: s.Secrets}
+		plan.screen.withheld.WriteString(diff)
+	} else if diff != "" {
+		out.screen.showAll(s.Secrets.HideUnread(diff))
 	}
 	if err != nil {
 		return nil, err

@@ -10,8 +10,8 @@ import (
 const mostHeld = 64 << 20
 
 // A screen masks an engine's lines before they are watched. It holds back those
-// that cannot be masked one by one: a plan's diff, where an old secret is known
-// by the new one further down, and a paragraph of a message, which is wrapped.
+// that cannot be masked one by one: a plan's diff, where a value goes by the
+// name above it, and a paragraph of a message, which is wrapped.
 // An engine prints either all at once.
 type screen struct {
 	watch   func(Line)
@@ -19,6 +19,9 @@ type screen struct {
 
 	held              strings.Builder
 	inDiff, inMessage bool
+	// withholds keeps a diff for [Plan.ShowDiff], as only the plan's file tells which values are sensitive.
+	withholds bool
+	withheld  strings.Builder
 }
 
 // text takes a line of the engine's plain output.
@@ -52,7 +55,17 @@ func (s *screen) flush() {
 	}
 	text := s.held.String()
 	s.held.Reset()
-	s.secrets.AddReplaced(text)
+	switch {
+	case s.inDiff && s.withholds:
+		s.withheld.WriteString(text)
+	case s.inDiff:
+		s.showAll(s.secrets.HideValues(text))
+	default:
+		s.showAll(text)
+	}
+}
+
+func (s *screen) showAll(text string) {
 	for line := range strings.Lines(s.secrets.Redact(text)) {
 		if s.watch != nil {
 			s.watch(Line{Text: strings.TrimSuffix(line, "\n")})

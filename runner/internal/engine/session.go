@@ -29,8 +29,8 @@ type Session struct {
 	Asking        terminal.Access
 	// Watch receives the engine's output while it runs.
 	Watch func(Line)
-	// Secrets, if set, are masked in what Watch receives, and learn from each plan
-	// the values that they replace.
+	// Secrets, if set, are masked in what Watch receives. That then gets the diff of a plan
+	// with changes only from [Plan.ShowDiff].
 	Secrets *secrets.Set
 	// Rescue must show its text to the user exactly as it is: it has the only copy
 	// of a state. Without it, the text goes to stderr.
@@ -121,7 +121,7 @@ func (s Session) call(ctx context.Context, job supervisor.Job, out *transcript, 
 
 // begin returns the writer for a command's output.
 func (s Session) begin(out *transcript) *LineWriter {
-	out.screen = screen{watch: s.Watch, secrets: s.Secrets}
+	out.screen.watch, out.screen.secrets = s.Watch, s.Secrets
 	out.started = time.Now()
 	return NewLineWriter(out.line)
 }

@@ -143,8 +143,13 @@ check "wrapped" {
 		s.Watch = func(line Line) { watched += line.Text + "\n" }
 		s.Secrets = &secrets.Set{}
 		s.Secrets.Add("NEWER horse NEWER staple")
+		var plan *Plan
 		if err == nil {
-			_, err = s.Plan(t.Context(), file, []string{"-var=v=NEWER horse NEWER staple"})
+			plan, err = s.Plan(t.Context(), file, []string{"-var=v=NEWER horse NEWER staple"})
+		}
+		if err == nil {
+			s.Secrets.Add("OLDER horse OLDER staple") // as from the plan's marks
+			plan.ShowDiff()
 		}
 		if err != nil || strings.Contains(watched, "OLDER") || strings.Contains(watched, "NEWER") || !strings.Contains(watched, "word (sensitive)\n(sensitive)") {
 			t.Errorf("%v\n%s", err, watched)

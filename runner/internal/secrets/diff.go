@@ -1,194 +1,231 @@
 package secrets
 
 import (
+	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/stackrun/stackrun/stack/module"
 )
 
-// A leaf is a string, a number or a heredoc's line in a plan's diff.
-type leaf struct {
-	// path leads from the resource to the leaf by names and keys; a list adds nothing.
-	path string
-	// key is the last of them, if the leaf stands beside it.
-	key   string
-	value string
-}
+// This file takes the values that secrets reach out of the engines' text of a plan. There, each
+// attribute has its name in a fixed column with its sign before that, and all of its value lies
+// further right. An attribute goes by its name alone, so nothing rests on how a value is printed.
 
-// An attribute is what a plan removes from, and adds to, one attribute or block
-// of a resource's instances.
-type attribute struct{ removed, added []leaf }
+const (
+	quotedString = `"(?:[^"\\]|\\.)*"`
+	anyAddress   = `(?:[^\s"]|` + quotedString + `)+`
 
-// A nesting is a block, collection or heredoc that is open.
-type nesting struct {
-	column int
-	// sign is that of its lines that have none.
-	sign            byte
-	attribute, path string
-	heredoc         bool
-}
-
-// A diff reads the engines' text of a plan, in which nesting goes by columns.
-type diff struct {
-	resource   string
-	open       []nesting
-	attributes map[string]*attribute
-}
-
-const quotedString = `"(?:[^"\\]|\\.)*"`
+	outputsHeading = "Changes to Outputs:"
+	// The columns in which the names of a resource's attributes and of outputs start, and how far a nested one moves.
+	attributeColumn, outputColumn, indent = 8, 4, 4
+)
 
 var (
-	heading  = regexp.MustCompile(`^  ?# ((?:[^\s"]|` + quotedString + `)+) (?:will|must|has|is|\(deposed)`)
-	instance = regexp.MustCompile(`\[(?:\d+|` + quotedString + `)\]`)
-	number   = regexp.MustCompile(`^-?\d[\d.e+-]*`)
+	heading     = regexp.MustCompile(`^  ?# (` + anyAddress + `) (?:has moved to (` + anyAddress + `)$|will|must|has|is|\(deposed)`)
+	blockStart  = regexp.MustCompile(`^[ +~<=./-]{0,4}(?:resource|data|ephemeral) "`)
+	entryStart  = regexp.MustCompile(`^(` + quotedString + `|[^\s"#]+)( += | (?:` + quotedString + ` )?\{)`)
+	closing     = regexp.MustCompile(`^([\]})]|EOT($| ->| #))`)
+	scalar      = regexp.MustCompile(quotedString + `|-?\d[\d.e+-]*|\btrue\b|\bfalse\b`)
+	stringKey   = regexp.MustCompile(`\[` + quotedString + `\]`)
+	importedID  = regexp.MustCompile(`^(  ?# \(imported from )` + quotedString)
+	valueEnding = regexp.MustCompile(` -> (null|\(known after apply\))`)
 )
 
-func parseDiff(text string) map[string]*attribute {
-	d := diff{attributes: map[string]*attribute{}}
-	for line := range strings.Lines(text) {
-		d.line(strings.TrimRight(line, "\r\n"))
+const forcesReplacement = " # forces replacement"
+
+// HidePlan returns the text of a plan without the values that the unit's secrets may
+// reach, and with a last line that says how to see more.
+func (s *Set) HidePlan(plan string) string {
+	h := s.hide(plan)
+	if !h.hidden {
+		return plan
 	}
-	return d.attributes
+	note := "Values that a secret may reach are hidden."
+	if names := slices.Sorted(maps.Keys(h.variables)); len(names) > 0 {
+		note += fmt.Sprintf(" To see more, add `sensitive = true` to the variable %s.", strings.Join(names, ", and to "))
+	}
+	return h.text() + "\n\n" + note
 }
 
-func (d *diff) line(line string) {
-	text := strings.TrimLeft(line, " ")
-	if text == "" {
-		return
+// HideValues is HidePlan for any output of an engine, and adds nothing.
+func (s *Set) HideValues(text string) string { return s.hide(text).text() }
+
+// HideUnread is for the text of a plan whose marks are not known, as one that has failed. If there is
+// any sign of a secret it hides all values, since one that is marked in one place may show in another.
+func (s *Set) HideUnread(plan string) string {
+	h := &hider{exposure: s.exposure.Load(), everything: true}
+	if h.exposure == nil && !strings.Contains(plan, "(sensitive") {
+		return plan
 	}
-	column, sign := len(line)-len(text), byte(0)
-	if len(text) > 1 && strings.IndexByte("+-~", text[0]) >= 0 && text[1] == ' ' {
-		sign, text, column = text[0], text[2:], column+2
-	}
-	var parent, closed nesting
-	for len(d.open) > 0 && column <= d.open[len(d.open)-1].column {
-		closed, d.open = d.open[len(d.open)-1], d.open[:len(d.open)-1]
-	}
-	if len(d.open) > 0 {
-		parent = d.open[len(d.open)-1]
-	}
-	if parent.heredoc && column > parent.column+4 { // that sign is the text's own
-		sign, text = 0, strings.TrimLeft(line, " ")
-	}
-	if sign == 0 {
-		sign = parent.sign
-	}
-	switch {
-	case parent.heredoc:
-		d.note(parent, sign, leaf{value: strings.TrimSpace(text)})
-	case sign == 0 && closed.attribute != "" && strings.Contains(text, " -> "): // as in `} -> "new"`
-		_, after, _ := strings.Cut(text, " -> ")
-		d.noteScalar(closed, '+', "", after)
-	case len(d.open) == 0 && (strings.HasPrefix(text, "#") || column == 0):
-		d.heading(line)
-	case strings.HasPrefix(text, `resource "`), strings.HasPrefix(text, `data "`), strings.HasPrefix(text, "#"):
-	default:
-		d.entry(parent, column, sign, text)
-	}
+	h.plan(strings.Split(plan, "\n"))
+	return h.text()
 }
 
-func (d *diff) heading(line string) {
-	if match := heading.FindStringSubmatch(line); match != nil {
-		d.resource = instance.ReplaceAllString(match[1], "")
-		d.noteInstanceKeys(match[1], line)
-	} else if line == "Changes to Outputs:" {
-		d.resource = "output"
+func (s *Set) hide(text string) *hider {
+	h := &hider{exposure: s.exposure.Load(), variables: map[string]bool{}}
+	if h.exposure == nil {
+		h.shown = []string{text}
+	} else {
+		h.plan(strings.Split(text, "\n"))
 	}
+	return h
 }
 
-// noteInstanceKeys takes the keys of a resource's instances as one more attribute,
-// since a secret that for_each goes over is rotated by a destroy and a create.
-func (d *diff) noteInstanceKeys(address, heading string) {
-	var sign byte
-	switch {
-	case strings.HasSuffix(heading, " will be created"):
-		sign = '+'
-	case strings.HasSuffix(heading, " will be destroyed"):
-		sign = '-'
-	}
-	for depth, index := range instance.FindAllString(address, -1) {
-		if key, err := strconv.Unquote(index[1 : len(index)-1]); err == nil {
-			d.note(nesting{attribute: d.resource + "[]", path: strconv.Itoa(depth)}, sign, leaf{value: key})
+// A hider copies the lines of a plan, less what is secret.
+type hider struct {
+	// exposure is not asked, and may be nil, where everything is hidden.
+	exposure   *exposure
+	everything bool
+	shown      []string
+	// hidden says that it has left something out, and variables names those that the secrets came from.
+	hidden    bool
+	variables map[string]bool
+}
+
+func (h *hider) text() string { return strings.Join(h.shown, "\n") }
+
+// reachOf tells of the value at a path of names.
+type reachOf func(path []string) (module.Reach, []string)
+
+func (h *hider) plan(lines []string) {
+	address := ""
+	for len(lines) > 0 {
+		line := lines[0]
+		lines = lines[1:]
+		if match := heading.FindStringSubmatch(line); match != nil {
+			if address = match[1]; match[2] != "" {
+				address = match[2]
+			}
+		} else if strings.HasPrefix(line, "  # (because ") && (h.everything || h.exposure.withoutSecretKeys(address) != address) {
+			line = stringKey.ReplaceAllString(line, `["`+Mask+`"]`)
+		} else if importedID.MatchString(line) && (h.everything || h.exposure.reaches(address, "id")) {
+			line = importedID.ReplaceAllString(line, `$1"`+Mask+`"`)
+		}
+		h.shown = append(h.shown, line)
+		switch {
+		case line == outputsHeading:
+			lines = h.entries(lines, outputColumn, nil, func(path []string) (module.Reach, []string) { return h.exposure.Output(path) })
+		case blockStart.MatchString(line):
+			lines = h.entries(lines, attributeColumn, nil, func(path []string) (module.Reach, []string) { return h.exposure.Value(address, path) })
+			address = ""
 		}
 	}
 }
 
-// entry reads `KEY = VALUE`, `VALUE,` or `BLOCK {`, where a value may be
-// `OLD -> NEW`, and may open a nesting.
-func (d *diff) entry(parent nesting, column int, sign byte, text string) {
-	text = strings.TrimSuffix(text, " # forces replacement")
-	key, value := cutKey(text)
-	here := nesting{column: column, attribute: parent.attribute, path: parent.path, heredoc: strings.HasSuffix(text, "<<-EOT")}
-	if key != "" {
-		here.path += "." + key
-	}
-	if here.attribute == "" {
-		here.attribute = d.resource + here.path
-	}
-	if sign == '~' {
-		_, rest, _ := cutScalar(value)
-		d.noteScalar(here, '-', key, value)
-		if _, after, found := strings.Cut(rest, " -> "); found {
-			d.noteScalar(here, '+', key, after)
+// entries takes the attributes and blocks whose names start in a column, and returns the lines after them.
+func (h *hider) entries(lines []string, column int, path []string, reach reachOf) (rest []string) {
+	for len(lines) > 0 {
+		if strings.TrimSpace(lines[0]) == "" {
+			h.shown, lines = append(h.shown, lines[0]), lines[1:]
+			continue
 		}
-	} else {
-		here.sign = sign
-		d.noteScalar(here, sign, key, value)
+		if len(lines[0]) <= column || depth(lines[0]) < column-2 {
+			break
+		}
+		length := entryLength(lines, column)
+		h.entry(lines[:length], column, path, reach)
+		lines = lines[length:]
 	}
-	if here.heredoc || strings.HasSuffix(text, "{") || strings.HasSuffix(text, "[") || strings.HasSuffix(text, "(") {
-		d.open = append(d.open, here)
-	}
+	return lines
 }
 
-func (d *diff) noteScalar(in nesting, sign byte, key, text string) {
-	if value, _, ok := cutScalar(text); ok {
-		d.note(in, sign, leaf{key: key, value: value})
+func depth(line string) int { return len(line) - len(strings.TrimLeft(line, " ")) }
+
+func entryLength(lines []string, column int) (length int) {
+	for i, line := range lines {
+		switch at := depth(line); {
+		case at == len(line): // a blank line belongs to the entry only if that goes on
+		case i == 0, at > column, at == column && closing.MatchString(line[at:]):
+			length = i + 1
+		default:
+			return length
+		}
 	}
+	return length
 }
 
-func (d *diff) note(in nesting, sign byte, l leaf) {
-	if sign != '+' && sign != '-' {
+func (h *hider) entry(lines []string, column int, parent []string, reach reachOf) {
+	first := lines[0]
+	sign, match := first[column-2], entryStart.FindStringSubmatch(first[column:])
+	if match == nil { // a comment, or the marks of what is unknown
+		if len(lines) > 1 || !strings.HasPrefix(first[column:], "#") && scalar.MatchString(first) {
+			h.hidden, lines = true, []string{first[:column] + Mask}
+		}
+		h.shown = append(h.shown, lines...)
 		return
 	}
-	a := d.attributes[in.attribute]
-	if a == nil {
-		a = &attribute{}
-		d.attributes[in.attribute] = a
+	name, isBlock := match[1], strings.HasSuffix(match[2], "{")
+	if unquoted, err := strconv.Unquote(name); err == nil {
+		name = unquoted
 	}
-	l.path = in.path
-	if sign == '+' {
-		a.added = append(a.added, l)
-	} else {
-		a.removed = append(a.removed, l)
+	path := append(slices.Clone(parent), name)
+	if isBlock {
+		path = append(path, module.AnyElement)
+	}
+	how, variables := module.Wholly, []string(nil)
+	if !h.everything {
+		how, variables = reach(path)
+	}
+	// The files tell only of the present: what leaves may have come from a secret that has gone too.
+	if sign == '-' && len(parent) > 0 || sign != '+' && h.exposure != nil && h.exposure.dropped {
+		how = module.Wholly
+	}
+	start := column + len(match[0])
+	opens := isBlock || strings.TrimSuffix(first[start:], forcesReplacement) == "{"
+	switch {
+	case how == module.Unreached:
+		h.shown = append(h.shown, lines...)
+		return
+	case how == module.InParts && opens && closesOnce(lines, column):
+		h.shown = append(h.shown, first)
+		rest := h.entries(lines[1:], column+indent, path, reach)
+		h.shown = append(h.shown, rest...)
+		return
+	}
+	without := first[:start] + withoutValue(first[start:], lines[1:], column)
+	if isBlock {
+		without = first[:column] + match[1] + " { " + strings.Replace(withoutValue(first[start:], lines[1:], column), Mask, Mask+" }", 1)
+	}
+	if isBlock && len(lines) == 1 {
+		without = first
+	}
+	h.shown = append(h.shown, without)
+	if without != first {
+		h.hidden = true
+		for _, variable := range variables {
+			h.variables[strconv.Quote(variable)] = true
+		}
 	}
 }
 
-// cutKey returns no key for an element of a list.
-func cutKey(text string) (key, value string) {
-	key, rest, ok := cutScalar(text)
-	if !ok {
-		key, rest, _ = strings.Cut(text, " ")
-	}
-	rest = strings.TrimLeft(rest, " ")
-	if value, ok := strings.CutPrefix(rest, "= "); ok {
-		return key, value
-	}
-	if rest == "{" {
-		return key, rest
-	}
-	return "", text
+// closesOnce is false where a value of one type gives way to one of another, as in `} -> [`.
+func closesOnce(lines []string, column int) bool {
+	last := len(lines) - 1
+	return last > 0 && depth(lines[last]) == column && !scalar.MatchString(lines[last]) &&
+		!slices.ContainsFunc(lines[1:last], func(line string) bool { return depth(line) == column && len(line) > column })
 }
 
-// cutScalar reads the string or number that text starts with.
-func cutScalar(text string) (value, rest string, ok bool) {
-	if !strings.HasPrefix(text, `"`) {
-		value = number.FindString(text)
-		return value, text[len(value):], value != ""
+// withoutValue keeps only what the engine says of a value: that it goes, is unknown or forces a replacement.
+func withoutValue(first string, more []string, column int) string {
+	if len(more) == 0 {
+		return scalar.ReplaceAllStringFunc(first, func(value string) string {
+			if value[0] == '"' {
+				return `"` + Mask + `"`
+			}
+			return Mask
+		})
 	}
-	quoted, err := strconv.QuotedPrefix(text)
-	if err != nil {
-		return "", text, false
+	text := Mask
+	if last := more[len(more)-1]; depth(last) == column {
+		text += valueEnding.FindString(last)
 	}
-	value, _ = strconv.Unquote(quoted) // QuotedPrefix has checked it
-	return value, text[len(quoted):], true
+	forces := func(line string) bool { return strings.HasSuffix(line, forcesReplacement) }
+	if forces(first) || slices.ContainsFunc(more, forces) {
+		text += forcesReplacement
+	}
+	return text
 }

@@ -28,6 +28,10 @@ func gapAt(text string) (length int) {
 }
 
 func flatten(original string) flat {
+	// Most secrets are flat as they are, and then need no copy.
+	if trimmed := strings.Trim(original, " \t\r\n"); !strings.ContainsAny(trimmed, "\t\r\n") && !strings.Contains(trimmed, "  ") && !strings.Contains(trimmed, frame) {
+		return flat{original, trimmed}
+	}
 	var text strings.Builder
 	text.Grow(len(original))
 	for at := gapAt(original); at < len(original); {

@@ -1,15 +1,24 @@
-// Package secrets masks known secret values in text.
+// Package secrets keeps secrets out of what a run shows.
 //
-// Engines mask what their own configuration marks as sensitive. A value that
-// crosses from one unit to another loses that mark, and adding it would change
-// the consumer's state, so such values are found by their text instead.
+// Engines mask what their own configuration marks as sensitive. A value that crosses from one
+// unit to another loses that mark, and adding it would change the consumer's state. So a
+// [Set] hides it in two other ways:
+//
+//   - By flow. A unit's set knows what its secrets may reach in its module. It takes those values out
+//     of a plan (diff.go), and out of addresses, progress and messages (inflow.go), whatever their form.
+//   - By text. Known secrets, and the values that a plan marks (marks.go), are masked
+//     wherever they stand. That is all there is for a hook's output and for most errors.
 package secrets
 
 import (
+	"encoding/base64"
 	"encoding/json"
+	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/zclconf/go-cty/cty"
 )
@@ -28,6 +37,26 @@ type Set struct {
 	mu sync.RWMutex
 	// values are masked wherever they stand, and keys only where a key can.
 	values, keys trie
+
+	// A run's set has one for each unit, which masks all that the run's does.
+	units sync.Map
+	run   *Set
+	// These are a unit's: where its secrets go, and the values that a plan has there.
+	exposure atomic.Pointer[exposure]
+	planned  trie
+}
+
+// For returns the set of a unit, or for "" the run's own. What it learns is masked in that unit
+// alone: a provider marks values such as a user's name, which mean nothing in another.
+func (s *Set) For(unit string) *Set {
+	if s == nil || unit == "" {
+		return s
+	}
+	set, known := s.units.Load(unit)
+	if !known {
+		set, _ = s.units.LoadOrStore(unit, &Set{run: s})
+	}
+	return set.(*Set)
 }
 
 // Add learns secrets, in each form in which an engine prints a string.
@@ -41,29 +70,67 @@ func (s *Set) Add(secrets ...string) {
 
 var escapeTemplates = strings.NewReplacer("${", "$${", "%{", "%%{")
 
+// Past these lengths, a secret's encodings, and then its escaped forms, would take more memory than they
+// are worth. A long one is still known by its lines, and by the stretches that need no escape.
+const longestEncoded, longestEscaped = 256, 4 << 10
+
+// formsOf lists those in which an engine prints a string, without the quotes.
+func formsOf(secret string) []string {
+	quoted := strconv.Quote(secret)
+	inJSON, _ := json.Marshal(secret) // a string cannot fail
+	// JSON within other text, such as a script, is escaped again when that is shown.
+	twice := escapeTemplates.Replace(strconv.Quote(string(inJSON[1 : len(inJSON)-1])))
+	forms := []string{secret}
+	for _, form := range []string{quoted, string(inJSON), escapeTemplates.Replace(quoted), twice} {
+		forms = append(forms, form[1:len(form)-1])
+	}
+	return slices.Compact(forms)
+}
+
+// encodingsOf lists the usual encodings of a secret. Within a longer text its base64 depends
+// on where it starts, and the characters at either end depend on its neighbours.
+func encodingsOf(secret string) []string {
+	encodings := []string{url.QueryEscape(secret), base64.StdEncoding.EncodeToString([]byte(secret))}
+	for offset := range 3 {
+		whole := base64.RawStdEncoding.EncodeToString([]byte(strings.Repeat(" ", offset) + secret))
+		encodings = append(encodings, whole[(offset*8+5)/6:(offset+len(secret))*8/6])
+	}
+	return encodings
+}
+
+func isEscaped(r rune) bool { return !strconv.IsPrint(r) || strings.ContainsRune(`"\<>&${`, r) }
+
 func (s *Set) add(secret string) {
 	if strings.TrimSpace(secret) == "" {
 		return
 	}
-	quoted := strconv.Quote(secret)
-	if len(flatten(secret).text) < shortest {
-		s.learn(quoted)
+	if len(secret) > longestEscaped {
+		for stretch := range strings.FieldsFuncSeq(secret, isEscaped) {
+			if len(stretch) >= 2*shortest {
+				s.learn(stretch)
+			}
+		}
+	} else if len(flatten(secret).text) < shortest {
+		s.learn(strconv.Quote(secret))
 		return
+	} else {
+		for _, form := range formsOf(secret) {
+			s.learn(form)
+		}
 	}
-	inJSON, _ := json.Marshal(secret) // a string cannot fail
-	for _, form := range []string{quoted, string(inJSON), escapeTemplates.Replace(quoted)} {
-		s.learn(form[1 : len(form)-1])
+	if len(secret) >= 2*shortest && len(secret) <= longestEncoded {
+		for _, encoding := range encodingsOf(secret) {
+			s.learn(encoding)
+		}
 	}
-	// JSON within other text, such as a script, is escaped again when that is shown.
-	twice := escapeTemplates.Replace(strconv.Quote(string(inJSON[1 : len(inJSON)-1])))
-	s.learn(twice[1 : len(twice)-1])
-	s.learn(secret)
 	// A plan shows a JSON document field by field, and other text line by line.
-	var document any
-	decoder := json.NewDecoder(strings.NewReader(secret))
-	decoder.UseNumber()
-	if strings.ContainsAny(secret, "{[") && decoder.Decode(&document) == nil {
-		s.addJSON(document)
+	if strings.ContainsAny(secret, "{[") {
+		var document any
+		decoder := json.NewDecoder(strings.NewReader(secret))
+		decoder.UseNumber()
+		if decoder.Decode(&document) == nil {
+			s.addJSON(document)
+		}
 	}
 	for line := range strings.Lines(secret) {
 		if len(flatten(line).text) >= shortest {
@@ -100,6 +167,13 @@ func (s *Set) AddMarked(value cty.Value) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.addValue(value, false)
+}
+
+// AddSecret is AddMarked for a value that is secret as a whole.
+func (s *Set) AddSecret(value cty.Value) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.addValue(value, true)
 }
 
 func (s *Set) addValue(value cty.Value, secret bool) {
@@ -141,7 +215,7 @@ func (s *Set) holds(value cty.Value) bool {
 			}
 		}
 	case kind == cty.String:
-		return len(s.find(flatten(value.AsString()).text, false)) > 0
+		return len(find([]*Set{s}, flatten(value.AsString()).text, false)) > 0
 	case kind == cty.Number:
 		digits := value.AsBigFloat().Text('f', -1)
 		return s.values.longest(digits, nil) == len(digits)
@@ -152,13 +226,22 @@ func (s *Set) holds(value cty.Value) bool {
 // Redact masks every secret in text, wherever its lines are broken. The result
 // has as many lines.
 func (s *Set) Redact(text string) string {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	if s.values.empty() && s.keys.empty() {
+	if e := s.exposure.Load(); e != nil {
+		text = e.redact(text)
+	}
+	var sets []*Set
+	for set := s; set != nil; set = set.run {
+		set.mu.RLock()
+		defer set.mu.RUnlock()
+		if !set.values.empty() || !set.keys.empty() {
+			sets = append(sets, set)
+		}
+	}
+	if len(sets) == 0 {
 		return text
 	}
 	flat := flatten(text)
-	return flat.mask(s.find(flat.text, true))
+	return flat.mask(find(sets, flat.text, true))
 }
 
 // A span is a range of bytes, without its end.
@@ -166,12 +249,15 @@ type span struct{ start, end int }
 
 // find returns the secret parts of flattened text, in order. Secrets that
 // overlap make one span, or the end of the second would show.
-func (s *Set) find(text string, withKeys bool) []span {
+func find(sets []*Set, text string, withKeys bool) []span {
 	var spans []span
 	for at := range len(text) {
-		length := s.values.longest(text[at:], nil)
-		if withKeys {
-			length = max(length, s.keyAt(text, at))
+		length := 0
+		for _, s := range sets {
+			length = max(length, s.values.longest(text[at:], nil))
+			if withKeys {
+				length = max(length, s.keyAt(text, at))
+			}
 		}
 		switch last := len(spans) - 1; {
 		case length == 0:

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"regexp"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -82,24 +81,6 @@ func TestASecretIsHeldAsAKeyOrANumberToo(t *testing.T) {
 	}
 }
 
-func TestTheInstanceKeysThatSecretsReplaceAreSecret(t *testing.T) {
-	const plan = `  # module.m["prod"].null_resource.token["NEW-key"] will be created
-  # module.m["prod"].null_resource.token["OLD-key"] will be destroyed
-  # (because key ["OLD-key"] is not in for_each map)
-  # module.m["prod"].null_resource.token["stays"] must be replaced
-  # module.of["NEW-key"].null_resource.one[0] will be created
-  # module.of["OLD-module"].null_resource.one[0] will be destroyed
-  # null_resource.other["comes"] will be created
-  # null_resource.other["leaves"] will be destroyed
-`
-	var set secrets.Set
-	set.Add("NEW-key")
-	set.AddReplaced(plan)
-	if got := set.Redact(plan); got != regexp.MustCompile(`(NEW|OLD)-\w+`).ReplaceAllString(plan, secrets.Mask) {
-		t.Errorf("got\n%s", got)
-	}
-}
-
 func TestKeysAreSecretUnlessTheyNameFields(t *testing.T) {
 	var set secrets.Set
 	x := cty.StringVal("xxxx")
@@ -130,40 +111,6 @@ func rotation(t testing.TB) string {
 	return string(plan)
 }
 
-func TestTheValuesThatSecretsReplaceAreSecret(t *testing.T) {
-	plan := rotation(t) + `
-  # terraform_data.more will be updated in-place
-  ~ resource "terraform_data" "more" {
-      ~ pin   = 55551 -> 66662 # forces replacement
-      ~ short = "OLD" -> "NEW"
-      ~ list  = [
-          ~ "OLD-element" -> "NEW-element",
-        ]
-      ~ moved = "public-host/NEW-url" -> "other-host/NEW-url"
-      - rule {
-          - name  = "public-rule" -> null
-          - token = "OLD-block" -> null
-        }
-      + rule {
-          + name  = "other-rule"
-          + token = "NEW-block"
-        }
-    }
-`
-	var set secrets.Set
-	set.Add(regexp.MustCompile(`NEW(-\w+)?|88882|66662`).FindAllString(plan, -1)...)
-	set.AddReplaced(plan)
-	got := set.Redact(plan)
-	if shown := regexp.MustCompile(`.*(OLD|NEW|77771|55551).*`).FindAllString(got, -1); shown != nil {
-		t.Errorf("it shows\n%s", strings.Join(shown, "\n"))
-	}
-	for _, public := range []string{"public-", "postgres://root:", "\n"} {
-		if strings.Count(got, public) != strings.Count(plan, public) {
-			t.Errorf("%q is masked in\n%s", public, got)
-		}
-	}
-}
-
 func BenchmarkRotation(b *testing.B) {
 	for _, count := range []int{4000, 40000} {
 		var plan strings.Builder
@@ -176,7 +123,6 @@ func BenchmarkRotation(b *testing.B) {
 			for b.Loop() {
 				var set secrets.Set
 				set.Add(rotated...)
-				set.AddReplaced(plan.String())
 				set.Redact(plan.String())
 			}
 		})
@@ -190,7 +136,7 @@ func FuzzRedact(f *testing.F) {
 	f.Fuzz(func(t *testing.T, first, second, text string) {
 		var set secrets.Set
 		set.Add(first, second)
-		set.AddReplaced(text)
+		set.HideUnread(text + "(sensitive value)")
 		text += " " + first + " " + text
 		got := set.Redact(text)
 		if strings.Count(got, "\n") != strings.Count(text, "\n") {

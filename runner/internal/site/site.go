@@ -131,6 +131,8 @@ type Spec struct {
 	Flags    args.Flags
 	Selected bool
 	Watcher  Watcher
+	// Inflow, if set, says where secrets enter the module, so that what they reach is hidden.
+	Inflow *secrets.Inflow
 	// OldState, if set, is read and planned against in place of the unit's state, as it has yet to be carried over from a former path.
 	OldState *state.Document
 }
@@ -256,6 +258,9 @@ func (s *Site) readModule() error {
 		return err
 	}
 	s.Module = mod
+	if s.Inflow != nil {
+		s.services.Secrets.For(s.Unit.Path).Follow(s.Inflow, mod)
+	}
 	if kind, _ := mod.WrittenBackend(); kind == "" && s.Config.Backend != nil && !s.Config.Backend.Generated {
 		return &stack.Problem{Position: s.Config.Backend.At, Summary: "remote_state would be ignored: the module has no backend block",
 			Detail: fmt.Sprintf("Add `terraform { backend %q {} }` to the module, or `generate` to remote_state.", s.Config.Backend.Type)}

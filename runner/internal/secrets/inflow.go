@@ -1,0 +1,145 @@
+package secrets
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/stackrun/stackrun/stack/module"
+)
+
+// An Inflow says where secrets enter a unit.
+type Inflow struct {
+	module.Secrets
+	// Dropped says that the unit has had secrets which it reads no more, so that any old value may be one.
+	Dropped bool
+}
+
+// An exposure is where they go in its module.
+type exposure struct {
+	*module.Exposure
+	dropped bool
+}
+
+// Follow hides from now on what the secrets of a unit may reach in its module.
+func (s *Set) Follow(in *Inflow, mod *module.Module) {
+	if e := mod.Exposure(in.Secrets); e.Any() || in.Dropped {
+		s.exposure.Store(&exposure{e, in.Dropped})
+	}
+}
+
+func (f *exposure) reaches(address string, path ...string) bool {
+	reach, _ := f.Value(address, path)
+	return reach != module.Unreached
+}
+
+const (
+	identifier = `[\pL_][\pL\pN_-]*`
+	anyKey     = `(?:\[(?:\d+|` + quotedString + `)\])?`
+	// A resource's type has an underscore, which tells its address from a reference such as var.x["y"].
+	resourceAddress = `(?:data\.)?[a-z][a-z0-9-]*_[\w-]+\.` + identifier + anyKey
+	moduleAddress   = `module\.` + identifier + anyKey
+	fullAddress     = `(?:` + moduleAddress + `\.)*(?:` + resourceAddress + `|` + moduleAddress + `)`
+)
+
+var (
+	addressInText = regexp.MustCompile(`(?:^|[^\w.])` + fullAddress)
+	// progressLine is such as `a_b.c: Refreshing state... [id=1]`.
+	progressLine    = regexp.MustCompile(`(?m)^(` + fullAddress + `)(?: \(deposed[^)]*\))?: [^\[\n]*\[(\w+)=(.*?)(?:, \w+ elapsed)?(?:\]|$)$`)
+	provisionerLine = regexp.MustCompile(`(?m)^(` + fullAddress + `):? \([\w-]+\): (.*)$`)
+	// evaluated is a value that an engine adds to the code that it quotes in a message.
+	evaluated = regexp.MustCompile(`(?m)(│ ` + anyAddress + ` is )(?:` + quotedString + `|-?\d[\d.e+-]*)$`)
+	// failedCommand is the detail of a provisioner's error.
+	failedCommand = regexp.MustCompile(`(?s)running command\s+'(.*)':\s.*?Output:(.*)`)
+)
+
+// redact takes out of any text what the engine says of the values that secrets reach.
+func (f *exposure) redact(text string) string {
+	if strings.Contains(text, ": ") {
+		text = maskLastGroup(text, progressLine, func(groups []string) bool { return f.dropped || f.Identifier(groups[1], groups[2]) })
+		text = maskLastGroup(text, provisionerLine, func(groups []string) bool { return f.Provisioners(groups[1]) })
+	}
+	if f.Unmarked() && strings.Contains(text, "│ ") {
+		text = evaluated.ReplaceAllString(text, "${1}"+Mask)
+	}
+	if !strings.Contains(text, `["`) {
+		return text
+	}
+	return addressInText.ReplaceAllStringFunc(text, func(match string) string {
+		start := strings.IndexFunc(match, func(r rune) bool { return r >= 'a' && r <= 'z' })
+		return match[:start] + f.withoutSecretKeys(match[start:])
+	})
+}
+
+// maskLastGroup does so in each match that is secret.
+func maskLastGroup(text string, pattern *regexp.Regexp, secret func(groups []string) bool) string {
+	return pattern.ReplaceAllStringFunc(text, func(match string) string {
+		if !secret(pattern.FindStringSubmatch(match)) {
+			return match
+		}
+		at := pattern.FindStringSubmatchIndex(match)
+		return match[:at[len(at)-2]] + Mask + match[at[len(at)-1]:]
+	})
+}
+
+// withoutSecretKeys returns an address with a mask for each key that may be secret.
+func (f *exposure) withoutSecretKeys(address string) string {
+	var shown, block strings.Builder
+	end := 0
+	for _, key := range stringKey.FindAllStringIndex(address, -1) {
+		shown.WriteString(address[end:key[0]])
+		block.WriteString(address[end:key[0]])
+		if f.Keys(block.String()) {
+			shown.WriteString(`["` + Mask + `"]`)
+		} else {
+			shown.WriteString(address[key[0]:key[1]])
+		}
+		end = key[1]
+	}
+	return shown.String() + address[end:]
+}
+
+// shortestQuoted keeps words such as a region's name from being masked because a message has them.
+const shortestQuoted = 12
+
+// AddPlanned notes the values that a plan gives a resource, as JSON has them. Those that
+// a secret may reach are masked once a message quotes them.
+func (s *Set) AddPlanned(address string, values any) {
+	f := s.exposure.Load()
+	attributes, _ := values.(map[string]any)
+	if f == nil {
+		return
+	}
+	for name, value := range attributes {
+		if value == nil || !f.reaches(address, name) {
+			continue
+		}
+		s.mu.Lock()
+		eachText(value, func(text string) {
+			if len(text) >= shortestQuoted && len(text) <= longestEscaped {
+				for _, form := range formsOf(text) {
+					s.planned.insert(flatten(form).text)
+				}
+			}
+		})
+		s.mu.Unlock()
+	}
+}
+
+// AddQuoted learns the secret values in the text of an apply's message about a resource.
+func (s *Set) AddQuoted(address, message string) {
+	f := s.exposure.Load()
+	if f == nil {
+		return
+	}
+	if parts := failedCommand.FindStringSubmatch(message); parts != nil && f.Provisioners(address) {
+		s.Add(parts[1:]...)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	text := flatten(message).text
+	for at := range len(text) {
+		if length := s.planned.longest(text[at:], nil); length > 0 {
+			s.values.insert(text[at : at+length])
+		}
+	}
+}

@@ -1,0 +1,80 @@
+package tracing
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/secrets"
+	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/args"
+	"github.com/stackrun/stackrun/stack/module"
+)
+
+// Inflow says where secrets enter a unit's module. given has the outputs that its evaluation
+// got along an edge, and is [cty.NilVal] if it got none. It reads no state.
+func (t *Tracer) Inflow(ctx context.Context, u *stack.Unit, config *stack.Config, given func(*stack.Dependency) cty.Value) *secrets.Inflow {
+	in := &secrets.Inflow{}
+	_, in.Dropped = t.dropping.Load(u)
+	// The files count too: a mock or an unknown may stand where the state has the secret.
+	in.Variables = maps.Clone(t.flows.Inputs(ctx, u))
+	for name, input := range config.Inputs {
+		if input.ContainsMarked() {
+			in.Variables[name] = input
+		}
+	}
+	if len(config.Secrets) > 0 {
+		var own secrets.Set
+		own.Add(config.Secrets...)
+		in.Literal = func(text string) bool { return own.Holds(cty.StringVal(text)) }
+		for _, name := range variablesOutsideInputs(config, in.Literal) {
+			in.Variables[name] = cty.DynamicVal.Mark(stack.Sensitive)
+		}
+	}
+	in.RemoteOutput = func(address, output string) bool {
+		return t.flows.RemoteOutput(ctx, u, address, output, func(d *stack.Dependency) (secret, told bool) {
+			outputs := given(d)
+			switch {
+			case outputs == cty.NilVal || !outputs.IsKnown() || outputs.IsNull():
+				return false, false
+			case output == "":
+				return outputs.ContainsMarked(), outputs.IsWhollyKnown()
+			}
+			value, has := outputs.AsValueMap()[output]
+			return has && value.ContainsMarked(), has && value.IsWhollyKnown()
+		})
+	}
+	return in
+}
+
+// variablesOutsideInputs names those that get a secret from extra_arguments or from a generated file of variables.
+func variablesOutsideInputs(config *stack.Config, isSecret func(string) bool) (names []string) {
+	for _, extra := range config.ExtraArguments {
+		assignments := args.In(extra.Arguments).Values("var")
+		for _, entry := range engine.Environ(extra.Env) {
+			if assignment, ok := strings.CutPrefix(entry, "TF_VAR_"); ok {
+				assignments = append(assignments, assignment)
+			}
+		}
+		for _, assignment := range assignments {
+			if name, value, _ := strings.Cut(assignment, "="); isSecret(value) {
+				names = append(names, name)
+			}
+		}
+	}
+	for _, file := range config.Generate {
+		if strings.Contains(file.Path, ".tfvars") && !file.Disable {
+			values, _ := module.VariablesIn(file.Path, []byte(file.Contents)) // the engine words a bad file best
+			for name, value := range values {
+				if isSecret(module.InputText(value)) {
+					names = append(names, name)
+				}
+			}
+		}
+	}
+	return slices.Compact(names)
+}

@@ -1,0 +1,175 @@
+package module
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// A Reach says how much of a value may be made from a secret.
+type Reach int
+
+// The reaches.
+const (
+	// Unreached holds no secret.
+	Unreached Reach = iota
+	// InParts is a block or a map whose keys are no secrets, though some of its values may be.
+	InParts
+	// Wholly may be secret in any part.
+	Wholly
+)
+
+// AnyElement stands in a path for one of several blocks of a kind.
+const AnyElement = ""
+
+// An Exposure tells which values of a module its [Secrets] may reach. Addresses start at the root
+// module, and may have keys. What the files do not declare counts as reached, since nothing
+// tells what went into it. It is safe for concurrent use.
+type Exposure struct {
+	root *Module
+	// unmarked says that a secret enters of which the engine does not know.
+	unmarked bool
+
+	mu      sync.Mutex
+	search  secretSearch
+	answers map[string]answer
+}
+
+type answer struct {
+	reach     Reach
+	variables []string
+}
+
+// Exposure follows secrets through the module and its children.
+func (m *Module) Exposure(secrets Secrets) *Exposure {
+	e := &Exposure{root: m, search: secretSearch{Secrets: secrets}, answers: map[string]answer{}}
+	for name, value := range secrets.Variables {
+		e.unmarked = e.unmarked || value.ContainsMarked() && (m.variables[name] == nil || !m.variables[name].isMarked())
+	}
+	if !e.unmarked && secrets.RemoteOutput != nil {
+		e.unmarked = slices.ContainsFunc(m.RemoteStates(nil), func(s RemoteState) bool {
+			return s.ReadsAll && secrets.RemoteOutput(s.Address, "") || slices.ContainsFunc(s.Reads, func(r Read) bool { return secrets.RemoteOutput(s.Address, r.Name) })
+		})
+	}
+	return e
+}
+
+// Any says whether a secret enters the module at all.
+func (e *Exposure) Any() bool {
+	return e.unmarked || len(e.search.Variables) > 0 || e.search.Literal != nil
+}
+
+// Unmarked says whether a secret enters the module without the engine's mark.
+func (e *Exposure) Unmarked() bool { return e.unmarked }
+
+func (v *Variable) isMarked() bool { return v.Sensitive || v.Ephemeral }
+
+// ask answers each question once.
+func (e *Exposure) ask(question []string, reach func(*secretSearch) Reach) (Reach, []string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	key := strings.Join(question, "\x00")
+	known, ok := e.answers[key]
+	if !ok {
+		e.search.variables = map[string]bool{}
+		known.reach = reach(&e.search)
+		known.variables = slices.Sorted(maps.Keys(e.search.variables))
+		e.answers[key] = known
+	}
+	return known.reach, known.variables
+}
+
+func (e *Exposure) untold() Reach {
+	if e.unmarked {
+		return Wholly
+	}
+	return Unreached
+}
+
+// find returns the block at an address, or nil. Within a child that cannot be read, it returns the call of that.
+func (e *Exposure) find(address string) (m *Module, b *block, exact bool) {
+	m = e.root
+	parts := addressParts(address)
+	for i, part := range parts {
+		if b = m.blocks[part.block]; b == nil || i == len(parts)-1 {
+			break
+		}
+		if b.kind != "module" || m.calls[b.labels[0]].child() == nil {
+			return m, b, false
+		}
+		m = m.calls[b.labels[0]].child()
+	}
+	return m, b, b != nil
+}
+
+// Value tells of the part of a resource or a data source that a path of names and keys
+// leads to. It also names the root variables which would have to be marked.
+func (e *Exposure) Value(address string, path []string) (reach Reach, variables []string) {
+	m, b, exact := e.find(address)
+	if !exact {
+		return e.untold(), nil
+	}
+	return e.ask(append([]string{m.prefix() + b.address()}, path...), func(s *secretSearch) Reach {
+		return s.reach(path, func(f *flow, part valuePath) { s.inResource(f, m, b, part) })
+	})
+}
+
+// Output is as Value, for an output of the root module, whose name starts the path.
+func (e *Exposure) Output(path []string) (reach Reach, variables []string) {
+	b := e.root.blocks["output."+path[0]]
+	if b == nil {
+		return e.untold(), nil
+	}
+	return e.ask(append([]string{"output"}, path...), func(s *secretSearch) Reach {
+		return s.reach(path[1:], func(f *flow, part valuePath) { f.attribute(e.root, nil, b.attrs["value"], part) })
+	})
+}
+
+// Identifier says whether the attribute by which an engine names an instance as it works on
+// it may be secret. Marked variables count too, since the engine's marks do not hold there.
+func (e *Exposure) Identifier(address, name string) bool {
+	m, b, exact := e.find(address)
+	if !exact {
+		return e.unmarked
+	}
+	reach, _ := e.ask([]string{"identifier", m.prefix() + b.address(), name}, func(s *secretSearch) Reach {
+		return s.reach([]string{name}, func(_ *flow, part valuePath) { s.inResource(s.unmarking, m, b, part) })
+	})
+	return reach != Unreached
+}
+
+// Keys says whether those of the instances of a resource or a module call may be secret.
+func (e *Exposure) Keys(address string) bool {
+	m, b, exact := e.find(address)
+	if !exact {
+		return e.unmarked
+	}
+	reach, _ := e.ask([]string{"keys", m.prefix() + b.address()}, func(s *secretSearch) Reach {
+		return s.reach(nil, func(f *flow, _ valuePath) { f.instanceKeys(m, b) })
+	})
+	return reach != Unreached
+}
+
+// Provisioners says whether those of a resource may be given a secret.
+func (e *Exposure) Provisioners(address string) bool {
+	m, b, exact := e.find(address)
+	if !exact {
+		return e.unmarked
+	}
+	reach, _ := e.ask([]string{"provisioners", m.prefix() + b.address()}, func(s *secretSearch) Reach {
+		return s.reach(nil, func(f *flow, _ valuePath) {
+			for _, provisioner := range b.nested("provisioner") {
+				provisioner.eachAttribute(func(_ *block, _ string, a *attribute) {
+					f.attribute(m, b, a, nil)
+					for _, ref := range a.expr.Variables() {
+						if ref.RootName() == "self" {
+							s.inResource(f, m, b, pathOf(ref)[1:])
+						}
+					}
+				})
+			}
+		})
+	})
+	return reach != Unreached
+}
