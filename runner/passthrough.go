@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/runner/internal/secrets"
 	"github.com/stackrun/stackrun/runner/internal/site"
 	"github.com/stackrun/stackrun/stack/args"
 )
@@ -57,6 +60,9 @@ func (t *turn) runVerbatim(ctx context.Context, s *site.Site) error {
 		return err
 	}
 	t.out.texts = []string{output}
+	if command, _ := args.Command(r.mode.words); command == "state pull" && strings.Contains(output, secrets.Mask) {
+		r.warn(u.Path, "this state is shown with its secrets masked, so it must not be pushed. For a backup, run %s", hint.Command("run", u.Path, "--", "state", "pull"))
+	}
 	// The output of `fmt -check -diff` or `test` matters most when they fail. An error alone is shown once.
 	if failure, ok := errors.AsType[*engine.Error](err); !ok || failure.Text != output || len(failure.Diagnostics()) == 0 {
 		r.emit(Event{Kind: UnitPlanned, Unit: u.Path, Text: output})

@@ -58,6 +58,7 @@ func TestACrashIsToldByItsCause(t *testing.T) {
 		notice("OPENTOFU") + "runtime error: nil pointer" + trace:                                                     "runtime error: nil pointer",
 		notice("TERRAFORM") + "panic: no such key" + trace:                                                            "panic: no such key",
 		"Error: Plugin did not respond\n\nStack trace from the terraform-provider-x plugin:\n\npanic: oops\n" + trace: "panic: oops",
+		"Error: External Program Execution Failed\n\nError Message: starting\npanic: the user's own\n" + trace:        "",
 		"Error: local-exec provisioner error\n\nOutput: starting\npanic: the user's own\n" + trace:                    "",
 	} {
 		if got := failureOf(text, nil).Panic; got != want {

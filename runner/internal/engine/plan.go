@@ -43,9 +43,8 @@ func (s Session) Plan(ctx context.Context, file string, flags []string) (*Plan, 
 	plan := &Plan{File: file}
 	err := s.streamed(ctx, "plan", flags, out, func(tf *tfexec.Terraform, _ io.Writer) (err error) {
 		plan.HasChanges, err = tf.Plan(ctx, tfexec.Out(file))
-		// Exit code 2 is also how Go ends a program that it cannot keep running.
-		if plan.HasChanges && out.panic != "" {
-			return &Error{Engine: s.Engine, ExitCode: 2, Panic: out.panic}
+		if crash := out.crashOfPlan(file); plan.HasChanges && crash != "" {
+			return &Error{Engine: s.Engine, ExitCode: crashExitCode, Panic: crash}
 		}
 		return err
 	})

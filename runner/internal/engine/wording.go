@@ -62,6 +62,8 @@ var (
 		regexp.MustCompile(`(?m)^Error\b`),
 		regexp.MustCompile(`(?mi)^\S.*\b(error|failed|cannot|could not|invalid|no such|not found|denied)\b|^(error|failed|cannot|could not|invalid)\b`),
 	}
+	// usageLine starts a command's help, which is all that some print for a flag that they do not take.
+	usageLine = regexp.MustCompile(`(?m)^Usage: \w+ \[global options\] ([a-z -]*[a-z]).*`)
 	// goodNews is what init says of the steps that went well.
 	goodNews = regexp.MustCompile(`^(Successfully|Initializing|Warning: |- )`)
 	// failedCommand is an error whose heading says only that it is a provisioner's.
@@ -89,6 +91,9 @@ func lastWords(output string) string {
 	if at := bareErrors[0].FindStringIndex(output); at != nil {
 		return strings.TrimSpace(output[at[0]:])
 	}
+	if at := usageLine.FindStringIndex(output); at != nil { // the rest describes every flag
+		output = output[:at[1]]
+	}
 	lines := strings.Split(strings.TrimSpace(output), "\n")
 	if len(lines) <= shown {
 		return strings.Join(lines, "\n")
@@ -112,6 +117,9 @@ func (e *Error) Cause() string {
 	}
 	if diagnostics := e.Diagnostics(); len(diagnostics) > 0 {
 		return diagnostics[0].Summary
+	}
+	if usage := usageLine.FindStringSubmatch(e.Text); usage != nil {
+		return fmt.Sprintf("%s refused a flag or an argument of `%s`", e.Engine, usage[1])
 	}
 	text := strings.TrimSpace(e.Text)
 	if at := complaintAt(text); at >= 0 {
