@@ -2,9 +2,9 @@ package providers
 
 import "github.com/stackrun/stackrun/runner/internal/engine"
 
-// withFewerCollections spends some of the memory that an engine without whole
-// schemas has to spare on collecting garbage half as often. It does so only where
-// the variable reaches no other program, and the user has set no limit.
+// withFewerCollections sets GOGC so that the engine collects garbage half as often: with cut-down
+// schemas it has memory to spare. It leaves the session alone if a wrapper or a provisioner
+// would inherit the variable, or if the user has tuned the collector.
 func (s *Service) withFewerCollections(session engine.Session, step Step) engine.Session {
 	passedOn := s.wrapper(session.Engine).exists || step.Verb == Apply && step.Module.RunsLocalExec()
 	if passedOn || session.Env["GOGC"]+session.Env["GOMEMLIMIT"] != "" {

@@ -2,8 +2,8 @@ package providers
 
 // A large provider takes a third of a second to start, and in a chain of units each
 // start would be on the critical path twice: for the plan and for the apply. So a
-// host may be started early, with its providers, as a spare for one coming command.
-// Spares take only the jobs that no command is using.
+// host (the process that runs the proxy and the providers of one engine command) may be
+// started early, as a spare for one coming command. Spares count against -j, and give way to commands.
 
 import (
 	"context"
@@ -19,7 +19,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/terminal"
 )
 
-// spareLife is how long a spare waits for a command that may never come.
+// spareLife is how long a spare waits. Its unit may fail or be skipped, and it would then keep other spares from starting.
 const spareLife = 30 * time.Second
 
 // hosts starts the proxy's hosts, and keeps the number of those with providers within the run's jobs.
@@ -31,7 +31,8 @@ type hosts struct {
 	background  sync.WaitGroup
 
 	mutex sync.Mutex
-	busy  int
+	// busy counts the hosts that serve a command.
+	busy int
 	// spares has those that will be needed soonest first.
 	spares []*spare
 }
@@ -129,7 +130,7 @@ func (h *hosts) startHost(s *spare, dir string) *proxy.Client {
 	return s.host
 }
 
-// index is called with the mutex held.
+// index finds the spare with that key, or returns -1. The mutex is held.
 func (h *hosts) index(key string) int {
 	return slices.IndexFunc(h.spares, func(s *spare) bool { return s.key == key })
 }
@@ -163,7 +164,7 @@ func (h *hosts) close() {
 	h.background.Wait()
 }
 
-// describe has a host of its own, since building a schema makes a provider too large to keep.
+// describe asks a provider for its schema. It uses a host of its own, since the provider keeps the memory that this takes.
 func (h *hosts) describe(ctx context.Context, launch proxy.Launch) (proxy.Description, error) {
 	host, err := proxy.Start(launch.Dir, h.asking)
 	if err != nil {

@@ -83,8 +83,8 @@ func (f *firstInit) endedWithoutOutcome() bool {
 	}
 }
 
-// affectsProviders is true of every flag but those known to be harmless, to the
-// providers and to a second run.
+// affectsProviders is false only for the flags of init that are known neither to
+// change which providers are installed, nor to do harm if init is run twice.
 func affectsProviders(flag string) bool {
 	name, _, _ := strings.Cut(strings.TrimLeft(flag, "-"), "=")
 	harmless := []string{"backend", "backend-config", "reconfigure", "var", "var-file", "input", "lock", "lock-timeout", "no-color", "compact-warnings"}

@@ -77,8 +77,8 @@ func (s *Service) firstAttempt(ctx context.Context, session engine.Session, step
 	}
 	for _, p := range packages {
 		launch := launchOf(session, p)
-		// An apply cannot be repeated, so it cannot try a schema out. Unless that has
-		// served a plan in this setting, the provider is asked for it.
+		// A cached schema may be wrong for this environment, and an apply cannot be repeated with another.
+		// So the provider is asked again, unless a plan of this run has worked with the schema.
 		_, hasPlanned := s.variants(p).planned.Load(settingOf(launch.Env))
 		certain := step.Verb == Apply && !hasPlanned
 		if certain && a.wrapped {
@@ -105,7 +105,8 @@ func (s *Service) confirmSchemas(ctx context.Context, providers []servedProvider
 	return changed, nil
 }
 
-// doubt returns why the outcome may be due to a stub, if it may.
+// doubt returns why the outcome may be due to a stub, the empty schema
+// that stands in for a type which the step was not expected to use. It is "" if it cannot be.
 func (a attempt) doubt(report proxy.Report, failure error) string {
 	switch {
 	case a.needs.all || !report.Connected:

@@ -110,7 +110,7 @@ func request(session engine.Session, mod *module.Module) plugincache.Request {
 	return plugincache.Request{Env: session.Env, Engine: session.Engine.Name(), WorkDir: session.Dir, Providers: mod.Providers()}
 }
 
-// leftToEngine returns why the providers of a working directory are none of the proxy's business, if so.
+// leftToEngine returns why the engine must start this working directory's providers itself, or nil if the proxy may.
 func leftToEngine(session engine.Session, mod *module.Module) error {
 	for _, name := range append([]string{proxy.ReattachVariable}, proxy.LogVariables...) {
 		if value := session.Env[name]; value != "" && !strings.EqualFold(value, "off") {

@@ -15,8 +15,10 @@ import (
 // manager's shim or a script that fetches credentials. Only the running engine
 // shows what it has made of the environment, so no provider is started early.
 type wrapper struct {
+	// exists is false if the engine's path is the engine itself.
 	exists bool
-	unfit  atomic.Pointer[error]
+	// unfit is set once the wrapper has been seen to change more than variables, and says how.
+	unfit atomic.Pointer[error]
 }
 
 func (s *Service) wrapper(e *engine.Engine) *wrapper {
@@ -24,7 +26,7 @@ func (s *Service) wrapper(e *engine.Engine) *wrapper {
 	return find.(func() *wrapper)()
 }
 
-// isEngine looks for the main package's name, which Go writes near a program's end.
+// isEngine reports whether the program is tofu or terraform itself. It looks for the main package's name, which Go writes near a program's end.
 // It does without debug/buildinfo, which cannot read programs that conda has patched.
 func isEngine(path string) bool {
 	const chunk, overlap = 4 << 20, 100

@@ -74,7 +74,8 @@ func (p *preparation) prepareCopy(ctx context.Context) error {
 	return nil
 }
 
-// holdSource notes that the hooks are due, so that the next Prepare gives them the module's original files.
+// holdSource returns ErrSourceDue, and notes that the hooks of "init-from-module" are due:
+// the next Prepare must restore the files that they patch.
 func (p *preparation) holdSource() error {
 	return cmp.Or(os.WriteFile(p.dir.hooksDue, nil, 0o644), ErrSourceDue)
 }
@@ -92,7 +93,7 @@ func (p *preparation) holdsState(name string) bool {
 
 // listCopy lists what belongs in the copy.
 func (p *preparation) listCopy(ctx context.Context, fetch bool) (listing, error) {
-	// A secret that is generated among the originals has been removed from the copy.
+	// A frozen copy stays as it was planned. One with a generated secret is listed anew, since Close has removed that file.
 	if p.again && !fetch && p.Run.isFrozen(p.dir.Path) && len(p.dir.secrets) == 0 {
 		files := listing{}
 		for name, file := range p.record.Files {

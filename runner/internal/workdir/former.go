@@ -21,29 +21,29 @@ type formerDir struct {
 	dir string
 	// root is the copy of a source that dir lies in; "" for the unit's own folder.
 	root string
-	// owner is the path that the unit had then, if it was another and is known,
-	// and downloads the folder named after that path.
+	// downloads is set if the folder was made for a unit at another path: it is
+	// downloads/hash(that path). owner is that path, if it is known.
 	owner, downloads string
-	// doubt says why a state here cannot be taken without asking.
+	// doubt, if set, says why a state here may be another unit's. Such a state is never taken: it stops the run.
 	doubt string
-	// orphan says that its unit is gone, and nothing but a likeness ties it to this one.
-	orphan bool
+	// unitGone says that owner is no unit any more, and only resembles this one.
+	unitGone bool
 }
 
-// stateAt returns where h kept the state that is now at slot, or "". An absolute
-// path is often made from the unit's, so after a move only the engine's own note tells.
-func (p *preparation) stateAt(h formerDir, slot string) string {
+// stateAt returns where a former folder kept the state that now belongs at slot, or "". An absolute
+// backend path is often made from the unit's path, so after a move only init's record has the old one.
+func (p *preparation) stateAt(place formerDir, slot string) string {
 	if !filepath.IsAbs(slot) {
-		return filepath.Join(h.dir, slot)
+		return filepath.Join(place.dir, slot)
 	}
-	if h.owner == "" || p.isUnit(h.owner) {
+	if place.owner == "" || p.isUnit(place.owner) {
 		return ""
 	}
-	return notedState(h.dir)
+	return initializedState(place.dir)
 }
 
-// notedState returns the local state that init has chosen in dir, or "".
-func notedState(dir string) string {
+// initializedState returns the path of the local state that the last init in dir was given, or "".
+func initializedState(dir string) string {
 	last, _ := backend.ReadRecord(filepath.Join(dir, ".terraform")) // a damaged one names none
 	if last.Kind != "local" || last.Settings["path"] == nil {
 		return ""
@@ -63,14 +63,14 @@ func (p *preparation) formerDirs(searchCopy bool) []formerDir {
 	own := pathHash(p.unit)
 	for _, downloads := range slices.Compact([]string{p.downloads, filepath.Join(p.unit, defaultDownloadDir)}) {
 		former = append(former, p.workdirsBelow(filepath.Join(downloads, own), searchCopy)...)
-		_, private := within(p.unit, downloads)
-		// A shared folder is as large as the project: search it only for a unit that has no state yet.
-		if !private && (b.remote || filepath.IsAbs(b.path) || p.hasAnyState()) {
+		_, insideUnit := within(p.unit, downloads)
+		// A download folder that units share is as large as the project: search it only for a unit that has no state yet.
+		if !insideUnit && (b.remote || filepath.IsAbs(b.path) || p.hasAnyState()) {
 			continue
 		}
 		for _, name := range namesIn(downloads) {
 			if name != own && len(name) == len(own) {
-				former = append(former, p.workdirsOfOtherPath(filepath.Join(downloads, name), private)...)
+				former = append(former, p.workdirsOfOtherPath(filepath.Join(downloads, name), insideUnit)...)
 			}
 		}
 	}
@@ -88,21 +88,25 @@ func (p *preparation) orphansBeside() (former []formerDir) {
 			continue
 		}
 		downloads := filepath.Join(owner, defaultDownloadDir, pathHash(owner))
-		for _, h := range p.workdirsBelow(downloads, true) {
-			if h.owner, h.downloads = owner, downloads; p.suspectRename(&h) {
-				former = append(former, h)
+		for _, place := range p.workdirsBelow(downloads, true) {
+			if place.owner, place.downloads = owner, downloads; p.resembles(place) {
+				former = append(former, place.asPossibleRename())
 			}
 		}
 	}
 	return former
 }
 
-// suspectRename marks h as an orphan, and reports whether its unit had this one's name or unit file.
-// Without that likeness, each unit that was deleted without a destroy would stop every new one.
-func (p *preparation) suspectRename(h *formerDir) bool {
-	h.doubt, h.orphan = "made for "+h.owner+", which may be this unit under an earlier name", true
-	return filepath.Base(h.owner) == filepath.Base(p.unit) || slices.ContainsFunc(p.unitFiles(), func(name string) bool {
-		then, err := os.ReadFile(filepath.Join(h.dir, name))
+func (f formerDir) asPossibleRename() formerDir {
+	f.doubt, f.unitGone = "made for "+f.owner+", which may be this unit under an earlier name", true
+	return f
+}
+
+// resembles reports whether the unit that a folder was made for had this unit's name, or an identical unit file.
+// Only those count as possible renames, or each unit that was deleted without a destroy would stop every new one.
+func (p *preparation) resembles(place formerDir) bool {
+	return filepath.Base(place.owner) == filepath.Base(p.unit) || slices.ContainsFunc(p.unitFiles(), func(name string) bool {
+		then, err := os.ReadFile(filepath.Join(place.dir, name))
 		now, _ := os.ReadFile(filepath.Join(p.unit, name))
 		return err == nil && bytes.Equal(then, now)
 	})
@@ -126,23 +130,26 @@ func (p *preparation) workdirsBelow(dir string, searchCopy bool) (former []forme
 	return former
 }
 
-// workdirsOfOtherPath returns the working directories in dir if its unit could be this one, before a move.
-func (p *preparation) workdirsOfOtherPath(dir string, private bool) (former []formerDir) {
+// workdirsOfOtherPath returns the working directories in dir, the downloads of a unit at another path,
+// if that could be this unit before a move. insideUnit says that dir lies in this unit's folder.
+func (p *preparation) workdirsOfOtherPath(dir string, insideUnit bool) (former []formerDir) {
 	owner, movedAlong := p.ownerOf(dir)
-	if !private && !movedAlong && (owner == "" || p.isUnit(owner)) {
+	if !insideUnit && !movedAlong && (owner == "" || p.isUnit(owner)) {
 		return nil
 	}
-	for _, h := range p.workdirsBelow(dir, true) {
-		h.owner, h.downloads = owner, dir
-		if movedAlong || private && owner == "" || p.suspectRename(&h) {
-			former = append(former, h)
+	for _, place := range p.workdirsBelow(dir, true) {
+		place.owner, place.downloads = owner, dir
+		if movedAlong || insideUnit && owner == "" {
+			former = append(former, place)
+		} else if p.resembles(place) {
+			former = append(former, place.asPossibleRename())
 		}
 	}
 	return former
 }
 
-// ownerOf returns the unit that dir is named after, if a record or a manifest tells,
-// and whether that unit stood to its downloads as this one does, so that both moved together.
+// ownerOf returns the unit path whose hash is the name of dir, if a record or a manifest tells. movedAlong says that
+// the relative path from the downloads to the unit was the same then, so the two were moved or copied together.
 func (p *preparation) ownerOf(dir string) (owner string, movedAlong bool) {
 	name := filepath.Base(dir)
 	toUnit, _ := filepath.Rel(filepath.Dir(dir), p.unit)

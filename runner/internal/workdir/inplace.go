@@ -29,12 +29,13 @@ func (p *preparation) belongsInPlace() bool {
 	return !forCopy && (forPlace || p.hasStateInPlace())
 }
 
+// leadsSomewhere reports whether a path in the module's code finds its target if the engine runs in dir.
 func (p *preparation) leadsSomewhere(dir string, r module.NamedPath) bool {
 	path := filepath.Join(dir, r.Path)
 	if dir == p.unit && isStateName(path) {
 		return exists(path) || p.isUnit(filepath.Dir(path)) // which may be applied before this one
 	}
-	// The folders of the copy itself are there or not by chance.
+	// A folder above the copy may not exist before the first run. It counts only if it lies outside the downloads.
 	if _, above := within(path, p.root); above {
 		_, own := within(p.downloads, path)
 		return !own
@@ -54,7 +55,7 @@ func (p *preparation) hasStateInPlace() bool {
 		if file, _ := lstat(fromCopy); file.isRegular() {
 			return false
 		}
-		// Nobody leaves the working directory in order to stay among the downloads.
+		// A path with ".." that ends inside the download folder was written for a run in place.
 		_, amongDownloads := within(p.downloads, fromCopy)
 		return amongDownloads || exists(filepath.Join(p.unit, b.path))
 	}

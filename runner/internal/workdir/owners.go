@@ -13,21 +13,22 @@ import (
 // This file decides whose a local state is. One that two units could each have
 // inherited goes to neither: both would manage, and destroy, the same resources.
 
-// copiedMark is left in a unit's folder of downloads that was found to be a copy of a living unit's.
+// copiedMark is left in downloads that came along when a unit's folder was copied. It keeps
+// their states from being taken later, when the original has been renamed or deleted.
 const copiedMark = ownPrefix + "-copied"
 
 // unitFile is the name of the unit's own file.
 func (p *preparation) unitFile() string { return filepath.Base(p.Unit.File) }
 
-// unitFiles are the names that make another folder a unit. A copy of this one has this one's.
+// unitFiles are the names that make another folder a unit: the usual ones, and this unit's own, which a copy of it has too.
 func (p *preparation) unitFiles() []string { return append(terragrunt.UnitFileNames(), p.unitFile()) }
 
 func (p *preparation) isUnit(dir string) bool {
 	return slices.ContainsFunc(p.unitFiles(), func(name string) bool { return exists(filepath.Join(dir, name)) })
 }
 
-// ownStates returns the candidates that may be this unit's, with a doubt on those that may
-// also be another's. If the unit has a state in use, the doubtful ones are dropped.
+// ownStates drops the candidates that are certainly another unit's, and sets a doubt on those that may be.
+// If the unit already has a state in use, the doubtful ones are dropped too.
 func (p *preparation) ownStates(candidates []state, slot string, hasState bool) ([]state, error) {
 	var kept []state
 	foreign := map[string]bool{} // by lineage
@@ -42,9 +43,9 @@ func (p *preparation) ownStates(candidates []state, slot string, hasState bool) 
 			if !hasState {
 				p.notice("left %s alone: it is the state of %s", s.path, holder)
 			}
-		case s.foundIn.orphan && p.Unit.Moved():
+		case s.foundIn.unitGone && p.Unit.Moved():
 			// The runner takes that state through the engine, from where the moved block says.
-		case s.foundIn.doubt == "" || !hasState && !s.tracksNothing():
+		case s.foundIn.doubt == "" || !hasState && !s.isEmpty():
 			kept = append(kept, s)
 		}
 	}
@@ -52,49 +53,50 @@ func (p *preparation) ownStates(candidates []state, slot string, hasState bool) 
 	return slices.DeleteFunc(kept, func(s state) bool { return foreign[s.Lineage] && s.foundIn.downloads != "" }), nil
 }
 
-// otherOwner names the unit whose state s certainly is, if that is another. It notes a doubt in s.
+// otherOwner names the other unit that s certainly belongs to, or returns "". If s only may belong to another, it sets s.foundIn.doubt.
 func (p *preparation) otherOwner(s *state, slot string, hasState bool) (holder string, err error) {
-	h := &s.foundIn
-	if h.doubt == "" {
-		holder, h.doubt = p.ownerInFolder(h.root)
+	place := &s.foundIn
+	if place.doubt == "" {
+		holder, place.doubt = p.siblingOwner(place.root)
 	}
 	switch {
-	case holder != "" || h.doubt != "" || h.downloads == "" || sameUnitElsewhere(h.owner, p.unit):
+	case holder != "" || place.doubt != "" || place.downloads == "" || sameUnitElsewhere(place.owner, p.unit):
 		return holder, nil
-	case h.owner != "" && p.isUnit(h.owner):
+	case place.owner != "" && p.isUnit(place.owner):
 		return p.copiedFromUnit(s, slot)
 	case hasState:
-	case exists(h.owner) && p.holds(h.owner, *s, slot):
-		h.doubt = "copied with the folder from " + h.owner + ", which has it too"
+	case exists(place.owner) && p.hasLineage(place.owner, *s, slot):
+		place.doubt = "copied with the folder from " + place.owner + ", which has it too"
 	default:
-		holder, h.doubt = p.otherCopy(*s, slot)
+		holder, place.doubt = p.otherHeir(*s, slot)
 	}
-	if holder == "" && exists(filepath.Join(h.downloads, copiedMark)) {
-		h.doubt = "copied with the folder from " + h.owner + ", which has gone since"
+	if holder == "" && exists(filepath.Join(place.downloads, copiedMark)) {
+		place.doubt = "copied with the folder from " + place.owner + ", which has gone since"
 	}
 	return holder, nil
 }
 
-// copiedFromUnit tells a copied unit, whose folder came with the state of the original, from one whose old name was taken.
+// copiedFromUnit decides for a state that was made at a path which is still a unit. If that unit has the state too,
+// this folder is a copy of it. If not, this unit may have been renamed, and a new one given its old name.
 func (p *preparation) copiedFromUnit(s *state, slot string) (holder string, err error) {
-	h := &s.foundIn
-	mark := filepath.Join(h.downloads, copiedMark)
-	holder = h.owner + ", from which this folder was copied"
+	place := &s.foundIn
+	mark := filepath.Join(place.downloads, copiedMark)
+	holder = place.owner + ", from which this folder was copied"
 	switch {
 	case exists(mark):
 		return holder, nil
-	case p.holds(h.owner, *s, slot):
+	case p.hasLineage(place.owner, *s, slot):
 		return holder, os.WriteFile(mark, nil, 0o644)
 	}
-	h.doubt = "made for " + h.owner + ", which is still a unit but no longer has this state"
+	place.doubt = "made for " + place.owner + ", which is still a unit but no longer has this state"
 	return "", nil
 }
 
-// otherCopy looks for another unit that was copied or renamed from the same folder as this one. If it
+// otherHeir looks for another unit that was copied or renamed from the same folder as this one. If it
 // already uses s, it is the holder. If it only has s among its files, either unit could own it, which is a doubt.
-func (p *preparation) otherCopy(s state, slot string) (holder, doubt string) {
-	toDownloads, private := within(p.unit, s.foundIn.downloads)
-	if !private {
+func (p *preparation) otherHeir(s state, slot string) (holder, doubt string) {
+	toDownloads, insideUnit := within(p.unit, s.foundIn.downloads)
+	if !insideUnit {
 		return "", ""
 	}
 	for _, other := range p.otherUnits() {
@@ -102,10 +104,10 @@ func (p *preparation) otherCopy(s state, slot string) (holder, doubt string) {
 		if !exists(inherited) || sameUnitElsewhere(other, p.unit) {
 			continue
 		}
-		if p.holds(other, s, slot) {
+		if p.hasLineage(other, s, slot) {
 			return other, ""
 		}
-		twin := sameLineage(s, slot, p.workdirsBelow(inherited, true))
+		twin := findLineage(s, slot, p.workdirsBelow(inherited, true))
 		if twin != "" && !exists(filepath.Join(inherited, copiedMark)) {
 			doubt = "one folder was copied, and " + other + " has this state too, at " + twin
 		}
@@ -113,7 +115,7 @@ func (p *preparation) otherCopy(s state, slot string) (holder, doubt string) {
 	return "", doubt
 }
 
-// listOtherUnits adds the folders beside the unit, as a project without a marked root may end at the unit itself.
+// listOtherUnits returns the project's units and those beside this one, as a project without a marked root may end at the unit itself.
 func (p *preparation) listOtherUnits(inProject []string) []string {
 	for _, name := range namesIn(filepath.Dir(p.unit)) {
 		if dir := filepath.Join(filepath.Dir(p.unit), name); dir != p.unit && p.isUnit(dir) {
@@ -124,10 +126,10 @@ func (p *preparation) listOtherUnits(inProject []string) []string {
 	return slices.Compact(inProject)
 }
 
-// holds reports whether another unit has, under its present path, a state of the lineage of s.
-func (p *preparation) holds(unit string, s state, slot string) bool {
+// hasLineage reports whether another unit has, under its present path, a state of the lineage of s.
+func (p *preparation) hasLineage(unit string, s state, slot string) bool {
 	downloads := filepath.Dir(s.foundIn.downloads)
-	if toDownloads, private := within(p.unit, downloads); private {
+	if toDownloads, insideUnit := within(p.unit, downloads); insideUnit {
 		downloads = filepath.Join(unit, toDownloads)
 	}
 	own := filepath.Join(downloads, pathHash(unit))
@@ -135,15 +137,15 @@ func (p *preparation) holds(unit string, s state, slot string) bool {
 	for _, name := range namesIn(own) { // a state may have been put by hand where nothing has run yet
 		former = append(former, formerDir{dir: filepath.Join(own, name, p.subdir)})
 	}
-	return sameLineage(s, slot, former) != ""
+	return findLineage(s, slot, former) != ""
 }
 
-// sameLineage returns a state in one of the folders that has the lineage of s, or "".
-func sameLineage(s state, slot string, former []formerDir) string {
-	for _, h := range former {
-		path := filepath.Join(h.dir, slot)
+// findLineage returns a state in one of the folders that has the lineage of s, or "".
+func findLineage(s state, slot string, former []formerDir) string {
+	for _, place := range former {
+		path := filepath.Join(place.dir, slot)
 		if filepath.IsAbs(slot) {
-			path = notedState(h.dir)
+			path = initializedState(place.dir)
 		}
 		if other, found := readState(path); found && other.Lineage == s.Lineage {
 			return path
@@ -154,14 +156,15 @@ func sameLineage(s state, slot string, former []formerDir) string {
 
 var namesSource = regexp.MustCompile(`\bsource"?\s*[=:]`)
 
-// ownerInFolder decides for the copy at root if the unit's folder has several unit files. They
-// share their downloads, so the copy for another's source looks like one for an earlier source.
-func (p *preparation) ownerInFolder(root string) (holder, doubt string) {
+// siblingOwner names the other unit file in this folder that the copy at root was made for. Such units share
+// their downloads, so the copy of a sibling's source looks like that of this unit's earlier source.
+// Only stackrun records the unit file: for a copy that Terragrunt made there can be no more than a doubt.
+func (p *preparation) siblingOwner(root string) (holder, doubt string) {
 	if root == "" || root == p.root {
 		return "", ""
 	}
 	usual := terragrunt.UnitFileNames()
-	// Of the usual names, only the strongest counts.
+	// A folder has one unit under the usual names, whichever of them it uses.
 	isOther := func(name string) bool {
 		return name != p.unitFile() && (!slices.Contains(usual, name) || !slices.Contains(usual, p.unitFile()))
 	}

@@ -46,6 +46,7 @@ func isState(contents []byte) bool {
 
 func (s state) valid() bool { return s.Lineage != "" }
 
+// supersedes reports whether s is a later version of old.
 func (s state) supersedes(old state) bool {
 	return s.valid() && s.Lineage == old.Lineage && s.Serial > old.Serial
 }
@@ -61,20 +62,20 @@ func (s state) contents() (c stateContents) {
 	return c
 }
 
-// tracksNothing is true of what destroy leaves.
-func (s state) tracksNothing() bool {
+// isEmpty is true of a state with no resources and no outputs, as destroy leaves it.
+func (s state) isEmpty() bool {
 	c := s.contents()
 	return s.valid() && s.Encrypted == "" && len(c.Resources)+len(c.Outputs)+len(c.Modules) == 0
 }
 
-// precedes reports whether nothing is lost by going on from other.
-func (s state) precedes(other state) bool {
+// isContainedIn reports whether other is the same state or a later version, so that nothing is lost by using it.
+func (s state) isContainedIn(other state) bool {
 	return other.supersedes(s) ||
 		s.valid() && s.Lineage == other.Lineage && s.Serial == other.Serial && reflect.DeepEqual(s.contents(), other.contents())
 }
 
-// slots returns the paths, from a working directory, of the states of all workspaces that any of the folders has.
-// Each is a slot: a place that is filled from the same place in a former folder.
+// slots returns one slot for each workspace that any of the folders has. A slot is the path of a
+// workspace's state from the working directory, or an absolute one if the backend's is.
 func (b stateFiles) slots(folders []string) []string {
 	var slots []string
 	if b.remote {
@@ -96,8 +97,8 @@ func (b stateFiles) slots(folders []string) []string {
 func (p *preparation) gatherStates(searchCopy bool) error {
 	former := p.formerDirs(searchCopy)
 	dirs := make([]string, len(former))
-	for i, h := range former {
-		dirs[i] = h.dir
+	for i, place := range former {
+		dirs[i] = place.dir
 	}
 	for _, slot := range p.module.backend.slots(dirs) {
 		if err := p.gather(slot, former); err != nil {
@@ -107,6 +108,7 @@ func (p *preparation) gatherStates(searchCopy bool) error {
 	return p.gatherErrored(former)
 }
 
+// gather puts the newest version of one workspace's state at slot, or fails if it cannot tell which that is.
 func (p *preparation) gather(slot string, former []formerDir) error {
 	target := p.inUse(slot)
 	candidates := p.candidates(slot, former)
@@ -144,6 +146,7 @@ func (p *preparation) gather(slot string, former []formerDir) error {
 	return nil
 }
 
+// inUse returns the absolute path at which the engine will look for the state of a slot.
 func (p *preparation) inUse(slot string) string {
 	if filepath.IsAbs(slot) {
 		return slot
@@ -157,7 +160,7 @@ func (p *preparation) setAsideWhenStale(s state, inUse string) error {
 	setAside := func() (bool, error) {
 		current, _ := readState(inUse)
 		there, _ := readState(s.path)
-		if !current.valid() || current.precedes(s) || !bytes.Equal(there.text, s.text) {
+		if !current.valid() || current.isContainedIn(s) || !bytes.Equal(there.text, s.text) {
 			return false, nil
 		}
 		return true, os.Rename(s.path, backupName(s))
@@ -183,18 +186,18 @@ func (p *preparation) carrySelection(from formerDir) error {
 // candidates returns the states at slot in the former folders, but for those that an earlier run has found superseded.
 func (p *preparation) candidates(slot string, former []formerDir) (found []state) {
 	inUse, _ := stat(p.inUse(slot))
-	for _, h := range former {
-		path := p.stateAt(h, slot)
+	for _, place := range former {
+		path := p.stateAt(place, slot)
 		file, err := stat(path)
-		if err != nil || file == inUse || file == p.record.Superseded[path] || h.dir == p.unit && !filepath.IsLocal(slot) ||
+		if err != nil || file == inUse || file == p.record.Superseded[path] || place.dir == p.unit && !filepath.IsLocal(slot) ||
 			slices.ContainsFunc(found, func(s state) bool { return s.path == path }) {
 			continue
 		}
 		s, _ := readState(path)
-		s.foundIn = h
-		// What did not come along with a moved unit's cache, the runner carries through the
-		// engine. It leaves a mark with a higher serial, which must never pass for the state.
-		if _, inside := within(h.dir, path); h.owner != "" && !inside && p.Unit.Moved() {
+		s.foundIn = place
+		// If a moved block names the unit, the runner carries a state that lies outside the cache. It leaves
+		// a state with only MovedOutput at the old path, whose higher serial must not make that the newest.
+		if _, inside := within(place.dir, path); place.owner != "" && !inside && p.Unit.Moved() {
 			p.record.Superseded[path] = file
 		} else if s.contents().Outputs[MovedOutput] == nil {
 			found = append(found, s)
@@ -203,7 +206,8 @@ func (p *preparation) candidates(slot string, former []formerDir) (found []state
 	return found
 }
 
-// contenders returns the states that could each be the one to go on from. current is not valid if there is none.
+// contenders returns those of current and the candidates that no other supersedes. More than one is a conflict.
+// current is the state in use, and not valid if there is none.
 func (p *preparation) contenders(slot string, current state, candidates []state) ([]state, error) {
 	var contenders []state
 	if current.valid() {
@@ -214,16 +218,16 @@ func (p *preparation) contenders(slot string, current state, candidates []state)
 		return nil, err
 	}
 	for _, s := range candidates {
-		// Beside a state that is in use, another counts if it is a later version, or if
-		// they are the unit folder's and the copy's, of which Terragrunt takes the first.
+		// With a state in use, a candidate matters only if it is a later version, or if one of the two
+		// is in the unit's folder and the other in the copy: Terragrunt would overwrite the copy's.
 		clashes := s.valid() && (s.foundIn.dir == p.unit || s.foundIn.dir == p.copyPath())
-		if current.valid() && !clashes && !s.supersedes(current) || slices.ContainsFunc(contenders, s.precedes) {
+		if current.valid() && !clashes && !s.supersedes(current) || slices.ContainsFunc(contenders, s.isContainedIn) {
 			continue
 		}
 		contenders = append(slices.DeleteFunc(contenders, s.supersedes), s)
 	}
 	if len(contenders) > 1 {
-		if live := slices.DeleteFunc(slices.Clone(contenders), state.tracksNothing); len(live) > 0 {
+		if live := slices.DeleteFunc(slices.Clone(contenders), state.isEmpty); len(live) > 0 {
 			return live, nil
 		}
 		return contenders[:1], nil
@@ -250,7 +254,8 @@ func (p *preparation) carry(s, old state) error {
 
 func backupName(s state) string { return fmt.Sprintf("%s.%.8s.backup", s.path, sumOf(s.text)) }
 
-// gatherErrored moves the state that a backend refused, so that it is not overlooked and is gone once discarded.
+// gatherErrored brings along errored.tfstate, which an engine writes when its backend refuses a state.
+// The original is renamed, or it would come back after the user has pushed or deleted it.
 func (p *preparation) gatherErrored(former []formerDir) error {
 	target := filepath.Join(p.dir.Path, erroredState)
 	candidates, err := p.ownStates(p.candidates(erroredState, former), erroredState, false)

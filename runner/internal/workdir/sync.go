@@ -123,7 +123,7 @@ func (p *preparation) removals(files listing) (names []string) {
 	return names
 }
 
-// withSum reads the original only if its stamp does not vouch for the sum in the record.
+// withSum sets the item's sum. It takes that from the record if the original's stamp is unchanged.
 func (p *preparation) withSum(name string, it item) (item, error) {
 	if it.Sum != "" || it.origin == "" || !it.Mode.IsRegular() {
 		return it, nil
@@ -153,8 +153,8 @@ func (p *preparation) needsWrite(name string, it item) bool {
 	return !p.isCurrent(name, it)
 }
 
-// needsState decides for a state among the files to copy. The unit's own is only
-// ever started from it. Another, which the module may read, follows its original.
+// needsState says whether to copy a state that lies among the source's or the unit's files. The unit's own state
+// is copied only if the copy has none. Any other, which the module may read, is updated when its original is.
 func (p *preparation) needsState(name string, it item) bool {
 	there, found := readState(filepath.Join(p.root, name))
 	if fromModule, _ := filepath.Rel(p.subdir, name); !found || p.module.backend.owns(fromModule) {

@@ -32,6 +32,7 @@ type manifestEntry struct {
 	IsDir bool
 }
 
+// notes holds the stamps of those three files. If they differ from the record's, Terragrunt has run since stackrun did.
 type notes struct {
 	Source   stamp `json:"source"`
 	Unit     stamp `json:"unit"`
@@ -78,7 +79,7 @@ func (p *preparation) takeOver() error {
 			manifests = append(manifests, manifest)
 			for _, entry := range readManifest(manifest) {
 				if name, ok := within(p.root, entry.Path); ok {
-					p.claim(name, present, from)
+					p.adopt(name, present, from)
 				}
 			}
 		}
@@ -88,7 +89,7 @@ func (p *preparation) takeOver() error {
 	}
 	for name, it := range present {
 		if filepath.Dir(name) == p.subdir && isCode(name) && isSigned(it.origin) {
-			p.claim(name, present, generated)
+			p.adopt(name, present, generated)
 		}
 	}
 	if err := p.saveRecord(); err != nil {
@@ -103,7 +104,8 @@ func (p *preparation) takeOver() error {
 	return p.writeManifests()
 }
 
-func (p *preparation) claim(name string, present listing, from layer) {
+// adopt records a file that Terragrunt put in the copy. It has no sum, so it is compared with its original once.
+func (p *preparation) adopt(name string, present listing, from layer) {
 	if _, known := p.record.Files[name]; !known && present[name].origin != "" && !isStateName(name) {
 		p.record.Files[name] = placed{Layer: from, Mode: present[name].Mode}
 	}
@@ -124,8 +126,8 @@ func (p *preparation) keepWriteUnderTerragrunt(name string, it item) {
 	}
 }
 
-// takeOverDownload deals with a remote source that Terragrunt fetched. It lists
-// none of its files, and leaves those of earlier revisions behind.
+// takeOverDownload records a remote source that Terragrunt fetched, so that it need not be fetched again. No manifest
+// lists its files, and Terragrunt leaves those of earlier revisions behind, so all other code in the copy counts as the source's.
 func (p *preparation) takeOverDownload(present listing) {
 	usable := p.record.Revision == "" && p.notedRevision() == p.revision
 	source, hasCode := listing{}, false
@@ -141,7 +143,7 @@ func (p *preparation) takeOverDownload(present listing) {
 		if isCode(name) {
 			hasCode = true
 			usable = usable && !isSigned(it.origin) // a stale block's file, or the source's own?
-			p.claim(name, present, fromSource)
+			p.adopt(name, present, fromSource)
 		}
 	}
 	p.record.Revision = ""
@@ -154,7 +156,7 @@ func (p *preparation) takeOverDownload(present listing) {
 }
 
 // handOver saves the record, and writes Terragrunt's notes so that it can go on from here.
-// Its revision of a local source is its own affair: without one it copies again.
+// The revision is written only for a complete copy of a remote source: without it, Terragrunt copies again.
 func (p *preparation) handOver(complete bool) error {
 	revision := filepath.Join(p.root, revisionFile)
 	if err := ignoreMissing(os.Remove(revision)); err != nil {
