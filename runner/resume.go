@@ -120,7 +120,7 @@ func changedVariables(then map[string]string) []string {
 // checkResumedStates refuses, before anything changes, to go on in other states than the run began in.
 func (r *Run) checkResumedStates(ctx context.Context, found *findings) {
 	inParallel(r, r.selected, func(u *unit) {
-		if attempt, _ := journal.LastAttempt(u.Dir); !u.runs || attempt == nil || attempt.Series != r.resumed.Series {
+		if attempt, _ := journal.LastAttempt(journal.Home(u.Dir, u.Instance)); !u.runs || attempt == nil || attempt.Series != r.resumed.Series {
 			return
 		}
 		// The unit's turn meets an error again, or finds that it is cured.

@@ -61,7 +61,7 @@ func (r *Run) savePlans(ctx context.Context) error {
 	r.ignoreByproducts()
 	for i, u := range r.selected {
 		stored := &manifest.Units[i]
-		stored.Fingerprint = r.services.Portable(u.Dir, stored.Fingerprint)
+		stored.Fingerprint = r.services.Portable(u.ID, stored.Fingerprint)
 		if stored.Deferred == "" {
 			continue
 		}

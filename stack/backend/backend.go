@@ -127,7 +127,7 @@ func (s Setup) complete(written Config, given module.Given) (c Config, doubt str
 	if len(flags) > 0 || !s.Plain {
 		return c, doubt
 	}
-	if last, _ := ReadRecord(dataDir(given)); last.Kind == c.Kind { // init reports one that is damaged
+	if last, _ := ReadRecord(s.dataDir(given)); last.Kind == c.Kind { // init reports one that is damaged
 		for name, value := range last.values() {
 			if _, set := c.Settings[name]; !set {
 				c.Settings[name], doubt = value, "only its last init gave it some of its settings"

@@ -25,6 +25,14 @@ const (
 	WorkspaceFile = "environment"
 )
 
+// DataDir returns a unit's data folder, given TF_DATA_DIR. Each instance has its own, since that notes the backend.
+func DataDir(variable, instance string) string {
+	if instance == "" {
+		return cmp.Or(variable, ".terraform")
+	}
+	return filepath.Join(cmp.Or(variable, ".terraform"), "@"+instance)
+}
+
 // SelectedWorkspace returns the workspace that was selected in a data folder; "" if none was.
 func SelectedWorkspace(dataDir string) string {
 	selected, _ := syntax.ReadFile(filepath.Join(dataDir, WorkspaceFile)) // most units have none

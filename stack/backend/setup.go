@@ -24,6 +24,8 @@ type Setup struct {
 	Whole  bool
 	// Plain is set for a root module without a unit file.
 	Plain bool
+	// Instance is "" unless the unit is one of several of its folder.
+	Instance string
 	// WorkingDir is where the engine will run; "" if that is not known.
 	WorkingDir string
 	// Dirs are the folders whose files it will find there, the strongest first. There is at least one.

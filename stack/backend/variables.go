@@ -32,7 +32,7 @@ func (s Setup) surroundings() module.Given {
 	given := module.Given{Inputs: s.Config.Inputs, Env: s.environment(), Dir: s.WorkingDir}
 	workspace := cmp.Or(s.Workspace, given.Env["TF_WORKSPACE"])
 	if workspace == "" && given.Dir != "" {
-		workspace = SelectedWorkspace(dataDir(given))
+		workspace = SelectedWorkspace(s.dataDir(given))
 	}
 	if workspace != "" {
 		given.Env["TF_WORKSPACE"] = workspace
@@ -54,8 +54,8 @@ func (s Setup) environment() map[string]string {
 	return env
 }
 
-func dataDir(given module.Given) string {
-	return glob.Literal(given.Dir, cmp.Or(given.Env["TF_DATA_DIR"], ".terraform")).Base
+func (s Setup) dataDir(given module.Given) string {
+	return glob.Literal(given.Dir, DataDir(given.Env["TF_DATA_DIR"], s.Instance)).Base
 }
 
 // assignVariables notes what -var and -var-file set, and reports whether it could read every file.

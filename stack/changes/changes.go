@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
 
@@ -70,11 +71,11 @@ func (c *Set) spellings(path string) []string {
 	})
 }
 
-// in looks at a folder and all below it, but for the units that lie there.
-func (c *Set) in(ctx context.Context, dir string) string {
+// in looks at a folder and all below it, but for the units that lie there and the spared files.
+func (c *Set) in(ctx context.Context, dir string, spared func(path string) bool) string {
 	for _, spelling := range c.spellings(dir) {
 		for _, path := range c.below(spelling) {
-			if !c.inOtherUnit(ctx, spelling, path) {
+			if !c.inOtherUnit(ctx, spelling, path) && !spared(path) {
 				return path
 			}
 		}
@@ -134,7 +135,8 @@ func (c *Set) consulted(f lang.Footprint) string {
 func (c *Set) Affecting(ctx context.Context, u *unit.Unit) string {
 	folders, footprints := watched(ctx, u)
 	for _, dir := range folders {
-		if path := c.in(ctx, dir); path != "" {
+		ofSibling := func(path string) bool { return dir == u.Dir && isSiblings(ctx, u, path) }
+		if path := c.in(ctx, dir, ofSibling); path != "" {
 			return path
 		}
 	}
@@ -144,6 +146,18 @@ func (c *Set) Affecting(ctx context.Context, u *unit.Unit) string {
 		}
 	}
 	return ""
+}
+
+// isSiblings reports whether stackrun.hcl gives a file to another instance of the unit's folder. If the unit
+// gets it too, it is among its named files; if the engine loads it unasked, it is every instance's.
+func isSiblings(ctx context.Context, u *unit.Unit, path string) bool {
+	name := strings.TrimSuffix(filepath.Base(path), ".json")
+	if filepath.Dir(path) == u.Dir && (name == "terraform.tfvars" || strings.HasSuffix(name, ".auto.tfvars")) {
+		return false
+	}
+	return slices.ContainsFunc(unit.Siblings(ctx, u), func(other *unit.Unit) bool {
+		return slices.Contains(other.VarFiles, path) || slices.Contains(other.BackendConfig, path)
+	})
 }
 
 // TouchesStack reports whether a changed file bears on which components a generated stack has.

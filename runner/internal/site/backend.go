@@ -80,7 +80,7 @@ func (b Backend) Pull(ctx context.Context, workspace string) (*state.Document, e
 
 // Push writes a workspace's whole state, unless the engine finds that it would overwrite a later or another one.
 func (b Backend) Push(ctx context.Context, workspace string, text []byte) error {
-	defer b.site.services.States.Forget(b.site.Unit.Dir)
+	defer b.site.services.States.Forget(b.site.home())
 	return b.site.Initialized(ctx, func() error { return b.push(ctx, b.inWorkspace(workspace), text) })
 }
 

@@ -22,9 +22,12 @@ func (s *Site) separateDataDir() error {
 	sameForAll := shared == os.Getenv("TF_DATA_DIR")
 	within := func(dir string) bool { return filepath.IsLocal(hint.Relative(dir, shared)) }
 	if !sameForAll && (within(s.dir.Path) || within(s.Unit.Dir)) {
+		if s.Unit.Instance != "" { // relative, since path.module of a fetched module starts with it
+			s.Args.Env["TF_DATA_DIR"] = backend.DataDir(s.Args.Env["TF_DATA_DIR"], s.Unit.Instance)
+		}
 		return nil
 	}
-	own := filepath.Join(shared, "stackrun", digest.New(s.Unit.Dir).String()[:16])
+	own := filepath.Join(shared, "stackrun", digest.New(s.home()).String()[:16])
 	s.Args.Env["TF_DATA_DIR"] = own
 	if err := os.MkdirAll(own, 0o755); err != nil {
 		return err

@@ -61,15 +61,15 @@ func (s *Site) configurationDigest() string {
 	}
 	whole := with(s.dir.Digest())
 	if workdirs.Saving {
-		s.services.portable.Store([2]string{s.Unit.Dir, whole}, portable)
+		s.services.portable.Store([2]string{s.Unit.ID, whole}, portable)
 	}
 	return whole
 }
 
-// Portable returns a fingerprint of the unit in dir as a saved plan has it: less the files that any
+// Portable returns a fingerprint of the unit with an ID as a saved plan has it: less the files that any
 // plan of the run has written, which another checkout lacks. Call it once all plans are made.
-func (v *Services) Portable(dir string, f saved.Fingerprint) saved.Fingerprint {
-	if portable, ok := v.portable.Load([2]string{dir, f.Configuration}); ok {
+func (v *Services) Portable(id string, f saved.Fingerprint) saved.Fingerprint {
+	if portable, ok := v.portable.Load([2]string{id, f.Configuration}); ok {
 		f.Configuration = portable.(func() string)()
 	}
 	return f

@@ -32,7 +32,7 @@ func (s *Site) Backend() Backend { return Backend{s} }
 // Resolve says what the working directory and the arguments tell of the backend, without an init.
 func (b Backend) Resolve() backend.Answer {
 	s := b.site
-	return backend.Setup{Config: s.Config, Module: s.Module, Whole: true, Plain: s.Unit.Plain, WorkingDir: s.dir.Path, Dirs: []string{s.dir.Path},
+	return backend.Setup{Config: s.Config, Module: s.Module, Whole: true, Plain: s.Unit.Plain, Instance: s.Unit.Instance, WorkingDir: s.dir.Path, Dirs: []string{s.dir.Path},
 		BackendConfig: s.Unit.BackendConfig, VarFiles: s.Unit.VarFiles, Workspace: s.Unit.Workspace, Flags: s.Flags}.Resolve()
 }
 
@@ -65,7 +65,7 @@ func (b Backend) identity(ctx context.Context, workspace string) (state.Identity
 	if err != nil {
 		return state.Identity{}, err
 	}
-	choice := state.Choice{Root: s.services.Project.Root, Unit: s.Unit.Dir, WorkingDir: s.dir.Path, Backend: record, Written: b.written(),
+	choice := state.Choice{Root: s.services.Project.Root, Unit: s.home(), WorkingDir: s.dir.Path, Backend: record, Written: b.written(),
 		OnlyWritten: len(s.backendArguments())+len(s.Module.BackendVariables())+len(s.Config.Hooks) == 0, Workspace: cmp.Or(workspace, s.workspace()), Env: s.Args.Env}
 	if files := s.Args.Flags.Values("state"); len(files) > 0 {
 		choice.StateFlag = files[len(files)-1]

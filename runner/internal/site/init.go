@@ -72,7 +72,7 @@ func (s *Site) initialize(ctx context.Context) error {
 				return err
 			}
 		}
-		return s.initPatiently(ctx, words)
+		return s.inTurn(ctx, "init", func() error { return s.initPatiently(ctx, words) })
 	})
 	if err != nil {
 		return err

@@ -124,8 +124,7 @@ func (s *Site) planOnce(ctx context.Context, request PlanRequest, targets []stri
 	plan := s.withVariables(&engine.Plan{File: s.services.PrivatePath(".tfplan")})
 	plan.destroy = request.Destroy
 	s.Watcher.Enter(Planning)
-	var err error
-	plan.Artifacts, err = s.dir.Plan(ctx, func() (workdir.Planned, error) {
+	run := func() (workdir.Planned, error) {
 		words := slices.Concat(words, s.configOut(flags, request.Probe).Words())
 		err := s.drive(ctx, step{command: "plan", adjust: s.inScratch, refreshOnly: request.RefreshOnly, do: func(d engine.Driver) error {
 			made, err := d.Plan(ctx, plan.File, words)
@@ -135,6 +134,10 @@ func (s *Site) planOnce(ctx context.Context, request PlanRequest, targets []stri
 			return err
 		}})
 		return workdir.Planned{HasChanges: plan.HasChanges, DataStrings: s.dataStrings(ctx, plan)}, err
+	}
+	err := s.writing(ctx, func() (err error) {
+		plan.Artifacts, err = s.dir.Plan(ctx, run)
+		return err
 	})
 	s.scratch.nameOriginals(err)
 	s.removeUnusedStateFile(err)
@@ -183,8 +186,12 @@ func (s *Site) Apply(ctx context.Context, plan *Plan) (applied engine.Applied, e
 	} else {
 		s.Watcher.Enter(Applying)
 	}
-	defer s.services.States.Forget(s.Unit.Dir)
-	err = s.dir.Apply(ctx, plan.Artifacts, s.Watcher.Notice, func() error { return s.drive(ctx, apply) })
+	defer s.services.States.Forget(s.home())
+	err = s.writing(ctx, func() error {
+		err := s.dir.Apply(ctx, plan.Artifacts, s.Watcher.Notice, func() error { return s.drive(ctx, apply) })
+		s.claimUnsavedState(err)
+		return err
+	})
 	s.removeUnusedStateFile(err)
 	return applied, err
 }

@@ -62,7 +62,7 @@ func (s *Site) withinHooks(ctx context.Context, command string, resumed bool, ac
 	}
 	return s.aroundHooks(ctx, command, resumed, func() error {
 		if len(s.hooks(command, stack.BeforeHook)) > 0 {
-			s.services.States.Forget(s.Unit.Dir)
+			s.services.States.Forget(s.home())
 			s.init.recheck()
 			if err := s.readModule(); err != nil {
 				return err

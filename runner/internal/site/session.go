@@ -37,7 +37,7 @@ func (s *Site) session(ctx context.Context) (_ engine.Session, err error) {
 	env := maps.Clone(s.Args.Env)
 	maps.Copy(env, granted)
 	session := engine.Session{Engine: s.Engine, Dir: s.Unit.Dir, Env: env, Watch: s.Watcher.Line, Secrets: s.services.Secrets.For(s.Unit.Path), Rescue: s.services.Rescue,
-		Private: s.services.Folder.Private(), Lock: journal.EngineLock(s.Unit.Dir), Asking: s.services.Asking}
+		Private: s.services.Folder.Private(), Lock: journal.EngineLock(s.home()), Asking: s.services.Asking}
 	if s.dir != nil {
 		session.Dir = s.dir.Path
 	}

@@ -69,7 +69,7 @@ type Services struct {
 	complaints sync.Map
 	configRead sync.Map // the folders of the units whose terragrunt-read-config hooks have run
 	prefetched sync.Map // by source, identity and retries
-	portable   sync.Map // for [Services.Portable], by a unit's folder and its configuration's digest
+	portable   sync.Map // for [Services.Portable], by a unit's ID and its configuration's digest
 	files      atomic.Int64
 }
 
@@ -212,7 +212,7 @@ var userName = sync.OnceValue(func() string {
 
 func (s *Site) lock(ctx context.Context) error {
 	self := journal.Holder{Run: s.services.Folder.ID, Command: s.services.Verb, User: userName(), Family: hooks.CallingFamily()}
-	held, err := journal.LockUnit(ctx, s.Unit.Dir, self, func(whom string) {
+	held, err := journal.LockUnit(ctx, s.home(), self, func(whom string) {
 		s.Watcher.Enter(Waiting)
 		s.Watcher.Notice("waiting for " + whom)
 	})
@@ -224,7 +224,7 @@ func (s *Site) lock(ctx context.Context) error {
 		s.Config = withoutHooks(*s.Config, held.Borrowed.Hooks)
 	}
 	if s.Interleaved {
-		s.services.States.Forget(s.Unit.Dir)
+		s.services.States.Forget(s.home())
 	}
 	return nil
 }

@@ -104,7 +104,11 @@ func (s *Site) State(ctx context.Context, id state.Identity) (*engine.State, err
 }
 
 func (s *Site) recovery() state.Recovery {
-	return state.Recovery{Unit: s.Unit.Path, UserDir: s.services.Project.Dir, WorkingDir: s.dir.Path, File: s.stateFile}
+	r := state.Recovery{Unit: s.Unit.Path, UserDir: s.services.Project.Dir, WorkingDir: s.dir.Path, File: s.stateFile}
+	if own := s.ownUnsavedFile(); exists(own) {
+		r.Unsaved = filepath.Base(own)
+	}
+	return r
 }
 
 // HasUnsavedState says that more may exist than the state knows of.
@@ -117,7 +121,7 @@ func (s *Site) RefuseUnsavedState(ctx context.Context, id state.Identity) error 
 		return nil
 	}
 	if unsaved, err := engine.ReadState(s.recovery().UnsavedFile()); err == nil {
-		s.services.States.Forget(s.Unit.Dir)
+		s.services.States.Forget(s.home())
 		if saved, err := s.State(ctx, id); err == nil && saved.Content == unsaved.Content {
 			s.Watcher.Notice("errored.tfstate has been pushed, and is removed")
 			return os.Remove(s.recovery().UnsavedFile())

@@ -14,7 +14,7 @@ import (
 
 // An Identity names one of the states that a unit may have.
 type Identity struct {
-	// Unit is the unit's folder.
+	// Unit is the unit's [journal.Home].
 	Unit string
 	// Key differs between any two of the unit's states, and is the same in every checkout.
 	Key       string

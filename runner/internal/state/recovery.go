@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -17,6 +18,8 @@ type Recovery struct {
 	WorkingDir string
 	// File is set for a local state.
 	File string
+	// Unsaved is the name of the refused state in WorkingDir, if that is not the engine's.
+	Unsaved string
 }
 
 // Advise adds the way out to an error about a damaged state file, and leaves any other as it is.
@@ -45,11 +48,13 @@ func (e *damagedError) Error() string { return fmt.Sprintf("the state file %v: %
 func (e *damagedError) Unwrap() error { return e.cause }
 
 // UnsavedFile is where an engine leaves a state that the backend has refused.
-func (r Recovery) UnsavedFile() string { return filepath.Join(r.WorkingDir, "errored.tfstate") }
+func (r Recovery) UnsavedFile() string {
+	return filepath.Join(r.WorkingDir, cmp.Or(r.Unsaved, "errored.tfstate"))
+}
 
 // UnsavedAdvice says what to do with that file.
 func (r Recovery) UnsavedAdvice() string {
-	file, push := hint.Relative(r.UserDir, r.UnsavedFile()), hint.Command("run", r.Unit, "--", "state", "push", "errored.tfstate")
+	file, push := hint.Relative(r.UserDir, r.UnsavedFile()), hint.Command("run", r.Unit, "--", "state", "push", filepath.Base(r.UnsavedFile()))
 	if _, err := engine.ReadState(r.UnsavedFile()); err != nil && !errors.Is(err, engine.ErrEncrypted) {
 		return fmt.Sprintf("%s is incomplete. Replace it with the state that the run printed, and push that with %s.", file, push)
 	}

@@ -58,7 +58,7 @@ func (d *Dir) keep(written []string) (artifacts []Artifact, err error) {
 	for _, path := range written {
 		originals[path] = ""
 	}
-	external, _ := d.run.externalOf(d.Path)
+	external, _ := d.run.externalOf(d.name())
 	for path, original := range originals {
 		contents, mode, err := contentsOf(path)
 		if errors.Is(err, fs.ErrNotExist) {

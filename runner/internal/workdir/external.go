@@ -58,13 +58,13 @@ func (d *Dir) findExternal(c *claim, dataStrings []string, failed bool) snapshot
 	r := d.run
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.external[d.Path] == nil {
-		r.external[d.Path] = map[string]string{}
+	if r.external[d.name()] == nil {
+		r.external[d.name()] = map[string]string{}
 	}
 	for path := range written {
-		r.external[d.Path][path] = names[path]
+		r.external[d.name()][path] = names[path]
 	}
-	c.external, c.failed = slices.Collect(maps.Keys(r.external[d.Path])), failed
+	c.external, c.failed = slices.Collect(maps.Keys(r.external[d.name()])), failed
 	if failed { // its plan file may not name all that it wrote
 		for _, known := range r.external {
 			maps.Copy(r.byproducts, writtenSince(c.started, slices.Collect(maps.Keys(known))))

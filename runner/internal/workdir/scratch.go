@@ -26,7 +26,7 @@ func scratchPath(dir string, n int) string {
 // in replace have other contents. All else is linked, so it shares the state and needs no init.
 func (d *Dir) Scratch(replace map[string][]byte) (path string, remove func(), err error) {
 	for n := range maxScratch {
-		path = scratchPath(d.Path, n)
+		path = scratchPath(d.name(), n)
 		if err = os.Mkdir(path, 0o700); !errors.Is(err, fs.ErrExist) {
 			break
 		}

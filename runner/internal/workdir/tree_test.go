@@ -123,6 +123,7 @@ func (t *tree) unit(path string) *stack.Unit {
 	if filepath.Ext(path) == ".hcl" {
 		u.Dir, u.File = filepath.Dir(t.at(path)), t.at(path)
 	}
+	u.ID = t.at(path)
 	return u
 }
 

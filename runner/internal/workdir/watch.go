@@ -107,7 +107,7 @@ type Planned struct {
 func (d *Dir) Plan(ctx context.Context, plan func() (Planned, error)) ([]Artifact, error) {
 	w := &planWatch{dir: d, exclusive: d.run.contestedAmong(d.folders)}
 	for {
-		external, hasPlanned := d.run.externalOf(d.Path)
+		external, hasPlanned := d.run.externalOf(d.name())
 		files := slices.Collect(maps.Keys(external))
 		c := &claim{folders: slices.Concat(d.folders, files), exclusive: slices.Concat(w.exclusive, files), plans: true, firstPlan: !hasPlanned}
 		if err := d.run.acquire(ctx, c); err != nil {
@@ -183,7 +183,11 @@ func (d *Dir) Apply(ctx context.Context, artifacts []Artifact, notice func(strin
 			return err
 		}
 	}
-	return errors.Join(apply(), noteOverwrites())
+	err := errors.Join(apply(), noteOverwrites())
+	if d.instance != "" { // the next instance needs its own there, though this apply has written over them
+		d.run.noteByproducts(d.usersAmong(paths), d.snapshot(d.usersAmong(paths)))
+	}
+	return err
 }
 
 // watchCopy returns a function that marks the copied files which have been written since, so that they stay.

@@ -75,6 +75,8 @@ type Dir struct {
 
 	run  *Run
 	unit string
+	// instance is set if other units run in the same folder.
+	instance string
 	// copyRoot and record are those of the working copy, if there is one.
 	copyRoot string
 	record   *record
@@ -94,7 +96,7 @@ type Dir struct {
 
 // Prepare brings the unit's working directory up to date. The caller holds the unit's lock.
 func Prepare(ctx context.Context, spec Spec) (*Dir, error) {
-	d := &Dir{run: spec.Run, unit: spec.Unit.Dir, ignore: spec.Ignore}
+	d := &Dir{run: spec.Run, unit: spec.Unit.Dir, instance: spec.Unit.Instance, ignore: spec.Ignore}
 	prepare := prepareUnit
 	if spec.Unit.Plain {
 		prepare = preparePlain
@@ -105,12 +107,20 @@ func Prepare(ctx context.Context, spec Spec) (*Dir, error) {
 	if spec.EngineLog != "" {
 		d.ignore = append(slices.Clone(d.ignore), hint.Below(d.Path, spec.EngineLog))
 	}
-	d.Afresh = spec.UpdateSource && !spec.Run.hasPrepared(d.Path)
-	spec.Run.notePrepared(d.Path)
+	d.Afresh = spec.UpdateSource && !spec.Run.hasPrepared(d.name())
+	spec.Run.notePrepared(d.name())
 	if spec.Run.Saving && len(spec.Config.Hooks) > 0 {
 		d.watchHooks()
 	}
-	return d, sweepScratch(d.Path)
+	return d, sweepScratch(d.name())
+}
+
+// name differs between the instances that share a directory.
+func (d *Dir) name() string {
+	if d.instance == "" {
+		return d.Path
+	}
+	return d.Path + "@" + d.instance
 }
 
 func prepareUnit(ctx context.Context, spec Spec, d *Dir) error {

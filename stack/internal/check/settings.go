@@ -18,8 +18,13 @@ func (c *Checker) UnmatchedPolicies(ctx context.Context) diag.Problems {
 	p := c.History.Project
 	var problems diag.Problems
 	for _, policy := range p.Settings.Policies {
-		holdsFor := func(u *unit.Unit) bool { return glob.CoveredBy(policy.Patterns, unit.ProjectOf(u).RealPaths(u.Dir)) }
-		heldFor := func(path string) bool { return glob.CoveredBy(policy.Patterns, filepath.Join(p.Dir, path)) }
+		holdsFor := func(u *unit.Unit) bool {
+			return glob.UnitCoveredBy(policy.Patterns, unit.ProjectOf(u).RealPaths(u.Dir), u.Instance)
+		}
+		heldFor := func(path string) bool {
+			dir, instance := glob.SplitInstance(filepath.Join(p.Dir, path))
+			return glob.CoveredBy(policy.Patterns, filepath.Join(p.Dir, path)) || glob.UnitCoveredBy(policy.Patterns, dir, instance)
+		}
 		if policy.Patterns != nil && !slices.ContainsFunc(c.Loaded, holdsFor) && !slices.ContainsFunc(c.Removed, heldFor) && !slices.ContainsFunc(p.AllUnits(ctx), holdsFor) {
 			problems = append(problems, p.Problem("", p.Lang.Position(policy.At), fmt.Sprintf("The policy %q matches no unit", policy.Name),
 				"No plan would be held to it. Correct its paths, which start at the folder of stackrun.hcl, or remove it."))
@@ -43,7 +48,7 @@ func (c *Checker) idleSettings(ctx context.Context) diag.Problems {
 	}
 	for _, move := range p.Moves {
 		arrived := func(u *unit.Unit) bool {
-			return slices.ContainsFunc(p.FollowMoves(u.Dir, true), func(h unit.Hop) bool { return h.At == move.At })
+			return slices.ContainsFunc(p.FollowMoves(u.ID, true), func(h unit.Hop) bool { return h.At == move.At })
 		}
 		if !inProject(arrived) {
 			problems = append(problems, p.Problem("", move.At, fmt.Sprintf("The moved block to %q leads to no unit", move.To),
@@ -77,5 +82,5 @@ func (c *Checker) unmatchedMetaTargets(ctx context.Context) diag.Problems {
 }
 
 func matching(rule settings.Rule) func(*unit.Unit) bool {
-	return func(u *unit.Unit) bool { return rule.Pattern.Matches(u.Dir) }
+	return func(u *unit.Unit) bool { return rule.Pattern.MatchesUnit(u.Dir, u.Instance) }
 }

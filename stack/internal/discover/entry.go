@@ -14,8 +14,10 @@ import (
 // An Entry is a unit as discovery sees it: its files, but not yet its edges. A tree has one
 // Entry for each, so pointers may be compared.
 type Entry struct {
-	// Path is relative to the working directory, and Dir absolute.
-	Path, Dir string
+	// ID is the absolute path that the unit goes by, Path the same from the working directory, and Dir its absolute folder.
+	Path, ID, Dir string
+	// Instance is "" unless the unit is one of several of its folder.
+	Instance string
 	// File is the absolute path of the unit's file; "" for a plain root module.
 	File string
 	// Layer is "" for a unit in none.
@@ -25,26 +27,27 @@ type Entry struct {
 	// HasModule says that its own folder has .tf files.
 	HasModule bool
 
-	tree   *Tree
-	opened lazy.Value[opened]
-	edges  lazy.Value[Declared]
+	tree         *Tree
+	opened       lazy.Value[opened]
+	edges        lazy.Value[Declared]
+	instanceList lazy.Value[lazy.Result[[]*Entry]]
 }
 
 // entry returns the one Entry that goes by an absolute path.
 func (t *Tree) entry(path string, f Folder) *Entry {
 	return t.entries.Get(path, func() *Entry {
-		layer, _ := t.Layers.Of(f.Dir) // linking the unit reports the fault
-		return &Entry{Path: t.Show(path), Dir: f.Dir, File: f.UnitFile, Layer: layer, Plain: f.UnitFile == "", tree: t, HasModule: f.HasModule}
+		layer, _ := t.Layers.Of(f.Dir, "") // linking the unit reports the fault
+		return &Entry{Path: t.Show(path), ID: path, Dir: f.Dir, File: f.UnitFile, Layer: layer, Plain: f.UnitFile == "", tree: t, HasModule: f.HasModule}
 	})
 }
 
 // Found returns the entry at an absolute path if the tree has come across it, and otherwise nil.
 func (t *Tree) Found(path string) *Entry {
 	entry, _ := t.entries.Peek(path)
-	return entry
+	return entry.unlessInstanced()
 }
 
-// EntryIn returns the unit that a folder holds, or nil. It may yet turn out to be a parent.
+// EntryIn returns the unit that a folder holds, or nil. It may yet turn out to be a parent, or to have instances.
 func (t *Tree) EntryIn(ctx context.Context, f Folder) *Entry {
 	if f.UnitFile == "" && (!f.HasModule || !t.isPlainUnit(ctx, f.Dir)) {
 		return nil
@@ -52,9 +55,12 @@ func (t *Tree) EntryIn(ctx context.Context, f Folder) *Entry {
 	return t.entry(f.Dir, f)
 }
 
-// EntryAt returns the unit whose folder or file is at an absolute path, or nil.
+// EntryAt returns the unit that goes by an absolute path, or whose file is there, or nil. A folder with instances is none.
 func (t *Tree) EntryAt(ctx context.Context, path string) (*Entry, error) {
 	if u, ok := t.entries.Peek(path); ok {
+		return u.unlessInstanced(), nil
+	}
+	if u := t.instanceAt(ctx, path); u != nil {
 		return u, nil
 	}
 	if err := t.GenerateAround(ctx, path); err != nil {
@@ -70,7 +76,7 @@ func (t *Tree) EntryAt(ctx context.Context, path string) (*Entry, error) {
 	case err != nil:
 		return nil, err
 	case !isFile || path == f.UnitFile:
-		return t.EntryIn(ctx, f), nil
+		return t.EntryIn(ctx, f).unlessInstanced(), nil
 	case !slices.Contains([]string{".hcl", ".json"}, filepath.Ext(path)) || filepath.Base(path) == lang.StackFile:
 		return nil, nil
 	}
@@ -106,6 +112,9 @@ type Declared struct {
 // Declared reads the unit's edges as paths. It looks at no other unit.
 func (u *Entry) Declared(ctx context.Context) Declared {
 	return u.edges.Get(func() Declared {
+		if _, err := u.instances(); err != nil {
+			return Declared{Err: err}
+		}
 		if u.Plain {
 			return Declared{Outline: &lang.Outline{Source: &lang.Source{Dir: u.Dir}}}
 		}

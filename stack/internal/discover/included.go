@@ -54,7 +54,7 @@ func (u *Entry) isOnlyIncluded(ctx context.Context, file *lang.Unit) bool {
 
 // isPeerOf reports whether the folder's path differs from the unit's in one name: it lies beside it, or in another environment or region.
 func (u *Entry) isPeerOf(dir string) bool {
-	if layer, _ := u.tree.Layers.Of(dir); layer != u.Layer { // link reports the fault
+	if layer, _ := u.tree.Layers.Of(dir, ""); layer != u.Layer { // link reports the fault
 		return false
 	}
 	own, other := strings.Split(u.Dir, "/"), strings.Split(dir, "/")

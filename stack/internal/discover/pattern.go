@@ -1,6 +1,7 @@
 package discover
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -41,6 +42,11 @@ func (t *Tree) Patterns(selectors []string) ([]glob.Pattern, error) {
 }
 
 func (t *Tree) MatchesAnything(ctx context.Context, pattern glob.Pattern) bool {
+	if _, ok := pattern.Instances(); ok {
+		if found, _ := (&Search{Tree: t, Tolerant: true}).EntriesMatching(ctx, pattern); len(found) > 0 { // it is tolerant
+			return true
+		}
+	}
 	return pattern.IsLiteral() && disk.Exists(pattern.Base) ||
 		slices.ContainsFunc(t.FoldersBelow(ctx, pattern.Base), func(f Folder) bool { return pattern.Covers(f.Dir) })
 }
@@ -71,7 +77,7 @@ func (t *Tree) ExplainNoMatch(ctx context.Context, selector, flag string) *diag.
 		slices.Sort(folders)
 		return slices.Compact(folders)
 	})
-	hint := nearest.Hint(t.Show(path), folders)
+	hint := cmp.Or(t.ExplainInstances(ctx, path), nearest.Hint(t.Show(path), folders))
 	if same := slices.IndexFunc(folders, func(f string) bool { return filepath.Base(f) == filepath.Base(path) }); hint == "" && same >= 0 {
 		hint = nearest.Offer(folders[same])
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/stackrun/stackrun/stack/internal/glob"
 	"github.com/stackrun/stackrun/stack/internal/lazy"
 	"github.com/stackrun/stackrun/stack/internal/parallel"
+	"github.com/stackrun/stackrun/stack/internal/settings"
 	"github.com/stackrun/stackrun/stack/internal/syntax"
 	"github.com/stackrun/stackrun/stack/module"
 )
@@ -50,7 +51,7 @@ func (t *Tree) CountsAsPlain(ctx context.Context, dir string, hasBackend, isCall
 		if rule.Pattern.IsLiteral() {
 			return true
 		}
-		listed = listed || rule.IsEmpty() || rule.PassesArguments() && !rule.Pattern.IsRecursive() && !t.hasUnitFiles(ctx)
+		listed = listed || rule.IsEmpty() || isForRoots(rule, dir) && !rule.Pattern.IsRecursive() && !t.hasUnitFiles(ctx)
 		mentioned = mentioned || !rule.Pattern.IsRecursive()
 	}
 	if !listed && t.hasUnitFiles(ctx) {
@@ -59,8 +60,17 @@ func (t *Tree) CountsAsPlain(ctx context.Context, dir string, hasBackend, isCall
 	if hasBackend() {
 		return true
 	}
-	layer, _ := t.Layers.Of(dir) // a unit in two layers is refused when it is loaded
+	layer, _ := t.Layers.Of(dir, "") // a unit in two layers is refused when it is loaded
 	return (listed || layer != "") && !isCalled()
+}
+
+// isForRoots reports whether a block gives the folder what only a root module takes.
+func isForRoots(rule settings.Rule, dir string) bool {
+	if rule.Instances == nil {
+		return rule.PassesArguments()
+	}
+	names, err := rule.Instances.Of(dir)
+	return len(names) > 0 || err != nil
 }
 
 func (t *Tree) hasUnitFiles(ctx context.Context) bool {

@@ -201,7 +201,7 @@ func (s *Search) entriesIn(ctx context.Context, folders []Folder) []*Entry {
 		return verdict{unit: u}
 	}) {
 		if v.unit != nil {
-			units = append(units, v.unit)
+			units = append(units, v.unit.units()...)
 		} else if v.kind != "" {
 			s.Parts = append(s.Parts, Part{folders[i].Dir, v.kind})
 		}
@@ -212,14 +212,25 @@ func (s *Search) entriesIn(ctx context.Context, folders []Folder) []*Entry {
 // EntriesMatching returns the units at or below the folders that the patterns match.
 func (s *Search) EntriesMatching(ctx context.Context, patterns ...glob.Pattern) ([]*Entry, error) {
 	var folders []Folder
+	searched := slices.Clone(patterns)
 	for _, pattern := range patterns {
+		if ofInstances, ok := pattern.Instances(); ok && s.Tree.hasInstances() {
+			searched = append(searched, ofInstances)
+		}
+	}
+	for i, pattern := range searched {
 		s.found, s.units = nil, 0
 		if err := s.Run(ctx, pattern.Base); err != nil {
 			return nil, err
 		}
-		folders = append(folders, slices.DeleteFunc(s.found, func(f Folder) bool { return !pattern.Covers(f.Dir) })...)
+		folders = append(folders, slices.DeleteFunc(s.found, func(f Folder) bool {
+			return !pattern.Covers(f.Dir) || i >= len(patterns) && s.Tree.instancesFor(f.Dir) == nil
+		})...)
 	}
-	units := sortEntries(s.entriesIn(ctx, folders))
+	units := slices.DeleteFunc(sortEntries(s.entriesIn(ctx, folders)), func(u *Entry) bool {
+		_, hidden := u.instances() // any of them may be meant
+		return hidden == nil && (!glob.UnitCoveredBy(patterns, u.Dir, u.Instance) || glob.UnitCoveredBy(s.Exclude, u.Dir, u.Instance))
+	})
 	for _, f := range folders {
 		if f.UnitFile == "" && s.Tree.EntryIn(ctx, f) == nil {
 			s.PassedOver = append(s.PassedOver, f.Dir)
@@ -260,7 +271,9 @@ func (t *Tree) unitPaths(ctx context.Context, dir string) []string {
 			_, mayBeParent = glob.Within(f.Dir, folders[i+1].Dir)
 		}
 		if u := t.EntryIn(ctx, f); u != nil && (!mayBeParent || !u.IsParent(ctx)) {
-			paths = append(paths, u.Path)
+			for _, each := range u.units() {
+				paths = append(paths, each.Path)
+			}
 		}
 	}
 	slices.Sort(paths)

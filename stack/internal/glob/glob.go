@@ -26,6 +26,8 @@ type Pattern struct {
 	// Base is absolute. Every match is Base or lies below it.
 	Base string
 	rest string
+	// A pattern that ends in @NAME also matches the instances of that name in the folders before the @.
+	instance, folderBase, folderRest string
 }
 
 // Literal returns the pattern that matches one path.
@@ -38,6 +40,14 @@ func Literal(dir, path string) Pattern {
 
 // Parse reads a pattern that starts at the absolute folder dir.
 func Parse(dir, text string) (Pattern, error) {
+	p, err := parse(dir, text)
+	if err != nil {
+		return p, err
+	}
+	return p.withInstance(dir, text), nil
+}
+
+func parse(dir, text string) (Pattern, error) {
 	first := strings.IndexAny(text, special)
 	switch {
 	case text == "":

@@ -79,15 +79,15 @@ func (l *Set) All() []settings.Layer {
 	return layers
 }
 
-// Of returns the name of the layer that holds dir; "" if none does.
-func (l *Set) Of(dir string) (string, error) {
+// Of returns the name of the layer that holds the unit in dir, or that instance of it; "" if none does.
+func (l *Set) Of(dir, instance string) (string, error) {
 	candidates := l.Declared
 	if candidates == nil {
 		candidates = l.outermostPair(dir)
 	}
 	var found *settings.Layer
 	for i, layer := range candidates {
-		if !glob.CoveredBy(layer.Patterns, dir) {
+		if !glob.UnitCoveredBy(layer.Patterns, dir, instance) {
 			continue
 		}
 		if found != nil {

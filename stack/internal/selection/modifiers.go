@@ -47,7 +47,7 @@ func (s *Selection) addDependents(ctx context.Context, exclude []glob.Pattern) e
 	var problems diag.Problems
 	for _, u := range all {
 		// A unit whose edges cannot be read may be a dependent.
-		if _, inProject := glob.Within(p.Root, u.Dir); inProject && !glob.CoveredBy(exclude, u.Dir) {
+		if _, inProject := glob.Within(p.Root, u.Dir); inProject && !unit.CoveredBy(exclude, u) {
 			problems = append(problems, p.Problems(u.Path, unit.Declared(ctx, u).Err)...)
 		}
 	}

@@ -73,7 +73,7 @@ func (k *picker) pick(ctx context.Context, removed []string) ([]*unit.Unit, erro
 			problems = append(problems, problem)
 		}
 		units = append(units, slices.DeleteFunc(found, func(u *unit.Unit) bool {
-			named := pattern.IsLiteral() && pattern.Base == u.Dir && selector != "."
+			named := pattern.IsLiteral() && (pattern.Base == u.Dir || pattern.Base == u.ID) && selector != "."
 			return !named && !files.Allows(u.Dir)
 		})...)
 	}
@@ -105,7 +105,8 @@ func (k *picker) exactly(ctx context.Context, paths []string) ([]*unit.Unit, err
 		case err != nil:
 			return nil, err
 		case u == nil && disk.IsDir(glob.Literal(h.Dir, path).Base):
-			problems = append(problems, &diag.Problem{Summary: fmt.Sprintf("%q is not a unit", path), Detail: "To list the units, run: stackrun graph"})
+			problems = append(problems, &diag.Problem{Summary: fmt.Sprintf("%q is not a unit", path),
+				Detail: h.ExplainInstances(ctx, glob.Literal(h.Dir, path).Base) + "To list the units, run: stackrun graph"})
 		case u == nil:
 			problems = append(problems, k.noUnit(ctx, path))
 		default:
@@ -120,6 +121,9 @@ func (k *picker) here(ctx context.Context) ([]*unit.Unit, error) {
 	e, err := h.EntryAt(ctx, h.Dir)
 	if err != nil {
 		return nil, err
+	}
+	if instances := h.InstancesIn(ctx, h.Dir); len(instances) > 0 {
+		return instances, nil
 	}
 	if e != nil && !e.IsParent(ctx) {
 		return []*unit.Unit{h.UnitOf(e)}, nil

@@ -121,7 +121,7 @@ func (s *Selection) fill(ctx context.Context, q Query) error {
 		return err
 	}
 	s.Units = slices.DeleteFunc(s.Units, func(u *unit.Unit) bool {
-		if glob.CoveredBy(k.Exclude, u.Dir) {
+		if unit.CoveredBy(k.Exclude, u) {
 			delete(s.Selected, u)
 			delete(s.Why, u.Path)
 		}

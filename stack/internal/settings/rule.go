@@ -4,48 +4,72 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/gohcl"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
 
 	"github.com/stackrun/stackrun/stack/internal/glob"
+	"github.com/stackrun/stackrun/stack/internal/lang"
 	"github.com/stackrun/stackrun/stack/internal/syntax"
 )
 
-// A Rule is a unit block.
+// A Rule is a unit block. What it gives may differ between the units that it matches: see [Rule.For].
 type Rule struct {
-	Label              string
-	Pattern            glob.Pattern
-	MetaTargets, After []string
+	Label       string
+	Pattern     glob.Pattern
+	MetaTargets []string
+	// Instances is nil unless the block says which instances a root module has.
+	Instances         *Instances
+	At, MetaTargetsAt hcl.Range
+
+	root  string
+	block unitBlock
+}
+
+// Values are what a unit block gives one unit.
+type Values struct {
+	After []string
 	// BackendConfig holds absolute files and key=value pairs, and VarFiles absolute files.
 	BackendConfig, VarFiles []string
 	Workspace               string
 
-	At, MetaTargetsAt, AfterAt, BackendConfigAt, VarFilesAt, WorkspaceAt hcl.Range
+	AfterAt, BackendConfigAt, VarFilesAt hcl.Range
 }
 
 // PassesArguments reports whether the block gives the engine a backend setting, a variables file or a workspace.
 func (r Rule) PassesArguments() bool {
-	return len(r.BackendConfig)+len(r.VarFiles) > 0 || r.Workspace != ""
+	return isSet(r.block.BackendConfig) || isSet(r.block.VarFiles) || isSet(r.block.Workspace)
 }
 
 // IsEmpty reports whether the block sets nothing.
-func (r Rule) IsEmpty() bool { return len(r.MetaTargets)+len(r.After) == 0 && !r.PassesArguments() }
+func (r Rule) IsEmpty() bool {
+	return len(r.MetaTargets) == 0 && !isSet(r.block.After) && !r.PassesArguments() && r.Instances == nil
+}
+
+func isSet(a *hcl.Attribute) bool {
+	if a == nil {
+		return false
+	}
+	value, diags := a.Expr.Value(nil)
+	return diags.HasErrors() || !value.IsNull() && !value.RawEquals(cty.EmptyTupleVal)
+}
 
 type unitBlock struct {
-	Glob            string    `hcl:"glob,label"`
-	MetaTargets     []string  `hcl:"meta_targets,optional"`
-	After           []string  `hcl:"after,optional"`
-	BackendConfig   []string  `hcl:"backend_config,optional"`
-	VarFiles        []string  `hcl:"var_files,optional"`
-	Workspace       *string   `hcl:"workspace"`
-	At              hcl.Range `hcl:",def_range"`
-	MetaTargetsAt   hcl.Range `hcl:"meta_targets,attr_range"`
-	AfterAt         hcl.Range `hcl:"after,attr_range"`
-	BackendConfigAt hcl.Range `hcl:"backend_config,attr_range"`
-	VarFilesAt      hcl.Range `hcl:"var_files,attr_range"`
-	WorkspaceAt     hcl.Range `hcl:"workspace,attr_range"`
+	Glob          string         `hcl:"glob,label"`
+	MetaTargets   []string       `hcl:"meta_targets,optional"`
+	Instances     *hcl.Attribute `hcl:"instances,optional"`
+	InstancesFrom *hcl.Attribute `hcl:"instances_from,optional"`
+	After         *hcl.Attribute `hcl:"after,optional"`
+	BackendConfig *hcl.Attribute `hcl:"backend_config,optional"`
+	VarFiles      *hcl.Attribute `hcl:"var_files,optional"`
+	Workspace     *hcl.Attribute `hcl:"workspace,optional"`
+	At            hcl.Range      `hcl:",def_range"`
+	MetaTargetsAt hcl.Range      `hcl:"meta_targets,attr_range"`
 }
 
 func (s *Settings) addRules(root string, blocks []unitBlock) error {
@@ -61,42 +85,79 @@ func (s *Settings) addRules(root string, blocks []unitBlock) error {
 					`Write an address as -target takes it, such as "module.meta" or "aws_iam_role.node".`))
 			}
 		}
-		rule := Rule{
-			Label: b.Glob, Pattern: pattern, MetaTargets: b.MetaTargets, After: b.After,
-			At: b.At, MetaTargetsAt: b.MetaTargetsAt, AfterAt: b.AfterAt,
-			BackendConfigAt: b.BackendConfigAt, VarFilesAt: b.VarFilesAt, WorkspaceAt: b.WorkspaceAt,
-		}
-		errs = append(errs, rule.addArguments(root, b))
+		rule := Rule{Label: b.Glob, Pattern: pattern, MetaTargets: b.MetaTargets, At: b.At, MetaTargetsAt: b.MetaTargetsAt, root: root, block: b}
+		rule.Instances, err = b.instances()
+		_, invalid := rule.values(cty.UnknownVal(cty.String), cty.UnknownVal(cty.String))
+		errs = append(errs, err, invalid)
 		s.Rules = append(s.Rules, rule)
 	}
 	return errors.Join(errs...)
 }
 
-func (r *Rule) addArguments(root string, b unitBlock) error {
+// For evaluates the block for the unit in dir. If instance is "", the attributes that use it are left out.
+func (r Rule) For(dir, instance string) (Values, error) {
+	path, _ := filepath.Rel(r.root, dir) // both are absolute
+	name := cty.UnknownVal(cty.String)
+	if instance != "" {
+		name = cty.StringVal(instance)
+	}
+	return r.values(cty.StringVal(path), name)
+}
+
+// UseOfInstance returns where the block uses the variable instance, or nil.
+func (r Rule) UseOfInstance() *hcl.Range {
+	for _, a := range []*hcl.Attribute{r.block.BackendConfig, r.block.VarFiles, r.block.Workspace, r.block.After} {
+		if a != nil && slices.ContainsFunc(a.Expr.Variables(), func(t hcl.Traversal) bool { return t.RootName() == "instance" }) {
+			return &a.Range
+		}
+	}
+	return nil
+}
+
+// values leaves out the attributes that are not known.
+func (r Rule) values(path, instance cty.Value) (v Values, _ error) {
 	var errs []error
-	for _, value := range b.BackendConfig {
+	scope := &hcl.EvalContext{Variables: map[string]cty.Value{"instance": instance, "unit": cty.ObjectVal(map[string]cty.Value{"path": path})}}
+	decode := func(a *hcl.Attribute, into any) hcl.Range {
+		if a == nil {
+			return hcl.Range{}
+		}
+		value, diags := a.Expr.Value(scope)
+		if !diags.HasErrors() && value.IsWhollyKnown() {
+			diags = gohcl.DecodeExpression(a.Expr, scope, into)
+		}
+		if diags.HasErrors() {
+			errs = append(errs, lang.FromDiagnostics(diags, a.Range))
+		}
+		return a.Range
+	}
+	var workspace *string
+	v.AfterAt, v.BackendConfigAt, v.VarFilesAt = decode(r.block.After, &v.After), decode(r.block.BackendConfig, &v.BackendConfig), decode(r.block.VarFiles, &v.VarFiles)
+	workspaceAt := decode(r.block.Workspace, &workspace)
+	if len(errs) > 0 {
+		return Values{}, errors.Join(errs...)
+	}
+	for i, value := range v.BackendConfig {
 		key, _, isPair := strings.Cut(value, "=")
 		if value == "" || isPair && !hclsyntax.ValidIdentifier(key) {
-			errs = append(errs, fault(b.BackendConfigAt, "Invalid entry in backend_config", `Give a file, or a setting such as "region=eu-west-1", with no space around the equals sign.`))
+			errs = append(errs, fault(v.BackendConfigAt, "Invalid entry in backend_config", `Give a file, or a setting such as "region=eu-west-1", with no space around the equals sign.`))
 		}
 		if !isPair {
-			value = glob.Literal(root, value).Base
+			v.BackendConfig[i] = glob.Literal(r.root, value).Base
 		}
-		r.BackendConfig = append(r.BackendConfig, value)
 	}
-	for _, file := range b.VarFiles {
+	for i, file := range v.VarFiles {
 		if file == "" {
-			errs = append(errs, fault(b.VarFilesAt, "Empty entry in var_files", `Give a file, such as "config/prod.tfvars".`))
+			errs = append(errs, fault(v.VarFilesAt, "Empty entry in var_files", `Give a file, such as "config/prod.tfvars".`))
 		}
-		r.VarFiles = append(r.VarFiles, glob.Literal(root, file).Base)
+		v.VarFiles[i] = glob.Literal(r.root, file).Base
 	}
-	if b.Workspace != nil {
-		r.Workspace = *b.Workspace
-		if !isWorkspaceName(r.Workspace) {
-			errs = append(errs, fault(b.WorkspaceAt, fmt.Sprintf("Invalid workspace %.80q", r.Workspace), "Give a name without spaces or slashes, as `workspace new` takes it."))
+	if workspace != nil {
+		if v.Workspace = *workspace; !isWorkspaceName(v.Workspace) {
+			errs = append(errs, fault(workspaceAt, fmt.Sprintf("Invalid workspace %.80q", v.Workspace), "Give a name without spaces or slashes, as `workspace new` takes it."))
 		}
 	}
-	return errors.Join(errs...)
+	return v, errors.Join(errs...)
 }
 
 func isWorkspaceName(name string) bool {

@@ -16,12 +16,10 @@ import (
 func (in *Static) argumentFileFaults() diag.Problems {
 	u, p := in.Unit, in.Unit.project
 	var problems diag.Problems
-	for _, rule := range p.Settings.Rules {
-		if rule.PassesArguments() && rule.Pattern.Matches(u.Dir) {
-			const advice = "Its path starts at the folder of stackrun.hcl."
-			problems = append(problems, in.fileFaults("backend_config", backend.FilesAmong(rule.BackendConfig), p.Lang.Position(rule.BackendConfigAt), advice)...)
-			problems = append(problems, in.fileFaults("var_files", rule.VarFiles, p.Lang.Position(rule.VarFilesAt), advice)...)
-		}
+	for _, rule := range u.given {
+		const advice = "Its path starts at the folder of stackrun.hcl."
+		problems = append(problems, in.fileFaults("backend_config", backend.FilesAmong(rule.BackendConfig), p.Lang.Position(rule.BackendConfigAt), advice)...)
+		problems = append(problems, in.fileFaults("var_files", rule.VarFiles, p.Lang.Position(rule.VarFilesAt), advice)...)
 	}
 	if u.Plain { // any other unit may get the file from its source, a generate block or a hook
 		const advice = "As for the engine, its path starts at each unit's folder. For one file that all units share, give an absolute path, as in \"$PWD/FILE\"."

@@ -17,9 +17,9 @@ import (
 func Link(ctx context.Context, u *Unit) diag.Problems {
 	return u.linked.Get(func() diag.Problems {
 		p := u.project
-		_, err := p.Layers.Of(u.Dir)
+		_, err := p.Layers.Of(u.Dir, u.Instance)
 		declared := Declared(ctx, u)
-		problems := slices.Concat(p.Problems(u.Path, err), p.Problems(u.Path, declared.Err))
+		problems := slices.Concat(p.Problems(u.Path, err), p.Problems(u.Path, u.settingsErr), p.Problems(u.Path, declared.Err))
 		if declared.Err != nil {
 			return problems
 		}
@@ -34,18 +34,17 @@ func Link(ctx context.Context, u *Unit) diag.Problems {
 			}
 			problems = append(problems, faults...)
 		}
-		for _, rule := range p.Settings.Rules {
-			if !rule.Pattern.Matches(u.Dir) {
-				continue
-			}
-			for _, path := range rule.After {
+		for _, values := range u.given {
+			for _, path := range values.After {
 				// A glob may well match the unit that the others are to follow.
 				if target := glob.Literal(u.Dir, path).Base; target != u.Dir {
-					problems = append(problems, u.addDependency(ctx, &Dependency{Kind: Order, At: p.Lang.Position(rule.AfterAt), target: target})...)
+					problems = append(problems, u.addDependency(ctx, &Dependency{Kind: Order, At: p.Lang.Position(values.AfterAt), target: target})...)
 				}
 			}
+		}
+		for _, rule := range p.Settings.Rules {
 			for _, address := range rule.MetaTargets {
-				if !slices.Contains(u.MetaTargets, address) && FactsOf(ctx, u).MayHave(address) {
+				if rule.Pattern.MatchesUnit(u.Dir, u.Instance) && !slices.Contains(u.MetaTargets, address) && FactsOf(ctx, u).MayHave(address) {
 					u.MetaTargets = append(u.MetaTargets, address)
 				}
 			}
@@ -63,14 +62,20 @@ func (u *Unit) addDependency(ctx context.Context, d *Dependency) diag.Problems {
 	if d.Unit, err = u.unitBehind(ctx, d.target); err != nil {
 		return p.Problems(u.Path, err)
 	}
+	if d.Unit == u && u.Instance != "" { // a block for all instances may name one that the others are to follow
+		return nil
+	}
 	if d.Unit != nil {
 		d.Unit = d.Unit.stateOwner(ctx)
 		u.Dependencies = append(u.Dependencies, d)
 		return nil
 	}
 	if d.Kind == Order && d.Name == "" && disk.IsDir(d.target) { // a stack or a folder stands for its units
-		members, err := p.UnitsMatching(ctx, &discover.Search{Tree: p.Tree, Generate: true}, glob.Pattern{Base: u.behindLinks(d.target)})
-		for _, member := range members {
+		members := p.InstancesIn(ctx, u.behindLinks(d.target))
+		if len(members) == 0 {
+			members, err = p.UnitsMatching(ctx, &discover.Search{Tree: p.Tree, Generate: true}, glob.Pattern{Base: u.behindLinks(d.target)})
+		}
+		for _, member := range u.namesakes(members) {
 			if member != u {
 				u.Dependencies = append(u.Dependencies, &Dependency{Kind: Order, Unit: member, At: d.At})
 			}
@@ -85,6 +90,8 @@ func (u *Unit) addDependency(ctx context.Context, d *Dependency) diag.Problems {
 	summary := fmt.Sprintf("The dependency %s is not a unit", p.Show(d.target))
 	advice := "Its folder has no terragrunt.hcl. Correct the path."
 	switch f, _ := p.ReadFolder(d.target); {
+	case p.ExplainInstances(ctx, d.target) != "":
+		advice = p.ExplainInstances(ctx, d.target) + "Name one of them."
 	case !disk.Exists(d.target):
 		summary = fmt.Sprintf("The dependency %s does not exist", p.Show(d.target))
 		advice = p.SuggestPath(ctx, d.target) + "The path starts at the unit's folder."

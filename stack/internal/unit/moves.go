@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/stackrun/stackrun/stack/internal/diag"
+	"github.com/stackrun/stackrun/stack/internal/disk"
+	"github.com/stackrun/stackrun/stack/internal/glob"
 	"github.com/stackrun/stackrun/stack/internal/mend"
 	"github.com/stackrun/stackrun/stack/internal/settings"
 )
@@ -31,7 +33,7 @@ type Hop struct {
 	At  diag.Position
 }
 
-// FollowMoves applies the moved blocks to a folder, each at most once and the narrowest first.
+// FollowMoves applies the moved blocks to a folder or a unit's ID, each at most once and the narrowest first.
 func (p *Project) FollowMoves(dir string, backward bool) []Hop {
 	var hops []Hop
 	ends := func(m Move) mend.Move {
@@ -43,14 +45,23 @@ func (p *Project) FollowMoves(dir string, backward bool) []Hop {
 	unused := slices.Clone(p.Moves)
 	slices.SortStableFunc(unused, func(a, b Move) int { return len(ends(b).From) - len(ends(a).From) })
 	for {
-		i := slices.IndexFunc(unused, func(m Move) bool { return ends(m).Path(dir) != dir })
+		i := slices.IndexFunc(unused, func(m Move) bool { return p.moved(ends(m), dir) != dir })
 		if i < 0 {
 			return hops
 		}
-		dir = ends(unused[i]).Path(dir)
+		dir = p.moved(ends(unused[i]), dir)
 		hops = append(hops, Hop{dir, unused[i].At})
 		unused = slices.Delete(unused, i, i+1)
 	}
+}
+
+// moved returns where one move takes an ID. An instance goes with its folder.
+func (p *Project) moved(m mend.Move, id string) string {
+	dir, instance := glob.SplitInstance(id)
+	if to := m.Path(id); to != id || instance == "" || disk.IsDir(id) || m.Path(dir) == dir {
+		return to
+	}
+	return p.IDOf(m.Path(dir), instance)
 }
 
 // MovedTo returns the unit to which the moved blocks lead from a folder, or nil.
@@ -64,4 +75,4 @@ func (p *Project) MovedTo(ctx context.Context, dir string) *Unit {
 }
 
 // Moved reports whether a moved block gives the unit an earlier path.
-func (u *Unit) Moved() bool { return len(u.project.FollowMoves(u.Dir, true)) > 0 }
+func (u *Unit) Moved() bool { return len(u.project.FollowMoves(u.ID, true)) > 0 }

@@ -96,7 +96,7 @@ func (p *Project) UnitOf(e *discover.Entry) *Unit {
 		return nil
 	}
 	return p.units.Get(e, func() *Unit {
-		u := &Unit{Path: e.Path, Dir: e.Dir, File: e.File, Layer: e.Layer, Plain: e.Plain, project: p, entry: e}
+		u := &Unit{Path: e.Path, ID: e.ID, Dir: e.Dir, Instance: e.Instance, File: e.File, Layer: e.Layer, Plain: e.Plain, project: p, entry: e}
 		u.takeSettings()
 		return u
 	})
@@ -120,13 +120,13 @@ func EntriesOf(units []*Unit) []*discover.Entry {
 	return entries
 }
 
-// UnitAt returns the unit whose folder or file is at an absolute path, or nil. It may be a parent, or what a stack has left behind.
+// UnitAt returns the unit with an ID, or whose file is there, or nil. It may be a parent, or what a stack has left behind.
 func (p *Project) UnitAt(ctx context.Context, path string) (*Unit, error) {
 	e, err := p.EntryAt(ctx, path)
 	return p.UnitOf(e), err
 }
 
-// LiveAt returns the unit that runs in a folder, or nil.
+// LiveAt returns the unit that runs under an ID, or nil.
 func (p *Project) LiveAt(ctx context.Context, dir string) *Unit {
 	return p.UnitOf(p.LiveEntryAt(ctx, dir))
 }

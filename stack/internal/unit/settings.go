@@ -2,6 +2,7 @@ package unit
 
 import (
 	"cmp"
+	"errors"
 	"path/filepath"
 	"slices"
 
@@ -21,7 +22,7 @@ func (p *Project) Policies(u *Unit) []Policy {
 	path, _ := filepath.Rel(u.project.Root, u.Dir) // both are absolute
 	var policies []Policy
 	for _, policy := range p.Settings.Policies {
-		if policy.Patterns == nil || glob.CoveredBy(policy.Patterns, filepath.Join(p.Root, path)) {
+		if policy.Patterns == nil || glob.UnitCoveredBy(policy.Patterns, filepath.Join(p.Root, path), u.Instance) {
 			policies = append(policies, Policy{Name: policy.Name, Command: slices.Clone(policy.Command), At: p.Lang.Position(policy.At)})
 		}
 	}
@@ -31,10 +32,12 @@ func (p *Project) Policies(u *Unit) []Policy {
 // takeSettings gives a new unit the arguments of the unit blocks that match it. As on a command line, later ones win.
 func (u *Unit) takeSettings() {
 	for _, rule := range u.project.Settings.Rules {
-		if rule.PassesArguments() && rule.Pattern.Matches(u.Dir) {
-			u.BackendConfig = append(u.BackendConfig, rule.BackendConfig...)
-			u.VarFiles = append(u.VarFiles, rule.VarFiles...)
-			u.Workspace = cmp.Or(rule.Workspace, u.Workspace)
+		if rule.Pattern.MatchesUnit(u.Dir, u.Instance) {
+			values, err := rule.For(u.Dir, u.Instance)
+			u.given, u.settingsErr = append(u.given, values), errors.Join(u.settingsErr, err)
+			u.BackendConfig = append(u.BackendConfig, values.BackendConfig...)
+			u.VarFiles = append(u.VarFiles, values.VarFiles...)
+			u.Workspace = cmp.Or(values.Workspace, u.Workspace)
 		}
 	}
 }

@@ -12,7 +12,7 @@ import (
 // Setup describes to the package backend what a run will give the unit's engine.
 func (in *Static) Setup() backend.Setup {
 	u := in.Unit
-	setup := backend.Setup{Config: in.Config, Module: in.Module, Whole: in.Module != nil && in.whole, Plain: u.Plain, WorkingDir: in.WorkingDir(), Dirs: []string{u.Dir},
+	setup := backend.Setup{Config: in.Config, Module: in.Module, Whole: in.Module != nil && in.whole, Plain: u.Plain, Instance: u.Instance, WorkingDir: in.WorkingDir(), Dirs: []string{u.Dir},
 		BackendConfig: u.BackendConfig, VarFiles: u.VarFiles, Workspace: u.Workspace, Flags: u.project.Options.flags()}
 	if in.root != "" {
 		setup.Dirs = append(setup.Dirs, in.SourceDir())

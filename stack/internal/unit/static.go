@@ -94,7 +94,7 @@ func (in *Static) dataDir() string {
 	if dir == "" {
 		return ""
 	}
-	return glob.Literal(dir, cmp.Or(os.Getenv("TF_DATA_DIR"), ".terraform")).Base
+	return glob.Literal(dir, backend.DataDir(os.Getenv("TF_DATA_DIR"), in.Unit.Instance)).Base
 }
 
 func (in *Static) readModule() {

@@ -7,6 +7,7 @@ import (
 	"github.com/stackrun/stackrun/stack/internal/discover"
 	"github.com/stackrun/stackrun/stack/internal/lang"
 	"github.com/stackrun/stackrun/stack/internal/lazy"
+	"github.com/stackrun/stackrun/stack/internal/settings"
 )
 
 // A Unit is one root module with one state. A project has one Unit for each, so
@@ -14,6 +15,10 @@ import (
 type Unit struct {
 	// Path is relative to [Project.Dir], and Dir absolute.
 	Path, Dir string
+	// Instance is "" unless the unit is one of several states of the root module in Dir, as roots/app@prod is.
+	Instance string
+	// ID is Path as an absolute path. Unlike Dir, it differs between any two units.
+	ID string
 	// File is the absolute path of the unit's file; "" for a plain root module.
 	File string
 	// Layer is "" for a unit in none.
@@ -35,8 +40,11 @@ type Unit struct {
 	// Workspace is the workspace that stackrun.hcl chooses, or "".
 	Workspace string
 
-	project     *Project
-	entry       *discover.Entry
+	project *Project
+	entry   *discover.Entry
+	// given has what each matching unit block gives, and settingsErr their faults.
+	given       []settings.Values
+	settingsErr error
 	linked      lazy.Value[diag.Problems]
 	facts       lazy.Value[*Facts]
 	remoteFacts lazy.Value[*Facts]

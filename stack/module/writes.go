@@ -1,0 +1,40 @@
+package module
+
+import (
+	"slices"
+	"strings"
+)
+
+// The resources and data sources that write files or run programs, by the start of their types.
+var writingTypes = []string{"local_", "archive_", "external", "shell_", "toolbox_external", "template_dir"}
+
+// MayWriteFiles reports whether planning or applying the module may write to its folder: it or a
+// readable child has a local-exec provisioner, or a resource that makes files or runs a program.
+func (m *Module) MayWriteFiles() bool {
+	for _, each := range m.withChildren() {
+		for _, f := range each.files {
+			if slices.ContainsFunc(f.blocks, (*block).mayWriteFiles) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (b *block) mayWriteFiles() bool {
+	switch b.kind {
+	case "provisioner":
+		return slices.Contains(b.labels, "local-exec")
+	case "resource", "data", "ephemeral", "action":
+		onlyReads := b.kind == "data" && strings.HasSuffix(b.labels[0], "_file") && strings.HasPrefix(b.labels[0], "local_")
+		if !onlyReads && slices.ContainsFunc(writingTypes, func(start string) bool { return strings.HasPrefix(b.labels[0], start) }) {
+			return true
+		}
+		return slices.ContainsFunc(b.nested("provisioner"), (*block).mayWriteFiles)
+	case "check":
+		return slices.ContainsFunc(b.nested("data"), (*block).mayWriteFiles)
+	case "removed":
+		return slices.ContainsFunc(b.nested("provisioner"), (*block).mayWriteFiles)
+	}
+	return false
+}
