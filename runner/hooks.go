@@ -4,6 +4,9 @@ package runner
 // hooks still run once, and in the order of an unattended apply: the before hooks ahead of
 // its first plan, and the others at the end of its last visit. Where the before hooks
 // would overtake something that a unit before it has yet to do, the preview does without them.
+//
+// With -j 1, units' hooks may share something, such as the current context of kubectl. Then no other
+// unit's before hooks come between a unit's own and its apply.
 
 import (
 	"context"
@@ -25,13 +28,18 @@ type openHooks struct {
 func (t *turn) withinHooks(ctx context.Context, p *prepared, action func() error) error {
 	u, command, run := t.unit, t.pass.hooks, p.Run
 	hasBefore := p.HasBeforeHooks(command)
+	takesTurns := t.run.hooksTakeTurns() && beforeHooksMayMatter(p.Config, command)
+	overtaken := takesTurns && t.run.lastHooked.Load() != u // while it was held for its dependents
 	switch open := u.openHooks; {
-	case open != nil && open.generation == p.generation: // another run may have undone what they did
+	case open != nil && open.generation == p.generation && !overtaken: // another run may have undone what they did
 		run = p.Resume
-	case t.pass.previews && u.earlier().acts():
+	case t.pass.previews && (u.earlier().acts() || takesTurns):
 		command, p.awaitsHooks = "", beforeHooksMayMatter(p.Config, command)
 	default:
 		p.ranBeforeHooks = hasBefore
+		if takesTurns {
+			t.run.lastHooked.Store(u)
+		}
 	}
 	hasOthers := hasHooks(p.Config, t.pass.hooks, stack.AfterHook, stack.ErrorHook)
 	if t.run.mode.changes && (p.awaitsHooks || hasHooks(p.Config, t.pass.hooks, stack.AfterHook)) {
@@ -56,6 +64,14 @@ func (t *turn) withinHooks(ctx context.Context, p *prepared, action func() error
 	}
 	return err
 }
+
+// hooksTakeTurns says that the run takes one unit at a time, and that several may have hooks.
+func (r *Run) hooksTakeTurns() bool {
+	first := slices.IndexFunc(r.selected, (*unit).mayHaveHooks)
+	return r.options.Jobs == 1 && slices.ContainsFunc(r.selected[first+1:], (*unit).mayHaveHooks)
+}
+
+func (u *unit) mayHaveHooks() bool { return u.runs && u.hasSideEffects }
 
 func hasHooks(config *stack.Config, command string, kinds ...stack.HookKind) bool {
 	for _, hook := range config.Hooks {

@@ -136,6 +136,8 @@ type Run struct {
 	memoryNotice sync.Once
 	// reachesOutside says that a selected unit lies outside the working directory.
 	reachesOutside bool
+	// lastHooked is the unit whose before hooks ran last, if units take turns.
+	lastHooked atomic.Pointer[unit]
 
 	folder   atomic.Pointer[journal.Run]
 	secrets  secrets.Set
