@@ -63,7 +63,8 @@ func (r *Run) makePlanAhead(ctx context.Context, u *unit, pass *pass, ahead *pla
 		if err != nil {
 			return err
 		}
-		if state != nil && state.Empty() {
+		// A plan ahead may be interrupted, and then OpenTofu writes the state under the code's new key.
+		if state != nil && state.Empty() || s.Module.Encrypted() || s.Args.Env["TF_ENCRYPTION"] != "" {
 			return s.Warm(ctx)
 		}
 		// In an apply, a change before the unit voids this plan, and the providers that it has

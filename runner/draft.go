@@ -78,7 +78,7 @@ func (t *turn) engine(p *prepared) unitEngine { return unitEngine{run: t.run, un
 
 // Plan reads a plan with changes at once.
 func (e unitEngine) Plan(ctx context.Context, request site.PlanRequest) *planner.Plan {
-	if e.run.options.MinimalRefresh && !request.OnlyMoves && e.site.CanRefreshMinimally() {
+	if e.run.options.MinimalRefresh && !request.OnlyMoves && e.site.MayChooseRefresh() {
 		return e.planWithMinimalRefresh(ctx, request)
 	}
 	return e.planOnce(ctx, request)
@@ -88,7 +88,15 @@ func (e unitEngine) planOnce(ctx context.Context, request site.PlanRequest) *pla
 	r, u, p := e.run, e.unit, e.site
 	request.Destroy = r.mode.destroys
 	plan := &planner.Plan{}
-	if plan.File, plan.Err = p.Plan(ctx, request); plan.Err != nil {
+	plan.File, plan.Err = p.Plan(ctx, request)
+	// To refresh before a destroy, the engine plans an apply, which may want a meta-target step. The destroy itself needs none.
+	if failure, failed := plan.Failure(); failed && request.Destroy && !request.SkipRefresh && failure.All(engine.Diagnostic.AboutUnknown) && p.MayChooseRefresh() {
+		plan.Discard()
+		u.activity.Warn("its destroy is planned without a refresh, since its code has changes that cannot be planned in one go")
+		request.SkipRefresh = true
+		plan.File, plan.Err = p.Plan(ctx, request)
+	}
+	if plan.Err != nil {
 		return plan
 	}
 	// The plan holds the state that it started from, which spares a process to pull it, and may be newer than the last pull.

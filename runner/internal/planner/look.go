@@ -109,6 +109,8 @@ func (p *Planner) mayCure(step, whole *Plan) bool {
 type comparison struct {
 	Unit
 	step, whole map[string]engine.Instance
+	// pinned says that the user has asked for the step, and so for all that it takes along.
+	pinned bool
 	// opaque says that the engine has saved nothing of the whole plan.
 	opaque bool
 	// changed has the existing instances that the step updates or destroys, and
@@ -117,7 +119,7 @@ type comparison struct {
 }
 
 func (p *Planner) compare(step, whole *Plan) comparison {
-	c := comparison{Unit: p.Unit, step: step.Details.Instances(), whole: whole.Details.Instances(), opaque: whole.Details == nil}
+	c := comparison{Unit: p.Unit, step: step.Details.Instances(), whole: whole.Details.Instances(), opaque: whole.Details == nil, pinned: slices.Equal(step.Targets, p.Pinned)}
 	for _, address := range slices.Sorted(maps.Keys(c.step)) {
 		switch i := c.step[address]; {
 		case !i.Exists():
@@ -235,7 +237,7 @@ func (c comparison) refusal() error {
 		case !c.destroys(changed) || c.whole[dependent.Address].Decided():
 		case c.Module.PreventsDestroy(dependent.Address):
 			protected.add(changed, dependent)
-		case !slices.ContainsFunc(c.Pinned, func(pin string) bool { return within(changed.Address, pin) }):
+		case !c.pinned && !slices.ContainsFunc(c.Pinned, func(pin string) bool { return within(changed.Address, pin) }):
 			undermined.add(changed, dependent)
 		}
 	})

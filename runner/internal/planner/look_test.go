@@ -81,6 +81,10 @@ resource "a" "image" {}`
 		"the pin allows that, and the key that goes is listed": {
 			code: keyed, pinned: "a.subnet", state: mounted, script: script{"": "delete,create a.subnet" + unknownKeys, "a.subnet": "delete,create a.subnet"},
 			step: "replace a.subnet", outlook: `delete a.mount["old"]; replace a.subnet`},
+		"it allows what the step takes along too": {
+			code: keyed, pinned: "a.subnet", state: state{"a.subnet": "", "a.server": "a.subnet", `a.mount["kept"]`: "a.server a.subnet"},
+			script: script{"": "delete,create a.subnet; delete,create a.server" + unknownKeys, "a.subnet": "delete,create a.subnet", "a.subnet a.server": "delete,create a.subnet; delete,create a.server"},
+			step:   "replace a.subnet; replace a.server", outlook: "replace a.server; replace a.subnet"},
 		"but not under prevent_destroy": {
 			code: strings.Replace(keyed, `{ for_each = toset(["kept", a.subnet.id]) }`, "{\nfor_each = toset([a.subnet.id])\nlifecycle { prevent_destroy = true }\n}", 1), pinned: "a.subnet",
 			state: mounted, script: script{"": "delete,create a.subnet" + unknownKeys, "a.subnet": "delete,create a.subnet"},

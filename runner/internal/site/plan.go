@@ -32,8 +32,8 @@ type PlanRequest struct {
 	RefreshOnly []engine.Object
 }
 
-// CanRefreshMinimally is false where the user's flags say how to refresh, or ask for a plan that cannot be made twice.
-func (s *Site) CanRefreshMinimally() bool {
+// MayChooseRefresh is false where the user's flags say how to refresh, or ask for a plan that cannot be made twice.
+func (s *Site) MayChooseRefresh() bool {
 	return !s.Args.Flags.Has("refresh", "refresh-only", generateConfigOut) && !s.HasGivenPlan()
 }
 

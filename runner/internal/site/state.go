@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -53,6 +54,12 @@ func (s *Site) selectWorkspaceByHooks(ctx context.Context) error {
 		return &stack.Problem{Position: suspects[0].At, Summary: fmt.Sprintf("cannot tell which workspace the unit uses: hook %q may select one, and runs only for an apply", suspects[0].Name),
 			Detail: "Set TF_WORKSPACE or, if the hook selects it, add \"output\" to the hook's commands."}
 	}
+	for i, hook := range slices.Backward(harmless) {
+		if selectsWorkspace.MatchString(strings.Join(hook.Execute, " ")) { // the hooks after it are for the plan itself
+			harmless = harmless[:i+1]
+			break
+		}
+	}
 	for _, hook := range harmless {
 		if err := s.runHook(ctx, hook, "plan"); err != nil {
 			return err
@@ -60,6 +67,8 @@ func (s *Site) selectWorkspaceByHooks(ctx context.Context) error {
 	}
 	return nil
 }
+
+var selectsWorkspace = regexp.MustCompile(`\bworkspace +(select|new)\b`)
 
 func mentionsWorkspace(hook stack.Hook) bool {
 	words := strings.Fields(strings.Join(hook.Execute, " "))

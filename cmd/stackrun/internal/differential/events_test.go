@@ -59,6 +59,8 @@ func (o order) binds(a, b event) bool {
 		return u.dependsOn(other) || other.dependsOn(u)
 	case a.isHook(), b.isHook(), a.object == b.object:
 		return true
+	case a.resource() == "subnet" && a.action == "create" && a.object != "subnet.0" && b.resource() != "mount": // the others use only the first
+		return false
 	case b.resource() == "mount" && b.action == "destroy" && slices.Contains(o.pinnedOverMounts, u):
 		return false
 	}
@@ -99,6 +101,7 @@ func TestOrder(t *testing.T) {
 		{free, "u0 create agent on", "u1 hook before apply", false},
 		{free, "u0 destroy mount.r0-0 on", "u0 destroy subnet.0 r0-0", false},
 		{free, "u0 hook before apply", "u0 create agent on", false},
+		{free, "u0 create subnet.1 r0-1", "u0 create server r0-0", true},
 		{pinned, "u0 destroy mount.r0-0 on", "u0 destroy subnet.0 r0-0", true},
 		{pinned, "u0 destroy server r0-0", "u0 destroy subnet.0 r0-0", false},
 	} {
