@@ -14,10 +14,10 @@ import (
 )
 
 // Masked returns the change with mask applied to its address. If that hides a part of
-// something that is destroyed, the result has the Digest that [Options.Expect] needs.
+// it, the result has the Digest that [Options.Expect] and [Options.Approved] need.
 func (c Change) Masked(mask func(string) string) Change {
 	masked := mask(c.Address)
-	if masked != c.Address && c.Digest == "" && c.inEngine().Destroys() {
+	if masked != c.Address && c.Digest == "" {
 		c.Digest = gate.Digest(c.Address)
 	}
 	c.Address = masked
@@ -29,16 +29,16 @@ func (c Change) inEngine() engine.Change {
 }
 
 // readExpected returns, by unit, the changes that the reports of reviewed plans list.
-func (r *Run) readExpected() (gate.Expected, error) {
+func (r *Run) readExpected(flag string, paths ...string) (gate.Expected, error) {
 	dir := r.project.Dir
 	changes := gate.Expected{}
-	for _, path := range r.options.Expect {
+	for _, path := range paths {
 		report, err := readPlanReport(path)
 		if err == nil && report.Destroying && !r.mode.destroys {
 			err = errors.New("is the plan of a destroy, which would allow every deletion")
 		}
 		if err != nil {
-			return nil, fmt.Errorf("--expect: %s %w\nGive it the file that `stackrun plan --report FILE.json` wrote", hint.Relative(dir, path), err)
+			return nil, fmt.Errorf("%s: %s %w\nGive it the file that `stackrun plan --report FILE.json` wrote", flag, hint.Relative(dir, path), err)
 		}
 		for _, unit := range report.Units {
 			if report.Dir != "" { // the same path names another unit from another folder

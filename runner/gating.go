@@ -18,7 +18,11 @@ func (r *Run) gateRules() (gate.Rules, error) {
 	rules := gate.Rules{Destroying: r.mode.destroys, NoDestroy: r.options.NoDestroy, Saved: r.saved != nil, CanAsk: r.options.Approve != nil}
 	var err error
 	if len(r.options.Expect) > 0 {
-		rules.Expected, err = r.readExpected()
+		rules.Unguarded = r.options.Unguarded
+		rules.Expected, err = r.readExpected("--expect", r.options.Expect...)
+	}
+	if r.options.Approved != "" && err == nil {
+		rules.Approved, err = r.readExpected("--approved", r.options.Approved)
 	}
 	return rules, err
 }

@@ -46,7 +46,8 @@ func (o Options) check() error {
 		only(o.SavePlans != "", "--out", Plan),
 		only(o.MinimalRefresh, "--minimal-refresh", Plan),
 		only(o.JSONOutDir != "", "--json-out-dir", Plan),
-		only(len(o.Expect) > 0, "--expect", Apply, Destroy),
+		only(len(o.Expect) > 0, "--expect", Apply, Destroy, Plan),
+		only(o.Approved != "", "--approved", Apply, Destroy),
 		only(o.NoDestroy, "--no-destroy", Apply, Plan, Destroy),
 		only(o.Strict, "--strict", Drift),
 	)
@@ -56,7 +57,7 @@ func (o Options) check() error {
 func (o *Options) complete(dir string) {
 	o.Command, o.Jobs = cmp.Or(o.Command, Plan), cmp.Or(o.Jobs, DefaultJobs())
 	o.Ignore, o.Expect = slices.Clone(o.Ignore), slices.Clone(o.Expect)
-	paths := []*string{&o.SavePlans, &o.UsePlans, &o.JSONOutDir}
+	paths := []*string{&o.SavePlans, &o.UsePlans, &o.JSONOutDir, &o.Approved}
 	for i := range o.Expect {
 		paths = append(paths, &o.Expect[i])
 	}

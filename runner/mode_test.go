@@ -16,7 +16,7 @@ func TestBadOptionsAreAnError(t *testing.T) {
 		"--out is for plan, not for apply":  {Command: Apply, SavePlans: "p"},
 		"a destroy cannot be saved":         {Command: Plan, PlanDestroy: true, SavePlans: "p"},
 		"--json-out-dir is for plan":        {Command: Drift, JSONOutDir: "j"},
-		"--expect is for apply":             {Command: Plan, Expect: []string{"r.json"}},
+		"--expect is for apply":             {Command: Drift, Expect: []string{"r.json"}},
 		"--strict is for drift":             {Command: Apply, Strict: true},
 		"--no-destroy is for apply":         {Command: Passthrough, Args: []string{"state"}, NoDestroy: true},
 		"are for apply":                     {Command: Destroy, UsePlans: "p"},

@@ -101,6 +101,13 @@ type Result struct {
 	// Started is zero for a unit that never started.
 	Started time.Time `json:"started,omitzero"`
 	Seconds float64   `json:"seconds"`
+
+	// The rest is only in merged reports. IdleSeconds passed between the unit's tries, and is no part of Seconds.
+	IdleSeconds float64 `json:"idle_seconds,omitempty"`
+	// EarlierErrors are those of the tries before the last.
+	EarlierErrors []string `json:"earlier_errors,omitempty"`
+	// StillToRun says of a [Blocked] unit that a retry has mended what it waited for.
+	StillToRun bool `json:"still_to_run,omitempty"`
 }
 
 // A Guard is a check that can refuse a unit's plan. Later versions may add more.
@@ -118,6 +125,8 @@ const (
 	GuardPolicy = Guard(gate.Policy)
 	// GuardSavedPlan refuses a saved plan that is stale, or changes that it does not hold.
 	GuardSavedPlan = Guard(gate.SavedPlan)
+	// GuardApprovedPlan is [Options.Approved].
+	GuardApprovedPlan = Guard(gate.ApprovedPlan)
 	// GuardApproval refuses changes that [Options.Approve] was asked about, and did not approve.
 	GuardApproval = Guard(gate.Approval)
 	// GuardStep refuses a meta-target step that would harm resources which cannot be planned before it.
@@ -138,7 +147,7 @@ type Change struct {
 	Address string `json:"address"`
 	// Action is create, update, replace, delete, import, move or forget.
 	Action string `json:"action"`
-	// Digest is a salted digest of the real address, for a deletion or a replacement whose Address is masked.
+	// Digest is a salted digest of the real address, if Address is masked.
 	Digest string `json:"digest,omitempty"`
 }
 

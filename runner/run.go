@@ -75,6 +75,10 @@ type Options struct {
 	// Expect names reports of a [Plan]. With any, a unit fails rather than destroy
 	// or replace what none of them lists for it.
 	Expect []string
+	// Unguarded has the paths of units that Expect does not bind.
+	Unguarded []string
+	// Approved names the report of a [Plan]. A unit fails rather than change an address that it does not list.
+	Approved string
 	// JSONOutDir is a folder for the engine's JSON of each plan of a [Plan].
 	JSONOutDir string
 

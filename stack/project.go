@@ -18,9 +18,13 @@ import (
 	"github.com/mattn/go-shellwords"
 
 	"github.com/stackrun/stackrun/stack/history"
+	"github.com/stackrun/stackrun/stack/internal/settings"
 	"github.com/stackrun/stackrun/stack/internal/unit"
 	"github.com/stackrun/stackrun/stack/terragrunt"
 )
+
+// Version is that of stackrun, to which required_version in stackrun.hcl is compared.
+const Version = settings.Version
 
 // A Project is a tree of units, seen from a working directory. It reads each
 // file once, so open it anew to see changes, or after a cancelled call. It is safe for concurrent use.
@@ -51,6 +55,9 @@ func Open(dir string, options Options) (*Project, error) {
 	units, err := unit.Open(dir, options)
 	if err != nil {
 		return nil, err
+	}
+	if unmet := units.Settings.Unmet; unmet != nil {
+		return nil, errors.Join(units.Explain("", unmet), units.Close())
 	}
 	return newProject(units)
 }
@@ -106,6 +113,8 @@ type Layer struct {
 	Follows []string
 	// Environment is the deployment environment whose approval a pipeline asks for before the layer, or "".
 	Environment string
+	// Default says that stackrun.hcl declares no layers, and the names of folders gave this one.
+	Default bool
 }
 
 // Layers lists the layers, each after those that it waits for or follows. Default layers
@@ -113,7 +122,8 @@ type Layer struct {
 func (p *Project) Layers() []Layer {
 	var layers []Layer
 	for _, l := range p.units.Layers.All() {
-		layers = append(layers, Layer{Name: l.Name, Paths: slices.Clone(l.Paths), After: slices.Clone(l.After), Follows: slices.Clone(l.Follows), Environment: l.Environment})
+		layers = append(layers, Layer{Name: l.Name, Paths: slices.Clone(l.Paths), After: slices.Clone(l.After), Follows: slices.Clone(l.Follows), Environment: l.Environment,
+			Default: p.units.Layers.Declared == nil})
 	}
 	return layers
 }

@@ -103,6 +103,11 @@ func (s *Selection) EvidentDependents(ctx context.Context) []*Unit {
 	return s.selected.EvidentDependents(ctx)
 }
 
+// LayersThatNeeded returns, for a selection of removed units, the layers of the units that had an edge to one. "" stands for no layer.
+func (s *Selection) LayersThatNeeded(u *Unit) []string {
+	return s.selected.NeededBy[u.Path]
+}
+
 // Heirs returns, for a selection of removed units, the remaining units that have changed in the same
 // range and whose states the files do not tell from theirs. Only a run can tell whether one owns a removed unit's.
 func (s *Selection) Heirs(ctx context.Context, q Query) ([]*Unit, error) {

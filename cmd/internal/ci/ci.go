@@ -4,11 +4,11 @@
 // writes the file that a team commits. [Request] plans a pull or merge request,
 // comments on it, and records what it would destroy. After a merge, [Push] works out
 // from the earlier runs which units are behind and what their reviews allow, and
-// hands that to the jobs as packed work. [Job] applies one job's share of it, once
-// [RequireNewest] has made sure that no later run would be undone.
+// hands that to the jobs as packed work. [Job] plans a stage's share of it for the
+// approver, or applies one job's, once [RequireNewest] has made sure that no later run would be undone.
 //
 // The command line supplies the ways to select units, to run them and to print. Of the
-// packages below, pipeline writes the YAML and arranges the jobs, history and review
+// packages below, stage arranges the jobs, pipeline writes the YAML, history and review
 // ask the CI system through api, and checkout asks git.
 package ci
 

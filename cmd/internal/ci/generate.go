@@ -10,6 +10,7 @@ import (
 
 	"github.com/stackrun/stackrun/cmd/internal/ci/checkout"
 	"github.com/stackrun/stackrun/cmd/internal/ci/pipeline"
+	"github.com/stackrun/stackrun/cmd/internal/ci/stage"
 	"github.com/stackrun/stackrun/stack"
 )
 
@@ -49,7 +50,7 @@ func (g Generation) Pipeline(ctx context.Context) ([]byte, error) {
 		return nil, err
 	}
 	if len(local) > 0 {
-		g.Log.Warn("With local state, one job applies everything, and must always run on one machine that keeps its files. A remote backend lets many runners share the work.")
+		g.Log.Warn("With local state, one job applies each layer, and all must run on one machine that keeps its files. A remote backend lets many runners share the work.")
 		if !g.RunnersChosen {
 			g.Workflow.RunsOn = []string{"self-hosted"}
 		}
@@ -80,8 +81,7 @@ func (g Generation) pipelineText(repository checkout.Checkout, options pipeline.
 	var err error
 	parent := pipeline.Parent{Options: options}
 	g.Workflow.Options = options
-	g.Workflow.Approvals = slices.ContainsFunc(selection.Project.Layers(), hasEnvironment)
-	g.Workflow.Follows = slices.ContainsFunc(selection.Project.Layers(), followsAnother)
+	everything := newRollout(selection, stage.Of(selection.Project.Layers()))
 	switch {
 	case g.Setup == "":
 	case g.System == pipeline.GitHub:
@@ -93,9 +93,9 @@ func (g Generation) pipelineText(repository checkout.Checkout, options pipeline.
 	case err != nil:
 		return nil, fmt.Errorf("--setup: %w", err)
 	case g.System == pipeline.GitHub:
-		return g.Workflow.Generate(newRollout(selection))
+		return g.Workflow.Generate(everything)
 	default:
-		return parent.Generate(newRollout(selection))
+		return parent.Generate(everything)
 	}
 }
 
@@ -116,16 +116,22 @@ func (g Generation) checkFile(ctx context.Context, path string, options pipeline
 	} else if err != nil {
 		return err
 	}
-	capacity, err := pipeline.ReadCapacity(g.System, text)
-	if err == nil {
-		err = capacity.RequireCurrent(g.System)
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	options.MaxJobs = capacity.MaxJobs
-	if _, err := describeJobs(ctx, g.Log, g.System, pipeline.Parent{Options: options}, capacity, selection, newRollout(selection)); err != nil {
+	if err := g.checkText(ctx, text, options, selection); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil
+}
+
+func (g Generation) checkText(ctx context.Context, text []byte, options pipeline.Options, selection *stack.Selection) error {
+	committed, err := pipeline.ReadCommitted(g.System, text)
+	if err != nil {
+		return err
+	}
+	stages, err := committed.StagesFor(selection.Project.Layers())
+	if err = cmp.Or(err, committed.RequireJobs(text, stages)); err != nil {
+		return err
+	}
+	options.MaxJobs = committed.MaxJobs
+	_, err = describeJobs(ctx, g.System, pipeline.Parent{Options: options}, selection, newRollout(selection, stages))
+	return err
 }

@@ -3,6 +3,7 @@ package ci
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"os"
 	"slices"
@@ -18,8 +19,8 @@ import (
 // A Push is the job that chooses what a commit on the main branch applies.
 type Push struct {
 	Scope
-	// Capacity is what the calling pipeline says of itself. Its MaxJobs is the scope's.
-	Capacity pipeline.Capacity
+	// Committed is what the calling pipeline says of itself.
+	Committed pipeline.Committed
 	// Setup is as in [pipeline.Parent].
 	Setup string
 	// All and ChangedSince choose the units, in place of the earlier runs.
@@ -27,7 +28,7 @@ type Push struct {
 	ChangedSince string
 	// AllowDestroy has the folders that count as unguarded, in a run that is started by hand.
 	AllowDestroy []string
-	// Check only finds out whether the pipeline could apply every unit.
+	// Check only finds out whether the pipeline could apply every unit, and destroy those removed since ChangedSince.
 	Check bool
 
 	Select Selector
@@ -47,13 +48,12 @@ type push struct {
 // Jobs describes the jobs that apply: as a step's outputs for GitHub, and as a child pipeline for GitLab.
 func (flags Push) Jobs(ctx context.Context) ([]byte, error) {
 	p := &push{Push: flags, getenv: takeToken(), changed: map[string]*stack.Selection{}}
-	p.Capacity.MaxJobs = p.MaxJobs
 	var err error
 	if p.repository, err = checkout.Open(ctx, "."); err != nil {
 		return nil, err
 	}
 	options, err := p.options(p.repository)
-	if err = cmp.Or(err, p.requireArtifacts(), p.Capacity.RequireCurrent(p.System)); err != nil {
+	if err = cmp.Or(err, p.Committed.RequireCurrent(), p.requireArtifacts()); err != nil {
 		return nil, err
 	}
 	var start startingPoint
@@ -66,14 +66,21 @@ func (flags Push) Jobs(ctx context.Context) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	rollout := newRollout(selection)
+	stages, err := p.Committed.StagesFor(selection.Project.Layers())
+	if err != nil {
+		return nil, err
+	}
+	rollout := newRollout(selection, stages)
 	if !p.Check {
 		p.explain(selection, why)
-		if err := p.complete(ctx, &rollout, selection, start); err != nil {
-			return nil, err
-		}
+		err = p.complete(ctx, &rollout, selection, start)
+	} else if p.ChangedSince != "" {
+		rollout.Removals, err = p.removals(ctx, []string{p.ChangedSince})
 	}
-	return describeJobs(ctx, p.Log, p.System, pipeline.Parent{Options: options, Setup: p.Setup}, p.Capacity, selection, rollout)
+	if err != nil {
+		return nil, err
+	}
+	return describeJobs(ctx, p.System, pipeline.Parent{Options: options, Setup: p.Setup}, selection, rollout)
 }
 
 // requireArtifacts fails if the server cannot run the workflow's artifact actions. It reads
@@ -127,6 +134,10 @@ func (p *push) startingPoint(ctx context.Context) (start startingPoint, err erro
 	}
 	if chosen {
 		return start, nil
+	}
+	if p.runs.Forgotten {
+		return start, errors.New("the record of earlier runs has no success, and older runs have expired or are too far back, so it is not known which units are behind\n" +
+			"Nothing was applied. " + howToStart(p.System) + " with the input since: the last commit that was applied. Or give it all, to apply every unit")
 	}
 	if !p.runs.Recorded {
 		p.Log.Warn("There is no token for the CI system's API, so the units of an earlier run that failed are not taken over.")

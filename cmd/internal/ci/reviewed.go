@@ -12,11 +12,16 @@ import (
 	"github.com/stackrun/stackrun/runner"
 )
 
-// inFolder reports whether a unit is at or below a folder. The unit may be gone
-// from the files, so no selector could find it.
+// inFolder reports whether a unit is at or below a folder, or is of the instance
+// that @NAME names. The unit may be gone from the files, so no selector could find it.
 func inFolder(unit, folder string) bool {
 	folder = path.Clean(strings.TrimSpace(folder))
-	return folder == "." || unit == folder || strings.HasPrefix(unit, folder+"/")
+	return folder == "." || unit == folder || strings.HasPrefix(unit, folder+"/") || isInstance(unit, folder)
+}
+
+func isInstance(unit, of string) bool {
+	at := strings.LastIndexByte(unit, '@')
+	return at >= 0 && !strings.Contains(unit[at:], "/") && (of == unit[:at] || of == unit[at:])
 }
 
 // unguardedAmong returns the units that may destroy and replace without a review.

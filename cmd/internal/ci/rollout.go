@@ -5,49 +5,32 @@ import (
 	"slices"
 
 	"github.com/stackrun/stackrun/cmd/internal/ci/pipeline"
+	"github.com/stackrun/stackrun/cmd/internal/ci/stage"
 	"github.com/stackrun/stackrun/stack"
 )
 
-// newRollout applies a selection, with the approvals of its layers.
-func newRollout(selection *stack.Selection) pipeline.Rollout {
-	return pipeline.Rollout{Graph: selection.Graph(), Approvals: approvalsOf(selection), NeedsHistory: len(selection.Project.Moves) > 0}
-}
-
-func approvalsOf(selection *stack.Selection) map[string]pipeline.Approval {
-	environments := map[string]string{}
-	for _, layer := range selection.Project.Layers() {
-		environments[layer.Name] = layer.Environment
-	}
-	approvals := map[string]pipeline.Approval{}
+// newRollout applies a selection.
+func newRollout(selection *stack.Selection, stages stage.Stages) pipeline.Rollout {
+	rollout := pipeline.Rollout{Stages: stages, NeedsHistory: len(selection.Project.Moves) > 0}
+	rollout.Graph = selection.Graph()
 	for _, unit := range selection.Units {
-		if environment := environments[unit.Layer]; environment != "" {
-			approvals[unit.Path] = pipeline.Approval{Layer: unit.Layer, Environment: environment}
-		}
+		rollout.Units = append(rollout.Units, stage.Unit{Path: unit.Path, Layer: unit.Layer})
 	}
-	return approvals
+	return rollout
 }
-
-func hasEnvironment(layer stack.Layer) bool { return layer.Environment != "" }
 
 func followsAnother(layer stack.Layer) bool { return len(layer.Follows) > 0 }
 
 // describeJobs describes the jobs of a rollout: as a step's outputs for GitHub, and
 // as a child pipeline for GitLab.
-func describeJobs(
-	ctx context.Context, log Log, system pipeline.System, parent pipeline.Parent, capacity pipeline.Capacity, selection *stack.Selection, rollout pipeline.Rollout,
-) ([]byte, error) {
+func describeJobs(ctx context.Context, system pipeline.System, parent pipeline.Parent, selection *stack.Selection, rollout pipeline.Rollout) ([]byte, error) {
 	if err := requireSharedState(withLocalState(ctx, selection), parent.MaxJobs); err != nil {
 		return nil, err
 	}
 	if system == pipeline.GitLab {
 		return parent.Child(rollout)
 	}
-	outputs, compacted, err := capacity.Outputs(rollout)
-	if compacted {
-		log.Warn("The workflow has too few waves to let a hotfix go first, or to finish all else before an approval. The layers keep their order. " +
-			"Write it again, with more --spare-waves.")
-	}
-	return outputs, err
+	return rollout.Outputs(parent.MaxJobs)
 }
 
 // complete adds to a rollout what follows from the history of the branch.
@@ -61,10 +44,7 @@ func (p *push) complete(ctx context.Context, rollout *pipeline.Rollout, selectio
 	if rollout.Hotfix, err = p.hotfix(ctx, selection, start.tried); err != nil {
 		return err
 	}
-	paths := pathsOf(selection)
-	for _, removal := range rollout.Removals {
-		paths = append(paths, removal.Units...)
-	}
+	paths := rollout.Paths()
 	if rollout.Unguarded, err = p.unguardedAmong(paths); err != nil {
 		return err
 	}
@@ -85,8 +65,8 @@ func pathsOf(selection *stack.Selection) []string {
 // removals destroys each removed unit from the oldest base that has it, so that
 // those of one base are ordered among themselves. Units that came later go first:
 // they may read the older ones.
-func (p *push) removals(ctx context.Context, bases []string) ([]pipeline.Removal, error) {
-	var removals []pipeline.Removal
+func (p *push) removals(ctx context.Context, bases []string) ([]stage.Removal, error) {
+	var removals []stage.Removal
 	taken := map[string]bool{}
 	for _, base := range bases {
 		changed, err := p.since(ctx, base)
@@ -101,21 +81,20 @@ func (p *push) removals(ctx context.Context, bases []string) ([]pipeline.Removal
 		if err != nil {
 			return nil, err
 		}
-		var removal pipeline.Removal
-		if removal.Since, err = p.repository.Resolve(ctx, base); err != nil {
+		since, err := p.repository.Resolve(ctx, base)
+		if err != nil {
 			return nil, err
 		}
-		approvals := approvalsOf(removed)
-		for _, unit := range slices.Backward(removed.Units) {
-			p.Log.Tell("%s was removed, and is destroyed last.", unit.Path)
-			taken[unit.Path] = true
-			removal.Units = append(removal.Units, unit.Path)
-			if approval, ok := approvals[unit.Path]; ok {
-				removal.Approvals = append(removal.Approvals, approval)
-			}
+		environments := map[string]string{}
+		for _, layer := range removed.Project.Layers() {
+			environments[layer.Name] = layer.Environment
 		}
-		if len(removal.Units) > 0 {
-			removals = slices.Insert(removals, 0, removal)
+		for _, unit := range removed.Units {
+			p.Log.Tell("%s was removed, and is destroyed.", unit.Path)
+			taken[unit.Path] = true
+			removals = slices.Insert(removals, 0, stage.Removal{
+				Path: unit.Path, Since: since, Layer: unit.Layer, Environment: environments[unit.Layer], NeededBy: removed.LayersThatNeeded(unit),
+			})
 		}
 	}
 	return removals, nil
@@ -174,7 +153,7 @@ func (p *push) hotfix(ctx context.Context, selection *stack.Selection, tried []s
 	if len(hotfix) == 0 || len(hotfix) == len(selection.Units) {
 		return nil, nil
 	}
-	p.Log.Tell("What has changed since the failed run of %.12s goes first, and does not wait for what is only taken over from it.", failure)
+	p.Log.Tell("What has changed since the failed run of %.12s is applied even if a layer that it only follows fails again.", failure)
 	return hotfix, nil
 }
 

@@ -52,9 +52,13 @@ func RequireNewest(ctx context.Context, system pipeline.System, name string) err
 	return runs.RequireNewest()
 }
 
-func howToAllow(system pipeline.System, units string) string {
+func howToStart(system pipeline.System) string {
 	if system == pipeline.GitHub {
-		return "To allow it, start the workflow by hand (Actions, Run workflow) with the input allow-destroy: " + units
+		return "Start the workflow by hand (Actions, Run workflow)"
 	}
-	return "To allow it, start a pipeline by hand (Build, Pipelines, New pipeline) with the variable STACKRUN_ALLOW_DESTROY: " + units
+	return "Start a pipeline by hand (Build, Pipelines, New pipeline)"
+}
+
+func howToAllow(system pipeline.System, units string) string {
+	return "To allow it: " + howToStart(system) + " with the input allow-destroy: " + units
 }

@@ -25,6 +25,7 @@ func (a *app) ciCommand() *cobra.Command {
 		forEachSystem("generate", "Print a pipeline that plans requests and applies what has changed", a.ciGenerateCommand),
 		forEachSystem("plan", "Plan a request, and comment on it (pipelines call this)", a.ciPlanCommand),
 		forEachSystem("select", "Choose the units that a push applies (pipelines call this)", a.ciSelectCommand),
+		forEachSystem("preview", "Plan a layer for its approver (pipelines call this)", a.ciPreviewCommand),
 		forEachSystem("guard", "Fail if a newer run has begun (pipelines call this)", ciGuardCommand),
 		forEachSystem("apply", "Apply one job's units, as they were reviewed (pipelines call this)", a.ciApplyCommand),
 	)
@@ -56,7 +57,7 @@ func (a *app) ciScopeFlags(cmd *cobra.Command, system pipeline.System) *ciScope 
 	cmd.Flags().SortFlags = false
 	a.scopeFlags(cmd, &s.selector)
 	cmd.Flags().StringVar(&s.scope.Name, "name", ci.DefaultName, "a `NAME` that tells apart several pipelines of one repository")
-	cmd.Flags().IntVar(&s.scope.MaxJobs, "max-jobs", system.DefaultMaxJobs(), "batch units so as not to pass `N` jobs")
+	cmd.Flags().IntVar(&s.scope.MaxJobs, "max-jobs", system.DefaultMaxJobs(), "batch groups of units so as not to pass `N` jobs")
 	cmd.Flags().StringArrayVar(&s.scope.Unguarded, "unguarded", nil, "let the units in a `FOLDER` destroy and replace without a review (repeatable)")
 	return s
 }
@@ -78,7 +79,7 @@ func (a *app) ciGenerateCommand(system pipeline.System) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: string(system) + " [SELECTOR...]",
 		Long: `Print a pipeline that plans each request, applies what has changed on the main
-branch, in order and across runners, and looks for drift. Its first run applies
+branch, layer by layer and across runners, and looks for drift. Its first run applies
 every unit.`,
 		Example: fmt.Sprintf("  stackrun ci generate %s --setup ci/setup.yml >%s\n  stackrun ci generate %[1]s --check", system, system.File()),
 		Args:    onlySelectors,
@@ -88,11 +89,10 @@ every unit.`,
 	flags.Bool("all", false, "look after every unit below the working directory, as without a selector")
 	flags.StringVar(&g.Setup, "setup", "", "a YAML `FILE` that installs stackrun and the engine, and gets credentials")
 	flags.StringVar(&g.Branch, "branch", "", "the `BRANCH` to apply (default: origin's default, else main)")
-	check := flags.Bool("check", false, "fail if the committed pipeline, or the .yml file named, is outgrown")
+	check := flags.Bool("check", false, "fail if the committed pipeline, or the .yml file named, is outdated")
 	if system == pipeline.GitHub {
-		flags.IntVar(&g.Workflow.SpareWaves, "spare-waves", 2, "let the graph grow `N` waves deeper")
 		flags.StringArrayVar(&g.Workflow.RunsOn, "runs-on", []string{"ubuntu-latest"}, "a `LABEL` of the runners (repeatable)")
-		flags.StringVar(&g.Workflow.Environment, "environment", "", "the `NAME` of the environment of the jobs that apply")
+		flags.StringVar(&g.Workflow.Environment, "environment", "", "the `NAME` of the environment for layers that have none")
 		flags.BoolVar(&g.Workflow.OIDC, "oidc", false, "let jobs ask for an identity token")
 		flags.BoolVar(&g.Workflow.EnterpriseServer, "enterprise-server", false, "use only what GitHub Enterprise Server can run")
 		flags.StringVar(&g.Workflow.Schedule, "schedule", "17 5 * * *", "when to look for drift, as a `CRON` line")

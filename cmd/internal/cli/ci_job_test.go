@@ -4,6 +4,7 @@ import (
 	"maps"
 	"os"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -63,7 +64,7 @@ func TestFromRequestToMerge(t *testing.T) {
 	b.start(apitest.Run{Event: apitest.Push})
 	work := regexp.MustCompile(`--work \w+`).FindString(succeeds(t, selectLine+"--max-jobs 1"))
 	_, log := stackrun(t, 1, "ci apply gitlab --report out/apply.json "+work)
-	assert.Contains(t, log, "STACKRUN_ALLOW_DESTROY: b\n")
+	assert.Contains(t, log, "allow-destroy: b\n")
 	assert.Equal(t, statusesIn(t, "out/apply.json"), map[string]runner.Status{"a": runner.Applied, "b": runner.Failed})
 	assert.Equal(t, strings.Contains(read(t, "out/apply.json"), "horse"), false)
 
@@ -71,7 +72,7 @@ func TestFromRequestToMerge(t *testing.T) {
 	t.Setenv("STACKRUN_ENGINE", "no-such-engine")
 	_, log = stackrun(t, 1, "ci apply gitlab "+work)
 	assert.Contains(t, log, "no-such-engine")
-	assert.Lacks(t, log, "STACKRUN_ALLOW_DESTROY")
+	assert.Lacks(t, log, "allow-destroy")
 }
 
 func statusesIn(t *testing.T, file string) map[string]runner.Status {
@@ -84,13 +85,72 @@ func statusesIn(t *testing.T, file string) map[string]runner.Status {
 	return statuses
 }
 
+const optional = `
+variable "keys" { type = set(string) }
+resource "terraform_data" "each" { for_each = var.keys }
+`
+
+func TestAnApplyIsHeldToItsApproversPlan(t *testing.T) {
+	enter(t, map[string]string{
+		".gitignore": "out/\n.terra*\n*.tfstate*\n.stackrun*\n", "stackrun.hcl": "layer \"prod\" {\n  paths = [\"*\"]\n  environment = \"production\"\n}\n",
+		"a/main.tf": optional, "a/terragrunt.hcl": "",
+	})
+	b := &branch{T: t, api: apitest.Start(t), tip: commit(t)}
+	b.start(apitest.Run{Event: apitest.Push})
+	child := succeeds(t, selectLine+"--max-jobs 1")
+	t.Setenv("DEPLOY_TOKEN", "correct horse")
+	t.Setenv("OTHER_TOKEN", "battery staple")
+	t.Setenv("TF_VAR_keys", `["one", "correct horse"]`)
+	succeeds(t, "ci preview gitlab --report out/plan.json "+workOf(child, "plan prod"))
+	assert.Lacks(t, read(t, "out/plan.json"), "horse")
+
+	apply := "ci apply gitlab --approved out/plan.json --report out/apply.json " + workOf(child, "apply a")
+	for _, keys := range []string{`["one", "two"]`, `["one", "battery staple"]`} {
+		t.Setenv("TF_VAR_keys", keys)
+		stackrun(t, 1, apply)
+		assert.Contains(t, read(t, "out/apply.json"), `"refused_by": "approved_plan"`, `"add": 0`)
+	}
+	t.Setenv("TF_VAR_keys", `["one", "correct horse"]`)
+	stackrun(t, 0, apply+" --held")
+	assert.Equal(t, statusesIn(t, "out/apply.json"), map[string]runner.Status{"a": runner.Blocked})
+	stackrun(t, 0, apply)
+	assert.Contains(t, read(t, "out/apply.json"), `"add": 2`)
+}
+
+func TestInstancesOfOneFolderGoToTheStagesOfTheirLayers(t *testing.T) {
+	enter(t, map[string]string{".gitignore": "out/\n.terra*\n*.tfstate*\n.stackrun*\n", "roots/app/main.tf": replaceable, "stackrun.hcl": `
+unit "roots/*" {
+  instances = ["dev", "prod"]
+  workspace = instance
+}
+layer "dev" { paths = ["@dev"] }
+layer "prod" {
+  paths   = ["@prod"]
+  follows = ["dev"]
+}
+`})
+	b := &branch{T: t, api: apitest.Start(t), tip: commit(t)}
+	b.start(apitest.Run{Event: apitest.ByHand})
+	b.wantSteps("--max-jobs 1 --allow-destroy @dev", map[string]string{"roots/app@dev": "unguarded", "roots/app@prod": ""})
+	dev, prod := "ci apply gitlab --report out/apply.json "+workOf(b.child, "apply roots/app@dev"), "ci apply gitlab "+workOf(b.child, "apply roots/app@prod")
+	for rev, code := range []int{0, 1} { // the second is a replacement
+		t.Setenv("TF_VAR_rev", strconv.Itoa(rev))
+		stackrun(t, 0, dev)
+		assert.Equal(t, statusesIn(t, "out/apply.json"), map[string]runner.Status{"roots/app@dev": runner.Applied})
+		stackrun(t, code, prod)
+	}
+	b.wantSteps("--max-jobs 1 --allow-destroy roots/app", map[string]string{"roots/app@dev": "unguarded", "roots/app@prod": "unguarded"})
+}
+
 func TestAJobReportsTheUnitsThatItDidNotReach(t *testing.T) {
 	b := newBranch(t)
-	assert.OK(t, os.RemoveAll("env"))
+	write(t, "env/prod/other/terragrunt.hcl", "")
+	write(t, "env/prod/other/backend.tf", strings.ReplaceAll(read(t, devApp+"/backend.tf"), "dev", "other"))
+	commit(t)
+	b.start(apitest.Run{Event: apitest.Push, Conclusion: "failure"})
+	assert.OK(t, os.RemoveAll("env/prod"))
 	commit(t)
 	b.start(apitest.Run{Event: apitest.Push})
-	child := succeeds(t, selectLine+"--unguarded env/dev")
-	work := regexp.MustCompile(`removed.json" (--work \w+)`).FindStringSubmatch(child)[1]
-	fails(t, "ci apply gitlab --no-destroy --report removed.json "+work, "are not destroyed")
-	assert.Equal(t, statusesIn(t, "removed.json"), map[string]runner.Status{prodApp: runner.Failed, devApp: runner.Blocked})
+	fails(t, "ci preview gitlab --no-destroy --report removed.json "+workOf(succeeds(t, selectLine), "plan prod"), "are not destroyed")
+	assert.Equal(t, statusesIn(t, "removed.json"), map[string]runner.Status{"env/prod/other": runner.Failed, prodApp: runner.Blocked})
 }

@@ -1,10 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
 	"github.com/stackrun/stackrun/cmd/internal/ci"
 	"github.com/stackrun/stackrun/cmd/internal/ci/pipeline"
 	"github.com/stackrun/stackrun/cmd/internal/ci/review"
@@ -45,7 +49,7 @@ removes. The plan becomes one comment on the request, and plan.md, plan.json and
 }
 
 func (a *app) ciSelectCommand(system pipeline.System) *cobra.Command {
-	var push ci.Push
+	push := ci.Push{Committed: pipeline.Committed{System: system}}
 	cmd := &cobra.Command{
 		Use: string(system) + " [SELECTOR...]",
 		Long: `Choose the units that a push applies: those that have changed since the last
@@ -61,13 +65,19 @@ told what the plans of the merged requests let it destroy.`,
 	flags.StringVar(&push.ChangedSince, "changed-since", "", "compare with this `REF`, and not with earlier runs")
 	flags.StringArrayVar(&push.AllowDestroy, "allow-destroy", nil, "in a run started by hand, treat this `FOLDER` as --unguarded (repeatable)")
 	flags.BoolVar(&push.Check, "check", false, "only fail if the pipeline could not apply every unit")
-	flags.IntVar(&push.Capacity.Version, "pipeline-version", 0, "the pipeline that calls has version `N`")
+	flags.IntVar(&push.Committed.Version, "pipeline-version", 0, "the pipeline that calls has version `N`")
 	if system == pipeline.GitHub {
-		flags.IntVar(&push.Capacity.MaxWaves, "max-waves", 0, "the workflow has `N` waves")
-		flags.BoolVar(&push.Capacity.Approvals, "approvals", false, "the workflow can ask for approval before each wave")
+		flags.StringVar(&push.Committed.Stages, "stages", "", "the `DIGEST` of the workflow's stages")
 	} else {
 		flags.StringVar(&push.Setup, "setup", "", "the set-up `FILE`, from the root of the repository")
 	}
+	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		// An earlier pipeline has other flags, which come before its version.
+		if _, unknown := errors.AsType[*pflag.NotExistError](err); unknown && cmd.Flags().Changed("max-jobs") && push.Committed.Stages == "" {
+			return cmp.Or(push.Committed.RequireCurrent(), flagError(cmd, err))
+		}
+		return flagError(cmd, err)
+	})
 	cmd.RunE = func(cmd *cobra.Command, selectors []string) error {
 		push.Scope, push.Select, push.Log = s.with(selectors), a.ciSelector(&s.selector), a.console
 		jobs, err := push.Jobs(cmd.Context())
@@ -96,31 +106,52 @@ func ciGuardCommand(system pipeline.System) *cobra.Command {
 	return cmd
 }
 
+func (a *app) ciPreviewCommand(system pipeline.System) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: string(system),
+		Long: `Plan all that ci select gave to the jobs of one layer, for whoever approves them.
+The JSON report binds those jobs.`,
+		Example: fmt.Sprintf(`  stackrun ci preview %s --work "$WORK" --report plan.json`, system),
+	}
+	a.ciJob(cmd, &ci.Job{System: system}, ci.Job.Preview)
+	return cmd
+}
+
 func (a *app) ciApplyCommand(system pipeline.System) *cobra.Command {
 	job := ci.Job{System: system}
 	cmd := &cobra.Command{
 		Use: string(system),
-		Long: `Apply the units that ci select gave to this job, or destroy the removed ones,
-without asking. A unit that would destroy or replace what no review showed fails.`,
+		Long: `Apply the units that ci select gave to this job, and destroy the removed ones,
+without asking. A unit that would destroy or replace what no review showed fails,
+as does one that would change what the approver's plan did not list.`,
 		Example: fmt.Sprintf(`  stackrun ci apply %s --work "$WORK" --job 0`, system),
-		Args:    noArguments,
 	}
+	e := a.ciJob(cmd, &job, ci.Job.Apply)
+	flags := cmd.Flags()
+	flags.IntVar(&job.Number, "job", 0, "this is job `N` of the stage, counted from 0")
+	flags.BoolVar(&job.Late, "late", false, "this is the job that runs after the later stages")
+	flags.StringVar(&e.options.Approved, "approved", "", "change only what this `REPORT` of ci preview lists")
+	return cmd
+}
+
+// ciJob gives cmd the flags of a job that has work from ci select, and makes it do that.
+func (a *app) ciJob(cmd *cobra.Command, job *ci.Job, do func(ci.Job, context.Context) error) *execution {
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&job.Work, "work", "", "the `TEXT` that ci select wrote for this wave")
-	flags.IntVar(&job.Number, "job", 0, "this is job `N` of the wave, counted from 0")
+	flags.StringVar(&job.Work, "work", "", "the `TEXT` that ci select wrote for this stage")
+	flags.BoolVar(&job.Held, "held", false, "an earlier stage has failed, so take only the units of a hotfix")
 	e := &execution{app: a, options: runner.Options{Command: runner.Apply}, autoApprove: true}
 	e.reportFlag(cmd)
 	a.scopeFlags(cmd, &e.selector)
 	e.runFlags(cmd)
 	e.planningFlags(cmd)
-	e.expectFlag(cmd)
+	cmd.Args = noArguments
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		job.Reports, job.Options, job.Run, job.Log = e.reports, e.options, e.ciRunner(cmd), a.console
 		job.Options.Query = e.Query
-		return job.Apply(cmd.Context())
+		return do(*job, cmd.Context())
 	}
-	return cmd
+	return e
 }
 
 func pipelineNameFlag(cmd *cobra.Command, name *string) {

@@ -3,8 +3,10 @@ package cli
 import (
 	"encoding/json"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -82,7 +84,7 @@ func (b *branch) start(run apitest.Run) {
 	}
 }
 
-const selectLine = "ci select gitlab --pipeline-version 2 "
+const selectLine = "ci select gitlab --pipeline-version 3 "
 
 // wantSteps runs the select job, and checks what each unit is let do.
 func (b *branch) wantSteps(flags string, want map[string]string) {
@@ -90,9 +92,9 @@ func (b *branch) wantSteps(flags string, want map[string]string) {
 	b.child, b.log = stackrun(b.T, 0, selectLine+flags)
 	got := map[string]string{}
 	for _, work := range regexp.MustCompile(`--work (\w+)`).FindAllStringSubmatch(b.child, -1) {
-		steps, err := pipeline.Unpack(work[1], 0)
+		unpacked, err := pipeline.Unpack(work[1])
 		assert.OK(b.T, err)
-		for _, step := range steps {
+		for _, step := range slices.Concat(unpacked.Jobs...) {
 			for _, unit := range step.Units {
 				got[unit] = describeStep(step, unit)
 			}
@@ -101,9 +103,15 @@ func (b *branch) wantSteps(flags string, want map[string]string) {
 	assert.Equal(b.T, got, want)
 }
 
+// workOf returns the flag that gives a job of a child pipeline its work.
+func workOf(child, job string) string {
+	_, after, _ := strings.Cut(child, "\n"+strconv.Quote(job)+":")
+	return regexp.MustCompile(`--work \w+`).FindString(after)
+}
+
 func describeStep(step pipeline.Step, unit string) string {
 	var words []string
-	for word, is := range map[string]bool{"removed": step.RemovedSince != "", "renamed?": step.RenamedSince != nil, "unguarded": step.Unguarded} {
+	for word, is := range map[string]bool{"removed": step.RemovedSince != "", "renamed?": step.RenamedSince != nil, "unguarded": slices.Contains(step.Unguarded, unit)} {
 		if is {
 			words = append(words, word)
 		}
@@ -187,7 +195,7 @@ func TestARunOfAllThatFailedIsTakenOver(t *testing.T) {
 }
 
 func TestAFailedDevDoesNotHoldUpAHotfix(t *testing.T) {
-	const afterDev, atOnce = "\"approve prod\":\n  extends: .approve\n  needs: [\"apply env/dev/app\"]", "\"approve prod\":\n  extends: .approve\n  needs: []"
+	const afterDev, atOnce = "\"plan prod\":\n  extends: .plan\n  needs: [\"apply env/dev/app\"]", "\"plan prod\":\n  extends: .plan\n  needs: []"
 	both := map[string]string{devApp: "", prodApp: ""}
 	b := newBranch(t)
 	b.touch(devApp, prodApp)
@@ -218,22 +226,69 @@ func TestARemovedUnitWaitsForTheApprovalOfItsOldLayer(t *testing.T) {
 	b.start(apitest.Run{Event: apitest.Push, Conclusion: "failure"})
 	want := map[string]string{"stacks/net": "renamed?", "stacks/dns": "renamed?", devApp: "renamed?", prodApp: "db removed"}
 	b.wantSteps("", want)
-	assert.Contains(t, b.child, "allow removal in prod", `environment: "production"`, `GIT_DEPTH: "0"`)
+	assert.Contains(t, b.child, "approve prod", `environment: "production"`, `GIT_DEPTH: "0"`)
 	t.Setenv("STACKRUN_NO_DESTROY", "true")
-	fails(t, "ci apply gitlab "+regexp.MustCompile(`removed.json" (--work \w+)`).FindStringSubmatch(b.child)[1], "are not destroyed: "+prodApp)
+	fails(t, "ci apply gitlab "+workOf(b.child, "destroy "+prodApp), "was not given the plan that its approver saw")
+	fails(t, "ci preview gitlab "+workOf(b.child, "plan prod"), "are not destroyed: "+prodApp)
 
 	b.start(apitest.Run{Event: apitest.ByHand, Chosen: true})
 	b.wantSteps("--all", want)
 	b.wantSteps("--changed-since HEAD", map[string]string{})
 }
 
+func TestAUnitInNoLayerGetsRoundNoApproval(t *testing.T) {
+	b := newBranch(t)
+	succeeds(t, "check --strict")
+	write(t, "env/prod-eu/terragrunt.hcl", "")
+	write(t, "env/prod-eu/backend.tf", strings.ReplaceAll(read(t, devApp+"/backend.tf"), "dev", "eu"))
+	commit(t)
+	b.start(apitest.Run{Event: apitest.Push})
+	for _, line := range []string{"ci generate github", "ci generate gitlab", selectLine, selectLine + "--check"} {
+		fails(t, line, "in no layer: env/prod-eu\n")
+	}
+	stdout, stderr := stackrun(t, 1, "check --strict")
+	assert.Contains(t, stdout+stderr, "env/prod-eu is in no layer")
+}
+
+func TestAPushAfterTheRunsHaveExpiredAsksForSince(t *testing.T) {
+	b := newBranch(t)
+	line := regexp.MustCompile(`ci select github .*--pipeline-version 3`).FindString(succeeds(t, "ci generate github"))
+	b.api.Runs[0].Deleted = true
+	b.touch(devApp)
+	for name, value := range b.api.GitHubEnv(b.api.Begin(apitest.Run{Event: apitest.Push, Commit: commit(t)}), b.tip) {
+		t.Setenv(name, value)
+	}
+	t.Setenv("GITHUB_TOKEN", apitest.JobToken)
+	t.Setenv("GITHUB_OUTPUT", filepath.Join(t.TempDir(), "outputs"))
+	fails(t, line, "have expired", "input since")
+	succeeds(t, line+" --changed-since "+b.tip)
+	assert.Contains(t, read(t, os.Getenv("GITHUB_OUTPUT")), "jobs-dev=0\n", "jobs-prod=null\n")
+}
+
+func TestARemovedUnitOutlivesItsFormerReadersInALayerThatFollows(t *testing.T) {
+	b := newBranch(t)
+	write(t, "stackrun.hcl", strings.Replace(rolloutLayers, `dev/**"]`, `dev/**"]`+"\nenvironment = \"development\"", 1))
+	write(t, prodApp+"/terragrunt.hcl", `dependencies { paths = ["../../dev/app"] }`)
+	commit(t)
+	write(t, prodApp+"/terragrunt.hcl", "")
+	assert.OK(t, os.RemoveAll("env/dev"))
+	commit(t)
+	b.start(apitest.Run{Event: apitest.ByHand})
+	assert.Contains(t, succeeds(t, selectLine+"--changed-since HEAD~"), "\"approve dev\":\n  extends: .approve\n  needs: [\"apply env/prod/my app\"")
+}
+
 func TestPipelinesThatCannotRunAreRefused(t *testing.T) {
 	b := newBranch(t)
-	fails(t, "ci select gitlab --check --pipeline-version 3", "has version 3")
-	fails(t, "ci select gitlab", "generated by stackrun 0.1.0", "stackrun ci generate gitlab")
-	write(t, "first.yml", strings.ReplaceAll(succeeds(t, "ci generate github"), " --pipeline-version 2", ""))
-	fails(t, "ci generate github --check first.yml", "generated by stackrun 0.1.0")
-	fails(t, "ci select github --check --pipeline-version 2 --max-waves 9", `layer "prod" has an environment`)
+	fails(t, "ci select gitlab --check --pipeline-version 4", "has version 4")
+	for _, old := range []string{
+		"gitlab --max-jobs 400", "gitlab --max-jobs 400 --name stackrun --pipeline-version 2",
+		"github --max-jobs 256 --max-waves 5", "github --max-jobs 256 --max-waves 5 --approvals --pipeline-version 2 --check",
+	} {
+		fails(t, "ci select "+old, "generated by an earlier stackrun", "stackrun ci generate "+old[:6])
+	}
+	write(t, "first.yml", strings.ReplaceAll(succeeds(t, "ci generate github"), " --pipeline-version 3", ""))
+	fails(t, "ci generate github --check first.yml", "generated by an earlier stackrun")
+	fails(t, "ci select github --check --pipeline-version 3 --stages 0", "have changed since the workflow")
 	fails(t, "ci plan gitlab --changed-since HEAD --report-dir out", "CI_MERGE_REQUEST_IID", "stackrun plan --changed-since HEAD")
 	fails(t, "ci apply github --job -1", "no work")
 
@@ -243,7 +298,7 @@ func TestPipelinesThatCannotRunAreRefused(t *testing.T) {
 		t.Setenv(name, value)
 	}
 	t.Setenv("GITHUB_SERVER_URL", "https://git.example.com")
-	fails(t, "ci select github", "Enterprise Server cannot run actions/upload-artifact@v6")
+	fails(t, "ci select github --pipeline-version 3", "Enterprise Server cannot run actions/upload-artifact@v6")
 
 	write(t, "stackrun.hcl", strings.Replace(rolloutLayers, `after = ["stacks"]`, `follows = ["prod"]`, 1))
 	t.Setenv("GITHUB_SERVER_URL", "")

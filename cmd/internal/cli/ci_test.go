@@ -48,19 +48,41 @@ func TestLocalStateIsNotSpreadOverRunners(t *testing.T) {
 	enter(t, remoteEstate())
 	assert.OK(t, os.Remove("env/dev/app/backend.tf"))
 	fails(t, "ci generate github", "these units have: env/dev/app\n")
-	fails(t, "ci select github --check --pipeline-version 2", "env/dev/app")
+	fails(t, selectLine+"--check", "env/dev/app")
 	assert.Contains(t, succeeds(t, "ci generate github --exclude env/dev"), "ubuntu-latest", "--exclude env/dev")
 }
 
-func TestCheckNoticesAnOutgrownWorkflow(t *testing.T) {
+func TestOnlyOtherLayersOutdateAWorkflow(t *testing.T) {
 	enter(t, remoteEstate())
 	fails(t, "ci generate github --check", "there is no pipeline")
-	write(t, ".github/workflows/stackrun.yml", succeeds(t, "ci generate github --spare-waves 0"))
-	write(t, "deep.yml", succeeds(t, "ci generate github"))
-	succeeds(t, "ci generate github --check")
+	write(t, ".github/workflows/stackrun.yml", succeeds(t, "ci generate github"))
 	write(t, "env/dev/app/terragrunt.hcl", `dependencies { paths = ["../../prod/my app"] }`)
-	fails(t, "ci generate github --check", "needs 4 waves and the workflow has 3")
-	succeeds(t, "ci generate github --check deep.yml")
+	succeeds(t, "ci generate github --check")
+	write(t, "env/dev/app/terragrunt.hcl", "")
+	write(t, "stackrun.hcl", rolloutLayers)
+	fails(t, "ci generate github --check", "have changed since")
+	write(t, "layered.yml", succeeds(t, "ci generate github"))
+	succeeds(t, "ci generate github --check layered.yml")
+}
+
+func TestRequiredVersion(t *testing.T) {
+	enter(t, estate)
+	for text, want := range map[string]string{
+		`required_version = ">= 99"`:               "needs stackrun >= 99",
+		"required_version = \">= 99\"\nlater {}\n": "needs stackrun >= 99",
+		`required_version = "soon"`:                "Invalid required_version",
+		`required_version = null`:                  "null",
+		`required_version = [1]`:                   "string",
+	} {
+		write(t, "stackrun.hcl", text)
+		fails(t, "apply --all --auto-approve", "stackrun.hcl:1", want)
+	}
+	// The commit that is compared with may have asked for another one.
+	write(t, "stackrun.hcl", `required_version = "< 0.1"`)
+	commit(t)
+	write(t, "stackrun.hcl", `required_version = ">= 0.3"`)
+	assert.OK(t, os.RemoveAll("env/dev"))
+	assert.Contains(t, succeeds(t, "matrix --changed-since HEAD"), `"removed":["env/dev/app"]`)
 }
 
 func TestAPushTakesOverTheUnitsOfAFailedRun(t *testing.T) {
@@ -84,7 +106,7 @@ func TestAPushTakesOverTheUnitsOfAFailedRun(t *testing.T) {
 	assert.Contains(t, child, "\"apply env/dev/app\":\n  extends: .apply\n  needs: [\"apply stacks/dns\"]")
 
 	child, _ = stackrun(t, 0, selectLine+"--all")
-	assert.Contains(t, child, `"apply stacks/net"`)
+	assert.Contains(t, child, `"apply stacks/net +1"`)
 	t.Setenv("CI_COMMIT_SHA", applied)
 	fails(t, "ci guard gitlab", "would undo it")
 }

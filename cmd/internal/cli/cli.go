@@ -128,7 +128,7 @@ set by a variable too: --auto-approve is STACKRUN_AUTO_APPROVE.`,
 		Example: `  stackrun graph            # what runs, in which order
   stackrun plan --all       # what would change
   stackrun apply env/prod   # change it`,
-		Version:           version,
+		Version:           stack.Version,
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 		PersistentPreRunE: a.prepare,

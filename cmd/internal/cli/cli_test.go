@@ -13,6 +13,7 @@ import (
 	"github.com/stackrun/stackrun/cmd/internal/assert"
 	"github.com/stackrun/stackrun/cmd/internal/report"
 	"github.com/stackrun/stackrun/runner"
+	"github.com/stackrun/stackrun/stack"
 )
 
 func allCommands() []*cobra.Command {
@@ -98,7 +99,7 @@ func TestUsageErrors(t *testing.T) {
 func TestVersion(t *testing.T) {
 	t.Setenv("STACKRUN_VERSION", "1.2.3") // as set-up scripts do, for their own ends
 	for _, line := range []string{"version", "--version", "-version"} {
-		assert.Contains(t, succeeds(t, line), "stackrun "+version)
+		assert.Contains(t, succeeds(t, line), "stackrun "+stack.Version)
 	}
 }
 

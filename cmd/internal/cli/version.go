@@ -5,11 +5,9 @@ import (
 	"runtime"
 
 	"github.com/spf13/cobra"
-)
 
-// version is the release that this source is, or leads up to. docs/changelog.md has a section for it, and .ci/dist
-// names the archives after it.
-const version = "0.3.0"
+	"github.com/stackrun/stackrun/stack"
+)
 
 func (a *app) versionCommand() *cobra.Command {
 	return &cobra.Command{
@@ -19,7 +17,7 @@ func (a *app) versionCommand() *cobra.Command {
 		Args:              noArguments,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(*cobra.Command, []string) error {
-			_, err := fmt.Fprintf(a.stdout, "stackrun %s %s/%s\n", version, runtime.GOOS, runtime.GOARCH)
+			_, err := fmt.Fprintf(a.stdout, "stackrun %s %s/%s\n", stack.Version, runtime.GOOS, runtime.GOARCH)
 			return err
 		},
 	}

@@ -22,6 +22,8 @@ const (
 	Policy         Guard = "policy"
 	// SavedPlan refuses what the saved plans do not hold.
 	SavedPlan Guard = "saved_plan"
+	// ApprovedPlan refuses what the plan that a pipeline's approver saw does not list.
+	ApprovedPlan Guard = "approved_plan"
 	// Approval refuses what the user was asked about, and did not approve.
 	Approval Guard = "approval"
 	// Step refuses a meta-target step that would harm what cannot be planned before it.
@@ -46,6 +48,10 @@ type Rules struct {
 	NoDestroy  bool
 	// Expected is nil without --expect.
 	Expected Expected
+	// Unguarded has the units that Expected does not bind.
+	Unguarded []string
+	// Approved, unless it is nil, lists all that may change.
+	Approved Expected
 	// Saved says that the run applies saved plans, and CanAsk that there is
 	// someone to approve more than was shown.
 	Saved, CanAsk bool
@@ -84,9 +90,13 @@ func (r Rules) Check(p Plan) error {
 		return &Refusal{NoDestroy, "--no-destroy refuses it: it is NOT PLANNED, so what it would destroy is not known",
 			"Apply what it waits for, and plan it again with " + hint.Command("plan", p.Unit)}
 	}
-	if unexpected := r.Expected.lacks(p.Unit, destroys); len(unexpected) > 0 {
+	if unexpected := r.Expected.lacks(p.Unit, destroys); len(unexpected) > 0 && !slices.Contains(r.Unguarded, p.Unit) {
 		return &Refusal{Expect, "--expect refuses what the reviewed plan does not list: " + Describe(unexpected),
 			"Have it reviewed with " + hint.Command("plan", p.Unit, "--report", "plan.json") + ", and give that report to --expect"}
+	}
+	if unlisted := r.Approved.omits(p.Unit, p.Changes); len(unlisted) > 0 {
+		return &Refusal{ApprovedPlan, "its plan now has changes that the approved plan does not list: " + Describe(unlisted),
+			"Something has changed since that plan, or it could not see this far. Start a new run, whose approver sees a new plan"}
 	}
 	return refusePolicies(p)
 }

@@ -2,9 +2,9 @@ package plugincache
 
 import (
 	"cmp"
-	"os"
 	"path/filepath"
 
+	"github.com/stackrun/stackrun/runner/internal/cachedir"
 	"github.com/stackrun/stackrun/stack/cliconfig"
 )
 
@@ -32,6 +32,5 @@ func cacheDir(config cliconfig.Config) (string, error) {
 	if config.PluginCacheDir() != "" {
 		return config.PluginCacheDir(), nil
 	}
-	dir, err := os.UserCacheDir()
-	return filepath.Join(dir, "stackrun", "providers"), err
+	return cachedir.Join("providers")
 }

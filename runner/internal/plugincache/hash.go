@@ -11,6 +11,8 @@ import (
 
 	"github.com/google/renameio/v2"
 	"golang.org/x/mod/sumdb/dirhash"
+
+	"github.com/stackrun/stackrun/runner/internal/cachedir"
 	"golang.org/x/sync/singleflight"
 	"golang.org/x/sys/unix"
 )
@@ -105,8 +107,7 @@ func hashOf(dir string) (string, error) {
 }
 
 func hashFile(s stamp) (string, error) {
-	dir, err := os.UserCacheDir()
-	return filepath.Join(dir, "stackrun", "hashes", s.digest+".json"), err
+	return cachedir.Join(filepath.Join("hashes", s.digest+".json"))
 }
 
 func recallHash(s stamp) (string, bool) {

@@ -16,15 +16,16 @@ import (
 	"github.com/google/renameio/v2"
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/stackrun/stackrun/runner/internal/cachedir"
 	"github.com/stackrun/stackrun/runner/internal/providers/proxy"
 )
 
-// schemaFolder, in the user's cache, carries the version of the format. It has
+// schemaFolder, in stackrun's cache, carries the version of the format. It has
 // a folder for each package hash, with
 //
 //	CONTENT.schema   a schema, named by its own digest, which shows any damage
 //	SETTING.setting  the CONTENT that the provider gave in that setting
-const schemaFolder = "stackrun/schemas-v1"
+const schemaFolder = "schemas-v1"
 
 // The variants of one package's schema.
 //
@@ -45,8 +46,8 @@ type variants struct {
 
 func newVariants(hash string) *variants {
 	v := &variants{turn: make(chan struct{}, 1), byContent: map[string]*schema{}, bySetting: map[string]string{}}
-	if cache, err := os.UserCacheDir(); err == nil {
-		v.dir = filepath.Join(cache, schemaFolder, digest([]byte(hash)))
+	if cache, err := cachedir.Join(schemaFolder); err == nil {
+		v.dir = filepath.Join(cache, digest([]byte(hash)))
 	}
 	return v
 }

@@ -32,7 +32,7 @@ func (c *Checker) Check(ctx context.Context) diag.Problems {
 		return sensitive.Get(u, func() []string { return unit.Inspect(ctx, u).SensitiveOutputs() })
 	}
 	inInputs := parallel.Map(c.Units, func(u *unit.Unit) diag.Problems { return unmarkedSecrets(ctx, u, sensitiveOf) })
-	return slices.Concat(problems, slices.Concat(inModules...), slices.Concat(inInputs...), c.idleSettings(ctx)).Tidy()
+	return slices.Concat(problems, slices.Concat(inModules...), slices.Concat(inInputs...), c.idleSettings(ctx), c.unitsInNoLayer()).Tidy()
 }
 
 func check(in *unit.Static) diag.Problems {

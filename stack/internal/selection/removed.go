@@ -1,6 +1,7 @@
 package selection
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -57,8 +58,13 @@ func (r *removal) selection(ctx context.Context) (*Selection, error) {
 	all := r.past.AllUnits(ctx)
 	_, _ = r.past.Load(ctx, all) // only the faults of the chosen units count
 	var gone []*unit.Unit
+	neededBy := map[string][]string{}
 	for _, u := range all {
-		if history.PresentSelf(ctx, u) != nil {
+		today := history.PresentSelf(ctx, u)
+		for _, d := range u.Dependencies {
+			neededBy[d.Unit.Path] = append(neededBy[d.Unit.Path], cmp.Or(today, u).Layer)
+		}
+		if today != nil {
 			u.Dependencies = nil // what it reads today is checked below
 		} else if !r.past.IsCopied(ctx, u.Dir) && !history.KeepsItsFiles(u) {
 			gone = append(gone, u)
@@ -68,7 +74,7 @@ func (r *removal) selection(ctx context.Context) (*Selection, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Selection{Project: r.past, History: r.present, Why: map[string]string{}, Selected: map[*unit.Unit]bool{}, Loaded: gone}
+	s := &Selection{Project: r.past, History: r.present, Why: map[string]string{}, Selected: map[*unit.Unit]bool{}, Loaded: gone, NeededBy: neededBy}
 	var problems diag.Problems
 	for _, u := range chosen {
 		s.add(u, fmt.Sprintf("removed since %.10s", r.base))

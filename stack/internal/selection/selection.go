@@ -56,6 +56,8 @@ type Selection struct {
 	Removed []string
 	// Why says, by path, how a unit came to be selected if it was not just named.
 	Why map[string]string
+	// NeededBy has, for removed units, the layers of the units that had an edge to each.
+	NeededBy map[string][]string
 
 	// tolerated is nil unless the selection goes on past faults in the files.
 	tolerated *faultLog

@@ -2,6 +2,7 @@
 package settings
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -27,19 +28,22 @@ type Settings struct {
 	Rules            []Rule
 	Policies         []Policy
 	Moves            []Move
+	// Unmet says that required_version rules out this stackrun. That is no fault in an earlier commit's file.
+	Unmet error
 }
 
 // Default is what holds without a file.
 func Default() *Settings { return &Settings{InferMetaTargets: true} }
 
 type document struct {
-	Engine           *string       `hcl:"engine"`
-	InferMetaTargets *bool         `hcl:"infer_meta_targets"`
-	Credentials      []string      `hcl:"credentials,optional"`
-	Layers           []layerBlock  `hcl:"layer,block"`
-	Units            []unitBlock   `hcl:"unit,block"`
-	Policies         []policyBlock `hcl:"policy,block"`
-	Moves            []movedBlock  `hcl:"moved,block"`
+	RequiredVersion  hcl.Expression `hcl:"required_version"`
+	Engine           *string        `hcl:"engine"`
+	InferMetaTargets *bool          `hcl:"infer_meta_targets"`
+	Credentials      []string       `hcl:"credentials,optional"`
+	Layers           []layerBlock   `hcl:"layer,block"`
+	Units            []unitBlock    `hcl:"unit,block"`
+	Policies         []policyBlock  `hcl:"policy,block"`
+	Moves            []movedBlock   `hcl:"moved,block"`
 }
 
 // Read reads the file in the folder root. Faults in it are [lang.Error] values.
@@ -53,11 +57,12 @@ func Read(root string) (*Settings, error) {
 	if diags.HasErrors() {
 		return nil, lang.FromDiagnostics(diags[:1], start)
 	}
+	s := Default()
+	s.Unmet = checkVersion(file.Body)
 	var d document
 	if diags := gohcl.DecodeBody(file.Body, nil, &d); diags.HasErrors() {
-		return nil, lang.FromDiagnostics(diags, start)
+		return nil, cmp.Or(s.Unmet, lang.FromDiagnostics(diags, start))
 	}
-	s := Default()
 	if d.InferMetaTargets != nil {
 		s.InferMetaTargets = *d.InferMetaTargets
 	}

@@ -28,6 +28,10 @@ const (
 	maxPages = 100
 	// maxBodyBytes bounds an answer.
 	maxBodyBytes = 64 << 20
+
+	gitHubHeader = "Authorization"
+	// gitHubVersion has a request's merge_commit_sha, which later ones lack.
+	gitHubVersion = "2022-11-28"
 )
 
 // A Client speaks to one API with one token.
@@ -42,7 +46,7 @@ func GitHub(getenv func(string) string) *Client {
 	if token == "" || getenv("GITHUB_API_URL") == "" {
 		return nil
 	}
-	return &Client{getenv("GITHUB_API_URL"), "Authorization", "Bearer " + token, sleep}
+	return &Client{getenv("GITHUB_API_URL"), gitHubHeader, "Bearer " + token, sleep}
 }
 
 // GitLab returns a client with the access token in [TokenVariable], or else
@@ -125,6 +129,9 @@ func (c *Client) callOnce(ctx context.Context, method, path string, body []byte)
 		return answer{}, err
 	}
 	request.Header.Set(c.header, c.token)
+	if c.header == gitHubHeader {
+		request.Header.Set("X-GitHub-Api-Version", gitHubVersion)
+	}
 	if body != nil {
 		request.Header.Set("Content-Type", "application/json")
 	}

@@ -79,6 +79,8 @@ func (s *Server) serveGitHub(mux *http.ServeMux) {
 			switch {
 			case r.Header.Get("Authorization") != "Bearer "+JobToken:
 				refuse(w, http.StatusUnauthorized)
+			case r.Header.Get("X-GitHub-Api-Version") != "2022-11-28": // the only one that is served here
+				refuse(w, http.StatusBadRequest)
 			case r.PathValue("run") != "" && at(s.Runs, r.PathValue("run")) == nil,
 				r.PathValue("request") != "" && at(s.Requests, r.PathValue("request")) == nil,
 				r.PathValue("comment") != "" && s.comment(r.PathValue("comment")) == nil,
@@ -135,7 +137,7 @@ func (s *Server) gitHubRuns(w http.ResponseWriter, r *http.Request) {
 			want := r.URL.Query().Get(parameter)
 			return want == "" || want == fmt.Sprint(fields[field])
 		}
-		if matches("branch", "head_branch") && matches("event", "event") && matches("head_sha", "head_sha") {
+		if !run.Deleted && matches("branch", "head_branch") && matches("event", "event") && matches("head_sha", "head_sha") {
 			runs = append(runs, fields)
 		}
 	}

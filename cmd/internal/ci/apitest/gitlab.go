@@ -44,7 +44,7 @@ func gitLabRequest(r *Request) object {
 	}
 	if len(r.Landed) > 0 {
 		request["state"], request["merged_at"] = "merged", r.Merged
-		if tip := r.Landed[len(r.Landed)-1]; tip != r.Head { // a fast-forward makes no commit
+		if tip := r.Landed[len(r.Landed)-1]; tip != r.Head && !r.Rebased { // a fast-forward makes no commit
 			request["merge_commit_sha"] = tip
 		}
 	}

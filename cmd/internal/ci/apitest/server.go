@@ -32,6 +32,7 @@ const (
 	ByHand   Event = "workflow_dispatch"
 	Planning Event = "pull_request"
 	Schedule Event = "schedule"
+	Queue    Event = "merge_group"
 )
 
 // A Run is a workflow run, or a pipeline with its deployment.
@@ -49,6 +50,8 @@ type Run struct {
 	// Record is the review.json among its artifacts.
 	Record  []byte
 	Expired bool
+	// Deleted says that the run is past GitHub's time of retention.
+	Deleted bool
 	Updated time.Time
 }
 
@@ -58,7 +61,9 @@ type Request struct {
 	Head, Branch string
 	Fork         bool
 	// Landed has the commits that its merge put on the branch, the tip last.
-	Landed   []string
+	Landed []string
+	// Rebased says that GitLab rebased it by itself as it merged, and so names none of Landed.
+	Rebased  bool
 	Merged   time.Time
 	Comments []*Comment
 }

@@ -21,9 +21,10 @@ const project = "my infra"
 // A unit has a folder, and may have a producer.
 type unit struct{ dir, producer string }
 
-// allUnits has five waves: cert and net, then dns, then app in dev, then web and cdn in prod.
+// allUnits has three groups in stacks (cert, old, and net with dns), then app in dev, then web with cdn in prod.
 var allUnits = map[string]unit{
 	"cert": {dir: "stacks/cert"},
+	"old":  {dir: "stacks/old"},
 	"net":  {dir: "stacks/net"},
 	"dns":  {dir: "stacks/dns", producer: "net"},
 	"app":  {dir: `env/dev/it's "$HOME" ${{ github.sha }} [é]*`, producer: "dns"},
@@ -47,12 +48,14 @@ layer "prod" {
 
 // module logs its apply. Its output names the revisions of all units upstream,
 // and so shows what was passed from job to job. A new revision is a replacement.
+// cert ends only once net has started, so their jobs must run side by side.
 const module = `
 terraform {
   backend "s3" {}
 }
 variable "name" { type = string }
 variable "rev" { type = string }
+variable "outside" { type = string }
 variable "upstream" { default = "" }
 
 resource "terraform_data" "this" {
@@ -63,9 +66,14 @@ resource "terraform_data" "this" {
     command     = <<-SH
       test -z "$STACKRUN_CI_TOKEN" || exit 1
       echo "start $NAME $(git rev-parse --show-toplevel)" >>"$EVENTS"
-      test "$REV" != broken && sleep 0.5 && echo "end $NAME $VALUE" >>"$EVENTS"
+      echo "as $NAME $IDENTITY" >>"$EVENTS"
+      if test "$NAME" = cert; then timeout 120 sh -c 'until grep -q "start net" "$EVENTS"; do sleep 0.1; done' || exit 1; fi
+      test "$REV" != broken && echo "end $NAME $VALUE" >>"$EVENTS"
     SH
   }
+}
+resource "terraform_data" "surprise" {
+  count = fileexists("${var.outside}/${var.name}") ? 1 : 0
 }
 output "value" { value = terraform_data.this.output }
 `
@@ -79,10 +87,13 @@ resource "terraform_data" "database" {
   input = var.name
   provisioner "local-exec" {
     when    = destroy
-    command = "echo destroy ${self.input} >>\"$EVENTS\""
+    command = "(echo destroy ${self.input}; echo as ${self.input} $IDENTITY) >>\"$EVENTS\""
   }
 }
 `
+
+// surprise is a line of the set-up. It changes the world between a plan and its apply, if the story has left something pending.
+const surprise = `if test "$STACKRUN_CI_JOB" = apply && test -e "$OUTSIDE.pending"; then mv "$OUTSIDE.pending" "$OUTSIDE"; fi`
 
 // backend has a key that follows the unit's folder.
 const backend = `
@@ -116,21 +127,28 @@ func newEstate(t *testing.T, bin string, names ...string) *estate {
 	e := &estate{repo: filepath.Join(scratch, "repo"), scratch: scratch, units: map[string]unit{}, s3: startS3(t), api: apitest.Start(t)}
 	e.env = []string{
 		"PATH=" + bin + string(os.PathListSeparator) + os.Getenv("PATH"), "HOME=" + filepath.Join(scratch, "home"),
-		"EVENTS=" + filepath.Join(scratch, "events"), "LANG=C.UTF-8", "NO_COLOR=1",
+		"EVENTS=" + filepath.Join(scratch, "events"), "OUTSIDE=" + e.outside(), "LANG=C.UTF-8", "NO_COLOR=1",
 		"AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test", "AWS_ENDPOINT_URL=" + e.s3,
 		"AWS_EC2_METADATA_DISABLED=true", "CHECKPOINT_DISABLE=1", "ACT_DISABLE_VERSION_CHECK=1",
 	}
 	write(t, filepath.Join(scratch, "home/.gitconfig"), "[user]\nname = test\nemail = test@invalid\n")
 	write(t, filepath.Join(e.repo, ".gitignore"), ".terragrunt-cache/\n.terraform*\n.gitlab-ci-local/\n")
 	for _, name := range names {
-		e.units[name] = allUnits[name]
-		write(t, e.file(name, "main.tf"), module)
-		write(t, e.file(name, "database.tf"), database)
-		e.revise(t, name, "1")
+		e.add(t, name, allUnits[name])
 	}
 	e.mustRun(t, "git", "init", "-q", "-b", "main")
 	return e
 }
+
+func (e *estate) add(t *testing.T, name string, u unit) {
+	e.units[name] = u
+	write(t, e.file(name, "main.tf"), module)
+	write(t, e.file(name, "database.tf"), database)
+	e.revise(t, name, "1")
+}
+
+// outside is a folder that the units read, and that no commit changes.
+func (e *estate) outside() string { return filepath.Join(e.scratch, "outside") }
 
 func (e *estate) file(unit, name string) string {
 	return filepath.Join(e.repo, project, e.units[unit].dir, name)
@@ -143,7 +161,7 @@ func (e *estate) revise(t *testing.T, name, rev string) {
 		text += fmt.Sprintf("dependency \"producer\" {\n  config_path = %q\n}\n", up+allUnits[producer].dir)
 		upstream = "dependency.producer.outputs.value"
 	}
-	text += fmt.Sprintf("inputs = { name = %q, rev = %q, upstream = %s }\n", name, rev, upstream)
+	text += fmt.Sprintf("inputs = { name = %q, rev = %q, upstream = %s, outside = %q }\n", name, rev, upstream, e.outside())
 	write(t, e.file(name, "terragrunt.hcl"), text)
 }
 
@@ -176,14 +194,15 @@ func (e *estate) mustRun(t *testing.T, program string, args ...string) string {
 
 // An applyLog is what the units logged in one run.
 type applyLog struct {
-	order     []string          // "start net", "end net", "destroy net", "approve production"
-	values    map[string]string // of the units that ended
-	checkouts map[string]bool
+	order      []string          // "start net", "end net", "destroy net", "approve production"
+	values     map[string]string // of the units that ended
+	checkouts  map[string]string
+	identities map[string]string
 }
 
 func (e *estate) takeLog(t *testing.T) applyLog {
 	file := filepath.Join(e.scratch, "events")
-	log := applyLog{values: map[string]string{}, checkouts: map[string]bool{}}
+	log := applyLog{values: map[string]string{}, checkouts: map[string]string{}, identities: map[string]string{}}
 	text, err := os.ReadFile(file)
 	if err != nil && !os.IsNotExist(err) {
 		t.Fatal(err)
@@ -191,10 +210,14 @@ func (e *estate) takeLog(t *testing.T) applyLog {
 	write(t, file, "")
 	for line := range strings.Lines(string(text)) {
 		words := strings.SplitN(strings.TrimSpace(line), " ", 3)
+		if words[0] == "as" {
+			log.identities[words[1]] = words[2]
+			continue
+		}
 		log.order = append(log.order, words[0]+" "+words[1])
 		switch words[0] {
 		case "start":
-			log.checkouts[words[2]] = true
+			log.checkouts[words[1]] = words[2]
 		case "end":
 			log.values[words[1]] = words[2]
 		case "destroy":

@@ -3,9 +3,11 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -15,7 +17,9 @@ import (
 )
 
 // gitHubSetup ends a job that could reach any server but the test's own.
-const gitHubSetup = `- run: '[[ $GITHUB_API_URL == http://127.0.0.1:* ]]'` + "\n"
+const gitHubSetup = `- run: '[[ $GITHUB_API_URL == http://127.0.0.1:* ]]'
+- run: echo "IDENTITY=$STACKRUN_CI_JOB/$STACKRUN_CI_LAYER/$ENVIRONMENT" >>"$GITHUB_ENV"
+- run: ` + surprise + "\n"
 
 // dropMaskedOutputs does what GitHub would if the set-up had a secret in JSON, and the secret "prod".
 const dropMaskedOutputs = `sed -i -E '/=.*([][{}]|prod)/d' "$GITHUB_OUTPUT"`
@@ -29,9 +33,14 @@ func newGitHub(e *estate) system { return gitHub{e} }
 func (g gitHub) generate(t *testing.T, flags ...string) {
 	setup := filepath.Join(g.repo, "setup.yml")
 	write(t, setup, gitHubSetup)
-	args := []string{"-C", project, "ci", "generate", "github", "--spare-waves", "1", "--setup", setup}
+	args := []string{"-C", project, "ci", "generate", "github", "--setup", setup}
 	write(t, filepath.Join(g.repo, workflowFile), g.mustRun(t, "stackrun", append(args, flags...)...))
 	g.mustRun(t, "actionlint")
+}
+
+func (g gitHub) outdate(t *testing.T) {
+	file := filepath.Join(g.repo, workflowFile)
+	write(t, file, regexp.MustCompile(`--stages \w+ --pipeline-version 3`).ReplaceAllString(read(t, file), "--max-waves 7 --approvals --pipeline-version 2"))
 }
 
 func (g gitHub) play(t *testing.T, p play) result {
@@ -48,13 +57,14 @@ func (g gitHub) play(t *testing.T, p play) result {
 	}
 	args := []string{
 		string(p.run.Event), "-W", filepath.Join(dir, "workflow.yml"), "-e", event,
-		"-P", "ubuntu-latest=-self-hosted", "--container-daemon-socket", "-", "--no-cache-server", "--action-offline-mode",
+		"-P", "ubuntu-latest=-self-hosted", "--container-daemon-socket", "-", "--no-cache-server", "--concurrent-jobs", "4", "--action-offline-mode",
 		"-s", "GITHUB_TOKEN=" + apitest.JobToken, "--env", "ORIGIN=file://" + g.repo, "--env", "ARTIFACTS=" + filepath.Join(dir, "artifacts"),
 	}
 	for name, value := range env {
 		args = append(args, "--env", name+"="+value)
 	}
 	out, ok := g.run(t, "act", args...)
+	out += read(t, filepath.Join(dir, "artifacts/select.log")) // act may lose what a step prints just before it fails
 	return result{ok, out, read(t, filepath.Join(dir, "artifacts/*/*.md")), read(t, filepath.Join(dir, "artifacts/review/review.json"))}
 }
 
@@ -74,13 +84,13 @@ func (g gitHub) offline(t *testing.T, unapproved bool) string {
 				delete(step, "uses")
 				delete(step, "with")
 			} else if run := fmt.Sprint(step["run"]); step["id"] == "select" {
-				step["run"] = strings.TrimPrefix(run, "exec ") + "\n" + dropMaskedOutputs
+				step["run"] = strings.TrimPrefix(run, "exec ") + ` >"$ARTIFACTS/select.log" 2>&1` + "\n" + dropMaskedOutputs
 			} else if id == "report" && step["name"] != nil {
 				step["run"] = fmt.Sprint(step["run"], "\n", `mkdir "$ARTIFACTS/summary" && cp "$GITHUB_STEP_SUMMARY" "$ARTIFACTS/summary/report.md"`)
 			}
 		}
 		if environment, ok := job["environment"]; ok {
-			review := fmt.Sprintf(`%t && echo "approve %s" >>"$EVENTS"`, !unapproved, environment)
+			review := fmt.Sprintf(`%t && echo "approve %s" >>"$EVENTS" && echo ENVIRONMENT=%[2]s >>"$GITHUB_ENV"`, !unapproved, environment)
 			job["steps"] = append([]any{map[string]any{"run": review}}, job["steps"].([]any)...)
 		}
 	}
@@ -96,11 +106,11 @@ func standIn(t *testing.T, action string, with map[string]any) string {
 	case "actions/checkout":
 		return fmt.Sprintf(`git clone -q $([[ "%v" == 0 ]] || echo --depth 1) "$ORIGIN" .`, with["fetch-depth"])
 	case "actions/cache":
-		return fmt.Sprintf(`test -d "%s"`, with["path"])
+		return "true"
 	case "actions/upload-artifact":
-		return fmt.Sprintf(`mkdir "$ARTIFACTS/%s" && find "%s" -type f -exec cp {} "$ARTIFACTS/%[1]s" ";"`, with["name"], with["path"])
+		return fmt.Sprintf(`mkdir "$ARTIFACTS/%s" && if test -e "%s"; then find "%[2]s" -type f -exec cp {} "$ARTIFACTS/%[1]s" ";"; fi`, with["name"], with["path"])
 	case "actions/download-artifact":
-		return fmt.Sprintf(`mkdir -p "%s" && find "$ARTIFACTS" -path "*/%s/*" -exec cp {} "%[1]s" ";"`, with["path"], with["pattern"])
+		return fmt.Sprintf(`mkdir -p "%s" && find "$ARTIFACTS" -path "*/%s/*" -exec cp {} "%[1]s" ";"`, with["path"], cmp.Or(with["pattern"], with["name"]))
 	}
 	t.Fatalf("nothing stands in for %s", action)
 	return ""

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stackrun/stackrun/cmd/internal/ci/apitest"
@@ -16,7 +17,8 @@ import (
 const gitLabSetup = `.stackrun-setup:
   before_script:
     - '[[ -z ${CI_JOB_TOKEN:-} || $CI_API_V4_URL == http://127.0.0.1:* ]] || exit 1'
-`
+    - export IDENTITY="$STACKRUN_CI_JOB/${STACKRUN_CI_LAYER:-}/${CI_ENVIRONMENT_NAME:-}"
+    - ` + surprise + "\n"
 
 type gitLab struct{ *estate }
 
@@ -29,19 +31,28 @@ func (g gitLab) generate(t *testing.T, flags ...string) {
 	write(t, filepath.Join(g.repo, ".gitlab-ci.yml"), g.mustRun(t, "stackrun", append(args, flags...)...))
 }
 
+func (g gitLab) outdate(t *testing.T) {
+	file := filepath.Join(g.repo, ".gitlab-ci.yml")
+	write(t, file, strings.ReplaceAll(read(t, file), "--pipeline-version 3", "--pipeline-version 2"))
+}
+
 var approvalJob = regexp.MustCompile(`(?m)^"(.*)":\n  extends: \.approve$`)
 
 // play runs the first pipeline whole, through its trigger. gitlab-ci-local does
 // not pass a child's failure up, so later children are run at the top level.
 func (g gitLab) play(t *testing.T, p play) result {
-	args := []string{"--variable", "STACKRUN_ALLOW_DESTROY=" + p.allowDestroy, "--variable", "STACKRUN_CI_TOKEN=" + apitest.AccessToken}
+	args := []string{"--variable", "STACKRUN_CI_TOKEN=" + apitest.AccessToken}
 	for name, value := range g.api.GitLabEnv(p.run, p.before) {
 		args = append(args, "--variable", name+"="+value)
 	}
 	if p.run.Number == 1 || p.run.Event == apitest.Planning || p.run.Event == apitest.Schedule {
 		return g.pipeline(t, append(args, "--manual", "approve prod")...)
 	}
-	selected := g.pipeline(t, append([]string{"stackrun-select"}, args...)...)
+	var inputs []string
+	if p.allowDestroy != "" {
+		inputs = []string{"--input", "allow-destroy=" + p.allowDestroy}
+	}
+	selected := g.pipeline(t, append([]string{"stackrun-select"}, append(inputs, args...)...)...)
 	if !selected.ok {
 		return selected
 	}
@@ -55,6 +66,9 @@ func (g gitLab) play(t *testing.T, p play) result {
 		}
 	}
 	applied := g.pipeline(t, args...)
+	if p.unapproved { // it has refused to start any job, and GitLab would run those before the manual one
+		applied.markdown = g.pipeline(t, append([]string{"plan prod"}, args...)...).markdown
+	}
 	applied.output = selected.output + applied.output
 	return applied
 }
@@ -65,6 +79,6 @@ func (g gitLab) pipeline(t *testing.T, args ...string) result {
 		t.Fatal(err)
 	}
 	out, ok := g.run(t, "gitlab-ci-local", slices.Concat(args, []string{"--force-shell-executor", "--shell-isolation", "--no-artifacts-to-source"})...)
-	markdown := read(t, filepath.Join(state, "artifacts/*/.stackrun-ci/*.md")) + read(t, filepath.Join(state, "artifacts/*/.stackrun-ci/reports/*.md"))
+	markdown := read(t, filepath.Join(state, "artifacts/*/.stackrun-ci/*.md")) + read(t, filepath.Join(state, "artifacts/*/.stackrun-ci/*/*.md"))
 	return result{ok, out, markdown, read(t, filepath.Join(state, "artifacts/stackrun-plan/.stackrun-ci/reports/review.json"))}
 }

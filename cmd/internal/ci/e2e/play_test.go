@@ -15,6 +15,8 @@ import (
 // A system has a pipeline in the repository, and runs it on HEAD.
 type system interface {
 	generate(t *testing.T, flags ...string)
+	// outdate makes it call ci select as a pipeline of release 0.2.0 does.
+	outdate(*testing.T)
 	play(*testing.T, play) result
 }
 

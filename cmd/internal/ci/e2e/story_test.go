@@ -27,20 +27,24 @@ func onBothSystems(t *testing.T, units []string, tell func(*testing.T, *story)) 
 	}
 }
 
+var unguarded = []string{"--unguarded", "stacks", "--unguarded", "env/dev"}
+
 func TestPipelines(t *testing.T) {
 	onBothSystems(t, slices.Sorted(maps.Keys(allUnits)), func(t *testing.T, s *story) {
 		write(t, filepath.Join(s.repo, project, "stackrun.hcl"), layers)
-		s.generate(t, "--unguarded", "stacks", "--unguarded", "env/dev")
+		s.generate(t, unguarded...)
 		_ = t.Run("the first push applies everything in order", s.firstPush) &&
-			t.Run("a commit that affects nothing", s.nothingAffected) &&
+			t.Run("an old pipeline stops, and its upgrade applies nothing", s.upgrade) &&
 			t.Run("a failure stops its dependents", s.failure) &&
 			t.Run("a revert undoes what the failed run applied", s.revert) &&
 			t.Run("an old run is not run again", s.oldRun) &&
 			t.Run("prod waits for its approval", s.unapproved) &&
-			t.Run("an unreviewed replacement is refused until it is allowed by hand", s.unreviewed) &&
+			t.Run("an unreviewed replacement is refused before anyone is asked", s.unreviewed) &&
+			t.Run("a change after the approver's plan is refused", s.surprise) &&
 			t.Run("a rename without its block is refused", s.bareRename) &&
 			t.Run("a request has one comment", s.requestPlanned) &&
 			t.Run("the merge moves, deletes and removes what was reviewed", s.merge) &&
+			t.Run("a hotfix gets past a failing dev", s.hotfix) &&
 			t.Run("a fork is not planned", s.fork) &&
 			t.Run("drift", s.drift)
 	})
@@ -48,30 +52,37 @@ func TestPipelines(t *testing.T) {
 
 func (s *story) firstPush(t *testing.T) {
 	r, log := s.push(t, play{}, true, applied{
-		"cert": "/cert@1", "net": "/net@1", "dns": "/net@1/dns@1", "app": "/net@1/dns@1/app@1", "web": "/web@1", "cdn": "/web@1/cdn@1",
+		"cert": "/cert@1", "old": "/old@1", "net": "/net@1", "dns": "/net@1/dns@1", "app": "/net@1/dns@1/app@1", "web": "/web@1", "cdn": "/web@1/cdn@1",
 	})
 	for _, pair := range [][2]string{{"net", "dns"}, {"dns", "app"}, {"cert", "app"}, {"app", "web"}, {"web", "cdn"}} {
 		log.wantOrder(t, pair[0], pair[1])
 	}
-	if len(log.checkouts) != len(s.units) || log.checkouts[s.repo] {
-		t.Errorf("the jobs share checkouts: %v", log.checkouts)
+	if c := log.checkouts; c["net"] != c["dns"] || c["web"] != c["cdn"] || c["net"] == c["cert"] || c["net"] == c["app"] || c["app"] == c["web"] || c["net"] == s.repo {
+		t.Errorf("not each group has a checkout of its own: %v", c)
+	}
+	const stacks, prod = "apply/stacks/", "apply/prod/production"
+	if want := map[string]string{"cert": stacks, "old": stacks, "net": stacks, "dns": stacks, "app": "apply/dev/", "web": prod, "cdn": prod}; !maps.Equal(log.identities, want) {
+		t.Errorf("the identities are %v", log.identities)
 	}
 	wantText(t, r.markdown, "stacks/net", "stacks/dns", "env/prod/web")
-	wantText(t, r.output, "apply stacks/net", "approve prod")
+	wantText(t, r.output, "apply stacks/net +1")
 	if _, isGitHub := s.system.(gitHub); isGitHub {
 		want := []string{"end app", "approve production", "start web", "end web", "start cdn", "end cdn"}
 		if !slices.Equal(log.order[len(log.order)-len(want):], want) {
 			t.Errorf("prod was not approved once, after dev: %q", log.order)
 		}
-		if strings.Contains(r.output, "Main Refuse to undo") {
+		if strings.Contains(r.output, "ci guard") {
 			t.Error("a job of the first attempt spent a call on newer runs")
 		}
 	}
 }
 
-func (s *story) nothingAffected(t *testing.T) {
-	write(t, filepath.Join(s.repo, "README.md"), "Hello\n")
-	r, _ := s.push(t, play{}, true, nil)
+func (s *story) upgrade(t *testing.T) {
+	s.outdate(t)
+	r, _ := s.push(t, play{}, false, nil)
+	wantText(t, r.output, "Generate it again with `stackrun ci generate")
+	s.generate(t, unguarded...)
+	r, _ = s.push(t, play{}, true, nil)
 	wantText(t, r.output, "Nothing to apply")
 	if r.markdown != "" {
 		t.Errorf("some unit was run:\n%s", r.markdown)
@@ -106,19 +117,42 @@ func (s *story) oldRun(t *testing.T) {
 }
 
 func (s *story) unapproved(t *testing.T) {
-	s.revise(t, "cdn", "2")
+	write(t, s.file("web", "added.tf"), `resource "terraform_data" "added" {}`)
 	r, _ := s.push(t, play{unapproved: true}, false, nil)
-	if strings.Contains(r.output, "$ stackrun apply") {
-		t.Error("prod's job was started")
-	}
+	wantText(t, r.markdown, "env/prod/web", "terraform_data.added")
 }
 
 func (s *story) unreviewed(t *testing.T) {
-	r, _ := s.push(t, play{}, false, nil)
+	s.revise(t, "cdn", "2")
+	r, log := s.push(t, play{}, false, nil)
 	wantText(t, r.output, "pushed without a request", "terraform_data.this", "by hand")
 	wantText(t, r.markdown, "by hand")
-	run := s.api.Begin(apitest.Run{Event: apitest.ByHand, Commit: s.tip})
-	s.want(t, play{run: run, allowDestroy: "env/prod/cdn"}, true, applied{"cdn": "/web@1/cdn@2"})
+	if len(log.order) > 0 {
+		t.Errorf("got %q", log.order)
+	}
+}
+
+// surprise allows the replacement by hand, twice: only the second plan shows what then happens.
+func (s *story) surprise(t *testing.T) {
+	byHand := func() play {
+		return play{run: s.api.Begin(apitest.Run{Event: apitest.ByHand, Commit: s.tip}), allowDestroy: "env/prod/cdn"}
+	}
+	write(t, s.outside()+".pending/cdn", "")
+	r, _ := s.want(t, byHand(), false, nil)
+	wantText(t, r.markdown, "approved plan does not list", "create terraform_data.surprise")
+	s.want(t, byHand(), true, applied{"cdn": "/web@1/cdn@2"})
+}
+
+// hotfix adds mail to prod, while the change to web stays behind dev.
+func (s *story) hotfix(t *testing.T) {
+	s.revise(t, "app", "broken")
+	write(t, s.file("web", "note.tf"), "# Changed\n")
+	s.push(t, play{}, false, nil)
+	s.add(t, "mail", unit{dir: "env/prod/mail"})
+	r, log := s.push(t, play{}, false, applied{"mail": "/mail@1"})
+	if !slices.Contains(log.order, "start app") || strings.Contains(r.output, "Applying: env/prod/web") {
+		t.Errorf("dev was not tried again, or prod did not wait for it: %q", log.order)
+	}
 }
 
 func (s *story) bareRename(t *testing.T) {
@@ -135,7 +169,7 @@ func (s *story) requestPlanned(t *testing.T) {
 
 	s.revise(t, "dns", "1")
 	write(t, s.file("web", "terraform.tfvars"), "database = false\n")
-	s.mustRun(t, "git", "rm", "-rq", s.file("cdn", ""))
+	s.mustRun(t, "git", "rm", "-rq", s.file("cdn", ""), s.file("old", ""))
 	s.propose(t)
 	comment := s.onlyComment(t)
 	top, _, _ := strings.Cut(comment, "stacks/net")
@@ -153,9 +187,13 @@ func (s *story) onlyComment(t *testing.T) string {
 
 // merge makes nothing, so the renamed unit has kept its resources.
 func (s *story) merge(t *testing.T) {
-	r, log := s.squash(t, applied{"web's database": "destroyed", "cdn's database": "destroyed"})
-	if slices.Index(log.order, "destroy web") > slices.Index(log.order, "destroy cdn") {
-		t.Errorf("the removed unit did not go last: %q", log.order)
+	r, log := s.squash(t, applied{"old's database": "destroyed", "web's database": "destroyed", "cdn's database": "destroyed"})
+	if order := log.order; !slices.Equal(order[len(order)-3:], []string{"destroy web", "destroy cdn", "destroy old"}) || log.identities["old"] != "apply/stacks/" {
+		t.Errorf("the removed units did not go last, each in its layer: %q, %v", order, log.identities)
+	}
+	approvals := strings.Count(strings.Join(log.order, "\n"), "approve")
+	if log.identities["cdn"] != "apply/prod/production" || approvals > 1 {
+		t.Errorf("the removal ran as %q, after %d approvals", log.identities["cdn"], approvals)
 	}
 	wantText(t, r.markdown, "stacks/tls", "env/prod/cdn")
 }

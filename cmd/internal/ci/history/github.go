@@ -35,7 +35,8 @@ type workflowRun struct {
 }
 
 type runPage struct {
-	Runs []workflowRun `json:"workflow_runs"`
+	Total int64         `json:"total_count"`
+	Runs  []workflowRun `json:"workflow_runs"`
 }
 
 // FromGitHub reads the last 100 pushed and 100 manual runs of the workflow that
@@ -53,22 +54,33 @@ func FromGitHub(ctx context.Context, getenv func(string) string) (History, error
 		return History{}, unreadableRuns(err)
 	}
 	h.Recorded, h.current = true, this.Number
+	runs, more := fmt.Sprintf("%sworkflows/%d/runs", actions, this.Workflow), false
 	// Scheduled runs and pull requests succeed without applying anything.
 	for _, event := range []string{pushEvent, manualEvent} {
 		query := url.Values{"branch": {this.Branch}, "event": {event}}
-		err := api.Pages(ctx, client, fmt.Sprintf("%sworkflows/%d/runs", actions, this.Workflow), query, func(page runPage) bool {
+		err := api.Pages(ctx, client, runs, query, func(page runPage) bool {
 			h.add(page.Runs...)
+			more = more || page.Total > int64(len(page.Runs))
 			return false
 		})
 		if err != nil {
 			return History{}, unreadableRuns(err)
 		}
 	}
+	if h.hasSuccess() {
+		return h, nil
+	}
+	// A workflow numbers its runs of every kind from 1, so fewer than the newest one's number means that some are gone.
+	var all runPage
+	if err := client.Get(ctx, runs+"?per_page=1", &all); err != nil {
+		return History{}, unreadableRuns(err)
+	}
+	h.Forgotten = more || len(all.Runs) > 0 && all.Total < all.Runs[0].Number
 	return h, nil
 }
 
 // NewerFromGitHub reads just enough for [History.RequireNewest]: as a rule, one
-// page. Every job of a wave may ask, and a repository has 1,000 calls an hour.
+// page. Every job of a stage may ask, and a repository has 1,000 calls an hour.
 func NewerFromGitHub(ctx context.Context, getenv func(string) string) (History, error) {
 	client := api.GitHub(getenv)
 	file, branch, known := strings.Cut(getenv("GITHUB_WORKFLOW_REF"), "@refs/heads/")

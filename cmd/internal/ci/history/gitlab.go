@@ -65,6 +65,7 @@ func FromGitLab(ctx context.Context, getenv func(string) string, environment str
 			strconv.FormatInt(d.Job.Pipeline.ID, 10) != getenv("CI_PIPELINE_ID")
 		h.runs = append(h.runs, run{number: first[d.Commit], id: d.ID, commit: d.Commit, outcome: d.outcome(), updated: d.Updated, chosen: chosen})
 	}
+	h.Forgotten = !h.hasSuccess() && len(deployments) == api.PageSize
 	return h, nil
 }
 

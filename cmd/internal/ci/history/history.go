@@ -20,6 +20,8 @@ type History struct {
 	// Recorded is false without a token for the system's API, as under a local
 	// runner. Then only the commit before the push is known.
 	Recorded bool
+	// Forgotten says that no known run has succeeded, and that there were runs before those.
+	Forgotten bool
 	// ByHand says that a person started this run.
 	ByHand bool
 
@@ -82,7 +84,7 @@ func (h History) Bases() []string {
 // WhyEverything says why [History.Bases] cannot tell which units are up to date,
 // or returns "" if they can.
 func (h History) WhyEverything() string {
-	if _, ok := h.lastSuccess(); h.Recorded && !ok || len(h.Bases()) == 0 {
+	if h.Recorded && !h.hasSuccess() || len(h.Bases()) == 0 {
 		return "No earlier run is known to have succeeded"
 	}
 	for _, r := range h.unfinished() {
@@ -91,6 +93,11 @@ func (h History) WhyEverything() string {
 		}
 	}
 	return ""
+}
+
+func (h History) hasSuccess() bool {
+	_, ok := h.lastSuccess()
+	return ok
 }
 
 // LastSuccess returns the commit of the last run that succeeded, or "".

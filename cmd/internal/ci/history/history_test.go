@@ -144,6 +144,29 @@ func TestBases(t *testing.T) {
 	}
 }
 
+func TestExpiredRunsAreNoFirstRun(t *testing.T) {
+	forgotten := func(system string, deleted int, records ...record) bool {
+		env, server := job(t, "a", append(records, record{"this", "", 999}))
+		for _, run := range server.Runs[:deleted] {
+			run.Deleted = true
+		}
+		h, err := systems[system].read(t, env)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return h.Forgotten
+	}
+	success, failure := record{"a", "success", 1}, record{"b", "failure", 2}
+	if !forgotten("github", 2, success) || !forgotten("github", 1, success, failure) || forgotten("github", 1, failure, success) {
+		t.Error("a success counts if and only if it has not expired")
+	}
+	for system := range systems {
+		if forgotten(system, 0, failure) || !forgotten(system, 0, append([]record{success}, slices.Repeat([]record{failure}, 100)...)...) {
+			t.Errorf("%s: a first run is not told from one whose last success is too far back", system)
+		}
+	}
+}
+
 func TestTheGuardMakesOneCall(t *testing.T) {
 	for name, c := range cases {
 		env, server := job(t, c.before, c.records)

@@ -2,13 +2,14 @@ package pipeline
 
 import (
 	"bytes"
+	"fmt"
 	"os/exec"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/stackrun/stackrun/stack"
 	"github.com/stackrun/stackrun/stack/testenv"
 )
 
@@ -19,6 +20,8 @@ type workflowFile struct {
 
 type workflowJob struct {
 	Needs       []string
+	Environment string
+	Env         map[string]string
 	Permissions map[string]string
 	Steps       []struct{ Name, Run, Uses string }
 }
@@ -35,7 +38,7 @@ func (j workflowJob) script(t *testing.T, step string) string {
 }
 
 func workflow() Workflow {
-	return Workflow{Options: options(GitHub), SpareWaves: 2, RunsOn: []string{"ubuntu-latest"}, Schedule: "17 5 * * *"}
+	return Workflow{Options: options(GitHub), RunsOn: []string{"ubuntu-latest"}, Schedule: "17 5 * * *"}
 }
 
 func lint(t *testing.T, text []byte) {
@@ -57,22 +60,28 @@ func TestWorkflowsPassActionlint(t *testing.T) {
 			w.Dir, w.Selectors, w.Exclude = "my infra", []string{"env/*"}, []string{"${{ x }}"}
 			w.Setup = []byte("\ufeff---\r\n# tools\r\n- uses: opentofu/setup-opentofu@v1\r\n- run: |\r\n    echo a\r\n\r\n    echo b\r\n")
 		},
-		"approvals":          func(w *Workflow) { w.Approvals, w.Unguarded = true, []string{"env/${{ x }}"} },
+		"unguarded":          func(w *Workflow) { w.Unguarded = []string{"env/${{ x }}"} },
 		"Enterprise Server":  func(w *Workflow) { w.EnterpriseServer = true },
 		"set-up in brackets": func(w *Workflow) { w.Setup = []byte(`[{"run": "true"}]`) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := workflow()
 			change(&w)
-			lint(t, must(w.Generate(Rollout{Graph: layered(1)})))
+			lint(t, must(w.Generate(devThenProd())))
 		})
+	}
+	for _, layers := range [][]stack.Layer{
+		nil, {{Name: "stacks", Default: true}}, {{Name: "a"}, {Name: "b"}},
+		{{Name: "Zürich: \"a\"", Environment: "one"}, {Name: "zürich, 'a'", Follows: []string{"Zürich: \"a\""}, Environment: "eu/two"}},
+	} {
+		lint(t, must(workflow().Generate(rolloutIn(layers, graphOf()))))
 	}
 }
 
 func TestWorkflowAsksForLeastPrivileges(t *testing.T) {
 	w := workflow()
 	for _, w.OIDC = range []bool{false, true} {
-		file := decode[workflowFile](t, must(w.Generate(Rollout{Graph: layered(1)})))
+		file := decode[workflowFile](t, must(w.Generate(devThenProd())))
 		if file.Permissions == nil || len(file.Permissions) != 0 {
 			t.Errorf("the workflow's own permissions are %v", file.Permissions)
 		}
@@ -82,40 +91,51 @@ func TestWorkflowAsksForLeastPrivileges(t *testing.T) {
 					t.Errorf("%s has %s: %s", id, scope, level)
 				}
 			}
-			if got := job.Permissions["id-token"] == "write"; got != (w.OIDC && id != "report" && !strings.HasPrefix(id, "approve-")) {
+			if got := job.Permissions["id-token"] == "write"; got != (w.OIDC && id != "report") {
 				t.Errorf("OIDC %v: %s has an identity token: %v", w.OIDC, id, got)
 			}
 		}
 	}
 }
 
-func TestEachWaveNeedsAllBeforeIt(t *testing.T) {
-	file := decode[workflowFile](t, must(workflow().Generate(Rollout{Graph: layered(1, 1)})))
-	if diff := cmp.Diff([]string{"select", "wave-1", "wave-2", "wave-3"}, file.Jobs["wave-4"].Needs); diff != "" {
+func TestEachLayerHasItsJobsAndItsIdentity(t *testing.T) {
+	w := workflow()
+	w.Environment = "others"
+	text := must(w.Generate(devThenProd()))
+	got := map[string]string{}
+	for id, job := range decode[workflowFile](t, text).Jobs {
+		if layer, ok := job.Env["STACKRUN_CI_LAYER"]; ok {
+			got[id] = fmt.Sprint(job.Env["STACKRUN_CI_JOB"], " ", layer, " in ", job.Environment, " after ", job.Needs[1:])
+		}
+	}
+	const all = "apply-shared apply-dev plan-prod apply-prod"
+	want := map[string]string{
+		"apply-shared": "apply shared in others after []",
+		"apply-dev":    "apply dev in others after [apply-shared]",
+		"plan-prod":    "plan prod in  after [apply-shared apply-dev]",
+		"apply-prod":   "apply prod in production after [apply-shared apply-dev plan-prod]",
+		"late-dev":     "apply dev in others after [" + all + "]",
+		"late-shared":  "apply shared in others after [" + all + " late-dev]",
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
-	if _, ok := file.Jobs["wave-5"]; ok {
-		t.Error("two waves and two spare ones made five")
+	if !bytes.Equal(text, must(w.Generate(rolloutIn(threeLayers, graphOf())))) {
+		t.Error("the workflow depends on the units")
 	}
-	w := workflow()
-	w.Approvals, w.SpareWaves = true, 0
-	file = decode[workflowFile](t, must(w.Generate(Rollout{Graph: layered(1, 1)})))
-	want := []string{"select", "approve-1", "wave-1", "approve-2", "wave-2", "approve-removed", "wave-removed", "report"}
-	for i, id := range want[1:] {
-		if diff := cmp.Diff(want[:i+1], file.Jobs[id].Needs); diff != "" {
-			t.Error(id, diff)
-		}
+	if lines := bytes.Count(text, []byte("\n")); lines > 275 {
+		t.Errorf("three layers take %d lines", lines)
 	}
 }
 
 func TestEnterpriseServer(t *testing.T) {
 	w := workflow()
-	usual := must(w.Generate(Rollout{Graph: layered(1)}))
+	usual := must(w.Generate(devThenProd()))
 	w.EnterpriseServer = true
 	wantError(t, RequireArtifacts("https://git.example.com", usual), "--enterprise-server")
 	for server, text := range map[string][]byte{
 		"https://github.com": usual, "https://acme.ghe.com": usual, "": usual,
-		"https://git.example.com": must(w.Generate(Rollout{Graph: layered(1)})),
+		"https://git.example.com": must(w.Generate(devThenProd())),
 	} {
 		if err := RequireArtifacts(server, text); err != nil {
 			t.Errorf("%s: %v", server, err)
@@ -127,9 +147,9 @@ func TestAwkwardFolderAndSelectorsStayText(t *testing.T) {
 	for _, path := range awkwardPaths {
 		w := workflow()
 		w.Dir, w.Selectors, w.Exclude = path+"/x", []string{path}, []string{path}
-		script := decode[workflowFile](t, must(w.Generate(Rollout{Graph: layered(1)}))).Jobs["select"].script(t, "Select the units to apply")
+		script := decode[workflowFile](t, must(w.Generate(devThenProd()))).Jobs["select"].script(t, "Select the units to apply")
 		word := asArgument(path)
-		want := []string{"-C", word + "/x", "ci", "select", "github", "--max-jobs", "256", "--max-waves", "3", "--pipeline-version", "2", word, "--exclude", word}
+		want := []string{"-C", word + "/x", "ci", "select", "github", "--max-jobs", "256", "--stages", devThenProd().Stages.Digest(), "--pipeline-version", "3", word, "--exclude", word}
 		if diff := cmp.Diff(want, argumentsOf(t, "bash", script)); diff != "" {
 			t.Error(diff)
 		}
@@ -137,7 +157,7 @@ func TestAwkwardFolderAndSelectorsStayText(t *testing.T) {
 }
 
 func TestDefaultSetupSaysWhatToFillIn(t *testing.T) {
-	script := decode[workflowFile](t, must(workflow().Generate(Rollout{Graph: layered(1)}))).Jobs["plan"].script(t, "Set up stackrun, the engine and credentials")
+	script := decode[workflowFile](t, must(workflow().Generate(devThenProd()))).Jobs["plan"].Steps[2].Run
 	command := exec.Command("bash", "-ec", script)
 	command.Env = []string{"PATH=" + t.TempDir()}
 	if out, err := command.CombinedOutput(); err == nil || !bytes.Contains(out, []byte("--setup FILE")) {
@@ -146,20 +166,10 @@ func TestDefaultSetupSaysWhatToFillIn(t *testing.T) {
 }
 
 func TestWorkflowLimits(t *testing.T) {
-	if size := len(must(workflow().Generate(Rollout{Graph: layered(slices.Repeat([]int{20}, 100)...)}))); size > 500_000 {
-		t.Errorf("the deepest workflow takes %d bytes", size)
-	}
-	if _, err := workflow().Generate(Rollout{Graph: layered(500, 1500, 3000)}); err != nil {
-		t.Errorf("5,000 units: %v", err)
-	}
-	_, err := workflow().Generate(Rollout{Graph: layered(slices.Repeat([]int{1}, 101)...)})
-	wantError(t, err, "limited to 100")
 	w := workflow()
-	w.Approvals = true
-	_, err = w.Generate(Rollout{Graph: layered(slices.Repeat([]int{1}, 100)...)})
+	w.Setup = []byte("- run: " + strings.Repeat("x", 100_000))
+	_, err := w.Generate(devThenProd())
 	wantError(t, err, "500 KB")
-	_, _, err = Capacity{Version: Version, MaxJobs: 256, MaxWaves: 1}.Outputs(Rollout{Graph: layered(1, 1)})
-	wantError(t, err, "outgrown")
 }
 
 func TestWorkflowRefusesBadOptions(t *testing.T) {
@@ -168,7 +178,6 @@ func TestWorkflowRefusesBadOptions(t *testing.T) {
 		"--name":               func(w *Workflow) { w.Name = "" },
 		"--schedule":           func(w *Workflow) { w.Schedule = "daily" },
 		"--runs-on":            func(w *Workflow) { w.RunsOn = nil },
-		"--spare-waves":        func(w *Workflow) { w.SpareWaves = -1 },
 		"--max-jobs":           func(w *Workflow) { w.MaxJobs = 0 },
 		"list of steps":        func(w *Workflow) { w.Setup = []byte("#!/bin/sh\nmake tools\n") },
 		"--setup: write":       func(w *Workflow) { w.Setup = []byte{} },
@@ -177,24 +186,26 @@ func TestWorkflowRefusesBadOptions(t *testing.T) {
 	} {
 		w := workflow()
 		change(&w)
-		_, err := w.Generate(Rollout{Graph: layered(1)})
+		_, err := w.Generate(devThenProd())
 		wantError(t, err, want)
 	}
 }
 
-func TestReadCapacity(t *testing.T) {
-	text := must(workflow().Generate(Rollout{Graph: layered(1, 1)}))
-	edited := strings.NewReplacer("checkout@v6", "checkout@0123abc # v6", "\n", "\r\n").Replace(string(text))
-	if got := must(ReadCapacity(GitHub, []byte(edited))); got != (Capacity{Version: 2, MaxJobs: 256, MaxWaves: 4}) {
+func TestReadCommitted(t *testing.T) {
+	r := devThenProd()
+	text := must(workflow().Generate(r))
+	edited := strings.NewReplacer("checkout@v6", "checkout@0123abc # v6", "\n", "\r\n", `environment: "production"`, "environment: {name: production}").Replace(string(text))
+	committed := must(ReadCommitted(GitHub, []byte(edited)))
+	if err := committed.RequireJobs([]byte(edited), must(committed.StagesFor(threeLayers))); err != nil || committed.MaxJobs != 256 {
+		t.Errorf("got %+v, %v", committed, err)
+	}
+	if got := must(ReadCommitted(GitLab, must(Parent{Options: options(GitLab)}.Generate(r)))); got != (Committed{System: GitLab, Version: 3, MaxJobs: 400}) {
 		t.Errorf("got %+v", got)
 	}
-	if got := must(ReadCapacity(GitLab, must(Parent{Options: options(GitLab)}.Generate(Rollout{Graph: layered(1)})))); got != (Capacity{Version: 2, MaxJobs: 400}) {
-		t.Errorf("got %+v", got)
-	}
-	_, err := ReadCapacity(GitHub, bytes.Replace(text, []byte("\n  wave-3:\n"), []byte("\n  other:\n"), 1))
-	wantError(t, err, "wave-3 is missing")
-	_, err = ReadCapacity(GitHub, bytes.ReplaceAll(text, []byte(" --max-waves 4"), nil))
-	wantError(t, err, "--max-waves")
-	_, err = ReadCapacity(GitLab, text)
+	_, err := committed.StagesFor(threeLayers[:2])
+	wantError(t, err, "have changed since")
+	wantError(t, committed.RequireJobs(bytes.Replace(text, []byte("\n  apply-dev:\n"), []byte("\n  other:\n"), 1), r.Stages), "apply-dev is missing")
+	wantError(t, committed.RequireJobs(bytes.Replace(text, []byte(`environment: "production"`), nil, 1), r.Stages), "nobody would be asked")
+	_, err = ReadCommitted(GitLab, text)
 	wantError(t, err, "stackrun ci generate gitlab")
 }

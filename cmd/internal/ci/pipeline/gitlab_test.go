@@ -1,8 +1,7 @@
 package pipeline
 
 import (
-	"fmt"
-	"math/rand/v2"
+	"bytes"
 	"slices"
 	"strings"
 	"testing"
@@ -11,13 +10,15 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/stackrun/stackrun/cmd/internal/ci/stage"
 	"github.com/stackrun/stackrun/dag"
+	"github.com/stackrun/stackrun/stack"
 )
 
 type gitlabJob struct {
-	Needs              []string
-	Environment, Stage string
-	Script             []yaml.Node
+	Needs       []string
+	Environment string
+	Script      []yaml.Node
 }
 
 func (j gitlabJob) lastCommand() string { return j.Script[len(j.Script)-1].Value }
@@ -26,6 +27,9 @@ func (j gitlabJob) lastCommand() string { return j.Script[len(j.Script)-1].Value
 func jobsOf(t *testing.T, text []byte) map[string]gitlabJob {
 	t.Helper()
 	jobs := map[string]gitlabJob{}
+	if _, body, hasHeader := bytes.Cut(text, []byte("\n---\n")); hasHeader {
+		text = body
+	}
 	for name, node := range decode[map[string]yaml.Node](t, text) {
 		if strings.HasPrefix(name, ".") || slices.Contains([]string{"workflow", "stages", "include"}, name) {
 			continue
@@ -39,23 +43,52 @@ func jobsOf(t *testing.T, text []byte) map[string]gitlabJob {
 	return jobs
 }
 
-func TestChildNeedsEachRealEdge(t *testing.T) {
-	g := graphOf([]string{"net"}, []string{"db"}, []string{"dns", "net"}, []string{"app", "dns", "not selected"})
-	g.Wait("not selected", "db")
-	got := map[string][]string{}
-	for name, job := range jobsOf(t, must(Parent{Options: options(GitLab)}.Child(Rollout{Graph: g}))) {
-		got[name] = job.Needs
+func TestChildOrder(t *testing.T) {
+	want := func(name string, r Rollout, maxJobs int, want map[string]string) {
+		t.Helper()
+		p, got := Parent{Options: options(GitLab)}, map[string]string{}
+		p.MaxJobs = maxJobs
+		for name, job := range jobsOf(t, must(p.Child(r))) {
+			if name != "report" {
+				got[strings.TrimSuffix(name+" in "+job.Environment, " in ")] = strings.Join(job.Needs, ", ")
+			}
+		}
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Error(name, diff)
+		}
 	}
-	want := map[string][]string{
-		"apply net": {}, "apply db": {}, "apply dns": {"apply net"}, "apply app": {"apply db", "apply dns"}, "report": nil,
-	}
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Error(diff)
+	r := devThenProd()
+	want("one approval for two groups", r, 400, map[string]string{
+		"apply shared/net": "", "apply dev/app": "apply shared/net", "plan prod": "apply shared/net, apply dev/app", "approve prod in production": "plan prod",
+		"apply prod/cdn in production": "approve prod, plan prod", "apply prod/db +1 in production": "approve prod, plan prod",
+	})
+	r.Hotfix = map[string]bool{"shared/net": true, "prod/cdn": true}
+	want("a hotfix", r, 400, map[string]string{
+		"apply shared/net": "", "plan prod": "apply shared/net", "approve prod in production": "plan prod", "apply prod/cdn in production": "approve prod, plan prod",
+		"apply dev/app": "apply shared/net, apply prod/cdn", "plan prod (2)": "apply shared/net, apply prod/cdn, apply dev/app",
+		"approve prod (2) in production": "plan prod (2)", "apply prod/db +1 in production": "approve prod (2), plan prod (2)",
+	})
+	r = rolloutIn(threeLayers[:2], graphOf([]string{"dev/app"}))
+	r.Removals = []stage.Removal{{Path: "prod/old", Since: "abc", Layer: "prod", Environment: "production"}, {Path: "shared/old", Since: "abc", Layer: "shared"}}
+	want("a layer that is gone", r, 400, map[string]string{
+		"apply dev/app": "", "plan prod": "apply dev/app", "approve prod in production": "plan prod",
+		"destroy prod/old in production": "approve prod, plan prod", "destroy shared/old": "apply dev/app, destroy prod/old",
+	})
+	want("one runner", rolloutIn([]stack.Layer{{Name: "a"}, {Name: "b"}}, flat([]string{"a/1", "a/2", "b/1"})), 1, map[string]string{"apply a/1 +1": "", "apply b/1": "apply a/1 +1"})
+}
+
+func TestNamesThatASystemWouldAlterAreRefused(t *testing.T) {
+	p := Parent{Options: options(GitLab)}
+	for want, layer := range map[string]stack.Layer{
+		"another --name": {Name: "a", Environment: "stackrun"}, `environment "$SECRET" of layer "a"`: {Name: "a", Environment: "$SECRET"}, "leave out $": {Name: "${{ x }}"},
+	} {
+		_, err := p.Child(rolloutIn([]stack.Layer{layer}, graphOf()))
+		wantError(t, err, want)
 	}
 }
 
 func TestEmptyChildHasAJob(t *testing.T) {
-	jobs := jobsOf(t, must(Parent{Options: options(GitLab)}.Child(Rollout{Graph: &dag.Graph{}})))
+	jobs := jobsOf(t, must(Parent{Options: options(GitLab)}.Child(rolloutOf(&dag.Graph{}))))
 	if _, ok := jobs["nothing to apply"]; !ok || len(jobs) != 1 {
 		t.Errorf("got %v", jobs)
 	}
@@ -63,13 +96,13 @@ func TestEmptyChildHasAJob(t *testing.T) {
 
 func TestAwkwardPathsReachTheChildJobs(t *testing.T) {
 	var got []string
-	for name, job := range jobsOf(t, must(Parent{Options: options(GitLab)}.Child(Rollout{Graph: flat(awkwardPaths)}))) {
+	for name, job := range jobsOf(t, must(Parent{Options: options(GitLab)}.Child(rolloutOf(flat(awkwardPaths))))) {
 		if utf8.RuneCountInString(name) > 255 || name != strings.TrimSpace(name) {
 			t.Errorf("GitLab would refuse or alter the name %q", name)
 		}
 		if name != "report" {
 			arguments := argumentsOf(t, "sh", job.lastCommand())
-			got = append(got, must(Unpack(arguments[len(arguments)-1], 0))[0].Units...)
+			got = append(got, must(Unpack(arguments[len(arguments)-1])).Jobs[0][0].Units...)
 		}
 	}
 	if diff := cmp.Diff(slices.Sorted(slices.Values(awkwardPaths)), slices.Sorted(slices.Values(got))); diff != "" {
@@ -80,115 +113,54 @@ func TestAwkwardPathsReachTheChildJobs(t *testing.T) {
 func TestParentPassesItsOptionsToTheChild(t *testing.T) {
 	p := Parent{Options: options(GitLab), Setup: "ci/setup.yml"}
 	p.Name, p.Dir, p.Selectors, p.Flags = "prod", "it's $here", []string{"env/*"}, []string{"--feature=a=b c"}
-	script := jobsOf(t, must(p.Generate(Rollout{Graph: layered(1)})))["prod-select"].lastCommand()
-	want := []string{"-C", "it's $here", "ci", "select", "gitlab", "--feature=a=b c", "--max-jobs", "400", "--name", "prod", "--pipeline-version", "2", "--setup", "ci/setup.yml", "env/*"}
+	script := jobsOf(t, must(p.Generate(devThenProd())))["prod-select"].lastCommand()
+	want := []string{"-C", "it's $here", "ci", "select", "gitlab", "--feature=a=b c", "--max-jobs", "400", "--name", "prod", "--pipeline-version", "3", "--setup", "ci/setup.yml", "env/*"}
 	if diff := cmp.Diff(want, argumentsOf(t, "sh", strings.TrimSuffix(script, ">.stackrun-ci/child.yml"))); diff != "" {
 		t.Error(diff)
 	}
 	p.Setup = "ci/*.yml"
-	_, err := p.Generate(Rollout{Graph: layered(1)})
+	_, err := p.Generate(devThenProd())
 	wantError(t, err, "--setup")
 }
 
-// checkJobs holds jobs to GitLab's limits, and to every edge of g. It returns, by
-// job, all jobs that end before it starts.
-func checkJobs(t *testing.T, g *dag.Graph, jobs []childJob, maxJobs int) (before map[string]map[string]bool) {
-	t.Helper()
-	if len(jobs) > maxJobs {
-		t.Fatalf("%d jobs, with a limit of %d", len(jobs), maxJobs)
+// twoLayers has so many independent units in each.
+func twoLayers(first, second int) Rollout {
+	r := rolloutOf(layered(first, second))
+	r.Stages = stage.Of(threeLayers[:2])
+	for i := range r.Units {
+		r.Units[i].Layer = threeLayers[min(i/first, 1)].Name
 	}
-	before = map[string]map[string]bool{}
-	jobOf := map[string]string{}
-	for _, job := range jobs {
-		if len(job.Needs) > 50 || before[job.Name] != nil {
-			t.Fatalf("%s is there twice, or has too many needs: %d", job.Name, len(job.Needs))
-		}
-		earlier := map[string]bool{}
-		for _, need := range job.Needs {
-			if before[need] == nil {
-				t.Fatalf("%s needs %s, which is not before it", job.Name, need)
-			}
-			earlier[need] = true
-			for name := range before[need] {
-				earlier[name] = true
-			}
-		}
-		before[job.Name] = earlier
-		for _, unit := range job.Units {
-			if jobOf[unit] != "" {
-				t.Fatalf("%s is in two jobs", unit)
-			}
-			jobOf[unit] = job.Name
-		}
-	}
-	for _, unit := range slices.Concat(must(g.Waves())...) {
-		job := jobOf[unit]
-		if job == "" {
-			t.Fatalf("%s is in no job", unit)
-		}
-		for _, prerequisite := range g.Prerequisites(unit) {
-			if other := jobOf[prerequisite]; other != job && !before[job][other] {
-				t.Fatalf("%s does not wait for %s", unit, prerequisite)
-			}
-		}
-	}
-	return before
-}
-
-func randomGraph(random *rand.Rand, units, edges int) *dag.Graph {
-	g := &dag.Graph{}
-	for i := range units {
-		name := fmt.Sprint("unit-", i)
-		if random.IntN(10) > 0 {
-			g.Add(name)
-		}
-		for range min(i, random.IntN(edges+1)) {
-			g.Wait(name, fmt.Sprint("unit-", random.IntN(i)))
-		}
-	}
-	return g
-}
-
-func TestChildJobsKeepTheOrderOfRandomGraphs(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 2))
-	for range 100 {
-		g := randomGraph(random, random.IntN(150), 1<<random.IntN(9))
-		maxJobs := 1 + random.IntN(200)
-		checkJobs(t, g, childJobs(Rollout{Graph: g}, must(g.Waves()), maxJobs), maxJobs)
-	}
-}
-
-func TestWideLayersShareJoins(t *testing.T) {
-	g := layered(120, 120)
-	jobs := childJobs(Rollout{Graph: g}, must(g.Waves()), 400)
-	checkJobs(t, g, jobs, 400)
-	if len(jobs) != 242 {
-		t.Errorf("got %d jobs, want one for each unit and two joins", len(jobs))
-	}
+	return r
 }
 
 func TestChildOf5000Units(t *testing.T) {
-	for name, g := range map[string]*dag.Graph{
-		"flat":   layered(5000),
-		"layers": layered(200, 4800),
-		"chain":  layered(slices.Repeat([]int{1}, 5000)...),
-		"random": randomGraph(rand.New(rand.NewPCG(3, 4)), 5600, 4),
-	} {
-		t.Run(name, func(t *testing.T) {
-			checkJobs(t, g, childJobs(Rollout{Graph: g}, must(g.Waves()), 400), 400)
-			text := must(Parent{Options: options(GitLab)}.Child(Rollout{Graph: g}))
-			jobs := len(jobsOf(t, text))
-			t.Logf("%d jobs, %d bytes", jobs, len(text))
-			if jobs < 100 || jobs > 401 || len(text) > 1<<20 {
-				t.Error("the child is past a limit, or wastes its runners")
+	text := must(Parent{Options: options(GitLab)}.Child(twoLayers(200, 4800)))
+	jobs := jobsOf(t, text)
+	t.Logf("%d jobs, %d bytes", len(jobs), len(text))
+	if len(jobs) < 400 || len(jobs) > 405 {
+		t.Error("the child is past a limit, or wastes its runners")
+	}
+	var appliesBefore func(name string) int
+	appliesBefore = func(name string) (count int) {
+		for _, need := range jobs[name].Needs {
+			if strings.HasPrefix(need, "join") {
+				count += appliesBefore(need)
+			} else {
+				count++
 			}
-		})
+		}
+		return count
+	}
+	for name, job := range jobs {
+		if len(job.Needs) > 50 || strings.Contains(name, "layer-0001") && appliesBefore(name) != 200 {
+			t.Fatalf("%s needs %d jobs, and waits for %d", name, len(job.Needs), appliesBefore(name))
+		}
 	}
 }
 
 func TestChildPastTheFileLimit(t *testing.T) {
 	p := Parent{Options: options(GitLab)}
 	p.MaxJobs = 10_000
-	_, err := p.Child(Rollout{Graph: layered(50, 1000)})
+	_, err := p.Child(twoLayers(50, 1000))
 	wantError(t, err, "limits a YAML file to 2 MB")
 }

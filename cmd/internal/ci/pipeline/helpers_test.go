@@ -3,12 +3,15 @@ package pipeline
 import (
 	"fmt"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/stackrun/stackrun/cmd/internal/ci/stage"
 	"github.com/stackrun/stackrun/dag"
+	"github.com/stackrun/stackrun/stack"
 )
 
 // awkwardPaths are legal folder names that a shell, YAML or a CI system would
@@ -52,6 +55,36 @@ func flat(units []string) *dag.Graph {
 		g.Add(unit)
 	}
 	return g
+}
+
+// rolloutOf applies the tasks of a graph, none of which is in a layer.
+func rolloutOf(g *dag.Graph) Rollout {
+	r := Rollout{Stages: stage.Of(nil)}
+	r.Graph = g
+	for _, unit := range slices.Concat(must(g.Waves())...) {
+		r.Units = append(r.Units, stage.Unit{Path: unit})
+	}
+	return r
+}
+
+var threeLayers = []stack.Layer{
+	{Name: "shared"}, {Name: "dev", After: []string{"shared"}},
+	{Name: "prod", After: []string{"shared"}, Follows: []string{"dev"}, Environment: "production"},
+}
+
+// rolloutIn applies a graph whose units are in the layers that their first folders name.
+func rolloutIn(layers []stack.Layer, g *dag.Graph) Rollout {
+	r := rolloutOf(g)
+	r.Stages = stage.Of(layers)
+	for i, unit := range r.Units {
+		r.Units[i].Layer, _, _ = strings.Cut(unit.Path, "/")
+	}
+	return r
+}
+
+func devThenProd() Rollout {
+	return rolloutIn(threeLayers, graphOf([]string{"shared/net"}, []string{"dev/app", "shared/net"},
+		[]string{"prod/db", "dev/app"}, []string{"prod/app", "prod/db"}, []string{"prod/cdn", "dev/app"}))
 }
 
 func options(system System) Options {

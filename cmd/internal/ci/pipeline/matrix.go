@@ -88,18 +88,14 @@ func spread(units []string, n int) [][]string {
 // Fit fails if a workflow that runs maxWaves waves would leave units out. Zero
 // is no limit.
 func (m Matrix) Fit(maxWaves int) error {
-	return requireDepth(len(m.Waves), maxWaves, func(i int) string { return m.Waves[i].Include[0].Units[0] })
-}
-
-func requireDepth(waves, maxWaves int, firstUnit func(wave int) string) error {
 	if maxWaves < 0 {
 		return fmt.Errorf("--max-waves is %d: it cannot be negative", maxWaves)
 	}
-	if maxWaves == 0 || waves <= maxWaves {
+	if maxWaves == 0 || len(m.Waves) <= maxWaves {
 		return nil
 	}
-	return fmt.Errorf("the graph has outgrown the workflow: it needs %d waves and the workflow has %d, which leaves out %q\n%s",
-		waves, maxWaves, firstUnit(maxWaves), generateAgain)
+	return fmt.Errorf("the graph has outgrown the workflow: it needs %d waves and the workflow has %d, which leaves out %q\n"+
+		"Add jobs for the missing waves, and raise --max-waves", len(m.Waves), maxWaves, m.Waves[maxWaves].Include[0].Units[0])
 }
 
 // Outputs is the text for a step's GITHUB_OUTPUT file: waves (their number),

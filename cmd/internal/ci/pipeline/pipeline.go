@@ -2,7 +2,7 @@
 // waves, a GitHub workflow, and a GitLab pipeline with its dynamic child.
 //
 // The files that a team commits name no unit. Each run selects its units anew,
-// so only a graph that has grown deeper calls for a new file.
+// so only a change to the layers calls for a new workflow.
 package pipeline
 
 import (
@@ -17,8 +17,7 @@ import (
 )
 
 // Version is that of the pipelines that are generated, which tell it to `ci select`.
-// Those of version 1 tell nothing.
-const Version = 2
+const Version = 3
 
 // A System is a CI service.
 type System string
@@ -38,7 +37,7 @@ func (s System) File() string {
 	return ".gitlab-ci.yml"
 }
 
-// DefaultMaxJobs bounds a wave on GitHub, and the whole child pipeline on
+// DefaultMaxJobs bounds a stage on GitHub, and the whole child pipeline on
 // GitLab, where the smallest plan allows 500 active jobs to a project.
 func (s System) DefaultMaxJobs() int {
 	if s == GitHub {
@@ -63,7 +62,7 @@ type Options struct {
 	// Flags are given to every command that loads units, as --name=value.
 	Flags []string
 	// MaxJobs is as in [System.DefaultMaxJobs]. With 1, a single job applies
-	// everything, in a checkout that is never cleaned, for it may hold state.
+	// each stage, in a checkout that is never cleaned, for it may hold state.
 	MaxJobs int
 }
 
@@ -89,7 +88,7 @@ func (o Options) validate() error {
 	)
 }
 
-// OneRunner reports whether a single job applies everything.
+// OneRunner reports whether a single job applies each stage.
 func (o Options) OneRunner() bool { return o.MaxJobs == 1 }
 
 // Command is the shell text that starts a stackrun command that loads units.
@@ -141,7 +140,7 @@ var templates embed.FS
 func render(name string, data any) ([]byte, error) {
 	parsed, err := template.New(name).
 		Delims("<%", "%>"). // both systems have a use for braces and brackets
-		Funcs(template.FuncMap{"quote": strconv.Quote, "script": yamlScript}).
+		Funcs(template.FuncMap{"quote": strconv.Quote, "script": yamlScript, "join": strings.Join}).
 		ParseFS(templates, "templates/*")
 	if err != nil {
 		return nil, err

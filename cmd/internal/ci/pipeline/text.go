@@ -39,15 +39,19 @@ func pathWord(path string) string {
 	return shellWord(path)
 }
 
-// yamlScript joins parts into one YAML string: a block whose lines are indented
-// by so many spaces or, if a character would not survive there, a quoted one.
-// The text must not start with white space.
+// yamlScript joins parts into one YAML string: as it is if YAML lets it be, else a block
+// whose lines are indented by so many spaces or, if a character would not survive there,
+// a quoted one. The text must start with a letter.
 func yamlScript(indent int, parts ...string) string {
 	text := strings.Join(parts, "")
-	if strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && !strconv.IsPrint(r) }) {
+	switch {
+	case strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && !strconv.IsPrint(r) }):
 		return strconv.Quote(text) // YAML has all of Go's escapes
+	case !strings.ContainsAny(text, "\n:#"):
+		return text
+	default:
+		return "|-" + strings.ReplaceAll("\n"+text, "\n", "\n"+strings.Repeat(" ", indent))
 	}
-	return "|-" + strings.ReplaceAll("\n"+text, "\n", "\n"+strings.Repeat(" ", indent))
 }
 
 // maxLabel keeps a job's name, with what is added to it, under GitLab's 255
@@ -58,9 +62,11 @@ const maxLabel = 80
 // that no system acts on.
 type labeller map[string]int
 
-func (seen labeller) label(units []string) string {
+func (seen labeller) label(units []string) string { return seen.unique(labelOf(units)) }
+
+func labelOf(units []string) string {
 	runes := []rune(strings.Map(func(r rune) rune {
-		if unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune(" /._-", r) {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune(" /._-@", r) {
 			return r
 		}
 		return '_'
@@ -72,6 +78,10 @@ func (seen labeller) label(units []string) string {
 	if len(units) > 1 {
 		label += fmt.Sprintf(" +%d", len(units)-1)
 	}
+	return label
+}
+
+func (seen labeller) unique(label string) string {
 	seen[label]++
 	if n := seen[label]; n > 1 {
 		label += fmt.Sprintf(" (%d)", n)

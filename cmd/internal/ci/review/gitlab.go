@@ -45,7 +45,7 @@ type mergeRequest struct {
 func (m mergeRequest) request() Request {
 	return Request{
 		Number: m.IID, Name: fmt.Sprint("!", m.IID), Head: m.SHA,
-		landed: cmp.Or(m.MergeCommit, m.SquashCommit, m.SHA), merged: m.Merged, fork: m.Source != m.Target,
+		landed: cmp.Or(m.MergeCommit, m.SquashCommit, m.SHA), mayBeRebased: m.MergeCommit == "", merged: m.Merged, fork: m.Source != m.Target,
 	}
 }
 

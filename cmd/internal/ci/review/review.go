@@ -30,8 +30,10 @@ type Request struct {
 	Head string
 
 	landed string // the tip of the branch once it was merged
-	merged time.Time
-	fork   bool
+	// mayBeRebased says that the system may have put other commits on the branch than any that it names.
+	mayBeRebased bool
+	merged       time.Time
+	fork         bool
 }
 
 // A Host is the system that keeps the requests of a repository.
@@ -116,7 +118,7 @@ func introducer(requests []Request, commit string, later map[int]bool) (Request,
 		}
 	}
 	for _, request := range requests {
-		if _, met := later[request.Number]; met {
+		if _, met := later[request.Number]; met || request.mayBeRebased {
 			return request, true
 		}
 	}

@@ -88,6 +88,14 @@ func TestWhichPlansBindAMerge(t *testing.T) {
 	}{
 		"a merge or a squash": {story: func(f *forge) { f.merged("h", "x", "m") }, commits: "m", want: []string{"x"}},
 		"a fast-forward":      {story: func(f *forge) { f.merged("h", "x", "g", "h") }, commits: "h g", want: []string{"x"}},
+		"an automatic rebase": {
+			story:   func(f *forge) { f.merged("h", "x", "r1", "r2"); f.Requests[0].Rebased = true },
+			commits: "r2 r1", want: []string{"x"},
+		},
+		"a record of release 0.2.0": {story: func(f *forge) {
+			f.merged("h", "x", "m")
+			f.Runs[0].Record = []byte(`{"version":1,"request":1,"commit":"h","made":"2020-01-02T03:04:05Z","deletions":{"db":[{"address":"old","action":"delete"}]}}`)
+		}, commits: "m", want: []string{"old"}},
 		"several at once, one rebased": {
 			story:   func(f *forge) { f.merged("h", "x", "m"); f.merged("i", "y", "r1", "r2") },
 			commits: "r2 r1 m", want: []string{"y", "x"},
