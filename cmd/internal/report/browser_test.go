@@ -149,3 +149,31 @@ func TestMarkupInAPageStaysText(t *testing.T) {
 		click(node(paths[1]));
 		return [...seen, one("#chosen h2").textContent];`, string(want))
 }
+
+func TestAfterARetryTheRestIsStillToRun(t *testing.T) {
+	openReport(t, merged(halted(), retry()), nil, laptop).want(`
+		const seen = [texts("#statuses button"), texts(".next")];
+		click(node("db"));
+		return [...seen, texts("#chosen .earlier")];`,
+		`[["1 failed", "1 applied", "2 still to run", "2 blocked"], ["To run the rest: stackrun apply --exact 'my app' web"], ["quota exceeded"]]`)
+}
+
+func TestBackAndAReloadKeepTheTab(t *testing.T) {
+	p := openReport(t, halted(), nil, laptop)
+	p.want(`
+		const back = () => new Promise((done) => { addEventListener("popstate", () => done(document.body.dataset.showing), { once: true }); history.back(); });
+		click(node("db"));
+		click(one("#chosen .button"));
+		const diff = document.body.dataset.showing;
+		return back().then((before) => { click(one("[data-view=timeline]")); return [diff, before]; });`, `["changes", "graph"]`)
+	p.send("Page.reload", object{})
+	p.receive(func(m message) bool { return m.Method == "Page.loadEventFired" })
+	p.want(`return [document.body.dataset.showing, paths[chosen.id]];`, `["timeline", "db"]`)
+}
+
+func TestOnAPhoneTheErrorComesFirst(t *testing.T) {
+	openReport(t, halted(), nil, phone).want(`
+		const first = texts("#overview h3")[0];
+		click(node("db"));
+		return [first, rect(one("#chosen .error")).bottom <= innerHeight];`, `["Failed or stopped", true]`)
+}

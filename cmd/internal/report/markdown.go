@@ -88,7 +88,18 @@ func markdownHead(r *runner.Report) string {
 	if resources := text.Resources(r.Command, r.Units); resources != "" {
 		head += "\nResources: " + resources + ".\n"
 	}
+	if slices.ContainsFunc(r.Units, func(unit runner.Result) bool { return unit.StillToRun }) && r.Next != "" {
+		head += "\n" + code(nextOrAdvice(r.Next)) + "\n"
+	}
 	return head
+}
+
+// nextOrAdvice never shows part of a command.
+func nextOrAdvice(next string) string {
+	if next = text.Line(next); clip(next) == next {
+		return next
+	}
+	return "To run the rest, see next in the JSON report."
 }
 
 func markdownStatus(status runner.Status) string {
@@ -163,6 +174,9 @@ func detailsOf(command runner.Command, unit runner.Result) []detail {
 		details = append(details, detail{open: true, about: status, body: text.Block(unit.Error)})
 	} else if note := text.Note(unit); clip(note) != note {
 		details = append(details, detail{about: status, body: note})
+	}
+	for _, message := range unit.EarlierErrors {
+		details = append(details, detail{about: "an earlier try failed", body: text.Block(message)})
 	}
 	for _, policy := range unit.Policies {
 		if output := text.PolicyOutput(unit, policy); output != "" {

@@ -94,3 +94,52 @@ func TestAMergedPlanAllowsNoMoreThanItsParts(t *testing.T) {
 	assert.Contains(t, fmt.Sprint(CheckMergeable([]*runner.Report{plan("env/dev", false), plan("env/prod", false)})), `"env/dev" and "env/prod"`)
 	assert.Contains(t, fmt.Sprint(CheckMergeable([]*runner.Report{plan(".", false), plan(".", true)})), "the plan of a destroy")
 }
+
+func blockedBy(cause, path string, dependencies ...string) runner.Result {
+	return runner.Result{Path: path, Status: runner.Blocked, Reason: waitsFor(cause), Dependencies: dependencies}
+}
+
+// halted is a job in which db and dns failed.
+func halted() *runner.Report {
+	r := failedTry()
+	r.Units = append(r.Units, runner.Result{Path: "dns", Status: runner.Failed, Error: "no zone"},
+		blockedBy("db", "my app", "db"), blockedBy("db", "web", "my app"), blockedBy("db", "cdn", "web", "dns"), blockedBy("dns", "mail", "unselected"))
+	return r
+}
+
+func TestARetryOfOneUnitLeavesTheOthersToRun(t *testing.T) {
+	merged := Merge([]*runner.Report{halted(), retry()})
+	for _, r := range []*runner.Report{merged, Merge([]*runner.Report{merged, retry()})} {
+		got := map[string]string{}
+		for _, unit := range r.Units[2:] {
+			if got[unit.Path] = unit.Reason; unit.StillToRun {
+				got[unit.Path] = "to run"
+			}
+		}
+		assert.Equal(t, got, map[string]string{"my app": "to run", "web": "to run", "cdn": waitsFor("dns"), "mail": waitsFor("dns")})
+		assert.Equal(t, r.Units[0].EarlierErrors, []string{"quota exceeded"})
+		assert.Equal(t, r.Units[0].Seconds, 2.0)
+		assert.Contains(t, Markdown(r, 0), "2 still to run", "stackrun apply --exact 'my app' web", "an earlier try failed", "quota exceeded")
+	}
+	assert.Lacks(t, Markdown(Merge([]*runner.Report{halted(), job(runner.Apply, 9)}), 0), "still to run")
+}
+
+func TestWhatATryDidNotReachIsStillNotDone(t *testing.T) {
+	early := job(runner.Apply, 9, runner.Result{Path: "db", Status: runner.Failed, Error: "no credentials", Started: reporttest.Noon.Add(9 * time.Second)})
+	plan := job(runner.Plan, 0, runner.Result{Path: "db", Status: runner.Planned, Counted: true, Add: 1, Changes: reporttest.Changes("create db.new"), Diff: reporttest.CreatePlan})
+	for _, reports := range [][]*runner.Report{{failedTry(), early}, {plan, early}, {plan, job(runner.Apply, 9, blockedBy("net", "db"))}} {
+		unit := Merge(reports).Units[0]
+		assert.Equal(t, unit.NotDone, reporttest.Changes("create db.new"))
+		assert.Equal(t, unit.Diff, reporttest.CreatePlan)
+	}
+}
+
+func TestAMergedCriticalPathIsAChain(t *testing.T) {
+	ran := func(start int, path, layer string, dependencies ...string) *runner.Report {
+		r := job(runner.Apply, start, runner.Result{Path: path, Layer: layer, Status: runner.Applied, Counted: true, Dependencies: dependencies})
+		r.CriticalPath, r.Layers = []string{path}, []runner.LayerOrder{{Name: "shared"}, {Name: "env", After: []string{"shared"}}}
+		return r
+	}
+	merged := Merge([]*runner.Report{ran(0, "net", "shared"), ran(2, "db", "env"), ran(4, "unrelated", "env"), ran(6, "app", "env", "db")})
+	assert.Equal(t, merged.CriticalPath, []string{"net", "db", "app"})
+}

@@ -208,6 +208,23 @@ func TestFindingUnits(t *testing.T) {
 	p.want(`return [location.hash, texts("#chosen h2"), texts("#matches")];`, `["#env/app", ["env/app"], []]`)
 }
 
+func TestFindingAPathAsAShellCompletesIt(t *testing.T) {
+	p := openReport(t, nil, &Graph{Units: []GraphUnit{{Path: "env/app-gateway"}, {Path: "env/app/db"}, {Path: "env/app"}}}, laptop)
+	p.find("./env/app/")
+	p.want(`return texts("#matches a");`, `["env/app", "env/app/db"]`)
+}
+
+func TestAUnitThatAllDependOnDoesNotLookUnconnected(t *testing.T) {
+	g := &Graph{Units: []GraphUnit{{Path: "shared/account"}}}
+	for i := range 240 {
+		g.Units = append(g.Units, GraphUnit{Path: fmt.Sprintf("env/team-%02d/service-%d", i/4, i%4), Wave: 1, Dependencies: []GraphEdge{{Path: "shared/account"}}})
+	}
+	openReport(t, nil, g, laptop).want(`
+		const hub = node("shared/account"), atFirst = getComputedStyle(hub, "::before").content;
+		click(hub);
+		return [layout.crowded, atFirst, all(".arrow.shown").length, hub.dataset.undrawn];`, `[true, "\"↓240\"", 40, "200"]`)
+}
+
 func TestStatusesFilterAndTheTimelineHasTheCriticalPath(t *testing.T) {
 	r, g := estate()
 	p := openReport(t, r, g, laptop)

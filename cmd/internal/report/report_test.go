@@ -136,14 +136,14 @@ func TestMergeReports(t *testing.T) {
 	job := func(start, seconds int, path string, status runner.Status) *runner.Report {
 		return &runner.Report{
 			Command: runner.Apply, Started: reporttest.Noon.Add(time.Duration(start) * time.Second), Seconds: float64(seconds),
-			Units: []runner.Result{{Path: path, Status: status}}, CriticalPath: []string{path}, Removed: []string{"gone"},
+			Units: []runner.Result{{Path: path, Status: status}}, Removed: []string{"gone"},
 		}
 	}
 	merged := Merge([]*runner.Report{
 		job(30, 5, "app", runner.Applied), job(11, 2, "app", runner.Failed), job(1, 2, "dns", runner.Unchanged), job(0, 10, "net", runner.Applied),
 	})
 	assert.Equal(t, merged, &runner.Report{
-		Version: 1, Command: runner.Apply, Started: reporttest.Noon, Seconds: 35, CriticalPath: []string{"net", "app"}, Removed: []string{"gone"},
+		Version: 1, Command: runner.Apply, Started: reporttest.Noon, Seconds: 35, Removed: []string{"gone"},
 		Units: []runner.Result{{Path: "net", Status: runner.Applied}, {Path: "dns", Status: runner.Unchanged}, {Path: "app", Status: runner.Applied}},
 	})
 }

@@ -18,6 +18,7 @@ var legend = map[runner.Status]struct{ mark, meaning string }{
 	runner.Blocked:     {"⊘", "It did not start, because a unit that it waits for failed."},
 	runner.Failed:      {"✕", "It stopped with an error, or was refused."},
 	runner.Interrupted: {"!", "It was stopped before its end."},
+	text.StillToRun:    {"…", "It has not run yet. A retry has mended what it waited for."},
 	text.NotPlanned:    {"⚠", "It could not be planned, or only in part, so an apply may destroy anything in it."},
 	text.Drifted:       {"±", "Something was changed outside, and an apply would undo it."},
 	text.NotApplied:    {"…", "Nothing has drifted, but its code has changes that are not applied yet."},

@@ -53,7 +53,12 @@ function redraw() {
   const direct = (arrow) => arrow.from === chosen || arrow.to === chosen;
   const wanted = arrows.filter((arrow) => direct(arrow) || !arrow.implied), between = wanted.filter(crossing);
   const lit = between.filter((arrow) => arrow.element.matches(".upstream, .downstream"));
-  const shown = layout.crowded ? [lit, lit.filter(direct), []].find((some) => some.length <= MAX_LIT) : between;
+  const shown = layout.crowded ? [lit, lit.filter(direct), lit.filter(direct).slice(0, MAX_LIT)].find((some) => some.length <= MAX_LIT) : between;
+  const drawn = new Set(shown), undrawn = Map.groupBy(between.filter((arrow) => !drawn.has(arrow)), (arrow) => arrow.from);
+  for (const unit of units) {
+    if (undrawn.has(unit)) unit.element.dataset.undrawn = undrawn.get(unit).length;
+    else delete unit.element.dataset.undrawn;
+  }
   drawArrows([...wanted.filter((arrow) => !crossing(arrow)), ...shown], layout);
 }
 
@@ -91,25 +96,25 @@ function show(view) {
   for (const section of all(".view")) section.hidden = section.id !== view;
   for (const tab of all("#tabs button")) tab.setAttribute("aria-pressed", tab.dataset.view === view);
   document.body.dataset.showing = view;
+  history.replaceState({ view }, "");
   reveal(".chosen");
 }
 
 // The address is #PATH for a unit and #diff:PATH for its diff, so that either
-// can be sent to someone. A colon in a path is percent-encoded.
+// can be sent to someone. A colon in a path is percent-encoded. The tab is in the
+// state of the history's entry, so that Back and a reload keep it.
 function followAddress() {
   let [, diff, path] = location.hash.match(/^#?(diff:)?(.*)/);
   try { path = decodeURIComponent(path); } catch { /* a stray percent sign is part of the name */ }
   choose(units[paths.indexOf(path)]);
   const row = diff && chosen && one(`#change-${chosen.id}`);
-  if (row) {
-    row.open = true;
-    show("changes");
-    row.scrollIntoView();
-  }
+  if (row) row.open = true;
+  show(history.state?.view ?? (row ? "changes" : document.body.dataset.showing));
+  row?.scrollIntoView();
 }
 
 function go(address) {
-  if (address !== (location.hash || "#")) history.pushState(null, "", address);
+  history[address === (location.hash || "#") ? "replaceState" : "pushState"](null, "", address);
   followAddress();
 }
 const goTo = (unit) => go(unit ? unit.element.getAttribute("href") : "#");
@@ -117,12 +122,14 @@ const goTo = (unit) => go(unit ? unit.element.getAttribute("href") : "#");
 // found returns the units that the search and the pressed statuses let through:
 // the one with that very path first, then those with that name.
 function found() {
-  const typed = search.value.trim().toLowerCase(), words = typed.split(" ");
+  // A path may be typed as a shell completes it: ./env/app/
+  const words = search.value.trim().toLowerCase().split(" ").map((word) => word.replace(/^\.\//, ""));
+  const exact = search.value.trim().replace(/^\.\/|\/$/g, ""), typed = exact.toLowerCase();
   const statuses = all("#statuses [aria-pressed=true]").map((button) => button.dataset.status);
   const path = (unit) => paths[unit.id].toLowerCase();
-  const exactness = (unit) => (paths[unit.id] === search.value.trim()) + (path(unit) === typed) + `/${path(unit)}`.endsWith(`/${typed}`);
+  const exactness = (unit) => (paths[unit.id] === exact) + (path(unit) === typed) + `/${path(unit)}`.endsWith(`/${typed}`);
   return units
-    .filter((unit) => words.every((word) => path(unit).includes(word)) && (statuses.length === 0 || statuses.includes(unit.status)))
+    .filter((unit) => words.every((word) => `${path(unit)}/`.includes(word)) && (statuses.length === 0 || statuses.includes(unit.status)))
     .sort((a, b) => exactness(b) - exactness(a));
 }
 
@@ -176,7 +183,7 @@ document.addEventListener("click", (event) => {
     go(target.getAttribute("href"));
   } else if (target.matches("summary")) {
     const row = target.parentElement, address = unitOf(row).element.getAttribute("href");
-    history.replaceState(null, "", row.open ? address : `#diff:${address.slice(1)}`);
+    history.replaceState(history.state, "", row.open ? address : `#diff:${address.slice(1)}`);
     choose(unitOf(row));
   } else if (target === picture) {
     goTo(undefined);
@@ -211,7 +218,7 @@ document.addEventListener("keydown", (event) => {
 });
 
 search.addEventListener("input", filter);
-window.addEventListener("hashchange", followAddress);
+window.addEventListener("popstate", followAddress);
 fitWindow();
 new ResizeObserver(fitWindow).observe(canvas);
 followAddress();

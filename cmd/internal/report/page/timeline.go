@@ -11,7 +11,7 @@ import (
 const maxTicks = 8
 
 // A timeline has a bar for each unit that started, earliest first. Positions
-// are percentages of its width.
+// are percentages of its width. A unit's tries make one bar, which ends with the last.
 type timeline struct {
 	Ticks []tick
 	Bars  []bar
@@ -35,13 +35,13 @@ func newTimeline(nodes []*node) *timeline {
 	offset := func(n *node) float64 { return n.Result.Started.Sub(started[0].Result.Started).Seconds() }
 	span := 0.1
 	for _, n := range started {
-		span = max(span, offset(n)+n.Result.Seconds)
+		span = max(span, offset(n)+n.Result.IdleSeconds+n.Result.Seconds)
 	}
 	percent := func(seconds float64) string { return fmt.Sprintf("%.3f", 100*seconds/span) }
 
 	t := &timeline{}
 	for _, n := range started {
-		t.Bars = append(t.Bars, bar{n, percent(offset(n)), percent(n.Result.Seconds)})
+		t.Bars = append(t.Bars, bar{n, percent(offset(n) + n.Result.IdleSeconds), percent(n.Result.Seconds)})
 	}
 	step := tickStep(span)
 	for at := 0.0; at < span; at += step {

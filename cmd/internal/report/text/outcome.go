@@ -13,6 +13,7 @@ import (
 const (
 	NotPlanned runner.Status = "not-planned"
 	Drifted    runner.Status = "drifted"
+	StillToRun runner.Status = "still-to-run"
 	NotApplied runner.Status = "not-applied"
 )
 
@@ -22,6 +23,8 @@ func StatusOf(command runner.Command, unit runner.Result) runner.Status {
 	switch {
 	case unit.NotPlanned && unit.Status == runner.Deferred:
 		return NotPlanned
+	case unit.StillToRun && unit.Status == runner.Blocked:
+		return StillToRun
 	case checked && len(unit.Changes) == 0 && (len(unit.Unapplied) > 0 || unit.Status == runner.Planned):
 		return NotApplied
 	case checked && unit.Status == runner.Planned:
@@ -38,6 +41,8 @@ func Status(status runner.Status) string {
 		return "NOT PLANNED"
 	case NotApplied:
 		return "not applied"
+	case StillToRun:
+		return "still to run"
 	default:
 		return Line(string(status))
 	}
@@ -94,7 +99,7 @@ func Tallies(command runner.Command, units []runner.Result) []Tally {
 
 func urgency(status runner.Status) int {
 	return slices.Index([]runner.Status{
-		runner.Unchanged, runner.Skipped, runner.Ran, runner.Blocked, NotApplied, runner.Deferred,
+		runner.Unchanged, runner.Skipped, runner.Ran, runner.Blocked, StillToRun, NotApplied, runner.Deferred,
 		runner.Planned, Drifted, runner.Applied, runner.Destroyed, NotPlanned, runner.Interrupted, runner.Failed,
 	}, status)
 }
@@ -191,7 +196,7 @@ const FoldAbove = 30
 // Idle reports whether a unit has nothing to tell but its status and reason.
 func Idle(unit runner.Result) bool {
 	quiet := []runner.Status{runner.Unchanged, runner.Skipped, runner.Blocked, runner.Ran}
-	return slices.Contains(quiet, unit.Status) && !Changes(unit) && len(unit.Unapplied) == 0 && unit.MovedFrom == ""
+	return slices.Contains(quiet, unit.Status) && !Changes(unit) && len(unit.Unapplied)+len(unit.NotDone)+len(unit.EarlierErrors) == 0 && unit.MovedFrom == ""
 }
 
 // Duration is empty for a unit that never started.

@@ -54,7 +54,7 @@ func StatusTone(status runner.Status) Tone {
 		return Good
 	case runner.Planned, Drifted, runner.Blocked, runner.Interrupted:
 		return Caution
-	case runner.Deferred, NotApplied:
+	case runner.Deferred, NotApplied, StillToRun:
 		return Pending
 	case runner.Failed, NotPlanned:
 		return Bad
