@@ -157,6 +157,23 @@ func (g *Graph) sorted() ([]int, error) {
 	return order, nil
 }
 
+// Tangles returns the groups of two or more nodes that all wait for each other, gates included. Each is sorted, as is the list.
+func (g *Graph) Tangles() [][]string {
+	var tangles [][]string
+	for _, component := range topo.TarjanSCC(gonumView{g: g}) {
+		if len(component) == 1 {
+			continue
+		}
+		var names []string
+		for _, member := range component {
+			names = append(names, g.nodes[member.ID()].name)
+		}
+		tangles = append(tangles, slices.Sorted(slices.Values(names)))
+	}
+	slices.SortFunc(tangles, slices.Compare)
+	return tangles
+}
+
 // byName sorts tasks before gates, so that a cycle is told from a task.
 func (g *Graph) byName(a, b int) int {
 	if g.nodes[a].task != g.nodes[b].task {

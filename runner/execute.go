@@ -53,6 +53,7 @@ func (r *Run) execute(ctx context.Context) error {
 	}
 	r.walk(ctx, r.mode.main)
 	r.nameOutdatedReaders(ctx)
+	r.nameLateReaders()
 	return r.savePlans(ctx)
 }
 

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"os"
 	"path/filepath"
@@ -91,6 +92,9 @@ func (t *turn) record(ctx context.Context, p *prepared, whole *draft, outputs ma
 
 func (p *prepared) appliedDigest(of saved.Fingerprint) string {
 	var remoteOutputs []string
+	if len(p.Unit.LateReads) > 0 { // what it has read there is not known, so it is never skipped
+		remoteOutputs = append(remoteOutputs, rand.Text())
+	}
 	for _, d := range p.Unit.Dependencies {
 		outputs, ok := p.inputs.exact.consumed[edge{d.Name, d.Unit}]
 		if !ok || d.Kind != stack.RemoteState || !outputs.IsKnown() {

@@ -2,6 +2,7 @@ package stack
 
 import (
 	"context"
+	"slices"
 
 	"github.com/stackrun/stackrun/dag"
 	"github.com/stackrun/stackrun/stack/internal/check"
@@ -106,6 +107,11 @@ func (s *Selection) EvidentDependents(ctx context.Context) []*Unit {
 // LayersThatNeeded returns, for a selection of removed units, the layers of the units that had an edge to one. "" stands for no layer.
 func (s *Selection) LayersThatNeeded(u *Unit) []string {
 	return s.selected.NeededBy[u.Path]
+}
+
+// LateReaders returns the units, selected or not, that have [Unit.LateReads] and that the selection has or waits for.
+func (s *Selection) LateReaders() []*Unit {
+	return slices.DeleteFunc(slices.Clone(s.selected.Loaded), func(u *Unit) bool { return len(u.LateReads) == 0 })
 }
 
 // Heirs returns, for a selection of removed units, the remaining units that have changed in the same

@@ -10,7 +10,7 @@ import (
 
 const remoteStateType = "terraform_remote_state"
 
-// A RemoteState is one instance of a terraform_remote_state data source.
+// A RemoteState is one instance of a terraform_remote_state data source, or of tfe_outputs.
 type RemoteState struct {
 	// Address is that of the block, from the root module, without instance keys.
 	Address string
@@ -51,7 +51,7 @@ func (m *Module) RemoteStates(given *Given) []RemoteState {
 func (m *Module) readsRemoteState() bool {
 	for _, each := range m.withChildren() {
 		for _, b := range each.blocks {
-			if b.isRemoteState() {
+			if b.readsState() {
 				return true
 			}
 		}
@@ -66,11 +66,15 @@ func (e *evaluator) remoteStates(conditional bool) []RemoteState {
 	var all []RemoteState
 	uses := m.remoteStateUses()
 	for _, b := range m.blocksOf("data") {
-		if !b.isRemoteState() {
+		if !b.readsState() {
 			continue
 		}
 		instances, certain := e.instances(b)
 		for _, in := range instances {
+			if !b.isRemoteState() {
+				all = append(all, e.tfeOutputs(b, in, conditional || !certain))
+				continue
+			}
 			state := RemoteState{
 				Address: m.prefix() + b.address(), Instance: m.instanceAddress(b, in), Range: m.locate(b.rng), Conditional: conditional || !certain,
 				Config:    e.value(b.attrs["config"], in),

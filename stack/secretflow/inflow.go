@@ -37,6 +37,14 @@ func (f *Flow) isSecret(output string) bool {
 // RemoteOutput says whether a unit's terraform_remote_state may have a secret output of that name, or
 // for "" any. Where the files leave that open, byValue decides; if it cannot tell either, the output is secret.
 func (s *Tracer) RemoteOutput(ctx context.Context, u *unit.Unit, address, output string, byValue func(*unit.Dependency) (secret, told bool)) bool {
+	for _, d := range u.LateReads { // its producer waits for u, so its state cannot be asked for
+		if d.Name != address {
+			continue
+		}
+		if flow := s.Of(ctx, d.Unit); flow.isSecret(output) || flow.maySupply(output) || output == "" && len(flow.possible) > 0 {
+			return true
+		}
+	}
 	edges, matched := edgesOf(u, address)
 	return slices.ContainsFunc(edges, func(d *unit.Dependency) bool {
 		flow := s.Of(ctx, d.Unit)

@@ -69,7 +69,7 @@ func flowOutOf(ctx context.Context, u *unit.Unit, flowOf func(*unit.Unit) *Flow)
 		return flow
 	}
 	fromRemoteState := false
-	for _, d := range u.Dependencies {
+	for _, d := range slices.Concat(u.Dependencies, u.LateReads) {
 		if d.Kind != unit.Order && flow.takeSources(d, flowOf(d.Unit)) && d.Kind == unit.RemoteState {
 			fromRemoteState = true
 		}

@@ -58,8 +58,9 @@ func (s *Site) Explain(err error) error {
 		f.advice = "Check its name and your account. If it is new, make it with " + hint.Command("backend", "bootstrap", path) + "."
 	case failure.BackendChanged():
 		f.lead = "the backend has changed since the last init"
-		f.advice = fmt.Sprintf("To move the state along, run %s; to leave it behind, %s.",
-			hint.Command("run", path, "--", "init", "-migrate-state"), hint.Command("run", path, "--", "init", "-reconfigure"))
+		f.advice = fmt.Sprintf("The old state may have resources. If the new one is another, such as another environment's, run %s. "+
+			"Only if the old one is to move there, and overwrite what is there, run %s.",
+			hint.Command("run", path, "--", "init", "-reconfigure"), hint.Command("run", path, "--", "init", "-migrate-state"))
 	case failure.StalePlan():
 		f.lead, f.advice = "the plan is stale: the state changed after it was made", "Plan again."
 	case failure.All(engine.Diagnostic.UnknownInstances) && s.services.Project.InferMetaTargets:

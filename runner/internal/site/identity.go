@@ -30,10 +30,12 @@ type Backend struct{ site *Site }
 func (s *Site) Backend() Backend { return Backend{s} }
 
 // Resolve says what the working directory and the arguments tell of the backend, without an init.
-func (b Backend) Resolve() backend.Answer {
+func (b Backend) Resolve() backend.Answer { return b.setup().Resolve() }
+
+func (b Backend) setup() backend.Setup {
 	s := b.site
 	return backend.Setup{Config: s.Config, Module: s.Module, Whole: true, Plain: s.Unit.Plain, Instance: s.Unit.Instance, WorkingDir: s.dir.Path, Dirs: []string{s.dir.Path},
-		BackendConfig: s.Unit.BackendConfig, VarFiles: s.Unit.VarFiles, Workspace: s.Unit.Workspace, Flags: s.Flags}.Resolve()
+		BackendConfig: s.Unit.BackendConfig, VarFiles: s.Unit.VarFiles, Workspace: s.Unit.Workspace, Flags: s.Flags}
 }
 
 // written is the backend before any -backend-config, with all variables unknown.

@@ -16,6 +16,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/digest"
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/runner/internal/lastinit"
 	"github.com/stackrun/stackrun/runner/internal/retry"
 	"github.com/stackrun/stackrun/stack"
 	"github.com/stackrun/stackrun/stack/args"
@@ -62,7 +63,7 @@ func (s *Site) initialize(ctx context.Context) error {
 	last, _ := os.ReadFile(mark)
 	if string(last) == s.initDigest(words) && s.providersInPlace() && (s.init == initDoubted || !s.initIsOpaque()) {
 		s.init = initDone
-		return nil
+		return lastinit.Write(s.dataDir(), s.backendSources()) // the files may have changed in other ways
 	}
 	os.Remove(mark) // an init that is cut short must not pass for done
 	s.removeBrokenBackendFile()
@@ -72,7 +73,14 @@ func (s *Site) initialize(ctx context.Context) error {
 				return err
 			}
 		}
-		return s.inTurn(ctx, "init", func() error { return s.initPatiently(ctx, words) })
+		return s.inTurn(ctx, "init", func() error {
+			err := s.initPatiently(ctx, words)
+			if s.mayReconfigure(ctx, err) {
+				s.Watcher.Notice("this is another state than that of the last init here, which stays as it is")
+				err = s.initPatiently(ctx, append(slices.Clip(words), "-reconfigure"))
+			}
+			return err
+		})
 	})
 	if err != nil {
 		return err
@@ -81,7 +89,7 @@ func (s *Site) initialize(ctx context.Context) error {
 		return err
 	}
 	s.init = initDone
-	return os.WriteFile(mark, []byte(s.initDigest(words)), 0o600)
+	return errors.Join(lastinit.Write(s.dataDir(), s.backendSources()), os.WriteFile(mark, []byte(s.initDigest(words)), 0o600))
 }
 
 // forgetInit makes the next initialize run init.

@@ -12,6 +12,7 @@ import (
 	"github.com/stackrun/stackrun/stack/internal/diag"
 	"github.com/stackrun/stackrun/stack/internal/lazy"
 	"github.com/stackrun/stackrun/stack/internal/parallel"
+	"github.com/stackrun/stackrun/stack/internal/syntax"
 	"github.com/stackrun/stackrun/stack/internal/unit"
 	"github.com/stackrun/stackrun/stack/module"
 )
@@ -32,7 +33,7 @@ func (c *Checker) Check(ctx context.Context) diag.Problems {
 		return sensitive.Get(u, func() []string { return unit.Inspect(ctx, u).SensitiveOutputs() })
 	}
 	inInputs := parallel.Map(c.Units, func(u *unit.Unit) diag.Problems { return unmarkedSecrets(ctx, u, sensitiveOf) })
-	return slices.Concat(problems, slices.Concat(inModules...), slices.Concat(inInputs...), c.idleSettings(ctx), c.unitsInNoLayer()).Tidy()
+	return slices.Concat(problems, c.sharedStates(ctx, false), slices.Concat(inModules...), slices.Concat(inInputs...), c.idleSettings(ctx), c.unitsInNoLayer()).Tidy()
 }
 
 func check(in *unit.Static) diag.Problems {
@@ -59,7 +60,9 @@ func checkVariables(in *unit.Static) diag.Problems {
 	u, p := in.Unit, unit.ProjectOf(in.Unit)
 	given, sure := in.Setup().Given()
 	inputs, err := in.Module.Inputs(given)
-	if err != nil {
+	if syntax.AboutLockedFile(err) { // whoever runs the unit may have the key
+		return p.Problems(u.Path, err).AsWarnings()
+	} else if err != nil {
 		return p.Problems(u.Path, err)
 	}
 	var problems diag.Problems

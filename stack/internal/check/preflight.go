@@ -32,7 +32,8 @@ type Checker struct {
 // an output that is not declared. It runs no program and reads no state,
 // and sees remote modules only after [Checker.FetchSources].
 func (c *Checker) Preflight(ctx context.Context, allowMocks bool) diag.Problems {
-	return c.preflight(ctx, func(mocks unit.MockNames) bool { return allowMocks || mocks.OnApply }).Tidy()
+	problems := c.preflight(ctx, func(mocks unit.MockNames) bool { return allowMocks || mocks.OnApply })
+	return append(problems, c.sharedStates(ctx, true)...).Tidy()
 }
 
 func (c *Checker) preflight(ctx context.Context, mayMock func(unit.MockNames) bool) diag.Problems {
@@ -43,7 +44,7 @@ func (c *Checker) preflight(ctx context.Context, mayMock func(unit.MockNames) bo
 		}
 		return found
 	})...)
-	return slices.Concat(c.GraphProblems(ctx), problems, c.sharedStates(ctx), c.unmatchedMetaTargets(ctx), c.UnmatchedPolicies(ctx))
+	return slices.Concat(c.GraphProblems(ctx), problems, c.unmatchedMetaTargets(ctx), c.UnmatchedPolicies(ctx))
 }
 
 // faults leaves out a missing file if something that runs first may write it.
@@ -90,7 +91,7 @@ func declared(outputs []string) string {
 }
 
 // sharedStates compares the selected units with each other and with those that they wait for.
-func (c *Checker) sharedStates(ctx context.Context) diag.Problems {
+func (c *Checker) sharedStates(ctx context.Context, forRun bool) diag.Problems {
 	var problems diag.Problems
 	owners := map[backend.State]*unit.Unit{}
 	for i, facts := range parallel.Map(c.Loaded, func(u *unit.Unit) *unit.Facts { return c.facts(ctx, u) }) {
@@ -102,8 +103,14 @@ func (c *Checker) sharedStates(ctx context.Context) diag.Problems {
 		if first == nil {
 			owners[state] = u
 		} else if first.Dir != u.Dir && (c.Selected[u] || c.Selected[first]) {
-			problems = append(problems, c.Project.Problem(u.Path, facts.StateAt, fmt.Sprintf("%s and %s have the same state", first.Path, u.Path),
-				fmt.Sprintf("Both keep it at %s, so each would destroy what the other creates. Give each unit a key or a path of its own.", state.Name)))
+			problem := c.Project.Problem(u.Path, facts.StateAt, fmt.Sprintf("%s and %s have the same state", first.Path, u.Path),
+				fmt.Sprintf("Both keep it at %s, so each would destroy what the other creates. Give each unit a key or a path of its own.", state.Name))
+			if other := c.facts(ctx, first).State; facts.State.Kind != "local" && facts.State.Pattern != other.Pattern && facts.State.Config.Workspace+other.Config.Workspace == "" {
+				problem.Summary += " in the default workspace"
+				problem.Detail = "Their states differ in any other, so choose one: set TF_WORKSPACE, or in a unit block in stackrun.hcl, workspace = \"NAME\"."
+				problem.Warning = !forRun // the run may well have TF_WORKSPACE
+			}
+			problems = append(problems, problem)
 		}
 	}
 	return problems

@@ -26,6 +26,8 @@ type Entry struct {
 	Plain bool
 	// HasModule says that its own folder has .tf files.
 	HasModule bool
+	// HasTerramate says that it has files of Terramate.
+	HasTerramate bool
 
 	tree         *Tree
 	opened       lazy.Value[opened]
@@ -37,7 +39,7 @@ type Entry struct {
 func (t *Tree) entry(path string, f Folder) *Entry {
 	return t.entries.Get(path, func() *Entry {
 		layer, _ := t.Layers.Of(f.Dir, "") // linking the unit reports the fault
-		return &Entry{Path: t.Show(path), ID: path, Dir: f.Dir, File: f.UnitFile, Layer: layer, Plain: f.UnitFile == "", tree: t, HasModule: f.HasModule}
+		return &Entry{Path: t.Show(path), ID: path, Dir: f.Dir, File: f.UnitFile, Layer: layer, Plain: f.UnitFile == "", tree: t, HasModule: f.HasModule, HasTerramate: f.hasTerramate}
 	})
 }
 
@@ -116,7 +118,7 @@ func (u *Entry) Declared(ctx context.Context) Declared {
 			return Declared{Err: err}
 		}
 		if u.Plain {
-			return Declared{Outline: &lang.Outline{Source: &lang.Source{Dir: u.Dir}}}
+			return Declared{Outline: &lang.Outline{Source: &lang.Source{Dir: u.Dir}}, Err: u.tree.RefuseAtmos(u.Dir)}
 		}
 		file, err := u.Open(ctx)
 		if err != nil {

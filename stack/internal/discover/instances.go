@@ -82,7 +82,7 @@ func (u *Entry) findInstances() ([]*Entry, error) {
 			return nil, &lang.Error{Range: declared.At, Summary: fmt.Sprintf("The instance %s has the path of a folder", t.Show(id)), Detail: "Rename one of the two."}
 		}
 		layer, _ := t.Layers.Of(u.Dir, name) // linking the unit reports the fault
-		entries = append(entries, &Entry{Path: t.Show(id), ID: id, Dir: u.Dir, Instance: name, Layer: layer, Plain: true, HasModule: true, tree: t})
+		entries = append(entries, &Entry{Path: t.Show(id), ID: id, Dir: u.Dir, Instance: name, Layer: layer, Plain: true, HasModule: true, HasTerramate: u.HasTerramate, tree: t})
 	}
 	return sortEntries(entries), nil
 }

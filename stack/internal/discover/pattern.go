@@ -58,6 +58,11 @@ const PlainAdvice = "A folder of .tf files is a unit if it has a terragrunt.hcl,
 func (t *Tree) ExplainNoMatch(ctx context.Context, selector, flag string) *diag.Problem {
 	path := glob.Literal(t.Dir, selector).Base
 	if disk.IsDir(path) {
+		for _, f := range append(t.FoldersBelow(ctx, path), Folder{Dir: path}) {
+			if err := t.RefuseAtmos(f.Dir); err != nil {
+				return t.Problems("", err)[0]
+			}
+		}
 		problem := &diag.Problem{Summary: fmt.Sprintf("There is no unit in or below %q", selector), Detail: PlainAdvice}
 		if path == t.Dir {
 			problem.Summary = "There is no unit in or below the working directory"

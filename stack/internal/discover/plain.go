@@ -79,6 +79,13 @@ func (t *Tree) hasUnitFiles(ctx context.Context) bool {
 	})
 }
 
+// HasTerragruntFiles reports whether a unit file or a stack file lies anywhere in the area.
+func (t *Tree) HasTerragruntFiles(ctx context.Context) bool {
+	s := Search{Tree: t, Tolerant: true}
+	_ = s.Run(ctx, t.Area) // as in FoldersBelow
+	return s.units > 0 || len(s.StackDirs) > 0
+}
+
 func (t *Tree) calledModules(ctx context.Context) map[string]bool {
 	return t.plain.called.Get(func() map[string]bool {
 		called := map[string]bool{}

@@ -14,6 +14,7 @@ import (
 	"github.com/stackrun/stackrun/stack/internal/glob"
 	"github.com/stackrun/stackrun/stack/internal/lang"
 	"github.com/stackrun/stackrun/stack/internal/parallel"
+	"github.com/stackrun/stackrun/stack/internal/terramate"
 )
 
 // maxUnits is the most units that one search may find.
@@ -21,11 +22,11 @@ const maxUnits = 100_000
 
 // A Folder is what the names in a directory tell.
 type Folder struct {
-	Dir       string
-	UnitFile  string // absolute; "" if there is none
-	HasModule bool
-	hasStack  bool
-	children  []string
+	Dir                    string
+	UnitFile               string // absolute; "" if there is none
+	HasModule              bool
+	hasStack, hasTerramate bool
+	children               []string
 	// named is set if a search starts here.
 	named bool
 	// scaffolding is set if a generator makes new units from this folder or from one above it.
@@ -66,6 +67,8 @@ func (t *Tree) ReadFolder(dir string) (Folder, error) {
 			f.scaffolding = dir != t.Root
 		case name == lang.StackFile:
 			f.hasStack = true
+		case terramate.IsFile(name):
+			f.hasTerramate = true
 		case IsModuleFile(name):
 			f.HasModule = true
 		default:

@@ -50,7 +50,8 @@ type Tree struct {
 	entries      lazy.Map[string, *Entry]
 	stacks       stacks
 	plain        plainModules
-	catalogs     lazy.Map[string, bool] // by folder
+	catalogs     lazy.Map[string, bool]   // by folder
+	atmos        lazy.Map[string, string] // by folder
 	// What is found by looking at the whole area.
 	everything lazy.Value[[]*Entry]
 	included   lazy.Value[map[string][]string]

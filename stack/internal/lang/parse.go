@@ -89,7 +89,7 @@ func (l *Loader) check(s *schema, path string, parsed *hcl.File) (*file, error) 
 	f := &file{
 		path:             path,
 		root:             &block{schema: s, at: startOf(path)},
-		namesRemoteState: bytes.Contains(parsed.Bytes, []byte("terraform_remote_state")),
+		namesRemoteState: bytes.Contains(parsed.Bytes, []byte("terraform_remote_state")) || bytes.Contains(parsed.Bytes, []byte("tfe_outputs")),
 	}
 	if err := l.fill(f, f.root, parsed.Body, parsed.Bytes); err != nil {
 		return nil, err

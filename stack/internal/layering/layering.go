@@ -146,3 +146,14 @@ func (l *Set) After(names ...string) []settings.Layer {
 	}
 	return later
 }
+
+// Precedes reports whether a path of after and follows puts one layer before another.
+func (l *Set) Precedes(first, second string) bool {
+	awaited := []string{second}
+	for _, layer := range slices.Backward(l.All()) {
+		if slices.Contains(awaited, layer.Name) {
+			awaited = slices.Concat(awaited, layer.After, layer.Follows)
+		}
+	}
+	return slices.Contains(awaited[1:], first)
+}

@@ -18,6 +18,7 @@ func (s *Selection) GraphProblems(ctx context.Context) diag.Problems {
 	}
 	for _, u := range s.Units {
 		problems = append(problems, unit.Link(ctx, u)...)
+		problems = append(problems, unit.RingWarnings(u)...)
 	}
 	return slices.Concat(problems, s.warnings, s.passedOverRoots(ctx), s.doubtfulParts()).Tidy()
 }
@@ -82,13 +83,13 @@ func (l *faultLog) cut(u *unit.Unit, d *unit.Dependency, why *diag.Problem) bool
 	return true
 }
 
-// maxCycles bounds the work on a tangled graph, as each cycle takes a pass over it.
+// maxCycles is how many cycles are spelled out, as each takes a pass over the graph.
 const maxCycles = 20
 
 // cutCycle opens a cycle, and reports whether it could.
 func (l *faultLog) cutCycle(steps []step, why *diag.Problem) bool {
 	at := slices.IndexFunc(steps, func(s step) bool { return s.edge != nil })
-	if l == nil || at < 0 || l.cycles == maxCycles {
+	if l == nil || at < 0 {
 		return false
 	}
 	l.cycles++
@@ -96,4 +97,23 @@ func (l *faultLog) cutCycle(steps []step, why *diag.Problem) bool {
 		l.cutBy[s.from] = why
 	}
 	return l.cut(steps[at].from, steps[at].edge, why)
+}
+
+// cutTangles opens all cycles at once, with one fault for each group of units that wait for each other, and reports whether it cut any edge.
+func (s *Selection) cutTangles(byPath map[string]*unit.Unit) (cut bool) {
+	l := s.tolerated
+	for _, paths := range s.Graph().Tangles() {
+		paths = slices.DeleteFunc(paths, func(path string) bool { return byPath[path] == nil })
+		why := &diag.Problem{Summary: "Dependency cycle among " + diag.ListSome(paths), Detail: "To see its edges, select one of these units alone."}
+		l.problems = append(l.problems, why)
+		for _, path := range paths {
+			l.cutBy[byPath[path]] = why
+			for _, d := range byPath[path].Dependencies {
+				if _, inside := slices.BinarySearch(paths, d.Unit.Path); inside && !l.cuts[d] {
+					l.cuts[d], cut = true, true
+				}
+			}
+		}
+	}
+	return cut
 }

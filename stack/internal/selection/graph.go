@@ -74,12 +74,13 @@ func (s *Selection) addFollows(g *dag.Graph) {
 
 // order checks the graph, and puts the selected units in the order in which they run.
 func (s *Selection) order() diag.Problems {
-	if problems := s.edgesAgainstLayers(); problems != nil {
-		return problems
-	}
 	byPath := make(map[string]*unit.Unit, len(s.Loaded))
 	for _, u := range s.Loaded {
 		byPath[u.Path] = u
+	}
+	s.openRings(byPath)
+	if problems := s.edgesAgainstLayers(); problems != nil {
+		return problems
 	}
 	for {
 		waves, err := s.Graph().Waves()
@@ -92,6 +93,9 @@ func (s *Selection) order() diag.Problems {
 		}
 		steps := s.stepsOf(cycle, byPath)
 		if dropGuess(steps) {
+			continue
+		}
+		if s.tolerated != nil && s.tolerated.cycles >= maxCycles && s.cutTangles(byPath) {
 			continue
 		}
 		if problem := cycleProblem(s.Project, steps); !s.tolerated.cutCycle(steps, problem) {

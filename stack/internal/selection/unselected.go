@@ -96,6 +96,6 @@ func (s *Selection) dependentsAmong(ctx context.Context, units []*unit.Unit) []*
 	defer p.Loading.Unlock()
 	all, _ := p.Load(ctx, units)
 	return slices.DeleteFunc(all, func(u *unit.Unit) bool {
-		return s.Selected[u] || !slices.ContainsFunc(u.Dependencies, func(d *unit.Dependency) bool { return s.Selected[d.Unit] })
+		return s.Selected[u] || !slices.ContainsFunc(slices.Concat(u.Dependencies, u.LateReads), func(d *unit.Dependency) bool { return s.Selected[d.Unit] })
 	})
 }

@@ -142,8 +142,22 @@ func Clean(src []byte) []byte {
 	return bytes.ReplaceAll(src, []byte("\r\n"), []byte("\n"))
 }
 
+var errLocked = errors.New("git-crypt has locked the file; to read it, run `git-crypt unlock`")
+
+// IsLocked reports whether src is a file that git-crypt has encrypted.
+func IsLocked(src []byte) bool { return bytes.HasPrefix(src, []byte("\x00GITCRYPT\x00")) }
+
+// AboutLockedFile reports whether an error of [Parse] says that.
+func AboutLockedFile(err error) bool {
+	diags, _ := errors.AsType[hcl.Diagnostics](err)
+	return len(diags) > 0 && diags[0].Extra == any(errLocked)
+}
+
 // CheckEncoding says why src is not UTF-8 text, and at which offset.
 func CheckEncoding(src []byte) (offset int, err error) {
+	if IsLocked(src) {
+		return 0, errLocked
+	}
 	if bytes.HasPrefix(src, []byte{0xFF, 0xFE}) || bytes.HasPrefix(src, []byte{0xFE, 0xFF}) {
 		return 0, errors.New("the file is encoded as UTF-16 or UTF-32; save it as UTF-8")
 	}
@@ -163,6 +177,11 @@ func CheckEncoding(src []byte) (offset int, err error) {
 func admit(filename string, src []byte, scan func([]byte) (int, error)) hcl.Diagnostics {
 	if len(src) > MaxFileSize {
 		return refusal(filename, nil, "File too large", errTooLarge)
+	}
+	if IsLocked(src) {
+		diags := refusal(filename, nil, "Encrypted file", errLocked)
+		diags[0].Extra = errLocked
+		return diags
 	}
 	if offset, err := CheckEncoding(src); err != nil {
 		return refusal(filename, src[:offset], "Unsupported encoding", err)

@@ -49,6 +49,9 @@ func Link(ctx context.Context, u *Unit) diag.Problems {
 				}
 			}
 		}
+		if u.entry.HasTerramate {
+			problems = append(problems, u.addTerramateEdges(ctx)...)
+		}
 		if u.mayReadRemoteState(declared.Outline) {
 			problems = append(problems, u.addRemoteStateEdges(ctx)...)
 		}
@@ -151,11 +154,27 @@ func DropEdge(u *Unit, d *Dependency) {
 	u.Dependencies = slices.DeleteFunc(slices.Clone(u.Dependencies), func(other *Dependency) bool { return other == d })
 }
 
+// ReadLate turns an edge into one of the unit's LateReads. The caller holds the project's lock.
+func ReadLate(u *Unit, d *Dependency) {
+	DropEdge(u, d)
+	u.LateReads = append(u.LateReads, d)
+}
+
+// WarnOfRing gives units a warning that their states read each other. The caller holds the project's lock.
+func WarnOfRing(units []*Unit, warning *diag.Problem) {
+	for _, u := range units {
+		u.ringWarnings = append(u.ringWarnings, warning)
+	}
+}
+
+// RingWarnings returns what [WarnOfRing] has given the unit.
+func RingWarnings(u *Unit) diag.Problems { return u.ringWarnings }
+
 // WalkDependents calls reach for each of units that has a path of edges to one of start, once, the nearest first.
 func WalkDependents(start, units []*Unit, reach func(dependent, dependency *Unit)) {
 	dependents := map[*Unit][]*Unit{}
 	for _, u := range units {
-		for _, d := range u.Dependencies {
+		for _, d := range slices.Concat(u.Dependencies, u.LateReads) {
 			dependents[d.Unit] = append(dependents[d.Unit], u)
 		}
 	}

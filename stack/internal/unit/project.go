@@ -21,6 +21,7 @@ import (
 	"github.com/stackrun/stackrun/stack/internal/glob"
 	"github.com/stackrun/stackrun/stack/internal/lang"
 	"github.com/stackrun/stackrun/stack/internal/lazy"
+	"github.com/stackrun/stackrun/stack/internal/terramate"
 )
 
 // A Project is the units of a [discover.Tree], with their edges. It is safe for concurrent use.
@@ -42,7 +43,8 @@ type Project struct {
 	units     lazy.Map[*discover.Entry, *Unit]
 	fetching  atomic.Pointer[Fetching]
 	states    lazy.Value[*stateIndex]
-	stateUses lazy.Map[string, stateUse] // by a source's folder
+	stateUses lazy.Map[string, stateUse]         // by a source's folder
+	terramate lazy.Map[string, *terramate.Order] // by its root
 	// unread holds the units with a remote module that could not be searched for remote states, and the cause.
 	unread sync.Map
 	// named holds the units that the first query names, for which the command line's arguments are meant.

@@ -30,6 +30,9 @@ type Unit struct {
 	// PossibleReads are no edges. They lead from a terraform_remote_state whose owner
 	// is uncertain to each unit that may be it, and that this one waits for anyway.
 	PossibleReads []*Dependency
+	// LateReads are no edges either. They lead from a remote state to its owner where that would close
+	// a cycle. The owner then waits for this unit, which sees the outputs from before the owner's turn.
+	LateReads []*Dependency
 	// MetaTargets are the addresses that stackrun.hcl pins for the unit, less
 	// those that its module certainly lacks.
 	MetaTargets []string
@@ -43,12 +46,13 @@ type Unit struct {
 	project *Project
 	entry   *discover.Entry
 	// given has what each matching unit block gives, and settingsErr their faults.
-	given       []settings.Values
-	settingsErr error
-	linked      lazy.Value[diag.Problems]
-	facts       lazy.Value[*Facts]
-	remoteFacts lazy.Value[*Facts]
-	download    lazy.Value[lazy.Result[string]]
+	given        []settings.Values
+	settingsErr  error
+	ringWarnings diag.Problems
+	linked       lazy.Value[diag.Problems]
+	facts        lazy.Value[*Facts]
+	remoteFacts  lazy.Value[*Facts]
+	download     lazy.Value[lazy.Result[string]]
 }
 
 // DependencyKind says why one unit waits for another.
