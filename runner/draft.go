@@ -133,7 +133,7 @@ func (e unitEngine) PlanCopy(ctx context.Context, files map[string][]byte) *plan
 
 // Read gives a plan its details, with the engine's JSON.
 func (e unitEngine) Read(ctx context.Context, plan *planner.Plan) error {
-	if plan.Details != nil && plan.Details.JSON != nil {
+	if plan.Details != nil && plan.Details.HasValues() {
 		return nil
 	}
 	details, err := e.run.show(ctx, e.site.Site, plan.File)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -11,7 +12,7 @@ import (
 
 	"github.com/stackrun/stackrun/runner/internal/secrets"
 	"github.com/stackrun/stackrun/runner/internal/site"
-	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/runner/internal/tracing"
 )
 
 // Outputs reads the outputs of the selected units from their states, by the
@@ -22,17 +23,15 @@ func (r *Run) Outputs(ctx context.Context) (map[string]map[string]cty.Value, err
 		var mu sync.Mutex
 		var found findings
 		inParallel(r, r.selected, func(u *unit) {
-			state, err := r.stateForSupply(ctx, u)
+			state, err := r.state(ctx, u)
 			if err != nil {
 				found.addError(u, err)
 				return
 			}
-			for _, name := range r.tracing.PassedOn(ctx, u.Unit, state.Outputs) {
-				state.Outputs[name] = state.Outputs[name].Mark(stack.Sensitive)
-			}
+			passedOn := r.tracing.PassedOn(ctx, u.Unit, tracing.Marked(state.Outputs, nil))
 			mu.Lock()
 			defer mu.Unlock()
-			all[u.Path] = state.Outputs
+			all[u.Path] = tracing.Marked(state.Outputs, slices.Concat(state.Record.SecretOutputs, state.Revealing, passedOn))
 		})
 		if ctx.Err() != nil {
 			return ctx.Err()

@@ -99,6 +99,7 @@ func (r *Run) visit(ctx context.Context, u *unit, e *evaluation, use site.Use, w
 func (r *Run) visitLocked(ctx context.Context, u *unit, e *evaluation, use site.Use, work func(*site.Site) error) error {
 	defer u.activity.closeLog()
 	spec := site.Spec{Unit: u.Unit, Config: e.config, Use: use, Command: e.command, Flags: u.flagsAmong(ctx, r.mode.flags), Selected: u.runs, Watcher: u.activity}
+	spec.DropsJSON = r.options.JSONOutDir == "" && len(r.project.Policies(u.Unit)) == 0
 	if use == site.ForState {
 		spec.Command = r.mode.reading.command // whose variables may choose the state
 	} else {

@@ -61,14 +61,6 @@ func (m *Module) OutputsFrom(variables []string, remoteStates bool) []string {
 	})
 }
 
-// OutputsComputedFrom lists the outputs whose own expressions refer to one of these variables,
-// directly or through locals, sorted. If the variable were sensitive, they would have to be too.
-func (m *Module) OutputsComputedFrom(variables []string) []string {
-	return slices.DeleteFunc(m.Outputs(), func(name string) bool {
-		return !m.reachOf(m.blocks["output."+name].attrs["value"], throughLocals).hasRootVariable(variables)
-	})
-}
-
 // DependsOn reports whether the code has the resource at one address refer to that at another, at any distance.
 func (m *Module) DependsOn(dependent, dependency string) bool {
 	place := func(address string) placedBlock {

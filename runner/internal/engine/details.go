@@ -5,12 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
 	tfjson "github.com/hashicorp/terraform-json"
 	"github.com/zclconf/go-cty/cty"
-	ctyjson "github.com/zclconf/go-cty/cty/json"
 )
 
 // An Action is what happens to a resource.
@@ -52,12 +52,15 @@ type Details struct {
 	// ChangedOutputs names those that differ from the state's, or leave it.
 	ChangedOutputs []string
 
-	// JSON is the engine's own account of the plan, with its secrets.
+	// JSON is the engine's own account of the plan, with its secrets. It is nil under [Session.DropsJSON].
 	JSON []byte
 	plan *tfjson.Plan
 	// resources has the managed ones, changed or not, and drift those that changed outside.
 	resources, drift []*tfjson.ResourceChange
 }
+
+// HasValues is false for a summary, and for the mere list of a saved plan's changes.
+func (d *Details) HasValues() bool { return d.plan != nil || d.JSON != nil }
 
 // Summary returns the details without the values of resources, which are large.
 func (d *Details) Summary() *Details {
@@ -69,38 +72,54 @@ func (d *Details) Summary() *Details {
 func (s Session) Show(ctx context.Context, file string, flags []string) (*Details, error) {
 	job := s.job(slices.Concat([]string{"show", "-json", "-no-color"}, flags, []string{file}))
 	job.FlagsAt = 0
-	var text bytes.Buffer
 	out := &transcript{}
 	lines := s.begin(out)
 	cmd := job.Command(ctx, s.Dir)
-	cmd.Stdout, cmd.Stderr = &text, lines
-	err := cmd.Run()
+	document, stdout := io.Pipe()
+	cmd.Stdout, cmd.Stderr = stdout, lines
+	ended := make(chan error)
+	go func() {
+		err := cmd.Run()
+		stdout.Close()
+		ended <- err
+	}()
+	details, readErr := readDetails(document, !s.DropsJSON)
+	_, _ = io.Copy(io.Discard, document) // or the engine would hang
+	err := <-ended
 	s.end(out, lines)
-	if ctx.Err() != nil {
+	switch {
+	case ctx.Err() != nil:
 		return nil, ctx.Err()
-	}
-	if err != nil {
+	case err != nil:
 		return nil, out.failure(s.Engine, err)
-	}
-	// An engine may print warnings after the document.
-	var document json.RawMessage
-	if err := json.NewDecoder(&text).Decode(&document); err != nil {
-		return nil, fmt.Errorf("%s shows the plan as no JSON: %w", s.Engine, err)
-	}
-	details, err := ParseDetails(document)
-	if err != nil {
-		return nil, fmt.Errorf("%s shows the plan in a form that stackrun cannot read: %w", s.Engine, err)
+	case readErr != nil:
+		return nil, fmt.Errorf("%s shows the plan in a form that stackrun cannot read: %w", s.Engine, readErr)
 	}
 	return details, nil
 }
 
 // ParseDetails reads the JSON of a plan.
 func ParseDetails(document []byte) (*Details, error) {
-	plan := &tfjson.Plan{}
-	plan.UseJSONNumber(true)
-	if err := plan.UnmarshalJSON(document); err != nil {
+	return readDetails(bytes.NewReader(document), true)
+}
+
+func readDetails(from io.Reader, keepJSON bool) (*Details, error) {
+	var text bytes.Buffer
+	if keepJSON {
+		from = io.TeeReader(from, &text)
+	}
+	plan, length, err := readPlan(from)
+	if err != nil {
 		return nil, err
 	}
+	if !keepJSON {
+		return detailsOf(plan, nil)
+	}
+	return detailsOf(plan, bytes.TrimSpace(text.Bytes()[:length]))
+}
+
+func detailsOf(plan *tfjson.Plan, document []byte) (_ *Details, err error) {
+	defer recoverFromCty(&err)
 	details := &Details{JSON: document, plan: plan, resources: managed(plan.ResourceChanges), drift: managed(plan.ResourceDrift), Outputs: map[string]Output{}}
 	for _, resource := range details.resources {
 		details.Changes = append(details.Changes, changesOf(resource)...)
@@ -115,13 +134,8 @@ func ParseDetails(document []byte) (*Details, error) {
 		output := Output{Value: plannedValue(change.After, change.AfterUnknown), Sensitive: change.AfterSensitive == true}
 		// Only a wholly known output comes with its type, which tells a set from a list.
 		if plan.PlannedValues != nil && output.Value.IsWhollyKnown() {
-			if typed := plan.PlannedValues.Outputs[name]; typed != nil && typed.Type != cty.NilType && typed.Value != nil {
-				encoded, _ := json.Marshal(change.After) // it was JSON
-				value, err := ctyjson.Unmarshal(encoded, typed.Type)
-				if err != nil {
-					return nil, err
-				}
-				output.Value = value
+			if typed := plan.PlannedValues.Outputs[name]; typed != nil && typed.Type != cty.NilType && change.After != nil {
+				output.Value = typedValue(output.Value, typed.Type)
 			}
 		}
 		details.Outputs[name] = output

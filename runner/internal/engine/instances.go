@@ -180,6 +180,10 @@ func (d *Details) withChanges(changes []*tfjson.ResourceChange) (*Details, error
 	for _, object := range slices.Sorted(maps.Keys(byObject)) {
 		merged = append(merged, byObject[object])
 	}
+	plan := *d.plan
+	if plan.ResourceChanges = merged; d.JSON == nil {
+		return detailsOf(&plan, nil)
+	}
 	// The rest stays as the engine wrote it, with fields that the library does not know.
 	var document map[string]json.RawMessage
 	err := json.Unmarshal(d.JSON, &document)
@@ -193,5 +197,5 @@ func (d *Details) withChanges(changes []*tfjson.ResourceChange) (*Details, error
 	if err != nil {
 		return nil, err
 	}
-	return ParseDetails(text)
+	return detailsOf(&plan, text)
 }

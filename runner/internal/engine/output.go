@@ -48,3 +48,45 @@ func recoverFromCty(err *error) {
 		*err = fmt.Errorf("an output has an impossible type: %v", fault)
 	}
 }
+
+// typedValue turns the tuples and objects of a known value from JSON into the collections that
+// its type has. It copies no string, and panics as cty does if the two do not fit.
+func typedValue(value cty.Value, kind cty.Type) cty.Value {
+	if value.IsNull() {
+		return cty.NullVal(kind)
+	}
+	if !value.CanIterateElements() || kind == cty.DynamicPseudoType {
+		return value
+	}
+	var items []cty.Value
+	fields := map[string]cty.Value{}
+	for key, item := range value.Elements() {
+		switch {
+		case kind.IsObjectType():
+			fields[key.AsString()] = typedValue(item, kind.AttributeType(key.AsString()))
+		case kind.IsMapType():
+			fields[key.AsString()] = typedValue(item, kind.ElementType())
+		case kind.IsTupleType():
+			items = append(items, typedValue(item, kind.TupleElementType(len(items))))
+		default:
+			items = append(items, typedValue(item, kind.ElementType()))
+		}
+	}
+	switch empty := value.LengthInt() == 0; {
+	case kind.IsObjectType():
+		return cty.ObjectVal(fields)
+	case kind.IsTupleType():
+		return cty.TupleVal(items)
+	case kind.IsMapType() && empty:
+		return cty.MapValEmpty(kind.ElementType())
+	case kind.IsMapType():
+		return cty.MapVal(fields)
+	case kind.IsSetType() && empty:
+		return cty.SetValEmpty(kind.ElementType())
+	case kind.IsSetType():
+		return cty.SetVal(items)
+	case empty:
+		return cty.ListValEmpty(kind.ElementType())
+	}
+	return cty.ListVal(items)
+}

@@ -23,22 +23,30 @@ func (p *Plan) PriorState() (*State, bool) {
 		return nil, false
 	}
 	defer archive.Close()
-	read := func(name string) (*State, error) {
-		file, err := archive.Open(name)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		return ParseState(file)
-	}
 	// The first has the stored values, and the second their lineage and serial.
-	stored, storedErr := read(storedEntry)
-	refreshed, refreshedErr := read(refreshedEntry)
+	stored, storedErr := archive.Open(storedEntry)
+	refreshed, refreshedErr := archive.Open(refreshedEntry)
 	if storedErr != nil || refreshedErr != nil {
 		return nil, false
 	}
-	stored.Lineage, stored.Serial = refreshed.Lineage, refreshed.Serial
-	return stored, true
+	defer stored.Close()
+	defer refreshed.Close()
+	state, err := ParseState(stored)
+	if err != nil {
+		return nil, false
+	}
+	state.Lineage, state.Serial = "", 0
+	s := stream{json.NewDecoder(refreshed)}
+	err = s.object(func(name string) error {
+		switch name {
+		case "lineage":
+			return s.Decode(&state.Lineage)
+		case "serial":
+			return s.Decode(&state.Serial)
+		}
+		return s.skip()
+	})
+	return state, err == nil
 }
 
 // ErrOpaquePlan says that only the engine can read a plan file, as when it is encrypted.

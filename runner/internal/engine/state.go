@@ -1,16 +1,12 @@
 package engine
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
-	"slices"
-	"strings"
 
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
@@ -28,6 +24,8 @@ type State struct {
 	Addresses []string
 	// Unfinished has those with a tainted or a deposed object, which an apply left behind.
 	Unfinished []string
+	// Revealing names the outputs that are not sensitive, yet have a value which is so in a resource.
+	Revealing []string
 	// Content is equal for states with the same resources and outputs.
 	Content [sha256.Size]byte
 }
@@ -73,63 +71,6 @@ type storedValue struct {
 	Value     json.RawMessage `json:"value"`
 	Type      json.RawMessage `json:"type"`
 	Sensitive bool            `json:"sensitive"`
-}
-
-// ParseState reads the text of a state, and only the first document: an engine may print warnings after it.
-func ParseState(r io.Reader) (*State, error) {
-	var file struct {
-		Version   int                    `json:"version"`
-		Lineage   string                 `json:"lineage"`
-		Serial    uint64                 `json:"serial"`
-		Outputs   map[string]storedValue `json:"outputs"`
-		Resources []json.RawMessage      `json:"resources"`
-		Encrypted string                 `json:"encryption_version"`
-	}
-	switch err := json.NewDecoder(r).Decode(&file); {
-	case errors.Is(err, io.EOF):
-		return nil, ErrEmptyFile
-	case err != nil:
-		return nil, fmt.Errorf("is garbled: %w", err)
-	case file.Encrypted != "":
-		return nil, ErrEncrypted
-	case file.Version != 4:
-		return nil, fmt.Errorf("is garbled, or older than Terraform 0.12: its format version is %d, not 4", file.Version)
-	}
-	outputs, err := decodeOutputs(file.Outputs)
-	if err != nil {
-		return nil, fmt.Errorf("is garbled: %w", err)
-	}
-	var content bytes.Buffer
-	if err := json.NewEncoder(&content).Encode([]any{file.Outputs, file.Resources}); err != nil {
-		return nil, err
-	}
-	state := &State{Lineage: file.Lineage, Serial: file.Serial, Outputs: outputs, Resources: len(file.Resources), Content: sha256.Sum256(content.Bytes())}
-	for _, text := range file.Resources {
-		if err := state.addResource(text); err != nil {
-			return nil, fmt.Errorf("is garbled: %w", err)
-		}
-	}
-	return state, nil
-}
-
-func (s *State) addResource(text []byte) error {
-	type instance struct{ Status, Deposed string }
-	var resource struct {
-		Module, Mode, Type, Name string
-		Instances                []instance
-	}
-	if err := json.Unmarshal(text, &resource); err != nil {
-		return err
-	}
-	if resource.Mode != "managed" || len(resource.Instances) == 0 {
-		return nil
-	}
-	address := strings.TrimPrefix(resource.Module+"."+resource.Type+"."+resource.Name, ".")
-	s.Addresses, s.Instances = append(s.Addresses, address), s.Instances+len(resource.Instances)
-	if slices.ContainsFunc(resource.Instances, func(i instance) bool { return i.Status == "tainted" || i.Deposed != "" }) {
-		s.Unfinished = append(s.Unfinished, address)
-	}
-	return nil
 }
 
 func decodeOutputs(stored map[string]storedValue) (outputs map[string]Output, err error) {

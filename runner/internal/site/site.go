@@ -133,6 +133,8 @@ type Spec struct {
 	Watcher  Watcher
 	// Inflow, if set, says where secrets enter the module, so that what they reach is hidden.
 	Inflow *secrets.Inflow
+	// DropsJSON says that nothing outside the site needs a plan's JSON.
+	DropsJSON bool
 	// OldState, if set, is read and planned against in place of the unit's state, as it has yet to be carried over from a former path.
 	OldState *state.Document
 }
