@@ -6,7 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -65,6 +68,13 @@ func logBucket(s Settings) bucket {
 	return b
 }
 
+func (b bucket) tagSet() (tags []types.Tag) {
+	for _, key := range slices.Sorted(maps.Keys(b.tags)) {
+		tags = append(tags, types.Tag{Key: &key, Value: aws.String(b.tags[key])})
+	}
+	return tags
+}
+
 // A step gives a new bucket one trait.
 type step struct {
 	trait string
@@ -88,10 +98,7 @@ func (a *account) steps(b bucket) (steps []step) {
 		steps = append(steps, a.encryption(b))
 	}
 	if len(b.tags) > 0 {
-		tagging := &types.Tagging{}
-		for key, value := range b.tags {
-			tagging.TagSet = append(tagging.TagSet, types.Tag{Key: &key, Value: &value})
-		}
+		tagging := &types.Tagging{TagSet: b.tagSet()} // again, for a store that ignores them in the first request
 		steps = append(steps, request("tagged", a.s3.PutBucketTagging, &s3.PutBucketTaggingInput{Bucket: &b.name, Tagging: tagging}))
 	}
 	if b.receivesLogs {
@@ -105,7 +112,6 @@ func (a *account) steps(b bucket) (steps []step) {
 		steps = append(steps, request("versioned", a.s3.PutBucketVersioning,
 			&s3.PutBucketVersioningInput{Bucket: &b.name, VersioningConfiguration: &types.VersioningConfiguration{Status: types.BucketVersioningStatusEnabled}}))
 	}
-	// Last, since over plain HTTP it shuts out every later request.
 	return append(steps, a.policy(b)...)
 }
 
@@ -150,6 +156,8 @@ func (a *account) policy(b bucket) []step {
 func (a *account) bucketItem(ctx context.Context, b bucket) (Item, error) {
 	endpoint := a.s3.Options().BaseEndpoint
 	item := Item{ID: "bucket " + aws.ToString(endpoint) + " " + a.partition + " " + b.name, Name: "the bucket " + b.name + " " + a.where(endpoint)}
+	plainHTTP := b.tlsOnly && strings.HasPrefix(strings.ToLower(aws.ToString(endpoint)), "http://")
+	b.tlsOnly = b.tlsOnly && !plainHTTP // the policy would shut out the backend itself
 	exists, err := a.hasBucket(ctx, b.name)
 	if err != nil {
 		return item, err
@@ -163,6 +171,9 @@ func (a *account) bucketItem(ctx context.Context, b bucket) (Item, error) {
 	}
 	for _, s := range a.steps(b) {
 		item.Traits = append(item.Traits, s.trait)
+	}
+	if plainHTTP {
+		item.Traits = append(item.Traits, "not TLS-only, as the endpoint is plain HTTP")
 	}
 	item.Make = func(ctx context.Context) error { return a.makeBucket(ctx, b) }
 	return item, nil
@@ -194,14 +205,10 @@ func (a *account) makeBucket(ctx context.Context, b bucket) error {
 	if exists, err := a.hasBucket(ctx, b.name); err != nil || exists {
 		return err
 	}
-	create := &s3.CreateBucketInput{Bucket: &b.name}
-	if b.receivesLogs {
-		create.ObjectOwnership = types.ObjectOwnershipObjectWriter // or it takes no ACL
-	}
-	if a.region != "us-east-1" {
-		create.CreateBucketConfiguration = &types.CreateBucketConfiguration{LocationConstraint: types.BucketLocationConstraint(a.region)}
-	}
-	if _, err := a.s3.CreateBucket(ctx, create); err != nil {
+	// Some organisations refuse a bucket without tags. Some stores refuse tags here, as does S3 without s3:TagResource.
+	err := a.create(ctx, b, b.tagSet())
+	refused := slices.Contains([]int{http.StatusBadRequest, http.StatusForbidden, http.StatusNotImplemented}, statusOf(err))
+	if err != nil && (!refused || len(b.tags) == 0 || a.create(ctx, b, nil) != nil) {
 		return err
 	}
 	if err := a.configure(ctx, b); err != nil {
@@ -211,6 +218,21 @@ func (a *account) makeBucket(ctx context.Context, b bucket) error {
 		return fmt.Errorf("%w\nThe unfinished bucket was deleted. Grant the permission, or set the skip_ key for that step in remote_state", err)
 	}
 	return nil
+}
+
+func (a *account) create(ctx context.Context, b bucket, tags []types.Tag) error {
+	input, configuration := &s3.CreateBucketInput{Bucket: &b.name}, types.CreateBucketConfiguration{Tags: tags}
+	if b.receivesLogs {
+		input.ObjectOwnership = types.ObjectOwnershipObjectWriter // or it takes no ACL
+	}
+	if a.region != "us-east-1" {
+		configuration.LocationConstraint = types.BucketLocationConstraint(a.region)
+	}
+	if tags != nil || configuration.LocationConstraint != "" {
+		input.CreateBucketConfiguration = &configuration
+	}
+	_, err := a.s3.CreateBucket(ctx, input)
+	return err
 }
 
 func (a *account) configure(ctx context.Context, b bucket) error {
