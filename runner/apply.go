@@ -30,6 +30,7 @@ func (t *turn) apply(ctx context.Context, p *prepared, d *draft) (map[string]eng
 	done, notDone := d.Changes(), []engine.Change(nil)
 	if err != nil {
 		done, notDone = splitByProgress(d.Changes(), applied.Done)
+		t.out.tainted = leftTainted(ctx, p, notDone)
 	}
 	t.out.changes, t.out.notDone, t.out.counted = append(t.out.changes, done...), notDone, true
 	if d.Details != nil {
@@ -43,6 +44,24 @@ func (t *turn) apply(ctx context.Context, p *prepared, d *draft) (map[string]eng
 		return known.Outputs, err
 	}
 	return applied.Outputs, err
+}
+
+// leftTainted names the objects that a failed apply has made without finishing them. Only the state tells.
+func leftTainted(ctx context.Context, p *prepared, notDone []engine.Change) (addresses []string) {
+	if p.HasUnsavedState() || !slices.ContainsFunc(notDone, func(c engine.Change) bool { return c.Action == engine.Create || c.Action == engine.Replace }) {
+		return nil
+	}
+	state, err := p.Contents(ctx, p.identity)
+	if err != nil { // the apply's own error matters more
+		return nil
+	}
+	made, madeBeside := state.Tainted(false), state.Tainted(true)
+	for _, c := range notDone {
+		if c.Action == engine.Create && slices.Contains(made, c.Address) || c.Action == engine.Replace && slices.Contains(madeBeside, c.Address) {
+			addresses = append(addresses, c.Address)
+		}
+	}
+	return addresses
 }
 
 // retire keeps a plan from being applied twice. One that was shown stays to be compared with.

@@ -16,6 +16,9 @@ import (
 func (r *Run) Execute(ctx context.Context) (*Report, error) {
 	report := &Report{Version: ReportVersion, Command: r.mode.verb, Destroying: r.mode.destroys, Started: time.Now(), Removed: r.selection.Removed, Units: []Result{}}
 	report.Dir = hint.Relative(r.project.Root, r.project.Dir)
+	if len(report.Removed) > 0 {
+		report.ChangedSince = r.options.Query.ChangedSince
+	}
 	err := r.within(func() error { return r.execute(ctx) })
 	for _, u := range r.selected {
 		result := u.result

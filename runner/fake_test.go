@@ -185,3 +185,5 @@ func (e fakeEngine) Apply(ctx context.Context, file string, _ []string) (applied
 func engineFailure(text string) error {
 	return &engine.Error{Engine: &engine.Engine{}, ExitCode: 1, Text: "Error: " + text}
 }
+
+func (fakeEngine) Run(context.Context, []string, *engine.Stdio) error { return errors.ErrUnsupported }

@@ -50,24 +50,40 @@ func (r *Run) single(command string) (*unit, error) {
 
 // Render evaluates the one selected unit. Secrets are masked, and outputs that
 // do not exist yet are unknown.
-func (r *Run) Render(ctx context.Context) (rendered cty.Value, err error) {
+func (r *Run) Render(ctx context.Context) (cty.Value, error) {
 	u, err := r.single("render")
 	if err != nil {
 		return cty.NilVal, err
 	}
-	err = r.within(func() error {
-		request, err := r.request(ctx, u, &evaluation{reading: r.inspecting("render")})
-		if err != nil {
-			return err
+	all, err := r.RenderAll(ctx)
+	return all[u.Path], err
+}
+
+// RenderAll is [Run.Render] for every selected unit, by path.
+func (r *Run) RenderAll(ctx context.Context) (map[string]cty.Value, error) {
+	all := map[string]cty.Value{}
+	err := r.within(func() error {
+		var mu sync.Mutex
+		var found findings
+		inParallel(r, r.selected, func(u *unit) {
+			var rendered cty.Value
+			request, err := r.request(ctx, u, &evaluation{reading: r.inspecting("render")})
+			if err == nil {
+				rendered, err = u.Render(ctx, request)
+			}
+			if found.addError(u, err); err == nil {
+				r.secrets.AddMarked(rendered)
+				mu.Lock()
+				defer mu.Unlock()
+				all[u.Path] = rendered
+			}
+		})
+		for path, rendered := range all { // one unit may repeat another's secret
+			all[path] = r.masked(rendered)
 		}
-		if rendered, err = u.Render(ctx, request); err != nil {
-			return err
-		}
-		r.secrets.AddMarked(rendered)
-		rendered = r.masked(rendered)
-		return nil
+		return cmp.Or(ctx.Err(), found.sorted().Err())
 	})
-	return rendered, err
+	return all, err
 }
 
 // masked gives collections as objects and tuples, since a mask is a string whatever it hides.

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/supply"
 	"github.com/stackrun/stackrun/runner/internal/tracing"
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/backend"
 )
 
 // plannedOutputs are what a unit has for its consumers once it has had its turn in a
@@ -174,7 +176,7 @@ func (r *Run) wordFault(producer *unit, known supply.Producer, fault *supply.Fau
 	case supply.Undeclared:
 		return fmt.Sprintf("%s declares no output %q", path, fault.Output), "Declare it there, or see which it has with " + hint.Command("output", path) + "."
 	case supply.OutputNotApplied:
-		return fmt.Sprintf("output %q of %s is declared, but not applied yet", fault.Output, path), r.howToApply(producer)
+		return fmt.Sprintf("output %q of %s is declared, but not applied yet%s", fault.Output, path, producer.inWorkspace()), r.howToApply(producer) + producer.workspaceAdvice(r.project.Root)
 	case supply.OutputNotKnown:
 		return "cannot read the outputs of " + path, fmt.Sprintf("Its state has no output %q, and without its module nothing tells whether that is null. Mend its source.", fault.Output)
 	case supply.ProbeFailed:
@@ -182,7 +184,7 @@ func (r *Run) wordFault(producer *unit, known supply.Producer, fault *supply.Fau
 	case supply.NoOutputs:
 		return path + " has no outputs, and no mock may stand in", "With --allow-mocks that is an error, as under Terragrunt. Set skip_outputs = true if only the order matters."
 	}
-	return fmt.Sprintf("needs %s, which %s", path, howUnapplied(fault.Kind, known.State)), r.howToApply(producer)
+	return fmt.Sprintf("needs %s, which %s%s", path, howUnapplied(fault.Kind, known.State), producer.inWorkspace()), r.howToApply(producer) + producer.workspaceAdvice(r.project.Root)
 }
 
 func howUnapplied(kind supply.FaultKind, state *supply.State) string {
@@ -193,6 +195,23 @@ func howUnapplied(kind supply.FaultKind, state *supply.State) string {
 		return "was left half-applied by an apply that failed, was stopped or had -target"
 	}
 	return "is not applied"
+}
+
+// inWorkspace names that of the state which was read, unless it is the default one.
+func (u *unit) inWorkspace() string {
+	if known := u.state.Known(); known != nil && cmp.Or(known.Identity.Workspace, backend.DefaultWorkspace) != backend.DefaultWorkspace {
+		return fmt.Sprintf(" in the workspace %q", known.Identity.Workspace)
+	}
+	return ""
+}
+
+// workspaceAdvice warns that a workspace which was meant for some units holds for a shared one too.
+func (u *unit) workspaceAdvice(root string) string {
+	if known := u.state.Known(); u.inWorkspace() == "" || u.Workspace != "" || known == nil || known.Exists() {
+		return ""
+	}
+	return fmt.Sprintf("\nThat builds another %s in this workspace. To share the one in the default workspace instead, add to stackrun.hcl: unit %q { workspace = \"default\" }",
+		u.Path, hint.Relative(root, u.ID))
 }
 
 // howToApply says how a producer that is not ready gets applied.

@@ -112,7 +112,7 @@ func TestAFailedApplyListsWhatItLeft(t *testing.T) {
 	}
 	report, _ := c.run(t.Context(), Options{Command: Apply})
 	b := report.Units[1]
-	expectText(t, fmt.Sprint(b.Status, " ", b.Reason, b.Changes, b.NotDone, b.Dependencies), "failed no capacity[] [{fake.it create}] [a]")
+	expectText(t, fmt.Sprint(b.Status, " ", b.Reason, b.Changes, b.NotDone, b.Dependencies), "failed no capacity[] [{fake.it create  false}] [a]")
 
 	c.before = nil
 	t.Setenv("TF_WORKSPACE", "other")

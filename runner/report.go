@@ -27,6 +27,8 @@ type Report struct {
 	// Removed lists the units deleted since the revision that the selection
 	// was compared with. They are never run.
 	Removed []string `json:"removed,omitempty"`
+	// ChangedSince is that revision, as it was given. It is set only with Removed.
+	ChangedSince string `json:"changed_since,omitempty"`
 	// Error is why the run stopped before its first unit, if it did.
 	Error string `json:"error,omitempty"`
 	// Layers gives the order between the units' layers. It is nil in a report
@@ -149,6 +151,8 @@ type Change struct {
 	Action string `json:"action"`
 	// Digest is a salted digest of the real address, if Address is masked.
 	Digest string `json:"digest,omitempty"`
+	// Tainted says, of a change that is not done, that its object was made but not finished. The next apply replaces it.
+	Tainted bool `json:"tainted,omitempty"`
 }
 
 // A Status is how a unit ended.

@@ -27,11 +27,13 @@ type outcome struct {
 	changes            []engine.Change
 	counted            bool
 	notDone, unapplied []engine.Change
-	notPlanned         bool
-	notRefreshed       int
-	metaTargets        []string
-	verdicts           []gate.Verdict
-	movedFrom          string
+	// tainted has the addresses, among notDone, whose objects were made but not finished.
+	tainted      []string
+	notPlanned   bool
+	notRefreshed int
+	metaTargets  []string
+	verdicts     []gate.Verdict
+	movedFrom    string
 }
 
 func (o *outcome) addMetaTargets(targets []string) {
@@ -63,6 +65,9 @@ func (r *Run) resultOf(u *unit, o outcome) Result {
 		MetaTargets: []string{}, MovedFrom: o.movedFrom, Diff: redact(strings.Join(o.texts, "\n\n")), Started: o.started,
 	}
 	result.count(o.changes)
+	for i, change := range o.notDone {
+		result.NotDone[i].Tainted = change.Action != engine.Delete && slices.Contains(o.tainted, change.Address)
+	}
 	for _, target := range o.metaTargets {
 		result.MetaTargets = append(result.MetaTargets, redact(target))
 	}

@@ -30,8 +30,8 @@ func (r *Run) checkEarlierLayers(ctx context.Context, found *findings) {
 		how, err := r.howUnapplied(ctx, u)
 		found.addError(u, err)
 		if how != "" {
-			found.add(&stack.Problem{Unit: u.Path, Summary: fmt.Sprintf("the unit %s, and its layer %q comes before the selection", how, u.Layer),
-				Detail: "Add --with-deps to this command, to apply earlier layers first."})
+			found.add(&stack.Problem{Unit: u.Path, Summary: fmt.Sprintf("the unit %s, and its layer %q comes before the selection", how+u.inWorkspace(), u.Layer),
+				Detail: "Add --with-deps to this command, to apply earlier layers first." + u.workspaceAdvice(r.project.Root)})
 		}
 	})
 }

@@ -23,19 +23,23 @@ func (r *Run) Validate(ctx context.Context) (stack.Problems, error) {
 		r.services.Anonymous = true
 		inParallel(r, r.selected, func(u *unit) {
 			err := r.withTimeout(ctx, u.activity, func(ctx context.Context) error { return r.validate(ctx, u) })
-			if err == nil {
-				return
+			if err != nil {
+				found.add(r.engineProblems(u, err)...)
 			}
-			problems := u.problems(r.redacted(u.Path, err))
-			if failure, ok := errors.AsType[*site.Failure](err); ok {
-				problems[0].Position = failure.At
-				problems[0].Summary = strings.TrimPrefix(problems[0].Summary, "Error: ")
-			}
-			found.add(problems...)
 		})
 		return ctx.Err()
 	})
 	return found.sorted(), err
+}
+
+// engineProblems words a unit's error, which may be its engine's.
+func (r *Run) engineProblems(u *unit, err error) stack.Problems {
+	problems := u.problems(r.redacted(u.Path, err))
+	if failure, ok := errors.AsType[*site.Failure](err); ok {
+		problems[0].Position = failure.At
+		problems[0].Summary = strings.TrimPrefix(problems[0].Summary, "Error: ")
+	}
+	return problems
 }
 
 // validate runs the unit's programs, such as those of run_cmd, only if it fails without what they give.

@@ -121,10 +121,20 @@ func (c Config) MirrorDirs() (dirs []string) {
 	return dirs
 }
 
+// SoleNetworkMirror is the address of the one network mirror, if there is no other and no registry is asked directly.
+func (c Config) SoleNetworkMirror() string {
+	mirrors := regexp.MustCompile(settingName+"url"+settingValue).FindAllStringSubmatch(c.withoutComments(), -1)
+	if len(mirrors) != 1 || regexp.MustCompile(`\bdirect"?\s*[{:]`).MatchString(c.withoutComments()) {
+		return ""
+	}
+	return mirrors[0][1]
+}
+
 // DevOverrides says whether a provider may be replaced by a local build.
-func (c Config) DevOverrides() bool {
-	live := regexp.MustCompile(`(?m)^\s*(#|//).*$`).ReplaceAllString(c.Text(), "")
-	return strings.Contains(live, "dev_overrides")
+func (c Config) DevOverrides() bool { return strings.Contains(c.withoutComments(), "dev_overrides") }
+
+func (c Config) withoutComments() string {
+	return regexp.MustCompile(`(?m)^\s*(#|//).*$`).ReplaceAllString(c.Text(), "")
 }
 
 // Token returns the token that either engine would send to a host, if any.

@@ -73,3 +73,13 @@ func TestToken(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestSoleNetworkMirror(t *testing.T) {
+	const mirror = "network_mirror { url = \"https://m/\" }\n"
+	for methods, want := range map[string]string{mirror: "https://m/", mirror + "# direct {}\n": "https://m/", mirror + "direct {}\n": "", mirror + mirror: "", "": ""} {
+		home := homeWith(t, ".terraformrc", "provider_installation {\n"+methods+"}\n")
+		if got := read(home, false, "", "").SoleNetworkMirror(); got != want {
+			t.Errorf("%s: got %q", methods, got)
+		}
+	}
+}

@@ -150,8 +150,8 @@ set by a variable too: --auto-approve is STACKRUN_AUTO_APPROVE.`,
 		}
 	}
 	group(changeGroup, "Run units:", a.planCommand(), a.applyCommand(), a.destroyCommand(), a.driftCommand(), a.runCommand(), a.unlockCommand(), a.backendCommand())
-	group(inspectGroup, "Look at them:", a.checkCommand(), a.validateCommand(), a.graphCommand(), a.outputCommand(), a.renderCommand())
-	group(editGroup, "Edit their files:", a.fmtCommand(), a.mvCommand())
+	group(inspectGroup, "Look at them:", a.checkCommand(), a.validateCommand(), a.graphCommand(), a.listCommand(), a.findCommand(), a.outputCommand(), a.renderCommand())
+	group(editGroup, "Edit their files:", a.fmtCommand(), a.lockCommand(), a.mvCommand())
 	group(ciGroup, "Drive CI:", a.matrixCommand(), a.ciCommand(), a.reportCommand())
 	root.AddCommand(a.initCommand(), a.versionCommand(), a.completionCommand())
 	return onlySubcommands(root)

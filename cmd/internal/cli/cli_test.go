@@ -83,7 +83,7 @@ func TestUsageErrors(t *testing.T) {
 		"graph --feature x":                 "NAME=VALUE",
 		"-C nowhere graph":                  "-C nowhere",
 		"unlock stacks":                     "2 units are selected",
-		"render a b":                        "takes one unit",
+		"unlock a b":                        "takes one unit",
 		"output --all --name id":            "4 are selected",
 		"report merge":                      "takes the files",
 		"report merge stacks/net/main.tf":   "is not a report",

@@ -31,17 +31,11 @@ selector it shows every unit. A broken unit is marked, and makes the exit code 1
 		if err != nil {
 			return err
 		}
+		graph.ChangedSince = s.ChangedSince
 		if err := report.WriteGraph(a.stdout, format.name, graph); err != nil {
 			return err
 		}
-		problems := selection.GraphProblems(cmd.Context())
-		if err := problems.Err(); err != nil {
-			return err
-		}
-		for _, warning := range problems {
-			a.console.Warn("%v", warning)
-		}
-		return nil
+		return a.tellOfGraphProblems(cmd.Context(), selection)
 	}
 	return cmd
 }

@@ -23,8 +23,6 @@ var commandAdvice = map[string]string{
 	"validate-inputs":    "Run: stackrun check",
 	"dag":                "Run: stackrun graph --format dot",
 	"graph-dependencies": "Run: stackrun graph --format dot",
-	"find":               "Run: stackrun graph --format json",
-	"list":               "Run: stackrun graph",
 	"render-json":        "Run: stackrun render --json",
 	"stack":              "Stack files are generated whenever units are selected. Run: stackrun plan --all",
 }

@@ -18,8 +18,7 @@ unit the engine gets the terminal, and its exit code is stackrun's. plan, apply
 and destroy are taken as stackrun's own commands.`,
 		Example: `  stackrun run --all -- providers
   stackrun run env/dev/app -- state list
-  stackrun run env/dev/app -- import aws_s3_bucket.logs acme-logs
-  stackrun run --all -- init -upgrade`,
+  stackrun run env/dev/app -- import aws_s3_bucket.logs acme-logs`,
 	}
 	a.newExecution(cmd, runner.Passthrough)
 	return cmd

@@ -11,7 +11,7 @@ import (
 func (e *execution) runFlags(cmd *cobra.Command) {
 	e.engineFlag(cmd)
 	flags := cmd.Flags()
-	flags.IntVarP(&e.options.Jobs, "jobs", "j", 0, fmt.Sprintf("run at most `N` units at once (default: up to %d)", runner.DefaultJobs()))
+	jobsFlag(cmd, &e.options)
 	flags.BoolVar(&e.options.FailFast, "fail-fast", false, "start nothing new after a failure")
 	flags.BoolVar(&e.options.AllowMocks, "allow-mocks", false, "use mock outputs wherever Terragrunt would")
 	flags.BoolVar(&e.options.UpdateSource, "source-update", false, "fetch remote sources again")
@@ -21,6 +21,10 @@ func (e *execution) runFlags(cmd *cobra.Command) {
 	if e.options.Command != runner.Passthrough {
 		flags.BoolVar(&e.summary, "summary", false, "print addresses and actions, and no diffs")
 	}
+}
+
+func jobsFlag(cmd *cobra.Command, options *runner.Options) {
+	cmd.Flags().IntVarP(&options.Jobs, "jobs", "j", 0, fmt.Sprintf("run at most `N` units at once (default: up to %d)", runner.DefaultJobs()))
 }
 
 func (e *execution) reportFlag(cmd *cobra.Command) {

@@ -165,17 +165,35 @@ func (a *app) newRun(ctx context.Context, s *selector, options runner.Options) (
 	return run, err
 }
 
-// newRunOfOne is for a command that works on one unit: that of the path in args,
-// or else of the working directory.
-func (a *app) newRunOfOne(ctx context.Context, s *selector, args []string) (*runner.Run, error) {
-	options := runner.Options{Command: runner.Plan, Query: stack.Query{Selectors: args, Exact: len(args) > 0}, Events: a.messages}
-	run, err := a.newRun(ctx, s, options)
-	if err != nil && options.Query.Exact { // a folder or a glob will do, if it holds one unit
-		options.Query.Exact = false
-		run, err = a.newRun(ctx, s, options)
+// newRunOfPath takes a selector that is a unit's path for that unit alone, without those below it.
+func (a *app) newRunOfPath(ctx context.Context, s *selector, options runner.Options) (*runner.Run, error) {
+	if exact := options; len(options.Query.Selectors) > 0 && !options.Query.Exact {
+		exact.Query.Exact = true
+		if run, err := a.newRun(ctx, s, exact); err == nil {
+			return run, nil
+		}
 	}
+	return a.newRun(ctx, s, options)
+}
+
+// newRunOfOne is for a command that works on one unit: that of the path in args,
+// or else of the working directory. A folder or a glob will do, if it holds one unit.
+func (a *app) newRunOfOne(ctx context.Context, s *selector, args []string) (*runner.Run, error) {
+	run, err := a.newRunOfPath(ctx, s, runner.Options{Command: runner.Plan, Query: stack.Query{Selectors: args}, Events: a.messages})
 	if err == nil && len(run.Selection().Units) != 1 {
-		return nil, fmt.Errorf("%d units are selected: name one of them\nList them with: stackrun graph %s", len(run.Selection().Units), shellWords(args))
+		return nil, fmt.Errorf("%d units are selected: name one of them\nList them with: stackrun list %s", len(run.Selection().Units), shellWords(args))
 	}
 	return run, err
+}
+
+// tellOfGraphProblems returns the faults that [app.selectDespiteFaults] went past, or else prints the warnings.
+func (a *app) tellOfGraphProblems(ctx context.Context, selection *stack.Selection) error {
+	problems := selection.GraphProblems(ctx)
+	if err := problems.Err(); err != nil {
+		return err
+	}
+	for _, warning := range problems {
+		a.console.Warn("%v", warning)
+	}
+	return nil
 }

@@ -147,6 +147,9 @@ func (l *commandLine) respellCommand(isOurs func(command string) bool) error {
 	} else if l.words[0] != "run" {
 		l.takeArguments("backend-config", "var-file", "var")
 	}
+	if l.words[0] == "lock" {
+		l.takeArguments("upgrade")
+	}
 	return nil
 }
 

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
 
 	"github.com/stackrun/stackrun/runner"
@@ -23,7 +21,7 @@ and asks for no credentials. Without a selector it validates every unit.`,
 	}
 	a.selectionFlags(cmd, &s)
 	s.engineFlag(cmd)
-	cmd.Flags().IntVarP(&options.Jobs, "jobs", "j", 0, fmt.Sprintf("run at most `N` units at once (default: up to %d)", runner.DefaultJobs()))
+	jobsFlag(cmd, &options)
 	cmd.Flags().BoolVar(&options.UpdateSource, "source-update", false, "fetch remote sources again")
 	processFlags(cmd, &options)
 	format := formatFlag(cmd, "text", "json")

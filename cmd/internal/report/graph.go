@@ -19,7 +19,9 @@ type Graph struct {
 	// Outside has the units that are not selected, but depend on one that is. It
 	// is nil if they were not looked for.
 	Outside []GraphUnit
-	Removed []string
+	// Removed are the units deleted since ChangedSince.
+	Removed      []string
+	ChangedSince string
 }
 
 // A GraphLayer is a layer, and the layers that it waits for.
@@ -149,7 +151,7 @@ func (g *Graph) writeText(b *strings.Builder) {
 			detail("selected: " + unit.Why)
 		}
 	}
-	b.WriteString(text.RemovedLines(g.Removed, 0))
+	b.WriteString(text.RemovedLines(g.Removed, g.ChangedSince))
 }
 
 func inBrackets(word string, items []string) string {

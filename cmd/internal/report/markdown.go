@@ -49,7 +49,8 @@ func markdown(r *runner.Report, room int) string {
 		cuts = append(cuts, "the error is shortened")
 	}
 	if removed := text.RemovedAndNotRun(r); len(removed) > 0 {
-		list := newExcerpt("\nRemoved units, which were not run:\n\n", "", pathLines(removed), "\n"+text.RemovedAdvice+"\n")
+		advice, command, _ := strings.Cut(text.RemovedAdvice(r.ChangedSince), ": ")
+		list := newExcerpt("\nRemoved units, which were not run:\n\n", "", pathLines(removed), "\n"+advice+": "+code(command)+"\n")
 		if !list.writeWithin(&b, (room-b.Len())/4) {
 			cuts = append(cuts, "the removed units are shortened")
 		}
@@ -190,7 +191,7 @@ func detailsOf(command runner.Command, unit runner.Result) []detail {
 	}
 	if unit.Diff != "" {
 		about := "plan"
-		if len(unit.NotDone) == 0 {
+		if len(unit.NotDone) == 0 && command != runner.Drift { // there, the counts are of what happened outside
 			about = strings.TrimSpace(about + " " + text.Palette(false).Counts(unit))
 		}
 		details = append(details, detail{about: about, language: "diff", body: symbolsFirst(unit.Diff)})

@@ -30,7 +30,7 @@ func Merge(reports []*runner.Report) *runner.Report {
 		}
 		merged.Seconds = max(merged.Seconds, r.Started.Sub(merged.Started).Seconds()+r.Seconds)
 		merged.Removed = append(merged.Removed, r.Removed...)
-		merged.Dir = cmp.Or(merged.Dir, r.Dir)
+		merged.Dir, merged.ChangedSince = cmp.Or(merged.Dir, r.Dir), cmp.Or(merged.ChangedSince, r.ChangedSince)
 		if r.Layers != nil {
 			merged.Layers = r.Layers
 		}

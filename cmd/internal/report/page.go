@@ -17,7 +17,7 @@ func writePage(w io.Writer, g *Graph, r *runner.Report) error {
 		content.LayersUnknown = g == nil && r.Layers == nil
 		g, edgesUnknown = graphOfRun(r, g)
 	}
-	content.Removed = g.Removed
+	content.Removed, content.RemovedAdvice = g.Removed, text.RemovedAdvice(g.ChangedSince)
 	for _, c := range g.clusters() {
 		content.Layers = append(content.Layers, page.Layer{Name: c.Name, After: c.After})
 	}
@@ -52,7 +52,7 @@ func graphOfRun(r *runner.Report, known *Graph) (g *Graph, edgesUnknown map[stri
 			known.Layers = append(known.Layers, GraphLayer{Name: layer.Name, After: layer.After})
 		}
 	}
-	g = &Graph{Layers: known.Layers, Outside: known.Outside, Removed: text.RemovedAndNotRun(r)}
+	g = &Graph{Layers: known.Layers, Outside: known.Outside, Removed: text.RemovedAndNotRun(r), ChangedSince: r.ChangedSince}
 	edgesUnknown = map[string]bool{}
 	positions := known.positions()
 	for _, result := range r.Units {

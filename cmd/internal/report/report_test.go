@@ -179,6 +179,16 @@ func TestNoLineOfACommentIsAGitLabCommand(t *testing.T) {
 	assert.Lacks(t, got, "\n/")
 }
 
+func TestTheAdviceForRemovedUnitsHasTheRef(t *testing.T) {
+	r := &runner.Report{Command: runner.Plan, Removed: []string{"gone"}, ChangedSince: "HEAD~1"}
+	assert.Contains(t, Markdown(Merge([]*runner.Report{r}), 0), "`stackrun destroy --removed --changed-since 'HEAD~1'`")
+}
+
+func TestADriftsPlanIsNotHeadedWithWhatHappenedOutside(t *testing.T) {
+	unit := runner.Result{Path: "app", Status: runner.Planned, Counted: true, Destroy: 1, Changes: reporttest.Changes("delete a.b"), Diff: reporttest.CreatePlan}
+	assert.Lacks(t, Markdown(&runner.Report{Command: runner.Drift, Units: []runner.Result{unit}}, 0), "plan +0")
+}
+
 func TestARemovedUnitWithAPlanGetsNoAdvice(t *testing.T) {
 	r := reporttest.RiskyPlan()
 	r.Removed = []string{"db"}

@@ -31,7 +31,7 @@ func TestPlainLines(t *testing.T) {
 UNIT  STATUS   ADD  CHANGE  DESTROY   TIME
 net   applied    1       0        0  1m02s
 dns   applied    1       0        1   2.0s
-db    failed                           13s  quota exceeded
+db    failed                           13s
 app   blocked                               db failed
 
 4 units in 1m15s: 1 failed, 2 applied, 1 blocked.
@@ -51,7 +51,6 @@ started     db
 failed      db  13s  [3/4]
   │ quota exceeded
   │ Ask for more.
-blocked     app  [4/4]  db failed
 
 1 unit failed:
   db: quota exceeded

@@ -73,7 +73,10 @@ func someChanges(changes []runner.Change) string {
 	const most = 3
 	var parts []string
 	for _, change := range changes[:min(len(changes), most)] {
-		parts = append(parts, text.Line(change.Action+" "+change.Address))
+		if change.Tainted {
+			change.Action = ""
+		}
+		parts = append(parts, text.Line(strings.TrimSpace(change.Action+" "+change.Address)))
 	}
 	if len(changes) > most {
 		parts = append(parts, fmt.Sprintf("and %d more", len(changes)-most))

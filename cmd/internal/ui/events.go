@@ -100,7 +100,9 @@ func (c *Console) printEvent(e runner.Event) {
 		if e.Result != nil {
 			c.pass.finished++
 			c.printChanges(*e.Result)
-			c.print(c.stderr, c.finishedLines(*e.Result))
+			if e.Result.Status != runner.Blocked { // it never started, and the table has it
+				c.print(c.stderr, c.finishedLines(*e.Result))
+			}
 		}
 	case runner.Notice:
 		c.print(c.stderr, c.message(e))

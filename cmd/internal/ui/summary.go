@@ -56,19 +56,19 @@ func (c *Console) outcome(to *stream, r *runner.Report) string {
 	if len(r.Units) == 0 {
 		b.WriteString("No units are selected: nothing to do.\n")
 	} else {
-		b.WriteString("\n" + c.table(to, r.Command, r.Units) + "\n")
+		b.WriteString("\n" + c.table(to, r.Command, withoutRecappedReasons(r.Units)) + "\n")
 		fmt.Fprintf(&b, "%s in %s: %s.\n", text.Count(len(r.Units), "unit"), text.Seconds(r.Seconds), to.Outcome(r.Command, r.Units))
 	}
 	if resources := text.Resources(r.Command, r.Units); resources != "" {
 		b.WriteString("Resources: " + resources + ".\n")
 	}
-	if len(r.CriticalPath) > 1 {
+	if len(r.CriticalPath) > 1 && r.Command != runner.Passthrough {
 		b.WriteString(text.Wrap(criticalPath(r), to.width()) + "\n")
 	}
 	if r.Command != runner.Destroy { // its table says the same
 		b.WriteString(c.risks(to, r.Command, r.Units))
 	}
-	return b.String() + text.RemovedLines(text.RemovedAndNotRun(r), to.width())
+	return b.String() + text.RemovedLines(text.RemovedAndNotRun(r), r.ChangedSince)
 }
 
 func criticalPath(r *runner.Report) string {
@@ -82,6 +82,9 @@ func criticalPath(r *runner.Report) string {
 			seconds += unit.Seconds
 		}
 	}
+	if r.Seconds > 0 { // a unit that is planned ahead overlaps the one before it
+		seconds = min(seconds, r.Seconds)
+	}
 	path := r.CriticalPath
 	if n, half := len(path), maxCriticalPath/2; n > maxCriticalPath+1 {
 		path = slices.Concat(path[:half], []string{fmt.Sprintf("(%d more)", n-maxCriticalPath)}, path[n-half:])
@@ -89,7 +92,20 @@ func criticalPath(r *runner.Report) string {
 	return fmt.Sprintf("Critical path (%s): %s", text.Seconds(seconds), text.Line(strings.Join(path, " → ")))
 }
 
-// recap repeats the failures, whose errors have long scrolled away.
+// withoutRecappedReasons leaves to the recap what it says.
+func withoutRecappedReasons(units []runner.Result) []runner.Result {
+	units, failed := slices.Clone(units), 0
+	for i, unit := range units {
+		if unit.Status == runner.Failed && failed < maxRecap {
+			units[i].Reason, units[i].MetaTargets = "", nil
+			failed++
+		}
+	}
+	return units
+}
+
+// recap names the failures and what they have left. It repeats each one's cause, as its error may
+// have long scrolled away, unless the run had no other unit.
 func recap(p text.Palette, units []runner.Result) string {
 	var b strings.Builder
 	failed := 0
@@ -104,12 +120,19 @@ func recap(p text.Palette, units []runner.Result) string {
 		if reason == "" {
 			reason, _, _ = strings.Cut(failure(unit), "\n")
 		}
-		fmt.Fprintf(&b, "  %s: %s\n", p.Paint(text.Strong, text.Line(unit.Path)), reason)
+		if len(units) == 1 {
+			reason = ""
+		}
+		b.WriteString(strings.TrimSuffix("  "+p.Paint(text.Strong, text.Line(unit.Path))+": "+reason, ": ") + "\n")
 		if place := text.Place(unit); !strings.Contains(reason, place) {
 			b.WriteString("    at " + place + "\n")
 		}
-		if len(unit.NotDone) > 0 {
-			b.WriteString("    not done: " + someChanges(unit.NotDone) + "\n")
+		tainted, notDone := text.Left(unit)
+		if len(tainted) > 0 {
+			b.WriteString("    made but tainted, so the next apply replaces: " + someChanges(tainted) + "\n")
+		}
+		if len(notDone) > 0 {
+			b.WriteString("    not done: " + someChanges(notDone) + "\n")
 		}
 		if unit.Log != "" {
 			b.WriteString("    log: " + text.Line(unit.Log) + "\n")

@@ -137,6 +137,11 @@ func (e *Error) Cause() string {
 	return line
 }
 
+// StaleLockFile says whether a locked version does not meet the code's constraints.
+func (e *Error) StaleLockFile() bool {
+	return says(e.ownText(), `locked provider \S+ \S+ does not match configured version constraint`)
+}
+
 // Reword replaces the engine commands that a message advises, and the files that it names where file has a better name.
 func Reword(text string, command func(words []string) string, file func(string) (string, bool)) string {
 	advise := func(text string) string {

@@ -1,22 +1,19 @@
 package plugincache
 
 import (
-	"fmt"
+	"bytes"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/google/renameio/v2"
-	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/gohcl"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/stackrun/stackrun/stack/lockfile"
 )
 
 // selection is one provider's entry in a dependency lock file.
 type selection struct {
-	version  string
-	hashes   []string
-	hashesAt hcl.Range
+	version string
+	hashes  []string
 }
 
 func readLockFile(path string) map[string]selection {
@@ -24,43 +21,22 @@ func readLockFile(path string) map[string]selection {
 	return parseLockFile(text)
 }
 
-// parseLockFile leaves out what is damaged, for the engine to report.
 func parseLockFile(text []byte) map[string]selection {
+	entries, _ := lockfile.Parse(text) // the engine reports what is damaged
 	selections := map[string]selection{}
-	file, problems := hclsyntax.ParseConfig(text, "", hcl.InitialPos)
-	if problems.HasErrors() {
-		return selections
-	}
-	for _, block := range file.Body.(*hclsyntax.Body).Blocks {
-		version, hashes := block.Body.Attributes["version"], block.Body.Attributes["hashes"]
-		var s selection
-		if block.Type != "provider" || len(block.Labels) != 1 || version == nil || gohcl.DecodeExpression(version.Expr, nil, &s.version).HasErrors() {
-			continue
-		}
-		if hashes != nil && !gohcl.DecodeExpression(hashes.Expr, nil, &s.hashes).HasErrors() && len(s.hashes) > 0 {
-			s.hashesAt = hashes.Expr.Range()
-		} else {
-			s.hashes = nil
-		}
-		selections[block.Labels[0]] = s
+	for address, entry := range entries {
+		selections[address] = selection{entry.Version, entry.Hashes}
 	}
 	return selections
 }
 
-// addHashes extends a provider's hashes, in the engines' own layout.
 func addHashes(path, address string, hashes []string) error {
 	text, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}
-	s := parseLockFile(text)[address]
-	if s.hashes == nil || !slices.ContainsFunc(hashes, func(hash string) bool { return !slices.Contains(s.hashes, hash) }) {
-		return nil
+	if extended := lockfile.WithHashes(text, address, hashes); !bytes.Equal(extended, text) {
+		return renameio.WriteFile(path, extended, 0o644, renameio.WithTempDir(filepath.Dir(path)))
 	}
-	list := []byte("[\n")
-	for _, hash := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.hashes, hashes)))) {
-		list = fmt.Appendf(list, "    %q,\n", hash)
-	}
-	text = slices.Concat(text[:s.hashesAt.Start.Byte], list, []byte("  ]"), text[s.hashesAt.End.Byte:])
-	return renameio.WriteFile(path, text, 0o644, renameio.WithTempDir(filepath.Dir(path)))
+	return nil
 }

@@ -26,6 +26,8 @@ type Request struct {
 	// Providers maps "[host/]namespace/type" to version constraints. One that is
 	// missing here and from the lock file may be downloaded more than once.
 	Providers map[string]string
+	// Upgrade says that the init passes over the locked versions.
+	Upgrade bool
 }
 
 // A Lease lasts for one init.
@@ -38,13 +40,14 @@ type Lease struct {
 	installed     string // the working directory's links to its providers
 	lockFile      string
 	before        map[string]selection // the lock file as Acquire found it
+	upgrade       bool
 	downloadLocks []downloadLock
 }
 
 // Acquire waits only while another init may be downloading a provider that this one needs.
 // If there is no usable cache folder, the lease leaves the engine to itself.
 func Acquire(ctx context.Context, r Request) (*Lease, error) {
-	l := &Lease{lockFile: r.lockFile()}
+	l := &Lease{lockFile: r.lockFile(), upgrade: r.Upgrade}
 	l.before = readLockFile(l.lockFile)
 	wanted := r.wanted(l.before)
 	if len(wanted) == 0 {
@@ -112,12 +115,14 @@ func (l *Lease) prepare(ctx context.Context, wanted map[string]string) error {
 // lockDownload takes the provider's lock if this init may be the one to download it.
 func (l *Lease) lockDownload(ctx context.Context, address, constraints string) error {
 	locked, isLocked := l.before[address]
-	if isLocked {
+	if l.upgrade {
+		constraints = "upgrade " + constraints
+	} else if isLocked {
 		constraints = ""
 	}
 	t := l.store.downloadLock(address, constraints, locked)
 	settled := func() bool {
-		return t.doneLately() || slices.ContainsFunc(packagesIn(l.store.dir, address), func(p packageID) bool {
+		return t.doneLately() || !l.upgrade && slices.ContainsFunc(packagesIn(l.store.dir, address), func(p packageID) bool {
 			return p.version == locked.version && l.hashesFor(p) != nil
 		})
 	}

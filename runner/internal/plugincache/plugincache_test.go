@@ -198,6 +198,22 @@ func TestEngineChoosesTheVersion(t *testing.T) {
 	})
 }
 
+func TestAnUpgradeDownloadsOnce(t *testing.T) {
+	onBothEngines(t, func(m *machine) {
+		old := m.init(m.unit("1.0.0", ""), 1)
+		before := m.downloads.Load()
+		var group errgroup.Group
+		for range 3 {
+			r := m.unit(">= 1", old)
+			r.Upgrade = true
+			group.Go(func() error { return leasedInit(r, "-upgrade") })
+		}
+		if err := group.Wait(); err != nil || m.downloads.Load() != before+1 {
+			m.Errorf("%d downloads, want 1: %v", m.downloads.Load()-before, err)
+		}
+	})
+}
+
 func TestDamagedPackageIsReplaced(t *testing.T) {
 	onBothEngines(t, func(m *machine) {
 		want := m.init(m.unit(">= 1", ""), 1)

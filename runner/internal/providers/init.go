@@ -9,6 +9,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/plugincache"
 	"github.com/stackrun/stackrun/runner/internal/providers/proxy"
+	"github.com/stackrun/stackrun/stack/args"
 	"github.com/stackrun/stackrun/stack/module"
 )
 
@@ -27,6 +28,7 @@ type firstInit struct {
 // go first if the lock file is complete, and its packages are at hand.
 func (s *Service) init(ctx context.Context, session engine.Session, mod *module.Module, flags []string, command func(engine.Session) error) error {
 	r := request(session, mod)
+	r.Upgrade = args.In(flags).Has("upgrade")
 	demands := r.Demands()
 	if s == nil || demands == "" || slices.ContainsFunc(flags, affectsProviders) || leftToEngine(session, mod) != nil {
 		return leasedInit(ctx, session, r, command)

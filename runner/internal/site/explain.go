@@ -61,6 +61,12 @@ func (s *Site) Explain(err error) error {
 		f.advice = fmt.Sprintf("The old state may have resources. If the new one is another, such as another environment's, run %s. "+
 			"Only if the old one is to move there, and overwrite what is there, run %s.",
 			hint.Command("run", path, "--", "init", "-reconfigure"), hint.Command("run", path, "--", "init", "-migrate-state"))
+	case failure.StaleLockFile():
+		f.lead = "its " + lockFileName + " has a provider version that the code does not allow"
+		f.advice = "Renew it with " + hint.Command("lock", path, "--upgrade") + "."
+		if s.Module != nil && s.Module.CallsRemoteModules() {
+			f.advice += " If it is new, and the modules here are older, add --source-update to this command."
+		}
 	case failure.StalePlan():
 		f.lead, f.advice = "the plan is stale: the state changed after it was made", "Plan again."
 	case failure.All(engine.Diagnostic.UnknownInstances) && s.services.Project.InferMetaTargets:
@@ -81,6 +87,10 @@ func (s *Site) commandFor(words []string) string {
 	switch words[0] {
 	case "force-unlock":
 		return hint.Command("unlock", s.Unit.Path)
+	case "init":
+		if slices.Equal(words[1:], []string{"-upgrade"}) {
+			return hint.Command("lock", s.Unit.Path, "--upgrade")
+		}
 	case "plan", "apply":
 		if len(words) > 1 {
 			words = slices.Insert(words, 1, "--")

@@ -99,8 +99,8 @@ func TestAFailureIsSummarisedByItsCause(t *testing.T) {
 func TestAdviceUsesStackrunsCommands(t *testing.T) {
 	s := failingSite(t, stack.Source{})
 	for text, want := range map[string]string{
-		"Run \"tofu init\n-upgrade\" first.":     "Run `stackrun run 'env/my app' -- init -upgrade` first.",
-		"Run:\n  terraform init -upgrade":        "Run:\n  `stackrun run 'env/my app' -- init -upgrade`",
+		"Run \"tofu init\n-upgrade\" first.":     "Run `stackrun lock 'env/my app' --upgrade` first.",
+		"Run:\n  terraform init -upgrade":        "Run:\n  `stackrun lock 'env/my app' --upgrade`",
 		"Try `terraform apply -refresh-only`.":   "Try `stackrun apply 'env/my app' -- -refresh-only`.",
 		"Use 'tofu force-unlock 12' with care.":  "Use `stackrun unlock 'env/my app'` with care.",
 		"The terraform plan is not a quoted one": "",

@@ -152,6 +152,10 @@ type Facts struct {
 	Excludable         bool
 	RunsPrograms       bool
 
+	// Source is nil if it is not known.
+	Source      *lang.Source
+	RemoteCalls map[string]module.RemoteCall
+
 	State    backend.Answer
 	StateAt  diag.Position
 	withheld args.Flags
@@ -175,11 +179,14 @@ func (in *Static) Facts(ctx context.Context) *Facts {
 			s.mocks[name] = MockNames{slices.Collect(maps.Keys(mocks.Values)), slices.Contains(mocks.Commands, "apply")}
 		}
 	}
+	if from := in.Config.Source; from != (lang.Source{}) && !in.isUnknown("terraform.source") {
+		s.Source = &from
+	}
 	in.locateState(ctx, s)
 	if in.Module == nil {
 		return s
 	}
-	s.Outputs = in.Module.Outputs()
+	s.Outputs, s.RemoteCalls = in.Module.Outputs(), in.Module.RemoteCalls()
 	for _, rule := range in.Unit.project.Settings.Rules {
 		for _, address := range rule.MetaTargets {
 			if in.allCode && !in.Module.Has(address) {

@@ -39,6 +39,8 @@ type Content struct {
 	// It is nil if they were not looked for.
 	Outside []Unit
 	Removed []string
+	// RemovedAdvice says what to do about them.
+	RemovedAdvice string
 	// Report is nil for a graph alone. Its units are Units, in the same order.
 	Report *runner.Report
 }
@@ -123,9 +125,8 @@ func Write(w io.Writer, c Content) error {
 		"changes": text.Changes, "destroys": text.Destroys, "counters": text.Counters, "risks": text.Risks,
 		"stopped": text.Stopped, "note": text.Note, "verdict": text.Verdict, "policyOutput": text.PolicyOutput,
 		"planLines": text.PlanLines, "tone": tone, "mark": mark, "meaning": meaning, "address": address,
-		"join":          func(items []string) string { return text.Line(strings.Join(items, ", ")) },
-		"add":           func(a, b int) int { return a + b },
-		"removedAdvice": func() string { return text.RemovedAdvice },
+		"join": func(items []string) string { return text.Line(strings.Join(items, ", ")) },
+		"add":  func(a, b int) int { return a + b },
 	}).ParseFS(templates, "*.html")
 	if err != nil {
 		return err

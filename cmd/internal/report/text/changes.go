@@ -31,13 +31,26 @@ func ChangeLists(command runner.Command, unit runner.Result) []ChangeList {
 		title = "Done"
 	}
 	var lists []ChangeList
-	for _, list := range []ChangeList{{title, unit.Changes}, {"Not done", unit.NotDone}, {"In the code, but not applied yet", unit.Unapplied}} {
+	tainted, notDone := Left(unit)
+	for _, list := range []ChangeList{{title, unit.Changes}, {"Made but tainted, so the next apply replaces them", tainted}, {"Not done", notDone}, {"In the code, but not applied yet", unit.Unapplied}} {
 		if len(list.Changes) > 0 {
 			others := slices.DeleteFunc(slices.Clone(list.Changes), isLoss)
 			lists = append(lists, ChangeList{list.Title, append(losses(list.Changes), others...)})
 		}
 	}
 	return lists
+}
+
+// Left splits what an apply did not finish: the objects that exist but are tainted, and the rest.
+func Left(unit runner.Result) (tainted, notDone []runner.Change) {
+	for _, change := range unit.NotDone {
+		if change.Tainted {
+			tainted = append(tainted, change)
+		} else {
+			notDone = append(notDone, change)
+		}
+	}
+	return tainted, notDone
 }
 
 // listsMoreThanItDid is true of the first release's reports, in which an apply

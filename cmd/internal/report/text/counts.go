@@ -77,7 +77,7 @@ func (p Palette) Counts(unit runner.Result) string {
 // leaves open. It is empty if there is nothing to sum.
 func Resources(command runner.Command, units []runner.Result) string {
 	var done, planned []runner.Result
-	var deferred, notPlanned, unknown, notDone, unapplied, notRefreshed int
+	var deferred, notPlanned, unknown, tainted, notDone, unapplied, notRefreshed int
 	for _, unit := range units {
 		switch {
 		case unit.Counted && Done(command, unit):
@@ -93,7 +93,8 @@ func Resources(command runner.Command, units []runner.Result) string {
 		case !unit.Counted && !Mutates(command) && Unfinished(unit):
 			unknown++
 		}
-		notDone += len(unit.NotDone)
+		made, left := Left(unit)
+		tainted, notDone = tainted+len(made), notDone+len(left)
 		unapplied += len(unit.Unapplied)
 		notRefreshed += unit.NotRefreshed
 	}
@@ -113,6 +114,7 @@ func Resources(command runner.Command, units []runner.Result) string {
 	default:
 		sayIf(planned != nil, sums(planned, false))
 	}
+	sayIf(tainted > 0, Count(tainted, "resource")+" made but tainted")
 	sayIf(notDone > 0, Count(notDone, "change")+" not done")
 	sayIf(unapplied > 0, Count(unapplied, "change")+" in the code not applied yet")
 	sayIf(parts != nil && deferred > 0, "not final for "+Count(deferred, "deferred unit"))

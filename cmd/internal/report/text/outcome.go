@@ -140,8 +140,21 @@ func ForReview(command runner.Command, units []runner.Result) []runner.Result {
 	return slices.SortedStableFunc(slices.Values(units), func(a, b runner.Result) int { return cmp.Compare(rank(b), rank(a)) })
 }
 
-// RemovedAdvice says what to do about units whose files were deleted.
-const RemovedAdvice = "Their resources may still exist. To destroy them, run: stackrun destroy --removed --changed-since REF"
+// RemovedAdvice says what to do about units whose files were deleted since a ref, which older reports lack.
+func RemovedAdvice(ref string) string {
+	if ref == "" {
+		return "Their resources may still exist. To destroy them, add the same --changed-since to: stackrun destroy --removed"
+	}
+	return "Their resources may still exist. To destroy them, run: stackrun destroy --removed --changed-since " + Line(ShellWord(ref))
+}
+
+// ShellWord quotes a word, if a shell would not take it as it is.
+func ShellWord(word string) string {
+	if word == "" || strings.ContainsAny(word, " \t\n\"'`$\\*?[]{}()<>|&;#~!") {
+		return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	}
+	return word
+}
 
 // RemovedAndNotRun returns the deleted units that a report has no result for.
 func RemovedAndNotRun(r *runner.Report) []string {
@@ -208,7 +221,7 @@ func Duration(unit runner.Result) string {
 }
 
 // RemovedLines lists the deleted units that were not run, and says what to do about them.
-func RemovedLines(removed []string, width int) string {
+func RemovedLines(removed []string, ref string) string {
 	if len(removed) == 0 {
 		return ""
 	}
@@ -217,5 +230,5 @@ func RemovedLines(removed []string, width int) string {
 	for _, path := range removed {
 		b.WriteString("  " + Line(path) + "\n")
 	}
-	return b.String() + Wrap(RemovedAdvice, width) + "\n"
+	return b.String() + RemovedAdvice(ref) + "\n"
 }

@@ -46,6 +46,19 @@ func Config(config cty.Value) string {
 	return attributes(cty.ObjectVal(settings))
 }
 
+// Configs gives each unit's [Config] as a block.
+func Configs(configs map[string]cty.Value) string {
+	var blocks []string
+	for _, unit := range slices.Sorted(maps.Keys(configs)) {
+		body := Config(configs[unit])
+		if body != "" {
+			body = "\n" + text.Indent("  ", body)
+		}
+		blocks = append(blocks, "unit "+expression(cty.StringVal(unit))+" {"+body+"}")
+	}
+	return strings.Join(blocks, "\n\n")
+}
+
 func isUnset(value cty.Value) bool { return value.IsNull() || expression(value) == "{}" }
 
 // withoutUnset drops the unset attributes of blocks, to a depth.

@@ -9,8 +9,8 @@ import (
 	"github.com/stackrun/stackrun/stack"
 )
 
-// configVersion is the version of a configuration's JSON form.
-const configVersion = 1
+// documentVersion is that of each JSON form but the outputs'.
+const documentVersion = 1
 
 // WriteOutputsJSON writes {"unit": {"name": value}}, secrets included.
 func WriteOutputsJSON(w io.Writer, outputs map[string]map[string]cty.Value) error {
@@ -35,7 +35,7 @@ func WriteRaw(w io.Writer, value cty.Value) error {
 
 // WriteConfigJSON writes the attributes of an object, with secrets masked.
 func WriteConfigJSON(w io.Writer, config cty.Value) error {
-	document := map[string]any{"version": configVersion}
+	document := map[string]any{"version": documentVersion}
 	for name, value := range config.Elements() {
 		document[name.AsString()] = plain(value)
 	}
@@ -83,4 +83,18 @@ func encode(w io.Writer, document any) error {
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(document)
+}
+
+// WriteList writes a document whose one field is a list.
+func WriteList[T any](w io.Writer, name string, items []T) error {
+	return encode(w, map[string]any{"version": documentVersion, name: append([]T{}, items...)})
+}
+
+// WriteConfigsJSON writes {"units": {"unit": configuration}}, with secrets masked.
+func WriteConfigsJSON(w io.Writer, configs map[string]cty.Value) error {
+	units := map[string]any{}
+	for unit, config := range configs {
+		units[unit] = plain(config)
+	}
+	return encode(w, map[string]any{"version": documentVersion, "units": units})
 }
