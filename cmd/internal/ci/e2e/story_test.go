@@ -46,6 +46,7 @@ func TestPipelines(t *testing.T) {
 			t.Run("the merge moves, deletes and removes what was reviewed", s.merge) &&
 			t.Run("a hotfix gets past a failing dev", s.hotfix) &&
 			t.Run("a fork is not planned", s.fork) &&
+			t.Run("a merge queue is answered", s.queue) &&
 			t.Run("drift", s.drift)
 	})
 }
@@ -206,6 +207,16 @@ func (s *story) fork(t *testing.T) {
 		t.Errorf("a fork's request was planned:\n%s", r.markdown)
 	}
 	s.mustRun(t, "git", "reset", "-q", "--hard", s.tip)
+}
+
+func (s *story) queue(t *testing.T) {
+	if _, isGitHub := s.system.(gitHub); !isGitHub {
+		return // a merge train runs the request's pipeline
+	}
+	r, _ := s.want(t, play{run: s.api.Begin(apitest.Run{Event: apitest.Queue, Commit: s.tip})}, true, nil)
+	if strings.Contains(r.output, "Could not find any stages") || strings.Contains(r.output, "Run Main") {
+		t.Errorf("the workflow has no trigger for it, or ran a job:\n%s", r.output)
+	}
 }
 
 // drift counts the one unit whose code is not applied.

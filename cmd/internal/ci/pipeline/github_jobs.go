@@ -1,7 +1,6 @@
 package pipeline
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -124,10 +123,14 @@ func (j stageJob) Flags() string {
 	if j.Environment != "" {
 		flags += ` --approved "$RUNNER_TEMP/approved/plan.json"`
 	}
-	return flags + fmt.Sprintf(` --report "$RUNNER_TEMP/reports/%s%s.json"`, j.ID(), map[string]string{applyKind: "-$JOB"}[j.Kind])
+	return flags + fmt.Sprintf(` --report "$RUNNER_TEMP/reports/%s%s-$GITHUB_RUN_ATTEMPT.json"`, j.ID(), map[string]string{applyKind: "-$JOB"}[j.Kind])
 }
 
-// Artifact names the job's reports. The last job joins those that start with "report".
+// Artifact names the job's reports. The last job joins those that start with "report", of
+// every attempt: an earlier one may have changed or destroyed something too.
 func (j stageJob) Artifact() string {
-	return cmp.Or(map[string]string{planKind: j.ID(), lateKind: "report-" + j.ID()}[j.Kind], "report-${{ matrix.job }}-"+j.StageID)
+	if j.Kind == planKind {
+		return j.ID()
+	}
+	return "report-${{ github.run_attempt }}-" + map[string]string{applyKind: "${{ matrix.job }}-"}[j.Kind] + j.ID()
 }
