@@ -57,7 +57,7 @@ func TestProjectRoot(t *testing.T) {
 	}
 	p := tr.only("a/env/prod/y")
 	equal(t, p.Layer, "environments")
-	equal(t, fmt.Sprint(tr.pick("a", all).Project.Layers()), "[{stacks [stacks/**] [] [] } {environments [env/**] [stacks] [] }]")
+	equal(t, fmt.Sprint(tr.pick("a", all).Project.Layers()), "[{stacks [stacks/**] [] []  true} {environments [env/**] [stacks] []  true}]")
 	_, err := stack.Open(tr.path("nowhere"), stack.Options{})
 	says(t, err, "nowhere is not a folder")
 }

@@ -128,7 +128,7 @@ layer "shared" { paths = ["shared"] }
 `)
 	s := tr.pick("", all)
 	equal(t, waves(t, s), "dev/app shared/dns | staging/app | prod/app")
-	equal(t, fmt.Sprint(s.Project.Layers()[3]), "{prod [prod] [shared] [staging] production}")
+	equal(t, fmt.Sprint(s.Project.Layers()[3]), "{prod [prod] [shared] [staging] production false}")
 	equal(t, waves(t, tr.pick("", named("prod", "dev"))), "dev/app | prod/app")
 	equal(t, waves(t, tr.pick("", stack.Query{Selectors: []string{"prod"}, WithDeps: true})), "shared/dns | prod/app")
 
