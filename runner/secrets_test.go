@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -176,11 +177,12 @@ func (p *planting) check(what string, options runner.Options, app runner.Status)
 	}
 }
 
+// TEST_SEED=N plants another tree.
 func TestPlantedSecretsShowNowhere(t *testing.T) {
 	onBothEngines(t, func(t *testing.T, tr *tree) {
-		seed := uint64(len(tr.engine))
-		if other := os.Getenv("TEST_SEED"); other != "" {
-			fmt.Sscan(other, &seed)
+		seed, err := strconv.ParseUint(os.Getenv("TEST_SEED"), 10, 64)
+		if err != nil {
+			seed = uint64(len(tr.engine)) // each engine gets another tree
 		}
 		p := &planting{tree: tr, random: rand.New(rand.NewPCG(seed, 26))}
 		only := func(unit string) stack.Query { return stack.Query{Selectors: []string{unit}} }
