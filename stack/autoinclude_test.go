@@ -225,10 +225,9 @@ func TestAGeneratedAutoincludeIsNoChange(t *testing.T) {
 	equal(t, paths(tr.pick("live", sinceMain).Units), "app")
 }
 
-func TestUnstableBlocksOfAStackAreRefusedByName(t *testing.T) {
+func TestWrongBlocksOfAStackAreRefusedByName(t *testing.T) {
 	for more, want := range map[string]string{
-		"enabled = false":         "enabled is not supported",
-		"expansion { count = 2 }": "The expansion block is not supported",
+		"expansion { count = 2 }": "Two components have one path",
 		"exclude {}":              "may hold no exclude block",
 	} {
 		_, err := newTree(t, "db\n-- live/terragrunt.stack.hcl --\n"+component("unit", "db", "db", more)).try("live", all)

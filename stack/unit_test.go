@@ -295,7 +295,7 @@ func TestRefusals(t *testing.T) {
 	for text, want := range map[string]string{
 		`inputs = { a = "${9e9999999}" }`:              "A number is out of range",
 		`inputs = jsondecode("{\"a\": [1e-9999999]}")`: "A number is out of range",
-		`terragrunt_version_constraint = "> 1.1.4"`:    "another version of Terragrunt",
+		`terragrunt_version_constraint = ">= 1.3"`:     "another version of Terragrunt",
 		`engine { source = "x" }`:                      "The engine block is not supported",
 		`inputs = deep_merge({}, {})`:                  "experiment deep-merge",
 		readsDB + `inputs = dependency.db.inputs`:      "dependency.db.inputs is not supported",
@@ -337,6 +337,6 @@ func TestEmptyMembersOfABackendAreLeftOut(t *testing.T) {
 }
 
 func TestTheNewestLanguageIsAllowed(t *testing.T) {
-	tr := newTree(t, consumer+"terragrunt_version_constraint = \">= 1.1.4\"\ninputs = { large = 1e4096 > 1e-4096 }")
+	tr := newTree(t, consumer+"terragrunt_version_constraint = \"~> 1.2.3\"\ninputs = { large = 1e4096 > 1e-4096 }")
 	equal(t, inputs(t, tr.evaluate("app", stack.Request{})), `{"large":true}`)
 }

@@ -61,7 +61,7 @@ func TestUnusableAddressesAreRefusedByName(t *testing.T) {
 		"git::file:///r?sshkey=!" + secret:                  "not base64",
 		"git::ssh://-x/r":                                   `cannot start with "-"`,
 		"tfr://127.0.0.1/a/b?version=1.0.0":                 "NAMESPACE/NAME/SYSTEM",
-		"tfr://127.0.0.1/a/b/c?version=~>1":                 "one exact version",
+		"tfr://127.0.0.1/a/b/c?version=new":                 "a version or a constraint",
 		"http://127.0.0.1/m.tar.xz?token=" + secret:         `"tar.xz" archives are not supported`,
 		"s3::http://127.0.0.1/b?aws_access_token=" + secret: "BUCKET/KEY",
 		"file:///dev/null?archive=zip":                      "regular file",

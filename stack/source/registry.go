@@ -20,14 +20,14 @@ import (
 	"github.com/stackrun/stackrun/stack/cliconfig"
 )
 
-// getModule downloads tfr://HOST/NAMESPACE/NAME/SYSTEM[?version=V] through the module registry protocol.
+// getModule downloads tfr://HOST/NAMESPACE/NAME/SYSTEM[?version=CONSTRAINT] through the module registry protocol.
 func (f *Fetcher) getModule(ctx context.Context, a address, referrals int) (string, error) {
 	module, release := strings.Trim(a.url.Path, "/"), a.query.Get("version")
 	if strings.Count(module, "/") != 2 {
 		return "", errors.New("a registry module is written tfr://[HOST]/NAMESPACE/NAME/SYSTEM?version=1.2.3")
 	}
-	if _, err := version.NewVersion(release); err != nil && a.query.Has("version") {
-		return "", errors.New("a registry module takes one exact version: write ?version=1.2.3, or leave it out for the newest")
+	if _, err := version.NewConstraint(release); err != nil && a.query.Has("version") {
+		return "", errors.New("a registry module takes a version or a constraint: write ?version=1.2.3, or leave it out for the newest")
 	}
 	host := a.url.Host
 	if host == "" {
@@ -68,8 +68,8 @@ func (f *Fetcher) locateModule(ctx context.Context, host, token, module, release
 	if base.Scheme != "https" {
 		token = ""
 	}
-	if release == "" {
-		if release, err = f.newestRelease(ctx, base.JoinPath(module, "versions"), token); err != nil {
+	if _, inexact := version.NewVersion(release); inexact != nil {
+		if release, err = f.newestRelease(ctx, base.JoinPath(module, "versions"), token, release); err != nil {
 			return "", err
 		}
 	}
@@ -85,8 +85,8 @@ func (f *Fetcher) locateModule(ctx context.Context, host, token, module, release
 	return resolve(endpoint, cmp.Or(header, answer.Location)), nil
 }
 
-// newestRelease returns the highest of a module's versions that is no prerelease.
-func (f *Fetcher) newestRelease(ctx context.Context, endpoint *url.URL, token string) (string, error) {
+// newestRelease returns the highest of a module's versions that a constraint allows, which may be "". Only one that names a prerelease allows any.
+func (f *Fetcher) newestRelease(ctx context.Context, endpoint *url.URL, token, constraint string) (string, error) {
 	response, err := f.request(ctx, endpoint, token)
 	if err != nil {
 		return "", err
@@ -99,11 +99,15 @@ func (f *Fetcher) newestRelease(ctx context.Context, endpoint *url.URL, token st
 	if err := json.NewDecoder(io.LimitReader(response.Body, 64*maxAnswerBytes)).Decode(&answer); err != nil || len(answer.Modules) == 0 {
 		return "", fmt.Errorf("%s did not list the module's versions: add ?version=1.2.3", endpoint.Host)
 	}
+	allowed, _ := version.NewConstraint(cmp.Or(constraint, ">= 0")) // getModule has checked it
 	var releases []*version.Version
 	for _, listed := range answer.Modules[0].Versions {
-		if release, err := version.NewVersion(listed.Version); err == nil && release.Prerelease() == "" {
+		if release, err := version.NewVersion(listed.Version); err == nil && allowed.Check(release) {
 			releases = append(releases, release)
 		}
+	}
+	if len(releases) == 0 && constraint != "" {
+		return "", fmt.Errorf("no version of the module matches %q", constraint)
 	}
 	if len(releases) == 0 {
 		return "", errors.New("the module has no version but prereleases: name one with ?version=")

@@ -76,6 +76,7 @@ var onByDefault = []string{"AUTO_INIT", "AUTO_APPROVE"}
 var settledExperiments = []string{
 	"stacks", "stack-dependencies", "cas", "mark-many-as-read", "cli-redesign", "runner-pool", "report", "filter-flag", "auto-provider-cache-dir",
 	"catalog-redesign", "opt-out-auth", "dag-queue-display", "slow-task-reporting", "dependency-fetch-output-from-state", "mutable-generate",
+	"block-iteration", "version-attribute",
 }
 
 // A setVariable is one of Terragrunt's that has a value.

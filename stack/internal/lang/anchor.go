@@ -41,7 +41,7 @@ func (l *Loader) anchoredFiles(c Component, from string) (map[string]ComponentFi
 				return nil, fmt.Errorf("line %d of its %s has update_source_with_cas, which needs a source that is a plain string", written.Range().Start.Line, name)
 			}
 			if source.IsLocal(address) && !filepath.IsAbs(address) {
-				places = append(places, replacement{written.Range(), cty.StringVal(c.anchor(address))})
+				places = append(places, replacement{at: written.Range(), value: cty.StringVal(c.anchor(address))})
 			}
 		}
 		if places != nil {

@@ -52,12 +52,21 @@ func (b *block) keepBody(body hcl.Body, src []byte) error {
 type replacement struct {
 	at    hcl.Range
 	value cty.Value
+	// keepsSet is for an expansion, which refuses the list that a set is written as.
+	keepsSet bool
+}
+
+func (r replacement) text(value cty.Value) string {
+	if r.keepsSet && value.Type().IsSetType() {
+		return "toset(" + literal(value) + ")"
+	}
+	return literal(value)
 }
 
 // resolveAutoinclude evaluates a component's autoinclude block in the scope of its stack file.
 func (c *scope) resolveAutoinclude(b *block, of Component) (*autoinclude, error) {
-	r := &resolver{scope: c, src: b.body.src, unitDir: of.Dir}
-	r.block(b, false)
+	r := &resolver{scope: c, src: b.body.src, unitDir: of.Dir, element: b.element}
+	r.block(b, false, false)
 	if len(r.errs) > 0 {
 		return nil, errors.Join(r.errs[:min(len(r.errs), maxDiagnostics)]...)
 	}
@@ -65,9 +74,9 @@ func (c *scope) resolveAutoinclude(b *block, of Component) (*autoinclude, error)
 	path := filepath.Join(of.Dir, of.autoincludeName())
 	marked := b.body.replace(r.found, func(r replacement) string {
 		if lines := r.at.End.Line - r.at.Start.Line; lines > 0 {
-			return "(" + literal(r.value) + string(bytes.Repeat([]byte("\n"), lines)) + ")"
+			return "(" + r.text(r.value) + string(bytes.Repeat([]byte("\n"), lines)) + ")"
 		}
-		return literal(r.value)
+		return r.text(r.value)
 	})
 	if _, diags := syntax.Parse(path, marked); diags.HasErrors() { // applies the limits
 		return nil, errorAt(b.at, "The autoinclude block cannot be written", "%s: %s", diags[0].Summary, diags[0].Detail)
@@ -81,7 +90,7 @@ func (c *scope) resolveAutoinclude(b *block, of Component) (*autoinclude, error)
 	plain := b.body.replace(r.found, func(r replacement) string {
 		secret = secret || r.value.ContainsMarked()
 		value, _ := r.value.UnmarkDeep()
-		return literal(value)
+		return r.text(value)
 	})
 	if secret {
 		f.secrets = slices.Clone(c.session.secrets)
@@ -107,26 +116,31 @@ type resolver struct {
 	*scope
 	src     []byte
 	unitDir string
+	element *element // of the component, if it is expanded
 	found   []replacement
 	errs    []error
 
 	position analysis // of the walk in one attribute
 	// nested is set in the autoinclude block of an injected component, whose own stack has another try.
 	nested bool
-	skip   hclsyntax.Node // the replaced node that the walk is in
+	// repeated is set in a block with an expansion of its own, whose each and count have no value yet.
+	repeated    bool
+	inExpansion bool
+	skip        hclsyntax.Node // the replaced node that the walk is in
 }
 
-func (r *resolver) block(b *block, nested bool) {
+func (r *resolver) block(b *block, nested, inRepeated bool) {
+	repeated := inRepeated || b.first("expansion") != nil
 	for _, e := range b.attrs {
-		r.nested = nested
-		if b.kind == "dependency" && e.name == "config_path" && !nested {
+		r.nested, r.repeated, r.inExpansion = nested, repeated, b.kind == "expansion"
+		if b.kind == "dependency" && e.name == "config_path" && !nested && !repeated {
 			r.configPath(e)
 		} else {
 			_ = hclsyntax.Walk(e.node, r) // it gathers its faults
 		}
 	}
 	for _, child := range b.blocks {
-		r.block(child, nested || child.schema.deferred)
+		r.block(child, nested || child.schema.deferred, inRepeated || repeated && child.kind != "expansion")
 	}
 }
 
@@ -149,7 +163,7 @@ func (r *resolver) accept(node hclsyntax.Node, value cty.Value) {
 		r.errs = append(r.errs, errNotKnown(node.Range(), "This value of the autoinclude block"))
 		return
 	}
-	r.found = append(r.found, replacement{node.Range(), value})
+	r.found = append(r.found, replacement{node.Range(), value, r.inExpansion})
 }
 
 func (r *resolver) Enter(node hclsyntax.Node) hcl.Diagnostics {
@@ -193,9 +207,11 @@ func (r *resolver) isDirective(node hclsyntax.Node) bool {
 
 // resolve replaces node if it can. If not, the walk goes on to its parts.
 func (r *resolver) resolve(node hclsyntax.Expression) {
-	e := &expr{name: "autoinclude", node: node, in: &block{schema: stackSchema}}
+	e := &expr{name: "autoinclude", node: node, in: &block{schema: stackSchema, element: r.element}}
 	e.analyze(&file{})
-	waits := slices.ContainsFunc(e.needs, func(path []string) bool { return path[0] == "dependency" || r.position.bound(path[0]) })
+	waits := slices.ContainsFunc(e.needs, func(path []string) bool {
+		return path[0] == "dependency" || r.position.bound(path[0]) || r.repeated && (path[0] == "each" || path[0] == "count")
+	})
 	// The stack is generated once for all commands.
 	waits = waits || slices.Contains(e.calls, "get_terraform_command") || slices.Contains(e.calls, "get_terraform_cli_args")
 	if waits || len(e.needs) == 0 && len(e.calls) == 0 {

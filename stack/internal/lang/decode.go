@@ -182,11 +182,11 @@ func (d *decoder) decodeInputs(root *setting) error {
 }
 
 func (d *decoder) dependency(b *setting) (err error) {
-	if _, repeated := d.mocks[b.name]; !repeated {
-		d.mocks[b.name], err = mocksOf(b)
+	if _, repeated := d.mocks[b.name]; repeated {
+		return nil
 	}
-	if err == nil && d.request.EveryDependency {
-		_, err = d.root.own.outputs(b.name)
+	if d.mocks[b.name], err = mocksOf(b); err == nil && d.request.EveryDependency {
+		_, err = d.root.own.outputs(b)
 	}
 	return err
 }

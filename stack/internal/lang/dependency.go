@@ -18,6 +18,7 @@ type Dependency struct {
 	ReadsAll  bool
 	// Incidental is set if it is declared in a file that the unit reads, and the unit never names it.
 	Incidental bool
+	label      string     // Name, less the key of an element
 	switched   bool       // it is there for some commands only
 	paths      [][]string // of each of Reads
 }
@@ -110,7 +111,7 @@ func (u *Unit) Outline(ctx context.Context) (*Outline, error) {
 			alone := []Dependency{d}
 			indirect := slices.DeleteFunc(slices.Clone(uses), func(u use) bool { return !u.indirect })
 			s.attachReads(alone, indirect, false)
-			alone[0].Incidental = !slices.ContainsFunc(indirect, func(u use) bool { return u.dependency == d.Name })
+			alone[0].Incidental = !slices.ContainsFunc(indirect, func(u use) bool { return u.dependency == d.Name || u.dependency == d.label })
 			outline.Dependencies = append(outline.Dependencies, alone[0])
 		}
 	}
@@ -138,13 +139,14 @@ func (s *session) edges() ([]Dependency, error) {
 		blocks = slices.AppendSeq(blocks, unmerged.each("dependency"))
 	}
 	var edges []Dependency
+	seen := map[[2]string]bool{}
 	for _, b := range blocks {
 		d, enabled, err := s.root.edge(b)
 		if err != nil {
 			return nil, err
 		}
-		if enabled && !slices.ContainsFunc(edges, func(o Dependency) bool { return o.Name == d.Name && o.Path == d.Path }) {
-			edges = append(edges, d)
+		if key := [2]string{d.Name, d.Path}; enabled && !seen[key] {
+			edges, seen[key] = append(edges, d), true
 		}
 	}
 	order := root.child("dependencies", "")
@@ -171,6 +173,7 @@ func (f *frame) edge(b *setting) (d Dependency, enabled bool, err error) {
 	}
 	return Dependency{
 		Name:      b.name,
+		label:     b.label(),
 		Path:      absolute(f.dir, b.text("config_path")),
 		At:        s.loader.Position(b.placeOf("config_path")),
 		OrderOnly: b.flag("skip_outputs"),
@@ -218,8 +221,8 @@ func (s *session) attachReads(dependencies []Dependency, uses []use, trustIndire
 		namesake := slices.ContainsFunc(dependencies, func(o Dependency) bool { return o.Name == d.Name && o.Path != d.Path })
 		for _, u := range uses {
 			switch {
-			case u.dependency != "" && u.dependency != d.Name:
-			case len(u.path) == 0:
+			case u.dependency != "" && u.dependency != d.Name && u.dependency != d.label:
+			case len(u.path) == 0 || u.dependency != d.Name:
 				d.ReadsAll = true
 			default:
 				optional := u.optional || namesake || d.switched || u.indirect && !trustIndirect

@@ -49,7 +49,7 @@ type expr struct {
 
 // A use is a reference to the outputs of a dependency.
 type use struct {
-	dependency string   // "" if the name is computed
+	dependency string   // its label, or an element's name; "" if that is computed
 	path       []string // the names after outputs; none for all of them
 	at         hcl.Range
 	optional   bool // its failure need not fail the expression
@@ -136,6 +136,9 @@ func (a *analysis) noteUse(node *hclsyntax.ScopeTraversalExpr, path []string) {
 	}
 	path = path[start+1:]
 	u := use{at: node.SrcRange, optional: a.guarded(node), indirect: start > 0}
+	if len(path) > 1 && path[1] != "outputs" { // a key, if the dependency is expanded
+		path = append([]string{elementName(path[0], path[1])}, path[2:]...)
+	}
 	switch {
 	case len(path) > 1 && path[1] != "outputs":
 		return
@@ -176,7 +179,7 @@ func catchesErrors(node hclsyntax.Node) bool {
 
 // guarded reports whether an error in node may go unseen.
 func (a *analysis) guarded(node hclsyntax.Node) bool {
-	for _, parent := range slices.Backward(a.ancestors) {
+	for i, parent := range slices.Backward(a.ancestors) {
 		switch parent := parent.(type) {
 		case *hclsyntax.FunctionCallExpr:
 			if catchesErrors(parent) {
@@ -191,9 +194,21 @@ func (a *analysis) guarded(node hclsyntax.Node) bool {
 				return true
 			}
 		case hclsyntax.ChildScope: // the body of a for expression, which may never run
-			return true
+			if i == 0 || !alwaysRuns(a.ancestors[i-1]) {
+				return true
+			}
 		}
 		node = parent
 	}
 	return false
+}
+
+// alwaysRuns reports whether node is a for expression with no condition, over a list that is written out and not empty.
+func alwaysRuns(node hclsyntax.Node) bool {
+	loop, ok := node.(*hclsyntax.ForExpr)
+	if !ok || loop.CondExpr != nil {
+		return false
+	}
+	list, ok := loop.CollExpr.(*hclsyntax.TupleConsExpr)
+	return ok && len(list.Exprs) > 0
 }

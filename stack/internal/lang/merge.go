@@ -15,7 +15,12 @@ func mergeSettings(parent, child *setting, deep bool) *setting {
 	// Each attribute keeps its place in the file that gave it.
 	place := *child.block
 	place.attrs = slices.Concat(child.attrs, parent.attrs)
-	merged := &setting{block: &place, values: map[string]cty.Value{}, children: slices.Clone(parent.children)}
+	merged := &setting{block: &place, values: map[string]cty.Value{}, expanded: slices.Concat(parent.expanded, child.expanded)}
+	// An expanded dependency replaces its namesake, and is replaced, with all its elements.
+	inherited := slices.DeleteFunc(slices.Clone(parent.children), func(s *setting) bool {
+		return s.kind == "dependency" && (slices.Contains(child.expanded, s.label()) || s.element != nil && child.child(s.kind, s.label()) != nil)
+	})
+	merged.children = slices.Clone(inherited)
 	maps.Copy(merged.values, parent.values)
 	for name, value := range child.values {
 		if !deep && (name == "include_in_copy" || name == "exclude_from_copy") {
@@ -27,12 +32,12 @@ func mergeSettings(parent, child *setting, deep bool) *setting {
 		merged.values[name] = value
 	}
 	for _, over := range child.children {
-		i := slices.IndexFunc(parent.children, func(s *setting) bool { return s.kind == over.kind && s.name == over.name })
+		i := slices.IndexFunc(inherited, func(s *setting) bool { return s.kind == over.kind && s.name == over.name })
 		switch {
 		case i < 0:
 			merged.children = append(merged.children, over)
 		case mergesByAttribute(over.kind, deep):
-			merged.children[i] = mergeSettings(parent.children[i], over, deep)
+			merged.children[i] = mergeSettings(inherited[i], over, deep)
 		default:
 			merged.children[i] = over
 		}

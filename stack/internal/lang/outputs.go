@@ -2,6 +2,7 @@ package lang
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/zclconf/go-cty/cty"
 )
@@ -11,49 +12,72 @@ func (c *scope) dependencyVariable(want demand) (cty.Value, error) {
 	if err != nil {
 		return cty.NilVal, err
 	}
-	values := map[string]cty.Value{}
+	values, done := newByLabel(), map[string]bool{}
 	for _, other := range scopes {
 		if other != c && other.unmerged() {
 			continue
 		}
 		for _, b := range other.file.root.blocks {
-			if _, done := values[b.name]; b.kind != "dependency" || done || want.of(b.name) == nil {
+			if b.kind != "dependency" || done[b.name] || want.of(b.name) == nil {
 				continue
 			}
-			outputs, err := c.outputs(b.name)
-			if err != nil {
+			done[b.name] = true
+			if err := c.addOutputs(values, b.name, want); err != nil {
 				return cty.NilVal, err
-			}
-			values[b.name] = cty.EmptyObjectVal
-			if !outputs.IsNull() {
-				values[b.name] = cty.ObjectVal(map[string]cty.Value{"outputs": outputs})
 			}
 		}
 	}
-	return cty.ObjectVal(values), nil
+	return values.object(), nil
+}
+
+// addOutputs adds those of the dependency with a label, or of its wanted elements.
+func (c *scope) addOutputs(values byLabel, label string, want demand) error {
+	blocks, err := c.dependencyBlocks(label)
+	if errors.Is(err, errUnknown) && (c.session.request.Outputs == nil || c.session.offline()) {
+		values.single[label] = cty.DynamicVal
+		return nil
+	} else if err != nil {
+		return err
+	}
+	values.single[label] = cty.EmptyObjectVal
+	for _, b := range blocks {
+		if want.ofBlock(b.block) == nil {
+			continue
+		}
+		outputs, err := c.outputs(b)
+		if err != nil {
+			return err
+		}
+		if values.set(b.block, cty.EmptyObjectVal); !outputs.IsNull() {
+			values.set(b.block, cty.ObjectVal(map[string]cty.Value{"outputs": outputs}))
+		}
+	}
+	return nil
 }
 
 func (c *scope) unmerged() bool { return c.inclusion != nil && c.inclusion.strategy == includeNoMerge }
 
-// dependencyBlock returns the block that a name means in this file.
-func (c *scope) dependencyBlock(name string) (*setting, error) {
-	want := demand{{"dependency", name}}
+// dependencyBlocks returns the block that a label means in this file, or its elements.
+func (c *scope) dependencyBlocks(label string) ([]*setting, error) {
+	want := demand{{"dependency", label}}
+	within := func(root *setting) []*setting {
+		if first := root.child("dependency", label); first != nil {
+			return []*setting{first}
+		}
+		return slices.DeleteFunc(slices.Collect(root.each("dependency")), func(b *setting) bool { return b.label() != label })
+	}
 	if c.unmerged() {
 		own, err := c.evaluate(c.file.root, want)
-		if b := own.child("dependency", name); b != nil || err != nil {
-			return b, err
+		if blocks := within(own); len(blocks) > 0 || err != nil {
+			return blocks, err
 		}
 	}
 	root, err := c.merged(want)
-	return root.child("dependency", name), err
+	return within(root), err
 }
 
-func (c *scope) outputs(name string) (cty.Value, error) {
+func (c *scope) outputs(b *setting) (cty.Value, error) {
 	s := c.session
-	b, err := c.dependencyBlock(name)
-	if err != nil {
-		return cty.NilVal, err
-	}
 	mocks, err := mocksOf(b)
 	if err != nil {
 		return cty.NilVal, err

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -38,7 +39,8 @@ type block struct {
 	attrs      []*expr // in the order written
 	named      map[string]*expr
 	blocks     []*block
-	body       excerpt // of a deferred block
+	body       excerpt  // of a deferred block
+	element    *element // set in a repetition of a block, and in the blocks within that
 }
 
 func (b *block) attr(name string) *expr {
@@ -116,7 +118,7 @@ func (b *block) prepare(body hcl.Body) error {
 			inner.Labels, inner.LabelRanges = []string{""}, []hcl.Range{inner.TypeRange}
 		case allowed:
 		case inner.Type == "expansion":
-			return errorAt(inner.DefRange(), "The expansion block is not supported", "It belongs to Terragrunt's experiment block-iteration. Write one block for each element.")
+			return errorAt(inner.DefRange(), "An expansion block cannot stand here", "It repeats a unit, a stack or a dependency block.")
 		case b.schema.deferred && inner.Type == "locals":
 			return errorAt(inner.DefRange(), "An autoinclude block cannot have locals", "Move them to the locals block of the stack file.")
 		case b.schema.deferred && b.schema.blocks["unit"] != nil:
@@ -192,7 +194,7 @@ func (b *block) title() string {
 	if b.name == "" {
 		return b.kind + " block"
 	}
-	return b.kind + ` block "` + b.name + `"`
+	return b.kind + ` block "` + b.label() + `"` + strings.TrimPrefix(b.name, b.label())
 }
 
 func (l *Loader) content(s *schema, body hcl.Body) (*hcl.BodyContent, hcl.Diagnostics) {

@@ -69,14 +69,14 @@ var unitSchema = &schema{
 			optional: types{"exclude_dependencies": boolean, "no_run": boolean},
 		},
 		"dependencies": {blind: onlyDependency, required: types{"paths": texts}},
-		"dependency": {labelled: true, repeatable: true, blind: onlyDependency, optional: types{
+		"dependency": {labelled: true, repeatable: true, blind: onlyDependency, blocks: map[string]*schema{"expansion": expansionSchema}, optional: types{
 			"config_path": text, "enabled": boolean, "skip_outputs": boolean,
 			"mock_outputs": anything, "mock_outputs_allowed_terraform_commands": texts,
 			"mock_outputs_merge_with_state": boolean, "mock_outputs_merge_strategy_with_state": text,
 		}},
 		"terraform": {
 			optional: types{
-				"source": text, "include_in_copy": texts, "exclude_from_copy": texts, "copy_terraform_lock_file": boolean,
+				"source": text, "version": text, "include_in_copy": texts, "exclude_from_copy": texts, "copy_terraform_lock_file": boolean,
 				"mutable": boolean, "update_source_with_cas": boolean,
 			},
 			blocks: map[string]*schema{
@@ -125,7 +125,7 @@ func newStackSchema() *schema {
 				"values": mapping, "no_dot_terragrunt_stack": boolean, "no_validation": boolean,
 				"mutable": boolean, "update_source_with_cas": boolean, "enabled": boolean,
 			},
-			blocks: map[string]*schema{"autoinclude": autoinclude},
+			blocks: map[string]*schema{"autoinclude": autoinclude, "expansion": expansionSchema},
 		}
 	}
 	ofUnit := &schema{deferred: true, optional: unitSchema.optional, blocks: maps.Clone(unitSchema.blocks)}

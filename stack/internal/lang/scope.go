@@ -23,6 +23,7 @@ type scope struct {
 	file      *file
 	inclusion *inclusion // nil for the frame's own file
 	results   map[*expr]*result
+	elements  map[*block][]*block
 }
 
 type result struct {
@@ -117,6 +118,10 @@ func (c *scope) variable(e *expr, name string) (cty.Value, error) {
 		return c.values()
 	case "unit", "stack":
 		return c.componentPaths(name, want)
+	case "each", "count":
+		if e.in.element != nil {
+			return e.in.element.variables[name], nil
+		}
 	}
 	return cty.NilVal, nil
 }

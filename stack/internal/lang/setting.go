@@ -19,7 +19,8 @@ type setting struct {
 	*block
 	values   map[string]cty.Value
 	children []*setting
-	unknown  bool // the whole block was assigned an unknown value
+	expanded []string // the labels of the blocks with an expansion, which may have no element
+	unknown  bool     // the whole block was assigned an unknown value
 }
 
 // evaluate computes the wanted attributes and blocks of b.
@@ -38,7 +39,7 @@ func (c *scope) evaluate(b *block, want demand) (*setting, error) {
 		}
 	}
 	for _, child := range b.blocks {
-		if child.kind == "locals" || child.kind == "include" || child.schema.ignored || child.schema.deferred {
+		if child.kind == "locals" || child.kind == "include" || child.kind == "expansion" || child.schema.ignored || child.schema.deferred {
 			continue
 		}
 		below := want.of(child.kind)
@@ -48,14 +49,23 @@ func (c *scope) evaluate(b *block, want demand) (*setting, error) {
 		if below == nil {
 			continue
 		}
-		evaluated, err := c.evaluate(child, below)
-		if err != nil {
-			return nil, err
-		}
 		if child.schema.assignable && b.attr(child.kind) != nil && s.child(child.kind, child.name) != nil {
 			return nil, errorAt(child.at, "Duplicate "+child.title(), "The %s attribute sets it too. Keep one of the two.", child.kind)
 		}
-		s.children = append(s.children, evaluated)
+		repeated, err := c.elementsOf(child)
+		if err != nil {
+			return nil, err
+		}
+		if child.first("expansion") != nil {
+			s.expanded = append(s.expanded, child.name)
+		}
+		for _, one := range repeated {
+			evaluated, err := c.evaluate(one, below)
+			if err != nil {
+				return nil, err
+			}
+			s.children = append(s.children, evaluated)
+		}
 	}
 	return s, nil
 }

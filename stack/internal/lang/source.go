@@ -9,12 +9,14 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/hashicorp/go-version"
+
 	"github.com/stackrun/stackrun/stack/source"
 )
 
 // source returns where the unit's module comes from.
 func (s *session) source() (found Source, known bool, err error) {
-	root, err := s.root.merged(demand{{"terraform", "source"}})
+	root, err := s.root.merged(demand{{"terraform", "source"}, {"terraform", "version"}})
 	if err != nil {
 		return Source{}, false, err
 	}
@@ -23,7 +25,29 @@ func (s *session) source() (found Source, known bool, err error) {
 		return Source{}, false, nil
 	}
 	address := s.loader.environment.redirect(terraform.text("source"), s.unit.dir == s.loader.dir)
-	return parseSource(s.unit.dir, address), true, nil
+	found = parseSource(s.unit.dir, address)
+	if terraform.text("version") != "" && address == terraform.text("source") { // a redirected source has no versions
+		found.Remote, err = withVersion(found.Remote, terraform)
+	}
+	return found, true, err
+}
+
+// withVersion puts the version constraint into a registry's address. A working copy keeps
+// the release that it has for as long as the address is the same.
+func withVersion(remote string, terraform *setting) (string, error) {
+	constraint, at := terraform.text("version"), terraform.placeOf("version")
+	module, query, _ := strings.Cut(remote, "?")
+	values, _ := url.ParseQuery(query) // the fetch refuses what this does
+	switch _, err := version.NewConstraint(constraint); {
+	case !strings.HasPrefix(remote, "tfr://"):
+		return remote, errorAt(at, "version is only for a tfr:// source", "Remove it. A git source takes ?ref= in its address.")
+	case values.Has("version"):
+		return remote, errorAt(at, "The source has two versions", "Remove this one, or the ?version= of its address.")
+	case err != nil:
+		return remote, errorAt(at, "Invalid version", `%.80q is no constraint, such as "~> 1.2".`, constraint)
+	}
+	values.Set("version", constraint)
+	return module + "?" + values.Encode(), nil
 }
 
 // parseSource splits an address that is written in the folder dir.

@@ -15,6 +15,8 @@ const StackDir = ".terragrunt-stack"
 
 // A Component is a unit or stack block of a stack file.
 type Component struct {
+	// Names has the block's label and, if it is expanded, the element's key. Name joins them for messages.
+	Names       []string
 	Name        string
 	IsStack     bool
 	Source      Source
@@ -38,13 +40,16 @@ func (u *Unit) Components(ctx context.Context) ([]Component, Footprint, error) {
 	if err != nil {
 		return nil, Footprint{}, s.redact(err)
 	}
-	if len(root.children) == 0 {
+	if len(root.children)+len(root.expanded) == 0 {
 		return nil, Footprint{}, errorAt(fileStart(u.path), "The stack is empty", "Add a unit or a stack block, or remove the file.")
 	}
 	var components []Component
 	var errs []error
 	taken := map[string]*setting{}
 	for _, b := range root.children {
+		if !b.flagOr("enabled", true) {
+			continue
+		}
 		component, err := u.component(b)
 		if body := b.first("autoinclude"); err == nil && body != nil {
 			component.autoinclude, err = s.root.own.resolveAutoinclude(body, component)
@@ -111,7 +116,7 @@ func (c *scope) componentPaths(kind string, want demand) (cty.Value, error) {
 	}
 	paths := map[string]cty.Value{}
 	for _, b := range blocks {
-		if b.kind != kind || want.of(b.name) == nil {
+		if b.kind != kind || want.of(b.name) == nil || b.first("expansion") != nil {
 			continue
 		}
 		placed, err := c.evaluate(b, placementDemand)
@@ -150,8 +155,8 @@ func (u *Unit) SourceDirs(ctx context.Context) []string {
 	return dirs
 }
 
-// knownComponents evaluates what it can. With injected, that includes the blocks that are added to other stacks.
-func (u *Unit) knownComponents(ctx context.Context, want demand, injected bool) []*setting {
+// knownComponents evaluates what it can. With all, that includes the blocks that are switched off, or added to other stacks.
+func (u *Unit) knownComponents(ctx context.Context, want demand, all bool) []*setting {
 	s, err := u.newSession(ctx, Request{}, true)
 	if err != nil {
 		return nil
@@ -164,10 +169,19 @@ func (u *Unit) knownComponents(ctx context.Context, want demand, injected bool) 
 	var known []*setting
 	for i := 0; i < len(blocks); i++ {
 		b := blocks[i]
+		if b.first("expansion") != nil {
+			repeated, _ := s.root.own.elementsOf(b) // a program may have a say
+			if blocks = append(blocks, repeated...); !all || len(repeated) > 0 {
+				continue
+			}
+		}
+		if switched, _ := s.root.own.evaluate(b, wanting("enabled")); !all && !switched.flagOr("enabled", true) { // one that fails may be on
+			continue
+		}
 		if placed, err := s.root.own.evaluate(b, want); err == nil && placed.known() {
 			known = append(known, placed)
 		}
-		if body := b.first("autoinclude"); injected && b.kind == "stack" && body != nil {
+		if body := b.first("autoinclude"); all && b.kind == "stack" && body != nil {
 			blocks = append(blocks, body.blocks...)
 		}
 	}
@@ -186,17 +200,19 @@ func (u *Unit) component(b *setting) (Component, error) {
 	switch {
 	case !b.known():
 		return Component{}, errNotKnown(b.at, "The "+b.title())
-	case !b.flagOr("enabled", true):
-		return Component{}, errorAt(b.placeOf("enabled"), "enabled is not supported in the "+b.title(),
-			"It belongs to Terragrunt's experiment block-iteration. Remove the block, or give the unit an exclude block.")
-	case b.name == "":
+	case b.label() == "":
 		return Component{}, errorAt(b.at, "The "+b.title()+" has no name", "Give it one.")
 	case b.text("source") == "":
 		return Component{}, errorAt(b.placeOf("source"), "The "+b.title()+" has no source", "Give the folder or the address to generate it from.")
 	case !filepath.IsLocal(path) || besideFile && filepath.Clean(path) == "." && b.kind == "stack":
 		return Component{}, errorAt(b.placeOf("path"), "Invalid path in the "+b.title(), "%q must be a relative path that stays inside the stack's folder.", path)
 	}
+	names := []string{b.label()}
+	if b.element != nil {
+		names = append(names, b.element.key)
+	}
 	return Component{
+		Names:    names,
 		Name:     b.name,
 		IsStack:  b.kind == "stack",
 		Source:   parseSource(u.dir, environment{sourceMap: u.loader.environment.sourceMap}.redirect(b.text("source"), false)),

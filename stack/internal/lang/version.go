@@ -9,10 +9,10 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// The first and the last release of Terragrunt whose language this package speaks.
+// The first release and the last series of Terragrunt whose language this package speaks.
 const (
 	oldestTerragrunt = "0.19.0"
-	newestTerragrunt = "1.1.4"
+	newestTerragrunt = "1.2"
 )
 
 var versionNumber = regexp.MustCompile(`\d+(\.\d+){0,2}`)
@@ -24,7 +24,7 @@ func allowsOurLanguage(constraint string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	ours := version.MustConstraints(version.NewConstraint(">= " + oldestTerragrunt + ", <= " + newestTerragrunt))
+	ours := version.MustConstraints(version.NewConstraint(">= " + oldestTerragrunt + ", <= " + newestTerragrunt + ".999"))
 	return slices.ContainsFunc(append(versionNumber.FindAllString(constraint, -1), oldestTerragrunt, newestTerragrunt), func(bound string) bool {
 		at, err := version.NewVersion(bound)
 		if err != nil {

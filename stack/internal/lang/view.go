@@ -16,7 +16,7 @@ func (c *scope) view(want demand) (cty.Value, error) {
 	case stackSchema:
 		return c.stackView()
 	}
-	root, err := c.settings(want)
+	root, err := c.settings(want.withElements())
 	if err != nil {
 		return cty.NilVal, err
 	}
@@ -48,21 +48,23 @@ func (c *scope) view(want demand) (cty.Value, error) {
 }
 
 func (c *scope) dependencyView(root *setting, want demand) (cty.Value, error) {
-	views := map[string]cty.Value{}
+	views := newByLabel()
 	for dependency := range root.each("dependency") {
 		view := dependency.attributes()
 		view["skip"], view["inputs"] = view["skip_outputs"], cty.NullVal(anything)
 		delete(view, "skip_outputs")
-		if want.of(dependency.name).of("outputs") != nil {
-			outputs, err := c.outputs(dependency.name)
+		if want.ofBlock(dependency.block).of("outputs") != nil {
+			blocks, err := c.dependencyBlocks(dependency.label()) // with all that the unit adds to it
+			if i := slices.IndexFunc(blocks, func(b *setting) bool { return b.name == dependency.name }); i >= 0 {
+				view["outputs"], err = c.outputs(blocks[i])
+			}
 			if err != nil {
 				return cty.NilVal, err
 			}
-			view["outputs"] = outputs
 		}
-		views[dependency.name] = cty.ObjectVal(view)
+		views.set(dependency.block, cty.ObjectVal(view))
 	}
-	return cty.ObjectVal(views), nil
+	return views.object(), nil
 }
 
 // viewDefaults are shown in place of null.
@@ -88,29 +90,33 @@ func (s *setting) attributes() map[string]cty.Value {
 			}
 		}
 	}
+	if !s.has("version") {
+		delete(view, "version")
+	}
 	delete(view, "mutable")
 	delete(view, "update_source_with_cas")
 	if s.kind == "unit" || s.kind == "stack" {
 		maps.DeleteFunc(view, func(_ string, value cty.Value) bool { return value.IsNull() })
 	}
 	if s.schema.labelled && s.kind != "generate" {
-		view["name"] = cty.StringVal(s.name)
+		view["name"] = cty.StringVal(s.label())
 	}
 	for kind, inner := range s.schema.blocks {
 		var list []cty.Value
-		named := map[string]cty.Value{}
+		named := newByLabel()
 		for child := range s.each(kind) {
-			named[child.name] = cty.DynamicVal
+			value := cty.DynamicVal
 			if !child.unknown {
-				named[child.name] = cty.ObjectVal(child.attributes())
+				value = cty.ObjectVal(child.attributes())
 			}
-			list = append(list, named[child.name])
+			named.set(child.block, value)
+			list = append(list, value)
 		}
 		switch {
 		case s.kind == "errors":
 			view[kind] = cty.TupleVal(list)
 		case inner.labelled:
-			view[kind] = cty.ObjectVal(named)
+			view[kind] = named.object()
 		case len(list) > 0:
 			view[kind] = list[0]
 		}

@@ -3,6 +3,7 @@ package unit
 import (
 	"context"
 	"errors"
+	"net/url"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -88,8 +89,8 @@ func InspectRemote(ctx context.Context, u *Unit) *Static {
 // registryModule matches [HOST/]NAMESPACE/NAME/SYSTEM.
 var registryModule = regexp.MustCompile(`^([\w.:-]+\.[\w:-]+/)?[\w-]+/[\w-]+/[a-z0-9]+$`)
 
-// childDir finds a module that is called by an address. Only the engine chooses among a registry's versions,
-// and the modules of the public registries are not written for one project, so those are read only once installed.
+// childDir finds a module that is called by an address. Of a registry's versions it takes the highest that fits, as
+// the engine does. The modules of the public registries are not written for one project, so those are read only once installed.
 func (in *Static) childDir(ctx context.Context, call module.RemoteCall, places *sync.Map) (string, error) {
 	address, subdir := source.Split(call.Source)
 	exact := strings.TrimLeft(call.Version, "= ")
@@ -98,10 +99,12 @@ func (in *Static) childDir(ctx context.Context, call module.RemoteCall, places *
 		if strings.HasSuffix(call.InstalledSource, call.Source) && (inexact != nil || call.InstalledVersion == exact) {
 			return call.InstalledDir, nil
 		}
-		if registry[1] == "" || inexact != nil {
+		if registry[1] == "" {
 			return "", nil
 		}
-		address = "tfr://" + address + "?version=" + exact
+		if address = "tfr://" + address; exact != "" {
+			address += "?version=" + url.QueryEscape(exact)
+		}
 	} else if source.IsLocal(address) {
 		return glob.Literal(in.Unit.Dir, call.Source).Base, nil // an absolute path
 	} else if sameAddress(call.Source, call.InstalledSource) {

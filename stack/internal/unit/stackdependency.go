@@ -33,7 +33,7 @@ func (p *Project) membersOf(ctx context.Context, dir string, around []string) ([
 	}
 	var members []stackMember
 	for _, c := range generated.Components {
-		names := append(slices.Clone(around), c.Name)
+		names := slices.Concat(around, c.Names)
 		if p.StackAt(c.Dir) != "" && c.Dir != dir {
 			nested, err := p.membersOf(ctx, c.Dir, names)
 			if err != nil {
