@@ -30,7 +30,7 @@ func (r *Run) planAhead(ctx context.Context, u *unit, p *pass) {
 	defer close(ahead.done)
 	u.mu.Lock()
 	// In an apply, any change before the unit voids the plan: a data source may read what was changed.
-	worthwhile := u.runs && !u.hasSideEffects && !u.Moved() && !u.due && (!p.applies || !u.upstream.changes)
+	worthwhile := u.runs && !u.hasSideEffects && !u.Moved() && !r.moves.TradesResources(ctx, u.Unit) && !u.due && (!p.applies || !u.upstream.changes)
 	if worthwhile {
 		u.ahead = ahead
 	}

@@ -20,12 +20,19 @@ func (t *turn) apply(ctx context.Context, p *prepared, d *draft) (map[string]eng
 		t.endEmpty()
 		return nil, nil
 	}
+	restoreMarks, err := t.keepMarks(ctx, p, d)
+	if err != nil {
+		return nil, err
+	}
 	if err := t.recordStart(ctx, p, d); err != nil {
 		return nil, err
 	}
 	t.out.addMetaTargets(d.MetaTargets())
 	u.state.Forget()
 	applied, err := p.Apply(ctx, d.File)
+	if markErr := restoreMarks(); err == nil {
+		err = markErr
+	}
 
 	done, notDone := d.Changes(), []engine.Change(nil)
 	if err != nil {

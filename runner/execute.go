@@ -55,6 +55,9 @@ func (r *Run) execute(ctx context.Context) error {
 		}
 	}
 	r.walk(ctx, r.mode.main)
+	if !r.mode.changes {
+		r.suggestMoves()
+	}
 	r.nameOutdatedReaders(ctx)
 	r.nameLateReaders()
 	return r.savePlans(ctx)
@@ -83,7 +86,10 @@ func (r *Run) review(ctx context.Context) (proceed bool, err error) {
 			r.warn("", "the preview has failures, so nothing was changed. Mend them, or leave those units out with --exclude")
 			return false, nil
 		}
+		r.suggestMoves()
 		err = r.approvePreview(ctx)
+	case r.mode.main.looksAhead:
+		err = r.lookFirst(ctx)
 	}
 	return err == nil, err
 }

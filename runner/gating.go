@@ -29,10 +29,10 @@ func (r *Run) gateRules() (gate.Rules, error) {
 
 // gate shows a plan, and returns an error unless it may be applied now.
 func (t *turn) gate(ctx context.Context, p *prepared, d *draft) error {
-	if err := t.refuseSecondCopy(ctx, p, d); err != nil {
-		return err
-	}
 	plan, err := t.checkGuards(ctx, p, d)
+	if refusal := t.checkOwners(ctx, p, d); refusal != nil { // the others' advice would lead to the loss
+		err = refusal
+	}
 	t.nameDeprivedReaders(ctx, p, d)
 	if err == nil && t.mustPause(d) {
 		return t.pause(d)

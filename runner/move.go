@@ -1,15 +1,17 @@
 package runner
 
-// This file joins the package move to a run: in the preflight, at the start of a unit's turn, and as a guard on its plans.
+// This file joins the package move to a run: in the preflight, and at the start and the end of a unit's turn.
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/move"
 	"github.com/stackrun/stackrun/runner/internal/site"
@@ -49,34 +51,74 @@ func (r *Run) checkRemoved(ctx context.Context, found *findings) {
 	if err != nil {
 		found.addError(r.selected[0], err)
 	}
+	inParallel(r, r.selected, func(u *unit) {
+		// A state that cannot be read at all fails in the unit's own turn.
+		if refusal, ok := errors.AsType[*stack.Problem](r.moves.CheckRemoved(ctx, u.Unit, r.selection.IsNamed(u.Unit))); ok && u.runs {
+			found.addError(u, refusal)
+		}
+	})
 	inParallel(r, heirs, func(heir *stack.Unit) {
 		found.addError(r.unit(heir), r.moves.CheckHeir(ctx, heir, r.selection.Units))
 	})
 }
 
-// settleMoves is where moves enter a unit's turn. A pass that applies carries the unit's state over. In any other
-// the state stays where it is, and the unit's site borrows it. e learns of the producers whose states have yet to arrive.
+// settleMoves is where moves enter a unit's turn. A pass that applies carries the unit's state and resources over. In any other
+// they stay where they are, and the unit's site borrows them. e learns of the producers whose states have yet to arrive.
 func (t *turn) settleMoves(ctx context.Context, e *evaluation) error {
 	r, u := t.run, t.unit
-	if err := t.awaitMovingProducers(ctx, e); err != nil || !u.Moved() {
+	if err := t.awaitMovingProducers(ctx, e); err != nil || !u.Moved() && !r.moves.TradesResources(ctx, u.Unit) {
 		return err
 	}
 	if t.pass.applies {
+		defer u.state.Forget()
 		from, err := r.moves.Carry(ctx, u.Unit)
+		if err != nil {
+			return err
+		}
 		if from != nil {
 			t.out.movedFrom = from.Path
 		}
-		u.state.Forget()
+		t.out.steps, err = r.moves.CarryResources(ctx, u.Unit)
 		return err
 	}
 	_, err := r.moves.Survey(ctx, u.Unit, true)
 	if pending := r.moves.Pending(u.Unit); pending != nil {
 		t.out.movedFrom = pending.From.Path
 	}
-	if errors.Is(err, state.ErrNotLocated) {
+	if err == nil {
+		t.out.steps, err = r.moves.SurveyResources(ctx, u.Unit)
+	}
+	if errors.Is(err, state.ErrNotLocated) && !r.moves.TradesResources(ctx, u.Unit) {
 		return nil // it gets no plan either
 	}
 	return err
+}
+
+// toCarry words what the apply does before it plans the unit.
+func (o outcome) toCarry() string {
+	var parts []string
+	if o.movedFrom != "" {
+		parts = append(parts, "carries its state over from "+o.movedFrom)
+	}
+	if text := move.Describe(o.steps); text != "" || o.movedFrom == "" {
+		parts = append(parts, "moves "+cmp.Or(text, "data sources"))
+	}
+	return "the apply " + strings.Join(parts, ", and ")
+}
+
+// checkWorkspaces ends the turn of a removed unit, which is not gone while another workspace has resources.
+func (t *turn) checkWorkspaces(ctx context.Context) {
+	others, err := t.run.moves.OtherWorkspaces(ctx, t.unit.Unit)
+	if err == nil && len(others) > 0 {
+		err = fmt.Errorf("it still has resources in other workspaces: %s\nDestroy them too: run this again with TF_WORKSPACE=%s", hint.Some(others, mostNamed), others[0])
+	}
+	switch {
+	case err == nil:
+	case t.pass.applies && t.unit.Workspace == "":
+		t.out.failure = cmp.Or(t.out.failure, err)
+	default: // where stackrun.hcl chooses the workspace, the others may be other units'
+		t.unit.activity.Warn(hint.Headline(err))
+	}
 }
 
 // awaitMovingProducers is for a terraform_remote_state that names the place to which a state has yet
@@ -109,11 +151,6 @@ func (t *turn) awaitMovingProducers(ctx context.Context, e *evaluation) error {
 	return nil
 }
 
-// refuseSecondCopy is the guard against a plan that would make again what another state has.
-func (t *turn) refuseSecondCopy(ctx context.Context, p *prepared, d *draft) error {
-	return t.run.moves.CheckPlan(ctx, t.unit.Unit, d.Changes(), func() (*engine.State, error) { return p.State(ctx, p.identity) })
-}
-
 // A moveHost is a run as a [move.Host].
 type moveHost struct{ run *Run }
 
@@ -137,15 +174,13 @@ func (h moveHost) State(ctx context.Context, u *stack.Unit) (*state.Snapshot, er
 	return h.run.state(ctx, h.run.unit(u))
 }
 
-func (h moveHost) FormerState(ctx context.Context, u, former *stack.Unit) (seen *state.Snapshot, err error) {
-	err = h.visitFormer(u, former).atState(ctx, func(s *site.Site) error {
-		id, err := s.Identity(ctx)
-		if err == nil {
-			seen, err = s.Snapshot(ctx, id, true)
-		}
-		return err
-	})
-	return seen, err
+func (h moveHost) OpenFormer(ctx context.Context, u, former *stack.Unit, work func(move.Site) error) error {
+	return h.visitFormer(u, former).atState(ctx, func(s *site.Site) error { return work(s.Backend()) })
+}
+
+func (h moveHost) Forget(u *stack.Unit) {
+	h.run.unit(u).state.Forget()
+	h.run.moves.Owners.Forget(u.Path)
 }
 
 func (h moveHost) Notice(u *stack.Unit, text string) { h.run.unit(u).activity.Notice(text) }

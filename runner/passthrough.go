@@ -39,9 +39,9 @@ func (t *turn) passthrough(ctx context.Context) error {
 
 func (t *turn) runVerbatim(ctx context.Context, s *site.Site) error {
 	r, u := t.run, t.unit
-	// This masks the state's secrets. A damaged one stops only a command that would take it for none.
+	// This masks the state's secrets. One that is damaged, or has moved, stops only a command that would take it for none.
 	if args.NeedsInit(s.Command) {
-		id, _, err := r.observe(ctx, u, s, false)
+		id, _, err := r.observe(ctx, u, s, s.Command == "import" || s.Command == "plan")
 		if err != nil && args.NeedsVariables(s.Command) {
 			return err
 		}

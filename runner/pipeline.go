@@ -50,7 +50,12 @@ func (r *Run) newTurn(u *unit, p *pass) *turn {
 }
 
 // pipeline is the turn of a plan, an apply or a destroy.
-func (t *turn) pipeline(ctx context.Context) error {
+func (t *turn) pipeline(ctx context.Context) (err error) {
+	defer func() {
+		if err == nil && t.run.options.Query.Removed {
+			t.checkWorkspaces(ctx)
+		}
+	}()
 	inputs, err := t.evaluate(ctx)
 	if inputs == nil { // the turn is over without an engine
 		return err

@@ -70,7 +70,7 @@ func TestEachPlanPassesTheGateAndReachesTheEngine(t *testing.T) {
 	// A plan that makes everything has the state read, which a real plan file would have held.
 	expectText(t, strings.Join(c.calls, ", "), "a init, a plan, a show, a pull, a apply")
 	expectText(t, c.statuses(Options{Command: Apply}), "a=unchanged")
-	expectText(t, strings.Join(c.calls, ", "), "a plan, a apply")
+	expectText(t, strings.Join(c.calls, ", "), "a plan, a pull, a apply") // the fake plan file hides its state, as an encrypted one does
 }
 
 func TestARefusalIsFinal(t *testing.T) {
@@ -88,7 +88,7 @@ func TestARefusalIsFinal(t *testing.T) {
 	c.statuses(Options{Command: Apply})
 	c.unit("a", 2, lenient)
 	expectText(t, c.statuses(Options{Command: Apply, NoDestroy: true, NoPlanAhead: true}), "a=failed b=blocked")
-	expectText(t, strings.Join(c.calls, ", "), "a plan, a show")
+	expectText(t, strings.Join(c.calls, ", "), "a plan, a show, a pull")
 
 	// In a plan, the consumers of a refused unit are reviewed all the same.
 	report, _ := c.run(t.Context(), Options{Command: Plan, NoDestroy: true})

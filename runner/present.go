@@ -26,7 +26,7 @@ func (t *turn) present(ctx context.Context, p *prepared, d *draft, verdict error
 	}
 	isExact := d.deferred == ""
 	if p.OldState != nil { // its file belongs to a borrowed state
-		d.deferred = strings.TrimPrefix(d.deferred+"; the apply carries its state over from "+t.out.movedFrom, "; ")
+		d.deferred = strings.TrimPrefix(d.deferred+"; "+t.out.toCarry(), "; ")
 	}
 	if d.Succeeded() {
 		if err := t.export(ctx, p, d); err != nil {

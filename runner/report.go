@@ -135,6 +135,8 @@ const (
 	GuardStep = Guard(gate.Step)
 	// GuardDependent holds a unit whose plan destroys something, since a selected unit that depends on it cannot be applied.
 	GuardDependent = Guard(gate.Dependent)
+	// GuardOwner refuses a plan that would destroy, or make again, what belongs to another unit.
+	GuardOwner = Guard(gate.Owner)
 )
 
 // A PolicyResult is what a policy made of a plan.

@@ -9,6 +9,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/gate"
 	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/runner/internal/move"
 	"github.com/stackrun/stackrun/runner/internal/site"
 	"github.com/stackrun/stackrun/stack"
 )
@@ -34,6 +35,8 @@ type outcome struct {
 	metaTargets  []string
 	verdicts     []gate.Verdict
 	movedFrom    string
+	// steps are the moves of resources from and to the unit.
+	steps []move.Step
 }
 
 func (o *outcome) addMetaTargets(targets []string) {
@@ -59,6 +62,7 @@ func (r *Run) resultOf(u *unit, o outcome) Result {
 		}
 		return listed
 	}
+	o.changes = append(move.Arrivals(o.steps, u.Path), o.changes...)
 	result := Result{
 		Path: u.Path, Layer: u.Layer, Status: o.status, Reason: redact(o.reason), Dependencies: dependencyPaths(u.Unit),
 		Counted: o.counted, Changes: list(o.changes), NotDone: list(o.notDone), Unapplied: list(o.unapplied), NotPlanned: o.notPlanned, NotRefreshed: o.notRefreshed,

@@ -177,6 +177,9 @@ func New(ctx context.Context, project *stack.Project, options Options) (*Run, er
 	if err != nil {
 		return nil, err
 	}
+	if r.options.Query.Removed {
+		r.moves.Removed = r.selection.Units
+	}
 	for _, selected := range r.selection.Units {
 		r.byPath[selected.Path] = r.unit(selected)
 	}

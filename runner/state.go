@@ -25,6 +25,10 @@ func (r *Run) observe(ctx context.Context, u *unit, s *site.Site, pull bool) (st
 	seen, err := s.Snapshot(ctx, id, pull)
 	if seen != nil {
 		r.learnOutputSecrets(seen.Outputs, seen.Record.SecretOutputs)
+		if err := r.moves.CheckState(ctx, u.Unit, seen.State); err != nil {
+			return id, nil, err
+		}
+		r.moves.Owners.Holds(u.Path, id, seen.State)
 	}
 	u.state.Publish(seen)
 	return id, seen, err

@@ -105,9 +105,7 @@ func (r *Run) visitLocked(ctx context.Context, u *unit, e *evaluation, use site.
 	} else {
 		spec.Inflow = r.inflow(ctx, u, e)
 	}
-	if pending := r.moves.Pending(u.Unit); pending != nil {
-		spec.OldState = pending.State
-	}
+	spec.OldState = r.moves.Borrowed(u.Unit)
 	s, err := r.services.Open(ctx, spec)
 	if err != nil {
 		return err

@@ -91,7 +91,7 @@ func TestChangedSince(t *testing.T) {
 		"shared/linked.tf":          "env/prod/web",
 		"catalog/db/main.tf":        generated,
 		"live/terragrunt.stack.hcl": generated,
-		"stackrun.hcl":              "app/nested " + generated + " reader stacks/net app env/prod/web",
+		"stackrun.hcl":              "",
 	} {
 		t.Run(file, func(t *testing.T) {
 			tr.write(file, tr.read(file)+"# edit\n")

@@ -90,13 +90,9 @@ func TestMoveFolderListsWhatItCannotMend(t *testing.T) {
 prod/app
 -- stackrun.hcl --
 layer "prod" { paths = ["prod/**"] }
--- common.hcl --
-dependency "db" { config_path = "../db" }
--- prod/app/terragrunt.hcl --
-include { path = "../../common.hcl" }
 -- prod/db/terragrunt.hcl --
 inputs = { out = "../nowhere" }`)
-	says(t, tr.move("prod/db", "db").Unmended, "prod/app: common.hcl:1: Not mended: it no longer depends on db", "no longer is in the layer prod", `db/terragrunt.hcl:1: Not mended: "../nowhere"`)
+	says(t, tr.move("prod/db", "db").Unmended, "no longer is in the layer prod", `db/terragrunt.hcl:1: Not mended: "../nowhere"`)
 }
 
 func TestMoveFolderIntoItselfBackAndRefusals(t *testing.T) {

@@ -54,6 +54,9 @@ func (s *Selection) Graph() *dag.Graph {
 	return s.selected.Graph()
 }
 
+// IsNamed reports whether a query for removed units has a unit's own path among its selectors.
+func (s *Selection) IsNamed(u *Unit) bool { return slices.Contains(s.selected.Named, u) }
+
 // GraphProblems returns what makes the graph wrong or incomplete: the faults that
 // [Project.SelectDespiteFaults] went past, and warnings about edges and units that may be missing.
 func (s *Selection) GraphProblems(ctx context.Context) Problems {

@@ -30,6 +30,8 @@ type Set struct {
 	paths   []string // sorted
 	isUnit  lazy.Map[string, bool]
 	spelled lazy.Map[string, []string]
+	// settings is set if stackrun.hcl has changed, and is not among paths.
+	settings *settingsChange
 }
 
 // NewSet takes the sorted, absolute paths of changed files, less those that runs write.
@@ -38,7 +40,7 @@ func NewSet(p *unit.Project, paths []string) *Set {
 }
 
 // IsEmpty reports whether no file has changed.
-func (c *Set) IsEmpty() bool { return len(c.paths) == 0 }
+func (c *Set) IsEmpty() bool { return len(c.paths) == 0 && c.settings == nil }
 
 func (c *Set) below(dir string) []string {
 	start, _ := slices.BinarySearch(c.paths, dir+"/")
@@ -133,6 +135,9 @@ func (c *Set) consulted(f lang.Footprint) string {
 
 // Affecting returns a changed file that bears on the unit; "" if there is none.
 func (c *Set) Affecting(ctx context.Context, u *unit.Unit) string {
+	if c.settings != nil && c.settings.affects(u) {
+		return c.settings.file
+	}
 	folders, footprints := watched(ctx, u)
 	for _, dir := range folders {
 		ofSibling := func(path string) bool { return dir == u.Dir && isSiblings(ctx, u, path) }

@@ -19,7 +19,7 @@ func (h *History) EdgesAt(ctx context.Context, u *unit.Unit, ref string) ([]*uni
 	past.Loading.Lock()
 	defer past.Loading.Unlock()
 	var edges []*unit.Dependency
-	for _, dir := range h.earlierDirs(u.Dir) {
+	for _, dir := range h.EarlierIDs(u.ID) {
 		old := past.LiveAt(ctx, past.Prefix+dir)
 		if old == nil {
 			continue
@@ -46,11 +46,11 @@ func (h *History) EdgesAt(ctx context.Context, u *unit.Unit, ref string) ([]*uni
 	return edges, nil
 }
 
-// earlierDirs returns a unit's folder, and those from which moved blocks lead to it.
-func (h *History) earlierDirs(dir string) []string {
-	dirs := []string{dir}
-	for _, earlier := range h.FollowMoves(dir, true) {
-		dirs = append(dirs, earlier.Dir)
+// EarlierIDs returns a unit's ID, and those from which moved blocks lead to it.
+func (h *History) EarlierIDs(id string) []string {
+	ids := []string{id}
+	for _, earlier := range h.FollowMoves(id, true) {
+		ids = append(ids, earlier.Dir)
 	}
-	return dirs
+	return ids
 }

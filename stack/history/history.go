@@ -36,6 +36,7 @@ type History struct {
 	pasts      lazy.Map[string, lazy.Result[*unit.Project]]   // by commit, or by the move that is undone
 	renames    lazy.Map[[2]string, lazy.Result[[]git.Rename]] // by the commits that are compared
 	bases      lazy.Map[string, lazy.Result[string]]          // by ref
+	removed    lazy.Map[string, []string]                     // by the commit since which
 
 	mu       sync.Mutex
 	dirs     []string
@@ -190,7 +191,12 @@ func linkAround(prefix, dir string) error {
 	return nil
 }
 
-// PrivateCopy is [History.at] for a caller that changes the edges of its units.
+// PrivateCopy returns the project as a commit had it, for a caller that runs its units and changes their edges.
+// It keeps its moved blocks, since a unit may have been deleted before its state was carried.
 func (h *History) PrivateCopy(ctx context.Context, commit string) (*unit.Project, error) {
-	return h.past("private "+commit, h.exporter(ctx, commit))
+	past, err := h.past("private "+commit, h.exporter(ctx, commit))
+	if err == nil {
+		past.KeepMoves()
+	}
+	return past, err
 }

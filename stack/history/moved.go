@@ -3,6 +3,7 @@ package history
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"iter"
 	"os"
@@ -40,21 +41,23 @@ func (h *History) Successor(ctx context.Context, u *unit.Unit) *unit.Unit {
 	}) {
 		return nil
 	}
-	return unit.ProjectOf(u).MovedTo(ctx, u.Dir)
+	return unit.ProjectOf(u).MovedTo(ctx, u.ID)
 }
 
 // Formers yields the unit as it was at the paths that moved blocks give it, the latest first. Each
 // is loaded from the commit that had it, or without such a commit from today's files.
 func (h *History) Formers(ctx context.Context, u *unit.Unit, refs []string) iter.Seq2[Former, error] {
 	return func(yield func(Former, error) bool) {
-		for _, from := range unit.ProjectOf(u).FollowMoves(u.Dir, true) {
+		p := unit.ProjectOf(u)
+		for _, from := range p.FollowMoves(u.ID, true) {
+			from.Dir = p.RealPaths(from.Dir)
 			if reused := h.LiveAt(ctx, from.Dir); reused != nil {
 				if !yield(Former{Unit: reused, Reused: true, At: from.At}, nil) {
 					return
 				}
 				continue
 			}
-			for past, err := range h.pastsOf(ctx, refs, mend.Move{From: from.Dir, To: u.Dir}) {
+			for past, err := range h.pastsOf(ctx, refs, from.Dir, u) {
 				former := Former{At: from.At}
 				if err == nil {
 					former.Unit, err = formerAt(ctx, past, from.Dir)
@@ -68,11 +71,15 @@ func (h *History) Formers(ctx context.Context, u *unit.Unit, refs []string) iter
 }
 
 // pastsOf yields the past projects that may have a unit at its earlier path.
-func (h *History) pastsOf(ctx context.Context, refs []string, m mend.Move) iter.Seq2[*unit.Project, error] {
+func (h *History) pastsOf(ctx context.Context, refs []string, id string, u *unit.Unit) iter.Seq2[*unit.Project, error] {
 	return func(yield func(*unit.Project, error) bool) {
-		commits := h.commitsThatHad(ctx, refs, m.From)
-		if len(commits) == 0 {
-			yield(h.withMoveUndone(m))
+		commits := h.commitsThatHad(ctx, refs, id)
+		switch dir := h.folderOf(ctx, id); {
+		case len(commits) > 0 || unit.ProjectOf(u).Present != nil:
+		case dir != id || u.Instance != "": // today's stackrun.hcl does not say what it was given
+			yield(nil, fmt.Errorf("no recent commit has %s. Fetch the history, or name a commit that had it with --renamed-since", h.Show(id)))
+		default:
+			yield(h.withMoveUndone(mend.Move{From: dir, To: u.Dir}))
 		}
 		for _, commit := range commits {
 			if !yield(h.atCommit(ctx, commit)) {
@@ -88,13 +95,15 @@ func declaringDir(dir string) string {
 	return outside
 }
 
-// commitsThatHad returns the last commit with a unit in dir, and the query's bases that had one.
+// commitsThatHad returns the last commit with the unit of an ID, and the query's bases that had one.
 // A base may know a key that was edited before the folder moved.
-func (h *History) commitsThatHad(ctx context.Context, refs []string, dir string) []string {
+func (h *History) commitsThatHad(ctx context.Context, refs []string, id string) []string {
 	checkout, err := h.checkout(ctx)
 	if err != nil {
 		return nil
 	}
+	dir := h.folderOf(ctx, id)
+	byInstances := dir != id || len(h.InstancesIn(ctx, dir)) > 0
 	generated := declaringDir(dir) != dir
 	dir = declaringDir(dir)
 	var commits []string
@@ -106,9 +115,13 @@ func (h *History) commitsThatHad(ctx context.Context, refs []string, dir string)
 	if generated && h.HasStackFile(dir) {
 		return nil // only the component's path changed, in a commit that is hard to tell
 	}
-	add(checkout.Commit(ctx, "HEAD"))
-	for _, deletion := range checkout.Last(ctx, 1, git.Deleted, dir, h.Declaring()...) {
-		add(checkout.Commit(ctx, deletion+"^"))
+	if byInstances {
+		add(h.lastWithInstance(ctx, checkout, id, dir))
+	} else {
+		add(checkout.Commit(ctx, "HEAD"))
+		for _, deletion := range checkout.Last(ctx, 1, git.Deleted, dir, h.Declaring()...) {
+			add(checkout.Commit(ctx, deletion+"^"))
+		}
 	}
 	for _, ref := range refs {
 		base, _ := h.BaseOf(ctx, ref) // the selection has reported a ref that is wrong
@@ -159,7 +172,7 @@ func formerAt(ctx context.Context, p *unit.Project, dir string) (*unit.Unit, err
 	p.Loading.Lock()
 	defer p.Loading.Unlock()
 	u, err := p.UnitAt(ctx, p.Prefix+dir)
-	if u == nil || p.Found(p.Prefix+dir).IsParent(ctx) {
+	if u == nil || u.Instance == "" && p.Found(p.Prefix+dir).IsParent(ctx) {
 		return nil, err
 	}
 	// A dependency that is missing matters only if the state's place needs it, and evaluation says so.
@@ -178,10 +191,10 @@ func PresentSelf(ctx context.Context, u *unit.Unit) *unit.Unit {
 		same, _ := past.Present.UnitAt(ctx, past.RealPaths(u.File)) // one that cannot be read has gone
 		return same
 	}
-	if same := past.Present.LiveAt(ctx, past.RealPaths(u.Dir)); same != nil {
+	if same := past.Present.LiveAt(ctx, past.RealPaths(u.ID)); same != nil {
 		return same
 	}
-	return past.Present.MovedTo(ctx, past.RealPaths(u.Dir))
+	return past.Present.MovedTo(ctx, past.RealPaths(u.ID))
 }
 
 // UsePresentProducers makes a past unit read the producers that remain from where their states are now.
@@ -196,18 +209,4 @@ func UsePresentProducers(ctx context.Context, u *unit.Unit) {
 			d.Unit, d.Reads, d.ReadsAll = today, nil, true
 		}
 	}
-}
-
-// Predates reports whether these files are older than the move of the unit's state to a path from its
-// folder, or are a past unit's. Otherwise the unit is a new one, at a path that has come free.
-func (h *History) Predates(ctx context.Context, u *unit.Unit, movedTo string) bool {
-	dir := filepath.Join(u.Dir, movedTo)
-	if unit.ProjectOf(u).Present != nil {
-		return true
-	}
-	if h.LiveAt(ctx, dir) != nil || len(h.FollowMoves(u.Dir, false)) > 0 {
-		return false
-	}
-	checkout, err := h.checkout(ctx)
-	return err != nil || len(checkout.Last(ctx, 1, git.Deleted, declaringDir(dir), h.Declaring()...)) == 0
 }

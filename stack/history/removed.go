@@ -16,7 +16,7 @@ import (
 	"github.com/stackrun/stackrun/stack/module"
 )
 
-// RemovedUnits returns the absolute folders that were units at the merge base and have neither stayed nor moved.
+// RemovedUnits returns the IDs of those that were units at the merge base and have neither stayed nor moved.
 func (h *History) RemovedUnits(ctx context.Context, diff *git.Changes) []string {
 	var removed, unitFiles []string
 	modules := map[string][]string{} // the changed .tf files, by folder
@@ -40,15 +40,15 @@ func (h *History) RemovedUnits(ctx context.Context, diff *git.Changes) []string 
 		}
 	}
 	removed = slices.Concat(removed, h.removedPlainUnits(ctx, diff, modules), h.droppedComponents(ctx, diff))
-	return slices.DeleteFunc(removed, func(dir string) bool { return h.MovedTo(ctx, dir) != nil })
+	return slices.DeleteFunc(h.withDroppedInstances(ctx, diff, removed), func(dir string) bool { return h.MovedTo(ctx, dir) != nil })
 }
 
 // KeepsItsFiles reports whether what made a past unit one is still there. Then nobody has deleted
 // it, though it may not count as a unit any more: a root module ceases to when the project gets a unit file.
 func KeepsItsFiles(u *unit.Unit) bool {
 	past := unit.ProjectOf(u)
-	if unit.ProjectOf(u).OriginOf(u.Dir) != nil {
-		return false // a stack file leaves its folders behind
+	if unit.ProjectOf(u).OriginOf(u.Dir) != nil || u.Instance != "" {
+		return false // a stack file leaves its folders behind, and an instance has none of its own
 	}
 	if !u.Plain {
 		return disk.Exists(past.RealPaths(u.File))

@@ -19,12 +19,10 @@ import (
 	"github.com/stackrun/stackrun/stack/internal/unit"
 )
 
-// A Rename is a unit's earlier self according to git, of which no moved block tells.
+// A Rename is what may be a unit's earlier self, of which no moved block tells.
 type Rename struct {
-	// Unit is as in [Former]. It is nil if it cannot be loaded.
-	Unit *unit.Unit
-	// Commit had the unit.
-	Commit string
+	// Gone has no Unit if that cannot be loaded.
+	Gone
 	// Advice gives the block to add.
 	Advice string
 	// Recent is set for a rename that is not committed, or lies within the query's range.
@@ -47,13 +45,9 @@ func (h *History) Renames(ctx context.Context, u *unit.Unit, refs []string, whol
 				return true
 			}
 			seen = append(seen, from)
-			rename := Rename{Commit: base, Advice: h.BlockAdvice(from, u.Dir), Recent: head == ""}
-			var past *unit.Project
+			rename := Rename{Gone: Gone{Commit: base}, Advice: h.BlockAdvice(from, u.Dir), Recent: head == ""}
 			if err == nil {
-				past, err = h.atCommit(ctx, base)
-			}
-			if err == nil {
-				rename.Unit, err = formerAt(ctx, past, from)
+				rename.Unit, err = h.unitIn(ctx, base, h.IDOf(from, u.Instance))
 			}
 			return err == nil && rename.Unit == nil || yield(rename, err)
 		}
@@ -100,7 +94,7 @@ func (h *History) folderRenames(ctx context.Context, base, head string) ([]mend.
 	var folders []mend.Move
 	for _, r := range renames {
 		from, to := filepath.Dir(r.From), filepath.Dir(r.To)
-		if from != to && h.LiveAt(ctx, from) == nil && !h.HasStackFile(from) && !h.movesToUnit(ctx, from) {
+		if from != to && h.LiveAt(ctx, from) == nil && !h.HasStackFile(from) && len(h.InstancesIn(ctx, from)) == 0 && !h.movesToUnit(ctx, from) && !h.GivesResources(from) {
 			folders = append(folders, mend.Move{From: from, To: to})
 		}
 	}
@@ -109,7 +103,9 @@ func (h *History) folderRenames(ctx context.Context, base, head string) ([]mend.
 
 // movesToUnit reports whether the moved blocks lead from a folder to a unit or a stack. One that ends nowhere explains no rename.
 func (h *History) movesToUnit(ctx context.Context, dir string) bool {
-	return slices.ContainsFunc(h.FollowMoves(dir, false), func(next unit.Hop) bool { return h.LiveAt(ctx, next.Dir) != nil || h.HasStackFile(next.Dir) })
+	return slices.ContainsFunc(h.FollowMoves(dir, false), func(next unit.Hop) bool {
+		return h.LiveAt(ctx, next.Dir) != nil || len(h.InstancesIn(ctx, next.Dir)) > 0 || h.HasStackFile(next.Dir)
+	})
 }
 
 // RenamedFrom returns the folder that a unit's was between two commits, or "".

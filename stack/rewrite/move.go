@@ -2,8 +2,8 @@ package rewrite
 
 import (
 	"bytes"
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -11,8 +11,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/google/renameio/v2"
 
 	"github.com/stackrun/stackrun/stack"
 	"github.com/stackrun/stackrun/stack/history"
@@ -39,14 +37,14 @@ type FolderMove struct {
 }
 
 // MoveFolder renames a folder, mends the relative paths to and from it, and records the move of
-// its units in stackrun.hcl. It touches no state. Open the project anew afterwards.
+// its units in stackrun.hcl. It touches no state, and changes nothing if a unit would cease to load. Open the project anew afterwards.
 func MoveFolder(ctx context.Context, project *stack.Project, from, to string) (*FolderMove, error) {
 	h := project.History()
 	m := mend.Move{From: glob.Literal(h.Dir, from).Base, To: glob.Literal(h.Dir, to).Base, Top: h.Lang.RepoRoot(h.Dir), UnitFiles: h.Lang.UnitFiles()}
 	if err := checkMove(ctx, h, m); err != nil {
 		return nil, err
 	}
-	before := relations(ctx, h.Project, m.Path)
+	before, broken := relations(ctx, h.Project, m.Path), faults(ctx, h.Project, m.Path)
 	r := &folderMover{project: h, move: m, texts: map[string][]byte{}, links: map[string]string{}}
 	if err := filepath.WalkDir(h.Area+"/", r.visit); err != nil { // the slash follows a link
 		return nil, err
@@ -59,12 +57,17 @@ func MoveFolder(ctx context.Context, project *stack.Project, from, to string) (*
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	if err := r.write(); err != nil {
-		return nil, err
+	var log undoLog
+	if err := r.write(&log); err != nil {
+		return nil, log.rollBack(err)
 	}
 	after, err := unit.Open(m.Path(h.Dir), h.Options)
 	if err != nil {
-		return &r.done, err
+		return nil, log.rollBack(err)
+	}
+	if err := cmp.Or(newFaults(broken, faults(ctx, after, filepath.Clean)), ctx.Err()); err != nil {
+		_ = after.Close() // the reason matters more
+		return nil, log.rollBack(err)
 	}
 	r.warnOfLostRelations(before, relations(ctx, after, filepath.Clean))
 	return &r.done, after.Close()
@@ -81,6 +84,8 @@ func checkMove(ctx context.Context, h *history.History, m mend.Move) error {
 		return &diag.Problem{Summary: fmt.Sprintf("%s does not exist, and %s does", from, to), Detail: h.BlockAdvice(m.From, m.To)}
 	case err != nil || !info.IsDir():
 		return &diag.Problem{Summary: from + " is not a folder", Detail: "Name the folder of a unit, or one that holds units."}
+	case strings.Contains(filepath.Base(m.To), ":") && !strings.Contains(filepath.Base(m.From), ":"):
+		return &diag.Problem{Summary: to + " names an address, and " + from + " none", Detail: "To move a resource, give both: stackrun mv UNIT:ADDRESS UNIT:ADDRESS"}
 	case disk.Exists(m.To):
 		return &diag.Problem{Summary: to + " exists already", Detail: "Give the whole new path, as in: stackrun mv " + from + " " + filepath.Join(to, filepath.Base(from))}
 	case !fromInside || !toInside || fromName == "":
@@ -151,55 +156,34 @@ func (r *folderMover) addBlock() error {
 		}
 	}
 	r.texts[file], r.done.Settings = mend.WithBlock(text, h.MovedBlock(m.From, m.To)), h.Show(file)
-
-	trial, err := os.MkdirTemp("", "stackrun-settings-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(trial)
-	if err := disk.WriteNew(filepath.Join(trial, settings.FileName), r.texts[file], 0o600); err != nil {
-		return err
-	}
-	_, err = settings.Read(trial)
-	if fault, ok := errors.AsType[*lang.Error](err); ok {
-		return &diag.Problem{Position: diag.Position{File: h.Show(file)}, Summary: "The move does not fit the moved blocks: " + fault.Summary,
-			Detail: "Nothing was changed. Apply the earlier move and remove its block, then run this again."}
-	}
-	return err
+	return checkSettings(h, file, r.texts[file], "Nothing was changed. Apply the earlier move before you remove its block, then run this again.")
 }
 
 // write begins with the files, so that a moved folder never lacks its block.
-func (r *folderMover) write() error {
+func (r *folderMover) write(log *undoLog) error {
 	h, m := r.project, r.move
 	for _, path := range slices.Sorted(maps.Keys(r.texts)) {
-		if err := replaceFile(path, r.texts[path]); err != nil {
-			return r.halfDone(err)
+		if err := log.write(path, r.texts[path]); err != nil {
+			return err
 		}
 		if shown := h.Show(m.Path(path)); shown != r.done.Settings {
 			r.done.Mended = append(r.done.Mended, shown)
 		}
 	}
 	for _, path := range slices.Sorted(maps.Keys(r.links)) {
-		if err := renameio.Symlink(r.links[path], path); err != nil {
-			return r.halfDone(err)
+		if err := log.link(r.links[path], path); err != nil {
+			return err
 		}
 		r.done.Mended = append(r.done.Mended, h.Show(m.Path(path)))
 	}
 	from := m.From
 	if _, intoItself := glob.Within(m.From, m.To); intoItself {
 		from += ".moving"
-		if err := os.Rename(m.From, from); err != nil {
-			return r.halfDone(err)
+		if err := log.rename(m.From, from); err != nil {
+			return err
 		}
 	}
-	if err := errors.Join(os.MkdirAll(filepath.Dir(m.To), 0o755), os.Rename(from, m.To)); err != nil {
-		return r.halfDone(err)
-	}
-	return nil
-}
-
-func (r *folderMover) halfDone(err error) error {
-	return fmt.Errorf("%w\nThe folder has not moved, but some paths may be changed already. See them with: git diff", err)
+	return log.rename(from, m.To)
 }
 
 // A relation is something outside a unit's own files that decides what it does.
@@ -215,10 +199,11 @@ func relations(ctx context.Context, p *unit.Project, moved func(string) string) 
 	for i, in := range parallel.Map(units, func(u *unit.Unit) *unit.Static { return unit.Inspect(ctx, u) }) {
 		u := units[i]
 		add := func(what, to string, at diag.Position) {
+			id := p.IDOf(moved(u.Dir), u.Instance)
 			if filepath.IsAbs(to) {
-				ties[relation{moved(u.Dir), what, moved(to), true}] = at
+				ties[relation{id, what, moved(to), true}] = at
 			} else if to != "" {
-				ties[relation{moved(u.Dir), what, to, false}] = at
+				ties[relation{id, what, to, false}] = at
 			}
 		}
 		add("is", "a unit", diag.Position{})

@@ -55,6 +55,15 @@ var ErrOpaquePlan = errors.New("the plan file is encrypted")
 // Unappliable returns a copy of the plan file that engines show as it is, but
 // refuse to apply: it claims to be made from a state that no backend has.
 func (p *Plan) Unappliable() ([]byte, error) {
+	return p.withState(func(state map[string]json.RawMessage) error {
+		// Engines compare the lineage only with a state that has one, and the serial always.
+		state["lineage"], state["serial"] = json.RawMessage(`"speculative-plan"`), json.RawMessage("4611686018427387904")
+		return nil
+	})
+}
+
+// withState returns a copy of the plan file, with a change to the state that its apply starts from.
+func (p *Plan) withState(change func(map[string]json.RawMessage) error) ([]byte, error) {
 	content, err := os.ReadFile(p.File)
 	if err != nil {
 		return nil, err
@@ -67,7 +76,7 @@ func (p *Plan) Unappliable() ([]byte, error) {
 	copied := zip.NewWriter(&out)
 	for _, entry := range archive.File {
 		if entry.Name == refreshedEntry {
-			err = copyWithForeignLineage(copied, entry)
+			err = copyChanged(copied, entry, change)
 		} else {
 			err = copied.Copy(entry)
 		}
@@ -79,7 +88,7 @@ func (p *Plan) Unappliable() ([]byte, error) {
 	return out.Bytes(), err
 }
 
-func copyWithForeignLineage(to *zip.Writer, entry *zip.File) error {
+func copyChanged(to *zip.Writer, entry *zip.File, change func(map[string]json.RawMessage) error) error {
 	from, err := entry.Open()
 	if err != nil {
 		return err
@@ -93,8 +102,9 @@ func copyWithForeignLineage(to *zip.Writer, entry *zip.File) error {
 	if err := json.Unmarshal(text, &state); err != nil {
 		return err
 	}
-	// Engines compare the lineage only with a state that has one, and the serial always.
-	state["lineage"], state["serial"] = json.RawMessage(`"speculative-plan"`), json.RawMessage("4611686018427387904")
+	if err := change(state); err != nil {
+		return err
+	}
 	file, err := to.Create(entry.Name)
 	if err != nil {
 		return err

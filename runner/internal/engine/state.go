@@ -28,6 +28,12 @@ type State struct {
 	Revealing []string
 	// Content is equal for states with the same resources and outputs.
 	Content [sha256.Size]byte
+	// Objects has those of the managed resources.
+	Objects []ObjectID
+	// Notes are stackrun's own, by name. They count neither as a resource nor as content.
+	Notes map[string]string
+	// MovedTo is set in place of the output that says where the whole state went, once that is taken out.
+	MovedTo string
 }
 
 // Empty says whether the state holds nothing, as before the first apply and

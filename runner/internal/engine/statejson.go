@@ -119,11 +119,17 @@ type storedInstance struct {
 
 func (r *stateReader) resource() error {
 	fields, content := map[string]any{}, json.NewEncoder(r.content)
-	instances, unfinished := 0, false
+	text := func(name string) string { value, _ := fields[name].(string); return value }
+	isNotes := func() bool { return text("mode")+"."+text("type")+"."+text("name") == NotesAddress }
+	var ids []identifiers
+	unfinished := false
 	err := r.object(func(name string) (err error) {
 		if name != "instances" {
 			fields[name], err = r.value()
 			return err
+		}
+		if isNotes() { // whoever writes them puts the instances last
+			return r.array(r.note)
 		}
 		return r.array(func() error {
 			var text json.RawMessage
@@ -134,18 +140,22 @@ func (r *stateReader) resource() error {
 			if err := json.Unmarshal(text, &instance); err != nil {
 				return err
 			}
-			instances, unfinished = instances+1, unfinished || instance.Status == "tainted" || instance.Deposed != ""
+			var id identifiers
+			_ = json.Unmarshal(instance.Attributes, &id) // a very old state has them in another form
+			ids, unfinished = append(ids, id), unfinished || instance.Status == "tainted" || instance.Deposed != ""
 			r.noteRevealing(instance)
 			return content.Encode(text)
 		})
 	})
-	if err != nil {
+	if err != nil || isNotes() {
 		return err
 	}
-	text := func(name string) string { value, _ := fields[name].(string); return value }
 	s, address := &r.state, strings.TrimPrefix(text("module")+"."+text("type")+"."+text("name"), ".")
-	if s.Resources++; text("mode") == "managed" && instances > 0 {
-		s.Addresses, s.Instances = append(s.Addresses, address), s.Instances+instances
+	if s.Resources++; text("mode") == "managed" && len(ids) > 0 {
+		s.Addresses, s.Instances = append(s.Addresses, address), s.Instances+len(ids)
+		for _, id := range ids {
+			s.Objects = append(s.Objects, id.object(address, text("provider"), text("type")))
+		}
 		if unfinished {
 			s.Unfinished = append(s.Unfinished, address)
 		}

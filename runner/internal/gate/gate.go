@@ -30,6 +30,8 @@ const (
 	Step Guard = "step"
 	// Dependent holds a plan that destroys something, since a unit that depends on it cannot be applied.
 	Dependent Guard = "dependent"
+	// Owner refuses a plan that would destroy, or make again, what belongs to another unit.
+	Owner Guard = "owner"
 )
 
 // A Refusal is final: no retry, errors block or flag for something else lifts it.

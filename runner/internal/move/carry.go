@@ -1,11 +1,11 @@
 package move
 
-// A state is carried in three writes, each an unforced `state push`: the engine takes
+// A state, or a part of one, is carried in three writes, each an unforced `state push`: the engine takes
 // the backend's lock for it, and refuses to overwrite what has changed since it was read.
 //
 //  1. The old state is written again with a higher serial. That fails while anyone holds its lock.
-//  2. Its copy is written to the new place, and read back.
-//  3. The old state is replaced by one without resources, which says where they went.
+//  2. The new state is written with what arrives, and read back.
+//  3. The old state is written without that, and says where it went.
 //
 // After a kill the two states alone tell which step is next.
 
@@ -26,9 +26,9 @@ import (
 type transfer struct {
 	from, to     Site
 	former, unit *stack.Unit
-	// mark is the path from the folder that the unit really had to its present one.
-	mark   string
-	notice func(text string)
+	// mark is the path from the unit's old place to its present one, and rootPath that one from the project's root.
+	mark, rootPath string
+	notice         func(text string)
 }
 
 // A route is one workspace at each end.
@@ -38,6 +38,14 @@ type route struct{ from, to string }
 type load struct {
 	route
 	old, present *state.Document
+}
+
+// A cargo is what a load carries: the whole state, or some of its resources.
+type cargo interface {
+	// deliver writes it to the new place, unless it is there, and checks that it has arrived.
+	deliver(ctx context.Context, to Site, l load) error
+	// remainder returns the text that the old place is left with.
+	remainder(l load) ([]byte, error)
 }
 
 // current is the route of the workspace in use. Its name changes only if the configuration derives it from the path.
@@ -64,9 +72,14 @@ func (t transfer) routes(ctx context.Context) ([]route, error) {
 	switch {
 	case err != nil || state.Same(from, to):
 		return nil, err
-	case current.from != current.to:
-		return []route{current}, nil
+	case current.from != current.to || t.unit.Instance != "" && t.unit.Workspace != "":
+		return []route{current}, nil // the others are other units'
 	}
+	return t.namesakes(ctx)
+}
+
+// namesakes has a route for each workspace at the old end, to the one of its name.
+func (t transfer) namesakes(ctx context.Context) ([]route, error) {
 	names, err := t.from.Workspaces(ctx)
 	routes := make([]route, len(names))
 	for i, name := range names {
@@ -131,7 +144,8 @@ type conflictError struct {
 
 func (e *conflictError) Error() string {
 	return fmt.Sprintf("the state of %s cannot be carried over: in the workspace %q it has %d resources, and this unit's own has %d and differs. Neither was changed\n"+
-		"Look at this one with %s. If it is the right one, remove the moved block; if not, destroy its resources without the block, and run this again",
+		"Look at this one with %s. Both may hold the same objects, so destroy neither. If it is the right one, remove the moved block; "+
+		"if not, save it with `state pull`, empty it with `state rm`, and run this again",
 		e.from, e.workspace, e.old, e.present, hint.Command("run", e.unit, "--", "state", "list"))
 }
 
@@ -154,7 +168,7 @@ func (t transfer) carry(ctx context.Context) (carried bool, err error) {
 		return false, err
 	}
 	for _, l := range loads {
-		done, err := t.carryOne(ctx, l)
+		done, err := t.handOver(ctx, l, whole{t.mark, t.rootPath}, "the state")
 		if err != nil {
 			return false, err
 		}
@@ -163,24 +177,25 @@ func (t transfer) carry(ctx context.Context) (carried bool, err error) {
 	return carried, nil
 }
 
-func (t transfer) carryOne(ctx context.Context, l load) (carried bool, err error) {
-	copied := l.isCopied()
+// handOver makes the three writes. It makes only the first if the two ends turn out to be one state.
+func (t transfer) handOver(ctx context.Context, l load, c cargo, what string) (carried bool, err error) {
 	if l.old, err = t.claim(ctx, l); err != nil {
 		return false, err
 	}
-	same := false
-	if copied {
-		same, err = t.isOneState(ctx, l)
-	} else {
-		err = t.copy(ctx, l)
-	}
-	if same || err != nil {
+	if same, err := t.isOneState(ctx, l); same || err != nil {
 		return false, err
 	}
-	if err := t.from.Push(ctx, l.from, l.old.Marked(t.mark)); err != nil {
+	if err := c.deliver(ctx, t.to, l); err != nil {
 		return false, err
 	}
-	text := "carried the state over from " + t.former.Path
+	remainder, err := c.remainder(l)
+	if err == nil {
+		err = t.from.Push(ctx, l.from, remainder)
+	}
+	if err != nil {
+		return false, err
+	}
+	text := "carried " + what + " over from " + t.former.Path
 	if l.to != backend.DefaultWorkspace {
 		text += ", in the workspace " + l.to
 	}
@@ -202,22 +217,44 @@ func (t transfer) claim(ctx context.Context, l load) (*state.Document, error) {
 
 // isOneState tells a copy from one state under two spellings, which the claim has changed at both ends.
 func (t transfer) isOneState(ctx context.Context, l load) (bool, error) {
+	if l.present.Content != l.old.Content {
+		return false, nil
+	}
 	now, err := t.to.Pull(ctx, l.to)
 	return err == nil && now.Serial != l.present.Serial, err
 }
 
-func (t transfer) copy(ctx context.Context, l load) error {
-	if !l.present.Empty() { // it has only outputs, and an engine replaces nothing but an empty state
-		if err := t.to.Push(ctx, l.to, l.present.Emptied()); err != nil {
+var errNotArrived = errors.New("the state that was carried over reads back differently, so the old one is left as it is. Check the backend of the new place, and run this again")
+
+// whole is the cargo of a unit that has moved. Its fields are those of the [transfer].
+type whole struct{ mark, rootPath string }
+
+func (w whole) deliver(ctx context.Context, to Site, l load) error {
+	if l.isCopied() {
+		return nil
+	}
+	marks, err := state.MarksOf(l.old.State)
+	if err != nil {
+		return err
+	}
+	// That mark belongs to a place, and not to a unit. The same lineage is the same unit, come back.
+	marks = marks.Without(func(m state.Mark) bool { return m.Kind == state.Vacated })
+	if l.present.Lineage != l.old.Lineage {
+		marks = withVacated(marks, w.rootPath, l.present.State)
+	}
+	if !l.present.Empty() || len(l.present.Notes) > 0 { // it has no resources, and an engine replaces nothing but an empty state
+		if err := to.Push(ctx, l.to, l.present.Emptied()); err != nil {
 			return err
 		}
 	}
-	if err := t.to.Push(ctx, l.to, l.old.Text()); err != nil {
+	if err := to.Push(ctx, l.to, l.old.WithMarks(marks, 0)); err != nil {
 		return err
 	}
-	copied, err := t.to.Pull(ctx, l.to)
+	copied, err := to.Pull(ctx, l.to)
 	if err == nil && copied.Content != l.old.Content {
-		err = errors.New("the state that was carried over reads back differently, so the old one is left as it is. Check the backend of the new place, and run this again")
+		err = errNotArrived
 	}
 	return err
 }
+
+func (w whole) remainder(l load) ([]byte, error) { return l.old.Marked(w.mark), nil }

@@ -6,101 +6,186 @@ import (
 	"slices"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/gate"
 	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/runner/internal/owner"
 	"github.com/stackrun/stackrun/runner/internal/state"
+	"github.com/stackrun/stackrun/runner/internal/workdir"
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/history"
 )
 
-// Check is the preflight of a unit that is about to run. It surveys the moves to and from the unit's path.
-// If the run may create resources, it also refuses a rename without a block, among the changes that are
-// not committed and those since Refs.
+// Check is the preflight of a unit that is about to run. It surveys the moves to and from the unit. If the
+// run may create resources, it also refuses a rename without a block that git and the files already show.
 func (m *Mover) Check(ctx context.Context, u *stack.Unit, creates bool) error {
-	if successor := m.Project.History().Successor(ctx, u); successor != nil {
+	h := m.Project.History()
+	if successor := h.Successor(ctx, u); successor != nil {
 		if _, err := m.Survey(ctx, successor, false); err != nil {
 			return err
 		}
 	}
-	if _, err := m.Survey(ctx, u, true); err != nil || !creates {
+	if _, err := m.Survey(ctx, u, true); err != nil {
 		return err
 	}
-	return m.refuseRename(ctx, u, false, func() (bool, error) {
-		own, err := m.Host.State(ctx, u)
-		return err == nil && own.Empty(), err
-	})
-}
-
-// CheckPlan refuses a plan that would make again what another state has. It searches the whole
-// history, so it waits for a plan that makes everything, and only then calls ownState.
-func (m *Mover) CheckPlan(ctx context.Context, u *stack.Unit, changes []engine.Change, ownState func() (*engine.State, error)) error {
-	if !mayStartFromNothing(changes) {
-		return nil
-	}
-	own, err := ownState()
-	if err != nil || state.Holds(own) {
+	if _, err := m.SurveyResources(ctx, u); err != nil || !creates {
 		return err
 	}
-	if to := state.MovedTo(own); to != "" && m.Project.History().Predates(ctx, u, to) {
-		return &stack.Problem{Unit: u.Path, Summary: "its state has moved to " + hint.Relative(m.Project.Dir, hint.Below(u.Dir, to)) + ", and these files are from before that",
-			Detail: "An apply would make its resources a second time. Update the checkout, as with `git pull`."}
-	}
-	return m.refuseRename(ctx, u, true, func() (bool, error) { return true, nil })
-}
-
-// mayStartFromNothing reports whether an empty state could give these changes. What is imported may be changed as well.
-func mayStartFromNothing(changes []engine.Change) bool {
-	imports := slices.ContainsFunc(changes, func(c engine.Change) bool { return c.Action == engine.Import })
-	return imports || len(changes) > 0 && !slices.ContainsFunc(changes, func(c engine.Change) bool { return c.Action != engine.Create })
-}
-
-// refuseRename refuses a unit with an empty state that git takes for one whose state has resources.
-func (m *Mover) refuseRename(ctx context.Context, u *stack.Unit, wholeHistory bool, isEmpty func() (bool, error)) error {
-	for rename, err := range m.Project.History().Renames(ctx, u, m.Refs, wholeHistory) {
-		if empty, err := isEmpty(); !empty {
+	for rename, err := range h.Renames(ctx, u, m.Refs, false) {
+		if own, err := m.Host.State(ctx, u); err != nil || !own.Empty() {
 			return err
 		}
-		var old *state.Snapshot
-		if err == nil {
-			old, err = m.Host.FormerState(ctx, u, rename.Unit)
-		}
-		switch {
-		case ctx.Err() != nil:
-			return ctx.Err()
-		case err != nil && rename.Recent:
-			return &stack.Problem{Unit: u.Path, Summary: "the unit has no state and may have been renamed, and the state that it had cannot be read", Detail: err.Error() + "\n" + rename.Advice}
-		case err != nil: // an old commit may not load any more, and must not block the unit for good
-			m.Host.Warn(u, fmt.Sprintf("git shows it as renamed after %.10s, and the state that it had cannot be read: %s", rename.Commit, hint.Headline(err)))
-		case old.Resources > 0:
-			return &stack.Problem{Unit: u.Path, Summary: fmt.Sprintf("git shows the unit as renamed from %s, whose state has resources. Its own is empty, so an apply would make them again", rename.Unit.Path),
-				Detail: rename.Advice + "If not, destroy that one first: " + hint.Command("destroy", "--removed", "--changed-since", fmt.Sprintf("%.10s", rename.Commit), rename.Unit.Path)}
+		if err := m.refuseRename(ctx, u, rename, err, repeatedBy(history.CodeOf(ctx, u))); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
+// A Plan is what the guards need of one.
+type Plan struct {
+	// Changes covers all of the unit that can be told, and Details is of the plan file, which may be a step.
+	Changes []engine.Change
+	Details *engine.Details
+	// Own is the state that it starts from.
+	Own *engine.State
+}
+
+// CheckPlan refuses a plan that would make again what another state has, or destroy what lives on in other files.
+func (m *Mover) CheckPlan(ctx context.Context, u *stack.Unit, p Plan) error {
+	if reader, to := p.Details.RemoteOutput(workdir.MovedOutput); reader != "" {
+		return refusal(fmt.Sprintf("%s reads a state that has moved, and has no outputs left", reader), "Give it the state's new place. From the old unit, the new one is at "+to)
+	}
+	marks, err := state.MarksOf(p.Own)
+	if err != nil {
+		return err
+	}
+	t, err := m.trailOf(ctx, u, p.Own, marks)
+	if err != nil {
+		return err
+	}
+	if err := m.checkMarks(ctx, u, slices.Concat(t.left, marks), p.Changes); err != nil {
+		return err
+	}
+	if m.Destroying || !slices.ContainsFunc(p.Changes, func(c engine.Change) bool { return c.Action == engine.Create || c.Action == engine.Import }) {
+		return nil
+	}
+	fates := p.Details.Fates()
+	for _, c := range p.Changes { // beyond a step, only the addresses are known
+		if c.Action == engine.Create && !slices.ContainsFunc(fates, func(f engine.Fate) bool { return f.Address == c.Address }) {
+			fates = append(fates, engine.Fate{ObjectID: engine.ObjectID{Address: c.Address, Type: addressOf(c).Last().Type}, Created: true})
+		}
+	}
+	if err := m.refuseTwin(ctx, u, t, fates); err != nil || state.Holds(p.Own) {
+		return err
+	}
+	return m.refuseSuccession(ctx, u, fates)
+}
+
+func refusal(reason, advice string) error {
+	return &gate.Refusal{Guard: gate.Owner, Reason: reason, Advice: advice}
+}
+
+// trailOf returns where the state that was in the unit's place, or in its former self's, has gone.
+func (m *Mover) trailOf(ctx context.Context, u *stack.Unit, own *engine.State, marks state.Marks) (trail, error) {
+	if own.MovedTo != "" {
+		return m.follow(ctx, u, u, own.MovedTo)
+	}
+	if t := m.progress(u).wentOn.Load(); t != nil && !state.Holds(own) {
+		return *t, nil
+	}
+	mark, vacated := marks.Find(state.Vacated, nil)
+	if !vacated {
+		return trail{}, nil
+	}
+	// This state is in use, so only files that have never known that place are refused.
+	t, _ := m.walk(ctx, u, m.idOf(u), hint.Below(m.Project.Root, mark.Others[0].Unit))
+	if t.left = nil; t.unknown {
+		return t, refusal(fmt.Sprintf("the unit that was here has moved to %s, and these files are from before that. The state is now another unit's", m.shown(t.id)),
+			"Update the checkout, as with `git pull`; a shallow one with `git fetch --unshallow`. "+dropAdvice("If it is up to date", u, mark))
+	}
+	return t, nil
+}
+
+// refuseTwin refuses to make again what has moved to a unit which no block of these files leads to.
+func (m *Mover) refuseTwin(ctx context.Context, u *stack.Unit, t trail, plan []engine.Fate) error {
+	if t.live == nil || t.live == u || t.declared {
+		return nil
+	}
+	there, err := m.read(ctx, func(work func(Site) error) error { return m.Host.Open(ctx, t.live, work) })
+	if err != nil {
+		return fmt.Errorf("the state that was here has moved to %s, which cannot be read: %w", t.live.Path, err)
+	}
+	for _, f := range plan {
+		if f.Created && slices.ContainsFunc(there.held, func(held engine.Fate) bool { return held.Address == f.Address && owner.Alike(f, held) }) {
+			return refusal(fmt.Sprintf("its state has moved to %s, which holds %s, and its plan would make that again", t.live.Path, f.Address),
+				fmt.Sprintf("Update the checkout, as with `git pull`. If they are two, keep the block that moves %s to %s.", m.rootPath(m.idOf(u)), m.rootPath(t.id)))
+		}
+	}
+	return nil
+}
+
+// refuseSuccession is for a unit without a state. It searches the whole history, so it waits for a plan that makes something.
+func (m *Mover) refuseSuccession(ctx context.Context, u *stack.Unit, plan []engine.Fate) error {
+	h := m.Project.History()
+	madeAgain := func(held []engine.Fate) []string { return owner.MadeAgain(plan, held) }
+	for rename, err := range h.Renames(ctx, u, m.Refs, true) {
+		if err := m.refuseRename(ctx, u, rename, err, madeAgain); err != nil {
+			return err
+		}
+	}
+	for rename, err := range h.JustGone(ctx, u, m.Refs) {
+		// One that cannot be read may be in another account, so it stands in the way only if its code is like this plan.
+		rename.Recent = rename.Recent && err == nil && len(repeatedBy(history.CodeOf(ctx, rename.Unit))(plan)) > 0
+		if err := m.refuseRename(ctx, u, rename, err, madeAgain); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// refuseRename refuses a unit with an empty state if repeats names any of the objects that a deleted unit holds.
+func (m *Mover) refuseRename(ctx context.Context, u *stack.Unit, rename history.Rename, err error, repeats func(held []engine.Fate) []string) error {
+	var old contents
+	if err == nil {
+		old, err = m.readPast(ctx, u, rename.Unit)
+	}
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case err != nil && rename.Recent:
+		return &stack.Problem{Unit: u.Path, Summary: "the unit has no state and may have been renamed, and the state that it had cannot be read", Detail: err.Error() + "\n" + rename.Advice}
+	case err != nil: // an old commit may not load any more, and must not block the unit for good
+		m.Host.Warn(u, fmt.Sprintf("a unit was deleted after %.10s, and its state cannot be read to tell whether this is the same: %s", rename.Commit, hint.Headline(err)))
+		return nil
+	}
+	if again := repeats(old.held); len(again) > 0 {
+		return &stack.Problem{Unit: u.Path, Summary: fmt.Sprintf("the unit seems renamed from %s, whose state holds %s. Its own is empty, so an apply would make that again", rename.Unit.Path, hint.Some(again, 3)),
+			Detail: rename.Advice + "If they are two, keep that one's folder until this one is applied, or destroy it first: " + destroyCommand(rename.Gone)}
+	}
+	return nil
+}
+
+// repeatedBy returns a function that lists the objects for which the code has a block, if that is most of them.
+func repeatedBy(code history.Code) func(held []engine.Fate) []string {
+	return func(held []engine.Fate) (again []string) {
+		for _, f := range held {
+			if code.Has(f.Address) {
+				again = append(again, f.Address)
+			}
+		}
+		if 2*len(again) <= len(held) {
+			return nil
+		}
+		return again
+	}
+}
+
 // refuseReusedPath keeps a new unit at the old path from taking the resources for its own.
 func (m *Mover) refuseReusedPath(ctx context.Context, u, reused *stack.Unit, block stack.Position) error {
-	old, err := m.Host.FormerState(ctx, u, reused)
+	old, err := m.read(ctx, func(work func(Site) error) error { return m.Host.OpenFormer(ctx, u, reused, work) })
 	if err != nil || old.Resources == 0 {
 		return err
 	}
 	return &stack.Problem{Unit: u.Path, Position: block, Summary: fmt.Sprintf("the block moves the state of %s here, but that is still a unit", reused.Path),
 		Detail: "Apply the move before a new unit takes the old path. If nothing is to move, remove the block."}
-}
-
-// CheckHeir refuses to destroy removed units if one of their states is that of a unit which remains.
-func (m *Mover) CheckHeir(ctx context.Context, heir *stack.Unit, removed []*stack.Unit) error {
-	own, err := m.Host.State(ctx, heir)
-	if err != nil {
-		return &stack.Problem{Unit: heir.Path, Summary: "cannot tell whether it has taken over the state of a removed unit",
-			Detail: fmt.Sprintf("%v\nIf it has not, add: --exclude %s", err, heir.Path)}
-	}
-	fromRoot := func(u *stack.Unit) string { return hint.Relative(m.Project.Root, hint.Below(m.Project.Dir, u.Path)) }
-	for _, u := range removed {
-		// A removed unit whose state cannot be read fails in its own turn.
-		if old, err := m.Host.State(ctx, u); err == nil && state.Same(own.Identity, old.Identity) {
-			return &stack.Problem{Unit: u.Path, Summary: "its state belongs to " + heir.Path + ", which remains",
-				Detail: fmt.Sprintf("If it is the same unit, add a moved block from %s to %s to stackrun.hcl.", fromRoot(u), fromRoot(heir))}
-		}
-	}
-	return nil
 }

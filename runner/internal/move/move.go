@@ -1,22 +1,27 @@
-// Package move takes a unit's state along when the unit gets another path.
+// Package move keeps each object in one state while units are renamed, split and merged.
 //
 // Before the state of a unit with a moved block is first read, [Mover.Survey] loads the unit's former
-// selves from git, and looks at their states and at its own. Until an apply has called [Mover.Carry],
-// the old state is [Pending]: plans and consumers read it in place of the unit's own, and nothing is written.
-// carry.go has the three writes that move it. Where there is no block, guard.go refuses what would make
-// resources a second time, or destroy those that a remaining unit has taken over.
+// selves from git, and looks at their states and at its own. [Mover.SurveyResources] does the same for the
+// units that blocks with resources join. Until an apply carries them, plans are made against the states as
+// they will be, which are [Mover.Borrowed], and nothing is written. carry.go has the three writes of every move.
+//
+// Each move leaves marks in the states. By those, and never by git alone, trail.go, guard.go and removed.go refuse
+// what would make resources a second time or destroy those that live on: a revert, an old checkout, a missing block.
 //
 // The package reaches states only through a [Host] and its [Site]s. It knows nothing of passes, plans or reports.
 package move
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
 
+	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/runner/internal/owner"
 	"github.com/stackrun/stackrun/runner/internal/semaphore"
 	"github.com/stackrun/stackrun/runner/internal/state"
 	"github.com/stackrun/stackrun/stack"
@@ -37,10 +42,13 @@ type Site interface {
 // A Host opens units for a [Mover], and tells the user what it does.
 type Host interface {
 	Open(ctx context.Context, u *stack.Unit, work func(Site) error) error
+	// OpenFormer opens a unit as it was at a path that u has had, or may have.
+	OpenFormer(ctx context.Context, u, former *stack.Unit, work func(Site) error) error
 	OpenWithFormer(ctx context.Context, u, former *stack.Unit, work func(own, old Site) error) error
-	// State returns a unit's state as the run knows it, and FormerState that at a path which the unit had.
+	// State returns a unit's state as the run knows it.
 	State(ctx context.Context, u *stack.Unit) (*state.Snapshot, error)
-	FormerState(ctx context.Context, u, former *stack.Unit) (*state.Snapshot, error)
+	// Forget drops what the run knows of a unit's state.
+	Forget(u *stack.Unit)
 	Notice(u *stack.Unit, text string)
 	Warn(u *stack.Unit, text string)
 }
@@ -54,8 +62,24 @@ type Mover struct {
 	// Destroying says that the run makes nothing, so a unit without a state is no surprise.
 	Destroying bool
 
-	units sync.Map // of *progress, by *stack.Unit
+	// Removed has the units of a run of removed ones.
+	Removed []*stack.Unit
+	// Owners is told of each state and plan that the run reads.
+	Owners owner.Ledger
+
+	units    sync.Map // of *progress, by *stack.Unit
+	contents sync.Map // of func() (contents, error), by past unit
+	grouping sync.Once
+	groups   map[string]*group // by the id of each member
 }
+
+// idOf is where a unit is or really was, which a past one's own ID is not.
+func (m *Mover) idOf(u *stack.Unit) string { return hint.Below(m.Project.Dir, u.Path) }
+
+// rootPath names an id as stackrun.hcl and marks do, and shown as the user types it.
+func (m *Mover) rootPath(id string) string { return hint.Relative(m.Project.Root, id) }
+
+func (m *Mover) shown(id string) string { return hint.Relative(m.Project.Dir, id) }
 
 // Pending is the state of the workspace in use, while it is only at the unit's former place.
 type Pending struct {
@@ -66,12 +90,17 @@ type Pending struct {
 // progress is how far a run has got with one unit's move.
 type progress struct {
 	lock semaphore.Semaphore
-	// hasState is nil until the unit's own place has been read.
-	hasState *bool
+	// own is nil until the unit's own place has been read.
+	own      *engine.State
 	surveyed bool
-	// from is the former self whose place has anything left, in any workspace.
-	from    *stack.Unit
+	// from has the former selves whose places have anything left, in any workspace. A move that was cut short leaves two.
+	from    []*stack.Unit
+	carried *stack.Unit
 	pending atomic.Pointer[Pending]
+	// wentOn is where a former self's state has gone, if that is not here.
+	wentOn atomic.Pointer[trail]
+	// rehearsed is the state as the moves of resources will leave it.
+	rehearsed atomic.Pointer[state.Document]
 }
 
 func (m *Mover) progress(u *stack.Unit) *progress {
@@ -81,6 +110,14 @@ func (m *Mover) progress(u *stack.Unit) *progress {
 
 // Pending returns nil unless a survey has found a state that has yet to be carried to the unit.
 func (m *Mover) Pending(u *stack.Unit) *Pending { return m.progress(u).pending.Load() }
+
+// Borrowed returns the state that the unit will have once all is carried, or nil if that is the one which it has.
+func (m *Mover) Borrowed(u *stack.Unit) *state.Document {
+	if pending := m.Pending(u); pending != nil {
+		return cmp.Or(m.progress(u).rehearsed.Load(), pending.State)
+	}
+	return m.progress(u).rehearsed.Load()
+}
 
 // Survey finds out, once, whether the unit's state is still at a former place, and returns the former self that has
 // it; or nil. A unit that has a state of its own can be read as it is, so it is surveyed only if it is about to run.
@@ -93,7 +130,7 @@ func (m *Mover) Survey(ctx context.Context, u *stack.Unit, runs bool) (from *sta
 		return nil, err
 	}
 	defer p.lock.Release()
-	if p.hasState == nil {
+	if p.own == nil {
 		var own *state.Document
 		err := m.Host.Open(ctx, u, func(s Site) (err error) {
 			workspace, _ := s.Workspace()
@@ -103,59 +140,86 @@ func (m *Mover) Survey(ctx context.Context, u *stack.Unit, runs bool) (from *sta
 		if err != nil {
 			return nil, err
 		}
-		p.hasState = new(state.Holds(own.State))
+		p.own = own.State
 	}
-	if !p.surveyed && (runs || !*p.hasState) {
+	if !p.surveyed && (runs || !state.Holds(p.own)) {
 		err = m.surveyFormers(ctx, u, p)
 		p.surveyed = err == nil
 	}
-	return p.from, err
+	return cmp.Or(p.from...), err
 }
 
-// surveyFormers goes back through the unit's former selves, until one has a state left.
+// surveyFormers goes back through the unit's former selves.
 func (m *Mover) surveyFormers(ctx context.Context, u *stack.Unit, p *progress) error {
-	hasState := *p.hasState
+	hasState, traced := state.Holds(p.own), state.MovedTo(p.own) != ""
+	p.from = nil
 	for former, err := range m.Project.History().Formers(ctx, u, m.Refs) {
+		found := hasState || len(p.from) > 0
+		var movedTo string
 		switch {
 		case err != nil:
-		case former.Reused && hasState:
+		case former.Reused && found:
 			return nil // the blocks that lead to that path are its new unit's
 		case former.Reused:
 			if err := m.refuseReusedPath(ctx, u, former.Unit, former.At); err != nil {
 				return err
 			}
 		default:
-			err = m.between(ctx, u, former.Unit, func(t transfer) error {
-				anyLeft, uncopied, err := t.survey(ctx)
-				if anyLeft {
-					p.from = former.Unit
-				}
-				if uncopied != nil {
-					p.pending.Store(&Pending{former.Unit, uncopied})
-				}
-				return err
-			})
+			movedTo, err = m.surveyFormer(ctx, u, former.Unit, p)
 		}
 		_, conflict := errors.AsType[*conflictError](err)
 		switch {
-		case err == nil && p.from == nil:
-		case err == nil || conflict || ctx.Err() != nil:
-			return err
-		case hasState:
+		case conflict || ctx.Err() != nil:
+			return cmp.Or(ctx.Err(), err)
+		case err != nil && found:
 			m.Host.Warn(u, fmt.Sprintf("%s: the unit has a state, and the place that it moved from cannot be read (%s). If the move is done, remove the block", former.At, hint.Headline(err)))
-		default:
+		case err != nil:
 			return &stack.Problem{Unit: u.Path, Position: former.At, Summary: "the unit has no state, and the place that it moved from cannot be read", Detail: err.Error()}
+		case movedTo != "" && !found && len(p.from) == 0 && !traced:
+			traced = true
+			t, err := m.follow(ctx, u, former.Unit, movedTo)
+			if err != nil {
+				return err
+			}
+			p.wentOn.Store(&t)
 		}
 	}
-	if !hasState && !m.Destroying {
+	if !hasState && len(p.from) == 0 && !traced && !m.Destroying {
 		m.Host.Warn(u, "it has a moved block, but no state was found for it at the old place or the new, so it counts as new")
 	}
 	return nil
 }
 
+// surveyFormer notes what one former self has left, and returns its mark if its state has gone.
+func (m *Mover) surveyFormer(ctx context.Context, u, former *stack.Unit, p *progress) (movedTo string, err error) {
+	err = m.between(ctx, u, former, func(t transfer) error {
+		anyLeft, uncopied, err := t.survey(ctx)
+		if err != nil {
+			return err
+		}
+		if anyLeft {
+			p.from = append(p.from, former)
+		}
+		switch earlier := p.pending.Load(); {
+		case uncopied != nil && earlier == nil:
+			p.pending.Store(&Pending{former, uncopied})
+		case uncopied != nil && uncopied.Resources > 0 && uncopied.Content != earlier.State.Content:
+			return &conflictError{unit: u.Path, from: former.Path, workspace: t.current().to, old: uncopied.Resources, present: earlier.State.Resources}
+		case uncopied == nil && !state.Holds(p.own):
+			old, err := pullIfListed(ctx, t.from, t.current().from)
+			if err != nil {
+				return err
+			}
+			movedTo = state.MovedTo(old.State)
+		}
+		return nil
+	})
+	return movedTo, err
+}
+
 // Carry brings the states of all workspaces to the unit, and returns the former self that had any; or nil.
 func (m *Mover) Carry(ctx context.Context, u *stack.Unit) (from *stack.Unit, err error) {
-	if from, err = m.Survey(ctx, u, true); from == nil || err != nil {
+	if _, err = m.Survey(ctx, u, true); err != nil {
 		return nil, err
 	}
 	p := m.progress(u)
@@ -163,23 +227,25 @@ func (m *Mover) Carry(ctx context.Context, u *stack.Unit) (from *stack.Unit, err
 		return nil, err
 	}
 	defer p.lock.Release()
-	carried := false
-	err = m.between(ctx, u, from, func(t transfer) (err error) {
-		if carried, err = t.carry(ctx); err == nil {
-			p.from = nil
-			p.pending.Store(nil)
+	for ; len(p.from) > 0; p.from = p.from[1:] {
+		err := m.between(ctx, u, p.from[0], func(t transfer) error {
+			carried, err := t.carry(ctx)
+			if carried {
+				p.carried = cmp.Or(p.carried, p.from[0])
+			}
+			return err
+		})
+		if err != nil {
+			return nil, err
 		}
-		return err
-	})
-	if !carried {
-		from = nil
 	}
-	return from, err
+	p.pending.Store(nil)
+	return p.carried, nil
 }
 
 func (m *Mover) between(ctx context.Context, u, former *stack.Unit, work func(transfer) error) error {
 	return m.Host.OpenWithFormer(ctx, u, former, func(own, old Site) error {
-		return work(transfer{from: old, to: own, former: former, unit: u,
-			mark: hint.Relative(hint.Below(m.Project.Dir, former.Path), u.Dir), notice: func(text string) { m.Host.Notice(u, text) }})
+		return work(transfer{from: old, to: own, former: former, unit: u, mark: hint.Relative(m.idOf(former), m.idOf(u)),
+			rootPath: m.rootPath(m.idOf(u)), notice: func(text string) { m.Host.Notice(u, text) }})
 	})
 }

@@ -3,6 +3,7 @@ package site
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -38,6 +39,12 @@ func (s *Site) WithOldState(ctx context.Context, action func() error) error {
 		remove()
 		os.RemoveAll(home) // or else it goes with the private folder
 	}()
+	// Init would want to migrate the local states that these links lead to.
+	for _, name := range []string{"terraform.tfstate", "terraform.tfstate.backup", "terraform.tfstate.d"} {
+		if err := os.Remove(filepath.Join(dir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
 	if err := s.Backend().fillBorrowed(ctx, home); err != nil {
 		return err
 	}

@@ -64,15 +64,15 @@ func MovedTo(s *engine.State) string {
 	if mark, marked := s.Outputs[workdir.MovedOutput]; marked && s.Resources == 0 {
 		return module.InputText(mark.Value)
 	}
-	return ""
+	return s.MovedTo
 }
 
-// Unmarked takes a state that was carried away for an empty one.
+// Unmarked takes the mark of a state that was carried away out of its outputs, and keeps it in MovedTo.
 func Unmarked(s *engine.State) *engine.State {
 	if MovedTo(s) == "" {
 		return s
 	}
-	return &engine.State{Lineage: s.Lineage, Serial: s.Serial, Content: s.Content}
+	return &engine.State{Lineage: s.Lineage, Serial: s.Serial, Content: s.Content, Notes: s.Notes, MovedTo: MovedTo(s)}
 }
 
 // Holds reports whether a state has any resource or output of its unit's.

@@ -68,6 +68,9 @@ func mergeBase(ctx context.Context, dir, ref string) (string, error) {
 	return "", fmt.Errorf("--changed-since: %q and HEAD have no commit in common. Name a branch that this one started from", ref)
 }
 
+// Base returns the merge base.
+func (c *Changes) Base() string { return c.base }
+
 // Before returns what a file held at the merge base; false if it did not exist.
 func (c *Changes) Before(ctx context.Context, path string) ([]byte, bool) {
 	name, err := filepath.Rel(c.top, path)

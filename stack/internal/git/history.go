@@ -52,6 +52,7 @@ func (c Checkout) Entries(ctx context.Context, commit, dir string) []string {
 const (
 	Added   = "A"
 	Deleted = "D"
+	Changed = "AM"
 )
 
 var globSigns = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`)

@@ -82,6 +82,9 @@ func (f *file) body(body *hclsyntax.Body, unit string) {
 	for name, attribute := range body.Attributes {
 		_ = hclsyntax.VisitAll(attribute.Expr, func(node hclsyntax.Node) hcl.Diagnostics {
 			template, ok := node.(*hclsyntax.TemplateExpr)
+			if call, isCall := node.(*hclsyntax.FunctionCallExpr); isCall {
+				f.searchUpward(call)
+			}
 			switch {
 			case !ok || len(template.Parts) == 0:
 			case f.name != settings.FileName:
@@ -116,6 +119,14 @@ func (f *file) body(body *hclsyntax.Body, unit string) {
 			f.body(block.Body, dir)
 		case block.Type != "moved":
 			f.body(block.Body, "")
+		case block.Body.Attributes["resources"] != nil: // the old path may come to hold another unit
+			for _, end := range []string{"from", "to"} {
+				if a := block.Body.Attributes[end]; a != nil {
+					if t, ok := a.Expr.(*hclsyntax.TemplateExpr); ok && len(t.Parts) == 1 {
+						f.fromRoot(literal(t.Parts[0]), t.Parts[0].Range())
+					}
+				}
+			}
 		}
 	}
 }
@@ -129,6 +140,11 @@ func literal(part hclsyntax.Expression) string {
 
 // fromRoot mends a path or a glob in stackrun.hcl.
 func (f *file) fromRoot(text string, at hcl.Range) {
+	if dir, instance := glob.SplitInstance(text); instance != "" && filepath.Join(f.dir, dir) == f.From {
+		name, _ := filepath.Rel(f.dir, f.To) // both are absolute
+		f.replace(at, name+"@"+instance)
+		return
+	}
 	if path := filepath.Join(f.dir, text); text != "" && f.Path(path) != path {
 		name, _ := filepath.Rel(f.dir, f.Path(path)) // both are absolute
 		f.replace(at, name)
@@ -206,6 +222,20 @@ func (f *file) parentWith(expr hclsyntax.Expression) string {
 	return ""
 }
 
+// searchUpward mends the path in a call of find_in_parent_folders that finds something which moves, if it will still be found from there.
+func (f *file) searchUpward(call *hclsyntax.FunctionCallExpr) {
+	dir := f.parentWith(call)
+	if dir == "" {
+		return
+	}
+	if t, ok := call.Args[0].(*hclsyntax.TemplateExpr); ok && len(t.Parts) == 1 {
+		text := literal(t.Parts[0])
+		if name, inside := glob.Within(f.Path(dir), f.Path(filepath.Join(dir, text))); inside && text != "" && name != filepath.Clean(text) {
+			f.replace(t.Parts[0].Range(), name)
+		}
+	}
+}
+
 // relative mends a string that starts at base. whole says that nothing follows it.
 func (f *file) relative(base, attribute string, part hclsyntax.Expression, whole bool) {
 	text := literal(part)
@@ -245,6 +275,9 @@ func split(text string, whole bool) (path, rest string) {
 // mended returns the path that leads, from where base will be, to where text's target will be.
 func (f *file) mended(base, text string, whole bool) (path string, changed bool) {
 	target, rest := split(text, whole)
+	if dir, instance := glob.SplitInstance(target); instance != "" && !exists(filepath.Join(base, target)) {
+		target, rest = dir, "@"+instance+rest
+	}
 	target, below, hasSubdir := strings.Cut(target, "//")
 	root, module := filepath.Join(base, target), filepath.Join(base, target, below)
 	newBase, newRoot, newModule := f.Path(base), f.Path(root), f.Path(module)

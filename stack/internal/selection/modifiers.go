@@ -8,19 +8,20 @@ import (
 	"github.com/stackrun/stackrun/stack/changes"
 	"github.com/stackrun/stackrun/stack/internal/diag"
 	"github.com/stackrun/stackrun/stack/internal/discover"
+	"github.com/stackrun/stackrun/stack/internal/git"
 	"github.com/stackrun/stackrun/stack/internal/glob"
 	"github.com/stackrun/stackrun/stack/internal/parallel"
 	"github.com/stackrun/stackrun/stack/internal/unit"
 )
 
 // addAffected selects the named units that the changed files affect, or whose dependencies they do.
-func (s *Selection) addAffected(ctx context.Context, named []*unit.Unit, paths []string) error {
+func (s *Selection) addAffected(ctx context.Context, named []*unit.Unit, diff *git.Changes) error {
 	p := s.Project
 	all, err := p.Load(ctx, named)
 	if s.tolerated.absorb(err) != nil {
 		return err
 	}
-	c := changes.NewSet(p, paths)
+	c := changes.NewSetSince(ctx, p, diff)
 	if c.IsEmpty() {
 		return nil
 	}

@@ -74,7 +74,7 @@ func (r *removal) selection(ctx context.Context) (*Selection, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Selection{Project: r.past, History: r.present, Why: map[string]string{}, Selected: map[*unit.Unit]bool{}, Loaded: gone, NeededBy: neededBy}
+	s := &Selection{Project: r.past, History: r.present, Why: map[string]string{}, Selected: map[*unit.Unit]bool{}, Loaded: gone, NeededBy: neededBy, Named: r.named}
 	var problems diag.Problems
 	for _, u := range chosen {
 		s.add(u, fmt.Sprintf("removed since %.10s", r.base))
@@ -120,10 +120,10 @@ func (r *removal) choose(gone []*unit.Unit) ([]*unit.Unit, error) {
 		}
 		before := len(chosen)
 		for _, u := range gone {
-			if scope.Base == u.Dir || !q.Exact && scope.Covers(u.Dir) {
+			if scope.Base == u.ID || !q.Exact && scope.CoversUnit(u.Dir, u.Instance) {
 				chosen = append(chosen, u)
 			}
-			if scope.Base == u.Dir && scope.IsLiteral() && !q.Exact && len(q.Selectors) > 0 {
+			if scope.Base == u.ID && scope.IsLiteral() && !q.Exact && len(q.Selectors) > 0 {
 				r.named = append(r.named, u)
 			}
 		}
@@ -137,12 +137,12 @@ func (r *removal) choose(gone []*unit.Unit) ([]*unit.Unit, error) {
 		if err != nil {
 			return nil, err
 		}
-		if !disk.Exists(spared.Base) && !disk.Exists(past.RealPaths(spared.Base)) {
+		if !disk.Exists(spared.Base) && !disk.Exists(past.RealPaths(spared.Base)) && !slices.ContainsFunc(gone, func(u *unit.Unit) bool { return spared.CoversUnit(u.Dir, u.Instance) }) {
 			problems = append(problems, &diag.Problem{Summary: fmt.Sprintf("No unit matches --exclude %.200q", selector), Detail: "Correct the path."})
 		}
 		r.exclude = append(r.exclude, spared)
 	}
-	return slices.DeleteFunc(unit.SortUnits(chosen), func(u *unit.Unit) bool { return glob.CoveredBy(r.exclude, u.Dir) }), problems.Err()
+	return slices.DeleteFunc(unit.SortUnits(chosen), func(u *unit.Unit) bool { return unit.CoveredBy(r.exclude, u) }), problems.Err()
 }
 
 // refusals are the reasons not to destroy that the files show.
@@ -150,7 +150,7 @@ func (r *removal) refusals(ctx context.Context, chosen []*unit.Unit) diag.Proble
 	h, past := r.present, r.past
 	h.Loading.Lock()
 	defer h.Loading.Unlock()
-	remaining := slices.DeleteFunc(slices.Clone(h.AllUnits(ctx)), func(u *unit.Unit) bool { return h.LiveAt(ctx, u.Dir) == nil })
+	remaining := slices.DeleteFunc(slices.Clone(h.AllUnits(ctx)), func(u *unit.Unit) bool { return h.LiveAt(ctx, u.ID) == nil })
 	found := parallel.Map(remaining, func(u *unit.Unit) diag.Problems { return r.remainingUses(ctx, u, chosen) })
 	problems := slices.Concat(found...)
 	for _, old := range chosen {
@@ -169,7 +169,7 @@ func (r *removal) refusals(ctx context.Context, chosen []*unit.Unit) diag.Proble
 func (r *removal) remainingUses(ctx context.Context, u *unit.Unit, chosen []*unit.Unit) (problems diag.Problems) {
 	h, past := r.present, r.past
 	declared := unit.Declared(ctx, u)
-	if declared.Err != nil && !glob.CoveredBy(r.exclude, past.Prefix+u.Dir) {
+	if declared.Err != nil && !glob.UnitCoveredBy(r.exclude, past.Prefix+u.Dir, u.Instance) {
 		return append(h.Problems(u.Path, declared.Err), &diag.Problem{Unit: u.Path, Summary: "It cannot be told whether the unit reads a removed one",
 			Detail: "Mend it, or if it does not, add: --exclude " + u.Path})
 	}
@@ -182,12 +182,12 @@ func (r *removal) remainingUses(ctx context.Context, u *unit.Unit, chosen []*uni
 	}
 	reads := statesRead(ctx, u)
 	for _, old := range chosen {
-		dir, place := past.RealPaths(old.Dir), realLocation(ctx, old)
+		dir, place := past.RealPaths(old.ID), realLocation(ctx, old)
 		stillRead := func(at diag.Position) {
 			problems = append(problems, h.Problem(u.Path, at, fmt.Sprintf("The unit still reads %s, which is to be destroyed", old.Path), "Remove this dependency, or bring the unit back."))
 		}
 		for _, d := range declared.Dependencies {
-			if d.Path == dir || d.Path == past.RealPaths(old.File) {
+			if d.Path == dir || old.Instance == "" && d.Path == past.RealPaths(old.File) {
 				stillRead(d.At)
 			}
 		}
@@ -198,9 +198,9 @@ func (r *removal) remainingUses(ctx context.Context, u *unit.Unit, chosen []*uni
 		}
 		switch {
 		case backend.Compare(place, unit.FactsOf(ctx, u).State.Location) == backend.Same:
-			problems = append(problems, &diag.Problem{Unit: old.Path, Summary: fmt.Sprintf("Its state, %s, belongs to %s, which remains", place.State().Name, u.Path), Detail: h.BlockAdvice(dir, u.Dir)})
+			problems = append(problems, &diag.Problem{Unit: old.Path, Summary: fmt.Sprintf("Its state, %s, belongs to %s, which remains", place.State().Name, u.Path), Detail: h.BlockAdvice(dir, u.ID)})
 		case renamedFrom == dir && !slices.Contains(r.named, old):
-			problems = append(problems, &diag.Problem{Unit: old.Path, Summary: "git shows the unit as renamed to " + u.Path, Detail: h.BlockAdvice(dir, u.Dir) +
+			problems = append(problems, &diag.Problem{Unit: old.Path, Summary: "git shows the unit as renamed to " + u.Path, Detail: h.BlockAdvice(dir, u.ID) +
 				fmt.Sprintf("If not, delete it in a change of its own, or name it: stackrun destroy --removed --changed-since %s %s", r.query.ChangedSince, old.Path)})
 		}
 	}
@@ -254,9 +254,9 @@ func (s *Selection) Heirs(ctx context.Context, q Query) ([]*unit.Unit, error) {
 		})
 		spared := slices.ContainsFunc(q.Exclude, func(selector string) bool {
 			pattern, err := h.Pattern(selector)
-			return err == nil && pattern.Covers(u.Dir)
+			return err == nil && pattern.CoversUnit(u.Dir, u.Instance)
 		})
-		return !mayShare || spared || h.LiveAt(ctx, u.Dir) == nil || changed.Affecting(ctx, u) == ""
+		return !mayShare || spared || h.LiveAt(ctx, u.ID) == nil || changed.Affecting(ctx, u) == ""
 	})
 	_, _ = h.Load(ctx, heirs) // a fault shows when the unit is evaluated
 	return heirs, ctx.Err()

@@ -54,6 +54,8 @@ type Selection struct {
 	Units []*unit.Unit
 	// Removed lists the paths of units that are gone from the files, but may still have resources.
 	Removed []string
+	// Named has, for [Query.Removed], the units whose own paths were typed.
+	Named []*unit.Unit
 	// Why says, by path, how a unit came to be selected if it was not just named.
 	Why map[string]string
 	// NeededBy has, for removed units, the layers of the units that had an edge to each.
@@ -206,7 +208,7 @@ func (s *Selection) addNamed(ctx context.Context, k *picker) error {
 	slices.Sort(s.Removed)
 	s.Removed = slices.Compact(s.Removed)
 	if diff != nil {
-		return s.addAffected(ctx, named, diff.Paths)
+		return s.addAffected(ctx, named, diff)
 	}
 	for _, u := range named {
 		s.add(u, "")

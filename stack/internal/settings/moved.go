@@ -24,6 +24,9 @@ type movedBlock struct {
 	At     hcl.Range `hcl:",def_range"`
 	FromAt hcl.Range `hcl:"from,attr_range"`
 	ToAt   hcl.Range `hcl:"to,attr_range"`
+
+	Resources   map[string]string `hcl:"resources,optional"`
+	ResourcesAt hcl.Range         `hcl:"resources,attr_range"`
 }
 
 func (s *Settings) addMoves(blocks []movedBlock) error {
@@ -36,6 +39,10 @@ func (s *Settings) addMoves(blocks []movedBlock) error {
 			continue
 		}
 		move := Move{From: path.Clean(b.From), To: path.Clean(b.To), At: b.At}
+		if !b.ResourcesAt.Empty() {
+			errs = append(errs, s.addResourceMoves(move, b.Resources, b.ResourcesAt))
+			continue
+		}
 		if first, twice := byFrom[move.From]; twice {
 			errs = append(errs, fault(b.FromAt, fmt.Sprintf("%.200s is moved twice", move.From), "The block on line %d moves it to %s. Remove one of the two.", first.At.Start.Line, first.To))
 		} else if first, twice := byTo[move.To]; twice {
@@ -46,11 +53,15 @@ func (s *Settings) addMoves(blocks []movedBlock) error {
 		chains.Wait(move.From, move.To)
 		s.Moves = append(s.Moves, move)
 	}
+	return errors.Join(append(errs, cycleFault(&chains, func(from string) hcl.Range { return byFrom[from].At }), s.checkResourceMoves())...)
+}
+
+func cycleFault(chains *dag.Graph, blockOf func(string) hcl.Range) error {
 	_, err := chains.Waves()
 	if cycle, ok := errors.AsType[*dag.CycleError](err); ok {
-		errs = append(errs, fault(byFrom[cycle.Path[0]].At, "The moved blocks form a cycle", "%s. Keep only the move that is still to be applied.", strings.Join(cycle.Path, " moves to ")))
+		return fault(blockOf(cycle.Path[0]), "The moved blocks form a cycle", "%s. Keep only the move that is still to be applied.", strings.Join(cycle.Path, " moves to "))
 	}
-	return errors.Join(errs...)
+	return nil
 }
 
 func checkMovedPath(text string, at hcl.Range) error {

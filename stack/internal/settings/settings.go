@@ -28,6 +28,7 @@ type Settings struct {
 	Rules            []Rule
 	Policies         []Policy
 	Moves            []Move
+	ResourceMoves    []ResourceMove
 	// Unmet says that required_version rules out this stackrun. That is no fault in an earlier commit's file.
 	Unmet error
 }

@@ -27,6 +27,9 @@ func (p *Project) movesOf(blocks []settings.Move) []Move {
 	return moves
 }
 
+// KeepMoves gives a past project its own moved blocks.
+func (p *Project) KeepMoves() { p.Moves = p.movesOf(p.Settings.Moves) }
+
 // A Hop is a folder to which the moved blocks lead, and the block that leads there.
 type Hop struct {
 	Dir string

@@ -66,6 +66,9 @@ func Inspect(ctx context.Context, u *Unit) *Static {
 	return in
 }
 
+// HasAllCode reports whether the module will have no .tf files but those that were read.
+func (in *Static) HasAllCode() bool { return in.allCode }
+
 func (in *Static) isUnknown(prefixes ...string) bool {
 	return slices.ContainsFunc(in.Config.Unknown, func(name string) bool {
 		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
@@ -143,7 +146,9 @@ func (in *Static) readModule() {
 
 // Facts is the little that is kept of a unit's staticConfig.
 type Facts struct {
-	Faults diag.Problems
+	// Imports says that the module has an import block.
+	Imports bool
+	Faults  diag.Problems
 	// Outputs are the declared ones, if HasModule; others may come unless allCode.
 	Outputs            []string
 	HasModule, AllCode bool
@@ -187,6 +192,7 @@ func (in *Static) Facts(ctx context.Context) *Facts {
 		return s
 	}
 	s.Outputs, s.RemoteCalls = in.Module.Outputs(), in.Module.RemoteCalls()
+	s.Imports = in.Module.HasImports()
 	for _, rule := range in.Unit.project.Settings.Rules {
 		for _, address := range rule.MetaTargets {
 			if in.allCode && !in.Module.Has(address) {

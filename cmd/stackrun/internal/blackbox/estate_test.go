@@ -14,7 +14,13 @@ import (
 )
 
 // An estate is a project in git, whose states' places follow its units' paths.
-type estate struct{ *project }
+type estate struct {
+	*project
+	backend string
+	// stateDir has the states of a local backend, and served those of an http one.
+	stateDir string
+	served   *sync.Map
+}
 
 const estateModule = `
 variable "name" {}
@@ -31,16 +37,16 @@ resource "terraform_data" "it" {
 output "id" { value = terraform_data.it.id }
 `
 
-// killingEngine kills stackrun after the state push that $KILL_AFTER counts.
+// killingEngine kills stackrun after the state push that $KILL_AFTER counts. One to a plan's private copy does not count.
 const killingEngine = `#!/bin/sh
-[ "$1 $2" = "state push" ] && [ -n "$KILL_AFTER" ] || exec %[1]s "$@"
+[ "$1 $2" = "state push" ] && [ -n "$KILL_AFTER" ] && [ "${TF_DATA_DIR##*.}" != borrowed ] || exec %[1]s "$@"
 %[1]s "$@" || exit
 echo >>"$EVENTS.pushes"
 [ $(wc -l <"$EVENTS.pushes") != $KILL_AFTER ] || kill -9 $(cat "$EVENTS.pid")
 `
 
 func newEstate(t *testing.T, engine, backend string) estate {
-	e := estate{newProject(t, engine)}
+	e := estate{newProject(t, engine), backend, t.TempDir(), &sync.Map{}}
 	wrapper := filepath.Join(t.TempDir(), engine)
 	e.check(os.WriteFile(wrapper, fmt.Appendf(nil, killingEngine, engine), 0o755))
 	e.write("stackrun.hcl", fmt.Sprintf("engine = %q\n", wrapper))
@@ -48,9 +54,9 @@ func newEstate(t *testing.T, engine, backend string) estate {
 	var config string
 	switch backend {
 	case "local":
-		config = fmt.Sprintf(`path = "%[1]s/${path_relative_to_include()}.tfstate", workspace_dir = "%[1]s/${path_relative_to_include()}.d"`, t.TempDir())
+		config = fmt.Sprintf(`path = "%[1]s/${path_relative_to_include()}.tfstate", workspace_dir = "%[1]s/${path_relative_to_include()}.d"`, e.stateDir)
 	case "http":
-		config = fmt.Sprintf(`address = "%[1]s/${path_relative_to_include()}", lock_address = "%[1]s/${path_relative_to_include()}", unlock_address = "%[1]s/${path_relative_to_include()}"`, serveStates(t))
+		config = fmt.Sprintf(`address = "%[1]s/${path_relative_to_include()}", lock_address = "%[1]s/${path_relative_to_include()}", unlock_address = "%[1]s/${path_relative_to_include()}"`, serveStates(t, e.served))
 	case "s3":
 		config = box.S3.Settings(e.bucket) + `key = "${path_relative_to_include()}/state"`
 	}
@@ -60,8 +66,8 @@ func newEstate(t *testing.T, engine, backend string) estate {
 }
 
 // serveStates is an http backend, with locks.
-func serveStates(t *testing.T) string {
-	var states, locks sync.Map
+func serveStates(t *testing.T, states *sync.Map) string {
+	var locks sync.Map
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		switch r.Method {
@@ -112,7 +118,8 @@ func (e estate) cloned() estate {
 	clone := *e.project
 	clone.dir = e.TempDir()
 	e.shell("git add -A; git -c user.name=test -c user.email=test@invalid commit -q --allow-empty -m change; git clone -q . " + clone.dir)
-	return estate{&clone}
+	e.project = &clone
+	return e
 }
 
 func (e estate) applyKilledAfter(pushes int) {

@@ -24,7 +24,7 @@ func TestAMoveSurvivesAKillAtEachStep(t *testing.T) {
 					e.applyKilledAfter(pushes)
 				}
 				stale.run("apply db --auto-approve", 1, "data/pg")
-				stale.run("destroy db --auto-approve", 0)
+				stale.run("destroy db --auto-approve", 1, "data/pg")
 				e.run("apply --all --auto-approve --detailed-exitcode", 0)
 				e.happened("")
 			})

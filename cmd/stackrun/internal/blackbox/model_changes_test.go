@@ -1,0 +1,196 @@
+package blackbox
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// change makes one at random.
+func (s *story) change() {
+	moves := []func() (reverse func()){s.rename, s.split, s.split, s.merge}
+	if *modelWhole {
+		moves = moves[:1]
+	}
+	switch s.random.IntN(10) {
+	case 0:
+		s.renameWithoutBlock()
+	case 1, 2:
+		s.revert(pick(s, moves))
+	case 3:
+		s.remove()
+	case 4:
+		s.reusePath()
+	case 5:
+		s.rename()
+	default:
+		pick(s, moves)()
+	}
+}
+
+func (s *story) addUnit(path string, objects int) {
+	// The comment keeps git from taking two units for one, or one for itself.
+	s.write(path+"/terragrunt.hcl", "include { path = find_in_parent_folders(\"root.hcl\") }\n"+s.comment())
+	s.write(path+"/main.tf", "")
+	s.units[path] = []string{}
+	for range objects {
+		object := s.newName("o")
+		s.write(path+"/"+object+".tf", fmt.Sprintf("resource \"terraform_data\" %[1]q { input = %[1]q }\n", object))
+		s.units[path], s.homes[object] = append(s.units[path], object), []string{path}
+	}
+}
+
+func (s *story) comment() string { return strings.Repeat(fmt.Sprintf("# %x\n", s.random.Uint64()), 20) }
+
+// tidy applies all, and then takes the blocks out.
+func (s *story) tidy() {
+	s.settle()
+	engine, _, _ := strings.Cut(s.read(filepath.Join(s.dir, "stackrun.hcl")), "\n")
+	s.write("stackrun.hcl", engine+"\n")
+}
+
+func (s *story) addBlock(from, to string) {
+	s.write("stackrun.hcl", s.read(filepath.Join(s.dir, "stackrun.hcl"))+fmt.Sprintf("moved {\n  from = %q\n  to   = %q\n}\n", from, to))
+}
+
+// toRename picks a unit and its new path. A path that is moved a second time needs its first block gone.
+func (s *story) toRename() (from, to string) {
+	if from = s.anyUnit(); slices.Contains(s.vacated, from) {
+		s.tidy()
+	}
+	return from, pick(s, []string{"", "deep/"}) + s.newName("u")
+}
+
+func (s *story) renamed(from, to string) {
+	for _, object := range s.units[from] {
+		s.homes[object] = append(s.homes[object], to)
+	}
+	s.units[to], s.vacated = s.units[from], append(s.vacated, from)
+	delete(s.units, from)
+}
+
+func (s *story) rename() (reverse func()) {
+	from, to := s.toRename()
+	s.must(fmt.Sprintf("mv %s %s", from, to))
+	s.renamed(from, to)
+	s.commit()
+	return func() { s.addBlock(to, from) }
+}
+
+// mistake commits files that lack a block, and runs the pipeline on them.
+func (s *story) mistake() {
+	base := s.head()
+	s.record()
+	s.try(s.estate, "", "apply --all --auto-approve")
+	s.try(s.estate, "", "destroy --removed --auto-approve --changed-since "+base)
+}
+
+// renameWithoutBlock also changes the unit's files past what git would recognize.
+func (s *story) renameWithoutBlock() {
+	s.tidy()
+	from, to := s.toRename()
+	s.shell(fmt.Sprintf("mkdir -p deep; git mv %s %s; for f in %[2]s/*.tf %[2]s/*.hcl; do printf '%s' >>$f; done", from, to, s.comment()+s.comment()))
+	s.renamed(from, to)
+	s.mistake()
+	s.addBlock(from, to)
+	s.commit()
+}
+
+// give moves the code of objects, and has mv write the block.
+func (s *story) give(from, to string, objects []string) (reverse func()) {
+	for _, object := range objects {
+		s.check(os.Rename(filepath.Join(s.dir, from, object+".tf"), filepath.Join(s.dir, to, object+".tf")))
+		s.must(fmt.Sprintf("mv %s:terraform_data.%s %s", from, object, to))
+		s.units[from] = slices.DeleteFunc(slices.Clone(s.units[from]), func(name string) bool { return name == object })
+		// A checkout that has never had the object cannot know better, and one with the opposite block would obey it.
+		s.stale = slices.DeleteFunc(s.stale, func(c commit) bool {
+			return !slices.Contains(c.objects, object) || slices.Contains(s.homes[object], to)
+		})
+		s.units[to], s.homes[object] = append(slices.Clone(s.units[to]), object), append(s.homes[object], to)
+	}
+	return func() {
+		for _, object := range objects {
+			s.must(fmt.Sprintf("mv %s:terraform_data.%s %s", to, object, from))
+		}
+	}
+}
+
+// ends picks a unit that has objects, and another, which may be new.
+func (s *story) ends() (from, to string) {
+	paths := slices.Sorted(maps.Keys(s.units))
+	from = pick(s, slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return len(s.units[path]) == 0 }))
+	if to = pick(s, paths); to == from {
+		to = s.newName("u")
+		s.addUnit(to, 0)
+	}
+	return from, to
+}
+
+func (s *story) split() (reverse func()) {
+	from, to := s.ends()
+	reverse = s.give(from, to, []string{pick(s, s.units[from])})
+	s.commit()
+	return reverse
+}
+
+func (s *story) merge() (reverse func()) {
+	from, to := s.ends()
+	reverse = s.give(from, to, s.units[from])
+	s.drop(from)
+	s.commit()
+	return reverse
+}
+
+func (s *story) drop(path string) {
+	s.removals = append(s.removals, s.head())
+	s.check(os.RemoveAll(filepath.Join(s.dir, path)))
+	delete(s.units, path)
+}
+
+// revert makes a move, applies it somehow, takes it back with git, and at last adds the blocks that lead back.
+func (s *story) revert(move func() (reverse func())) {
+	s.tidy()
+	s.record()
+	s.settled = true
+	before, base := maps.Clone(s.units), s.head()
+	reverse := move()
+	s.applySomehow()
+	s.shell("git revert --no-commit HEAD")
+	s.vacated = slices.AppendSeq(s.vacated, maps.Keys(s.units))
+	s.units, s.stale, s.removals = before, nil, []string{s.head()}
+	s.log = append(s.log, fmt.Sprintf("# back to %.7s", base))
+	s.mistake()
+	reverse()
+	s.commit()
+	s.settle()
+	s.tidy()
+	s.commit()
+}
+
+// remove deletes a unit that may have just been renamed, and not been applied since.
+func (s *story) remove() {
+	s.tidy()
+	if s.random.IntN(2) == 0 {
+		s.rename()
+	}
+	if s.drop(s.anyUnit()); len(s.objects()) == 0 {
+		s.addUnit(s.newName("u"), 2) // so that the story can go on
+	}
+	s.stale = nil
+	s.commit()
+}
+
+func (s *story) reusePath() {
+	from, to := s.toRename()
+	s.must(fmt.Sprintf("mv %s %s", from, to))
+	s.renamed(from, to)
+	s.commit()
+	if s.settle(); s.random.IntN(2) == 0 {
+		s.tidy()
+	}
+	s.addUnit(from, 1)
+	s.commit()
+}

@@ -1,0 +1,120 @@
+package engine
+
+import (
+	"cmp"
+	"regexp"
+
+	tfjson "github.com/hashicorp/terraform-json"
+	"github.com/zclconf/go-cty/cty"
+)
+
+// An ObjectID names something real that a resource manages.
+type ObjectID struct {
+	Address string
+	// Provider is without its registry, which differs between the engines.
+	Provider, Type string
+	// ID is often a mere name. Qualified is the ARN, link or uid, if the object has one.
+	ID, Qualified string
+}
+
+// identifiers are the attributes that name an object. A provider may give them any type.
+type identifiers struct {
+	ID       any `json:"id"`
+	ARN      any `json:"arn"`
+	SelfLink any `json:"self_link"`
+	Metadata any `json:"metadata"`
+}
+
+var providerName = regexp.MustCompile(`([\w-]+/[\w-]+)("\].*)?$`)
+
+func (i identifiers) object(address, provider, kind string) ObjectID {
+	text := func(value any) string { s, _ := value.(string); return s }
+	uid := ""
+	if blocks, _ := i.Metadata.([]any); len(blocks) == 1 { // of Kubernetes
+		metadata, _ := blocks[0].(map[string]any)
+		uid = text(metadata["uid"])
+	}
+	if match := providerName.FindStringSubmatch(provider); match != nil {
+		provider = match[1]
+	}
+	return ObjectID{Address: address, Provider: provider, Type: kind, ID: text(i.ID), Qualified: cmp.Or(text(i.ARN), text(i.SelfLink), uid)}
+}
+
+// ObjectOf names the object that has these attributes.
+func ObjectOf(address, provider, kind string, attributes any) ObjectID {
+	a, _ := attributes.(map[string]any)
+	return identifiers{a["id"], a["arn"], a["self_link"], a["metadata"]}.object(address, provider, kind)
+}
+
+// A Fate is what a plan does to one instance of a managed resource.
+type Fate struct {
+	// ObjectID is as it is before the apply, and has no ids if the plan makes it.
+	ObjectID
+	Created, Imported, Destroyed, Forgotten bool
+	// Values are those of an object that is only created, or only destroyed.
+	Values Values
+}
+
+// Fates lists every instance, changed or not.
+func (d *Details) Fates() []Fate {
+	var fates []Fate
+	for _, r := range d.resources {
+		fate := Fate{ObjectID: ObjectOf(r.Address, r.ProviderName, r.Type, r.Change.Before)}
+		for _, change := range changesOf(r) {
+			fate.Imported, fate.Forgotten = fate.Imported || change.Action == Import, fate.Forgotten || change.Action == Forget
+			fate.Destroyed = fate.Destroyed || change.Destroys()
+		}
+		if fate.Created = r.Change.Actions.Create(); fate.Created {
+			fate.Values = ValuesOf(r.Change.After)
+		} else if r.Change.Actions.Delete() && r.DeposedKey == "" {
+			fate.Values = ValuesOf(r.Change.Before)
+		}
+		fates = append(fates, fate)
+	}
+	return fates
+}
+
+// Values are the known strings, numbers and booleans in an object's attributes, by path.
+type Values map[string]cty.Value
+
+// ValuesOf takes attributes as a plan or a state has them, with numbers as [encoding/json.Number].
+func ValuesOf(attributes any) Values { return leaves(plannedValue(withoutTypes(attributes), nil)) }
+
+// withoutTypes unwraps the values of any type, which a state keeps beside their types.
+func withoutTypes(attributes any) any {
+	object, _ := attributes.(map[string]any)
+	bare := map[string]any{}
+	for name, value := range object {
+		if pair, _ := value.(map[string]any); len(pair) == 2 && pair["type"] != nil && pair["value"] != nil {
+			value = pair["value"]
+		}
+		bare[name] = value
+	}
+	return bare
+}
+
+// Within reports whether an object that exists has all these planned values.
+func (v Values) Within(existing Values) bool {
+	for path, value := range v {
+		if there, ok := existing[path]; !ok || !there.RawEquals(value) {
+			return false
+		}
+	}
+	return true
+}
+
+// RemoteOutput returns a terraform_remote_state that has read a string by this name, and that string.
+func (d *Details) RemoteOutput(name string) (address, value string) {
+	if d.plan == nil || d.plan.PriorState == nil || d.plan.PriorState.Values == nil {
+		return "", ""
+	}
+	for modules := []*tfjson.StateModule{d.plan.PriorState.Values.RootModule}; len(modules) > 0 && modules[0] != nil; modules = append(modules[1:], modules[0].ChildModules...) {
+		for _, r := range modules[0].Resources {
+			outputs, _ := r.AttributeValues["outputs"].(map[string]any)
+			if value, ok := outputs[name].(string); ok && r.Type == "terraform_remote_state" {
+				return r.Address, value
+			}
+		}
+	}
+	return "", ""
+}

@@ -1,0 +1,105 @@
+package move
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/runner/internal/state"
+	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/history"
+)
+
+// checkEntry holds one entry of a block to the code, and to the states as the rehearsed steps have left them.
+func (g *group) checkEntry(ctx context.Context, sites visitors, move history.ResourceMove, steps []Step) error {
+	m, h := g.mover, g.mover.Project.History()
+	fault := func(detail, summary string, args ...any) error {
+		return &stack.Problem{Position: move.At, Summary: fmt.Sprintf(summary, args...), Detail: detail}
+	}
+	from, to := m.shown(move.From.Unit), m.shown(move.To.Unit)
+	if giver := h.UnitFor(ctx, move.From.Unit); giver != nil && history.CodeOf(ctx, giver).Makes(move.From.Address.String()) {
+		return fault("Move its code to "+to+", or remove it from the block.", "%s is to leave %s, which still declares it", move.From.Address, from)
+	}
+	if receiver := h.UnitFor(ctx, move.To.Unit); receiver != nil {
+		for _, s := range steps {
+			if s.To == receiver.Path && move.To.Address.Covers(s.ToAddress) && history.CodeOf(ctx, receiver).Lacks(s.ToAddress.String()) {
+				return fault("Move its code there from "+s.From+", or correct the address.", "%s is to move to %s, which does not declare %s", s.FromAddress, to, s.ToAddress)
+			}
+		}
+	}
+	applied, found, err := g.find(ctx, sites, move)
+	if err == nil && applied && !found {
+		return fault("Correct the address: "+hint.Command("run", from, "--", "state", "list")+" shows them. If it does not exist any more, remove it from the block.",
+			"neither the state of %s has %s, nor that of %s %s", from, move.From.Address, to, move.To.Address)
+	}
+	return err
+}
+
+// find says whether the entry's giver was ever applied, and whether any workspace has seen the move.
+// It fails if the one in use has seen another, of which these files do not know.
+func (g *group) find(ctx context.Context, sites visitors, move history.ResourceMove) (applied, found bool, err error) {
+	m, ends := g.mover, g.onward(move)
+	var astray error
+	for _, giver := range g.members[move.From.Unit] {
+		from, err := sites.of(ctx, giver)
+		if err != nil {
+			return false, false, err
+		}
+		for _, workspace := range workspacesOf(ctx, from) {
+			d, err := pullIfListed(ctx, from, workspace)
+			if err != nil {
+				return false, false, err
+			}
+			marks, err := state.MarksOf(d.State)
+			if err != nil {
+				return false, false, err
+			}
+			applied = applied || state.Holds(d.State) || len(marks) > 0
+			mark, left := marks.Find(state.Left, move.From.Address)
+			switch {
+			case left && slices.ContainsFunc(ends, func(end history.End) bool { return end.Unit == g.presentID(ctx, mark.Others[0]) }):
+				found = true
+			case left && workspace == from.workspace:
+				astray = &stack.Problem{Position: move.At, Summary: fmt.Sprintf("%s has moved from %s to %s, and the block says otherwise", move.From.Address, giver.Path, m.shownPlace(mark.Others[0])),
+					Detail: "Update the checkout, as with `git pull`. If it is up to date, correct the block or remove it."}
+			}
+		}
+	}
+	if found && astray == nil {
+		return true, true, nil
+	}
+	if found, err = g.hasArrived(ctx, sites, ends[len(ends)-1], astray != nil); found || err != nil {
+		return true, found, err
+	}
+	// A giver that no commit has may be mistyped, or lie beyond a shallow clone.
+	return applied || len(g.members[move.From.Unit]) == 0, false, astray
+}
+
+func (g *group) presentID(ctx context.Context, place state.Place) string {
+	return g.mover.Project.History().PresentID(ctx, hint.Below(g.mover.Project.Root, place.Unit))
+}
+
+// hasArrived reports whether a state has anything at an end: in any workspace, or only in the one in use.
+func (g *group) hasArrived(ctx context.Context, sites visitors, end history.End, onlyInUse bool) (bool, error) {
+	receiver := g.mover.Project.History().UnitFor(ctx, end.Unit)
+	if receiver == nil {
+		return false, nil
+	}
+	to, err := sites.of(ctx, receiver)
+	if err != nil {
+		return false, err
+	}
+	for _, workspace := range workspacesOf(ctx, to) {
+		d, err := pullIfListed(ctx, to, workspace)
+		if err != nil {
+			return false, err
+		}
+		instances, err := d.Instances()
+		has := slices.ContainsFunc(instances, func(i state.Instance) bool { return end.Address.Covers(i.Address) })
+		if err != nil || has && (!onlyInUse || workspace == to.workspace) {
+			return has, err
+		}
+	}
+	return false, nil
+}

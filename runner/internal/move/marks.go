@@ -1,0 +1,105 @@
+package move
+
+// Resources that change units leave a mark in both states. Files from before the move still give them to
+// the old unit and not to the new, so without the marks they would be made again there, and destroyed here.
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/runner/internal/state"
+	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/address"
+	"github.com/stackrun/stackrun/stack/history"
+)
+
+func addressOf(c engine.Change) address.Address {
+	if a, err := address.Parse(c.Address); err == nil {
+		return a
+	}
+	return address.Address{{Name: c.Address}} // no mark covers it
+}
+
+// checkMarks refuses to create what has left the unit, and to destroy what has come to it while the files have it elsewhere.
+func (m *Mover) checkMarks(ctx context.Context, u *stack.Unit, marks state.Marks, changes []engine.Change) error {
+	if len(marks) == 0 {
+		return nil
+	}
+	g, id := m.groupOf(ctx, m.idOf(u)), m.idOf(u)
+	for _, c := range changes {
+		a := addressOf(c)
+		if mark, left := marks.Find(state.Left, a); left && c.Action == engine.Create && !g.leadsTo(id, a) {
+			to := m.shownPlace(mark.Others[0])
+			return refusal(fmt.Sprintf("its plan would make %s again, which has moved to %s", a, to),
+				fmt.Sprintf("Take its code out of this unit, or update the checkout, as with `git pull`. To move it back, run %s. %s",
+					hint.Command("mv", to, u.Path+":"+mark.Address.String()), dropAdvice("If it is another one", u, mark)))
+		}
+		mark, came := marks.Find(state.Came, a)
+		if !came || c.Action != engine.Delete {
+			continue
+		}
+		origin, isClaimed := m.claimant(ctx, u, mark)
+		if !mark.Settled && !m.Destroying || isClaimed && !g.leadsTo(id, a) {
+			return refusal(fmt.Sprintf("its plan would destroy %s, which has come from %s", a, m.shownPlace(origin)),
+				fmt.Sprintf("Give this unit its code, or update the checkout, as with `git pull`. To move it back, run %s. %s",
+					hint.Command("mv", u.Path+":"+mark.Address.String(), m.shownPlace(origin)), dropAdvice("If it is to go", u, mark)))
+		}
+	}
+	return nil
+}
+
+// claimant returns an earlier place of what has come for which these files still have code, or else the last.
+func (m *Mover) claimant(ctx context.Context, u *stack.Unit, mark state.Mark) (origin state.Place, found bool) {
+	for _, place := range mark.Others {
+		there := m.Project.History().UnitFor(ctx, hint.Below(m.Project.Root, place.Unit))
+		if there != nil && there != u && !history.CodeOf(ctx, there).Lacks(place.Address.String()) {
+			return place, true
+		}
+	}
+	return mark.Others[0], false
+}
+
+func (m *Mover) shownPlace(p state.Place) string {
+	return m.shown(hint.Below(m.Project.Root, p.Unit)) + ":" + p.Address.String()
+}
+
+func dropAdvice(condition string, u *stack.Unit, mark state.Mark) string {
+	return condition + ", drop the record of the move: " + hint.Command("run", u.Path, "--", "state", "rm", mark.StateAddress())
+}
+
+// MarksAfter returns those that a unit's state is to have after an apply. isWhole says that the plan covers all of the unit.
+func (m *Mover) MarksAfter(ctx context.Context, u *stack.Unit, own *engine.State, isWhole bool) (state.Marks, error) {
+	marks, err := state.MarksOf(own)
+	if err != nil || m.Destroying {
+		return marks, err
+	}
+	id := m.idOf(u)
+	g := m.groupOf(ctx, id)
+	marks = withVacated(marks, m.rootPath(id), own).Without(func(mark state.Mark) bool { return mark.Kind == state.Left && g.leadsTo(id, mark.Address) })
+	for i := range marks {
+		marks[i].Settled = marks[i].Kind == state.Came && (marks[i].Settled || isWhole)
+	}
+	if g == nil {
+		return marks, nil
+	}
+	// In a new account nothing is carried. The mark tells the receiver that no address is mistyped.
+	for _, move := range g.moves {
+		if _, marked := marks.Find(state.Left, move.From.Address); move.From.Unit == id && !marked {
+			ends := g.onward(move)
+			marks = marks.With(state.Mark{Kind: state.Left, Address: move.From.Address, Others: []state.Place{g.place(ends[len(ends)-1])}})
+		}
+	}
+	return marks, nil
+}
+
+// Restore writes the marks that an apply has dropped, for a plan file that could not take them along.
+func Restore(ctx context.Context, s Site, marks state.Marks) error {
+	workspace, _ := s.Workspace()
+	d, err := s.Pull(ctx, workspace)
+	if err != nil || !d.Exists() {
+		return err
+	}
+	return s.Push(ctx, workspace, d.WithMarks(marks, 1))
+}

@@ -1,0 +1,89 @@
+package move
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/runner/internal/state"
+	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/history"
+)
+
+// CheckRemoved is the preflight of a removed unit. It refuses one whose resources are elsewhere, or are to
+// live on. Unless the user has named it, that includes a unit which a new one seems to be.
+func (m *Mover) CheckRemoved(ctx context.Context, u *stack.Unit, named bool) error {
+	if g := m.groupOf(ctx, m.idOf(u)); g != nil {
+		if err := g.survey(ctx); err != nil {
+			return err
+		}
+		if at := slices.IndexFunc(g.steps, func(s Step) bool { return s.From == u.Path }); at >= 0 {
+			return &stack.Problem{Unit: u.Path, Summary: fmt.Sprintf("%s has yet to be carried to %s", g.steps[at].FromAddress, g.steps[at].To), Detail: "Run " + hint.Command("apply", g.steps[at].To) + " first."}
+		}
+	}
+	own, err := m.Host.State(ctx, u)
+	if err != nil {
+		return err
+	}
+	if own.MovedTo != "" {
+		m.Host.Notice(u, "its state has moved to "+m.shown(hint.Below(m.idOf(u), own.MovedTo)))
+	}
+	if named || len(own.Objects) == 0 {
+		return nil
+	}
+	held := make([]engine.Fate, len(own.Objects))
+	for i, object := range own.Objects {
+		held[i].ObjectID = object
+	}
+	h := m.Project.History()
+	for _, newcomer := range h.Newcomers(ctx, u) {
+		if again := repeatedBy(history.CodeOf(ctx, newcomer))(held); len(again) > 0 {
+			if theirs, err := m.Host.State(ctx, newcomer); err != nil || theirs.Empty() {
+				return &stack.Problem{Unit: u.Path, Summary: fmt.Sprintf("the unit seems renamed to %s, which is not known to be applied and declares %s too", newcomer.Path, hint.Some(again, 3)),
+					Detail: h.BlockAdvice(m.idOf(u), m.idOf(newcomer)) + "If they are two, apply that one first, or add this one's path to the command: " + u.Path}
+			}
+		}
+	}
+	return nil
+}
+
+// OtherWorkspaces lists those, but for the one in use, in which a unit has resources.
+func (m *Mover) OtherWorkspaces(ctx context.Context, u *stack.Unit) (holding []string, err error) {
+	if u.Instance != "" && u.Workspace != "" {
+		return nil, nil // they are other units'
+	}
+	err = m.Host.Open(ctx, u, func(s Site) error {
+		current, _ := s.Workspace()
+		names, err := s.Workspaces(ctx)
+		for _, name := range slices.DeleteFunc(names, func(name string) bool { return name == current }) {
+			d, err := s.Pull(ctx, name)
+			if err != nil {
+				return err
+			}
+			if len(d.Objects) > 0 {
+				holding = append(holding, name)
+			}
+		}
+		return err
+	})
+	return holding, err
+}
+
+// CheckHeir refuses to destroy removed units if one of their states is that of a unit which remains.
+func (m *Mover) CheckHeir(ctx context.Context, heir *stack.Unit, removed []*stack.Unit) error {
+	own, err := m.Host.State(ctx, heir)
+	if err != nil {
+		return &stack.Problem{Unit: heir.Path, Summary: "cannot tell whether it has taken over the state of a removed unit",
+			Detail: fmt.Sprintf("%v\nIf it has not, add: --exclude %s", err, heir.Path)}
+	}
+	for _, u := range removed {
+		// A removed unit whose state cannot be read fails in its own turn.
+		if old, err := m.Host.State(ctx, u); err == nil && state.Same(own.Identity, old.Identity) {
+			return &stack.Problem{Unit: u.Path, Summary: "its state belongs to " + heir.Path + ", which remains",
+				Detail: fmt.Sprintf("If it is the same unit, add a moved block from %s to %s to stackrun.hcl.", m.rootPath(m.idOf(u)), m.rootPath(m.idOf(heir)))}
+		}
+	}
+	return nil
+}

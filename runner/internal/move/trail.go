@@ -1,0 +1,158 @@
+package move
+
+// A state that was carried away says where it went. A unit that finds such a mark is either a new one at
+// a path that has come free, or the old one in files that are out of date. The trail's end tells which.
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"sync"
+
+	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/runner/internal/state"
+	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/history"
+)
+
+// A trail is where the marks lead. With none of live, gone and unknown, nothing is left there.
+type trail struct {
+	// id is the last place that is named.
+	id string
+	// live is the unit of these files that is there, and gone the deleted one that still has resources.
+	live *stack.Unit
+	gone *history.Gone
+	// unknown says that neither the files nor their history know the place.
+	unknown bool
+	// declared says that a block of these files tells of the first step.
+	declared bool
+	// left has the marks of the resources that have gone on from a deleted unit by themselves.
+	left state.Marks
+}
+
+// contents is a state with its objects' values.
+type contents struct {
+	*engine.State
+	held []engine.Fate
+}
+
+// read opens a unit for its contents.
+func (m *Mover) read(ctx context.Context, open func(work func(Site) error) error) (c contents, err error) {
+	err = open(func(s Site) error {
+		workspace, _ := s.Workspace()
+		d, err := pullIfListed(ctx, s, workspace)
+		if err != nil {
+			return err
+		}
+		instances, err := d.Instances()
+		for _, i := range instances {
+			if !i.Address.IsData() {
+				c.held = append(c.held, i.Fate())
+			}
+		}
+		c.State = d.State
+		return err
+	})
+	return c, err
+}
+
+// readPast reads a past unit's state once, for the present unit that first asks.
+func (m *Mover) readPast(ctx context.Context, u, past *stack.Unit) (contents, error) {
+	once, _ := m.contents.LoadOrStore(past, sync.OnceValues(func() (contents, error) {
+		return m.read(ctx, func(work func(Site) error) error { return m.Host.OpenFormer(ctx, u, past, work) })
+	}))
+	c, err := once.(func() (contents, error))()
+	if err != nil { // it may have been that unit's interrupt
+		m.contents.CompareAndDelete(past, once)
+	}
+	return c, err
+}
+
+// walk follows the marks from the place origin, whose state has gone to id. It reads no unit that remains.
+func (m *Mover) walk(ctx context.Context, u *stack.Unit, origin, id string) (trail, error) {
+	h := m.Project.History()
+	t := trail{id: id, declared: h.Leads(origin, id)}
+	for seen := []string{m.idOf(u), origin}; !slices.Contains(seen, t.id); {
+		seen = append(seen, t.id)
+		if t.live = h.UnitFor(ctx, t.id); t.live != nil {
+			break
+		}
+		selves, err := h.GoneAt(ctx, t.id, m.Refs)
+		if err != nil {
+			return t, err
+		}
+		t.unknown = len(selves) == 0 && !h.Leads(origin, t.id)
+		next := t.id
+		for _, gone := range selves {
+			c, err := m.readPast(ctx, u, gone.Unit)
+			if err != nil {
+				return t, err
+			}
+			if len(c.held) > 0 {
+				t.gone = &gone
+				return t, nil
+			}
+			if to := state.MovedTo(c.State); to != "" {
+				next = hint.Below(t.id, to)
+			}
+			marks, err := state.MarksOf(c.State)
+			if err != nil {
+				return t, err
+			}
+			t.left = append(t.left, marks.Without(func(mark state.Mark) bool { return mark.Kind != state.Left })...)
+		}
+		t.id = next
+	}
+	return t, nil
+}
+
+// follow walks from the mark in the state of a unit or of its former self, and refuses to take that state for
+// an empty one while its resources are in no unit of these files.
+func (m *Mover) follow(ctx context.Context, u, marked *stack.Unit, movedTo string) (trail, error) {
+	origin := m.idOf(marked)
+	t, err := m.walk(ctx, u, origin, hint.Below(origin, movedTo))
+	h, moved := m.Project.History(), "its state has moved to "+m.shown(t.id)
+	ifNew := fmt.Sprintf("If this is a new unit at a path that has come free, keep the block that moves %s to %s.", m.rootPath(origin), m.rootPath(t.id))
+	switch {
+	case ctx.Err() != nil:
+		return t, ctx.Err()
+	case err != nil:
+		return t, &stack.Problem{Unit: u.Path, Summary: moved + ", which was deleted, and whose state cannot be read", Detail: err.Error()}
+	case t.unknown:
+		return t, &stack.Problem{Unit: u.Path, Summary: moved + ", and these files are from before that",
+			Detail: "Update the checkout, as with `git pull`; a shallow one with `git fetch --unshallow`. " + ifNew}
+	case t.gone == nil || m.isRemoved(t.id):
+		return t, nil
+	case m.isRemoved(m.idOf(u)):
+		return t, &stack.Problem{Unit: u.Path, Summary: moved + ", which was deleted too, and still has the resources", Detail: "Destroy them there: " + destroyCommand(*t.gone)}
+	}
+	return t, &stack.Problem{Unit: u.Path, Summary: moved + ", which was deleted, and still has the resources",
+		Detail: h.BlockAdvice(t.id, m.idOf(u)) + "It takes the place of any other block from or to that path. If they are two, destroy that one first: " + destroyCommand(*t.gone)}
+}
+
+func destroyCommand(gone history.Gone) string {
+	return hint.Command("destroy", "--removed", "--changed-since", fmt.Sprintf("%.10s", gone.Commit), gone.Unit.Path)
+}
+
+func (m *Mover) isRemoved(id string) bool {
+	return slices.ContainsFunc(m.Removed, func(u *stack.Unit) bool { return m.idOf(u) == id })
+}
+
+// CheckState is for each state that a run reads. It fails for one that says where it went, unless the unit may count as new.
+func (m *Mover) CheckState(ctx context.Context, u *stack.Unit, own *engine.State) error {
+	if own.MovedTo == "" {
+		return nil
+	}
+	_, err := m.follow(ctx, u, u, own.MovedTo)
+	return err
+}
+
+// withVacated keeps the word of a state that was carried away, for the one that takes its place.
+func withVacated(marks state.Marks, rootPath string, replaced *engine.State) state.Marks {
+	if to := state.MovedTo(replaced); to != "" {
+		return marks.With(state.Mark{Kind: state.Vacated, Others: []state.Place{{Unit: path.Join(rootPath, to)}}})
+	}
+	return marks
+}

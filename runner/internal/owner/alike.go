@@ -1,0 +1,75 @@
+package owner
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/stackrun/stackrun/runner/internal/engine"
+)
+
+// Alike reports whether a planned object has nothing that tells it from one which exists. One of
+// which no value is known yet must at least have the same address.
+func Alike(planned, existing engine.Fate) bool {
+	return planned.Type == existing.Type && (len(planned.Values) > 0 || planned.Address == existing.Address) && planned.Values.Within(existing.Values)
+}
+
+// MadeAgain lists the held objects that a plan seems to make a second time, or none. It takes one with both
+// the address and the values of a new object, or else most of them with either: a name may follow a unit's path.
+func MadeAgain(plan, held []engine.Fate) []string {
+	var again []string
+	certain := false
+	for _, h := range held {
+		matched := false
+		for _, p := range plan {
+			if isNew := p.Created || p.Imported; isNew && p.Type == h.Type {
+				same, alike := p.Address == h.Address, p.Created && Alike(p, h) || p.Imported && keyOf(p.ObjectID) == keyOf(h.ObjectID)
+				matched, certain = matched || same || alike, certain || same && alike && len(p.Values) > 0
+			}
+		}
+		if matched {
+			again = append(again, h.Address)
+		}
+	}
+	if certain || 2*len(again) > len(held) {
+		return again
+	}
+	return nil
+}
+
+// A Likeness is an object that one unit's plan destroys, and its like that another's creates.
+type Likeness struct{ From, FromAddress, To, ToAddress string }
+
+// Likenesses pairs each destroyed object with the one that is most like it, unless several are.
+func (l *Ledger) Likenesses() []Likeness {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	type placed struct {
+		unit string
+		engine.Fate
+	}
+	var destroyed []placed
+	created := map[string][]placed{} // by type
+	for _, unit := range slices.Sorted(maps.Keys(l.units)) {
+		for _, f := range l.units[unit].changes {
+			if f.Created {
+				created[f.Type] = append(created[f.Type], placed{unit, f})
+			} else if f.Values != nil {
+				destroyed = append(destroyed, placed{unit, f})
+			}
+		}
+	}
+	var found []Likeness
+	for _, old := range destroyed {
+		alike := slices.DeleteFunc(slices.Clone(created[old.Type]), func(p placed) bool { return p.unit == old.unit || !Alike(p.Fate, old.Fate) })
+		if len(alike) > 1 {
+			alike = slices.DeleteFunc(alike, func(p placed) bool {
+				return !strings.HasSuffix(p.Address, old.Address) && !strings.HasSuffix(old.Address, p.Address)
+			})
+		}
+		if len(alike) == 1 {
+			found = append(found, Likeness{old.unit, old.Address, alike[0].unit, alike[0].Address})
+		}
+	}
+	return found
+}

@@ -1,0 +1,157 @@
+// Package owner keeps a plan from destroying an object that another unit holds or is importing.
+//
+// A [Ledger] is told of each state and each plan that a run reads, and reads none itself. Two resources
+// manage one object if they have the same provider, type and real id: one that cannot recur in another
+// account or cluster. A bare name is taken for that only where one unit imports what another destroys.
+package owner
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/gate"
+	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/runner/internal/state"
+)
+
+// A Ledger is what a run knows of who has which object. The zero value is empty, and it is safe for concurrent use.
+type Ledger struct {
+	mu    sync.Mutex
+	units map[string]*entry // by path
+}
+
+type entry struct {
+	state state.Identity
+	stamp string
+	// keeps has what the unit holds, and its plan does not give up.
+	keeps map[key]claim
+	// changes has what its last plan creates or destroys.
+	changes []engine.Fate
+}
+
+type key struct{ provider, kind, id, qualified string }
+
+func keyOf(o engine.ObjectID) key { return key{o.Provider, o.Type, o.ID, o.Qualified} }
+
+type claim struct {
+	address  string
+	imported bool
+}
+
+// generatedID matches a UUID, an AWS id such as vpc-0a1b2c3d, and the ids that start with an account or a host.
+var generatedID = regexp.MustCompile(`(?i)^([0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$|/subscriptions/|projects/|arn:|ocid1\.|https://)`)
+
+var awsID = regexp.MustCompile(`^[a-z]+(-[a-z]+)?-([0-9a-f]{8}|[0-9a-f]{17})$`)
+
+// HasRealID reports whether no other object, anywhere, can go by the same ids.
+func HasRealID(o engine.ObjectID) bool {
+	return o.Qualified != "" || generatedID.MatchString(o.ID) || strings.HasPrefix(o.Type, "aws_") && awsID.MatchString(o.ID)
+}
+
+// Holds notes a unit's state. Its plan stays in force while the state is the one that it was made from.
+func (l *Ledger) Holds(unit string, id state.Identity, s *engine.State) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	before := cmp.Or(l.units[unit], &entry{})
+	if before.stamp == s.Stamp() && before.state.Key == id.Key {
+		return
+	}
+	e := &entry{state: id, stamp: s.Stamp(), keeps: map[key]claim{}}
+	for _, o := range s.Objects {
+		e.keeps[keyOf(o)] = claim{o.Address, before.keeps[keyOf(o)].imported}
+	}
+	if l.units == nil {
+		l.units = map[string]*entry{}
+	}
+	l.units[unit] = e
+}
+
+// Plans notes a unit's plan, after its state. What a plan leaves out, as with -target, is still held.
+func (l *Ledger) Plans(unit string, fates []engine.Fate) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	e := l.units[unit]
+	if e == nil {
+		return
+	}
+	e.changes = nil
+	for _, f := range fates {
+		if f.Created || f.Destroyed {
+			e.changes = append(e.changes, f)
+		}
+		if f.Destroyed || f.Forgotten {
+			delete(e.keeps, keyOf(f.ObjectID))
+		}
+	}
+	for _, f := range fates { // it may destroy at one address what it has at another
+		if !f.Created && !f.Destroyed && !f.Forgotten {
+			e.keeps[keyOf(f.ObjectID)] = claim{f.Address, f.Imported}
+		}
+	}
+}
+
+// Forget drops a unit whose resources change, or are all to be destroyed.
+func (l *Ledger) Forget(unit string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.units, unit)
+}
+
+// Imports reports whether any plan imports something.
+func (l *Ledger) Imports() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, e := range l.units {
+		for _, c := range e.keeps {
+			if c.imported {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Check refuses a unit whose plan destroys what another keeps. With eitherWay it also refuses one
+// that keeps what another's plan destroys, since that plan has passed before this one was known.
+// The units for which leaves is true keep nothing.
+func (l *Ledger) Check(unit string, eitherWay bool, leaves func(unit string) bool) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.units[unit] == nil {
+		return nil
+	}
+	for _, other := range slices.Sorted(maps.Keys(l.units)) {
+		if err := l.conflict(unit, other); err != nil && !leaves(other) {
+			return err
+		}
+		if err := l.conflict(other, unit); err != nil && eitherWay && !leaves(unit) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *Ledger) conflict(destroyer, keeper string) error {
+	d, k := l.units[destroyer], l.units[keeper]
+	for _, f := range d.changes {
+		c, kept := k.keeps[keyOf(f.ObjectID)]
+		// To destroy one of AWS's default objects only drops it from the state.
+		if !f.Destroyed || !kept || !HasRealID(f.ObjectID) && (!c.imported || f.ID == "") || strings.HasPrefix(f.Type, "aws_default_") || state.Same(d.state, k.state) {
+			continue
+		}
+		verb := "holds"
+		if c.imported {
+			verb = "imports"
+		}
+		return &gate.Refusal{Guard: gate.Owner, Reason: fmt.Sprintf("%s would destroy %s, which %s %s as %s", destroyer, f.Address, keeper, verb, c.address),
+			Advice: fmt.Sprintf("If it is to live on in %s, drop it from %s without destroying it: by a removed block with destroy = false, or with %s",
+				keeper, destroyer, hint.Command("run", destroyer, "--", "state", "rm", f.Address))}
+	}
+	return nil
+}

@@ -1,0 +1,91 @@
+package owner
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/state"
+)
+
+type attributes = map[string]any
+
+func object(address string, a attributes) engine.Fate {
+	kind, _, _ := strings.Cut(address, ".")
+	return engine.Fate{ObjectID: engine.ObjectOf(address, "registry.opentofu.org/hashicorp/aws", kind, a), Values: engine.ValuesOf(a)}
+}
+
+func created(address string, a attributes) engine.Fate {
+	f := object(address, a)
+	f.Created = true
+	return f
+}
+
+func destroyed(f engine.Fate) engine.Fate { f.Destroyed = true; return f }
+
+func (l *Ledger) note(unit string, held []engine.Fate, plan ...engine.Fate) {
+	s := &engine.State{}
+	for _, f := range held {
+		s.Objects = append(s.Objects, f.ObjectID)
+	}
+	l.Holds(unit, state.Identity{Key: unit}, s)
+	l.Plans(unit, plan)
+}
+
+func TestNoPlanDestroysWhatAnotherUnitKeeps(t *testing.T) {
+	user := object("aws_iam_user.ci", attributes{"id": "ci", "arn": "arn:aws:iam::1:user/ci"})
+	namesake := object("aws_iam_user.ci", attributes{"id": "ci", "arn": "arn:aws:iam::2:user/ci"})
+	policy, subnet := object("aws_iam_role_policy.p", attributes{"id": "role:p"}), object("aws_subnet.a", attributes{"id": "subnet-0a1b2c3d"})
+	imported, forgotten := policy, user
+	imported.Imported, forgotten.Forgotten = true, true
+	for name, c := range map[string]struct {
+		lost       engine.Fate
+		held, plan []engine.Fate
+		want       string
+	}{
+		"held":                        {lost: user, held: []engine.Fate{user}, want: "old would destroy aws_iam_user.ci, which new holds"},
+		"held, with a generated id":   {lost: subnet, held: []engine.Fate{subnet}, want: "which new holds"},
+		"a name in another account":   {lost: user, held: []engine.Fate{namesake}},
+		"a bare name":                 {lost: policy, held: []engine.Fate{policy}},
+		"a bare name that is brought": {lost: policy, plan: []engine.Fate{imported}, want: "which new imports"},
+		"given up there":              {lost: user, held: []engine.Fate{user}, plan: []engine.Fate{forgotten}},
+		"destroyed there too":         {lost: user, held: []engine.Fate{user}, plan: []engine.Fate{destroyed(user)}},
+	} {
+		var l Ledger
+		l.note("old", []engine.Fate{c.lost}, destroyed(c.lost))
+		l.note("new", c.held, c.plan...)
+		stays := func(string) bool { return false }
+		for _, err := range []error{l.Check("old", false, stays), l.Check("new", true, stays)} {
+			if (err == nil) != (c.want == "") || !strings.Contains(fmt.Sprint(err), c.want) {
+				t.Errorf("%s: got %v", name, err)
+			}
+		}
+		if err := l.Check("old", true, func(string) bool { return true }); err != nil {
+			t.Errorf("%s, in a destroy of both: %v", name, err)
+		}
+	}
+}
+
+func TestMadeAgain(t *testing.T) {
+	held := []engine.Fate{object("db.main", attributes{"id": "1", "name": "shop"}), object("key.a", attributes{"size": "2"}), object("key.b", attributes{"size": "4"})}
+	for want, plan := range map[string][]engine.Fate{
+		"[db.main]":       {created("db.main", attributes{"name": "shop"})},
+		"[db.main key.b]": {created("db.main", attributes{"name": "renamed"}), created("key.other", attributes{"size": "4"})},
+		"[]":              {created("db.main", attributes{"name": "blog"}), created("key.other", nil)},
+	} {
+		if got := fmt.Sprint(MadeAgain(plan, held)); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestLikenesses(t *testing.T) {
+	var l Ledger
+	l.note("app", nil, destroyed(object("db.main", attributes{"id": "1", "name": "shop"})), destroyed(object("key.a", attributes{"size": "2"})))
+	l.note("data", nil, created("db.this", attributes{"name": "shop"}), created("db.blog", attributes{"name": "blog"}),
+		created("key.x", attributes{"size": "2"}), created("key.y", attributes{"size": "2"}))
+	if got := fmt.Sprint(l.Likenesses()); got != "[{app db.main data db.this}]" {
+		t.Errorf("got %s", got)
+	}
+}

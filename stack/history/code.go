@@ -1,0 +1,41 @@
+package history
+
+import (
+	"context"
+
+	"github.com/stackrun/stackrun/stack/internal/unit"
+	"github.com/stackrun/stackrun/stack/module"
+)
+
+// Code is what the files tell of the addresses that a unit declares. Where they do not tell, every answer is false.
+type Code struct {
+	module *module.Module
+	// whole says that no hook or generate block can add to it.
+	whole bool
+}
+
+// CodeOf reads a unit's module, and fetches it if it has to.
+func CodeOf(ctx context.Context, u *unit.Unit) Code {
+	in := unit.InspectRemote(ctx, u)
+	return Code{in.Module, in.HasAllCode()}
+}
+
+// Has reports whether there is a block for the address, or a call of the unread module that it leads into.
+func (c Code) Has(address string) bool { return c.module != nil && c.module.Has(address) }
+
+// Lacks reports whether there certainly is none.
+func (c Code) Lacks(address string) bool { return c.module != nil && c.whole && !c.module.Has(address) }
+
+// Makes reports whether a plan would certainly give the address an instance.
+func (c Code) Makes(address string) bool {
+	return c.module != nil && c.whole && c.module.Makes(address)
+}
+
+// Imports reports whether a unit's module has an import block.
+func Imports(ctx context.Context, u *unit.Unit) bool {
+	if facts := unit.FactsOf(ctx, u); facts.HasModule {
+		return facts.Imports
+	}
+	code := CodeOf(ctx, u)
+	return code.module != nil && code.module.HasImports()
+}
