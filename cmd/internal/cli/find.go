@@ -22,8 +22,14 @@ the address and the attributes that have it. Case counts. Secrets are not
 searched. It exits 1 if nothing has the text, or if a state cannot be read.
 Without a selector it searches every unit.`,
 		Example: `  stackrun find arn:aws:iam::123456789012:role/deploy
-  stackrun find 10.0.3.0/24 env/prod --json`,
-		Args: onlySelectors,
+  stackrun find 10.0.3.0/24 env/prod --json
+  stackrun find -- -replica`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if cmd.ArgsLenAtDash() == 0 { // the text starts with a dash
+				return nil
+			}
+			return onlySelectors(cmd, args)
+		},
 	}
 	a.selectionFlags(cmd, &s)
 	s.engineFlag(cmd)
@@ -47,6 +53,9 @@ Without a selector it searches every unit.`,
 			err = values.WriteList(a.stdout, "matches", matches)
 		}
 		if err != nil || len(matches) > 0 {
+			return err
+		}
+		if err := a.tellOfGraphProblems(cmd.Context(), run.Selection()); err != nil { // such as a root module that is no unit
 			return err
 		}
 		a.console.Tell("No match in the states of %s. Secrets are not searched.", text.Count(len(run.Selection().Units), "unit"))

@@ -44,6 +44,9 @@ engine and downloads nothing. Without a selector it lists every unit.`,
 		if err != nil {
 			return err
 		}
+		if unread := selection.Unread(); unread != "" {
+			a.console.Tell("What terraform_remote_state reads is not listed for remote modules that are not downloaded yet, in %s.", unread)
+		}
 		return errors.Join(a.tellOfGraphProblems(cmd.Context(), selection), unreadable)
 	}
 	return cmd

@@ -137,9 +137,14 @@ func (e *Error) Cause() string {
 	return line
 }
 
-// StaleLockFile says whether a locked version does not meet the code's constraints.
-func (e *Error) StaleLockFile() bool {
-	return says(e.ownText(), `locked provider \S+ \S+ does not match configured version constraint`)
+var staleLock = regexp.MustCompile(`locked provider (\S+) (\S+) does not match configured version constraint ([^;]+);`)
+
+// StaleLocks words each locked version that does not meet the code's constraints. only says that nothing else has failed.
+func (e *Error) StaleLocks() (stale []string, only bool) {
+	for _, match := range staleLock.FindAllStringSubmatch(strings.Join(strings.Fields(e.ownText()), " "), -1) {
+		stale = append(stale, fmt.Sprintf("%s is locked at %s, and the code asks for %s.", match[1], match[2], match[3]))
+	}
+	return stale, len(stale) == len(e.Diagnostics())
 }
 
 // Reword replaces the engine commands that a message advises, and the files that it names where file has a better name.

@@ -2,6 +2,8 @@ package site
 
 import (
 	"cmp"
+	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
 
@@ -12,6 +14,14 @@ import (
 
 func (s *Site) dataDir() string {
 	return hint.Below(s.dir.Path, cmp.Or(s.Args.Env["TF_DATA_DIR"], ".terraform"))
+}
+
+// hideLocalState is for an init with -backend=false, in a data folder of its own. That still reads
+// terraform.tfstate, and fails on an encrypted one, unless an earlier init seems to have chosen another file.
+func (s *Site) hideLocalState() error {
+	config := map[string]any{"path": filepath.Join(s.dataDir(), "absent.tfstate"), "workspace_dir": nil}
+	record, _ := json.Marshal(map[string]any{"version": 3, "backend": map[string]any{"type": "local", "config": config}}) // it holds only text
+	return errors.Join(os.MkdirAll(s.dataDir(), 0o755), os.WriteFile(filepath.Join(s.dataDir(), backend.RecordFile), record, 0o600))
 }
 
 // separateDataDir gives the unit a folder of its own below a TF_DATA_DIR that

@@ -35,6 +35,7 @@ func (s *Site) Explain(err error) error {
 	path := s.Unit.Path
 	f := &Failure{cause: err, At: s.origins().place(failure), lead: failure.Cause(), text: s.reword(err.Error())}
 	lock, locked := failure.Lock()
+	stale, onlyStale := failure.StaleLocks()
 	switch {
 	case s.HasUnsavedState() && (s.Command == "apply" || s.Command == "destroy") && s.Use == ForPlans:
 		f.lead, f.advice = "the state could not be saved", s.recovery().UnsavedAdvice()
@@ -61,7 +62,10 @@ func (s *Site) Explain(err error) error {
 		f.advice = fmt.Sprintf("The old state may have resources. If the new one is another, such as another environment's, run %s. "+
 			"Only if the old one is to move there, and overwrite what is there, run %s.",
 			hint.Command("run", path, "--", "init", "-reconfigure"), hint.Command("run", path, "--", "init", "-migrate-state"))
-	case failure.StaleLockFile():
+	case len(stale) > 0:
+		if onlyStale { // the engine's advice is an init, which in the unit's folder may see no module
+			f.text = strings.Join(stale, "\n")
+		}
 		f.lead = "its " + lockFileName + " has a provider version that the code does not allow"
 		f.advice = "Renew it with " + hint.Command("lock", path, "--upgrade") + "."
 		if s.Module != nil && s.Module.CallsRemoteModules() {

@@ -201,6 +201,11 @@ func (s *Site) initPatiently(ctx context.Context, words []string) error {
 }
 
 func (s *Site) initOnce(ctx context.Context, flags []string) error {
+	if s.services.Anonymous {
+		if err := s.hideLocalState(); err != nil {
+			return err
+		}
+	}
 	// Modules come first, since they name providers that the cache must be asked for.
 	if s.Module.CallsRemoteModules() {
 		get := step{command: "get", adjust: s.forInit, do: func(d engine.Driver) error { return d.GetModules(ctx, s.Args.EarlyVariableFlags()) }}
