@@ -77,7 +77,11 @@ func lockRows(files []runner.LockFile) (rows [][]string) {
 			case c.From == c.To:
 				move = c.To + " (new hashes)"
 			}
-			rows = append(rows, []string{file.Path, shortProvider(c.Provider), move})
+			name := shortProvider(c.Provider)
+			if slices.ContainsFunc(file.Changes, func(other runner.ProviderChange) bool { return other != c && shortProvider(other.Provider) == name }) {
+				name = c.Provider // the other engine wrote the file, with its own registry
+			}
+			rows = append(rows, []string{file.Path, name, move})
 		}
 	}
 	return rows
