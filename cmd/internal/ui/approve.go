@@ -118,7 +118,7 @@ func (c *Console) question(to *stream, a runner.Approval) string {
 	for _, unit := range a.Units {
 		switch {
 		case c.summarises && (c.options.JSON || a.Reason != ""): // no list has been printed for it
-			if lists := to.Palette.Lists(text.ChangeLists(runner.Plan, unit)); lists != "" {
+			if lists := to.Lists(text.ChangeLists(runner.Plan, unit)); lists != "" {
 				fmt.Fprintf(&b, "\nPlan for %s\n%s", text.Line(unit.Path), lists)
 			}
 		case c.options.JSON && unit.Diff != "": // the plans went to a program

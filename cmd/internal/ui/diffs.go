@@ -65,7 +65,7 @@ func (c *Console) printChanges(unit runner.Result) {
 		return
 	}
 	c.listed[unit.Path] = digest
-	c.print(c.stdout, c.stdout.Paint(text.Strong, "── "+text.Line(unit.Path)+" ──")+"\n"+c.stdout.Palette.Lists(lists))
+	c.print(c.stdout, c.stdout.Paint(text.Strong, "── "+text.Line(unit.Path)+" ──")+"\n"+c.stdout.Lists(lists))
 }
 
 // someChanges names the first few changes in one line.
@@ -100,7 +100,7 @@ func (c *Console) risks(to *stream, command runner.Command, units []runner.Resul
 				named = named[:maxLosses]
 			}
 			for _, change := range named {
-				b.WriteString("    " + to.Palette.Change(change) + "\n")
+				b.WriteString("    " + to.Change(change) + "\n")
 			}
 			if more := len(unit.Changes) - len(named); more > 0 {
 				fmt.Fprintf(&b, "    and %d more, listed above\n", more)
