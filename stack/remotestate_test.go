@@ -2,6 +2,7 @@ package stack_test
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -196,9 +197,11 @@ live
 	for _, dir := range []string{"roots/a", "roots/b", "solo"} {
 		tr.write(dir+"/main.tf", root)
 	}
-	equal(t, fmt.Sprint(propose.Blocks(t.Context(), tr.with("").Project)),
-		"[{solo [solo/prod.s3.tfbackend config/backend.hcl] [config/dev.tfvars config/prod.tfvars] [live] false} "+
-			"{roots/* [config/backend.hcl] [config/dev.tfvars config/prod.tfvars] [] false}]")
+	tr.must(os.Remove(tr.path("config/dev.tfvars"))) // two would suggest instances
+	found, err := propose.Find(t.Context(), tr.with("").Project)
+	tr.must(err)
+	equal(t, fmt.Sprint(found.Blocks), "[{solo [solo/prod.s3.tfbackend config/backend.hcl] [config/prod.tfvars] [live] false} "+
+		"{roots/* [config/backend.hcl] [config/prod.tfvars] [] false}]")
 }
 
 func TestRootsBesideUnitFilesArePassedOverAloud(t *testing.T) {
@@ -209,7 +212,9 @@ func TestRootsBesideUnitFilesArePassedOverAloud(t *testing.T) {
 	s := tr.pick("", all)
 	says(t, s.GraphProblems(t.Context()), "The root module legacy is passed over", `unit "legacy" {}`)
 	tr.must(s.Check(t.Context()).Err())
-	equal(t, fmt.Sprint(propose.Blocks(t.Context(), s.Project)), "[{legacy [] [] [] true}]")
+	found, err := propose.Find(t.Context(), s.Project)
+	tr.must(err)
+	equal(t, fmt.Sprint(found.Blocks), "[{legacy [] [] [] true}]")
 	equal(t, len(tr.pick("", named("app")).GraphProblems(t.Context())), 0)
 	equal(t, len(tr.pick("", stack.Query{All: true, Exclude: []string{"legacy"}}).GraphProblems(t.Context())), 0)
 }

@@ -1,9 +1,11 @@
 // Package propose suggests the unit blocks of a first stackrun.hcl. It looks around each plain
 // root module for the backend files, variable files and workspaces that scripts are likely to pass it,
-// and joins siblings that agree under one glob.
+// and joins siblings that agree under one glob. Where an atlantis.yaml or a set of files shows which
+// states a root has, it gives a [Rule] with instances, and otherwise a [Block] with alternatives.
 package propose
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"os"
@@ -30,40 +32,82 @@ type Block struct {
 	PassedOver bool
 }
 
-// Blocks looks around the project's plain root modules for what scripts are likely to pass them.
-func Blocks(ctx context.Context, project *stack.Project) []Block {
+// Found is what the files suggest. A root module has either rules or a block.
+type Found struct {
+	Rules  []Rule
+	Blocks []Block
+}
+
+// Find looks around the project's plain root modules for what scripts, or Atlantis, pass them.
+func Find(ctx context.Context, project *stack.Project) (found Found, _ error) {
 	p := project.History().Project
-	units := p.AllEntries(ctx)
+	finder := &argumentFinder{project: p, modulesIn: map[string]int{}}
+	rules, err := finder.atlantisRules()
+	if err := cmp.Or(p.Explain("", p.RefuseAtmos(p.Root)), err); err != nil {
+		return found, err
+	}
 	var plain, others []string
-	modulesIn := map[string]int{}
 	for _, f := range p.FoldersBelow(ctx, p.Root) {
-		modulesIn[filepath.Dir(f.Dir)]++
+		finder.modulesIn[filepath.Dir(f.Dir)]++
 		if u := p.EntryIn(ctx, f); u == nil {
 			others = append(others, f.Dir)
 		} else if u.Plain {
 			plain = append(plain, f.Dir)
 		}
 	}
-	passedOver := slices.DeleteFunc(p.RootModulesAmong(ctx, others, units), p.IsSample)
-	finder := &argumentFinder{project: p}
-	siblings := map[string][]Block{}
+	passedOver := slices.DeleteFunc(p.RootModulesAmong(ctx, others, p.AllEntries(ctx)), p.IsSample)
+	blocks := map[string]Block{}
+	var roots []root
 	for _, dir := range slices.Concat(plain, passedOver) {
-		proposal := finder.propose(dir)
-		proposal.PassedOver = slices.Contains(passedOver, dir)
-		if proposal.PassedOver || len(proposal.BackendConfig)+len(proposal.VarFiles)+len(proposal.Workspaces) > 0 {
-			siblings[filepath.Dir(dir)] = append(siblings[filepath.Dir(dir)], proposal)
-		}
+		block := finder.propose(dir)
+		block.PassedOver = slices.Contains(passedOver, dir)
+		blocks[dir], roots = block, append(roots, finder.rootOf(dir, block))
 	}
-	var proposals []Block
+	fromFiles := finder.instanceRules(roots)
+	for dir, block := range blocks {
+		rule, hasInstances := fromFiles[dir]
+		switch {
+		case rules[dir] != nil && (rules[dir][0].Doubt == "" || !hasInstances || rule.Doubt != ""): // Atlantis knows best
+		case hasInstances && !block.PassedOver:
+			rules[dir] = []Rule{rule}
+		case block.PassedOver || len(block.BackendConfig)+len(block.VarFiles)+len(block.Workspaces) > 0:
+			continue
+		case finder.hasKeyPrefix(dir):
+			rules[dir] = []Rule{{label: block.Label, workspace: "NAME", Doubt: "Its workspace_key_prefix counts only in a named workspace. Name it here, or set TF_WORKSPACE."}}
+		}
+		delete(blocks, dir)
+	}
+	for _, group := range joinSiblings(finder, rules, func(a, b []Rule) bool { return len(a) == 1 && len(b) == 1 && a[0].sameAs(b[0]) },
+		func(group []Rule, label string) []Rule { group[0].label = label; return group }) {
+		found.Rules = append(found.Rules, group...)
+	}
+	found.Blocks = joinSiblings(finder, blocks, func(a, b Block) bool { return !a.differsFrom(b) }, func(b Block, label string) Block { b.Label = label; return b })
+	return found, nil
+}
+
+// joinSiblings lists proposals by their folders. Where all modules of a folder agree, it gives one with a glob.
+func joinSiblings[T any](a *argumentFinder, byDir map[string]T, agree func(T, T) bool, labelled func(T, string) T) (joined []T) {
+	siblings := map[string][]T{}
+	for _, dir := range slices.Sorted(maps.Keys(byDir)) {
+		siblings[filepath.Dir(dir)] = append(siblings[filepath.Dir(dir)], byDir[dir])
+	}
 	for _, parent := range slices.Sorted(maps.Keys(siblings)) {
 		group := siblings[parent]
-		if len(group) > 1 && len(group) == modulesIn[parent] && !slices.ContainsFunc(group, group[0].differsFrom) {
-			group = group[:1]
-			group[0].Label = filepath.Join(p.Label(parent), "*")
+		if len(group) > 1 && len(group) == a.modulesIn[parent] && !slices.ContainsFunc(group, func(other T) bool { return !agree(group[0], other) }) {
+			group = []T{labelled(group[0], filepath.Join(a.project.Label(parent), "*"))}
 		}
-		proposals = append(proposals, group...)
+		joined = append(joined, group...)
 	}
-	return proposals
+	return joined
+}
+
+func (a *argumentFinder) hasKeyPrefix(dir string) bool {
+	mod, err := a.project.ModuleIn(dir)
+	if err != nil || mod.Backend(nil) == nil {
+		return false
+	}
+	_, has := mod.Backend(nil).Settings["workspace_key_prefix"]
+	return has
 }
 
 func (a Block) differsFrom(b Block) bool {
@@ -80,7 +124,9 @@ type argumentFile struct {
 
 type argumentFinder struct {
 	project *unit.Project
-	near    lazy.Map[string, []argumentFile]
+	// modulesIn counts the folders with a module or a unit, by their parent.
+	modulesIn map[string]int
+	near      lazy.Map[string, []argumentFile]
 }
 
 func (a *argumentFinder) propose(dir string) Block {

@@ -29,8 +29,8 @@ type treeDescription struct {
 	Units  int
 	Layers []countedLayer
 	// Folders are the top folders that hold units.
-	Folders   []string
-	Proposals []propose.Block
+	Folders []string
+	propose.Found
 }
 
 type countedLayer struct {
@@ -43,9 +43,8 @@ func (a *app) initCommand() *cobra.Command {
 		Use:   "init",
 		Short: "Write a commented stackrun.hcl for this tree",
 		Long: `Look at the tree and write a commented stackrun.hcl at its root, never over an
-existing one. The file is optional, and as written it changes nothing. For plain
-root modules it proposes, in comments, the backend files, variable files and
-workspaces that it finds.
+existing one. Plain root modules get the instances that an atlantis.yaml or their
+backend files show. What the files leave open is proposed in comments.
 
 This is not the engine's init, which stackrun runs whenever a unit needs it.`,
 		Example:           "  stackrun init\n  stackrun -C infra init",
@@ -88,8 +87,18 @@ func (a *app) writeSettings(ctx context.Context) error {
 		return err
 	}
 	proposed := ""
-	if len(found.Proposals) > 0 {
-		proposed = fmt.Sprintf("It proposes %s for plain root modules: uncomment what your scripts pass.\n", text.Count(len(found.Proposals), "unit block"))
+	certain := len(slices.DeleteFunc(slices.Clone(found.Rules), func(r propose.Rule) bool { return r.Doubt != "" }))
+	if certain > 0 {
+		written, err := stack.Open(project.Root, stack.Options{})
+		if err != nil {
+			return err
+		}
+		paths, _ := written.UnitPaths() // the folder has just been written to
+		found.Units = len(paths)
+		proposed = fmt.Sprintf("It has %s for plain root modules: compare that with what your scripts pass.\n", text.Count(certain, "unit block"))
+	}
+	if open := len(found.Blocks) + len(found.Rules) - certain; open > 0 {
+		proposed += fmt.Sprintf("It proposes %s for plain root modules: uncomment what your scripts pass.\n", text.Count(open, "unit block"))
 	}
 	a.console.Result(fmt.Sprintf("Wrote %s, for %s in %s.\n%sNext: stackrun check, stackrun graph, stackrun plan --all",
 		path, text.Count(found.Units, "unit"), text.Count(len(found.Layers), "layer"), proposed))
@@ -111,10 +120,13 @@ func (a *app) describeTree(ctx context.Context, root string) (treeDescription, e
 	}
 	defer project.Close()
 	paths, err := project.UnitPaths()
-	if err != nil || len(paths) == 0 {
+	if err != nil {
 		return treeDescription{}, err
 	}
-	found := treeDescription{Units: len(paths), Proposals: propose.Blocks(ctx, project)}
+	found := treeDescription{Units: len(paths)}
+	if found.Found, err = propose.Find(ctx, project); err != nil || len(paths) == 0 {
+		return found, err
+	}
 	for _, path := range paths {
 		if folder, _, deeper := strings.Cut(path, "/"); deeper && !slices.Contains(found.Folders, folder) {
 			found.Folders = append(found.Folders, folder)
@@ -141,7 +153,7 @@ func (s treeDescription) settings() ([]byte, error) {
 	quote := func(s string) string { return string(hclwrite.TokensForValue(cty.StringVal(s)).Bytes()) }
 	escaper := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`)
 	parsed, err := template.New("settings").Funcs(template.FuncMap{
-		"count": text.Count, "quote": quote,
+		"count": text.Count, "trim": strings.TrimSpace, "quote": quote,
 		"others": func(choices []string) string {
 			var quoted []string
 			for _, choice := range choices[1:] {

@@ -24,6 +24,9 @@ func (t *tree) files(s side) map[string]string {
 		if !t.plain {
 			files[u.name+"/terragrunt.hcl"] = t.unitFile(u, s)
 		}
+		if t.chooser.hasInstances() {
+			t.addInstances(files, u, s.store)
+		}
 		if u.network.pinned {
 			files["stackrun.hcl"] += fmt.Sprintf("unit %q { meta_targets = [\"terraform_data.subnet\"] }\n", u.name)
 		}
@@ -41,6 +44,19 @@ func (t *tree) files(s side) map[string]string {
 		}
 	}
 	return files
+}
+
+// addInstances gives a unit an instance for each stage. The reference is passed the same files by hand.
+func (t *tree) addInstances(files map[string]string, u *unit, s store) {
+	chooses := "workspace = instance"
+	for _, stage := range []string{"dev", "prod"} {
+		files[u.name+"/env/"+stage+".tfvars"] = fmt.Sprintf("stage = %q\n", stage)
+		if t.chooser == instanceBackends {
+			files[u.name+"/env/"+stage+".tfbackend"] = t.backendSettings(u, s, stage)
+			chooses = `backend_config = ["${unit.path}/env/${instance}.tfbackend"]`
+		}
+	}
+	files["stackrun.hcl"] += fmt.Sprintf("unit %q {\n  instances_from = \"env/*.tfvars\"\n  var_files = [\"${unit.path}/env/${instance}.tfvars\"]\n  %s\n}\n", u.name, chooses)
 }
 
 func (u *unit) sizeLine() string { return fmt.Sprintf("size_%s = \"s%d\"\n", u.name, u.size) }
@@ -162,7 +178,7 @@ func (t *tree) addTerraform(f *text, u *unit, s side) {
 // circumstances gives the environment, and the arguments for the engine, of a run in the checkout dir.
 func (t *tree) circumstances(dir string, s store) (env, args []string) {
 	env = []string{"STAGE=" + t.stage, "TG_TF_PATH=" + t.engine}
-	if t.plain {
+	if t.plain && !t.chooser.hasInstances() {
 		env = append(env, "TF_VAR_stage="+t.stage)
 	}
 	switch t.chooser {

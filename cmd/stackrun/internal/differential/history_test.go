@@ -54,7 +54,7 @@ func (h *history) betweenRounds() {
 		}
 	}
 	edits := 2 + h.dice.IntN(2)
-	if h.chooser != oneState && h.dice.oneIn(5) {
+	if h.chooser != oneState && h.dice.oneIn(5) || h.chooser.hasInstances() && h.dice.oneIn(3) {
 		h.stage = map[string]string{"dev": "prod", "prod": "dev"}[h.stage]
 		h.t.Log("the stage is", h.stage)
 		h.theirs.forgetInit()

@@ -133,7 +133,7 @@ func (t *tree) terraformBlock(u *unit, s store) string {
 	var f text
 	f.add("terraform {")
 	switch {
-	case t.chooser == backendArguments, t.chooser == backendFile:
+	case t.chooser == backendArguments, t.chooser == backendFile, t.chooser == instanceBackends:
 		f.add("  backend %q {}", t.storage)
 	case t.chooser == backendEnvironment, t.plain:
 		f.add("  backend %q {\n%s  }", t.storage, t.backendSettings(u, s, "dev"))

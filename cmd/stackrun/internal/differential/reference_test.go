@@ -19,9 +19,9 @@ func (r reference) engine(u *unit, args ...string) *exec.Cmd {
 	args = slices.Concat(args, []string{"-no-color", "-input=false"}, r.engineArgs())
 	if r.tree.plain {
 		if _, err := os.Stat(filepath.Join(r.checkout(), u.name, ".terraform")); err != nil {
-			r.run(r.command(u.name, r.tree.engine, "init"), withoutTerminal) // if it fails, so does the command
+			r.run(r.plain(u, "init"), withoutTerminal) // if it fails, so does the command
 		}
-		return r.command(u.name, r.tree.engine, args...)
+		return r.plain(u, args...)
 	}
 	cmd := r.command(u.name, "terragrunt", append([]string{"run", "--non-interactive", "--no-color", "--tf-forward-stdout", "--"}, args...)...)
 	// Its shared provider cache crashes OpenTofu when a mirror feeds it.
@@ -32,6 +32,21 @@ func (r reference) engine(u *unit, args ...string) *exec.Cmd {
 	case earlyFlag:
 		cmd.Env = append(cmd.Env, "TF_VAR_stage="+r.tree.stage)
 	case workspaceArguments:
+		cmd.Env = append(cmd.Env, "TF_WORKSPACE="+r.tree.stage)
+	}
+	return cmd
+}
+
+// plain gives a command of the engine alone, with what a script would pass for an instance.
+func (r reference) plain(u *unit, args ...string) *exec.Cmd {
+	switch file := "env/" + r.tree.stage; {
+	case r.tree.chooser == instanceBackends && args[0] == "init":
+		args = append(args, "-backend-config="+file+".tfbackend")
+	case r.tree.chooser.hasInstances() && args[0] != "init":
+		args = append(args, "-var-file="+file+".tfvars")
+	}
+	cmd := r.command(u.name, r.tree.engine, args...)
+	if r.tree.chooser == instanceWorkspaces {
 		cmd.Env = append(cmd.Env, "TF_WORKSPACE="+r.tree.stage)
 	}
 	return cmd

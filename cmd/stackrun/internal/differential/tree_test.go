@@ -31,11 +31,15 @@ const (
 	workspaceVariable  chooser = "TF_WORKSPACE"
 	workspaceArguments chooser = "TF_WORKSPACE in extra_arguments"
 	workspaceHook      chooser = "a hook that selects the workspace"
+	instanceBackends   chooser = "instances with a backend file each"
+	instanceWorkspaces chooser = "instances with a workspace each"
 )
 
 func (c chooser) isWorkspace() bool {
-	return c == workspaceVariable || c == workspaceArguments || c == workspaceHook
+	return c == workspaceVariable || c == workspaceArguments || c == workspaceHook || c == instanceWorkspaces
 }
+
+func (c chooser) hasInstances() bool { return c == instanceBackends || c == instanceWorkspaces }
 
 // A source is how a variable gets its value.
 type source string
@@ -102,6 +106,7 @@ type tree struct {
 // A unit is a root module with a state for each stage. Its name is its path, and part of its states' names.
 type unit struct {
 	name string
+	tree *tree
 	// producers are read through dependency blocks, and statesRead through terraform_remote_state.
 	producers, statesRead []*unit
 	layout                layout
@@ -179,8 +184,11 @@ func (t *tree) choosers() []chooser {
 	if t.storage != overHTTP {
 		all = append(all, workspaceVariable)
 	}
+	if t.plain && t.storage != overHTTP {
+		all = append(all, instanceWorkspaces)
+	}
 	if t.plain {
-		return all
+		return append(all, instanceBackends, instanceBackends)
 	}
 	if t.storage != overHTTP {
 		all = append(all, workspaceArguments, workspaceHook)
@@ -197,7 +205,7 @@ func (t *tree) choosers() []chooser {
 
 func (t *tree) newUnit(d dice, index int) *unit {
 	u := &unit{
-		name: fmt.Sprint("u", index), layout: ownModule, items: []string{"a", "b"}, fault: noFault, network: newNetwork(d),
+		name: fmt.Sprint("u", index), tree: t, layout: ownModule, items: []string{"a", "b"}, fault: noFault, network: newNetwork(d),
 		sizeFrom:     pick(d, fromDefault, fromTfvars, fromAutoFile, fromEnvironment),
 		switchOutput: pick(d, undeclared, isSet, isSet),
 	}
@@ -232,6 +240,22 @@ func (t *tree) String() string {
 			u.name, u.layout, names(u.producers), names(u.statesRead), u.sizeFrom, u.hasHooks, u.provider, u.switchOutput, u.network)
 	}
 	return text
+}
+
+// path is the unit's for stackrun, in the present stage.
+func (u *unit) path() string {
+	if u.tree.chooser.hasInstances() {
+		return u.name + "@" + u.tree.stage
+	}
+	return u.name
+}
+
+func paths(units []*unit) []string {
+	var all []string
+	for _, u := range units {
+		all = append(all, u.path())
+	}
+	return all
 }
 
 func names(units []*unit) []string {

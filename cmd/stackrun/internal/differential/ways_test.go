@@ -62,7 +62,7 @@ func (o outcome) succeeded() bool { return o.exitCode == 0 }
 
 func (o outcome) of(u *unit) runner.Result {
 	for _, result := range o.Units {
-		if result.Path == u.name {
+		if result.Path == u.path() {
 			return result
 		}
 	}
@@ -97,7 +97,7 @@ func (s subject) stackrun(drive driver, args ...string) outcome {
 func (s subject) plans() string { return filepath.Join(s.dir, "plans") }
 
 func (s subject) plan(r request) outcome {
-	args := append([]string{"plan"}, names(r.units)...)
+	args := append([]string{"plan"}, paths(r.units)...)
 	switch {
 	case r.command == "destroy":
 		args = append(args, "--destroy")
@@ -109,14 +109,14 @@ func (s subject) plan(r request) outcome {
 }
 
 func (s subject) change(r request) outcome {
-	approved := append([]string{r.command, "--auto-approve"}, names(r.units)...)
+	approved := append([]string{r.command, "--auto-approve"}, paths(r.units)...)
 	switch r.way {
 	case skipping:
 		return s.stackrun(withoutTerminal, append(approved, "--skip-unchanged")...)
 	case resumed:
 		return s.stackrun(withoutTerminal, "apply", "--auto-approve", "--resume")
 	case asked:
-		return s.stackrun(answeringYes, append([]string{r.command}, names(r.units)...)...)
+		return s.stackrun(answeringYes, append([]string{r.command}, paths(r.units)...)...)
 	case savedPlans:
 		return s.stackrun(withoutTerminal, "apply", "--auto-approve", "--plan", s.plans())
 	case jobPerUnit:
@@ -130,13 +130,13 @@ func (s subject) change(r request) outcome {
 // runJobs does what a generated pipeline does: each unit has its own checkout, and a failure stops the jobs that need it.
 func (s subject) runJobs(r request) (all outcome) {
 	for i, u := range r.units {
-		result := runner.Result{Path: u.name, Status: runner.Blocked}
+		result := runner.Result{Path: u.path(), Status: runner.Blocked}
 		if !slices.ContainsFunc(r.units[:i], func(other *unit) bool { return r.waitsFor(u, other) && !all.passed(other) }) {
 			s.clean()
-			job := s.stackrun(withoutTerminal, r.command, "--auto-approve", "--ordered", "--exact", u.name)
+			job := s.stackrun(withoutTerminal, r.command, "--auto-approve", "--ordered", "--exact", u.path())
 			all.exitCode, all.events = max(all.exitCode, job.exitCode), append(all.events, job.events...)
 			if result = job.of(u); job.Error != "" {
-				result = runner.Result{Path: u.name, Status: runner.Failed}
+				result = runner.Result{Path: u.path(), Status: runner.Failed}
 			}
 		}
 		all.Units = append(all.Units, result)

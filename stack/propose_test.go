@@ -1,0 +1,112 @@
+package stack_test
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stackrun/stackrun/stack/propose"
+)
+
+// adopt writes the proposed blocks, and returns their text with single spaces.
+func (tr tree) adopt() string {
+	tr.t.Helper()
+	found, err := propose.Find(tr.t.Context(), tr.project())
+	tr.must(err)
+	var text string
+	for _, rule := range found.Rules {
+		text += rule.String()
+	}
+	tr.write("stackrun.hcl", text)
+	return strings.Join(strings.Fields(text), " ")
+}
+
+func TestTheFixtureIsProposedAsItIsWritten(t *testing.T) {
+	tr := newTree(t, "")
+	tr.must(os.CopyFS(tr.root, os.DirFS("../fixtures/plain")))
+	equal(t, waves(t, tr.pick("", all)), "roots/network@dev | roots/app@dev | roots/network@prod | roots/app@prod")
+	written := strings.Join(strings.Fields(tr.read("stackrun.hcl")), " ")
+	tr.must(os.Remove(tr.path("stackrun.hcl")))
+	if proposed := tr.adopt(); proposed == "" || !strings.Contains(written, proposed) {
+		t.Errorf("proposed: %s", proposed)
+	}
+	equal(t, len(tr.pick("", all).Check(t.Context())), 0)
+}
+
+func TestInstancesAreProposedFromFiles(t *testing.T) {
+	for _, c := range []struct{ roots, files, want string }{
+		{"net jobs", "net/env/dev/backend.tfvars net/env/prod/backend.tfvars jobs/env/prod/backend.tfvars", "jobs@prod net@dev net@prod"},
+		{".", "backend-dev.hcl backend-prod.hcl dev.tfvars prod.tfvars common.tfvars", ".@dev .@prod"},
+		{"a b", "backends/dev/a.tfbackend backends/prod/a.tfbackend backends/dev/b.tfbackend backends/prod/b.tfbackend", "a@dev a@prod b@dev b@prod"},
+		{"app", "app/eu-1.s3.tfbackend app/us-1.s3.tfbackend app/example.s3.tfbackend", "app@eu-1 app@us-1"},
+		{"envs/dev envs/prod", "config/dev.tfbackend config/prod.tfbackend", "envs/dev envs/prod"},
+		{"app", "app/dev.tfvars app/prod.tfvars", "app"},
+		{"app", "app/dev.tfvars app/prod.tfvars app/terraform.tfstate.d/dev/x", "app@dev app@prod"},
+	} {
+		tr := newTree(t, "")
+		for root := range strings.FieldsSeq(c.roots) {
+			tr.write(root+"/main.tf", s3Root)
+		}
+		for file := range strings.FieldsSeq(c.files) {
+			if tr.write(file, "env = \"x\"\n"); strings.Contains(file, "backend") {
+				tr.write(file, fmt.Sprintf("key = %q\n", file))
+			}
+		}
+		t.Log(tr.adopt())
+		s := tr.pick("", all)
+		equal(t, paths(s.Units), c.want)
+		tr.must(s.Check(t.Context()).Err())
+	}
+}
+
+func TestInstancesAreProposedFromAtlantis(t *testing.T) {
+	tr := newTree(t, `
+-- atlantis.yaml --
+version: 3
+projects:
+  - { name: net-dev, dir: net, workspace: dev }
+  - { name: net-prod, dir: net, workspace: prod }
+  - { name: app-dev, dir: ./app, workflow: dev, depends_on: [net-dev] }
+  - { name: app-prod, dir: ./app, workflow: live, depends_on: [net-prod] }
+  - { dir: dns, execution_order_group: 1 }
+  - { dir: odd, workflow: server-side }
+workflows:
+  dev:
+    plan:
+      steps:
+        - init: { extra_args: [-backend-config=key=dev] }
+        - plan: { extra_args: [-var-file, dev.tfvars] }
+  live:
+    plan:
+      steps:
+        - run: terraform init -backend-config="key=$PROJECT_NAME"
+-- net/env/dev.tfvars --
+-- net/env/prod.tfvars --
+-- app/dev.tfvars --
+-- dns/main.tf --
+`)
+	for _, root := range []string{"net", "app", "odd"} {
+		tr.write(root+"/main.tf", s3Root)
+	}
+	text := tr.adopt()
+	for _, want := range []string{
+		`unit "net" { instances = ["dev", "prod"] var_files = ["net/env/${instance}.tfvars"] workspace = instance }`,
+		`unit "app@dev" { backend_config = ["key=dev"] var_files = ["app/dev.tfvars"] after = ["../net@dev"] }`,
+		`unit "app@prod" { backend_config = ["key=app-prod"] after = ["../net@prod"] }`,
+		`defined on the Atlantis server`,
+	} {
+		if !strings.Contains(text, want) {
+			t.Errorf("there is no %s in:\n%s", want, tr.read("stackrun.hcl"))
+		}
+	}
+	equal(t, waves(t, tr.pick("", all)), "net@dev net@prod odd | app@dev app@prod | dns")
+}
+
+func TestWorkspaceIsProposedForAKeyPrefix(t *testing.T) {
+	tr := newTree(t, "")
+	tr.write("a/main.tf", backend("s3", `workspace_key_prefix = "a"`))
+	if text := tr.adopt(); !strings.Contains(text, `# workspace = "NAME"`) {
+		t.Error(text)
+	}
+}
