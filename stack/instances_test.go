@@ -150,3 +150,13 @@ func TestRootExemptFromInstances(t *testing.T) {
 	u := tr.only("roots/dns")
 	equal(t, fmt.Sprint(u.Instance, u.BackendConfig, u.VarFiles), "[] []")
 }
+
+func TestStateFromBeforeTheInstances(t *testing.T) {
+	tr := newTree(t, "-- app/main.tf --\n-- app/terraform.tfstate --\n{\"resources\": [{}]}")
+	tr.write("stackrun.hcl", "unit \"app\" {\n instances = [\"dev\", \"prod\"]\n workspace = instance\n}\n")
+	problems := tr.pick("", all).Preflight(t.Context(), false)
+	equal(t, len(problems), 1)
+	says(t, problems, "app/terraform.tfstate has resources, and is no instance's state")
+	tr.write("stackrun.hcl", tr.read("stackrun.hcl")+`unit "app@prod" { workspace = "default" }`)
+	equal(t, len(tr.pick("", all).Preflight(t.Context(), false)), 0)
+}

@@ -51,6 +51,9 @@ func (a *app) completeUnits(cmd *cobra.Command, _ []string, typed string) ([]str
 		if strings.HasPrefix(typed, "./") {
 			path = "./" + path
 		}
+		if at := strings.LastIndexAny(path, "@/"); strings.HasPrefix(typed, "@") && at >= 0 && path[at] == '@' {
+			path = path[at:] // that instance of every root
+		}
 		rest, ok := strings.CutPrefix(path, typed)
 		if !ok {
 			continue

@@ -2,12 +2,16 @@ package check
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/stackrun/stackrun/stack/internal/diag"
+	"github.com/stackrun/stackrun/stack/internal/discover"
+	"github.com/stackrun/stackrun/stack/internal/syntax"
 	"github.com/stackrun/stackrun/stack/internal/unit"
 )
 
@@ -36,4 +40,22 @@ func shareState(ctx context.Context, a, b *unit.Unit) bool {
 	}
 	settings := cty.ObjectVal(x.Config.Settings)
 	return x.Config.Workspace == y.Config.Workspace && settings.IsWhollyKnown() && settings.RawEquals(cty.ObjectVal(y.Config.Settings))
+}
+
+// stateOfNoInstance warns of a local state from before the root had instances, if none of them has taken it over.
+func stateOfNoInstance(ctx context.Context, u *unit.Unit) diag.Problems {
+	if u.Instance == "" {
+		return nil
+	}
+	p, file := unit.ProjectOf(u), filepath.Join(u.Dir, discover.LocalStateFile)
+	var state struct{ Resources []struct{} }
+	text, _ := syntax.ReadFile(file) // most roots have none
+	if json.Unmarshal(text, &state) != nil || len(state.Resources) == 0 || slices.ContainsFunc(p.InstancesIn(ctx, u.Dir), func(each *unit.Unit) bool {
+		at := unit.FactsOf(ctx, each).State
+		return at.Key == file || at.IsLocal() && at.Key == ""
+	}) {
+		return nil
+	}
+	return diag.Problems{{Summary: p.Show(file) + " has resources, and is no instance's state", Warning: true,
+		Detail: fmt.Sprintf("An instance that is meant to have them would create them again. Give it that state in stackrun.hcl, as in: unit %q { workspace = \"default\" }", p.Label(u.Dir)+"@NAME")}}
 }
