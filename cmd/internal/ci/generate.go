@@ -55,7 +55,7 @@ func (g Generation) Pipeline(ctx context.Context) ([]byte, error) {
 			g.Workflow.RunsOn = []string{"self-hosted"}
 		}
 	}
-	return g.pipelineText(repository, options, selection)
+	return g.pipelineText(ctx, repository, options, selection)
 }
 
 func (g Generation) load(ctx context.Context) (repository checkout.Checkout, options pipeline.Options, selection *stack.Selection, err error) {
@@ -77,11 +77,11 @@ func (g Generation) checkUnguarded(selection *stack.Selection) error {
 	return nil
 }
 
-func (g Generation) pipelineText(repository checkout.Checkout, options pipeline.Options, selection *stack.Selection) ([]byte, error) {
+func (g Generation) pipelineText(ctx context.Context, repository checkout.Checkout, options pipeline.Options, selection *stack.Selection) ([]byte, error) {
 	var err error
 	parent := pipeline.Parent{Options: options}
 	g.Workflow.Options = options
-	everything := newRollout(selection, stage.Of(selection.Project.Layers()))
+	everything := newRollout(ctx, selection, stage.Of(selection.Project.Layers()))
 	switch {
 	case g.Setup == "":
 	case g.System == pipeline.GitHub:
@@ -132,6 +132,6 @@ func (g Generation) checkText(ctx context.Context, text []byte, options pipeline
 		return err
 	}
 	options.MaxJobs = committed.MaxJobs
-	_, err = describeJobs(ctx, g.System, pipeline.Parent{Options: options}, selection, newRollout(selection, stages))
+	_, err = describeJobs(ctx, g.System, pipeline.Parent{Options: options}, selection, newRollout(ctx, selection, stages))
 	return err
 }

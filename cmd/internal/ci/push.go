@@ -70,7 +70,7 @@ func (flags Push) Jobs(ctx context.Context) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	rollout := newRollout(selection, stages)
+	rollout := newRollout(ctx, selection, stages)
 	if !p.Check {
 		p.explain(selection, why)
 		err = p.complete(ctx, &rollout, selection, start)

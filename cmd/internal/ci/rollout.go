@@ -10,11 +10,19 @@ import (
 )
 
 // newRollout applies a selection.
-func newRollout(selection *stack.Selection, stages stage.Stages) pipeline.Rollout {
-	rollout := pipeline.Rollout{Stages: stages, NeedsHistory: len(selection.Project.Moves) > 0}
-	rollout.Graph = selection.Graph()
+func newRollout(ctx context.Context, selection *stack.Selection, stages stage.Stages) pipeline.Rollout {
+	moves := selection.Project.History().ResourceMoves(ctx)
+	rollout := pipeline.Rollout{Stages: stages, NeedsHistory: len(selection.Project.Moves)+len(moves) > 0}
+	rollout.Graph, rollout.Partners = selection.Graph(), map[string][]string{}
+	paths := map[string]string{}
 	for _, unit := range selection.Units {
 		rollout.Units = append(rollout.Units, stage.Unit{Path: unit.Path, Layer: unit.Layer})
+		paths[unit.ID] = unit.Path
+	}
+	for _, move := range moves {
+		if from, to := paths[move.From.Unit], paths[move.To.Unit]; from != "" && to != "" {
+			rollout.Partners[from], rollout.Partners[to] = append(rollout.Partners[from], to), append(rollout.Partners[to], from)
+		}
 	}
 	return rollout
 }

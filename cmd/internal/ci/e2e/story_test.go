@@ -5,6 +5,7 @@ package e2e
 import (
 	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -44,6 +45,7 @@ func TestPipelines(t *testing.T) {
 			t.Run("a rename without its block is refused", s.bareRename) &&
 			t.Run("a request has one comment", s.requestPlanned) &&
 			t.Run("the merge moves, deletes and removes what was reviewed", s.merge) &&
+			t.Run("a split carries a resource over, in one job", s.split) &&
 			t.Run("a hotfix gets past a failing dev", s.hotfix) &&
 			t.Run("a fork is not planned", s.fork) &&
 			t.Run("a merge queue is answered", s.queue) &&
@@ -117,8 +119,13 @@ func (s *story) oldRun(t *testing.T) {
 	s.mustRun(t, "git", "reset", "-q", "--hard", s.tip)
 }
 
+const added = `
+resource "terraform_data" "added" {}
+output "added" { value = terraform_data.added.id }
+`
+
 func (s *story) unapproved(t *testing.T) {
-	write(t, s.file("web", "added.tf"), `resource "terraform_data" "added" {}`)
+	write(t, s.file("web", "added.tf"), added)
 	r, _ := s.push(t, play{unapproved: true}, false, nil)
 	wantText(t, r.markdown, "env/prod/web", "terraform_data.added")
 }
@@ -142,6 +149,23 @@ func (s *story) surprise(t *testing.T) {
 	r, _ := s.want(t, byHand(), false, nil)
 	wantText(t, r.markdown, "approved plan does not list", "create terraform_data.surprise")
 	s.want(t, byHand(), true, applied{"cdn": "/web@1/cdn@2"})
+}
+
+// split is a direct push, which may destroy nothing.
+func (s *story) split(t *testing.T) {
+	id := func(unit string) string {
+		out := s.mustRun(t, "stackrun", "-C", project, "output", unit, "--json")
+		return regexp.MustCompile(`"added": *"[\w-]+"`).FindString(out)
+	}
+	before := id("env/prod/web")
+	s.add(t, "store", unit{dir: "env/prod/store"})
+	s.mustRun(t, "mv", s.file("web", "added.tf"), s.file("store", "added.tf"))
+	s.mustRun(t, "stackrun", "-C", project, "mv", "env/prod/web:terraform_data.added", "env/prod/store")
+	r, _ := s.push(t, play{}, true, applied{"store": "/store@1"})
+	wantText(t, r.output, "Applying: env/prod/store, env/prod/web")
+	if after := id("env/prod/store"); before == "" || after != before {
+		t.Errorf("the resource was %s, and is %s", before, after)
+	}
 }
 
 // hotfix adds mail to prod, while the change to web stays behind dev.
