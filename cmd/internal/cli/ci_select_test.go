@@ -224,15 +224,14 @@ func TestARemovedUnitWaitsForTheApprovalOfItsOldLayer(t *testing.T) {
 	write(t, "stackrun.hcl", layers)
 	b.merge("db", prodApp)
 	b.start(apitest.Run{Event: apitest.Push, Conclusion: "failure"})
-	want := map[string]string{"stacks/net": "renamed?", "stacks/dns": "renamed?", devApp: "renamed?", prodApp: "db removed"}
-	b.wantSteps("", want)
+	b.wantSteps("", map[string]string{prodApp: "db removed"})
 	assert.Contains(t, b.child, "approve prod", `environment: "production"`, `GIT_DEPTH: "0"`)
 	t.Setenv("STACKRUN_NO_DESTROY", "true")
 	fails(t, "ci apply gitlab "+workOf(b.child, "destroy "+prodApp), "was not given the plan that its approver saw")
 	fails(t, "ci preview gitlab "+workOf(b.child, "plan prod"), "are not destroyed: "+prodApp)
 
 	b.start(apitest.Run{Event: apitest.ByHand, Chosen: true})
-	b.wantSteps("--all", want)
+	b.wantSteps("--all", map[string]string{"stacks/net": "renamed?", "stacks/dns": "renamed?", devApp: "renamed?", prodApp: "db removed"})
 	b.wantSteps("--changed-since HEAD", map[string]string{})
 }
 
