@@ -64,7 +64,7 @@ func (h *History) RemoveCopies() error {
 
 func unsavedStateIn(dir string) (file string) {
 	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Name() == "errored.tfstate" {
+		if unsaved, _ := filepath.Match("errored*.tfstate", filepath.Base(path)); err == nil && unsaved && !entry.IsDir() { // an instance's has its name
 			file = path
 		}
 		return nil // what cannot be read cannot be removed either

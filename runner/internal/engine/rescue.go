@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -25,7 +26,7 @@ func dumpedState(line string) json.RawMessage {
 // rescue gets the only copy of a state to the user, and says how. It is printed
 // even if it could be saved elsewhere, since a CI job leaves nothing but its log.
 func (s Session) rescue(state json.RawMessage) (where string) {
-	errored := filepath.Join(s.Dir, "errored.tfstate")
+	errored := cmp.Or(s.UnsavedFile, filepath.Join(s.Dir, "errored.tfstate"))
 	if saved, err := saveCopy(s.Dir, state); err == nil {
 		if os.Rename(saved, errored) == nil {
 			return "stackrun could then write that state to " + errored + "."

@@ -37,6 +37,8 @@ type Session struct {
 	// Rescue must show its text to the user exactly as it is: it has the only copy
 	// of a state. Without it, the text goes to stderr.
 	Rescue func(text string)
+	// UnsavedFile, if set, takes the place of errored.tfstate for a state that the engine could only print.
+	UnsavedFile string
 }
 
 // A Line is one line of an engine's output.

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 
 	"github.com/gofrs/flock"
@@ -23,4 +24,23 @@ func TakeTurn(ctx context.Context, dir, work string, waiting func()) (end func()
 	}
 	file := flock.New(filepath.Join(dir, folderName, work+".lock"))
 	return func() { file.Close() }, await(ctx, file.TryLock, waiting)
+}
+
+// Join counts the caller, until it calls leave, among the instances of a folder that do the work of
+// that name. Whenever one comes or goes, its changed is told whether any other is at work.
+func Join(ctx context.Context, dir, work string, changed func(others bool)) (leave func(), err error) {
+	member := flock.New(filepath.Join(dir, folderName, work+".lock"))
+	atTheDoor := func(ctx context.Context, then func() error) error {
+		end, err := TakeTurn(ctx, dir, work+"-door", func() {})
+		if err != nil {
+			return err
+		}
+		defer end()
+		_ = member.Unlock() // it fails only for one that is not held
+		alone, err := member.TryLock()
+		changed(!alone)
+		return errors.Join(err, member.Unlock(), then())
+	}
+	leave = func() { _ = atTheDoor(context.WithoutCancel(ctx), member.Close) } // the end of the process releases it too
+	return leave, atTheDoor(ctx, member.RLock)
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/journal"
@@ -41,13 +42,35 @@ func (s *Site) writing(ctx context.Context, action func() error) error {
 	return s.inTurn(ctx, "write", action)
 }
 
-// claimUnsavedState takes a state that the backend has refused out of the shared folder, where
-// it would be taken for any instance's, and where the next such failure would overwrite it.
-func (s *Site) claimUnsavedState(err error) {
-	failure, ok := errors.AsType[*engine.Error](err)
-	if own := s.ownUnsavedFile(); ok && own != "" && strings.Contains(failure.Error(), erroredState) {
-		_ = os.Rename(filepath.Join(s.dir.Path, erroredState), own) // one that stays stops all instances
+// applying runs an apply so that a state which the backend refuses ends in the instance's own file. All engines
+// write such a state to errored.tfstate, where one would overwrite another's. So while several apply, a folder
+// has that name: an engine then prints the state, and its session saves that.
+func (s *Site) applying(ctx context.Context, apply func() error) error {
+	if s.Unit.Instance == "" {
+		return apply()
 	}
+	shared := filepath.Join(s.dir.Path, erroredState)
+	leave, err := journal.Join(ctx, s.Unit.Dir, "apply", func(others bool) {
+		if others {
+			_ = os.Mkdir(shared, 0o700) // it may be there
+		} else {
+			_ = syscall.Rmdir(shared) // a file stays
+		}
+	})
+	if err != nil {
+		return err
+	}
+	defer leave()
+	err = apply()
+	if failure, ok := errors.AsType[*engine.Error](err); ok && strings.Contains(failure.Error(), erroredState) && isFile(shared) && !exists(s.ownUnsavedFile()) {
+		_ = os.Rename(shared, s.ownUnsavedFile()) // one that stays stops all instances
+	}
+	return err
+}
+
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && !info.IsDir()
 }
 
 const erroredState = "errored.tfstate"

@@ -188,9 +188,9 @@ func (s *Site) Apply(ctx context.Context, plan *Plan) (applied engine.Applied, e
 	}
 	defer s.services.States.Forget(s.home())
 	err = s.writing(ctx, func() error {
-		err := s.dir.Apply(ctx, plan.Artifacts, s.Watcher.Notice, func() error { return s.drive(ctx, apply) })
-		s.claimUnsavedState(err)
-		return err
+		return s.dir.Apply(ctx, plan.Artifacts, s.Watcher.Notice, func() error {
+			return s.applying(ctx, func() error { return s.drive(ctx, apply) })
+		})
 	})
 	s.removeUnusedStateFile(err)
 	return applied, err

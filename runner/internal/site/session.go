@@ -39,6 +39,7 @@ func (s *Site) session(ctx context.Context) (_ engine.Session, err error) {
 	session := engine.Session{Engine: s.Engine, Dir: s.Unit.Dir, Env: env, Watch: s.Watcher.Line, Secrets: s.services.Secrets.For(s.Unit.Path), Rescue: s.services.Rescue,
 		Private: s.services.Folder.Private(), Lock: journal.EngineLock(s.home()), Asking: s.services.Asking}
 	if s.dir != nil {
+		session.UnsavedFile = s.ownUnsavedFile()
 		session.Dir, session.DropsJSON = s.dir.Path, s.DropsJSON && !s.HasGivenPlan()
 	}
 	return session, cmp.Or(err, ctx.Err())

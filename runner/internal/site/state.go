@@ -121,7 +121,7 @@ func (s *Site) recovery() state.Recovery {
 }
 
 // HasUnsavedState says that more may exist than the state knows of.
-func (s *Site) HasUnsavedState() bool { return exists(s.recovery().UnsavedFile()) }
+func (s *Site) HasUnsavedState() bool { return isFile(s.recovery().UnsavedFile()) }
 
 // RefuseUnsavedState stops an apply that would make again what only
 // errored.tfstate knows of. Once that is pushed, it is removed.
