@@ -40,7 +40,7 @@ func (h *History) Renames(ctx context.Context, u *unit.Unit, refs []string, whol
 		}
 		var seen []string
 		compare := func(base, head, dir string) bool {
-			from, err := h.RenamedFrom(ctx, base, head, dir)
+			from, err := h.renamedFrom(ctx, base, head, dir)
 			if err == nil && (from == "" || slices.Contains(seen, from)) {
 				return true
 			}
@@ -108,8 +108,8 @@ func (h *History) movesToUnit(ctx context.Context, dir string) bool {
 	})
 }
 
-// RenamedFrom returns the folder that a unit's was between two commits, or "".
-func (h *History) RenamedFrom(ctx context.Context, base, head, dir string) (string, error) {
+// renamedFrom returns the folder that a unit's was between two commits, or "".
+func (h *History) renamedFrom(ctx context.Context, base, head, dir string) (string, error) {
 	folders, err := h.folderRenames(ctx, base, head)
 	if len(folders) == 0 {
 		return "", err
@@ -141,6 +141,13 @@ func (h *History) RenamedFrom(ctx context.Context, base, head, dir string) (stri
 		return "", nil
 	}
 	return from, nil
+}
+
+// LooksRenamed reports whether git takes a unit for the one that a ref had at another path.
+func (h *History) LooksRenamed(ctx context.Context, old, u *unit.Unit, ref string) bool {
+	base, _ := h.BaseOf(ctx, ref) // the selection has reported a ref that is wrong
+	from, _ := h.renamedFrom(ctx, base, "", u.Dir)
+	return from == unit.ProjectOf(old).RealPaths(old.Dir)
 }
 
 // sharedTail counts the names that two paths have in common at their ends.

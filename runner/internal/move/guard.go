@@ -12,6 +12,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/state"
 	"github.com/stackrun/stackrun/runner/internal/workdir"
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/address"
 	"github.com/stackrun/stackrun/stack/history"
 )
 
@@ -63,16 +64,19 @@ func (m *Mover) CheckPlan(ctx context.Context, u *stack.Unit, p Plan) error {
 	if err != nil {
 		return err
 	}
-	if err := m.checkMarks(ctx, u, slices.Concat(t.left, marks), p.Changes); err != nil {
+	if err := m.checkMarks(ctx, u, marks, p.Changes); err != nil {
 		return err
 	}
 	if m.Destroying || !slices.ContainsFunc(p.Changes, func(c engine.Change) bool { return c.Action == engine.Create || c.Action == engine.Import }) {
 		return nil
 	}
-	fates := p.Details.Fates()
+	fates, detailed := p.Details.Fates(), map[string]bool{}
+	for _, f := range fates {
+		detailed[f.Address] = true
+	}
 	for _, c := range p.Changes { // beyond a step, only the addresses are known
-		if c.Action == engine.Create && !slices.ContainsFunc(fates, func(f engine.Fate) bool { return f.Address == c.Address }) {
-			fates = append(fates, engine.Fate{ObjectID: engine.ObjectID{Address: c.Address, Type: addressOf(c).Last().Type}, Created: true})
+		if c.Action == engine.Create && !detailed[c.Address] {
+			fates = append(fates, engine.Fate{ObjectID: engine.ObjectID{Address: c.Address, Type: addressOf(c.Address).Last().Type}, Created: true})
 		}
 	}
 	if err := m.refuseTwin(ctx, u, t, fates); err != nil || state.Holds(p.Own) {
@@ -99,7 +103,7 @@ func (m *Mover) trailOf(ctx context.Context, u *stack.Unit, own *engine.State, m
 	}
 	// This state is in use, so only files that have never known that place are refused.
 	t, _ := m.walk(ctx, u, m.idOf(u), hint.Below(m.Project.Root, mark.Others[0].Unit))
-	if t.left = nil; t.unknown {
+	if t.scattered = nil; t.unknown {
 		return t, refusal(fmt.Sprintf("the unit that was here has moved to %s, and these files are from before that. The state is now another unit's", m.shown(t.id)),
 			"Update the checkout, as with `git pull`; a shallow one with `git fetch --unshallow`. "+dropAdvice("If it is up to date", u, mark))
 	}
@@ -108,16 +112,21 @@ func (m *Mover) trailOf(ctx context.Context, u *stack.Unit, own *engine.State, m
 
 // refuseTwin refuses to make again what has moved to a unit which no block of these files leads to.
 func (m *Mover) refuseTwin(ctx context.Context, u *stack.Unit, t trail, plan []engine.Fate) error {
-	if t.live == nil || t.live == u || t.declared {
+	if t.declared || t.live == u {
 		return nil
 	}
-	there, err := m.read(ctx, func(work func(Site) error) error { return m.Host.Open(ctx, t.live, work) })
-	if err != nil {
-		return fmt.Errorf("the state that was here has moved to %s, which cannot be read: %w", t.live.Path, err)
+	var there contents
+	if t.live != nil {
+		var err error
+		if there, err = m.read(ctx, func(work func(Site) error) error { return m.Host.Open(ctx, t.live, work) }); err != nil {
+			return fmt.Errorf("the state that was here has moved to %s, which cannot be read: %w", t.live.Path, err)
+		}
 	}
 	for _, f := range plan {
-		if f.Created && slices.ContainsFunc(there.held, func(held engine.Fate) bool { return held.Address == f.Address && owner.Alike(f, held) }) {
-			return refusal(fmt.Sprintf("its state has moved to %s, which holds %s, and its plan would make that again", t.live.Path, f.Address),
+		isHeld := func(held engine.Fate) bool { return held.Address == f.Address && owner.Alike(f, held) }
+		hasGoneOn := func(a address.Address) bool { return a.Covers(addressOf(f.Address)) }
+		if f.Created && (slices.ContainsFunc(there.held, isHeld) || slices.ContainsFunc(t.scattered, hasGoneOn)) {
+			return refusal(fmt.Sprintf("its state has moved to %s with %s, which its plan would make again", m.shown(t.id), f.Address),
 				fmt.Sprintf("Update the checkout, as with `git pull`. If they are two, keep the block that moves %s to %s.", m.rootPath(m.idOf(u)), m.rootPath(t.id)))
 		}
 	}

@@ -15,11 +15,11 @@ import (
 	"github.com/stackrun/stackrun/stack/history"
 )
 
-func addressOf(c engine.Change) address.Address {
-	if a, err := address.Parse(c.Address); err == nil {
+func addressOf(text string) address.Address {
+	if a, err := address.Parse(text); err == nil {
 		return a
 	}
-	return address.Address{{Name: c.Address}} // no mark covers it
+	return address.Address{{Name: text}} // no mark covers it
 }
 
 // checkMarks refuses to create what has left the unit, and to destroy what has come to it while the files have it elsewhere.
@@ -29,7 +29,7 @@ func (m *Mover) checkMarks(ctx context.Context, u *stack.Unit, marks state.Marks
 	}
 	g, id := m.groupOf(ctx, m.idOf(u)), m.idOf(u)
 	for _, c := range changes {
-		a := addressOf(c)
+		a := addressOf(c.Address)
 		if mark, left := marks.Find(state.Left, a); left && c.Action == engine.Create && !g.leadsTo(id, a) {
 			to := m.shownPlace(mark.Others[0])
 			return refusal(fmt.Sprintf("its plan would make %s again, which has moved to %s", a, to),

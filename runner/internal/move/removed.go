@@ -39,11 +39,12 @@ func (m *Mover) CheckRemoved(ctx context.Context, u *stack.Unit, named bool) err
 	}
 	h := m.Project.History()
 	for _, newcomer := range h.Newcomers(ctx, u) {
-		if again := repeatedBy(history.CodeOf(ctx, newcomer))(held); len(again) > 0 {
-			if theirs, err := m.Host.State(ctx, newcomer); err != nil || theirs.Empty() {
-				return &stack.Problem{Unit: u.Path, Summary: fmt.Sprintf("the unit seems renamed to %s, which is not known to be applied and declares %s too", newcomer.Path, hint.Some(again, 3)),
-					Detail: h.BlockAdvice(m.idOf(u), m.idOf(newcomer)) + "If they are two, apply that one first, or add this one's path to the command: " + u.Path}
-			}
+		if len(repeatedBy(history.CodeOf(ctx, newcomer))(held)) == 0 && !h.LooksRenamed(ctx, u, newcomer, m.Refs[0]) {
+			continue
+		}
+		if theirs, err := m.Host.State(ctx, newcomer); err != nil || theirs.Empty() {
+			return &stack.Problem{Unit: u.Path, Summary: fmt.Sprintf("the unit seems renamed to %s, which is not known to be applied", newcomer.Path),
+				Detail: h.BlockAdvice(m.idOf(u), m.idOf(newcomer)) + "If they are two, apply that one first, or add this one's path to the command: " + u.Path}
 		}
 	}
 	return nil

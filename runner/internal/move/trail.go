@@ -14,6 +14,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/state"
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/address"
 	"github.com/stackrun/stackrun/stack/history"
 )
 
@@ -28,8 +29,8 @@ type trail struct {
 	unknown bool
 	// declared says that a block of these files tells of the first step.
 	declared bool
-	// left has the marks of the resources that have gone on from a deleted unit by themselves.
-	left state.Marks
+	// scattered has the resources that have gone on from a deleted unit by themselves, or are about to.
+	scattered []address.Address
 }
 
 // contents is a state with its objects' values.
@@ -90,7 +91,7 @@ func (m *Mover) walk(ctx context.Context, u *stack.Unit, origin, id string) (tra
 			if err != nil {
 				return t, err
 			}
-			if len(c.held) > 0 {
+			if len(c.held) > 0 && !h.GivesResources(t.id) {
 				t.gone = &gone
 				return t, nil
 			}
@@ -101,7 +102,12 @@ func (m *Mover) walk(ctx context.Context, u *stack.Unit, origin, id string) (tra
 			if err != nil {
 				return t, err
 			}
-			t.left = append(t.left, marks.Without(func(mark state.Mark) bool { return mark.Kind != state.Left })...)
+			for _, mark := range marks.Without(func(mark state.Mark) bool { return mark.Kind != state.Left }) {
+				t.scattered = append(t.scattered, mark.Address)
+			}
+			for _, held := range c.held {
+				t.scattered = append(t.scattered, addressOf(held.Address))
+			}
 		}
 		t.id = next
 	}

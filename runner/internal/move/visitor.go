@@ -61,6 +61,9 @@ func (all visitors) of(ctx context.Context, u *stack.Unit) (*visitor, error) {
 		v.seen[v.workspace] = pending.State
 	}
 	all.open[u] = v
+	if m.Project.History().UnitFor(ctx, m.idOf(u)) != u {
+		return v, nil // a deleted unit only gives
+	}
 	return v, m.CheckState(ctx, u, state.Unmarked(v.seen[v.workspace].State))
 }
 

@@ -140,9 +140,12 @@ func (l *Ledger) Check(unit string, eitherWay bool, leaves func(unit string) boo
 func (l *Ledger) conflict(destroyer, keeper string) error {
 	d, k := l.units[destroyer], l.units[keeper]
 	for _, f := range d.changes {
+		if !f.Destroyed {
+			continue
+		}
 		c, kept := k.keeps[keyOf(f.ObjectID)]
 		// To destroy one of AWS's default objects only drops it from the state.
-		if !f.Destroyed || !kept || !HasRealID(f.ObjectID) && (!c.imported || f.ID == "") || strings.HasPrefix(f.Type, "aws_default_") || state.Same(d.state, k.state) {
+		if !kept || !HasRealID(f.ObjectID) && (!c.imported || f.ID == "") || strings.HasPrefix(f.Type, "aws_default_") || state.Same(d.state, k.state) {
 			continue
 		}
 		verb := "holds"

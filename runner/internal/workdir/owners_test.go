@@ -121,3 +121,11 @@ func TestMarkAtAMovedUnitsOldPathIsNotItsState(t *testing.T) {
 		})
 	}
 }
+
+func TestALaterStateAtAMovedUnitsOldPathIsAnotherUnits(t *testing.T) {
+	tr := newTree(t, "stackrun.hcl", "", "states/u.tfstate", stateText("a", 9), "states/v.tfstate", stateText("a", 2))
+	tr.initializedAt("u")
+	tr.move("u", "v")
+	tr.prepare("v", tr.configWithStateOutside("v"))
+	tr.expect("states", "v.tfstate", stateText("a", 2))
+}

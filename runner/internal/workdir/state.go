@@ -48,8 +48,11 @@ func (s state) valid() bool { return s.Lineage != "" }
 
 // supersedes reports whether s is a later version of old.
 func (s state) supersedes(old state) bool {
-	return s.valid() && s.Lineage == old.Lineage && s.Serial > old.Serial
+	return s.valid() && s.Lineage == old.Lineage && s.Serial > old.Serial && s.hasTakenOver() == old.hasTakenOver()
 }
+
+// hasTakenOver says that the state is in the place of one that has moved, whose lineage the engine has given it.
+func (s state) hasTakenOver() bool { return bytes.Contains(s.text, []byte(`\"kind\":\"vacated\"`)) }
 
 type stateContents struct {
 	Resources []any
@@ -197,7 +200,8 @@ func (p *preparation) candidates(slot string, former []formerDir) (found []state
 		s.foundIn = place
 		// If a moved block names the unit, the runner carries a state that lies outside the cache. It leaves
 		// a state with only MovedOutput at the old path, whose higher serial must not make that the newest.
-		if _, inside := within(place.dir, path); place.owner != "" && !inside && p.Unit.Moved() {
+		// Once the unit has a state, what is at that path may be a new unit's, which has inherited the lineage.
+		if _, inside := within(place.dir, path); place.owner != "" && !inside && (p.Unit.Moved() || exists(p.inUse(slot))) {
 			p.record.Superseded[path] = file
 		} else if s.contents().Outputs[MovedOutput] == nil {
 			found = append(found, s)

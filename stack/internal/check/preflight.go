@@ -38,7 +38,8 @@ func (c *Checker) Preflight(ctx context.Context, allowMocks bool) diag.Problems 
 
 func (c *Checker) preflight(ctx context.Context, mayMock func(unit.MockNames) bool) diag.Problems {
 	problems := slices.Concat(parallel.Map(c.Units, func(u *unit.Unit) diag.Problems {
-		found := slices.Concat(unit.Link(ctx, u), c.faults(ctx, u), stateOfSibling(ctx, u), stateOfNoInstance(ctx, u), c.undeclaredOutputs(ctx, u, mayMock))
+		found := slices.Concat(unit.Link(ctx, u), c.faults(ctx, u), stateOfSibling(ctx, u), stateOfNoInstance(ctx, u), c.undeclaredOutputs(ctx, u, mayMock),
+			c.ReadsOfOldPlaces(ctx, u))
 		if unit.FactsOf(ctx, u).Excludable { // it may never run
 			return found.AsWarnings()
 		}

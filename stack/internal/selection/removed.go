@@ -176,10 +176,6 @@ func (r *removal) remainingUses(ctx context.Context, u *unit.Unit, chosen []*uni
 	if declared.Err != nil {
 		return nil
 	}
-	renamedFrom, err := h.RenamedFrom(ctx, r.base, "", u.Dir)
-	if err != nil {
-		return h.Problems("", err)
-	}
 	reads := statesRead(ctx, u)
 	for _, old := range chosen {
 		dir, place := past.RealPaths(old.ID), realLocation(ctx, old)
@@ -196,12 +192,8 @@ func (r *removal) remainingUses(ctx context.Context, u *unit.Unit, chosen []*uni
 				stillRead(read.at)
 			}
 		}
-		switch {
-		case backend.Compare(place, unit.FactsOf(ctx, u).State.Location) == backend.Same:
+		if backend.Compare(place, unit.FactsOf(ctx, u).State.Location) == backend.Same {
 			problems = append(problems, &diag.Problem{Unit: old.Path, Summary: fmt.Sprintf("Its state, %s, belongs to %s, which remains", place.State().Name, u.Path), Detail: h.BlockAdvice(dir, u.ID)})
-		case renamedFrom == dir && !slices.Contains(r.named, old):
-			problems = append(problems, &diag.Problem{Unit: old.Path, Summary: "git shows the unit as renamed to " + u.Path, Detail: h.BlockAdvice(dir, u.ID) +
-				fmt.Sprintf("If not, delete it in a change of its own, or name it: stackrun destroy --removed --changed-since %s %s", r.query.ChangedSince, old.Path)})
 		}
 	}
 	return problems

@@ -129,6 +129,7 @@ func TestAMoveWaitsForTheOldLockAndServesRemoteStates(t *testing.T) {
 	e.happened("made db@default, made app@default")
 	e = e.cloned()
 	e.run("mv db pg", 0, "no longer depends on pg")
+	e.run("apply --all --auto-approve", 1, "app/read.tf:1", "moves to pg", "pg/state")
 	e.shell("sed -i.old s,db/state,pg/state, app/read.tf; rm app/*.old")
 	e.run("plan --all --out ../plans", 0, "waits for the move of pg")
 	e.run("apply app --auto-approve", 1, "has not been carried over")
