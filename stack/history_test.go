@@ -64,22 +64,14 @@ func TestRemovedUnitsThatAreRefused(t *testing.T) {
 		{keyedS3, func(tr tree) { tr.git("rm", "-rq", "db") }, "app: app/terragrunt.hcl:1: The unit still reads db"},
 		{fixed, func(tr tree) { tr.git("rm", "-rq", "app"); tr.write("net/r.tf", reader) }, "net/r.tf:1: The unit still reads app"},
 		{fixed, func(tr tree) { tr.git("mv", "app", "web") }, "belongs to web"},
-		{keyedS3, func(tr tree) { tr.must(os.Rename(tr.path("app"), tr.path("web"))) }, "renamed to web"},
 		{keyedS3, func(tr tree) { tr.git("sparse-checkout", "set", "net") }, "the checkout is sparse"},
 		{keyedS3, func(tr tree) { tr.git("rm", "-rq", "app"); tr.write("live/terragrunt.stack.hcl", "unit {") }, "live/terragrunt.stack.hcl:1"},
-		{keyedS3, func(tr tree) {
-			tr.git("mv", "app", "web")
-			tr.write("stackrun.hcl", "moved {\n from = \"app\"\n to = \"typo\"\n}\n")
-		}, "renamed to web"},
 		{"backend = \"local\"\nconfig = {}", func(tr tree) { tr.git("rm", "-rq", "app") }, "Its state was local"},
 	} {
 		tr := keyedTree(t, c.backend)
 		c.change(tr)
 		_, err := tr.try(".", removed())
 		says(t, err, c.want)
-		if c.want == "renamed to web" {
-			equal(t, paths(tr.pick(".", removed("app")).Units), "app")
-		}
 	}
 }
 

@@ -112,6 +112,19 @@ func TestARemovedUnitIsNotGoneWhileAWorkspaceHasResources(t *testing.T) {
 	e.happened("gone db@default, gone db@prod")
 }
 
+func TestAUnitThatSeemsRenamedIsDestroyedOnlyByName(t *testing.T) {
+	e := newEstate(t, "tofu", "local")
+	e.unit("db", "")
+	e.run("apply db --auto-approve", 0)
+	e.forget()
+	e = e.cloned()
+	e.shell(`git mv db pg; printf 'moved {\n from = "db"\n to = "typo"\n}\n' >>stackrun.hcl`)
+	e.run("destroy --removed --changed-since HEAD --auto-approve", 1, "seems renamed to pg")
+	e.happened("")
+	e.run("destroy db --removed --changed-since HEAD --auto-approve", 0)
+	e.happened("gone db@default")
+}
+
 func TestInstancesAreRenamedMovedAndRemoved(t *testing.T) {
 	e := newEstate(t, "tofu", "local")
 	e.shell("rm root.hcl")
