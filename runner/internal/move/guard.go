@@ -195,6 +195,12 @@ func (m *Mover) refuseReusedPath(ctx context.Context, u, reused *stack.Unit, blo
 	if err != nil || old.Resources == 0 {
 		return err
 	}
+	// A state that has taken the place of this unit's is the new unit's. This one has been emptied since.
+	marks, err := state.MarksOf(old.State)
+	mark, vacated := marks.Find(state.Vacated, nil)
+	if err != nil || vacated && slices.Contains(m.Project.History().EarlierIDs(m.idOf(u)), hint.Below(m.Project.Root, mark.Others[0].Unit)) {
+		return err
+	}
 	return &stack.Problem{Unit: u.Path, Position: block, Summary: fmt.Sprintf("the block moves the state of %s here, but that is still a unit", reused.Path),
 		Detail: "Apply the move before a new unit takes the old path. If nothing is to move, remove the block."}
 }

@@ -158,7 +158,7 @@ func (m *Mover) surveyFormers(ctx context.Context, u *stack.Unit, p *progress) e
 		var movedTo string
 		switch {
 		case err != nil:
-		case former.Reused && found:
+		case former.Reused && (found || len(p.own.Notes) > 0):
 			return nil // the blocks that lead to that path are its new unit's
 		case former.Reused:
 			if err := m.refuseReusedPath(ctx, u, former.Unit, former.At); err != nil {
