@@ -37,6 +37,7 @@ func TestTheFixtureIsProposedAsItIsWritten(t *testing.T) {
 func TestInstancesAreProposedFromFiles(t *testing.T) {
 	for _, c := range []struct{ roots, files, want string }{
 		{"net jobs", "net/env/dev/backend.tfvars net/env/prod/backend.tfvars jobs/env/prod/backend.tfvars", "jobs@prod net@dev net@prod"},
+		{"a a/b", "a/env/dev/backend.hcl a/env/uat/backend.hcl a/b/env/dev/backend.hcl", "a/b@dev a@dev a@uat"},
 		{".", "backend-dev.hcl backend-prod.hcl dev.tfvars prod.tfvars common.tfvars", ".@dev .@prod"},
 		{"a b", "backends/dev/a.tfbackend backends/prod/a.tfbackend backends/dev/b.tfbackend backends/prod/b.tfbackend", "a@dev a@prod b@dev b@prod"},
 		{"app", "app/eu-1.s3.tfbackend app/us-1.s3.tfbackend app/example.s3.tfbackend", "app@eu-1 app@us-1"},

@@ -180,11 +180,18 @@ func (a *argumentFinder) usesWorkspaces(r root, names []string) bool {
 	})
 }
 
-// rootOf spells the files of a proposal as a family's path.
-func (a *argumentFinder) rootOf(dir string, b Block) root {
+// rootOf spells the files of a proposal as a family's path. A root with backend files of its own takes none from a root around it.
+func (a *argumentFinder) rootOf(dir string, b Block, roots []string) root {
 	own, _ := glob.Within(a.project.Root, dir)
+	liesIn := func(folder, file string) bool {
+		_, inside := glob.Within(folder, filepath.Join(a.project.Root, file))
+		return inside
+	}
+	isOthers := func(file string) bool {
+		return !liesIn(dir, file) && len(b.BackendConfig) > 0 && liesIn(dir, b.BackendConfig[0]) && slices.ContainsFunc(roots, func(other string) bool { return liesIn(other, file) })
+	}
 	spell := func(files []string) (spelled []string) {
-		for _, file := range files {
+		for _, file := range slices.DeleteFunc(slices.Clone(files), isOthers) {
 			if below, inside := glob.Within("/"+own, "/"+file); inside && own != "" {
 				file = pathMark + "/" + below
 			}

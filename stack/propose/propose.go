@@ -61,7 +61,7 @@ func Find(ctx context.Context, project *stack.Project) (found Found, _ error) {
 	for _, dir := range slices.Concat(plain, passedOver) {
 		block := finder.propose(dir)
 		block.PassedOver = slices.Contains(passedOver, dir)
-		blocks[dir], roots = block, append(roots, finder.rootOf(dir, block))
+		blocks[dir], roots = block, append(roots, finder.rootOf(dir, block, plain))
 	}
 	fromFiles := finder.instanceRules(roots)
 	for dir, block := range blocks {

@@ -127,6 +127,7 @@ func (d *Dir) putBack(a Artifact, notice func(string)) error {
 	switch {
 	case found && sum == a.Sum && mode == a.Mode, found && a.Original != "" && sum != a.Original:
 		return nil
+	case d.writtenByInstance(path):
 	case d.isUsers(path) && d.run.writtenByOthers(path):
 		return nil // such as a log of this very run, or a file that is open in an editor
 	case d.isUsers(path) && found && !exists(d.run.ArtifactPath(sum)):

@@ -143,6 +143,7 @@ func (w *planWatch) attempt(ctx context.Context, c *claim, plan func() (Planned,
 	after := d.snapshot(folders)
 	maps.Copy(after, d.findExternal(c, planned.DataStrings, err != nil))
 	written := append(after.changedSince(before), w.private...)
+	err = errors.Join(err, d.noteWritten(written))
 	if doubtful := overlap(d.run.sharedOf(c), d.usersAmong(written)); len(doubtful) > 0 && ctx.Err() == nil {
 		d.run.noteByproducts(d.usersAmong(written), after)
 		w.exclusive, w.private = append(w.exclusive, doubtful...), slices.DeleteFunc(written, d.isUsers)
@@ -183,11 +184,7 @@ func (d *Dir) Apply(ctx context.Context, artifacts []Artifact, notice func(strin
 			return err
 		}
 	}
-	err := errors.Join(apply(), noteOverwrites())
-	if d.instance != "" { // the next instance needs its own there, though this apply has written over them
-		d.run.noteByproducts(d.usersAmong(paths), d.snapshot(d.usersAmong(paths)))
-	}
-	return err
+	return errors.Join(apply(), noteOverwrites(), d.noteWritten(paths))
 }
 
 // watchCopy returns a function that marks the copied files which have been written since, so that they stay.

@@ -1,0 +1,17 @@
+package workdir
+
+import (
+	"testing"
+	"time"
+)
+
+func TestInstancesInRunsSideBySideEachDeployTheirOwn(t *testing.T) {
+	tr := newTree(t, "root/main.tf", "")
+	dev, prod := tr.plain("root", NewRun(t.TempDir())), tr.plain("root", NewRun(t.TempDir()))
+	dev.instance, prod.instance = "dev", "prod"
+	time.Sleep(10 * time.Millisecond) // a file's clock is coarser than the run's
+	ofDev, ofProd := tr.plans(dev, "package.zip", "dev"), tr.plans(prod, "package.zip", "prod")
+	if got := tr.applies(dev, ofDev, "package.zip") + " " + tr.applies(prod, ofProd, "package.zip"); got != "dev prod" {
+		t.Errorf("they have deployed %s", got)
+	}
+}
