@@ -111,7 +111,7 @@ func (a *argumentFinder) takeArguments(project *atlantisProject, stage string) {
 	}
 	for _, flag := range engineFlag.FindAllStringSubmatch(stage, -1) {
 		value := os.Expand(strings.NewReplacer(`"`, "", "'", "").Replace(flag[2]), func(name string) string { return cmp.Or(variables[name], "$"+name) })
-		if strings.ContainsAny(value, "$`") || flag[1] == "var" {
+		if strings.ContainsAny(value, "$`{;") || flag[1] == "var" {
 			r.Doubt = fmt.Sprintf("Its workflow passes -%s a value that this block cannot give. Settle that, and uncomment this.", flag[1])
 		}
 		if !strings.Contains(value, "=") {
