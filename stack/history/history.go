@@ -64,7 +64,8 @@ func (h *History) RemoveCopies() error {
 
 func unsavedStateIn(dir string) (file string) {
 	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if unsaved, _ := filepath.Match("errored*.tfstate", filepath.Base(path)); err == nil && unsaved && !entry.IsDir() { // an instance's has its name
+		ofInstance, _ := filepath.Match("errored@*.tfstate", filepath.Base(path)) // the pattern is valid
+		if err == nil && entry.Type().IsRegular() && (ofInstance || entry.Name() == "errored.tfstate") {
 			file = path
 		}
 		return nil // what cannot be read cannot be removed either
