@@ -177,7 +177,7 @@ func inputPaths(ctx context.Context, in *unit.Static) []string {
 
 // inputsBesideOutputs gives the inputs that are merged with all outputs of a producer, which leaves the whole map unknown.
 func inputsBesideOutputs(ctx context.Context, u *unit.Unit) cty.Value {
-	unit.Link(ctx, u)
+	_ = unit.Link(ctx, u) // the selection reports its faults
 	config, err := u.Evaluate(ctx, unit.Request{Command: "apply", Offline: true, Outputs: func(d *unit.Dependency, _ lang.Mocks) (cty.Value, error) {
 		named := map[string]cty.Value{}
 		for _, read := range d.Reads {

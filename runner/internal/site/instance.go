@@ -42,6 +42,17 @@ func (s *Site) writing(ctx context.Context, action func() error) error {
 	return s.inTurn(ctx, "write", action)
 }
 
+// verbatimInTurn runs a command that the user has typed. Its output is not read, so one that may leave a state in the folder runs alone.
+func (s *Site) verbatimInTurn(ctx context.Context, run func() error) error {
+	switch command, _, _ := strings.Cut(s.Command, " "); command {
+	case "init", "providers":
+		return s.inTurn(ctx, "init", run)
+	case "plan", "apply", "destroy", "refresh", "import", "test":
+		return s.inTurn(ctx, "write", func() error { return s.applying(ctx, run) })
+	}
+	return run()
+}
+
 // applying runs an apply so that a state which the backend refuses ends in the instance's own file. All engines
 // write such a state to errored.tfstate, where one would overwrite another's. So while several apply, a folder
 // has that name: an engine then prints the state, and its session saves that.

@@ -39,7 +39,9 @@ func (s *Site) Verbatim(ctx context.Context, words []string, stdio *engine.Stdio
 		s.Watcher.Enter(Interactive)
 	}
 	defer s.services.States.Forget(s.home())
-	err = s.drive(ctx, step{command: s.Command, adjust: adjust, do: func(d engine.Driver) error { return d.Run(ctx, line, stdio) }})
+	err = s.verbatimInTurn(ctx, func() error {
+		return s.drive(ctx, step{command: s.Command, adjust: adjust, do: func(d engine.Driver) error { return d.Run(ctx, line, stdio) }})
+	})
 	return strings.Trim(output.String(), "\n"), errors.Join(err, s.dir.CopyLockFileBack())
 }
 

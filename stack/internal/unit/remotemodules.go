@@ -166,7 +166,7 @@ func (p *Project) prefetch(ctx context.Context, units []*Unit) {
 	for _, u := range units {
 		if declared := Declared(ctx, u); !p.Options.Offline && declared.Err == nil && declared.Source != nil && declared.Source.Remote != "" {
 			fetches.Go(func() error {
-				Link(ctx, u)
+				_ = Link(ctx, u) // Load reports its faults
 				return nil
 			})
 		}
