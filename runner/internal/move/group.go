@@ -243,6 +243,13 @@ func (g *group) leadsTo(id string, a address.Address) bool {
 		slices.ContainsFunc(g.moves, func(move history.ResourceMove) bool { return move.To.Unit == id && move.To.Address.Covers(a) })
 }
 
+// bringsBack reports whether an entry is the reverse of a Left mark. The group may be nil.
+func (g *group) bringsBack(ctx context.Context, id string, left state.Mark) bool {
+	return g.leadsTo(id, left.Address) && slices.ContainsFunc(g.moves, func(move history.ResourceMove) bool {
+		return move.To.Unit == id && move.To.Address.Covers(left.Address) && move.From.Unit == g.presentID(ctx, left.Others[0])
+	})
+}
+
 func (g *group) place(end history.End) state.Place {
 	return state.Place{Unit: g.mover.rootPath(end.Unit), Address: end.Address}
 }

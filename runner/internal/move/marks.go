@@ -22,7 +22,7 @@ func addressOf(text string) address.Address {
 	return address.Address{{Name: text}} // no mark covers it
 }
 
-// checkMarks refuses to create what has left the unit, and to destroy what has come to it while the files have it elsewhere.
+// checkMarks refuses to create or import what has left the unit, and to destroy what has come to it while the files have it elsewhere.
 func (m *Mover) checkMarks(ctx context.Context, u *stack.Unit, marks state.Marks, changes []engine.Change) error {
 	if len(marks) == 0 {
 		return nil
@@ -30,9 +30,9 @@ func (m *Mover) checkMarks(ctx context.Context, u *stack.Unit, marks state.Marks
 	g, id := m.groupOf(ctx, m.idOf(u)), m.idOf(u)
 	for _, c := range changes {
 		a := addressOf(c.Address)
-		if mark, left := marks.Find(state.Left, a); left && c.Action == engine.Create && !g.leadsTo(id, a) {
+		if mark, left := marks.Find(state.Left, a); left && (c.Action == engine.Create || c.Action == engine.Import) && !g.bringsBack(ctx, id, mark) {
 			to := m.shownPlace(mark.Others[0])
-			return refusal(fmt.Sprintf("its plan would make %s again, which has moved to %s", a, to),
+			return refusal(fmt.Sprintf("its plan would %s %s again, which has moved to %s", c.Action, a, to),
 				fmt.Sprintf("Take its code out of this unit, or update the checkout, as with `git pull`. To move it back, run %s. %s",
 					hint.Command("mv", to, u.Path+":"+mark.Address.String()), dropAdvice("If it is another one", u, mark)))
 		}
@@ -77,7 +77,7 @@ func (m *Mover) MarksAfter(ctx context.Context, u *stack.Unit, own *engine.State
 	}
 	id := m.idOf(u)
 	g := m.groupOf(ctx, id)
-	marks = withVacated(marks, m.rootPath(id), own).Without(func(mark state.Mark) bool { return mark.Kind == state.Left && g.leadsTo(id, mark.Address) })
+	marks = withVacated(marks, m.rootPath(id), own).Without(func(mark state.Mark) bool { return mark.Kind == state.Left && g.bringsBack(ctx, id, mark) })
 	for i := range marks {
 		marks[i].Settled = marks[i].Kind == state.Came && (marks[i].Settled || isWhole)
 	}
