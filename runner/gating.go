@@ -102,7 +102,7 @@ func (t *turn) showText(d *draft) {
 
 func (t *turn) consultPolicies(ctx context.Context, policies []stack.Policy, plan []byte) (verdicts []gate.Verdict, err error) {
 	for _, one := range policies {
-		done := t.unit.activity.await(fmt.Sprintf("policy %q", one.Name))
+		done := t.unit.activity.Await(fmt.Sprintf("policy %q", one.Name))
 		verdict := policy.Run(ctx, t.run.project.Root, one, t.unit.rootPath, plan)
 		if ctx.Err() != nil {
 			return nil, ctx.Err()

@@ -84,7 +84,7 @@ func (r *Run) outputs(ctx context.Context, consumer *unit, e *evaluation, along 
 	producer := r.unit(along.Unit)
 	d, err := supply.Decision{Value: cty.DynamicVal}, error(nil)
 	if !e.preflight || !producer.runs {
-		done := consumer.activity.await("the outputs of " + producer.Path)
+		done := consumer.activity.Await("the outputs of " + producer.Path)
 		d, err = r.decide(ctx, consumer, e.Rules, along)
 		if ctx.Err() != nil {
 			return cty.NilVal, ctx.Err()

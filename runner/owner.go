@@ -81,10 +81,10 @@ func (r *Run) lookFirst(ctx context.Context) error {
 	if len(first) == 0 {
 		return nil
 	}
-	previewed := reach(first, r.prerequisitesOf)
-	refusals := r.previewForOwners(ctx, r.inOrder(previewed))
+	previewed := r.edges().Reach(first, r.prerequisitesOf, nil)
+	refusals := r.previewForOwners(ctx, previewed)
 	if refusals == nil && r.moves.Owners.Imports() {
-		refusals = r.previewForOwners(ctx, slices.DeleteFunc(slices.Clone(r.selected), func(u *unit) bool { return previewed[u] }))
+		refusals = r.previewForOwners(ctx, slices.DeleteFunc(slices.Clone(r.selected), func(u *unit) bool { return slices.Contains(previewed, u) }))
 	}
 	return cmp.Or(ctx.Err(), refusals)
 }
@@ -93,11 +93,11 @@ func (r *Run) previewForOwners(ctx context.Context, units []*unit) error {
 	w := r.newWalker(r.mode.lookAhead, units, semaphore.New(r.options.Jobs))
 	w.schedule(ctx, units)
 	var found findings
-	for u, stop := range w.stopped {
+	for u, failure := range w.failures {
 		steps, _ := r.moves.SurveyResources(ctx, u.Unit)
-		refusal, refused := errors.AsType[*gate.Refusal](stop.err)
-		if stop.unit == u && (refused && refusal.Guard == gate.Owner || !refused && len(steps) > 0) {
-			found.addError(u, stop.err)
+		refusal, refused := errors.AsType[*gate.Refusal](failure)
+		if refused && refusal.Guard == gate.Owner || !refused && len(steps) > 0 {
+			found.addError(u, failure)
 		}
 	}
 	return found.sorted().Err()

@@ -67,7 +67,7 @@ func (r *Run) preflight(ctx context.Context) error {
 // fetchSources lets the checks see remote modules as they do local ones.
 func (r *Run) fetchSources(ctx context.Context, found *findings) error {
 	activity := r.newActivity("", "")
-	activity.await("the units' remote sources")
+	activity.Await("the units' remote sources")
 	return r.withTimeout(ctx, activity, func(ctx context.Context) error {
 		found.add(r.selection.FetchSources(ctx)...)
 		return ctx.Err()

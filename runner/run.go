@@ -170,8 +170,8 @@ func New(ctx context.Context, project *stack.Project, options Options) (*Run, er
 	r.fetchAsUnits()
 	r.moves = &move.Mover{Host: moveHost{r}, Project: project, Refs: r.options.Query.Refs(), Destroying: r.mode.destroys}
 	loading := r.newActivity("", "")
-	loading.await("the units' files and their remote sources")
-	stop := loading.watch()
+	loading.Await("the units' files and their remote sources")
+	stop := loading.Watch()
 	r.selection, err = r.project.Select(ctx, r.options.Query)
 	stop()
 	if err != nil {

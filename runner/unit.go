@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/stackrun/stackrun/runner/internal/activity"
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/site"
 	"github.com/stackrun/stackrun/runner/internal/state"
@@ -20,7 +21,7 @@ type unit struct {
 	*stack.Unit
 	// rootPath names the unit in what is stored: the same from any working directory.
 	rootPath string
-	activity *activity
+	activity *activity.Activity
 
 	// Preflight sets these.
 	runs      bool   // it is selected, and not excluded
@@ -97,7 +98,7 @@ func (r *Run) visit(ctx context.Context, u *unit, e *evaluation, use site.Use, w
 }
 
 func (r *Run) visitLocked(ctx context.Context, u *unit, e *evaluation, use site.Use, work func(*site.Site) error) error {
-	defer u.activity.closeLog()
+	defer u.activity.CloseLog()
 	spec := site.Spec{Unit: u.Unit, Config: e.config, Use: use, Command: e.command, Flags: u.flagsAmong(ctx, r.mode.flags), Selected: u.runs, Watcher: u.activity}
 	spec.DropsJSON = r.options.JSONOutDir == "" && len(r.project.Policies(u.Unit)) == 0
 	if use == site.ForState {

@@ -3,7 +3,6 @@ package runner
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -75,18 +74,16 @@ type walker struct {
 	mu sync.Mutex
 	// open has the units that have not ended, and paused those of them that wait to be taken up.
 	open, paused unitSet
-	// stopped has the units that have failed or are blocked.
-	stopped map[*unit]stop
+	// stopped gives, for each unit that has failed or is blocked, the one that failed.
+	stopped  map[*unit]*unit
+	failures map[*unit]error
 }
 
-// A stop is the failure that keeps a unit from being applied: its own, or that of one which it waits for.
-type stop struct {
-	unit *unit
-	err  error
-}
+type unitSet = map[*unit]bool
 
 func (r *Run) newWalker(p *pass, units []*unit, jobs semaphore.Semaphore) *walker {
-	w := &walker{run: r, pass: p, jobs: jobs, durations: journal.ReadDurations(r.project.Root), open: unitSet{}, paused: unitSet{}, stopped: map[*unit]stop{}}
+	w := &walker{run: r, pass: p, jobs: jobs, durations: journal.ReadDurations(r.project.Root), open: unitSet{}, paused: unitSet{},
+		stopped: map[*unit]*unit{}, failures: map[*unit]error{}}
 	for _, u := range units {
 		w.open[u] = true
 	}
@@ -152,11 +149,11 @@ func (w *walker) takeTurn(ctx context.Context, u *unit) bool {
 	}
 	t := r.newTurn(u, p)
 	if !p.silent {
-		u.activity.show(u.beforePause.started.IsZero())
+		u.activity.Show(u.beforePause.started.IsZero())
 	}
 	err := r.withTimeout(ctx, u.activity, func(ctx context.Context) error { return p.step(t, ctx) })
 	u.dropAhead()
-	u.activity.hide()
+	u.activity.Hide()
 	u.ended = time.Now()
 	switch {
 	case errors.Is(err, site.ErrPaused):
@@ -189,7 +186,7 @@ func (w *walker) end(ctx context.Context, u *unit, out outcome, blocks bool) {
 	finish := func(ended *unit, result outcome) {
 		delete(w.open, ended)
 		if out.failure != nil {
-			w.stopped[ended] = stop{u, out.failure}
+			w.stopped[ended], w.failures[u] = u, out.failure
 		}
 		if !w.pass.silent {
 			w.run.finish(ended, result)
@@ -200,8 +197,7 @@ func (w *walker) end(ctx context.Context, u *unit, out outcome, blocks bool) {
 		return
 	}
 	if blocks && !w.pass.unordered {
-		waiters := reach([]*unit{u}, func(u *unit) []*unit { return w.stillOpen(w.run.waitersOf(u)) })
-		for _, waiter := range w.stillOpen(w.run.inOrder(waiters)) {
+		for _, waiter := range w.run.edges().Reach(w.run.waitersOf(u), w.run.waitersOf, func(u *unit) bool { return w.open[u] }) {
 			finish(waiter, outcome{status: Blocked, reason: "waits for " + u.Path + ", which failed"})
 		}
 	}
@@ -217,11 +213,6 @@ func (w *walker) isOpen(u *unit) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.open[u]
-}
-
-// stillOpen keeps those that have not ended. It is called under mu.
-func (w *walker) stillOpen(units []*unit) []*unit {
-	return slices.DeleteFunc(units, func(u *unit) bool { return !w.open[u] })
 }
 
 func (r *Run) prerequisitesOf(u *unit) []*unit { return r.unitsAt(r.order.Prerequisites(u.Path)) }

@@ -78,21 +78,21 @@ func (v *Services) PrivatePath(extension string) string {
 	return filepath.Join(v.Folder.Private(), strconv.FormatInt(v.files.Add(1), 10)+extension)
 }
 
-// A Phase is what a site is busy with.
-type Phase int
+// A Phase is what a site is busy with, by the name that events have for it.
+type Phase string
 
 // The phases.
 const (
 	// Interactive is for a program that the user sees and talks to.
-	Interactive Phase = iota
-	Waiting
-	Preparing
-	Initializing
-	RunningHook
-	Planning
-	Applying
-	Destroying
-	Running
+	Interactive  Phase = ""
+	Waiting      Phase = "waiting"
+	Preparing    Phase = "preparing"
+	Initializing Phase = "initializing"
+	RunningHook  Phase = "hook"
+	Planning     Phase = "planning"
+	Applying     Phase = "applying"
+	Destroying   Phase = "destroying"
+	Running      Phase = "running"
 )
 
 // A Watcher is told what a site does.

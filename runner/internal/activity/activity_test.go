@@ -1,37 +1,31 @@
-package runner
+package activity
 
 import (
+	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
-	"github.com/stackrun/stackrun/runner/internal/journal"
 	"github.com/stackrun/stackrun/runner/internal/site"
-	"github.com/stackrun/stackrun/stack"
 )
+
+// warnings takes no other event: the unit is not shown.
+type warnings struct {
+	Events
+	texts []string
+}
+
+func (w *warnings) Warning(text string) { w.texts = append(w.texts, text) }
 
 func TestSilenceIsMentionedWithItsResource(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		dir := t.TempDir()
-		var warnings []string
-		run := &Run{project: &stack.Project{Root: dir, Dir: dir}}
-		run.options.Events = func(e Event) {
-			if e.Kind == Warning {
-				warnings = append(warnings, e.Text)
-			}
-		}
-		folder, err := journal.StartRun(dir)
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer folder.Close()
-		run.folder.Store(folder)
-
-		a := run.unit(&stack.Unit{Path: ".", Dir: dir}).activity
-		defer a.closeLog()
-		stop := a.watch()
+		log, events := filepath.Join(t.TempDir(), "log"), &warnings{}
+		a := New(events, strings.Clone, func() (string, string) { return log, log })
+		defer a.CloseLog()
+		stop := a.Watch()
 		a.Enter(site.Applying)
 		a.Line(engine.Line{Text: "db.main: Creating...", Resource: "db.main"})
 		for range 30 {
@@ -42,8 +36,8 @@ func TestSilenceIsMentionedWithItsResource(t *testing.T) {
 		time.Sleep(time.Hour)
 
 		want := []string{"silent for 2m0s, waiting on db.main. --timeout sets a limit", "silent for 4m0s, waiting on db.main. --timeout sets a limit"}
-		if !slices.Equal(warnings, want) {
-			t.Errorf("got %q", warnings)
+		if !slices.Equal(events.texts, want) {
+			t.Errorf("got %q", events.texts)
 		}
 	})
 }
