@@ -30,6 +30,8 @@ type Exposure struct {
 	root *Module
 	// unmarked says that a secret enters of which the engine does not know.
 	unmarked bool
+	// unmarkedVariables names those through which one does.
+	unmarkedVariables []string
 
 	mu      sync.Mutex
 	search  secretSearch
@@ -43,10 +45,14 @@ type answer struct {
 
 // Exposure follows secrets through the module and its children.
 func (m *Module) Exposure(secrets Secrets) *Exposure {
-	e := &Exposure{root: m, search: secretSearch{Secrets: secrets}, answers: map[string]answer{}}
+	e := &Exposure{root: m, search: secretSearch{Secrets: secrets, written: map[string]bool{}}, answers: map[string]answer{}}
 	for name, value := range secrets.Variables {
+		if v := m.variables[name]; v != nil && !v.isMarked() && value.ContainsMarked() {
+			e.unmarkedVariables = append(e.unmarkedVariables, name)
+		}
 		e.unmarked = e.unmarked || value.ContainsMarked() && (m.variables[name] == nil || !m.variables[name].isMarked())
 	}
+	slices.Sort(e.unmarkedVariables)
 	if !e.unmarked && secrets.RemoteOutput != nil {
 		e.unmarked = slices.ContainsFunc(m.RemoteStates(nil), func(s RemoteState) bool {
 			return s.ReadsAll && secrets.RemoteOutput(s.Address, "") || slices.ContainsFunc(s.Reads, func(r Read) bool { return secrets.RemoteOutput(s.Address, r.Name) })
@@ -62,6 +68,16 @@ func (e *Exposure) Any() bool {
 
 // Unmarked says whether a secret enters the module without the engine's mark.
 func (e *Exposure) Unmarked() bool { return e.unmarked }
+
+// UnmarkedVariables names the root variables that get a secret and lack the mark.
+func (e *Exposure) UnmarkedVariables() []string { return e.unmarkedVariables }
+
+// Written says whether a text stands in the code of a value that has been asked about, for anyone to read.
+func (e *Exposure) Written(text string) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.search.written[text]
+}
 
 func (v *Variable) isMarked() bool { return v.Sensitive || v.Ephemeral }
 

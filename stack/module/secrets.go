@@ -33,6 +33,8 @@ type secretSearch struct {
 	found              bool
 	// variables has the unmarked root variables that it has arrived at.
 	variables map[string]bool
+	// written has the texts that it has passed in the code, and that are no secrets.
+	written map[string]bool
 }
 
 // A secretObserver is a search as one of its two flows sees it.
@@ -48,8 +50,11 @@ func (s *secretSearch) finds(follow func(*flow)) bool {
 		for _, f := range []*flow{s.marking, s.unmarking} {
 			f.followsKeys = true
 			f.literal = func(value cty.Value) {
-				text, isText := knownString(value)
-				s.found = s.found || isText && s.Literal != nil && s.Literal(text)
+				if text, isText := knownString(value); isText && s.Literal != nil && s.Literal(text) {
+					s.found = true
+				} else if isText {
+					s.written[text] = true
+				}
 			}
 		}
 	}

@@ -22,7 +22,7 @@ import (
 
 // A Flow is what the files tell of the secrets that a unit's outputs pass on without being sensitive.
 type Flow struct {
-	// Certain lists the outputs that a secret reaches, other than by what a provider computes for a resource.
+	// Certain lists the outputs that a secret reaches, if only as an argument of the resource that they are computed for.
 	Certain []string
 	// Sources are the units, at any distance, whose sensitive outputs may be in others.
 	Sources []*unit.Unit
@@ -94,7 +94,7 @@ func flowOutOf(ctx context.Context, u *unit.Unit, flowOf func(*unit.Unit) *Flow)
 	unmarked := func(outputs []string) []string {
 		return slices.DeleteFunc(outputs, func(name string) bool { return slices.Contains(flow.sensitive, name) })
 	}
-	exposure := mod.Exposure(module.Secrets{Variables: surely, TrustResources: true, RemoteOutput: func(address, output string) bool {
+	exposure := mod.Exposure(module.Secrets{Variables: surely, RemoteOutput: func(address, output string) bool {
 		edges, _ := edgesOf(u, address)
 		return slices.ContainsFunc(edges, func(d *unit.Dependency) bool { return flowOf(d.Unit).isSecret(output) })
 	}})

@@ -104,10 +104,8 @@ func (s *applyStream) decode(text string) (lines []Line, ok bool) {
 		s.applied.Outputs, _ = decodeOutputs(message.Outputs) // the state has them too
 	case "diagnostic":
 		if message.Diagnostic != nil {
+			s.hideSecrets(message.Diagnostic)
 			message.Message = diagnosticText(message.Diagnostic)
-			if s.secrets != nil {
-				s.secrets.AddQuoted(message.Diagnostic.Address, message.Diagnostic.Summary+"\n"+message.Diagnostic.Detail)
-			}
 			if message.Diagnostic.Severity == tfjson.DiagnosticSeverityError {
 				s.errors = append(s.errors, strings.Split(message.Message+"\n", "\n")...)
 				s.diagnostics = append(s.diagnostics, parseDiagnostic(strings.TrimPrefix(message.Message, "Error: ")))
@@ -121,6 +119,20 @@ func (s *applyStream) decode(text string) (lines []Line, ok bool) {
 	}
 	lines[0].Warning = warning
 	return lines, true
+}
+
+func (s *applyStream) hideSecrets(d *tfjson.Diagnostic) {
+	if s.secrets == nil {
+		return
+	}
+	s.secrets.AddQuoted(d.Address, d.Summary+"\n"+d.Detail)
+	if d.Snippet != nil {
+		var statements []string
+		for _, value := range d.Snippet.Values {
+			statements = append(statements, value.Statement)
+		}
+		d.Detail = s.secrets.HideEvaluated(d.Detail, statements)
+	}
 }
 
 func (a streamAction) change() (Change, bool) {

@@ -37,7 +37,8 @@ func (s *screen) text(text string) {
 		return
 	}
 	s.held.WriteString(text + "\n")
-	if text == "" && !s.inDiff || s.held.Len() > mostHeld {
+	// The prose after the values of some code may repeat them.
+	if text == "" && !s.inDiff && !strings.Contains(s.held.String(), "├──") || s.held.Len() > mostHeld {
 		s.flush()
 	}
 }

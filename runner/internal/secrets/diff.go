@@ -177,6 +177,13 @@ func (h *hider) entry(lines []string, column int, parent []string, reach reachOf
 	start := column + len(match[0])
 	opens := isBlock || strings.TrimSuffix(first[start:], forcesReplacement) == "{"
 	switch {
+	case how == module.Unreached && h.exposure.Unmarked():
+		without := h.exposure.withoutOld(lines)
+		h.shown = append(h.shown, without...)
+		if !slices.Equal(without, lines) {
+			h.hid(h.exposure.UnmarkedVariables())
+		}
+		return
 	case how == module.Unreached:
 		h.shown = append(h.shown, lines...)
 		return
@@ -195,10 +202,14 @@ func (h *hider) entry(lines []string, column int, parent []string, reach reachOf
 	}
 	h.shown = append(h.shown, without)
 	if without != first {
-		h.hidden = true
-		for _, variable := range variables {
-			h.variables[strconv.Quote(variable)] = true
-		}
+		h.hid(variables)
+	}
+}
+
+func (h *hider) hid(variables []string) {
+	h.hidden = true
+	for _, variable := range variables {
+		h.variables[strconv.Quote(variable)] = true
 	}
 }
 

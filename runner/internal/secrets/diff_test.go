@@ -97,7 +97,7 @@ Changes to Outputs:
 -/+ resource "a_b" "x" {
       ~ arn  = "(sensitive)" -> (known after apply)
       ~ data = (sensitive) # forces replacement
-      ~ size = "small" -> "large"
+      ~ size = "(sensitive)" -> "large"
       ~ tags = {
           - "former" = "(sensitive)" -> null
           ~ "team"   = "db" -> "web"
@@ -131,7 +131,8 @@ Values that a secret may reach are hidden. To see more, add ` + "`sensitive = tr
 	if diff := cmp.Diff(want, set.HidePlan(want)); diff != "" {
 		t.Errorf("a saved plan changes: %s", diff)
 	}
-	if got := following(t, true).HidePlan(plan); strings.Contains(got, "small") || !strings.Contains(got, `+ size = "large"`) {
+	dropping := following(t, true)
+	if got := dropping.Redact(dropping.HidePlan(plan)); strings.Contains(got, "small") || strings.Contains(got, `"S"`) || !strings.Contains(got, `+ size = "large"`) {
 		t.Errorf("with a dropped secret:\n%s", got)
 	}
 	if got := new(secrets.Set).HideUnread(plan + "\n(sensitive value)"); strings.Contains(got, "large") || !strings.Contains(got, "forces replacement") {
@@ -144,15 +145,17 @@ func TestMessagesLoseWhatSecretsReach(t *testing.T) {
 	set.AddPlanned("a_b.x", map[string]any{"data": "a-reached-value", "size": "an-unreached-value"})
 	set.AddQuoted("a_b.x", "refused a-reached-value and an-unreached-value")
 	for text, want := range map[string]string{
-		`a_b.x: Refreshing state... [id=S]S]`:            `a_b.x: Refreshing state... [id=(sensitive)]`,
-		`a_b.x: Still destroying... [id=S, 10s elapsed]`: `a_b.x: Still destroying... [id=(sensitive), 10s elapsed]`,
-		`a_b.free["k"]: Refreshing state... [id=1]`:      `a_b.free["k"]: Refreshing state... [id=1]`,
-		`a_b.x (local-exec): S`:                          `a_b.x (local-exec): (sensitive)`,
-		`a_b.free["k"] (local-exec): done`:               `a_b.free["k"] (local-exec): done`,
-		`delete a_b.keyed["S"], a_b.free["k"]`:           `delete a_b.keyed["(sensitive)"], a_b.free["k"]`,
-		`  4: x = var.my_map["k"]`:                       `  4: x = var.my_map["k"]`,
-		`    │ local.url is "S"`:                         `    │ local.url is (sensitive)`,
-		`a-reached-value an-unreached-value`:             `(sensitive) an-unreached-value`,
+		`a_b.x: Refreshing state... [id=S]S]`:                  `a_b.x: Refreshing state... [id=(sensitive)]`,
+		`a_b.x: Still destroying... [id=S, 10s elapsed]`:       `a_b.x: Still destroying... [id=(sensitive), 10s elapsed]`,
+		`a_b.free["k"]: Refreshing state... [id=1]`:            `a_b.free["k"]: Refreshing state... [id=1]`,
+		`a_b.free["k"]: Destroying... [id=former]`:             `a_b.free["k"]: Destroying... [id=(sensitive)]`,
+		`a_b.free["k"]: Creation complete after 0s [id=fresh]`: `a_b.free["k"]: Creation complete after 0s [id=fresh]`,
+		`a_b.x (local-exec): S`:                                `a_b.x (local-exec): (sensitive)`,
+		`a_b.free["k"] (local-exec): done`:                     `a_b.free["k"] (local-exec): done`,
+		`delete a_b.keyed["S"], a_b.free["k"]`:                 `delete a_b.keyed["(sensitive)"], a_b.free["k"]`,
+		`  4: x = var.my_map["k"]`:                             `  4: x = var.my_map["k"]`,
+		`    │ local.url is "S"`:                               `    │ local.url is (sensitive)`,
+		`a-reached-value an-unreached-value`:                   `(sensitive) an-unreached-value`,
 	} {
 		if got := set.Redact(text); got != want {
 			t.Errorf("got %s, want %s", got, want)

@@ -46,8 +46,6 @@ var (
 	// progressLine is such as `a_b.c: Refreshing state... [id=1]`.
 	progressLine    = regexp.MustCompile(`(?m)^(` + fullAddress + `)(?: \(deposed[^)]*\))?: [^\[\n]*\[(\w+)=(.*?)(?:, \w+ elapsed)?(?:\]|$)$`)
 	provisionerLine = regexp.MustCompile(`(?m)^(` + fullAddress + `):? \([\w-]+\): (.*)$`)
-	// evaluated is a value that an engine adds to the code that it quotes in a message.
-	evaluated = regexp.MustCompile(`(?m)(│ ` + anyAddress + ` is )(?:` + quotedString + `|-?\d[\d.e+-]*)$`)
 	// failedCommand is the detail of a provisioner's error.
 	failedCommand = regexp.MustCompile(`(?s)running command\s+'(.*)':\s.*?Output:(.*)`)
 )
@@ -55,11 +53,11 @@ var (
 // redact takes out of any text what the engine says of the values that secrets reach.
 func (f *exposure) redact(text string) string {
 	if strings.Contains(text, ": ") {
-		text = maskLastGroup(text, progressLine, func(groups []string) bool { return f.dropped || f.Identifier(groups[1], groups[2]) })
+		text = maskLastGroup(text, progressLine, func(groups []string) bool {
+			isOld := !strings.Contains(groups[0], ": Creation complete") && !strings.Contains(groups[0], ": Read complete")
+			return f.dropped || isOld && f.Unmarked() && f.mayTell(groups[3]) || f.Identifier(groups[1], groups[2])
+		})
 		text = maskLastGroup(text, provisionerLine, func(groups []string) bool { return f.Provisioners(groups[1]) })
-	}
-	if f.Unmarked() && strings.Contains(text, "│ ") {
-		text = evaluated.ReplaceAllString(text, "${1}"+Mask)
 	}
 	if !strings.Contains(text, `["`) {
 		return text
@@ -88,7 +86,7 @@ func (f *exposure) withoutSecretKeys(address string) string {
 	for _, key := range stringKey.FindAllStringIndex(address, -1) {
 		shown.WriteString(address[end:key[0]])
 		block.WriteString(address[end:key[0]])
-		if f.Keys(block.String()) {
+		if f.dropped || f.Keys(block.String()) {
 			shown.WriteString(`["` + Mask + `"]`)
 		} else {
 			shown.WriteString(address[key[0]:key[1]])

@@ -201,6 +201,9 @@ func (s *Set) holds(value cty.Value) bool {
 func (s *Set) Redact(text string) string {
 	if e := s.exposure.Load(); e != nil {
 		text = e.redact(text)
+		if e.Unmarked() && strings.Contains(text, "│ ") {
+			text = s.withoutEvaluated(text)
+		}
 	}
 	var sets []*Set
 	for set := s; set != nil; set = set.run {
