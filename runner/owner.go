@@ -41,8 +41,18 @@ func (t *turn) checkOwners(ctx context.Context, p *prepared, d *draft) error {
 	if details.HasValues() || !d.HasChanges() { // one that was shown has been noted, and has lost its values since
 		r.moves.Owners.Plans(u.Path, details.Fates())
 	}
+	if t.pass.applies && !r.mode.destroys && r.moves.Owners.Deletes(u.Path) {
+		r.readSelectedStates(ctx)
+	}
 	leaves := func(path string) bool { return r.mode.destroys && r.byPath[path] != nil && r.byPath[path].runs }
 	return r.moves.Owners.Check(u.Path, !t.pass.applies, leaves)
+}
+
+// readSelectedStates tells the ledger of the units whose turns have yet to come, so that it does not
+// depend on the order whether a holder is seen. Those with hooks wait for their turns, as does any fault.
+func (r *Run) readSelectedStates(ctx context.Context) {
+	unread := slices.DeleteFunc(slices.Clone(r.selected), func(u *unit) bool { return !u.runs || u.hasSideEffects || r.moves.Owners.Knows(u.Path) })
+	inParallel(r, unread, func(u *unit) { _, _ = r.state(ctx, u) })
 }
 
 // keepMarks lets the marks of moves outlast an apply. Where the plan file cannot take them along, restore writes them afterwards.
@@ -52,7 +62,14 @@ func (t *turn) keepMarks(ctx context.Context, p *prepared, d *draft) (restore fu
 	if err != nil {
 		return nil, err
 	}
-	marks, err := t.run.moves.MarksAfter(ctx, t.unit.Unit, own.State, d.IsWhole() && !p.Args.Flags.Partial())
+	var renames map[string]string
+	if len(own.Notes) > 0 && slices.ContainsFunc(d.Changes(), func(c engine.Change) bool { return c.Action == engine.Move }) {
+		if err := t.engine(p).Read(ctx, &d.Plan); err != nil {
+			return nil, err
+		}
+		renames = d.Details.Renames()
+	}
+	marks, err := t.run.moves.MarksAfter(ctx, t.unit.Unit, own.State, d.IsWhole() && !p.Args.Flags.Partial(), renames)
 	if err != nil || len(marks) == 0 {
 		return restore, err
 	}

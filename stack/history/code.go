@@ -3,6 +3,7 @@ package history
 import (
 	"context"
 
+	"github.com/stackrun/stackrun/stack/address"
 	"github.com/stackrun/stackrun/stack/internal/unit"
 	"github.com/stackrun/stackrun/stack/module"
 )
@@ -12,12 +13,13 @@ type Code struct {
 	module *module.Module
 	// whole says that no hook or generate block can add to it.
 	whole bool
+	given module.Given
 }
 
 // CodeOf reads a unit's module, and fetches it if it has to.
 func CodeOf(ctx context.Context, u *unit.Unit) Code {
 	in := unit.InspectRemote(ctx, u)
-	return Code{in.Module, in.HasAllCode()}
+	return Code{in.Module, in.HasAllCode(), in.Given()}
 }
 
 // Has reports whether there is a block for the address, or a call of the unread module that it leads into.
@@ -25,6 +27,11 @@ func (c Code) Has(address string) bool { return c.module != nil && c.module.Has(
 
 // Lacks reports whether there certainly is none.
 func (c Code) Lacks(address string) bool { return c.module != nil && c.whole && !c.module.Has(address) }
+
+// RulesOut reports whether a plan would certainly give the address no instance.
+func (c Code) RulesOut(a address.Address) bool {
+	return c.module != nil && c.whole && c.module.RulesOut(a, &c.given)
+}
 
 // Makes reports whether a plan would certainly give the address an instance.
 func (c Code) Makes(address string) bool {

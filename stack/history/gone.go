@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/stackrun/stackrun/stack/internal/git"
+	"github.com/stackrun/stackrun/stack/internal/settings"
 	"github.com/stackrun/stackrun/stack/internal/unit"
 )
 
@@ -113,9 +114,13 @@ func (h *History) JustGone(ctx context.Context, u *unit.Unit, refs []string) ite
 				return
 			}
 		}
-		for _, addition := range checkout.Last(ctx, 1, git.Added, declaringDir(u.Dir), h.Declaring()...) {
+		additions := checkout.Last(ctx, 1, git.Added, declaringDir(u.Dir), h.Declaring()...)
+		if u.Instance != "" { // which comes with a name in the settings, or with a file
+			additions = slices.Concat(additions, checkout.Last(ctx, mostSettingsChanges, git.Changed, h.Root, settings.FileName), checkout.Last(ctx, 2, git.Deleted, u.Dir, "**"))
+		}
+		for _, addition := range additions {
 			parent := checkout.Commit(ctx, addition+"^")
-			if parent == "" || !since(parent, addition) || !since(cmp.Or(checkout.Commit(ctx, parent+"^"), parent), addition) {
+			if parent != "" && (!since(parent, addition) || !since(cmp.Or(checkout.Commit(ctx, parent+"^"), parent), addition)) {
 				return
 			}
 		}

@@ -3,6 +3,8 @@ package module
 import (
 	"slices"
 	"strings"
+
+	addresses "github.com/stackrun/stackrun/stack/address"
 )
 
 // HasImports reports whether the root module has an import block.
@@ -28,3 +30,28 @@ func (m *Module) Makes(target string) bool {
 }
 
 func setsEnabled(b *block) bool { return b.kind == "lifecycle" && b.attrs["enabled"] != nil }
+
+// RulesOut reports whether an address certainly has no instance, by its count and for_each as far as the given values tell.
+func (m *Module) RulesOut(a addresses.Address, given *Given) bool {
+	return m.evaluator(given).rulesOut(a)
+}
+
+func (e *evaluator) rulesOut(a addresses.Address) bool {
+	step := a[0]
+	_, b := e.module.find([]string{step.Type, step.Name})
+	if b == nil {
+		return true
+	}
+	instances, certain := e.instances(b)
+	key := ""
+	if step.Key != "" {
+		key, _ = keyText(step.KeyValue())
+	}
+	return certain && !slices.ContainsFunc(instances, func(in instance) bool {
+		if step.Key != "" && in.keyed && in.key != key {
+			return false
+		}
+		c := e.module.calls[step.Name]
+		return len(a) == 1 || c.child() == nil || !e.enter(c, in).rulesOut(a[1:])
+	})
+}

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"regexp"
+	"slices"
 
 	tfjson "github.com/hashicorp/terraform-json"
 	"github.com/zclconf/go-cty/cty"
@@ -72,6 +73,17 @@ func (d *Details) Fates() []Fate {
 		fates = append(fates, fate)
 	}
 	return fates
+}
+
+// Renames gives the new address of each instance that the code's own moved blocks concern, by its old one.
+func (d *Details) Renames() map[string]string {
+	renames := map[string]string{}
+	for _, r := range slices.Concat(d.drift, d.resources) {
+		if r.PreviousAddress != "" && r.PreviousAddress != r.Address {
+			renames[r.PreviousAddress] = r.Address
+		}
+	}
+	return renames
 }
 
 // Values are the known strings, numbers and booleans in an object's attributes, by path.

@@ -6,6 +6,8 @@ package move
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
@@ -54,7 +56,7 @@ func (m *Mover) checkMarks(ctx context.Context, u *stack.Unit, marks state.Marks
 func (m *Mover) claimant(ctx context.Context, u *stack.Unit, mark state.Mark) (origin state.Place, found bool) {
 	for _, place := range mark.Others {
 		there := m.Project.History().UnitFor(ctx, hint.Below(m.Project.Root, place.Unit))
-		if there != nil && there != u && !history.CodeOf(ctx, there).Lacks(place.Address.String()) {
+		if there != nil && there != u && !history.CodeOf(ctx, there).RulesOut(place.Address) {
 			return place, true
 		}
 	}
@@ -69,8 +71,9 @@ func dropAdvice(condition string, u *stack.Unit, mark state.Mark) string {
 	return condition + ", drop the record of the move: " + hint.Command("run", u.Path, "--", "state", "rm", mark.StateAddress())
 }
 
-// MarksAfter returns those that a unit's state is to have after an apply. isWhole says that the plan covers all of the unit.
-func (m *Mover) MarksAfter(ctx context.Context, u *stack.Unit, own *engine.State, isWhole bool) (state.Marks, error) {
+// MarksAfter returns those that a unit's state is to have after an apply. isWhole says that the plan
+// covers all of the unit, and renames has the addresses that it changes.
+func (m *Mover) MarksAfter(ctx context.Context, u *stack.Unit, own *engine.State, isWhole bool, renames map[string]string) (state.Marks, error) {
 	marks, err := state.MarksOf(own)
 	if err != nil || m.Destroying {
 		return marks, err
@@ -78,6 +81,12 @@ func (m *Mover) MarksAfter(ctx context.Context, u *stack.Unit, own *engine.State
 	id := m.idOf(u)
 	g := m.groupOf(ctx, id)
 	marks = withVacated(marks, m.rootPath(id), own).Without(func(mark state.Mark) bool { return mark.Kind == state.Left && g.bringsBack(ctx, id, mark) })
+	for _, from := range slices.Sorted(maps.Keys(renames)) {
+		if mark, came := marks.Find(state.Came, addressOf(from)); came && !mark.Address.Covers(addressOf(renames[from])) {
+			mark.Address = addressOf(renames[from])
+			marks = marks.With(mark)
+		}
+	}
 	for i := range marks {
 		marks[i].Settled = marks[i].Kind == state.Came && (marks[i].Settled || isWhole)
 	}

@@ -103,6 +103,21 @@ func (l *Ledger) Forget(unit string) {
 	delete(l.units, unit)
 }
 
+// Knows reports whether a unit's state has been noted.
+func (l *Ledger) Knows(unit string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.units[unit] != nil
+}
+
+// Deletes reports whether a unit's plan gives up for good an object that another could be known to hold.
+func (l *Ledger) Deletes(unit string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	e := l.units[unit]
+	return e != nil && slices.ContainsFunc(e.changes, func(f engine.Fate) bool { return f.Destroyed && f.Values != nil && HasRealID(f.ObjectID) })
+}
+
 // Imports reports whether any plan imports something.
 func (l *Ledger) Imports() bool {
 	l.mu.Lock()
