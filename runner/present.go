@@ -39,6 +39,9 @@ func (t *turn) present(ctx context.Context, p *prepared, d *draft, verdict error
 			return err
 		}
 		d.lockFile, d.stateStamp = p.LockFile(), state.Stamp()
+		if p.OldState != nil && len(t.out.steps) > 0 { // the other unit's apply may carry them first
+			d.stateStamp = state.ObjectStamp()
+		}
 		d.noteEncryption()
 	}
 	if err := t.keepStateReadable(ctx, p); err != nil {

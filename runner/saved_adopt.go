@@ -128,7 +128,7 @@ func (r *Run) openSaved(ctx context.Context, u *unit, s *site.Site, stored saved
 		if err != nil {
 			return err
 		}
-		now.Fingerprint, now.State, now.Lacking = s.Fingerprint(id), state.Stamp(), nil
+		now.Fingerprint, now.State, now.Lacking = s.Fingerprint(id), state.StampLike(stored.State), nil
 		if now.OtherProviders || !stored.Matches(*now) {
 			return nil
 		}

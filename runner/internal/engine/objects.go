@@ -2,8 +2,11 @@ package engine
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	tfjson "github.com/hashicorp/terraform-json"
 	"github.com/zclconf/go-cty/cty"
@@ -45,6 +48,26 @@ func (i identifiers) object(address, provider, kind string) ObjectID {
 func ObjectOf(address, provider, kind string, attributes any) ObjectID {
 	a, _ := attributes.(map[string]any)
 	return identifiers{a["id"], a["arn"], a["self_link"], a["metadata"]}.object(address, provider, kind)
+}
+
+const objectStampPrefix = "objects/"
+
+// ObjectStamp is in place of [State.Stamp] for a state that another run may yet write as planned. It changes only with its objects.
+func (s *State) ObjectStamp() string {
+	lines := make([]string, len(s.Objects))
+	for i, o := range s.Objects {
+		lines[i] = fmt.Sprintf("%q", o)
+	}
+	slices.Sort(lines)
+	return fmt.Sprintf("%s%.16x", objectStampPrefix, sha256.Sum256([]byte(strings.Join(lines, "\n"))))
+}
+
+// StampLike returns the state's stamp of the same kind as an earlier one.
+func (s *State) StampLike(earlier string) string {
+	if strings.HasPrefix(earlier, objectStampPrefix) {
+		return s.ObjectStamp()
+	}
+	return s.Stamp()
 }
 
 // A Fate is what a plan does to one instance of a managed resource.
