@@ -160,3 +160,16 @@ func TestStateFromBeforeTheInstances(t *testing.T) {
 	tr.write("stackrun.hcl", tr.read("stackrun.hcl")+`unit "app@prod" { workspace = "default" }`)
 	equal(t, len(tr.pick("", all).Preflight(t.Context(), false)), 0)
 }
+
+func TestSiblingsFileThatTheModuleReads(t *testing.T) {
+	tr := instanceTree(t)
+	tr.write("roots/app/peer.tf", `output "peer" { value = file("env/dev.tfvars") }`)
+	tr.commit()
+	tr.write("roots/app/env/dev.tfvars", "env = \"dev\" # edited\n")
+	equal(t, paths(tr.pick(".", stack.Query{ChangedSince: "HEAD"}).Units), "roots/app@dev roots/app@prod")
+}
+
+func TestFilesThatTheEngineLoadsAreNoInstances(t *testing.T) {
+	tr := newTree(t, "-- app/main.tf --\n-- app/dev.tfvars --\n-- app/terraform.tfvars --\n-- app/all.auto.tfvars --\n-- stackrun.hcl --\nunit \"app\" { instances_from = \"*.tfvars\" }")
+	equal(t, paths(tr.pick("", all).Units), "app@dev")
+}

@@ -1,12 +1,17 @@
 package backend
 
 import (
+	"cmp"
+	"encoding/json"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/hashicorp/hcl/v2/hclwrite"
 
 	"github.com/stackrun/stackrun/stack/args"
+	"github.com/stackrun/stackrun/stack/internal/glob"
 )
 
 // HasBlock reports whether the text of a .tf file seems to have a backend or a cloud block.
@@ -45,4 +50,33 @@ func (r Record) Module() []byte {
 		body.SetAttributeValue(name, values[name])
 	}
 	return file.Bytes()
+}
+
+// LocalText returns the file that init would write for the record of a local backend.
+func (r Record) LocalText() []byte {
+	settings := map[string]any{"path": r.Settings["path"], "workspace_dir": r.Settings["workspace_dir"]}
+	text, _ := json.Marshal(map[string]any{"version": 3, "serial": 1, "backend": Record{Kind: "local", Settings: settings}}) // strings cannot fail
+	return text
+}
+
+// A Former is the state that a root module's own data folder was last used with.
+type Former struct {
+	Record    Record
+	Workspace string
+	Location  Location
+	// Name is fit to be shown, and Evidence the file that tells of the state.
+	Name, Evidence string
+}
+
+// FormerIn returns that of the root module in dir. Without a record it is the default local state, which may not exist.
+func FormerIn(dir string) Former {
+	data := glob.Literal(dir, DataDir(os.Getenv("TF_DATA_DIR"), "")).Base
+	f := Former{Workspace: cmp.Or(SelectedWorkspace(data), DefaultWorkspace), Evidence: filepath.Join(data, RecordFile)}
+	f.Record, _ = ReadRecord(data) // a damaged one tells nothing
+	if f.Record.Kind = cmp.Or(f.Record.Kind, "local"); f.Record.Kind == "local" {
+		f.Evidence = glob.Literal(dir, f.Record.LocalFile(f.Workspace)).Base
+	}
+	f.Location = Config{Kind: f.Record.Kind, Settings: f.Record.values(), Workspace: f.Workspace, Dir: dir, Getenv: os.Getenv}.Locate()
+	f.Name = f.Location.State().Name
+	return f
 }

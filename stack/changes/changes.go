@@ -7,6 +7,7 @@
 package changes
 
 import (
+	"cmp"
 	"context"
 	"io/fs"
 	"os"
@@ -21,6 +22,8 @@ import (
 	"github.com/stackrun/stackrun/stack/internal/glob"
 	"github.com/stackrun/stackrun/stack/internal/lang"
 	"github.com/stackrun/stackrun/stack/internal/lazy"
+	"github.com/stackrun/stackrun/stack/internal/settings"
+	"github.com/stackrun/stackrun/stack/internal/syntax"
 	"github.com/stackrun/stackrun/stack/internal/unit"
 )
 
@@ -140,7 +143,7 @@ func (c *Set) Affecting(ctx context.Context, u *unit.Unit) string {
 	}
 	folders, footprints := watched(ctx, u)
 	for _, dir := range folders {
-		ofSibling := func(path string) bool { return dir == u.Dir && isSiblings(ctx, u, path) }
+		ofSibling := func(path string) bool { return dir == u.Dir && isSiblings(ctx, u, path) && !mayRead(folders, path) }
 		if path := c.in(ctx, dir, ofSibling); path != "" {
 			return path
 		}
@@ -156,12 +159,25 @@ func (c *Set) Affecting(ctx context.Context, u *unit.Unit) string {
 // isSiblings reports whether stackrun.hcl gives a file to another instance of the unit's folder. If the unit
 // gets it too, it is among its named files; if the engine loads it unasked, it is every instance's.
 func isSiblings(ctx context.Context, u *unit.Unit, path string) bool {
-	name := strings.TrimSuffix(filepath.Base(path), ".json")
-	if filepath.Dir(path) == u.Dir && (name == "terraform.tfvars" || strings.HasSuffix(name, ".auto.tfvars")) {
+	if filepath.Dir(path) == u.Dir && settings.IsLoadedUnasked(filepath.Base(path)) {
 		return false
 	}
 	return slices.ContainsFunc(unit.Siblings(ctx, u), func(other *unit.Unit) bool {
 		return slices.Contains(other.VarFiles, path) || slices.Contains(other.BackendConfig, path)
+	})
+}
+
+// mayRead reports whether a module in one of the folders has a string that ends as the file's name does.
+func mayRead(folders []string, file string) bool {
+	return slices.ContainsFunc(folders, func(dir string) bool {
+		entries, _ := os.ReadDir(dir) // some are files
+		return slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
+			if !discover.IsModuleFile(entry.Name()) {
+				return false
+			}
+			text, _ := syntax.ReadFile(filepath.Join(dir, entry.Name())) // one that cannot be read reads nothing
+			return strings.Contains(string(text), cmp.Or(filepath.Ext(file), filepath.Base(file))+`"`)
+		})
 	})
 }
 

@@ -8,6 +8,7 @@ package lastinit
 
 import (
 	"encoding/json"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -37,6 +38,8 @@ type Sources struct {
 type Note struct {
 	Sources
 	ComputedSum string `json:"computed"`
+	// Earlier is Passed for the files that only the inits before it were given.
+	Earlier map[string]string `json:"earlier,omitempty"`
 	// RecordSum tells whether another program has run init since.
 	RecordSum string `json:"record"`
 }
@@ -50,7 +53,13 @@ func Write(dataDir string, now Sources) error {
 		return nil // there is no backend
 	}
 	note := Note{Sources: now, ComputedSum: sum(now.Computed), RecordSum: sum(string(record))}
-	note.Env = map[string]string{}
+	note.Env, note.Earlier = map[string]string{}, map[string]string{}
+	var before Note
+	if text, _ := os.ReadFile(filepath.Join(dataDir, fileName)); json.Unmarshal(text, &before) == nil { // the first init has none
+		maps.Copy(note.Earlier, before.Earlier)
+		maps.Copy(note.Earlier, before.Passed)
+		maps.DeleteFunc(note.Earlier, func(name, _ string) bool { return now.Passed[name] != "" })
+	}
 	for name, value := range now.Env {
 		if value != "" && strings.Contains(now.Computed, value) && strings.Contains(string(record), value) {
 			note.Env[name] = value
@@ -73,18 +82,25 @@ func Read(dataDir string) *Note {
 
 // Edited reports whether an edit of the files may have changed the backend since the note.
 func (n *Note) Edited(now Sources) bool {
-	for name, then := range n.Passed {
-		if content, passed := now.Passed[name]; passed && content != then {
-			return true
-		}
-	}
 	switch {
-	case n.Literal != now.Literal:
+	case n.Literal != now.Literal, anyEdited(n.Passed, now.Passed):
 		return true
 	case n.ComputedSum == sum(now.Computed), n.Path == now.Path && n.Files == now.Files:
 		return false
 	}
 	return !n.differsByVariable(now)
+}
+
+// EditedEarlier reports whether a file that is passed now has been edited since an init before the last one was given it.
+func (n *Note) EditedEarlier(now Sources) bool { return anyEdited(n.Earlier, now.Passed) }
+
+func anyEdited(then, now map[string]string) bool {
+	for name, content := range now {
+		if old, passed := then[name]; passed && old != content {
+			return true
+		}
+	}
+	return false
 }
 
 // differsByVariable reports whether putting back the old value of one variable, in one place or in all, gives the old text.

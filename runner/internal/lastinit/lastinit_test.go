@@ -48,6 +48,11 @@ func TestEdited(t *testing.T) {
 			t.Errorf("%s: edited is %t", name, got)
 		}
 	}
+	other, edited := sources(), sources()
+	other.Passed, edited.Passed["dev.tfbackend"] = map[string]string{"prod.tfbackend": "prod"}, "other"
+	if err := Write(dir, other); err != nil || Read(dir).EditedEarlier(sources()) || !Read(dir).EditedEarlier(edited) {
+		t.Errorf("an init for another state in between hides an edit, or makes one up (%v)", err)
+	}
 	record(`{"key": "by hand"}`)
 	if Read(dir) != nil {
 		t.Error("the note outlives another program's init")

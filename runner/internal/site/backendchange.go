@@ -4,6 +4,7 @@ package site
 // when to go on with -reconfigure, which copies no state: see the package lastinit.
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -74,20 +75,23 @@ func (s *Site) mayReconfigure(ctx context.Context, err error) bool {
 	switch {
 	case note == nil && s.Backend().setup().OnlyFlagsDifferFrom(last):
 		return true
+	case note != nil && note.EditedEarlier(now): // the state that this would leave is not the last init's
+		return false
 	case note != nil && !note.Edited(now):
 		return true
 	case note != nil && note.Path != now.Path && s.Unit.Moved(): // the move carries the state
 		return true
 	}
-	return s.holdsNothing(ctx, last)
+	return s.holdsNothing(ctx, last, "")
 }
 
-// holdsNothing reports whether a former backend is known to have no resources, in any workspace.
-func (s *Site) holdsNothing(ctx context.Context, former backend.Record) bool {
+// holdsNothing reports whether a former backend is known to have no resources in a workspace, or for "" in any.
+func (s *Site) holdsNothing(ctx context.Context, former backend.Record, workspace string) bool {
+	all, workspace := workspace == "", cmp.Or(workspace, backend.DefaultWorkspace)
 	if former.Kind == "local" {
 		workspaces, _ := os.ReadDir(hint.Below(s.dir.Path, former.WorkspaceDir())) // most have no such folder
-		state, err := engine.ReadState(hint.Below(s.dir.Path, former.LocalFile(backend.DefaultWorkspace)))
-		return len(workspaces) == 0 && err == nil && state.Resources == 0
+		state, err := engine.ReadState(hint.Below(s.dir.Path, former.LocalFile(workspace)))
+		return (!all || len(workspaces) == 0) && err == nil && state.Resources == 0
 	}
 	dir := s.services.PrivatePath(".former")
 	defer os.RemoveAll(dir) // or else it goes with the private folder
@@ -95,7 +99,7 @@ func (s *Site) holdsNothing(ctx context.Context, former backend.Record) bool {
 		return false
 	}
 	adjust := func(session *engine.Session) {
-		session.Dir, session.Env["TF_DATA_DIR"], session.Env["TF_WORKSPACE"] = dir, filepath.Join(dir, "data"), backend.DefaultWorkspace
+		session.Dir, session.Env["TF_DATA_DIR"], session.Env["TF_WORKSPACE"] = dir, filepath.Join(dir, "data"), workspace
 		session.Watch = func(engine.Line) {} // a failure here only leaves the first one standing
 	}
 	empty := false
@@ -103,7 +107,7 @@ func (s *Site) holdsNothing(ctx context.Context, former backend.Record) bool {
 		if err := d.Init(ctx, nil); err != nil {
 			return err
 		}
-		if former.HasWorkspaces() {
+		if all && former.HasWorkspaces() {
 			var list, complaint strings.Builder
 			err := d.Run(ctx, []string{"workspace", "list", "-no-color"}, &engine.Stdio{Out: &list, Err: &complaint})
 			if names, _ := engine.Workspaces(list.String()); err != nil || !slices.Equal(names, []string{backend.DefaultWorkspace}) {

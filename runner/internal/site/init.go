@@ -67,6 +67,9 @@ func (s *Site) initialize(ctx context.Context) error {
 	}
 	os.Remove(mark) // an init that is cut short must not pass for done
 	s.removeBrokenBackendFile()
+	if err := s.beginInstance(ctx); err != nil {
+		return err
+	}
 	err = s.withHooks(ctx, "init", func() error {
 		if s.HasBeforeHooks("init") {
 			if err := s.readModule(); err != nil {

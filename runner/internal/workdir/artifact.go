@@ -26,6 +26,8 @@ type Artifact struct {
 	// Original is set if the plan did not write the file, but found a file of the source written over,
 	// by a hook or an earlier run. It is the sum of the source's file, and only that is replaced.
 	Original string `json:"original,omitempty"`
+	// Found says that an earlier apply of the same instance wrote it. It is put back only over another instance's.
+	Found bool `json:"found,omitempty"`
 }
 
 // ArtifactPath is where the run keeps the contents that have this sum.
@@ -127,6 +129,8 @@ func (d *Dir) putBack(a Artifact, notice func(string)) error {
 	switch {
 	case found && sum == a.Sum && mode == a.Mode, found && a.Original != "" && sum != a.Original:
 		return nil
+	case a.Found && d.staysAsItIs(a, present):
+		return nil
 	case d.writtenByInstance(path):
 	case d.isUsers(path) && d.run.writtenByOthers(path):
 		return nil // such as a log of this very run, or a file that is open in an editor
@@ -155,5 +159,5 @@ func (d *Dir) putBack(a Artifact, notice func(string)) error {
 		now, _ := lstat(path)
 		d.run.noteByproducts([]string{path}, snapshot{path: now}) // another unit's plan may need its own there next
 	}
-	return err
+	return errors.Join(err, d.noteWritten([]string{path}))
 }

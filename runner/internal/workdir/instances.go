@@ -4,15 +4,18 @@ package workdir
 // write the same files, also from runs side by side. So each notes in the folder how it has left them.
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 )
 
 func (d *Dir) writeMark(path string) (file, text string) {
 	now, _ := lstat(path) // one that is gone has the zero stamp
-	return filepath.Join(d.unit, ownPrefix, "written", pathHash(path)), fmt.Sprint(now)
+	return filepath.Join(d.unit, ownPrefix, "written", pathHash(path)), fmt.Sprint(now) + " "
 }
 
 // noteWritten notes that an instance has left the user's files among paths as they are now.
@@ -22,7 +25,7 @@ func (d *Dir) noteWritten(paths []string) (err error) {
 	}
 	for _, path := range d.usersAmong(paths) {
 		file, text := d.writeMark(path)
-		err = errors.Join(err, saveFile(file, []byte(text)))
+		err = errors.Join(err, saveFile(file, []byte(text+d.instance)))
 	}
 	return err
 }
@@ -31,5 +34,31 @@ func (d *Dir) noteWritten(paths []string) (err error) {
 func (d *Dir) writtenByInstance(path string) bool {
 	file, text := d.writeMark(path)
 	noted, _ := os.ReadFile(file) // most have none
-	return d.instance != "" && string(noted) == text
+	return d.instance != "" && strings.HasPrefix(string(noted), text)
+}
+
+// keepOwn adds the files that are as this instance's last apply has left them. Its plan has found
+// them up to date, so it will not write them again, though another instance may before it is applied.
+func (d *Dir) keepOwn(artifacts []Artifact, now snapshot) ([]Artifact, error) {
+	if d.instance == "" {
+		return artifacts, nil
+	}
+	var own []string
+	for path := range now {
+		file, text := d.writeMark(path)
+		if noted, _ := os.ReadFile(file); string(noted) == text+d.instance && !slices.ContainsFunc(artifacts, func(a Artifact) bool { return d.pathOf(a) == path }) {
+			own = append(own, path)
+		}
+	}
+	kept, err := d.keep(own)
+	for i := range kept {
+		kept[i].Found = true
+	}
+	return append(artifacts, kept...), err
+}
+
+// staysAsItIs reports whether a file that the plan has only found is the user's by now, or a log that has grown.
+func (d *Dir) staysAsItIs(a Artifact, present []byte) bool {
+	then, _ := os.ReadFile(d.run.ArtifactPath(a.Sum)) // putBack reports that
+	return !d.writtenByInstance(d.pathOf(a)) || bytes.HasSuffix(then, []byte("\n")) && bytes.HasPrefix(present, then)
 }

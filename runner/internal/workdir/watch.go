@@ -160,7 +160,9 @@ func (w *planWatch) attempt(ctx context.Context, c *claim, plan func() (Planned,
 	if d.run.Saving && len(d.usersAmong(written)) == 0 { // and another checkout needs what another unit's plan built in a shared module
 		written = append(written, d.run.plannedIn(slices.DeleteFunc(slices.Clone(d.folders), func(folder string) bool { return folder == d.unit }))...)
 	}
-	artifacts, err = d.keep(written)
+	if artifacts, err = d.keep(written); err == nil {
+		artifacts, err = d.keepOwn(artifacts, after)
+	}
 	return artifacts, false, err
 }
 
@@ -184,7 +186,13 @@ func (d *Dir) Apply(ctx context.Context, artifacts []Artifact, notice func(strin
 			return err
 		}
 	}
-	return errors.Join(apply(), noteOverwrites(), d.noteWritten(paths))
+	if d.instance == "" {
+		return errors.Join(apply(), noteOverwrites())
+	}
+	before := d.snapshot(d.folders)
+	err := errors.Join(apply(), noteOverwrites())
+	after := d.snapshot(d.folders)
+	return errors.Join(err, d.noteWritten(slices.Concat(after.changedSince(before), before.changedSince(after))))
 }
 
 // watchCopy returns a function that marks the copied files which have been written since, so that they stay.

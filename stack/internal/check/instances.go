@@ -52,7 +52,7 @@ func stateOfNoInstance(ctx context.Context, u *unit.Unit) diag.Problems {
 	text, _ := syntax.ReadFile(file) // most roots have none
 	if json.Unmarshal(text, &state) != nil || len(state.Resources) == 0 || slices.ContainsFunc(p.InstancesIn(ctx, u.Dir), func(each *unit.Unit) bool {
 		at := unit.FactsOf(ctx, each).State
-		return at.Key == file || at.IsLocal() && at.Key == ""
+		return each.Moved() || at.Key == file || at.IsLocal() && at.Key == ""
 	}) {
 		return nil
 	}

@@ -68,6 +68,12 @@ func (i *Instances) check(names []string) error {
 	return errors.Join(errs...)
 }
 
+// IsLoadedUnasked reports whether the engine loads a variables file of that name by itself, and so for every instance.
+func IsLoadedUnasked(name string) bool {
+	name = strings.TrimSuffix(name, ".json")
+	return name == "terraform.tfvars" || strings.HasSuffix(name, ".auto.tfvars")
+}
+
 // Of returns the names for the root module in dir.
 func (i *Instances) Of(dir string) ([]string, error) {
 	if i.From == "" {
@@ -88,6 +94,9 @@ func (i *Instances) Of(dir string) ([]string, error) {
 		name, starts := strings.CutPrefix(entry.Name(), prefix)
 		name, ends := strings.CutSuffix(name, suffix)
 		path := filepath.Join(parent, entry.Name(), below)
+		if filepath.Dir(path) == dir && IsLoadedUnasked(entry.Name()) {
+			continue
+		}
 		// As in a shell, a * matches no hidden file, and a slash only a folder.
 		if starts && ends && name != "" && (prefix != "" || name[0] != '.') && disk.Exists(path) && (!strings.HasSuffix(after, "/") || disk.IsDir(path)) {
 			names = append(names, name)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/stackrun/stackrun/stack/backend"
 	"github.com/stackrun/stackrun/stack/internal/glob"
 )
 
@@ -32,4 +33,14 @@ func (u *Unit) namesakes(units []*Unit) []*Unit {
 		hasNamesake[other.Dir] = hasNamesake[other.Dir] || u.Instance != "" && other.Instance == u.Instance
 	}
 	return slices.DeleteFunc(slices.Clone(units), func(other *Unit) bool { return hasNamesake[other.Dir] && other.Instance != u.Instance })
+}
+
+// StateOfNoInstance returns the state that an instance's root module was last run with by itself, if that is certainly none of its instances', nor moved to one.
+func (u *Unit) StateOfNoInstance(ctx context.Context) (backend.Former, bool) {
+	former := backend.FormerIn(u.Dir)
+	return former, u.project.Present == nil && former.Name != "" && !slices.ContainsFunc(u.project.InstancesIn(ctx, u.Dir), func(each *Unit) bool {
+		at := FactsOf(ctx, each).State.Location
+		takesOver := slices.ContainsFunc(u.project.FollowMoves(each.ID, true), func(from Hop) bool { return from.Dir == u.Dir })
+		return takesOver || at.Kind == "" || backend.Compare(former.Location, at) != backend.Different
+	})
 }
