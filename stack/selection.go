@@ -117,6 +117,13 @@ func (s *Selection) LateReaders() []*Unit {
 	return slices.DeleteFunc(slices.Clone(s.selected.Loaded), func(u *Unit) bool { return len(u.LateReads) == 0 })
 }
 
+// LayerToday returns, for a selection of removed units, the layer whose paths cover one in the present files; "" if none does.
+func (s *Selection) LayerToday(u *Unit) string {
+	present := s.selected.History
+	layer, _ := present.Layers.Of(s.selected.Project.RealPaths(u.Dir), u.Instance) // of two, the first will do
+	return layer
+}
+
 // Heirs returns, for a selection of removed units, the remaining units that have changed in the same
 // range and whose states the files do not tell from theirs. Only a run can tell whether one owns a removed unit's.
 func (s *Selection) Heirs(ctx context.Context, q Query) ([]*Unit, error) {

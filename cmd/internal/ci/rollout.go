@@ -93,15 +93,16 @@ func (p *push) removals(ctx context.Context, bases []string) ([]stage.Removal, e
 		if err != nil {
 			return nil, err
 		}
-		environments := map[string]string{}
+		layers := map[string]stack.Layer{}
 		for _, layer := range removed.Project.Layers() {
-			environments[layer.Name] = layer.Environment
+			layers[layer.Name] = layer
 		}
 		for _, unit := range removed.Units {
 			p.Log.Tell("%s was removed, and is destroyed.", unit.Path)
 			taken[unit.Path] = true
 			removals = slices.Insert(removals, 0, stage.Removal{
-				Path: unit.Path, Since: since, Layer: unit.Layer, Environment: environments[unit.Layer], NeededBy: removed.LayersThatNeeded(unit),
+				Path: unit.Path, Since: since, Layer: unit.Layer, Environment: layers[unit.Layer].Environment, NeededBy: removed.LayersThatNeeded(unit),
+				Declared: unit.Layer != "" && !layers[unit.Layer].Default, Today: removed.LayerToday(unit),
 			})
 		}
 	}

@@ -225,7 +225,7 @@ func TestARemovedUnitWaitsForTheApprovalOfItsOldLayer(t *testing.T) {
 	b.merge("db", prodApp)
 	b.start(apitest.Run{Event: apitest.Push, Conclusion: "failure"})
 	b.wantSteps("", map[string]string{prodApp: "db removed"})
-	assert.Contains(t, b.child, "approve prod", `environment: "production"`, `GIT_DEPTH: "0"`)
+	assert.Contains(t, b.child, "extends: .approve", `environment: "production"`, `GIT_DEPTH: "0"`)
 	t.Setenv("STACKRUN_NO_DESTROY", "true")
 	fails(t, "ci apply gitlab "+workOf(b.child, "destroy "+prodApp), "was not given the plan that its approver saw")
 	fails(t, "ci preview gitlab "+workOf(b.child, "plan prod"), "are not destroyed: "+prodApp)
@@ -247,6 +247,18 @@ func TestAUnitInNoLayerGetsRoundNoApproval(t *testing.T) {
 	}
 	stdout, stderr := stackrun(t, 1, "check --strict")
 	assert.Contains(t, stdout+stderr, "env/prod-eu is in no layer")
+}
+
+func TestARemovedUnitWithoutItsLayerGoesByTodaysPaths(t *testing.T) {
+	b := newBranch(t)
+	write(t, "stackrun.hcl", strings.Replace(rolloutLayers, "env/prod/**", "env/live/**", 1))
+	commit(t)
+	assert.OK(t, os.RemoveAll("env"))
+	commit(t)
+	b.start(apitest.Run{Event: apitest.ByHand})
+	fails(t, selectLine+"--changed-since HEAD~", "in no layer: "+prodApp+" (removed)")
+	write(t, "stackrun.hcl", strings.ReplaceAll(rolloutLayers, `"dev"`, `"development"`))
+	assert.Contains(t, succeeds(t, selectLine+"--changed-since HEAD~"), `STACKRUN_CI_LAYER: "development"`, "\"destroy "+prodApp+"\":\n  extends: .approve")
 }
 
 func TestAPushAfterTheRunsHaveExpiredAsksForSince(t *testing.T) {
@@ -273,7 +285,7 @@ func TestARemovedUnitOutlivesItsFormerReadersInALayerThatFollows(t *testing.T) {
 	assert.OK(t, os.RemoveAll("env/dev"))
 	commit(t)
 	b.start(apitest.Run{Event: apitest.ByHand})
-	assert.Contains(t, succeeds(t, selectLine+"--changed-since HEAD~"), "\"approve dev\":\n  extends: .approve\n  needs: [\"apply env/prod/my app\"")
+	assert.Contains(t, succeeds(t, selectLine+"--changed-since HEAD~"), "\"destroy env/dev/app\":\n  extends: .approve\n  needs: [\"apply env/prod/my app\"")
 }
 
 func TestPipelinesThatCannotRunAreRefused(t *testing.T) {

@@ -46,7 +46,7 @@ func (g gitLab) play(t *testing.T, p play) result {
 		args = append(args, "--variable", name+"="+value)
 	}
 	if p.run.Number == 1 || p.run.Event == apitest.Planning || p.run.Event == apitest.Schedule {
-		return g.pipeline(t, append(args, "--manual", "approve prod")...)
+		return g.pipeline(t, append(args, "--manual", "apply env/prod/web +1")...)
 	}
 	var inputs []string
 	if p.allowDestroy != "" {

@@ -25,7 +25,7 @@ type child struct {
 	labels labeller
 }
 
-// A childJob extends the hidden job of its kind: plan, approve, apply or join.
+// A childJob extends the hidden job of its kind: plan, apply, approve (which applies once someone starts it) or join.
 type childJob struct {
 	Name, Kind         string
 	Needs              []string
@@ -97,7 +97,7 @@ func (c *child) addShares(r Rollout, shares []stage.Share, after []string) (all 
 				return nil, err
 			}
 			plan.Name = c.add("plan", []string{share.Layer}, plan)
-			plans[i], needs = plan, []string{plan.Name}
+			plans[i], needs = plan, nil
 		}
 		if ends[i], err = c.addJobs(r, share.Stage, share.Jobs, plans[i], needs); err != nil {
 			return nil, err
@@ -111,9 +111,6 @@ func (c *child) addShares(r Rollout, shares []stage.Share, after []string) (all 
 				needs = append(needs, lateEnds[later]...)
 			}
 		}
-		if plans[i].Name != "" {
-			needs = append(needs, plans[i].Name)
-		}
 		if lateEnds[i], err = c.addJobs(r, share.Stage, share.Late, plans[i], needs); err != nil {
 			return nil, err
 		}
@@ -121,15 +118,23 @@ func (c *child) addShares(r Rollout, shares []stage.Share, after []string) (all 
 	return slices.Concat(all, slices.Concat(lateEnds...)), nil
 }
 
-// addJobs adds jobs that run side by side, behind one approval if the stage needs it.
+// addJobs adds jobs that run side by side, or a single manual one if the stage needs approval. GitLab
+// asks for each job, and one behind a manual job would run as whoever merged, who may not deploy.
 func (c *child) addJobs(r Rollout, s stage.Stage, jobs []stage.Job, plan childJob, needs []string) (names []string, err error) {
 	if len(jobs) == 0 {
 		return nil, nil
 	}
+	kind := "apply"
 	if s.Environment != "" {
-		needs = []string{c.add("approve", []string{s.Layer}, childJob{Kind: "approve", Needs: needs, Environment: s.Environment}), plan.Name}
+		var whole stage.Job
+		for _, job := range jobs {
+			whole.Units, whole.Removals = append(whole.Units, job.Units...), append(whole.Removals, job.Removals...)
+		}
+		kind, jobs = "approve", []stage.Job{whole}
+		// The plan is needed directly, for its artifact, and one runner adds a need of its own.
+		needs = append(c.joined(needs, maxNeeds-2), plan.Name)
 	}
-	needs = c.joined(needs)
+	needs = c.joined(needs, maxNeeds)
 	for _, job := range jobs {
 		work, err := r.pack(stage.Share{Stage: s, Jobs: []stage.Job{job}})
 		if err != nil {
@@ -140,7 +145,7 @@ func (c *child) addJobs(r Rollout, s stage.Stage, jobs []stage.Job, plan childJo
 			verb = "destroy"
 		}
 		names = append(names, c.add(verb, job.Paths(),
-			childJob{Kind: "apply", Needs: needs, Layer: s.Layer, Environment: s.Environment, Work: work, Plan: plan.Name, PlanFile: plan.PlanFile}))
+			childJob{Kind: kind, Needs: needs, Layer: s.Layer, Environment: s.Environment, Work: work, Plan: plan.Name, PlanFile: plan.PlanFile}))
 	}
 	return names, nil
 }
@@ -152,17 +157,18 @@ func (c *child) add(verb string, subjects []string, job childJob) string {
 			job.Needs = append(slices.Clone(job.Needs), previous)
 		}
 	}
-	job.Needs = c.joined(job.Needs)
+	job.Needs = c.joined(job.Needs, maxNeeds)
 	c.Jobs = append(c.Jobs, job)
 	return job.Name
 }
 
-// joined puts jobs that only wait in the place of more needs than GitLab allows.
-func (c *child) joined(needs []string) []string {
-	for len(needs) > maxNeeds {
-		join := childJob{Name: c.labels.unique("join"), Kind: "join", Needs: needs[:maxNeeds]}
+// joined puts jobs that only wait in the place of needs, until at most so many are left.
+func (c *child) joined(needs []string, most int) []string {
+	for len(needs) > most {
+		taken := min(len(needs), maxNeeds)
+		join := childJob{Name: c.labels.unique("join"), Kind: "join", Needs: needs[:taken]}
 		c.Jobs = append(c.Jobs, join)
-		needs = slices.Concat(needs[maxNeeds:], []string{join.Name})
+		needs = slices.Concat(needs[taken:], []string{join.Name})
 	}
 	return needs
 }

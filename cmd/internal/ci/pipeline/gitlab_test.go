@@ -18,6 +18,7 @@ import (
 type gitlabJob struct {
 	Needs       []string
 	Environment string
+	Extends     any
 	Script      []yaml.Node
 }
 
@@ -49,6 +50,9 @@ func TestChildOrder(t *testing.T) {
 		p, got := Parent{Options: options(GitLab)}, map[string]string{}
 		p.MaxJobs = maxJobs
 		for name, job := range jobsOf(t, must(p.Child(r))) {
+			if (job.Extends == ".approve") != (job.Environment != "") {
+				t.Errorf("%s extends %s", name, job.Extends)
+			}
 			if name != "report" {
 				got[strings.TrimSuffix(name+" in "+job.Environment, " in ")] = strings.Join(job.Needs, ", ")
 			}
@@ -59,20 +63,17 @@ func TestChildOrder(t *testing.T) {
 	}
 	r := devThenProd()
 	want("one approval for two groups", r, 400, map[string]string{
-		"apply shared/net": "", "apply dev/app": "apply shared/net", "plan prod": "apply shared/net, apply dev/app", "approve prod in production": "plan prod",
-		"apply prod/cdn in production": "approve prod, plan prod", "apply prod/db +1 in production": "approve prod, plan prod",
+		"apply shared/net": "", "apply dev/app": "apply shared/net", "plan prod": "apply shared/net, apply dev/app", "apply prod/cdn +2 in production": "plan prod",
 	})
 	r.Hotfix = map[string]bool{"shared/net": true, "prod/cdn": true}
 	want("a hotfix", r, 400, map[string]string{
-		"apply shared/net": "", "plan prod": "apply shared/net", "approve prod in production": "plan prod", "apply prod/cdn in production": "approve prod, plan prod",
-		"apply dev/app": "apply shared/net, apply prod/cdn", "plan prod (2)": "apply shared/net, apply prod/cdn, apply dev/app",
-		"approve prod (2) in production": "plan prod (2)", "apply prod/db +1 in production": "approve prod (2), plan prod (2)",
+		"apply shared/net": "", "plan prod": "apply shared/net", "apply prod/cdn in production": "plan prod",
+		"apply dev/app": "apply shared/net, apply prod/cdn", "plan prod (2)": "apply shared/net, apply prod/cdn, apply dev/app", "apply prod/db +1 in production": "plan prod (2)",
 	})
 	r = rolloutIn(threeLayers[:2], graphOf([]string{"dev/app"}))
 	r.Removals = []stage.Removal{{Path: "prod/old", Since: "abc", Layer: "prod", Environment: "production"}, {Path: "shared/old", Since: "abc", Layer: "shared"}}
 	want("a layer that is gone", r, 400, map[string]string{
-		"apply dev/app": "", "plan prod": "apply dev/app", "approve prod in production": "plan prod",
-		"destroy prod/old in production": "approve prod, plan prod", "destroy shared/old": "apply dev/app, destroy prod/old",
+		"apply dev/app": "", "plan prod": "apply dev/app", "destroy prod/old in production": "plan prod", "destroy shared/old": "apply dev/app, destroy prod/old",
 	})
 	want("one runner", rolloutIn([]stack.Layer{{Name: "a"}, {Name: "b"}}, flat([]string{"a/1", "a/2", "b/1"})), 1, map[string]string{"apply a/1 +1": "", "apply b/1": "apply a/1 +1"})
 }

@@ -27,6 +27,9 @@ type Unit struct{ Path, Layer string }
 type Removal struct {
 	Path, Since        string
 	Layer, Environment string
+	// Declared says that Layer was no default one. Today is the layer whose paths cover the unit now, if any.
+	Declared bool
+	Today    string
 	// NeededBy has the layers of the units that depended on it.
 	NeededBy []string
 }

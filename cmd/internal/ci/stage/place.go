@@ -36,7 +36,7 @@ type task struct {
 
 // tasks lists the units of a rollout, each after those that it waits for.
 func (s Stages) tasks(r Rollout) ([]task, error) {
-	if err := s.requireLayers(r.Units); err != nil {
+	if err := s.requireLayers(r); err != nil {
 		return nil, err
 	}
 	var tasks []task
@@ -57,9 +57,9 @@ func (s Stages) tasks(r Rollout) ([]task, error) {
 	}
 	for _, removal := range r.Removals {
 		own := s.ofRemoval(removal)
-		if own < 0 && removal.Environment != "" {
-			return nil, fmt.Errorf("%s was removed from layer %q, and no layer has its environment %q any more, so no job could destroy it\n"+
-				"Keep that layer in stackrun.hcl, and its jobs in the workflow, until a run has destroyed the unit", removal.Path, removal.Layer, removal.Environment)
+		if s.lacks(removal) {
+			return nil, fmt.Errorf("%s was removed from layer %q, which is gone or has another environment, so no job has the identity to destroy it\n"+
+				"Keep that layer in stackrun.hcl, and its jobs in the workflow, until a run has destroyed the unit", removal.Path, removal.Layer)
 		}
 		t := task{path: removal.Path, layer: removal.Layer, removal: &removal, slots: s.slotsToDestroy(own)}
 		for i, other := range tasks {
@@ -77,11 +77,16 @@ func (s Stages) tasks(r Rollout) ([]task, error) {
 }
 
 // requireLayers leaves no way round an approval.
-func (s Stages) requireLayers(units []Unit) error {
+func (s Stages) requireLayers(r Rollout) error {
 	var outside []string
-	for _, unit := range units {
+	for _, unit := range r.Units {
 		if unit.Layer == "" {
 			outside = append(outside, unit.Path)
+		}
+	}
+	for _, removal := range r.Removals {
+		if s.ofRemoval(removal) < 0 && !s.lacks(removal) {
+			outside = append(outside, removal.Path+" (removed)")
 		}
 	}
 	at := slices.IndexFunc(s, func(one Stage) bool { return one.Environment != "" && !one.former })
@@ -92,7 +97,7 @@ func (s Stages) requireLayers(units []Unit) error {
 	if more := len(outside) - named; more > 0 {
 		outside = append(outside[:named], fmt.Sprintf("and %d more", more))
 	}
-	return fmt.Errorf("layer %q needs approval, and these units would be applied without any, as they are in no layer: %s\n"+
+	return fmt.Errorf("layer %q needs approval, and these units would be changed without any, as they are in no layer: %s\n"+
 		"Add them to the paths of a layer in stackrun.hcl", s[at].Layer, strings.Join(outside, ", "))
 }
 

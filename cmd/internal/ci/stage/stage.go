@@ -103,10 +103,10 @@ func (s Stages) Digest() string {
 	return fmt.Sprintf("%.6x", hash.Sum(nil))
 }
 
-// WithFormer adds a stage for each environment that only removed units still have.
+// WithFormer adds a stage for each layer or environment that only removed units still have.
 func (s Stages) WithFormer(removals []Removal) Stages {
 	for _, removal := range removals {
-		if removal.Environment != "" && s.ofRemoval(removal) < 0 {
+		if s.lacks(removal) {
 			former := Stage{Layer: removal.Layer, Environment: removal.Environment, former: true}
 			for i := range s {
 				former.After = append(former.After, i)
@@ -134,11 +134,22 @@ func (s Stages) ofLayer(layer string) int {
 	})
 }
 
+// lacks reports whether a removed unit had an identity that no stage has.
+func (s Stages) lacks(r Removal) bool {
+	declared := slices.ContainsFunc(s, func(one Stage) bool { return one.Layer != "" && !one.byDefault })
+	return s.ofRemoval(r) < 0 && (r.Environment != "" || r.Declared && declared)
+}
+
 // ofRemoval is ofLayer for a unit that is gone. Its layer may have been renamed since, and
 // the commit that removes it cannot also free it from its approval.
 func (s Stages) ofRemoval(r Removal) int {
-	if at := s.ofLayer(r.Layer); r.Environment == "" || at >= 0 && s[at].Environment == r.Environment {
-		return at
+	for _, layer := range []string{r.Layer, r.Today} {
+		if at := s.ofLayer(layer); at >= 0 && (r.Environment == "" || s[at].Environment == r.Environment) {
+			return at
+		}
+	}
+	if r.Environment == "" {
+		return -1
 	}
 	for _, sameName := range []bool{true, false} {
 		if at := slices.IndexFunc(s, func(one Stage) bool { return one.Environment == r.Environment && (one.Layer == r.Layer) == sameName }); at >= 0 {

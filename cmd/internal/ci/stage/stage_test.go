@@ -38,7 +38,7 @@ func rolloutOf(text string) Rollout {
 		unit := strings.TrimLeft(word, "*-")
 		layer, list := strings.Trim(path.Dir(unit), "."), strings.Fields(strings.ReplaceAll(others, ",", " "))
 		if word[0] == '-' {
-			r.Removals = append(r.Removals, Removal{Path: unit, Layer: layer, NeededBy: list, Environment: map[bool]string{true: "in " + layer}[guarded]})
+			r.Removals = append(r.Removals, Removal{Path: unit, Layer: layer, NeededBy: list, Declared: layer != "", Environment: map[bool]string{true: "in " + layer}[guarded]})
 			continue
 		}
 		r.Units, r.Hotfix[unit] = append(r.Units, Unit{unit, layer}), word[0] == '*'
@@ -87,8 +87,10 @@ func TestArrange(t *testing.T) {
 		"a removal shares its approval":   {guarded, "d/a p/a -p/x! -d/x!", "d[d/a d/x] p[p/a p/x]"},
 		"but not if a follower needed it": {guarded, "d/a p/a -d/x<p!", "d[d/a] p[p/a] late d[d/x]"},
 		"nor if a later layer has work":   {guarded, "s/a d/a -s/x!", "s[s/a] d[d/a] late s[s/x]"},
-		"a removal in no layer":           {usual, "p/a -x", "p[p/a] late s[x]"},
-		"a layer that is gone":            {"s d<s", "-gone/x", "late s[gone/x]"},
+		"a removal in no layer":           {"s p<s", "p/a -x", "p[p/a] late s[x]"},
+		"the same, beside an approval":    {usual, "-x", "in no layer: x (removed)"},
+		"a layer that is gone":            {"s d<s", "-gone/x", "Keep that layer"},
+		"all layers are gone":             {"", "-gone/x", "[gone/x]"},
 		"an environment that is gone":     {"s p<s", "-p/x!", "Keep that layer"},
 		"a hotfix":                        {usual, "*s/a d/a<s/a *p/a<d/a p/b<d/a", "s[s/a] d[d/a] *p[p/a][p/b]"},
 		"a hotfix of both keeps order":    {usual, "*d/a d/b *p/a<d/a", "d[d/a][d/b] p[p/a]"},
