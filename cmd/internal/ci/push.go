@@ -57,7 +57,9 @@ func (flags Push) Jobs(ctx context.Context) ([]byte, error) {
 		return nil, err
 	}
 	var start startingPoint
-	if !p.Check {
+	if p.Check && p.ChangedSince != "" {
+		start.removedSince = []string{p.ChangedSince}
+	} else if !p.Check {
 		if start, err = p.startingPoint(ctx); err != nil {
 			return nil, err
 		}
@@ -70,12 +72,15 @@ func (flags Push) Jobs(ctx context.Context) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := p.refuseCrossings(ctx, selection.Project, start.removedSince); err != nil {
+		return nil, err
+	}
 	rollout := newRollout(ctx, selection, stages)
 	if !p.Check {
 		p.explain(selection, why)
 		err = p.complete(ctx, &rollout, selection, start)
-	} else if p.ChangedSince != "" {
-		rollout.Removals, err = p.removals(ctx, []string{p.ChangedSince})
+	} else {
+		rollout.Removals, err = p.removals(ctx, start.removedSince)
 	}
 	if err != nil {
 		return nil, err

@@ -261,6 +261,41 @@ func TestARemovedUnitWithoutItsLayerGoesByTodaysPaths(t *testing.T) {
 	assert.Contains(t, succeeds(t, selectLine+"--changed-since HEAD~"), `STACKRUN_CI_LAYER: "development"`, "\"destroy "+prodApp+"\":\n  extends: .approve")
 }
 
+func TestNothingLeavesAnEnvironmentUnapproved(t *testing.T) {
+	moved := func(from, to, rest string) string {
+		return rolloutLayers + "moved {\nfrom = \"" + from + "\"\nto = \"" + to + "\"\n" + rest + "\n}\n"
+	}
+	const resources = `resources = { "terraform_data.db" = "terraform_data.db" }`
+	for name, c := range map[string]struct {
+		settings, renamedTo string
+		allowed             bool
+	}{
+		"a unit":            {settings: moved(prodApp, "env/dev/other", ""), renamedTo: "env/dev/other"},
+		"within the layer":  {settings: moved(prodApp, "env/prod/other", ""), renamedTo: "env/prod/other", allowed: true},
+		"resources, out":    {settings: moved(prodApp, devApp, resources)},
+		"resources, in":     {settings: moved(devApp, prodApp, resources)},
+		"by paths":          {settings: strings.NewReplacer("env/dev/**", "env/**", "env/prod/**", "live/**").Replace(rolloutLayers)},
+		"a new name for it": {settings: strings.ReplaceAll(rolloutLayers, "production", "live"), allowed: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBranch(t)
+			base := b.tip
+			if write(t, "stackrun.hcl", c.settings); c.renamedTo != "" {
+				git(t, "mv", prodApp, c.renamedTo)
+			}
+			commit(t)
+			b.start(apitest.Run{Event: apitest.Push})
+			if !c.allowed {
+				fails(t, selectLine, `the environment "production"`, "input since")
+				fails(t, selectLine+"--check --changed-since "+base, `the environment "production"`)
+				base = "HEAD"
+			}
+			write(t, "stackrun.hcl", c.settings+"# A later change\n")
+			succeeds(t, selectLine+"--changed-since "+base)
+		})
+	}
+}
+
 func TestAPushAfterTheRunsHaveExpiredAsksForSince(t *testing.T) {
 	b := newBranch(t)
 	line := regexp.MustCompile(`ci select github .*--pipeline-version 3`).FindString(succeeds(t, "ci generate github"))

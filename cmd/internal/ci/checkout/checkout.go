@@ -107,6 +107,12 @@ func (c Checkout) LostFiles(ctx context.Context, base string) (bool, error) {
 	return names != "", err
 }
 
+// Differs reports whether a file is not as a commit had it.
+func (c Checkout) Differs(ctx context.Context, commit, file string) (bool, error) {
+	names, err := git(ctx, filepath.Dir(file), "diff", "--name-only", "--end-of-options", commit, "--", filepath.Base(file))
+	return names != "", err
+}
+
 // saysNo tells git's "no", which is exit code 1, from its failures.
 func saysNo(err error) bool {
 	exit, ok := errors.AsType[*exec.ExitError](err)

@@ -66,9 +66,7 @@ func (g gitLab) play(t *testing.T, p play) result {
 		}
 	}
 	applied := g.pipeline(t, args...)
-	if p.unapproved { // it has refused to start any job, and GitLab would run those before the manual one
-		applied.markdown = g.pipeline(t, append([]string{"plan prod"}, args...)...).markdown
-	}
+	applied.ok = applied.ok && !p.unapproved // GitLab would stay blocked at the manual job
 	applied.output = selected.output + applied.output
 	return applied
 }
