@@ -4,7 +4,7 @@ import "slices"
 
 // checkMinimalRefresh holds such a plan to the full one. Nothing drifts in a history, so they are to be the same.
 func (h *history) checkMinimalRefresh(r request, full outcome) {
-	minimal := h.ours.stackrun(withoutTerminal, append([]string{"plan", "--minimal-refresh"}, names(r.units)...)...)
+	minimal := h.ours.stackrun(withoutTerminal, append([]string{"plan", "--minimal-refresh"}, paths(r.units)...)...)
 	for _, u := range r.units {
 		got, want := minimal.of(u), full.of(u)
 		if got.Status != want.Status || got.NotPlanned != want.NotPlanned || !slices.Equal(got.Changes, want.Changes) {
