@@ -34,7 +34,8 @@ func (s *Site) AtState(ctx context.Context, action func() error) error {
 // lacks. They are run only if there is a sign that they choose the workspace.
 func (s *Site) selectWorkspaceByHooks(ctx context.Context) error {
 	suspects := slices.DeleteFunc(s.hooks("apply", stack.BeforeHook), func(hook stack.Hook) bool { return slices.Contains(hook.Commands, "output") })
-	if len(suspects) == 0 || s.Args.Env["TF_WORKSPACE"] != "" {
+	isSettled := slices.ContainsFunc(s.hooks("output", stack.BeforeHook), selectsWorkspace) && !slices.ContainsFunc(suspects, mentionsWorkspace)
+	if len(suspects) == 0 || isSettled || s.Args.Env["TF_WORKSPACE"] != "" {
 		return nil
 	}
 	if err := s.Initialized(ctx, nothing); err != nil {
@@ -55,7 +56,7 @@ func (s *Site) selectWorkspaceByHooks(ctx context.Context) error {
 			Detail: "Set TF_WORKSPACE or, if the hook selects it, add \"output\" to the hook's commands."}
 	}
 	for i, hook := range slices.Backward(harmless) {
-		if selectsWorkspace.MatchString(strings.Join(hook.Execute, " ")) { // the hooks after it are for the plan itself
+		if selectsWorkspace(hook) { // the hooks after it are for the plan itself
 			harmless = harmless[:i+1]
 			break
 		}
@@ -68,7 +69,11 @@ func (s *Site) selectWorkspaceByHooks(ctx context.Context) error {
 	return nil
 }
 
-var selectsWorkspace = regexp.MustCompile(`\bworkspace +(select|new)\b`)
+var workspaceCommand = regexp.MustCompile(`\bworkspace +(select|new)\b`)
+
+func selectsWorkspace(hook stack.Hook) bool {
+	return workspaceCommand.MatchString(strings.Join(hook.Execute, " "))
+}
 
 func mentionsWorkspace(hook stack.Hook) bool {
 	words := strings.Fields(strings.Join(hook.Execute, " "))
