@@ -182,6 +182,11 @@ func (m *Mover) surveyFormers(ctx context.Context, u *stack.Unit, p *progress) e
 				return err
 			}
 			p.wentOn.Store(&t)
+		case movedTo != "" && hasState:
+			// A chain is carried in one step, past this path. The state here may be that of a later unit.
+			if t, err := m.follow(ctx, u, former.Unit, movedTo); t.unknown {
+				return err
+			}
 		}
 	}
 	if !hasState && len(p.from) == 0 && !traced && !m.Destroying {
@@ -205,7 +210,7 @@ func (m *Mover) surveyFormer(ctx context.Context, u, former *stack.Unit, p *prog
 			p.pending.Store(&Pending{former, uncopied})
 		case uncopied != nil && uncopied.Resources > 0 && uncopied.Content != earlier.State.Content:
 			return &conflictError{unit: u.Path, from: former.Path, workspace: t.current().to, old: uncopied.Resources, present: earlier.State.Resources}
-		case uncopied == nil && !state.Holds(p.own):
+		case uncopied == nil:
 			old, err := pullIfListed(ctx, t.from, t.current().from)
 			if err != nil {
 				return err
