@@ -45,9 +45,8 @@ func (p Request) Plan(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return cmp.Or(outcome, ctx.Err())
 	}
-	record := review.NewRecord(request, plan) // before masking: a masked address would match nothing at the merge
 	review.Mask(plan, environ)
-	if err := p.write(plan, record); err != nil {
+	if err := p.write(plan, review.NewRecord(request, plan)); err != nil {
 		return err
 	}
 	p.comment(ctx, host, request, plan)

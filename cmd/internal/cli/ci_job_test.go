@@ -68,6 +68,11 @@ func TestFromRequestToMerge(t *testing.T) {
 	assert.Equal(t, statusesIn(t, "out/apply.json"), map[string]runner.Status{"a": runner.Applied, "b": runner.Failed})
 	assert.Equal(t, strings.Contains(read(t, "out/apply.json"), "horse"), false)
 
+	t.Setenv("STACKRUN_CI_JOB", "drift")
+	stackrun(t, 0, "drift b --strict --report out/drift.md")
+	assert.Contains(t, read(t, "out/drift.md"), `"***"`)
+	assert.Lacks(t, read(t, "out/drift.md"), "horse")
+
 	// The set-up's variables reach the run.
 	t.Setenv("STACKRUN_ENGINE", "no-such-engine")
 	_, log = stackrun(t, 1, "ci apply gitlab "+work)

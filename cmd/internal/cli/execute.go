@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"sync/atomic"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/stackrun/stackrun/cmd/internal/ci/review"
 	"github.com/stackrun/stackrun/cmd/internal/report"
 	"github.com/stackrun/stackrun/runner"
 	"github.com/stackrun/stackrun/stack"
@@ -52,6 +54,9 @@ func (e *execution) execute(cmd *cobra.Command, args []string) error {
 	e.options.Query = e.query(selectors)
 	_, err := e.run(cmd, e.options, func(r *runner.Report, graph *report.Graph) error {
 		r.Next = e.nextStep(cmd, r)
+		if os.Getenv("STACKRUN_CI_JOB") != "" { // a generated job keeps its reports as artifacts, which its system does not mask
+			review.Mask(r, os.Environ())
+		}
 		return report.WriteAll(e.reports, r, graph)
 	})
 	return err

@@ -6,6 +6,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -74,6 +75,10 @@ func (s Session) job(flags []string) supervisor.Job {
 	maps.DeleteFunc(env, func(name, _ string) bool { return args.IsVariable(name) })
 	env["TF_IN_AUTOMATION"] = "1"
 	env["PWD"] = s.Dir
+	obstacle := ""
+	if s.UnsavedFile != "" {
+		obstacle = filepath.Join(s.Dir, "errored.tfstate")
+	}
 	return supervisor.Job{
 		Program: s.Engine.Path,
 		Version: s.Engine.Version.String(),
@@ -84,6 +89,8 @@ func (s Session) job(flags []string) supervisor.Job {
 		Private: s.Private,
 		Lock:    s.Lock,
 		Asking:  s.Asking,
+
+		Obstacle: obstacle,
 	}
 }
 

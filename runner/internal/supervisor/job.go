@@ -59,6 +59,9 @@ type Job struct {
 	// Lock is held, shared, while the program runs, so that the next run can
 	// wait for an engine whose stackrun is gone.
 	Lock string
+	// Obstacle is an empty folder that keeps the engine from writing a file, since stackrun saves
+	// what it prints instead. The supervisor removes it once stackrun is no longer there to do that.
+	Obstacle string
 
 	Parent int // set by Environ
 }

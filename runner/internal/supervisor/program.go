@@ -89,6 +89,7 @@ func (p *program) wait(signals <-chan os.Signal) int {
 			p.interrupt()
 		case <-ticks:
 			if p.job.orphaned() {
+				_ = syscall.Rmdir(p.job.Obstacle) // there is none, as a rule
 				p.interrupt()
 			}
 			if p.interrupted && p.forced() {
