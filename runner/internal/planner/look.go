@@ -199,7 +199,8 @@ func (c comparison) predecessors() []engine.Instance {
 func (c comparison) takeAlong() []string {
 	along := map[string]bool{}
 	c.dependents(func(dependent, changed engine.Instance) {
-		planned, due := c.whole[dependent.Address], false
+		planned := c.whole[dependent.Address]
+		var due bool
 		if c.destroys(changed) {
 			// Even one that stays as it is can impose its create_before_destroy.
 			reorders := c.whole[changed.Address].CreatesFirst() && !changed.CreatesFirst()
