@@ -66,10 +66,12 @@ func (h *history) betweenRounds() {
 		h.ours.checkOutElsewhere()
 		h.resumable = false
 	}
+	words := h.ours.engineArgs()
 	for range edits {
 		u := h.units[min(h.dice.IntN(len(h.units)), h.dice.IntN(len(h.units)+1))] // an edit upstream reaches further
 		h.t.Log(u.name, h.edit(h.dice, u, h.ours.now.allUnder(u) && h.theirs.now.allUnder(u)))
 	}
+	h.resumable = h.resumable && slices.Equal(words, h.ours.engineArgs()) // --resume refuses other words for the engine
 }
 
 // selection is a run of neighbours, so that no unselected unit lies on a path between two selected ones.

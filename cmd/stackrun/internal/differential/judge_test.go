@@ -100,6 +100,9 @@ func comparableEvents(r request, verdicts map[*unit]verdict, ours outcome, their
 	got, want = ours.events, theirs
 	for _, u := range r.units {
 		hook := func(kind string) event { return event{u.name, "hook", kind, r.command} }
+		if r.way == savedPlans && u.sizeFrom == fromHook { // a clean checkout needs it to tell whether the plan is stale
+			got = without(got, []event{{u.name, "hook", "before", "plan"}})
+		}
 		switch verdict := verdicts[u]; {
 		case ours.of(u).Status == runner.Skipped && (r.way == skipping || r.way == resumed):
 			want = without(want, []event{hook("before"), hook("after")})

@@ -48,6 +48,9 @@ func (h *history) obstacleInPlan(u *unit, selected []*unit) obstacle {
 		return unplannableTrigger
 	case hasMounts && h.replacesSubnets(u) && !n.pinned:
 		return unpinnedStep
+	// The step takes the agent along, and the pause stands on that and waits for the mounts.
+	case state.instances["terraform_data.pause"].id != "" && hasMounts && needsStep && !n.pinned && state.inputOf("image") != n.imageName():
+		return unpinnedStep
 	case n.protected && database != "" && database != strings.Join(networks, "+"):
 		return protectedDatabase
 	}
