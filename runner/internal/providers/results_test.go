@@ -164,11 +164,26 @@ func TestSchemaThatDependsOnTheEnvironment(t *testing.T) {
 		delete(u.session.Env, "PROBE_TOKEN")
 		u.planFailsAsPlain()
 		u.session.Env["PROBE_TOKEN"] = "set"
-		u.explained("depends on the environment", Plan)
+		u.served(Plan)
 		m.nextRun()
 		u.served(Plan)
 		delete(u.session.Env, "PROBE_TOKEN")
 		m.contains(u.planFailsAsPlain(), "token")
+	})
+}
+
+func TestSchemaThatDiffersWithoutFailingAPlan(t *testing.T) {
+	onBothEngines(t, func(m *machine) {
+		u := m.unit(`resource "probe_thing" "a" { do = "something" }`)
+		u.session.Env["PROBE_MODE"] = "open"
+		m.contains(u.served(Plan), `"something"`)
+		m.nextRun()
+		u.session.Env["PROBE_MODE"] = "discreet"
+		m.contains(u.served(Plan), "(sensitive value)")
+		u.wrap("export PROBE_MODE=open")
+		m.contains(must(u.try(Plan)), `"something"`)
+		u.wrap("export PROBE_MODE=discreet")
+		m.contains(must(u.try(Plan)), "(sensitive value)")
 	})
 }
 

@@ -5,13 +5,11 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
-	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/google/renameio/v2"
 	"google.golang.org/protobuf/encoding/protowire"
@@ -30,9 +28,8 @@ const schemaFolder = "schemas-v1"
 // The variants of one package's schema.
 //
 // A schema may depend on the environment: an argument is required unless some
-// variable is set, or a variable turns on the next major version. Few do, and
-// environments differ all the time. So while only one variant has been seen, it
-// is served in any setting, and the provider is asked again if the step fails.
+// variable is set, or a variable turns on the next major version. So a schema
+// is served only in a setting in which the provider has given it.
 type variants struct {
 	// dir is empty if there is no cache.
 	dir string
@@ -40,8 +37,6 @@ type variants struct {
 	turn      chan struct{}
 	byContent map[string]*schema
 	bySetting map[string]string
-	// planned has the settings in which a plan has succeeded.
-	planned sync.Map
 }
 
 func newVariants(hash string) *variants {
@@ -57,41 +52,24 @@ func digest(data []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
-var switchValue = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?i:|true|false|yes|no|on|off|0|1)$`) })
-
-// settingOf is a digest of which variables are set, and of the values that are
-// switches. Other values, such as credentials, change with every run.
-func settingOf(environ []string) string {
-	var parts []string
-	for _, entry := range environ {
-		switch name, value, _ := strings.Cut(entry, "="); {
-		case strings.HasPrefix(name, "TF_VAR_"):
-		case switchValue().MatchString(value):
-			parts = append(parts, entry)
-		default:
-			parts = append(parts, name)
-		}
-	}
-	slices.Sort(parts)
-	return digest(fmt.Appendf(nil, "%q", parts))
-}
-
-// get returns the schema for a setting. With certain it is one that the provider
-// gave in that very setting. describe asks the provider.
-func (v *variants) get(ctx context.Context, setting string, certain bool, describe func() (proxy.Description, error)) (*schema, error) {
+func (v *variants) lock(ctx context.Context) (unlock func(), err error) {
 	select {
 	case v.turn <- struct{}{}:
-		defer func() { <-v.turn }()
+		return func() { <-v.turn }, nil
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
+}
+
+// get returns the schema that the provider gives in a setting. describe asks the provider.
+func (v *variants) get(ctx context.Context, setting string, describe func() (proxy.Description, error)) (*schema, error) {
+	unlock, err := v.lock(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
 	if s := v.load(v.contentIn(setting)); s != nil {
 		return s, nil
-	}
-	if contents := v.contents(); len(contents) == 1 && !certain {
-		if s := v.load(contents[0]); s != nil {
-			return s, nil
-		}
 	}
 	d, err := describe()
 	if err != nil {
@@ -119,17 +97,31 @@ func (v *variants) contentIn(setting string) string {
 	return string(v.read(setting + ".setting"))
 }
 
-func (v *variants) contents() (contents []string) {
-	for content := range v.byContent {
-		contents = append(contents, content)
+// likeliest returns the schema that the provider has given in the most settings, and those.
+// It never starts the provider: if it knows of none, the schema is empty.
+func (v *variants) likeliest(ctx context.Context) (_ *schema, settings []string, err error) {
+	unlock, err := v.lock(ctx)
+	if err != nil {
+		return nil, nil, err
 	}
+	defer unlock()
 	entries, _ := os.ReadDir(v.dir)
 	for _, entry := range entries {
-		if content, ok := strings.CutSuffix(entry.Name(), ".schema"); ok && v.byContent[content] == nil {
-			contents = append(contents, content)
+		if setting, ok := strings.CutSuffix(entry.Name(), ".setting"); ok {
+			v.bySetting[setting] = v.contentIn(setting)
 		}
 	}
-	return contents
+	byContent, likeliest := map[string][]string{}, ""
+	for _, setting := range slices.Sorted(maps.Keys(v.bySetting)) {
+		content := v.bySetting[setting]
+		if byContent[content] = append(byContent[content], setting); len(byContent[content]) > len(byContent[likeliest]) {
+			likeliest = content
+		}
+	}
+	if s := v.load(likeliest); s != nil {
+		return s, byContent[likeliest], nil
+	}
+	return &schema{protocol: 5}, nil, nil
 }
 
 // load returns nil for a schema that is missing or damaged.

@@ -17,6 +17,8 @@ import (
 type servedProvider struct {
 	launch proxy.Launch
 	schema *schema
+	// settings are as in [proxy.Offer].
+	settings []string
 }
 
 // An attempt is one run of a step's engine through the proxy.
@@ -41,68 +43,66 @@ func (s *Service) serve(ctx context.Context, session engine.Session, step Step, 
 }
 
 // tryUntilCertain runs the engine with the schemas that the step is expected to need
-// and, if the outcome may be due to that, once more with whole and confirmed ones.
+// and, if the outcome may be due to that, once more with whole ones.
 func (s *Service) tryUntilCertain(ctx context.Context, session engine.Session, a attempt, command func(engine.Session) error) error {
-	step := a.step
-	report, failure := s.try(ctx, session, a, command)
-	if _, isDeclined := errors.AsType[declined](failure); isDeclined || ctx.Err() != nil || len(report.Crashes) > 0 || step.Verb == Apply {
+	report, failure := s.tryInItsSetting(ctx, session, a, command)
+	if _, isDeclined := errors.AsType[declined](failure); isDeclined || ctx.Err() != nil || len(report.Crashes) > 0 || a.step.Verb == Apply {
 		return failure
 	}
 	doubt := a.doubt(report, failure)
-	if failure != nil && report.Connected {
-		changed, err := s.confirmSchemas(ctx, a.providers, report.Env)
-		if err != nil {
-			return declined{err}
-		}
-		if changed {
-			doubt = "a provider's schema depends on the environment"
-		}
-		if changed && a.wrapped {
-			return s.wrapper(session.Engine).giveUp(doubt)
-		}
-	}
 	if doubt == "" {
 		return failure
 	}
-	step.Explain("running the engine again, with whole schemas: " + doubt)
+	a.step.Explain("running the engine again, with whole schemas: " + doubt)
 	a.needs.all = true
-	_, failure = s.try(ctx, session, a, command)
+	_, failure = s.tryInItsSetting(ctx, session, a, command)
 	return failure
 }
 
+// tryInItsSetting starts a wrapped engine again if its environment turns out to be new to a
+// provider. That engine has had no schema, and so has begun nothing.
+func (s *Service) tryInItsSetting(ctx context.Context, session engine.Session, a attempt, command func(engine.Session) error) (proxy.Report, error) {
+	report, failure := s.try(ctx, session, a, command)
+	if _, isDeclined := errors.AsType[declined](failure); isDeclined || failure == nil || !report.OtherSetting {
+		return report, failure
+	}
+	for i, p := range a.providers {
+		p.launch.Env = report.Env
+		schema, err := s.schema(ctx, p.launch)
+		if err != nil {
+			return report, declined{err}
+		}
+		a.providers[i].schema, a.providers[i].settings = schema, []string{proxy.SettingOf(report.Env)}
+	}
+	if report, failure = s.try(ctx, session, a, command); failure != nil && report.OtherSetting {
+		failure = s.wrapper(session.Engine).giveUp("it sets other variables each time")
+	}
+	return report, failure
+}
+
+// firstAttempt starts no provider for a wrapped engine: the wrapper may be there to confine them.
 func (s *Service) firstAttempt(ctx context.Context, session engine.Session, step Step, packages []plugincache.Package) (a attempt, err error) {
-	a = attempt{step: step, wrapped: s.wrapper(session.Engine).exists}
+	w := s.wrapper(session.Engine)
+	a = attempt{step: step, wrapped: w.exists}
 	if a.needs, err = step.needs(); err != nil {
 		return a, err
 	}
+	if a.wrapped && step.Verb == Apply && !w.hasPlanned.Load() { // it may hide the proxy, and an apply cannot be repeated
+		return a, errors.New("another program starts the engine, and has made no plan in this run")
+	}
 	for _, p := range packages {
-		launch := launchOf(session, p)
-		// A cached schema may be wrong for this environment, and an apply cannot be repeated with another.
-		// So the provider is asked again, unless a plan of this run has worked with the schema.
-		_, hasPlanned := s.variants(p).planned.Load(settingOf(launch.Env))
-		certain := step.Verb == Apply && !hasPlanned
-		if certain && a.wrapped {
-			return a, errors.New("another program starts the engine, and has made no plan in this run")
+		served := servedProvider{launch: launchOf(session, p)}
+		if a.wrapped {
+			served.schema, served.settings, err = s.variants(p).likeliest(ctx)
+		} else {
+			served.schema, err = s.schema(ctx, served.launch)
 		}
-		schema, err := s.schema(ctx, launch, certain)
 		if err != nil {
 			return a, err
 		}
-		a.providers = append(a.providers, servedProvider{launch, schema})
+		a.providers = append(a.providers, served)
 	}
 	return a, nil
-}
-
-// confirmSchemas replaces each schema with the one that its provider gives in the environment env.
-func (s *Service) confirmSchemas(ctx context.Context, providers []servedProvider, env []string) (changed bool, err error) {
-	for i, p := range providers {
-		p.launch.Env = env
-		if providers[i].schema, err = s.schema(ctx, p.launch, true); err != nil {
-			return false, err
-		}
-		changed = changed || providers[i].schema != p.schema
-	}
-	return changed, nil
 }
 
 // doubt returns why the outcome may be due to a stub, the empty schema
@@ -141,7 +141,8 @@ func (a attempt) offers() (offers []proxy.Offer) {
 		description, stubs := p.schema.cut(a.needs.has)
 		used := len(stubs) < len(p.schema.types)
 		offers = append(offers, proxy.Offer{
-			Launch: p.launch, Description: description, Stubs: stubs, NeedsSchemaCall: !p.schema.optional, Wrapped: a.wrapped, RefreshOnly: refreshOnly,
+			Launch: p.launch, Description: description, Stubs: stubs, NeedsSchemaCall: !p.schema.optional, RefreshOnly: refreshOnly,
+			Wrapped: a.wrapped, Settings: p.settings,
 			// A show calls no provider, nor does an apply that has nothing to change.
 			StartNow: used && a.step.Verb != Show && a.step.Verb != Apply,
 		})
@@ -192,9 +193,7 @@ func (s *Service) try(ctx context.Context, session engine.Session, a attempt, co
 		if report.NotRefreshed > 0 {
 			a.step.NotRefreshed(report.NotRefreshed)
 		}
-		for _, p := range a.providers {
-			s.variants(p.launch.Package).planned.Store(settingOf(p.launch.Env), true)
-		}
+		s.wrapper(session.Engine).hasPlanned.Store(true)
 	case engineErr == nil:
 	case report.Refusal != "": // the engine has had no schema, and so has begun nothing
 		return report, s.wrapper(session.Engine).giveUp(report.Refusal)

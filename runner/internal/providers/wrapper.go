@@ -17,13 +17,24 @@ import (
 type wrapper struct {
 	// exists is false if the engine's path is the engine itself.
 	exists bool
+	// hasPlanned says that its engine has made a plan through the proxy.
+	hasPlanned atomic.Bool
 	// unfit is set once the wrapper has been seen to change more than variables, and says how.
 	unfit atomic.Pointer[error]
 }
 
 func (s *Service) wrapper(e *engine.Engine) *wrapper {
-	find, _ := s.wrappers.LoadOrStore(e.Path, sync.OnceValue(func() *wrapper { return &wrapper{exists: !isEngine(e.Path)} }))
-	return find.(func() *wrapper)()
+	w, _ := s.wrappers.LoadOrStore(e.Path, &wrapper{exists: IsWrapper(e)})
+	return w.(*wrapper)
+}
+
+// wrapperPaths has the answers of [IsWrapper].
+var wrapperPaths sync.Map
+
+// IsWrapper reports whether the engine's path is that of another program, which starts it.
+func IsWrapper(e *engine.Engine) bool {
+	find, _ := wrapperPaths.LoadOrStore(e.Path, sync.OnceValue(func() bool { return !isEngine(e.Path) }))
+	return find.(func() bool)()
 }
 
 // isEngine reports whether the program is tofu or terraform itself. It looks for the main package's name, which Go writes near a program's end.

@@ -37,13 +37,35 @@ func TestWrappersThatTheProxyCannotFollow(t *testing.T) {
 	m := newMachine(t, "tofu")
 	u := m.unit(`provider "probe" {}` + "\n" + thing)
 	delete(u.session.Env, "PROBE_TOKEN")
-	for _, line := range []string{"export PROBE_TOKEN=set TF_DATA_DIR=./.terraform", "export PROBE_TOKEN=set"} {
+	for _, line := range []string{"export PROBE_TOKEN=set TF_DATA_DIR=./.terraform", "export PROBE_TOKEN=set PROBE_$$=set"} {
 		u.wrap(line)
 		u.explained("another program starts it", Plan)
 		if u.explained("another program starts it", Apply); u.runs != 1 {
 			t.Errorf("%s: the apply ran %d times", line, u.runs)
 		}
 	}
+}
+
+func TestNoProviderStartsOutsideAWrapperThatConfines(t *testing.T) {
+	onBothEngines(t, func(m *machine) {
+		u := m.unit(thing)
+		u.wrap(`umask 0157; export PROBE_LOG="$PROBE_LOG.inside"`)
+		u.explained("another program starts it", Plan)
+		m.counts(0, 0)
+	})
+}
+
+func TestWrapperIsStartedAgainOnlyInANewSetting(t *testing.T) {
+	onBothEngines(t, func(m *machine) {
+		u := m.unit(thing)
+		u.wrap("export PROBE_VALUE=wrapped")
+		for _, runs := range []int{2, 1} {
+			if must(u.try(Plan)); u.runs != runs && runtime.GOOS == "linux" {
+				m.Errorf("the wrapper ran %d times, want %d", u.runs, runs)
+			}
+			m.nextRun()
+		}
+	})
 }
 
 func TestWrapperThatGivesMoreThanVariablesRunsThePlainWay(t *testing.T) {

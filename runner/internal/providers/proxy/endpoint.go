@@ -26,9 +26,10 @@ type endpoint struct {
 	launcher *launcher
 	server   *grpc.Server
 
-	// launch and refusal are settled by the first connection, before any call.
-	launch  Launch
-	refusal error
+	// These are settled by the first connection, before any call.
+	launch       Launch
+	refusal      error
+	otherSetting bool
 
 	mutex sync.Mutex
 	// shared serves all connections that have not been configured.
@@ -66,6 +67,7 @@ func (e *endpoint) Accept() (net.Conn, error) {
 	defer e.mutex.Unlock()
 	if e.offer.Wrapped && len(e.connections) == 0 {
 		e.launch.Env, e.refusal = wrappedEnvironment(socket, e.launch)
+		e.otherSetting = e.refusal == nil && !slices.Contains(e.offer.Settings, SettingOf(e.launch.Env))
 	}
 	e.connections = append(e.connections, c)
 	return c, nil
@@ -104,6 +106,7 @@ func (e *endpoint) close(report *Report) {
 	if len(e.connections) > 0 {
 		report.Connected, report.Env = true, e.launch.Env
 	}
+	report.OtherSetting = report.OtherSetting || e.otherSetting
 	if e.refusal != nil {
 		report.Refusal = e.refusal.Error()
 	}
@@ -118,7 +121,7 @@ func (e *endpoint) handle(_ any, stream grpc.ServerStream) error {
 		return nil
 	case !strings.HasPrefix(full, "/tfplugin"):
 		return status.Error(codes.Unimplemented, full)
-	case e.refusal != nil:
+	case e.refusal != nil || e.otherSetting:
 		return status.Error(codes.FailedPrecondition, "stackrun's provider proxy cannot serve this engine")
 	}
 	var request []byte

@@ -46,6 +46,8 @@ type Offer struct {
 	NeedsSchemaCall bool
 	// Wrapped says that another program starts the engine, so that Launch.Env may not be the engine's.
 	Wrapped bool
+	// Settings are those in which the provider is known to give Description. A wrapped engine in another is served nothing.
+	Settings []string
 	// StartNow starts a process before the engine asks for it.
 	StartNow bool
 	// RefreshOnly, if set, has the only objects that the provider is asked to read.
@@ -67,6 +69,8 @@ type Report struct {
 	Env []string
 	// Refusal is why a wrapped engine was served nothing.
 	Refusal string
+	// OtherSetting says that a wrapped engine was served nothing, as Env is in none of an offer's settings.
+	OtherSetting bool
 	// Unforeseen lists the stubs that the engine asked about.
 	Unforeseen []string
 	// NotRefreshed counts the reads that were answered from the state.
