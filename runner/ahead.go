@@ -75,7 +75,8 @@ func (r *Run) makePlanAhead(ctx context.Context, u *unit, pass *pass, ahead *pla
 			}
 		}
 		return s.Initialized(ctx, func() error {
-			if len(s.Module.ProviderTargets()) > 0 { // those are planned first
+			// The targets are planned first, and a program may write over the files of a unit that is running.
+			if len(s.Module.ProviderTargets()) > 0 || s.Module.PlanRunsPrograms() {
 				return nil
 			}
 			p := &prepared{Site: s, inputs: &planInputs{exact: e}, identity: id, generation: u.state.Generation(), fingerprint: s.Fingerprint(id)}

@@ -58,7 +58,7 @@ func (tr *tree) start(options runner.Options) *runner.Run {
 	}
 	tr.t.Cleanup(func() { project.Close() })
 	tr.events = nil
-	options.Engine, options.Query.All = tr.engine, len(options.Query.Selectors) == 0 && !options.Resume
+	options.Engine, options.Query.All = tr.engine, len(options.Query.Selectors) == 0 && !options.Resume && options.UsePlans == ""
 	options.Events = func(e runner.Event) {
 		tr.mu.Lock()
 		defer tr.mu.Unlock()

@@ -61,6 +61,11 @@ func (t *turn) pipeline(ctx context.Context) (err error) {
 		return err
 	}
 	ahead := t.collectAhead(ctx, inputs.exact)
+	leave, err := t.excludeBuilds(ctx)
+	if err != nil {
+		return err
+	}
+	defer leave()
 	return t.prepare(ctx, inputs, func(p *prepared) error {
 		ready := t.readyPlan(p, ahead)
 		ahead = nil // a second attempt starts from what the first has left
@@ -82,6 +87,9 @@ func (t *turn) applyInSteps(ctx context.Context, p *prepared, ready *draft) erro
 			return err
 		}
 		if err := t.gate(ctx, p, plan); err != nil {
+			return err
+		}
+		if err := t.rebuild(ctx, p, plan); err != nil {
 			return err
 		}
 		outputs, err := t.apply(ctx, p, plan)

@@ -40,9 +40,10 @@ func (t *turn) readyPlan(p *prepared, ahead *draft) *draft {
 	if shown == nil || shown.deferred != "" || shown.spent || shown.fingerprint.State != p.identity.Key {
 		return nil
 	}
-	// Hooks and the applies before it may change what a plan reads, so one that was only previewed is
-	// made again after them. A saved one is what was reviewed, and the engine refuses it if it is stale.
-	if !t.run.gates.Saved && (shown.generation != p.generation || p.ranBeforeHooks || t.unit.earlier().acts()) {
+	// Hooks and the applies before it may change what a plan reads, and other units' programs what it wrote,
+	// so one that was only previewed is made again after them.
+	// A saved one is what was reviewed, and the engine refuses it if it is stale.
+	if !t.run.gates.Saved && (shown.generation != p.generation || p.ranBeforeHooks || t.unit.earlier().acts() || t.pass.applies && p.Overtaken(shown.File)) {
 		return nil
 	}
 	if shown.from.sameOutputs(p.inputs.exact) || shown.fingerprint == p.fingerprint {

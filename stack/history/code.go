@@ -38,6 +38,9 @@ func (c Code) Makes(address string) bool {
 	return c.module != nil && c.whole && c.module.Makes(address)
 }
 
+// PlanRunsPrograms is that of [module.Module].
+func (c Code) PlanRunsPrograms() bool { return c.module != nil && c.module.PlanRunsPrograms() }
+
 // Imports reports whether a unit's module has an import block.
 func Imports(ctx context.Context, u *unit.Unit) bool {
 	if facts := unit.FactsOf(ctx, u); facts.HasModule {

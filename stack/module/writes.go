@@ -8,6 +8,14 @@ import (
 // The resources and data sources that write files or run programs, by the start of their types.
 var writingTypes = []string{"local_", "archive_", "external", "shell_", "toolbox_external", "template_dir"}
 
+// programTypes are the data sources and ephemeral resources that run a program of the user's.
+var programTypes = []string{"external", "local_command", "shell_script", "toolbox_external"}
+
+// PlanRunsPrograms reports whether the module or a readable child has one of those. What such a program writes, no code tells.
+func (m *Module) PlanRunsPrograms() bool {
+	return slices.ContainsFunc(slices.Concat(m.typesOf("data"), m.typesOf("ephemeral")), func(name string) bool { return slices.Contains(programTypes, name) })
+}
+
 // MayWriteFiles reports whether planning or applying the module may write to its folder: it or a
 // readable child has a local-exec provisioner, or a resource that makes files or runs a program.
 func (m *Module) MayWriteFiles() bool {

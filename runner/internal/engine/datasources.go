@@ -54,6 +54,16 @@ func (d *Details) DataStrings() (found []string) {
 	return found
 }
 
+// AppliedStrings returns the strings that a plan gives the resources which it changes.
+func (d *Details) AppliedStrings() (found []string) {
+	for _, r := range d.resources {
+		if !r.Change.Actions.NoOp() {
+			found = appendStrings(found, r.Change.After)
+		}
+	}
+	return found
+}
+
 // appendStrings adds the strings at any depth of decoded JSON.
 func appendStrings(found []string, value any) []string {
 	switch value := value.(type) {

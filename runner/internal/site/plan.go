@@ -22,7 +22,9 @@ type PlanRequest struct {
 	OnlyMoves bool
 	// Replace has instances to replace, beside those that the user names.
 	Replace []string
-	Destroy bool
+	// VariablesOf, if set, is a plan whose variables take the place of the present ones.
+	VariablesOf *Plan
+	Destroy     bool
 	// Probe makes it a plan of the whole unit that is never applied, and so keeps nobody out.
 	Probe bool
 	// Refresh, if set, overrules the user's flags on whether the state is refreshed.
@@ -44,8 +46,12 @@ type Plan struct {
 	Moved []string
 	// Artifacts are the files that it wrote, which [Site.Apply] puts back.
 	Artifacts []workdir.Artifact
-	variables []variableSource
-	destroy   bool
+	// MayLackFiles says of a saved plan that its apply may read a file which its programs wrote, and which is no artifact.
+	MayLackFiles bool
+	variables    []variableSource
+	destroy      bool
+	// othersPrograms is the count of other units' [programRuns] when it began.
+	othersPrograms int
 }
 
 // A variableSource is a -var, or a -var-file with its content: a hook may have made the file for the plan alone.
@@ -72,6 +78,22 @@ func (s *Site) withVariables(plan *engine.Plan) *Plan {
 		sources = append(sources, source)
 	}
 	return &Plan{Plan: plan, variables: sources}
+}
+
+// variablesOf returns the flags that give a plan's variables again, and removes their files with remove.
+func (s *Site) variablesOf(plan *Plan) (flags args.Flags, remove func(), err error) {
+	for _, source := range plan.variables {
+		if source.flag.Name == "var-file" {
+			file := s.services.PrivatePath("-" + filepath.Base(source.flag.Value)) // the name tells JSON from HCL
+			source.flag, err = args.Flag{Name: "var-file", Value: file, HasValue: true}, errors.Join(err, os.WriteFile(file, source.content, 0o600))
+		}
+		flags = append(flags, source.flag)
+	}
+	return flags, func() {
+		for _, file := range flags.Values("var-file") {
+			os.Remove(file) // or else it goes with the private folder
+		}
+	}, err
 }
 
 // Plan makes a plan. If that fails, the file has what the engine could plan, or nothing.
@@ -117,12 +139,21 @@ func (s *Site) planOnce(ctx context.Context, request PlanRequest, targets []stri
 	if request.OnlyMoves {
 		flags = append(flags.Without("refresh"), args.Flag{Name: "refresh-only"})
 	}
+	if request.VariablesOf != nil {
+		variables, remove, err := s.variablesOf(request.VariablesOf)
+		defer remove()
+		if err != nil {
+			return s.withVariables(&engine.Plan{}), err
+		}
+		flags = slices.Concat(flags.Without("var", "var-file"), variables)
+	}
 	words := slices.Concat([]string{"-var-file=" + s.Args.File}, flags.Without(generateConfigOut).ForPlan(), args.Each("target", targets).Words(), args.Each("replace", request.Replace).Words())
 	if request.Destroy {
 		words = append(words, "-destroy")
 	}
 	plan := s.withVariables(&engine.Plan{File: s.services.PrivatePath(".tfplan")})
-	plan.destroy = request.Destroy
+	plan.destroy, plan.othersPrograms = request.Destroy, s.services.programs.ofOthers(s.home())
+	defer s.notePrograms()()
 	s.Watcher.Enter(Planning)
 	run := func() (workdir.Planned, error) {
 		words := slices.Concat(words, s.configOut(flags, request.Probe).Words())
@@ -162,18 +193,12 @@ func (s *Site) Apply(ctx context.Context, plan *Plan) (applied engine.Applied, e
 	apply := step{command: "apply"}
 	switch can := s.Engine.Can(); {
 	case can.ApplyTakesVariables && (can.ApplyRereadsVariables || s.Args.NeedsVariablesEarly() || s.Module.HasEphemeralVariables()):
-		for _, source := range plan.variables {
-			if source.flag.Name == "var" {
-				flags = append(flags, source.flag.String())
-				continue
-			}
-			file := s.services.PrivatePath("-" + filepath.Base(source.flag.Value)) // the name tells JSON from HCL
-			if err := os.WriteFile(file, source.content, 0o600); err != nil {
-				return applied, err
-			}
-			defer os.Remove(file)
-			flags = append(flags, "-var-file="+file)
+		variables, remove, err := s.variablesOf(plan)
+		defer remove()
+		if err != nil {
+			return applied, err
 		}
+		flags = append(flags, variables.Words()...)
 	default:
 		apply.adjust = s.Args.PassVariablesByEnv
 	}
@@ -187,6 +212,7 @@ func (s *Site) Apply(ctx context.Context, plan *Plan) (applied engine.Applied, e
 		s.Watcher.Enter(Applying)
 	}
 	defer s.services.States.Forget(s.home())
+	defer s.notePrograms()()
 	err = s.writing(ctx, func() error {
 		return s.dir.Apply(ctx, plan.Artifacts, s.Watcher.Notice, func() error {
 			return s.applying(ctx, func() error { return s.drive(ctx, apply) })

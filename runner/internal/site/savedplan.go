@@ -15,6 +15,7 @@ import (
 // may change under the run. It also names those of the files that cannot be had as they were.
 func (s *Site) OpenSaved(ctx context.Context, dir string, stored saved.Unit) (plan *Plan, lacking []string, err error) {
 	plan = s.withVariables(&engine.Plan{File: s.services.PrivatePath(".tfplan"), HasChanges: stored.HasChanges, Text: stored.Text})
+	s.notePrograms() // they ran when the plans were made
 	if stored.Deferred != "" {
 		return plan, nil, nil
 	}
@@ -23,6 +24,9 @@ func (s *Site) OpenSaved(ctx context.Context, dir string, stored saved.Unit) (pl
 		return plan, nil, err
 	}
 	err = s.dir.CheckArtifacts(plan.Artifacts, func() []string { return s.dataStrings(ctx, plan) })
+	if err == nil {
+		plan.MayLackFiles, err = s.mayLackFiles(ctx, plan)
+	}
 	if err != nil || !stored.Encrypted || !stored.HasChanges {
 		return plan, nil, err
 	}

@@ -71,6 +71,7 @@ type Services struct {
 	prefetched sync.Map // by source, identity and retries
 	portable   sync.Map // for [Services.Portable], by a unit's ID and its configuration's digest
 	files      atomic.Int64
+	programs   programRuns
 }
 
 // PrivatePath names a new file in the folder that is removed when the run ends.

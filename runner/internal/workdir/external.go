@@ -40,6 +40,16 @@ func (d *Dir) externalNames(texts []string) map[string]string {
 	return names
 }
 
+// NamesFileBeyond reports whether one of the strings names a file that is neither watched nor among the artifacts.
+func (d *Dir) NamesFileBeyond(artifacts []Artifact, texts []string) bool {
+	for path := range d.externalNames(texts) {
+		if file, _ := lstat(path); file.isRegular() && !slices.ContainsFunc(artifacts, func(a Artifact) bool { return d.pathOf(a) == path }) {
+			return true
+		}
+	}
+	return false
+}
+
 // writtenSince returns the regular files among the paths that have changed since then.
 func writtenSince(then time.Time, paths []string) snapshot {
 	files := snapshot{}

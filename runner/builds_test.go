@@ -1,0 +1,121 @@
+package runner_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stackrun/stackrun/runner"
+	"github.com/stackrun/stackrun/stack/testenv"
+)
+
+// building writes a module whose plan builds dist/app.zip and whose apply deploys it. Only scripts name that file.
+func building(tr *tree, dir, name string) {
+	tr.write("build.sh", fmt.Sprintf(`cd '%s' && echo "$1 $(cat version)" | tee dist/app.zip`, tr.dir))
+	tr.write("deploy.sh", fmt.Sprintf(`cd '%s' && echo "$1 deploys $(cat dist/app.zip)" >>events`, tr.dir))
+	tr.write("dist/.keep", "")
+	tr.write(dir+"/main.tf", fmt.Sprintf(`
+terraform {
+  backend "local" {}
+}
+variable "suffix" { default = "" }
+data "local_command" "package" {
+  command   = "sh"
+  arguments = ["%[1]s/build.sh", "%[2]s${var.suffix}"]
+}
+resource "terraform_data" "function" {
+  triggers_replace = data.local_command.package.stdout
+  provisioner "local-exec" { command = "sh %[1]s/deploy.sh %[2]s" }
+}`, tr.dir, name))
+}
+
+// expectEvents compares the lines of the file events, in any order, and empties it.
+func expectEvents(tr *tree, want ...string) {
+	tr.t.Helper()
+	text, _ := os.ReadFile(filepath.Join(tr.dir, "events"))
+	if got := slices.Sorted(strings.SplitSeq(strings.TrimSpace(string(text)), "\n")); !slices.Equal(got, want) {
+		tr.t.Fatalf("events: %q, want %q", got, want)
+	}
+	tr.write("events", "")
+}
+
+// useProviderMirror is for a test that is not parallel.
+func useProviderMirror(t *testing.T) {
+	testenv.NeedsTools(t)
+	config := filepath.Join(t.TempDir(), "cli.tfrc")
+	if err := os.WriteFile(config, fmt.Appendf(nil, "provider_installation {\n  filesystem_mirror { path = %q }\n}\n", os.Getenv("TEST_PROVIDER_MIRROR")), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("TF_CLI_CONFIG_FILE", config)
+}
+
+func TestAUnitDeploysWhatItsOwnScriptBuilt(t *testing.T) {
+	useProviderMirror(t)
+	for _, engine := range testenv.Engines() {
+		t.Run(engine+"/asked and held", func(t *testing.T) {
+			tr := &tree{t: t, dir: t.TempDir(), engine: engine}
+			building(tr, "dev", "dev")
+			building(tr, "prod", "prod")
+			tr.write("dev/terragrunt.hcl", "")
+			tr.write("prod/terragrunt.hcl", `dependencies { paths = ["../dev"] }`)
+			tr.write("version", "1")
+			var asked []runner.Approval
+			tr.run(runner.Options{Command: runner.Apply, Approve: answering(&asked, true)})
+			expectEvents(tr, "dev deploys dev 1", "prod deploys prod 1")
+
+			// A replacement waits for the plan of its dependent, and its hook is not run again.
+			tr.write("dev/terragrunt.hcl", fmt.Sprintf(`
+terraform {
+  before_hook "note" {
+    commands = ["apply"]
+    execute  = ["sh", "-c", "echo hook >>'%s/events'"]
+  }
+}`, tr.dir))
+			tr.write("version", "2")
+			tr.run(runner.Options{Command: runner.Apply})
+			expectEvents(tr, "dev deploys dev 2", "hook", "prod deploys prod 2")
+		})
+
+		t.Run(engine+"/saved", func(t *testing.T) {
+			tr := &tree{t: t, dir: t.TempDir(), engine: engine}
+			for _, name := range []string{"dev", "prod"} {
+				building(tr, name, name)
+				tr.write(name+"/terragrunt.hcl", `
+terraform {
+  extra_arguments "suffix" {
+    commands  = ["plan"]
+    arguments = ["-var=suffix=!"]
+  }
+}`)
+			}
+			plans := t.TempDir()
+			tr.write("version", "1")
+			tr.run(runner.Options{Command: runner.Plan, SavePlans: plans, Jobs: 1})
+			apply := func() *runner.Report {
+				return tr.run(runner.Options{Command: runner.Apply, UsePlans: plans, Jobs: 2})
+			}
+
+			tr.write("version", "unreviewed")
+			if refused := tr.expect(apply(), "dev", runner.Failed); !strings.Contains(refused.Error, "now give other values") {
+				t.Fatal(refused.Error)
+			}
+			expectEvents(tr, "")
+
+			tr.write("version", "1")
+			apply()
+			expectEvents(tr, "dev deploys dev! 1", "prod deploys prod! 1")
+		})
+
+		t.Run(engine+"/instances", func(t *testing.T) {
+			tr := &tree{t: t, dir: t.TempDir(), engine: engine}
+			building(tr, "app", "${terraform.workspace}")
+			tr.write("stackrun.hcl", "unit \"app\" {\n  instances = [\"dev\", \"prod\"]\n  workspace = instance\n}\n")
+			tr.write("version", "1")
+			tr.run(runner.Options{Command: runner.Apply, Jobs: 2})
+			expectEvents(tr, "dev deploys dev 1", "prod deploys prod 1")
+		})
+	}
+}
