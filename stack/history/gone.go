@@ -36,9 +36,9 @@ func (h *History) UnitFor(ctx context.Context, id string) *unit.Unit {
 	return u
 }
 
-// PresentID returns the ID of [History.UnitFor], or the given one if there is no such unit.
+// PresentID returns the ID of [History.UnitFor], or the given one if there is no such unit or the path has had a later one.
 func (h *History) PresentID(ctx context.Context, id string) string {
-	if u := h.unitFor(ctx, id); u != nil {
+	if u := h.unitFor(ctx, id); u != nil && !h.WasReused(ctx, id) {
 		return u.ID
 	}
 	return id
@@ -66,7 +66,7 @@ func (h *History) GoneAt(ctx context.Context, id string, refs []string) (selves 
 // GoneWithFormers adds the units from which blocks lead to that one, as it may have been deleted before its state was carried.
 func (h *History) GoneWithFormers(ctx context.Context, id string, refs []string) (selves []Gone, err error) {
 	for _, earlier := range h.EarlierIDs(id) {
-		if h.LiveAt(ctx, earlier) != nil {
+		if h.LiveAt(ctx, earlier) != nil || earlier != id && h.WasReused(ctx, earlier) {
 			break
 		}
 		found, err := h.GoneAt(ctx, earlier, refs)

@@ -37,6 +37,7 @@ type History struct {
 	renames    lazy.Map[[2]string, lazy.Result[[]git.Rename]] // by the commits that are compared
 	bases      lazy.Map[string, lazy.Result[string]]          // by ref
 	removed    lazy.Map[string, []string]                     // by the commit since which
+	reused     lazy.Map[string, bool]                         // by ID
 
 	mu       sync.Mutex
 	dirs     []string

@@ -40,7 +40,9 @@ func (h *History) RemovedUnits(ctx context.Context, diff *git.Changes) []string 
 		}
 	}
 	removed = slices.Concat(removed, h.removedPlainUnits(ctx, diff, modules), h.droppedComponents(ctx, diff))
-	return slices.DeleteFunc(h.withDroppedInstances(ctx, diff, removed), func(dir string) bool { return h.MovedTo(ctx, dir) != nil })
+	return slices.DeleteFunc(h.withDroppedInstances(ctx, diff, removed), func(dir string) bool {
+		return h.MovedTo(ctx, dir) != nil && !h.IsReuser(ctx, diff.Base(), dir)
+	})
 }
 
 // KeepsItsFiles reports whether what made a past unit one is still there. Then nobody has deleted

@@ -29,6 +29,8 @@ type transfer struct {
 	// mark is the path from the unit's old place to its present one, and rootPath that one from the project's root.
 	mark, rootPath string
 	notice         func(text string)
+	// isReusers tells a state that a later unit has left at the old place. Only a whole unit's move needs it.
+	isReusers func(load) (bool, error)
 }
 
 // A route is one workspace at each end.
@@ -102,9 +104,13 @@ func (t transfer) loads(ctx context.Context) (loads []load, err error) {
 		if !state.Holds(l.old.State) {
 			continue
 		}
-		switch l.present, err = pullIfListed(ctx, t.to, r.to); {
+		if l.present, err = pullIfListed(ctx, t.to, r.to); err != nil {
+			return nil, err
+		}
+		switch later, err := t.isReusers(l); {
 		case err != nil:
 			return nil, err
+		case later:
 		case l.present.Resources == 0 || l.isCopied():
 			loads = append(loads, l)
 		case l.old.Resources > 0:

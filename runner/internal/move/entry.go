@@ -13,15 +13,15 @@ import (
 
 // checkEntry holds one entry of a block to the code, and to the states as the rehearsed steps have left them.
 func (g *group) checkEntry(ctx context.Context, sites visitors, move history.ResourceMove, steps []Step) error {
-	m, h := g.mover, g.mover.Project.History()
+	m := g.mover
 	fault := func(detail, summary string, args ...any) error {
 		return &stack.Problem{Position: move.At, Summary: fmt.Sprintf(summary, args...), Detail: detail}
 	}
 	from, to := m.shown(move.From.Unit), m.shown(move.To.Unit)
-	if giver := h.UnitFor(ctx, move.From.Unit); giver != nil && history.CodeOf(ctx, giver).Makes(move.From.Address.String()) {
+	if giver := g.unitAt(ctx, move.From.Unit); giver != nil && history.CodeOf(ctx, giver).Makes(move.From.Address.String()) {
 		return fault("Move its code to "+to+", or remove it from the block.", "%s is to leave %s, which still declares it", move.From.Address, from)
 	}
-	if receiver := h.UnitFor(ctx, move.To.Unit); receiver != nil {
+	if receiver := g.unitAt(ctx, move.To.Unit); receiver != nil {
 		for _, s := range steps {
 			if s.To == receiver.Path && move.To.Address.Covers(s.ToAddress) && history.CodeOf(ctx, receiver).Lacks(s.ToAddress.String()) {
 				return fault("Move its code there from "+s.From+", or correct the address.", "%s is to move to %s, which does not declare %s", s.FromAddress, to, s.ToAddress)
@@ -32,6 +32,9 @@ func (g *group) checkEntry(ctx context.Context, sites visitors, move history.Res
 	if err == nil && applied && !found {
 		return fault("Correct the address: "+hint.Command("run", from, "--", "state", "list")+" shows them. If it does not exist any more, remove it from the block.",
 			"neither the state of %s has %s, nor that of %s %s", from, move.From.Address, to, move.To.Address)
+	}
+	if err == nil && !applied && !m.Destroying && g.unitAt(ctx, move.From.Unit) == nil {
+		g.unmade = append(g.unmade, move)
 	}
 	return err
 }
@@ -82,7 +85,7 @@ func (g *group) presentID(ctx context.Context, place state.Place) string {
 
 // hasArrived reports whether a state has anything at an end: in any workspace, or only in the one in use.
 func (g *group) hasArrived(ctx context.Context, sites visitors, end history.End, onlyInUse bool) (bool, error) {
-	receiver := g.mover.Project.History().UnitFor(ctx, end.Unit)
+	receiver := g.unitAt(ctx, end.Unit)
 	if receiver == nil {
 		return false, nil
 	}

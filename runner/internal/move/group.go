@@ -56,6 +56,8 @@ type group struct {
 	// pending says that a state has yet to be written.
 	pending bool
 	steps   []Step
+	// unmade has the entries whose givers were deleted before they were applied.
+	unmade []history.ResourceMove
 	// members has the units at each id: the one that is there, or those that a deleted one has been.
 	members map[string][]*stack.Unit
 }
@@ -118,6 +120,9 @@ func (m *Mover) CarryResources(ctx context.Context, u *stack.Unit) ([]Step, erro
 		return nil, err
 	}
 	defer g.lock.Release()
+	if err := g.markUnmade(ctx); err != nil {
+		return nil, err
+	}
 	if !g.pending {
 		return steps, nil
 	}
@@ -137,10 +142,18 @@ func (m *Mover) CarryResources(ctx context.Context, u *stack.Unit) ([]Step, erro
 	return steps, nil
 }
 
+// unitAt returns nil for a member that was deleted, though a block may lead on from its path.
+func (g *group) unitAt(ctx context.Context, id string) *stack.Unit {
+	if u := g.mover.Project.History().UnitFor(ctx, id); u != nil && u.ID == id {
+		return u
+	}
+	return nil
+}
+
 // present lists the members that are units of these files.
 func (g *group) present(ctx context.Context) (units []*stack.Unit) {
 	for _, id := range g.ids() {
-		if u := g.mover.Project.History().UnitFor(ctx, id); u != nil {
+		if u := g.unitAt(ctx, id); u != nil {
 			units = append(units, u)
 		}
 	}
@@ -163,6 +176,7 @@ func (g *group) survey(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	g.unmade = nil
 	for _, move := range g.moves {
 		if err := g.checkEntry(ctx, sites, move, steps); err != nil {
 			return err
@@ -185,12 +199,15 @@ func (g *group) findMembers(ctx context.Context) error {
 	m, h := g.mover, g.mover.Project.History()
 	g.members = map[string][]*stack.Unit{}
 	for _, id := range g.ids() {
-		if u := h.UnitFor(ctx, id); u != nil {
+		if u := g.unitAt(ctx, id); u != nil {
 			g.members[id] = []*stack.Unit{u}
 			if _, err := m.Survey(ctx, u, true); err != nil {
 				return err
 			}
 			continue
+		}
+		if _, err := m.surveySuccessor(ctx, id); err != nil {
+			return err
 		}
 		selves, err := h.GoneWithFormers(ctx, id, m.Refs)
 		if err != nil {

@@ -188,19 +188,3 @@ func repeatedBy(code history.Code) func(held []engine.Fate) []string {
 		return again
 	}
 }
-
-// refuseReusedPath keeps a new unit at the old path from taking the resources for its own.
-func (m *Mover) refuseReusedPath(ctx context.Context, u, reused *stack.Unit, block stack.Position) error {
-	old, err := m.read(ctx, func(work func(Site) error) error { return m.Host.OpenFormer(ctx, u, reused, work) })
-	if err != nil || old.Resources == 0 {
-		return err
-	}
-	// A state that has taken the place of this unit's is the new unit's. This one has been emptied since.
-	marks, err := state.MarksOf(old.State)
-	mark, vacated := marks.Find(state.Vacated, nil)
-	if err != nil || vacated && slices.Contains(m.Project.History().EarlierIDs(m.idOf(u)), hint.Below(m.Project.Root, mark.Others[0].Unit)) {
-		return err
-	}
-	return &stack.Problem{Unit: u.Path, Position: block, Summary: fmt.Sprintf("the block moves the state of %s here, but that is still a unit", reused.Path),
-		Detail: "Apply the move before a new unit takes the old path. If nothing is to move, remove the block."}
-}

@@ -144,6 +144,9 @@ func (m *Mover) Survey(ctx context.Context, u *stack.Unit, runs bool) (from *sta
 	}
 	if !p.surveyed && (runs || !state.Holds(p.own)) {
 		err = m.surveyFormers(ctx, u, p)
+		for _, former := range p.from {
+			err = cmp.Or(err, m.refuseUnclearEntry(ctx, u, former))
+		}
 		p.surveyed = err == nil
 	}
 	return cmp.Or(p.from...), err
@@ -251,6 +254,7 @@ func (m *Mover) Carry(ctx context.Context, u *stack.Unit) (from *stack.Unit, err
 func (m *Mover) between(ctx context.Context, u, former *stack.Unit, work func(transfer) error) error {
 	return m.Host.OpenWithFormer(ctx, u, former, func(own, old Site) error {
 		return work(transfer{from: old, to: own, former: former, unit: u, mark: hint.Relative(m.idOf(former), m.idOf(u)),
-			rootPath: m.rootPath(m.idOf(u)), notice: func(text string) { m.Host.Notice(u, text) }})
+			rootPath: m.rootPath(m.idOf(u)), notice: func(text string) { m.Host.Notice(u, text) },
+			isReusers: func(l load) (bool, error) { return m.isReusers(ctx, u, former, l) }})
 	})
 }

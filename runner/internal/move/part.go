@@ -66,7 +66,7 @@ func (g *group) carryBetween(ctx context.Context, sites visitors, giver *stack.U
 		if len(p.leaving) == 0 {
 			continue
 		}
-		receiver := g.mover.Project.History().UnitFor(ctx, toID)
+		receiver := g.unitAt(ctx, toID)
 		if receiver == nil || receiver == giver {
 			return nil, p.leaving[0].fault(fmt.Sprintf("%s is to move from %s to %s, which is no other unit", p.leaving[0].Address, giver.Path, g.mover.shown(toID)), "Correct the block, or remove it.")
 		}
@@ -166,10 +166,14 @@ func (p *part) unpack(l load, receiver *stack.Unit) error {
 		marks = marks.Without(func(mark state.Mark) bool { return mark.Kind == state.Left && t.last.To.Address.Covers(mark.Address) })
 		marks = marks.With(state.Mark{Kind: state.Came, Address: t.last.To.Address, Others: p.origins(t)})
 	}
-	// Saved plans know a state by its lineage, so a new one's is the same in every run.
-	sum := digest.New(l.old.Lineage, m.rootPath(m.idOf(receiver)), l.to).String()
-	p.arrived, err = l.present.Holding(instances, marks, l.old, fmt.Sprintf("%s-%s-%s-%s-%s", sum[:8], sum[8:12], sum[12:16], sum[16:20], sum[20:32]))
+	p.arrived, err = l.present.Holding(instances, marks, l.old, lineageOf(l.old.Lineage, m.rootPath(m.idOf(receiver)), l.to))
 	return err
+}
+
+// lineageOf names a new state. Saved plans know a state by its lineage, so it is the same in every run.
+func lineageOf(parts ...string) string {
+	sum := digest.New(parts...).String()
+	return fmt.Sprintf("%s-%s-%s-%s-%s", sum[:8], sum[8:12], sum[12:16], sum[16:20], sum[20:32])
 }
 
 // isSameObject takes a bare name for proof only in a copy that stackrun has made.

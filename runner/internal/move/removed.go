@@ -15,6 +15,11 @@ import (
 // CheckRemoved is the preflight of a removed unit. It refuses one whose resources are elsewhere, or are to
 // live on. Unless the user has named it, that includes a unit which a new one seems to be.
 func (m *Mover) CheckRemoved(ctx context.Context, u *stack.Unit, named bool) error {
+	if successor, err := m.surveySuccessor(ctx, m.idOf(u)); err != nil {
+		return &stack.Problem{Unit: u.Path, Summary: "cannot tell whether its state is that of the unit which moved from its path", Detail: err.Error()}
+	} else if successor != nil {
+		return &stack.Problem{Unit: u.Path, Summary: "the state at its path has yet to be carried to " + successor.Path, Detail: "Run " + hint.Command("apply", successor.Path) + " first."}
+	}
 	if g := m.groupOf(ctx, m.idOf(u)); g != nil {
 		if err := g.survey(ctx); err != nil {
 			return err

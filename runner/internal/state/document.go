@@ -59,6 +59,15 @@ func (d *Document) with(changes map[string]any) []byte {
 	return text
 }
 
+// OrNew returns the state, or if it does not exist an empty one that every supported engine reads.
+func (d *Document) OrNew(lineage string) *Document {
+	if d.Exists() {
+		return d
+	}
+	empty, _ := ParseDocument(d.with(map[string]any{"version": 4, "terraform_version": "1.3.0", "lineage": lineage, "serial": 0, "outputs": map[string]any{}})) // it is a state
+	return empty
+}
+
 // MovedTo returns the path from a unit's folder to the one that its state was carried to, or "".
 func MovedTo(s *engine.State) string {
 	if mark, marked := s.Outputs[workdir.MovedOutput]; marked && s.Resources == 0 {

@@ -48,6 +48,11 @@ func (c Checkout) Entries(ctx context.Context, commit, dir string) []string {
 	return c.paths(names)
 }
 
+// Text returns what a file held in a commit; false if it did not exist.
+func (c Checkout) Text(ctx context.Context, commit, path string) ([]byte, bool) {
+	return (&Changes{top: c.Top, base: commit}).Before(ctx, path)
+}
+
 // What a commit did to a file.
 const (
 	Added   = "A"

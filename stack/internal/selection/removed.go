@@ -61,6 +61,9 @@ func (r *removal) selection(ctx context.Context) (*Selection, error) {
 	neededBy := map[string][]string{}
 	for _, u := range all {
 		today := history.PresentSelf(ctx, u)
+		if r.present.IsReuser(ctx, r.base, r.past.RealPaths(u.ID)) {
+			today = nil
+		}
 		for _, d := range u.Dependencies {
 			neededBy[d.Unit.Path] = append(neededBy[d.Unit.Path], cmp.Or(today, u).Layer)
 		}

@@ -1,0 +1,88 @@
+package blackbox
+
+import "testing"
+
+// withReusedPath moves db to pg, and commits another unit at db while the block stays. Both have the same address.
+func withReusedPath(t *testing.T, backend string) estate {
+	e := newEstate(t, "tofu", backend)
+	e.unit("db", "")
+	e.run("apply db --auto-approve", 0)
+	e = e.cloned()
+	e.run("mv db pg", 0)
+	e.run("apply pg --auto-approve", 0, "carried")
+	e.forget()
+	e = e.cloned()
+	e.unit("db", "")
+	e.shell(`sed -i.old s/db/second/ db/terragrunt.hcl; rm db/*.old`)
+	return e.cloned()
+}
+
+func (e estate) mergeAway(from, to string) {
+	e.shell("git mv " + from + " " + to)
+	e.run("mv "+from+":terraform_data.it "+to, 0)
+}
+
+func TestAUnitAtAReusedPathIsMergedAway(t *testing.T) {
+	for name, applied := range map[string]bool{"applied": true, "never applied": false} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			stale := withReusedPath(t, "http")
+			if applied {
+				stale.run("apply db --auto-approve", 0)
+			}
+			e := stale.cloned()
+			e.mergeAway("db", "cache")
+			e = e.cloned()
+			e.run("apply --all --auto-approve", 0)
+			stale.run("apply db --auto-approve", 1, "has moved to cache")
+			e.run("destroy --removed --changed-since HEAD^ --auto-approve", 0)
+			e.run("plan --all --detailed-exitcode", 0)
+			e.happened("made second@default")
+		})
+	}
+}
+
+func TestAUnitAtAReusedPathIsRemoved(t *testing.T) {
+	e := withReusedPath(t, "local")
+	e.run("apply db --auto-approve", 0)
+	e.shell("git rm -rq db")
+	e = e.cloned()
+	e.run("apply --all --auto-approve", 0)
+	e.run("destroy --removed --changed-since HEAD^ --auto-approve", 0)
+	e.happened("made second@default, gone second@default")
+}
+
+func TestAStateThatIsStillAtAReusedPathIsTheFirstUnits(t *testing.T) {
+	e := newEstate(t, "tofu", "local")
+	e.unit("db", "")
+	e.run("apply db --auto-approve", 0)
+	e.forget()
+	e = e.cloned()
+	e.run("mv db pg", 0)
+	e = e.cloned()
+	e.unit("db", "")
+	e = e.cloned()
+	merged := e.cloned()
+	merged.mergeAway("db", "cache")
+	merged.run("apply pg --auto-approve", 1, "the path of two units")
+	merged.run("apply cache --auto-approve", 1, "the path of two units")
+	e.shell("git rm -rq db")
+	e.run("destroy --removed --changed-since HEAD --auto-approve", 1, "has yet to be carried to pg")
+	e.run("apply --all --auto-approve", 0, "carried the state over from db")
+	e.happened("")
+}
+
+func TestAUnitThatIsMergedAwayBeforeItsFirstApplyIsMadeOnce(t *testing.T) {
+	onEachEngine(t, "s3", func(stale estate) {
+		stale.unit("db", "")
+		e := stale.cloned()
+		e.mergeAway("db", "pg")
+		e.run("plan --all", 0)
+		if states := e.states(); len(states) > 0 {
+			e.Fatalf("the plan has written a state:\n%s", states)
+		}
+		e.run("apply --all --auto-approve", 0)
+		stale.run("apply db --auto-approve", 1, "has moved to pg")
+		e.happened("made db@default")
+	})
+}

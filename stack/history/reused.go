@@ -1,0 +1,62 @@
+package history
+
+// A path from which a block moves a unit may get another unit while the block stays. The block does not
+// speak of that one, even after it has been deleted in turn. Only the states can confirm what git shows here.
+
+import (
+	"bytes"
+	"context"
+	"path/filepath"
+	"slices"
+
+	"github.com/stackrun/stackrun/stack/internal/git"
+	"github.com/stackrun/stackrun/stack/internal/settings"
+	"github.com/stackrun/stackrun/stack/internal/unit"
+)
+
+// mostAdditions is how many commits that added files to a folder are searched for the one that made it a unit.
+const mostAdditions = 20
+
+// WasReused reports whether the last unit at a path has gone, and came after the block that moves one from there.
+func (h *History) WasReused(ctx context.Context, id string) bool {
+	if len(h.FollowMoves(id, false)) == 0 || h.LiveAt(ctx, id) != nil {
+		return false
+	}
+	return h.reused.Get(id, func() bool {
+		ctx := context.WithoutCancel(ctx) // the answer is kept
+		checkout, err := h.checkout(ctx)
+		if err != nil {
+			return false
+		}
+		for _, addition := range checkout.Last(ctx, mostAdditions, git.Added, id, h.Declaring()...) {
+			parent := checkout.Commit(ctx, addition+"^")
+			if parent == "" { // a shallow clone does not tell which came first
+				return false
+			}
+			if !slices.ContainsFunc(checkout.Entries(ctx, parent, id), h.Declares) {
+				return h.hadBlock(ctx, checkout, addition, id)
+			}
+		}
+		return false
+	})
+}
+
+// IsReuser reports whether the unit that a commit had at a path is the one of which [History.WasReused] tells.
+func (h *History) IsReuser(ctx context.Context, commit, id string) bool {
+	checkout, err := h.checkout(ctx)
+	return err == nil && h.WasReused(ctx, id) && h.hadBlock(ctx, checkout, commit, id)
+}
+
+// hadBlock reports whether a commit had the block that now moves a unit from a path.
+func (h *History) hadBlock(ctx context.Context, checkout git.Checkout, commit, id string) bool {
+	if text, _ := checkout.Text(ctx, commit, filepath.Join(h.Root, settings.FileName)); !bytes.Contains(text, []byte("moved")) {
+		return false // which spares a copy of the commit
+	}
+	past, err := h.atCommit(ctx, commit)
+	if err != nil {
+		return false // the unit then counts as the one that has moved, and its state is found to differ
+	}
+	first := h.FollowMoves(id, false)[0]
+	block := h.Moves[slices.IndexFunc(h.Moves, func(m unit.Move) bool { return m.At == first.At })]
+	return slices.ContainsFunc(past.Settings.Moves, func(m settings.Move) bool { return m.From == block.From && m.To == block.To })
+}
