@@ -111,7 +111,7 @@ func newIdentity() (tls.Certificate, error) {
 func (l *launcher) environ(launch Launch) []string {
 	name := strings.ToUpper(strings.ReplaceAll(path.Base(launch.Package.Address), "-", "_"))
 	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: l.identity.Certificate[0]})
-	return slices.Concat(launch.Env, []string{
+	return slices.Concat(launch.Env, fewerCollections(launch), []string{
 		"TF_PLUGIN_MAGIC_COOKIE=d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2",
 		"PLUGIN_PROTOCOL_VERSIONS=5,6",
 		"PLUGIN_MIN_PORT=10000",
@@ -122,6 +122,21 @@ func (l *launcher) environ(launch Launch) []string {
 		"TF_LOG_SDK=off",
 		"TF_LOG_PROVIDER_" + name + "=off",
 	})
+}
+
+// largeProgram is a size that only the providers of whole clouds reach. Those that exist to run
+// a user's programs, which would inherit the setting, are far smaller.
+const largeProgram = 100 << 20
+
+// fewerCollections spares a large provider a seventh of its work, unless the user has tuned the collector.
+func fewerCollections(launch Launch) []string {
+	tuned := slices.ContainsFunc(launch.Env, func(entry string) bool {
+		return strings.HasPrefix(entry, "GOGC=") || strings.HasPrefix(entry, "GOMEMLIMIT=")
+	})
+	if info, err := os.Stat(launch.Package.Program); tuned || err != nil || info.Size() < largeProgram {
+		return nil
+	}
+	return []string{"GOGC=400"}
 }
 
 // dial connects to a provider by its first line: "1|protocol|network|address|grpc|certificate".
