@@ -41,6 +41,10 @@ func TestInstancesAreProposedFromFiles(t *testing.T) {
 		{".", "backend-dev.hcl backend-prod.hcl dev.tfvars prod.tfvars common.tfvars", ".@dev .@prod"},
 		{"a b", "backends/dev/a.tfbackend backends/prod/a.tfbackend backends/dev/b.tfbackend backends/prod/b.tfbackend", "a@dev a@prod b@dev b@prod"},
 		{"app", "app/eu-1.s3.tfbackend app/us-1.s3.tfbackend app/example.s3.tfbackend", "app@eu-1 app@us-1"},
+		{"app", "app/dev.111.s3.tfbackend app/prod.222.s3.tfbackend", "app@dev.111 app@prod.222"},
+		{"app", "app/dev.eu.tfbackend app/prod.eu.tfbackend app/prod.us.tfbackend app/dev.eu.tfvars app/prod.eu.tfvars app/prod.us.tfvars", "app@dev.eu app@prod.eu app@prod.us"},
+		{"app", "app/dev.111.tfbackend app/prod.222.tfbackend app/dev.tfvars app/prod.tfvars", "app"},
+		{"a b", "backends/a.dev.tfbackend backends/a.prod.tfbackend backends/b.dev.tfbackend backends/b.prod.tfbackend", "a@dev a@prod b@dev b@prod"},
 		{"envs/dev envs/prod", "config/dev.tfbackend config/prod.tfbackend", "envs/dev envs/prod"},
 		{"app", "app/dev.tfvars app/prod.tfvars", "app"},
 		{"app", "app/dev.tfvars app/prod.tfvars app/terraform.tfstate.d/dev/x", "app@dev app@prod"},
@@ -102,6 +106,24 @@ workflows:
 		}
 	}
 	equal(t, waves(t, tr.pick("", all)), "net@dev net@prod odd | app@dev app@prod | dns")
+}
+
+// The workflow is not in the file, so the backend files are found by their names.
+func TestAtlantisWorkspacesAndOrderOutlastAnUnreadWorkflow(t *testing.T) {
+	for projects, want := range map[string]string{
+		"{ dir: app, workspace: dev, workflow: w, depends_on: [dns] }, { dir: app, workspace: prod, workflow: w, depends_on: [dns] }": `backend_config = ["${unit.path}/${instance}.tfbackend"] workspace = instance after = ["../dns"] }`,
+		"{ dir: app, workspace: live, workflow: w }": `# workspace = "live"`,
+	} {
+		tr := newTree(t, "")
+		tr.write("atlantis.yaml", "projects: [{ name: dns, dir: dns }, "+projects+"]")
+		tr.write("dns/main.tf", "")
+		tr.write("app/main.tf", s3Root)
+		tr.write("app/dev.tfbackend", `key = "dev"`)
+		tr.write("app/prod.tfbackend", `key = "prod"`)
+		if text := tr.adopt(); !strings.Contains(text, want) {
+			t.Errorf("there is no %s in:\n%s", want, text)
+		}
+	}
 }
 
 func TestWorkspaceIsProposedForAKeyPrefix(t *testing.T) {

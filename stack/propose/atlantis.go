@@ -172,6 +172,16 @@ func (project *atlantisProject) takeOrder(all []*atlantisProject) {
 	}
 }
 
+// takeFromAtlantis adds to a rule that files suggest the workspace and the order of its folder's projects,
+// which hold whatever their workflow passes. It reports whether none of those is lost.
+func (r *Rule) takeFromAtlantis(listed []Rule) bool {
+	if len(listed) == 1 && slices.Equal(slices.Sorted(slices.Values(listed[0].instances)), r.names) {
+		r.workspace, r.runsAfter = listed[0].workspace, listed[0].runsAfter
+		return true
+	}
+	return !slices.ContainsFunc(listed, func(each Rule) bool { return each.workspace != "" || len(each.runsAfter) > 0 })
+}
+
 // joinProjects gives one block if the projects of a folder differ in their names alone, and otherwise one more for each.
 func joinProjects(label string, group []*atlantisProject) []Rule {
 	if len(group) == 1 {

@@ -48,19 +48,44 @@ func readings(path string) map[string]string {
 	return found
 }
 
+// dottedReading is [readings] for a root's own file whose name has several words, as prod.eu.s3.tfbackend has: all but its kind.
+func dottedReading(path string) map[string]string {
+	dir, base := filepath.Split(path)
+	words := strings.Split(strings.TrimSuffix(base, filepath.Ext(base)), ".")
+	for len(words) > 0 && slices.Contains(otherWords, words[len(words)-1]) {
+		words = words[:len(words)-1]
+	}
+	name := strings.Join(words, ".")
+	isShared := slices.ContainsFunc(words, func(word string) bool { return slices.Contains(sharedWords, kindWord.ReplaceAllString(word, "")) })
+	if len(words) < 2 || !strings.HasPrefix(path, pathMark) || !settings.IsInstanceName(name) || isSample(base) || isShared {
+		return nil
+	}
+	return map[string]string{name: dir + instanceMark + base[len(name):]}
+}
+
+// largest returns how many names the largest of the families has.
+func largest(families []family) (most int) {
+	for _, f := range families {
+		most = max(most, len(f.names))
+	}
+	return most
+}
+
 // A root is a plain root module, with the files that it may be given.
 type root struct {
 	dir string
 	// backendFiles and varFiles are as a family's path, the nearest first.
 	backendFiles, varFiles []string
 	workspaces             []string
+	// strayVarFiles says that varFiles go by other names than the instances.
+	strayVarFiles bool
 }
 
 // familiesIn groups files. rootNames are the names of the root modules' folders, which are no instances'.
-func familiesIn(files, rootNames []string, own string) []family {
+func familiesIn(files, rootNames []string, own string, read func(path string) map[string]string) []family {
 	var families []family
 	for _, file := range files {
-		found := readings(file)
+		found := read(file)
 		_, namesOwn := found[own]
 		if !namesOwn && !strings.HasPrefix(file, pathMark) && slices.ContainsFunc(rootNames, func(name string) bool { return found[name] != "" }) {
 			continue // it is another root's
@@ -88,16 +113,24 @@ func (a *argumentFinder) instanceRules(roots []root) map[string]Rule {
 	// A root with one such file has instances if another root has several in the same place.
 	usual := map[string]bool{}
 	for _, r := range roots {
-		for _, f := range familiesIn(slices.Concat(r.backendFiles, r.varFiles), rootNames, filepath.Base(r.dir)) {
+		for _, f := range familiesIn(slices.Concat(r.backendFiles, r.varFiles), rootNames, filepath.Base(r.dir), readings) {
 			usual[f.path] = usual[f.path] || len(f.names) > 1
 		}
 	}
 	rules := map[string]Rule{}
 	for _, r := range roots {
 		likely := func(files []string) []family {
-			return slices.DeleteFunc(familiesIn(files, rootNames, filepath.Base(r.dir)), func(f family) bool { return !usual[f.path] })
+			return slices.DeleteFunc(familiesIn(files, rootNames, filepath.Base(r.dir), readings), func(f family) bool { return !usual[f.path] })
 		}
-		if backends, variables := likely(r.backendFiles), likely(r.varFiles); len(backends)+len(variables) > 0 {
+		dotted := func(files []string) []family {
+			return familiesIn(files, rootNames, filepath.Base(r.dir), dottedReading)
+		}
+		backends, variables := likely(r.backendFiles), likely(r.varFiles)
+		if whole := dotted(r.backendFiles); largest(whole) > max(1, largest(backends)) { // no one word tells them all apart
+			backends, variables = whole, dotted(r.varFiles)
+			r.strayVarFiles = len(r.varFiles) > 0 && !slices.ContainsFunc(variables, func(f family) bool { return slices.Contains(f.names, whole[0].names[0]) })
+		}
+		if len(backends)+len(variables) > 0 {
 			rules[r.dir] = a.instanceRule(r, backends, variables)
 		}
 	}
@@ -115,6 +148,9 @@ func (a *argumentFinder) instanceRule(r root, backends, variables []family) Rule
 	if len(rule.backendConfig) > 1 {
 		rule.Doubt = "Keep the backend files that your scripts pass, and uncomment this."
 	}
+	if r.strayVarFiles {
+		rule.Doubt = "Say which variable files each instance gets, and uncomment this."
+	}
 	for _, f := range slices.Backward(variables) { // the nearest wins
 		if !slices.ContainsFunc(lead.names, func(name string) bool { return !slices.Contains(f.names, name) }) {
 			rule.varFiles = append(rule.varFiles, f.path)
@@ -123,8 +159,8 @@ func (a *argumentFinder) instanceRule(r root, backends, variables []family) Rule
 		}
 	}
 	listed, _ := (&settings.Instances{From: rule.from}).Of(r.dir) // any fault gives other names
-	if !slices.Equal(listed, slices.Sorted(slices.Values(lead.names))) {
-		rule.from, rule.instances = "", slices.Sorted(slices.Values(lead.names))
+	if rule.names = slices.Sorted(slices.Values(lead.names)); !slices.Equal(listed, rule.names) {
+		rule.from, rule.instances = "", rule.names
 	}
 	usesWorkspaces := a.usesWorkspaces(r, lead.names)
 	switch {
@@ -144,7 +180,7 @@ func (a *argumentFinder) instanceRule(r root, backends, variables []family) Rule
 
 // isForAll reports whether a file belongs to no family, and lies beside or above one's files, or there is none.
 func isForAll(file string, families []family) bool {
-	for _, path := range readings(file) {
+	for _, path := range slices.AppendSeq(slices.Collect(maps.Values(readings(file))), maps.Values(dottedReading(file))) {
 		if slices.ContainsFunc(families, func(f family) bool { return f.path == path }) {
 			return false
 		}

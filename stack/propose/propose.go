@@ -66,8 +66,9 @@ func Find(ctx context.Context, project *stack.Project) (found Found, _ error) {
 	fromFiles := finder.instanceRules(roots)
 	for dir, block := range blocks {
 		rule, hasInstances := fromFiles[dir]
+		agrees := rule.takeFromAtlantis(rules[dir])
 		switch {
-		case rules[dir] != nil && (rules[dir][0].Doubt == "" || !hasInstances || rule.Doubt != ""): // Atlantis knows best
+		case rules[dir] != nil && (rules[dir][0].Doubt == "" || !hasInstances || rule.Doubt != "" || !agrees): // Atlantis knows best
 		case hasInstances && !block.PassedOver:
 			rules[dir] = []Rule{rule}
 		case block.PassedOver || len(block.BackendConfig)+len(block.VarFiles)+len(block.Workspaces) > 0:

@@ -23,6 +23,8 @@ type Rule struct {
 	label, from, workspace             string
 	instances                          []string
 	backendConfig, varFiles, runsAfter []string
+	// names are those that from or instances give, sorted, in a rule that files suggest.
+	names []string
 }
 
 // String gives the block's text, with a last line end.
