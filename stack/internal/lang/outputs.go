@@ -60,20 +60,49 @@ func (c *scope) unmerged() bool { return c.inclusion != nil && c.inclusion.strat
 // dependencyBlocks returns the block that a label means in this file, or its elements.
 func (c *scope) dependencyBlocks(label string) ([]*setting, error) {
 	want := demand{{"dependency", label}}
-	within := func(root *setting) []*setting {
-		if first := root.child("dependency", label); first != nil {
-			return []*setting{first}
-		}
+	labelled := func(root *setting) []*setting {
 		return slices.DeleteFunc(slices.Collect(root.each("dependency")), func(b *setting) bool { return b.label() != label })
 	}
 	if c.unmerged() {
 		own, err := c.evaluate(c.file.root, want)
-		if blocks := within(own); len(blocks) > 0 || err != nil {
-			return blocks, err
+		if err != nil {
+			return nil, err
+		}
+		if blocks := labelled(own); len(blocks) > 0 {
+			return c.amongNamesakes(blocks)
 		}
 	}
 	root, err := c.merged(want)
-	return within(root), err
+	if err != nil {
+		return nil, err
+	}
+	return c.amongNamesakes(labelled(root))
+}
+
+// amongNamesakes chooses one of the blocks that a file has under one name. When Terragrunt merges an include,
+// it keeps the last. Otherwise it takes the outputs that arrive last, which is chance if two blocks have to fetch them.
+func (c *scope) amongNamesakes(blocks []*setting) ([]*setting, error) {
+	if len(blocks) < 2 || !slices.ContainsFunc(blocks, func(b *setting) bool { return b.element == nil }) {
+		return blocks, nil
+	}
+	chosen := blocks[len(blocks)-1]
+	if slices.ContainsFunc(c.included, func(included *scope) bool { return !included.unmerged() }) {
+		return []*setting{chosen}, nil
+	}
+	fetched := ""
+	for _, b := range blocks {
+		switch d, enabled, err := c.edge(b); {
+		case err != nil:
+			return nil, err
+		case !enabled || d.OrderOnly:
+		case fetched != "" && fetched != d.Path:
+			return nil, errorAt(b.at, "Duplicate "+b.title(),
+				"The one on line %d names another unit, and Terragrunt takes either by chance. Remove one, or give them different names.", chosen.at.Start.Line)
+		default:
+			chosen, fetched = b, d.Path
+		}
+	}
+	return []*setting{chosen}, nil
 }
 
 func (c *scope) outputs(b *setting) (cty.Value, error) {
