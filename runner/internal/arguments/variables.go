@@ -1,7 +1,10 @@
 package arguments
 
 import (
+	"cmp"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/zclconf/go-cty/cty"
@@ -64,18 +67,27 @@ func (a *Set) EarlyVariableFlags() []string {
 	return nil
 }
 
-// AddInputEnv gives the inputs as Terragrunt does, for programs that take no file of them.
+// The system refuses to start a program with a larger variable, or with much more in all.
+const longestVariable, roomForInputs = 127 << 10, 768 << 10
+
+// AddInputEnv gives the inputs as Terragrunt does, for programs that take no file of them. Where they do not all fit, the largest are left out.
 func (a *Set) AddInputEnv(env map[string]string) {
+	inputs := map[string]string{}
 	for name, value := range a.Inputs {
-		if _, set := env["TF_VAR_"+name]; !set && value.IsWhollyKnown() {
-			setVariable(env, name, value)
+		if _, set := env["TF_VAR_"+name]; !set && value.IsWhollyKnown() && !value.IsNull() {
+			setVariable(inputs, name, value)
+		}
+	}
+	room := roomForInputs
+	for _, name := range slices.SortedFunc(maps.Keys(inputs), func(x, y string) int { return cmp.Or(cmp.Compare(len(inputs[x]), len(inputs[y])), cmp.Compare(x, y)) }) {
+		if room -= len(name) + len(inputs[name]); room >= 0 {
+			env[name] = inputs[name]
 		}
 	}
 }
 
 func setVariable(env map[string]string, name string, value cty.Value) {
-	const longest = 100 << 10 // the system refuses to start a program with a larger variable
-	if text := module.InputText(value); len(text) <= longest {
+	if text := module.InputText(value); len(text) <= longestVariable && !strings.ContainsRune(name+text, 0) {
 		env["TF_VAR_"+name] = text
 	}
 }

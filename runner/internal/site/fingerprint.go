@@ -42,6 +42,13 @@ func (s *Site) Fingerprint(id state.Identity) saved.Fingerprint {
 	for _, name := range variables.Unknown {
 		inputs.Add(name, s.Config.Inputs[name].GoString())
 	}
+	if s.Module.PlansWithPrograms() { // they also see the inputs that have no variable
+		for _, name := range slices.Sorted(maps.Keys(s.Config.Inputs)) {
+			if !s.Module.Declares(name) {
+				inputs.Add(name, module.InputText(s.Config.Inputs[name]))
+			}
+		}
+	}
 	s.addVariableSources(inputs)
 	return saved.Fingerprint{Configuration: s.configurationDigest(), Inputs: inputs.String(), Engine: s.Engine.String(), State: id.Key,
 		Variables: s.lastingDigest(), Ephemeral: strings.Join(s.givenEphemerals(), " ")}

@@ -191,8 +191,10 @@ func (s *Site) Show(ctx context.Context, plan *Plan) (details *engine.Details, e
 func (s *Site) Apply(ctx context.Context, plan *Plan) (applied engine.Applied, err error) {
 	flags := s.Args.Flags.ForApply()
 	apply := step{command: "apply"}
+	// Terraform holds a TF_VAR_* that no flag overrides to the plan, and crashes on one that it cannot parse.
+	overrides := s.exportsInputs() && !s.HasGivenPlan()
 	switch can := s.Engine.Can(); {
-	case can.ApplyTakesVariables && (can.ApplyRereadsVariables || s.Args.NeedsVariablesEarly() || s.Module.HasEphemeralVariables()):
+	case can.ApplyTakesVariables && (can.ApplyRereadsVariables || overrides || s.Args.NeedsVariablesEarly() || s.Module.HasEphemeralVariables()):
 		variables, remove, err := s.variablesOf(plan)
 		defer remove()
 		if err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/journal"
 	"github.com/stackrun/stackrun/runner/internal/providers"
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/args"
 )
 
 // CredentialsFor returns the variables that the credentials command, and the role if
@@ -43,6 +44,30 @@ func (s *Site) session(ctx context.Context) (_ engine.Session, err error) {
 		session.Dir, session.DropsJSON = s.dir.Path, s.DropsJSON && !s.HasGivenPlan()
 	}
 	return session, cmp.Or(err, ctx.Err())
+}
+
+// exportsInputs says whether the engine also gets the inputs as TF_VAR_*, for programs that read them there under Terragrunt.
+// It prefers their file itself. Other units go without, so that their providers can start before the inputs are known.
+func (s *Site) exportsInputs() bool {
+	return len(s.Args.Inputs) > 0 && (providers.IsWrapper(s.Engine) || s.Module != nil && s.Module.MayReadEnvironment())
+}
+
+// engineSession is the session of an engine command. Terraform parses each TF_VAR_* that no
+// file overrides, even in init, so a command without the file gets no text that would fail it.
+func (s *Site) engineSession(ctx context.Context, command string) (engine.Session, error) {
+	session, err := s.session(ctx)
+	if !s.exportsInputs() {
+		return session, err
+	}
+	s.Args.AddInputEnv(session.Env)
+	if s.Module != nil && (!args.NeedsVariables(command) || s.HasGivenPlan()) {
+		for _, name := range s.Module.Unparsable(session.Env) {
+			if _, users := s.Args.Env[name]; !users {
+				delete(session.Env, name)
+			}
+		}
+	}
+	return session, err
 }
 
 // engineInPlace asks a version manager's shim again as the engine is run: a working
@@ -85,7 +110,7 @@ type step struct {
 
 // drive is the one place where the unit's engine is started.
 func (s *Site) drive(ctx context.Context, step step) error {
-	session, err := s.session(ctx)
+	session, err := s.engineSession(ctx, step.command)
 	if err != nil {
 		return err
 	}
@@ -108,7 +133,7 @@ func (s *Site) Warm(ctx context.Context) error {
 	if err := s.initialize(ctx); err != nil {
 		return err
 	}
-	session, err := s.session(ctx)
+	session, err := s.engineSession(ctx, "plan")
 	if err != nil {
 		return err
 	}
