@@ -119,12 +119,10 @@ func (e *execution) graphFor(ctx context.Context, selection *stack.Selection) *r
 
 // start checks the options, connects them to the console, and selects the units.
 func (e *execution) start(cmd *cobra.Command, o runner.Options) (*runner.Run, error) {
-	switch {
-	case o.Jobs < 0 || o.Jobs == 0 && cmd.Flags().Changed("jobs"):
-		return nil, usageError(cmd, "-j is %d: it must be at least 1", o.Jobs)
-	case o.Timeout < 0:
-		return nil, usageError(cmd, "--timeout is %s: it cannot be negative", o.Timeout)
-	case o.Command == runner.Passthrough && len(o.Args) == 0:
+	if err := checkLimits(cmd, o); err != nil {
+		return nil, err
+	}
+	if o.Command == runner.Passthrough && len(o.Args) == 0 {
 		return nil, usageError(cmd, "name the engine's command after --, as in: stackrun run --all -- state list")
 	}
 	if err := e.setApproval(&o); err != nil {

@@ -12,8 +12,6 @@ import (
 )
 
 func (a *app) findCommand() *cobra.Command {
-	s := selector{offline: true}
-	options := runner.Options{Command: runner.Plan, Events: a.messages}
 	cmd := &cobra.Command{
 		Use:   "find TEXT [SELECTOR...]",
 		Short: "Find the resources and outputs whose state has a text",
@@ -31,21 +29,17 @@ Without a selector it searches every unit.`,
 			return onlySelectors(cmd, args)
 		},
 	}
-	a.selectionFlags(cmd, &s)
-	s.engineFlag(cmd)
-	jobsFlag(cmd, &options)
-	processFlags(cmd, &options)
+	s := a.newSurvey(cmd)
 	format := formatFlag(cmd, "text", "json")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 0 || args[0] == "" {
 			return usageError(cmd, "name the text to find in the states. To list the units, run: stackrun list")
 		}
-		options.Query = s.queryOrAll(args[1:])
-		run, err := a.newRun(cmd.Context(), &s, options)
+		run, release, err := s.start(cmd, args[1:])
 		if err != nil {
 			return err
 		}
-		defer a.interrupts.guard(run.Force)()
+		defer release()
 		matches, err := run.Find(cmd.Context(), args[0])
 		if format.name != "json" {
 			a.console.Columns(nil, matchRows(matches))

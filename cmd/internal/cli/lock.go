@@ -12,9 +12,7 @@ import (
 )
 
 func (a *app) lockCommand() *cobra.Command {
-	s := selector{offline: true}
 	var how runner.Locking
-	options := runner.Options{Command: runner.Plan, Events: a.messages}
 	cmd := &cobra.Command{
 		Use:   "lock [SELECTOR...]",
 		Short: "Write, upgrade or check the providers' lock files",
@@ -27,23 +25,19 @@ stays unless you give --upgrade. Without a selector it takes every unit.`,
   stackrun lock --check`,
 		Args: onlySelectors,
 	}
-	a.selectionFlags(cmd, &s)
+	s := a.newSurvey(cmd)
 	cmd.Flags().BoolVar(&how.Upgrade, "upgrade", false, "take the newest versions that the constraints allow")
 	cmd.Flags().StringArrayVar(&how.Platforms, "platform", nil, "add the hashes for an `OS_ARCH`, such as darwin_arm64 (repeatable)")
 	cmd.Flags().BoolVar(&how.Check, "check", false, "write nothing, and exit 1 if a file would change")
 	_ = cmd.RegisterFlagCompletionFunc("platform", cobra.FixedCompletions([]string{"linux_amd64", "linux_arm64", "darwin_amd64", "darwin_arm64", "windows_amd64"}, cobra.ShellCompDirectiveNoFileComp))
-	s.engineFlag(cmd)
-	jobsFlag(cmd, &options)
-	cmd.Flags().BoolVar(&options.UpdateSource, "source-update", false, "fetch remote sources again")
-	processFlags(cmd, &options)
+	sourceUpdateFlag(cmd, &s.options)
 	format := formatFlag(cmd, "text", "json")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		options.Query = s.queryOrAll(args)
-		run, err := a.newRun(cmd.Context(), &s, options)
+		run, release, err := s.start(cmd, args)
 		if err != nil {
 			return err
 		}
-		defer a.interrupts.guard(run.Force)()
+		defer release()
 		files, err := run.LockProviders(cmd.Context(), how)
 		changed := slices.DeleteFunc(slices.Clone(files), func(f runner.LockFile) bool { return len(f.Changes) == 0 })
 		switch {

@@ -14,7 +14,7 @@ func (e *execution) runFlags(cmd *cobra.Command) {
 	jobsFlag(cmd, &e.options)
 	flags.BoolVar(&e.options.FailFast, "fail-fast", false, "start nothing new after a failure")
 	flags.BoolVar(&e.options.AllowMocks, "allow-mocks", false, "use mock outputs wherever Terragrunt would")
-	flags.BoolVar(&e.options.UpdateSource, "source-update", false, "fetch remote sources again")
+	sourceUpdateFlag(cmd, &e.options)
 	processFlags(cmd, &e.options)
 	flags.BoolVarP(&e.verbose, "verbose", "v", false, "stream the engines' logs")
 	flags.BoolVar(&e.json, "json", false, "stream events to stdout, as lines of JSON")
@@ -25,6 +25,21 @@ func (e *execution) runFlags(cmd *cobra.Command) {
 
 func jobsFlag(cmd *cobra.Command, options *runner.Options) {
 	cmd.Flags().IntVarP(&options.Jobs, "jobs", "j", 0, fmt.Sprintf("run at most `N` units at once (default: up to %d)", runner.DefaultJobs()))
+}
+
+func sourceUpdateFlag(cmd *cobra.Command, options *runner.Options) {
+	cmd.Flags().BoolVar(&options.UpdateSource, "source-update", false, "fetch remote sources again")
+}
+
+// checkLimits refuses a -j or a --timeout under which nothing could run.
+func checkLimits(cmd *cobra.Command, o runner.Options) error {
+	switch {
+	case o.Jobs < 0 || o.Jobs == 0 && cmd.Flags().Changed("jobs"):
+		return usageError(cmd, "-j is %d: it must be at least 1", o.Jobs)
+	case o.Timeout < 0:
+		return usageError(cmd, "--timeout is %s: it cannot be negative", o.Timeout)
+	}
+	return nil
 }
 
 func (e *execution) reportFlag(cmd *cobra.Command) {

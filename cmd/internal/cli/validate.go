@@ -1,14 +1,8 @@
 package cli
 
-import (
-	"github.com/spf13/cobra"
-
-	"github.com/stackrun/stackrun/runner"
-)
+import "github.com/spf13/cobra"
 
 func (a *app) validateCommand() *cobra.Command {
-	s := selector{offline: true}
-	options := runner.Options{Command: runner.Plan, Events: a.messages}
 	cmd := &cobra.Command{
 		Use:   "validate [SELECTOR...]",
 		Short: "Run the engine's validation, with no backend or credentials",
@@ -19,19 +13,15 @@ and asks for no credentials. Without a selector it validates every unit.`,
   stackrun validate --changed-since origin/main`,
 		Args: onlySelectors,
 	}
-	a.selectionFlags(cmd, &s)
-	s.engineFlag(cmd)
-	jobsFlag(cmd, &options)
-	cmd.Flags().BoolVar(&options.UpdateSource, "source-update", false, "fetch remote sources again")
-	processFlags(cmd, &options)
+	s := a.newSurvey(cmd)
+	sourceUpdateFlag(cmd, &s.options)
 	format := formatFlag(cmd, "text", "json")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		options.Query = s.queryOrAll(args)
-		run, err := a.newRun(cmd.Context(), &s, options)
+		run, release, err := s.start(cmd, args)
 		if err != nil {
 			return err
 		}
-		defer a.interrupts.guard(run.Force)()
+		defer release()
 		problems, err := run.Validate(cmd.Context())
 		if err != nil {
 			return err
