@@ -43,7 +43,7 @@ func (r *Run) Outputs(ctx context.Context) (map[string]map[string]cty.Value, err
 
 func (r *Run) single(command string) (*unit, error) {
 	if len(r.selected) != 1 {
-		return nil, fmt.Errorf("%s takes one unit, and %d are selected. `stackrun graph` lists them", command, len(r.selected))
+		return nil, fmt.Errorf("%s takes one unit, and %d are selected. `stackrun list` names them", command, len(r.selected))
 	}
 	return r.selected[0], nil
 }

@@ -86,7 +86,7 @@ func (t *Tree) ExplainNoMatch(ctx context.Context, selector, flag string) *diag.
 	if same := slices.IndexFunc(folders, func(f string) bool { return filepath.Base(f) == filepath.Base(path) }); hint == "" && same >= 0 {
 		hint = nearest.Offer(folders[same])
 	}
-	return &diag.Problem{Summary: fmt.Sprintf("No unit matches %s%.200q", flag, selector), Detail: hint + "To list the units, run: stackrun graph"}
+	return &diag.Problem{Summary: fmt.Sprintf("No unit matches %s%.200q", flag, selector), Detail: hint + "To list the units, run: stackrun list"}
 }
 
 // SuggestPath offers, for a path that does not exist, the folder most like it below the nearest that does.

@@ -106,7 +106,7 @@ func (k *picker) exactly(ctx context.Context, paths []string) ([]*unit.Unit, err
 			return nil, err
 		case u == nil && disk.IsDir(glob.Literal(h.Dir, path).Base):
 			problems = append(problems, &diag.Problem{Summary: fmt.Sprintf("%q is not a unit", path),
-				Detail: h.ExplainInstances(ctx, glob.Literal(h.Dir, path).Base) + "To list the units, run: stackrun graph"})
+				Detail: h.ExplainInstances(ctx, glob.Literal(h.Dir, path).Base) + "To list the units, run: stackrun list"})
 		case u == nil:
 			problems = append(problems, k.noUnit(ctx, path))
 		default:
