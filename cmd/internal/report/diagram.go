@@ -29,17 +29,17 @@ func (g *Graph) clusters() []cluster {
 		members[unit.Layer] = append(members[unit.Layer], i)
 	}
 	var clusters []cluster
-	standIns := map[string][]string{}
+	drawnAs := map[string][]string{}
 	for _, layer := range layers {
 		var after []string
 		for _, name := range slices.Concat(layer.After, layer.Follows) {
-			after = append(after, standIns[name]...)
+			after = append(after, drawnAs[name]...)
 		}
 		slices.Sort(after)
 		after = slices.Compact(after)
-		standIns[layer.Name] = after
+		drawnAs[layer.Name] = after
 		if units := members[layer.Name]; units != nil {
-			standIns[layer.Name] = []string{layer.Name}
+			drawnAs[layer.Name] = []string{layer.Name}
 			clusters = append(clusters, cluster{GraphLayer{Name: layer.Name, After: after}, units})
 		}
 	}

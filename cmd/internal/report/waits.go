@@ -1,7 +1,6 @@
 package report
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -111,8 +110,6 @@ func neverStarted(unit runner.Result) bool {
 	return unit.Status == runner.Blocked || unit.Status == runner.Skipped && strings.HasPrefix(unit.Reason, "not started:")
 }
 
-var bareWord = regexp.MustCompile(`^[\w./@+-]+$`)
-
 // commandForTheRest returns the line that runs the units which are still to run, or "".
 func commandForTheRest(r *runner.Report) string {
 	var words []string
@@ -124,10 +121,7 @@ func commandForTheRest(r *runner.Report) string {
 		if strings.HasPrefix(word, "-") {
 			word = "./" + word
 		}
-		if !bareWord.MatchString(word) {
-			word = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-		words = append(words, word)
+		words = append(words, text.ShellWord(word))
 	}
 	if words == nil || r.Command == runner.Passthrough {
 		return ""
