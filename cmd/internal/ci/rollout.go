@@ -11,15 +11,14 @@ import (
 
 // newRollout applies a selection.
 func newRollout(ctx context.Context, selection *stack.Selection, stages stage.Stages) pipeline.Rollout {
-	moves := selection.Project.History().ResourceMoves(ctx)
-	rollout := pipeline.Rollout{Stages: stages, NeedsHistory: len(selection.Project.Moves)+len(moves) > 0}
+	rollout := pipeline.Rollout{Stages: stages}
 	rollout.Graph, rollout.Partners = selection.Graph(), map[string][]string{}
 	paths := map[string]string{}
 	for _, unit := range selection.Units {
 		rollout.Units = append(rollout.Units, stage.Unit{Path: unit.Path, Layer: unit.Layer})
 		paths[unit.ID] = unit.Path
 	}
-	for _, move := range moves {
+	for _, move := range selection.Project.History().ResourceMoves(ctx) {
 		if from, to := paths[move.From.Unit], paths[move.To.Unit]; from != "" && to != "" {
 			rollout.Partners[from], rollout.Partners[to] = append(rollout.Partners[from], to), append(rollout.Partners[to], from)
 		}
@@ -46,8 +45,12 @@ func (p *push) complete(ctx context.Context, rollout *pipeline.Rollout, selectio
 	if rollout.Removals, err = p.removals(ctx, start.removedSince); err != nil {
 		return err
 	}
-	if rollout.RenamedSince, err = p.renamedSince(ctx, start.bases); err != nil {
-		return err
+	for _, base := range start.bases {
+		commit, err := p.repository.Resolve(ctx, base)
+		if err != nil {
+			return err
+		}
+		rollout.RenamedSince = append(rollout.RenamedSince, commit)
 	}
 	if rollout.Hotfix, err = p.hotfix(ctx, selection, start.tried); err != nil {
 		return err
@@ -107,30 +110,6 @@ func (p *push) removals(ctx context.Context, bases []string) ([]stage.Removal, e
 		}
 	}
 	return removals, nil
-}
-
-// renamedSince returns the bases since which a unit may have been renamed. Without any,
-// the jobs can do with a shallow clone.
-func (p *push) renamedSince(ctx context.Context, bases []string) ([]string, error) {
-	var commits []string
-	for _, base := range bases {
-		commit, err := p.repository.Resolve(ctx, base)
-		if err != nil {
-			return nil, err
-		}
-		lostFiles, err := p.repository.LostFiles(ctx, commit)
-		if err != nil {
-			return nil, err
-		}
-		changed, err := p.since(ctx, base)
-		if err != nil {
-			return nil, err
-		}
-		if lostFiles || len(changed.Removed) > 0 {
-			commits = append(commits, commit)
-		}
-	}
-	return commits, nil
 }
 
 // hotfix returns the units that have changed since the last run that failed, with

@@ -111,7 +111,7 @@ func workOf(child, job string) string {
 
 func describeStep(step pipeline.Step, unit string) string {
 	var words []string
-	for word, is := range map[string]bool{"removed": step.RemovedSince != "", "renamed?": step.RenamedSince != nil, "unguarded": slices.Contains(step.Unguarded, unit)} {
+	for word, is := range map[string]bool{"removed": step.RemovedSince != "", "unguarded": slices.Contains(step.Unguarded, unit)} {
 		if is {
 			words = append(words, word)
 		}
@@ -148,6 +148,19 @@ func TestMergesThatAreTakenOverKeepTheirReviews(t *testing.T) {
 	b.wantSteps("", map[string]string{prodApp: ""})
 }
 
+func TestAJobIsToldTheLastAppliedCommitThoughNoFileIsGone(t *testing.T) {
+	b := newBranch(t)
+	applied := b.tip
+	b.touch(devApp)
+	b.merge("a")
+	b.start(apitest.Run{Event: apitest.Push})
+	b.wantSteps("", map[string]string{devApp: ""})
+	work, err := pipeline.Unpack(strings.TrimPrefix(workOf(b.child, "apply "+devApp), "--work "))
+	assert.OK(t, err)
+	assert.Equal(t, work.Jobs[0][0].RenamedSince, []string{applied})
+	assert.Contains(t, b.child, `GIT_DEPTH: "0"`)
+}
+
 func TestAnOldRunStartedAgainRevivesNoReviewAndNoRemoval(t *testing.T) {
 	b := newBranch(t)
 	first := b.api.Runs[0]
@@ -167,7 +180,7 @@ func TestAnOldRunStartedAgainRevivesNoReviewAndNoRemoval(t *testing.T) {
 	b.touch(devApp)
 	b.merge("nothing")
 	b.start(apitest.Run{Event: apitest.Push})
-	b.wantSteps("", map[string]string{devApp: "renamed?"})
+	b.wantSteps("", map[string]string{devApp: ""})
 }
 
 func TestOnlyARunByHandAllowsWhatWasNotReviewed(t *testing.T) {
@@ -231,7 +244,7 @@ func TestARemovedUnitWaitsForTheApprovalOfItsOldLayer(t *testing.T) {
 	fails(t, "ci preview gitlab "+workOf(b.child, "plan prod"), "are not destroyed: "+prodApp)
 
 	b.start(apitest.Run{Event: apitest.ByHand, Chosen: true})
-	b.wantSteps("--all", map[string]string{"stacks/net": "renamed?", "stacks/dns": "renamed?", devApp: "renamed?", prodApp: "db removed"})
+	b.wantSteps("--all", map[string]string{"stacks/net": "", "stacks/dns": "", devApp: "", prodApp: "db removed"})
 	b.wantSteps("--changed-since HEAD", map[string]string{})
 }
 

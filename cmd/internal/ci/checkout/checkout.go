@@ -101,12 +101,6 @@ func (c Checkout) Landed(ctx context.Context, base string, limit int) ([]string,
 	return strings.Fields(out), err
 }
 
-// LostFiles reports whether a file of base has been deleted or renamed since.
-func (c Checkout) LostFiles(ctx context.Context, base string) (bool, error) {
-	names, err := git(ctx, c.root, "diff", "--name-only", "--no-renames", "--diff-filter=D", "--end-of-options", base, "HEAD", "--")
-	return names != "", err
-}
-
 // Differs reports whether a file is not as a commit had it.
 func (c Checkout) Differs(ctx context.Context, commit, file string) (bool, error) {
 	names, err := git(ctx, filepath.Dir(file), "diff", "--name-only", "--end-of-options", commit, "--", filepath.Base(file))

@@ -19,8 +19,7 @@ const (
 // A child is the pipeline of one run.
 type child struct {
 	Parent
-	Depth int
-	Jobs  []childJob
+	Jobs []childJob
 
 	labels labeller
 }
@@ -47,7 +46,7 @@ func (p Parent) Child(r Rollout) ([]byte, error) {
 				"Rename the environment in stackrun.hcl, or generate the pipeline with another --name", s.Layer, p.Name)
 		}
 	}
-	c := &child{Parent: p, Depth: r.fetchDepth(), labels: labeller{}}
+	c := &child{Parent: p, labels: labeller{}}
 	if err := c.addRollout(r); err != nil {
 		return nil, err
 	}

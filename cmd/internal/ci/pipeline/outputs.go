@@ -20,7 +20,7 @@ func (r Rollout) Outputs(maxJobs int) ([]byte, error) {
 		return nil, err
 	}
 	var text strings.Builder
-	fmt.Fprintf(&text, "idle=%t\nfetch-depth=%d\n", len(r.Paths()) == 0, r.fetchDepth())
+	fmt.Fprintf(&text, "idle=%t\n", len(r.Paths()) == 0)
 	labels := labeller{}
 	for i, id := range stageIDs(r.Stages) {
 		share := shares[i]

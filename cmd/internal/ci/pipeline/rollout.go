@@ -19,11 +19,9 @@ type Rollout struct {
 	Reviewed map[string][]runner.Change
 	// Unguarded holds the units that need no review for that.
 	Unguarded map[string]bool
-	// RenamedSince has the commits since which a unit may have been renamed.
+	// RenamedSince has the commits at which the units may last have been applied. The jobs look
+	// there for units that were renamed since, and for secrets that a unit no longer reads.
 	RenamedSince []string
-	// NeedsHistory says that the jobs that apply need more than the last commit, even
-	// with nothing renamed or removed.
-	NeedsHistory bool
 }
 
 // Paths lists the units to apply, and then those to destroy.
@@ -54,14 +52,6 @@ func (r Rollout) arrange(maxJobs int) ([]stage.Share, error) {
 		return nil, err
 	}
 	return r.Stages.Arrange(r.Rollout, maxJobs)
-}
-
-// fetchDepth is how many commits a job checks out. To both systems 0 means all.
-func (r Rollout) fetchDepth() int {
-	if r.NeedsHistory || len(r.RenamedSince) > 0 || len(r.Removals) > 0 {
-		return 0
-	}
-	return 1
 }
 
 var notInID = regexp.MustCompile(`[^a-z0-9_-]`)
