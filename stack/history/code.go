@@ -2,6 +2,7 @@ package history
 
 import (
 	"context"
+	"slices"
 
 	"github.com/stackrun/stackrun/stack/address"
 	"github.com/stackrun/stackrun/stack/internal/unit"
@@ -24,6 +25,11 @@ func CodeOf(ctx context.Context, u *unit.Unit) Code {
 
 // Has reports whether there is a block for the address, or a call of the unread module that it leads into.
 func (c Code) Has(address string) bool { return c.module != nil && c.module.Has(address) }
+
+// MayHaveMade reports whether the unit's state may hold an object like one of that type and address.
+func (c Code) MayHaveMade(kind, address string) bool {
+	return c.module == nil || c.Has(address) || slices.Contains(c.module.ResourceTypes(), kind)
+}
 
 // Lacks reports whether there certainly is none.
 func (c Code) Lacks(address string) bool { return c.module != nil && c.whole && !c.module.Has(address) }

@@ -1,13 +1,9 @@
 package history
 
 import (
-	"cmp"
 	"context"
-	"iter"
 	"slices"
 
-	"github.com/stackrun/stackrun/stack/internal/git"
-	"github.com/stackrun/stackrun/stack/internal/settings"
 	"github.com/stackrun/stackrun/stack/internal/unit"
 )
 
@@ -84,59 +80,6 @@ func (h *History) unitIn(ctx context.Context, commit, id string) (*unit.Unit, er
 		return nil, err
 	}
 	return formerAt(ctx, past, id)
-}
-
-// JustGone yields the units that were deleted when a unit may have taken their place: since the refs, in the last
-// commit or after it, and in the commit that added the unit or the one before. Their files need not be alike.
-func (h *History) JustGone(ctx context.Context, u *unit.Unit, refs []string) iter.Seq2[Rename, error] {
-	return func(yield func(Rename, error) bool) {
-		checkout, err := h.checkout(ctx)
-		if unit.ProjectOf(u).Present != nil || err != nil {
-			return
-		}
-		var seen []string
-		// since yields what a commit had and the files do not, unless the commit until still had it.
-		since := func(base, until string) bool {
-			for _, id := range h.removedSince(ctx, base) {
-				if slices.Contains(seen, id) || until != "" && slices.ContainsFunc(checkout.Entries(ctx, until, declaringDir(id)), h.Declares) {
-					continue
-				}
-				seen = append(seen, id)
-				old, err := h.unitIn(ctx, base, id)
-				if (old != nil || err != nil) && !yield(Rename{Gone: Gone{old, base}, Advice: h.BlockAdvice(id, u.ID), Recent: until == ""}, err) {
-					return false
-				}
-			}
-			return true
-		}
-		for _, ref := range slices.Concat([]string{"HEAD"}, refs, []string{"HEAD^"}) {
-			if base, err := h.BaseOf(ctx, ref); err == nil && !since(base, "") {
-				return
-			}
-		}
-		additions := checkout.Last(ctx, 1, git.Added, declaringDir(u.Dir), h.Declaring()...)
-		if u.Instance != "" { // which comes with a name in the settings, or with a file
-			additions = slices.Concat(additions, checkout.Last(ctx, mostSettingsChanges, git.Changed, h.Root, settings.FileName), checkout.Last(ctx, 2, git.Deleted, u.Dir, "**"))
-		}
-		for _, addition := range additions {
-			parent := checkout.Commit(ctx, addition+"^")
-			if parent != "" && (!since(parent, addition) || !since(cmp.Or(checkout.Commit(ctx, parent+"^"), parent), addition)) {
-				return
-			}
-		}
-	}
-}
-
-func (h *History) removedSince(ctx context.Context, commit string) []string {
-	return h.removed.Get(commit, func() []string {
-		diff, err := git.Since(ctx, h.Dir, commit)
-		if err != nil {
-			return nil // git has just named the commit, so only an interrupt fails
-		}
-		h.Loading.Lock()
-		defer h.Loading.Unlock()
-		return h.RemovedUnits(ctx, diff)
-	})
 }
 
 // Newcomers lists the units of the files that the commit of a past unit did not have, and that no block leads to.

@@ -37,7 +37,8 @@ type History struct {
 	renames    lazy.Map[[2]string, lazy.Result[[]git.Rename]] // by the commits that are compared
 	bases      lazy.Map[string, lazy.Result[string]]          // by ref
 	removed    lazy.Map[string, []string]                     // by the commit since which
-	reused     lazy.Map[string, bool]                         // by ID
+	longGone   lazy.Value[[]deletion]
+	reused     lazy.Map[string, bool] // by ID
 
 	mu       sync.Mutex
 	dirs     []string

@@ -27,6 +27,8 @@ type Rename struct {
 	Advice string
 	// Recent is set for a rename that is not committed, or lies within the query's range.
 	Recent bool
+	// Distant is set for a unit that went at another time than this one came, so that git shows no tie between them.
+	Distant bool
 }
 
 // Renames yields what git takes for the unit's earlier selves: in the changes that are

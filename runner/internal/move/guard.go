@@ -142,14 +142,51 @@ func (m *Mover) refuseSuccession(ctx context.Context, u *stack.Unit, plan []engi
 			return err
 		}
 	}
-	for rename, err := range h.JustGone(ctx, u, m.Refs) {
+	var distant []history.Rename
+	for rename, err := range h.Deleted(ctx, u, m.Refs) {
+		if rename.Distant {
+			if err == nil && mayRepeat(history.CodeOf(ctx, rename.Unit), plan) {
+				distant = append(distant, rename)
+			}
+			if len(distant) == mostDistant {
+				break
+			}
+			continue
+		}
 		// One that cannot be read may be in another account, so it stands in the way only if its code is like this plan.
 		rename.Recent = rename.Recent && err == nil && len(repeatedBy(history.CodeOf(ctx, rename.Unit))(plan)) > 0
 		if err := m.refuseRename(ctx, u, rename, err, madeAgain); err != nil {
 			return err
 		}
 	}
-	return nil
+	return m.refuseRevival(ctx, u, distant, plan)
+}
+
+// mostDistant is how many states of units that went long ago are read for a new one. Each costs an init.
+const mostDistant = 20
+
+func mayRepeat(code history.Code, plan []engine.Fate) bool {
+	return slices.ContainsFunc(plan, func(f engine.Fate) bool { return (f.Created || f.Imported) && code.MayHaveMade(f.Type, f.Address) })
+}
+
+// refuseRevival is for deleted units that only their objects tie to a new one. Most have been destroyed, often
+// with their backends, so one that cannot be read is mentioned only if its code is like the plan.
+func (m *Mover) refuseRevival(ctx context.Context, u *stack.Unit, distant []history.Rename, plan []engine.Fate) error {
+	for _, rename := range distant {
+		_, err := m.readPast(ctx, u, rename.Unit)
+		if err != nil && ctx.Err() == nil && len(repeatedBy(history.CodeOf(ctx, rename.Unit))(plan)) == 0 {
+			continue
+		}
+		if err := m.refuseRename(ctx, u, rename, err, func(held []engine.Fate) []string { return owner.Copied(plan, held) }); err != nil {
+			return err
+		}
+	}
+	m.lookedBack.Do(func() {
+		if m.Project.History().IsShallow(ctx) {
+			m.Host.Notice(u, "it has no state, and a shallow clone does not show all deleted units that it may repeat. `git fetch --unshallow` lets them be compared")
+		}
+	})
+	return ctx.Err()
 }
 
 // refuseRename refuses a unit with an empty state if repeats names any of the objects that a deleted unit holds.

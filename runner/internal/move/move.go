@@ -67,10 +67,11 @@ type Mover struct {
 	// Owners is told of each state and plan that the run reads.
 	Owners owner.Ledger
 
-	units    sync.Map // of *progress, by *stack.Unit
-	contents sync.Map // of func() (contents, error), by past unit
-	grouping sync.Once
-	groups   map[string]*group // by the id of each member
+	units      sync.Map // of *progress, by *stack.Unit
+	contents   sync.Map // of *func() (contents, error), by past unit
+	lookedBack sync.Once
+	grouping   sync.Once
+	groups     map[string]*group // by the id of each member
 }
 
 // idOf is where a unit is or really was, which a past one's own ID is not.

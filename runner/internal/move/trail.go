@@ -5,6 +5,7 @@ package move
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -61,11 +62,12 @@ func (m *Mover) read(ctx context.Context, open func(work func(Site) error) error
 
 // readPast reads a past unit's state once, for the present unit that first asks.
 func (m *Mover) readPast(ctx context.Context, u, past *stack.Unit) (contents, error) {
-	once, _ := m.contents.LoadOrStore(past, sync.OnceValues(func() (contents, error) {
+	read := sync.OnceValues(func() (contents, error) {
 		return m.read(ctx, func(work func(Site) error) error { return m.Host.OpenFormer(ctx, u, past, work) })
-	}))
-	c, err := once.(func() (contents, error))()
-	if err != nil { // it may have been that unit's interrupt
+	})
+	once, _ := m.contents.LoadOrStore(past, &read) // functions cannot be compared
+	c, err := (*once.(*func() (contents, error)))()
+	if err != nil && ctx.Err() != nil || errors.Is(err, state.ErrNotLocated) { // a later unit may fare better
 		m.contents.CompareAndDelete(past, once)
 	}
 	return c, err

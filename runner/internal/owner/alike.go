@@ -2,8 +2,11 @@ package owner
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/zclconf/go-cty/cty"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 )
@@ -35,6 +38,48 @@ func MadeAgain(plan, held []engine.Fate) []string {
 		return again
 	}
 	return nil
+}
+
+// Copied is [MadeAgain] for two units that nothing else ties together. They may well be of one module,
+// so an address counts for nothing without its values, and an object with another name tells them apart.
+func Copied(plan, held []engine.Fate) []string {
+	created := slices.DeleteFunc(slices.Clone(plan), func(p engine.Fate) bool { return !p.Created && !p.Imported })
+	var again []string
+	byValues, unlike := 0, 0
+	for _, h := range held {
+		same := slices.IndexFunc(created, func(p engine.Fate) bool {
+			return p.Created && Alike(p, h) || p.Imported && keyOf(p.ObjectID) == keyOf(h.ObjectID)
+		})
+		inPlace := slices.IndexFunc(created, func(p engine.Fate) bool { return p.Address == h.Address })
+		switch {
+		case same >= 0:
+			if again = append(again, h.Address); created[same].Imported || len(created[same].Values) > 0 {
+				byValues++
+			}
+		case inPlace < 0:
+		case hasOtherName(created[inPlace], h):
+			return nil
+		default:
+			unlike++
+		}
+	}
+	if unlike > 0 && byValues <= unlike || 2*len(again) <= len(held) && 2*byValues <= len(created) {
+		return nil
+	}
+	return again
+}
+
+var namingPath = regexp.MustCompile(`(?i)name|identifier`)
+
+// hasOtherName reports whether a planned object differs from one that exists in a name, or in what that one's id is made of.
+func hasOtherName(planned, existing engine.Fate) bool {
+	for path, value := range planned.Values {
+		there, ok := existing.Values[path]
+		if ok && there.Type() == cty.String && !there.RawEquals(value) && (namingPath.MatchString(path) || strings.Contains(existing.ID, there.AsString())) {
+			return true
+		}
+	}
+	return false
 }
 
 // A Likeness is an object that one unit's plan destroys, and its like that another's creates.

@@ -64,13 +64,34 @@ var globSigns = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`)
 
 // Last returns the latest commits, at most limit, that did change to a file directly in dir whose name matches a pattern.
 func (c Checkout) Last(ctx context.Context, limit int, change, dir string, patterns ...string) []string {
+	return strings.Fields(c.log(ctx, limit, change, dir, patterns, "--format=%H"))
+}
+
+// Commits lists, as [Checkout.Last] does, commits that have a parent. Each is given as the change to those files since that parent.
+func (c Checkout) Commits(ctx context.Context, limit int, change, dir string, patterns ...string) (commits []*Changes) {
+	// A path is never empty, so an empty field comes before each commit. A line break parts that from its paths.
+	for entry := range strings.SplitSeq(c.log(ctx, limit, change, dir, patterns, "--format=%x00%x00%P", "-z", "--name-only", "--no-relative"), "\x00\x00") {
+		if parents, names, _ := strings.Cut(entry, "\n"); strings.Trim(parents, "\x00") != "" {
+			commits = append(commits, &Changes{Paths: slices.Sorted(slices.Values(c.paths(names))), top: c.Top, base: strings.Fields(strings.Trim(parents, "\x00"))[0]})
+		}
+	}
+	return commits
+}
+
+func (c Checkout) log(ctx context.Context, limit int, change, dir string, patterns []string, flags ...string) string {
 	name, _ := filepath.Rel(c.Top, dir)
-	args := []string{"log", "-n", strconv.Itoa(limit), "--format=%H", "--no-renames", "--no-follow", "--no-show-signature", "--diff-filter=" + change, "HEAD", "--"}
+	args := slices.Concat([]string{"log", "-n", strconv.Itoa(limit), "--no-renames", "--no-follow", "--no-show-signature", "--diff-filter=" + change}, flags, []string{"HEAD", "--"})
 	for _, pattern := range patterns {
 		args = append(args, ":(glob)"+filepath.Join(globSigns.Replace(name), pattern))
 	}
-	commits, _ := run(ctx, c.Top, args...) // there are none outside the checkout, or before the first commit
-	return strings.Fields(commits)
+	text, _ := run(ctx, c.Top, args...) // there are no commits outside the checkout, or before the first
+	return text
+}
+
+// IsShallow reports whether the clone lacks the earliest commits.
+func (c Checkout) IsShallow(ctx context.Context) bool {
+	answer, _ := run(ctx, c.Top, "rev-parse", "--is-shallow-repository") // git has answered before
+	return strings.TrimSpace(answer) == "true"
 }
 
 // A Rename is a file that git takes for another's earlier self.
