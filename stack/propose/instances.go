@@ -82,14 +82,10 @@ type root struct {
 }
 
 // familiesIn groups files. rootNames are the names of the root modules' folders, which are no instances'.
-func familiesIn(files, rootNames []string, own string, read func(path string) map[string]string) []family {
+func familiesIn(files, rootNames []string, read func(path string) map[string]string) []family {
 	var families []family
 	for _, file := range files {
 		found := read(file)
-		_, namesOwn := found[own]
-		if !namesOwn && !strings.HasPrefix(file, pathMark) && slices.ContainsFunc(rootNames, func(name string) bool { return found[name] != "" }) {
-			continue // it is another root's
-		}
 		for _, name := range slices.Sorted(maps.Keys(found)) {
 			if slices.Contains(rootNames, name) && !strings.HasPrefix(file, pathMark) {
 				continue
@@ -110,20 +106,27 @@ func (a *argumentFinder) instanceRules(roots []root) map[string]Rule {
 	for _, r := range roots {
 		rootNames = append(rootNames, filepath.Base(r.dir))
 	}
+	for i, r := range roots {
+		isOthers := func(file string) bool {
+			found := readings(file)
+			return !strings.HasPrefix(file, pathMark) && found[filepath.Base(r.dir)] == "" && slices.ContainsFunc(rootNames, func(name string) bool { return found[name] != "" })
+		}
+		roots[i].backendFiles, roots[i].varFiles = slices.DeleteFunc(r.backendFiles, isOthers), slices.DeleteFunc(r.varFiles, isOthers)
+	}
 	// A root with one such file has instances if another root has several in the same place.
 	usual := map[string]bool{}
 	for _, r := range roots {
-		for _, f := range familiesIn(slices.Concat(r.backendFiles, r.varFiles), rootNames, filepath.Base(r.dir), readings) {
+		for _, f := range familiesIn(slices.Concat(r.backendFiles, r.varFiles), rootNames, readings) {
 			usual[f.path] = usual[f.path] || len(f.names) > 1
 		}
 	}
 	rules := map[string]Rule{}
 	for _, r := range roots {
 		likely := func(files []string) []family {
-			return slices.DeleteFunc(familiesIn(files, rootNames, filepath.Base(r.dir), readings), func(f family) bool { return !usual[f.path] })
+			return slices.DeleteFunc(familiesIn(files, rootNames, readings), func(f family) bool { return !usual[f.path] })
 		}
 		dotted := func(files []string) []family {
-			return familiesIn(files, rootNames, filepath.Base(r.dir), dottedReading)
+			return familiesIn(files, rootNames, dottedReading)
 		}
 		backends, variables := likely(r.backendFiles), likely(r.varFiles)
 		if whole := dotted(r.backendFiles); largest(whole) > max(1, largest(backends)) { // no one word tells them all apart
