@@ -96,10 +96,10 @@ func (r *Run) mayBeApplied(ctx context.Context, units []*stack.Unit) []string {
 	return paths
 }
 
-// readersAmong returns those of the units that read one of the outputs, and the outputs that are read.
-func (r *Run) readersAmong(units []*stack.Unit, outputsOf func(*unit) []string) (readers, read []string) {
+// readersAmong returns those of the units that read one of the outputs along such edges, and the outputs that are read.
+func (r *Run) readersAmong(units []*stack.Unit, edgesOf func(*stack.Unit) []*stack.Dependency, outputsOf func(*unit) []string) (readers, read []string) {
 	for _, reader := range units {
-		for _, d := range reader.Dependencies {
+		for _, d := range edgesOf(reader) {
 			for _, name := range outputsOf(r.unit(d.Unit)) {
 				if d.Kind != stack.Order && supply.Reads(d, name) {
 					readers, read = append(readers, reader.Path), append(read, name+" of "+d.Unit.Path)
@@ -111,12 +111,26 @@ func (r *Run) readersAmong(units []*stack.Unit, outputsOf func(*unit) []string) 
 	return slices.Compact(readers), slices.Compact(read)
 }
 
+func dependenciesOf(u *stack.Unit) []*stack.Dependency { return u.Dependencies }
+
+func changedOutputsOf(u *unit) []string { return u.changedOutputs }
+
+// nameLateReaders tells of the units that come before a producer, since their states read each other,
+// and that read an output which the run has changed. Nothing else will bring those up to date.
+func (r *Run) nameLateReaders() {
+	readers, outputs := r.readersAmong(r.selection.LateReaders(), func(u *stack.Unit) []*stack.Dependency { return u.LateReads }, changedOutputsOf)
+	if len(readers) > 0 && !r.mode.destroys {
+		r.warn("", "another apply is needed for %s, which read outputs before they changed (%s). Run %s",
+			strings.Join(readers, ", "), hint.Some(outputs, 5), hint.Command(append([]string{"apply"}, readers...)...))
+	}
+}
+
 // nameOutdatedReaders tells of the units outside the selection that read an output which the run has changed.
 func (r *Run) nameOutdatedReaders(ctx context.Context) {
 	if r.mode.destroys || r.options.Ordered || ctx.Err() != nil || !slices.ContainsFunc(r.selected, func(u *unit) bool { return len(u.changedOutputs) > 0 }) {
 		return
 	}
-	if readers, outputs := r.readersAmong(r.selection.EvidentDependents(ctx), func(u *unit) []string { return u.changedOutputs }); len(readers) > 0 {
+	if readers, outputs := r.readersAmong(r.selection.EvidentDependents(ctx), dependenciesOf, changedOutputsOf); len(readers) > 0 {
 		r.warn("", "units that are not selected read outputs that have changed (%s): %s. Bring them up to date with %s",
 			hint.Some(outputs, 5), strings.Join(readers, ", "), hint.Command(append([]string{"apply"}, readers...)...))
 	}
@@ -129,7 +143,7 @@ func (t *turn) nameDeprivedReaders(ctx context.Context, p *prepared, d *draft) {
 	if len(dropped) == 0 || t.run.mode.destroys {
 		return
 	}
-	readers, outputs := t.run.readersAmong(t.run.selection.Dependents(ctx), func(u *unit) []string {
+	readers, outputs := t.run.readersAmong(t.run.selection.Dependents(ctx), dependenciesOf, func(u *unit) []string {
 		if u != t.unit {
 			return nil
 		}
