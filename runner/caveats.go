@@ -126,23 +126,31 @@ func (s *speculation) foresee(ctx context.Context, unit planner.Unit, d *draft, 
 	return nil
 }
 
-// doubtLookups defers a unit whose data sources read what a unit before it is about to change, or which reads an output of such a unit.
+// doubtLookups defers a unit whose data sources or files give what a unit before it is about to change, or which reads an output of such a unit.
 func (s *speculation) doubtLookups(ctx context.Context, unit planner.Unit, d *draft, c *caveats) error {
-	pending, inherited := s.unit.earlier().pending, s.site.inputs.exact.doubtful
-	if s.run.mode.destroys || len(inherited) == 0 && !unit.MayLookUp(pending) {
+	if s.run.mode.destroys {
+		return nil
+	}
+	earlier := s.unit.earlier()
+	unit.Files, unit.StaleStates = s.site.files(ctx, earlier), s.staleStates(ctx)
+	ofAll := unit.Files.ConfigurationChange()
+	if inherited := s.site.inputs.exact.doubtful; len(inherited) > 0 {
+		ofAll = "reads " + hint.Some(inherited, 3) + ", which a lookup may change"
+	}
+	if ofAll == "" && !unit.MayLookUp(earlier.pending) {
 		return nil
 	}
 	if err := s.engine(s.site).Read(ctx, &d.Plan); err != nil {
 		return err
 	}
-	if len(inherited) > 0 {
-		c.reasons, c.doubtful = append(c.reasons, "reads "+hint.Some(inherited, 3)+", which a lookup may change"), unit.Module.Outputs()
+	if ofAll != "" {
+		c.reasons, c.doubtful = append(c.reasons, ofAll), unit.Module.Outputs()
 		for address, instance := range d.Details.Instances() {
 			if instance.Exists() && !instance.Destroyed() {
 				c.unplanned = append(c.unplanned, address)
 			}
 		}
-	} else if found := unit.Lookups(d.Details, pending); found.Reason != "" {
+	} else if found := unit.Lookups(d.Details, earlier.pending); found.Reason != "" {
 		c.reasons, c.unplanned, c.doubtful = append(c.reasons, found.Reason), append(c.unplanned, found.Unplanned...), found.Outputs
 	}
 	return nil

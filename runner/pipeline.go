@@ -15,6 +15,7 @@ package runner
 //     plan is applied.
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -73,9 +74,11 @@ func (t *turn) pipeline(ctx context.Context) (err error) {
 			return t.applyInSteps(ctx, p, ready)
 		}
 		plan, err := t.speculate(ctx, p, ready)
-		if err != nil {
+		if err := cmp.Or(t.checkOrder(ctx, p), err); err != nil {
+			plan.discard()
 			return err
 		}
+		t.announceWrites(p, plan)
 		return t.present(ctx, p, plan, t.gate(ctx, p, plan))
 	})
 }
@@ -83,7 +86,7 @@ func (t *turn) pipeline(ctx context.Context) (err error) {
 func (t *turn) applyInSteps(ctx context.Context, p *prepared, ready *draft) error {
 	for steps := t.newSteps(t.engine(p), t.describe(p), ready); ; {
 		plan, err := steps.next(ctx)
-		if err != nil {
+		if err := cmp.Or(t.checkOrder(ctx, p), err); err != nil {
 			return err
 		}
 		if err := t.gate(ctx, p, plan); err != nil {
@@ -209,6 +212,7 @@ func (t *turn) beforeHooks(ctx context.Context, p *prepared) (over bool, err err
 	}
 	d := p.notPlanned(p.inputs.exact.waitsFor())
 	d.fingerprint, d.mayDestroy = p.fingerprintOf(state.Identity{}), true
+	t.announceWrites(p, d)
 	t.conclude(d, t.checkUnplanned(d))
 	return true, nil
 }

@@ -7,6 +7,7 @@ package runner
 import (
 	"context"
 	"errors"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -148,7 +149,7 @@ func (s *speculation) lacksInputs(failure *engine.Error) bool {
 // afterFailure tells a unit that cannot be planned yet from one that is wrong.
 func (s *speculation) afterFailure(ctx context.Context, d *draft, failure *engine.Error) (*draft, error) {
 	exact, substitute, earlier := s.site.inputs.exact, s.site.inputs.substitute(), s.unit.earlier()
-	diagnostics, headline := failure.Diagnostics(), hint.Headline(failure)
+	diagnostics, headline, stale := failure.Diagnostics(), hint.Headline(failure), s.staleStates(ctx)
 	switch lookup := earlier.pending.FailedLookup(failure); {
 	case s.lacksInputs(failure), len(exact.awaitedStates) > 0 && failure.All(engine.Diagnostic.AboutRemoteState):
 		return s.withoutPlan(ctx, d, exact.waitsFor())
@@ -159,6 +160,8 @@ func (s *speculation) afterFailure(ctx context.Context, d *draft, failure *engin
 		return s.withoutPlan(ctx, nil, exact.waitsFor()+"; a plan with the present values failed: "+headline)
 	case lookup != "":
 		return s.withoutPlan(ctx, d, lookup)
+	case len(stale) > 0 && failure.All(engine.Diagnostic.AboutRemoteState):
+		return s.withoutPlan(ctx, d, "waits for the state of "+hint.Some(slices.Compact(slices.Sorted(maps.Values(stale))), 3))
 	case s.site.awaitsHooks:
 		return s.withoutPlan(ctx, nil, "cannot be planned before its hooks, which run once the units before it are applied: "+headline)
 	case s.run.mode.changes && planner.Curable(failure) && earlier.acts():

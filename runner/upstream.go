@@ -13,6 +13,8 @@ type upstream struct {
 	changes, destroys, hooks bool
 	// pending has the types of the resources that plans are about to change.
 	pending planner.Pending
+	// writes has the changes to files that go with them.
+	writes map[planner.Write]bool
 }
 
 // acts says that the world may be another by the unit's turn in an apply.
@@ -20,10 +22,12 @@ func (up upstream) acts() bool { return up.changes || up.hooks }
 
 // with returns both together, and whether that is more than up. It changes neither.
 func (up upstream) with(news upstream) (_ upstream, grown bool) {
-	both := upstream{up.changes || news.changes, up.destroys || news.destroys, up.hooks || news.hooks, planner.Pending{}}
+	both := upstream{up.changes || news.changes, up.destroys || news.destroys, up.hooks || news.hooks, planner.Pending{}, map[planner.Write]bool{}}
+	maps.Copy(both.writes, news.writes)
+	maps.Copy(both.writes, up.writes)
 	maps.Copy(both.pending, news.pending)
 	maps.Copy(both.pending, up.pending)
-	return both, both.changes != up.changes || both.destroys != up.destroys || both.hooks != up.hooks || len(both.pending) > len(up.pending)
+	return both, both.changes != up.changes || both.destroys != up.destroys || both.hooks != up.hooks || len(both.pending) > len(up.pending) || len(both.writes) > len(up.writes)
 }
 
 func (u *unit) earlier() upstream {

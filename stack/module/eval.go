@@ -78,10 +78,13 @@ func (v *Variable) defaultValue() cty.Value {
 	return v.block.attrs["default"].literal()
 }
 
-// enter gives the evaluator of one instance of a local child.
+// enter gives the evaluator of one instance of a readable child.
 func (e *evaluator) enter(c *call, in instance) *evaluator {
 	child := *e
 	child.module, child.dir, child.memo = c.child(), path.Join(e.dir, c.source), map[string]cty.Value{}
+	if !c.isLocal() {
+		child.dir = c.child().source.Dirs[0]
+	}
 	child.variable = func(v *Variable) cty.Value {
 		if a := c.block.attrs[v.Name]; a != nil {
 			return e.value(a, in)

@@ -51,6 +51,9 @@ type Facts struct {
 	Substituted []string
 	// Instance gives the value of an instance of a resource or a data source.
 	Instance func(address string) (cty.Value, Trust)
+	// Stale, if set, says whether a file may be another at the apply. It needs Given.Dir.
+	Stale      func(FileRead) bool
+	staleReads int
 }
 
 // A Forecast answers for one plan. It is for one goroutine at a time.
@@ -58,7 +61,11 @@ type Forecast struct{ root *moduleInstance }
 
 // Forecast reads the root module in the light of a plan.
 func (m *Module) Forecast(facts Facts) *Forecast {
-	return &Forecast{newModuleInstance(m.evaluator(&facts.Given), &facts)}
+	e := m.evaluator(&facts.Given)
+	if facts.Stale != nil {
+		e.functions.Functions = facts.watchedFunctions()
+	}
+	return &Forecast{newModuleInstance(e, &facts)}
 }
 
 // Fate tells of the existing instance at an address.
@@ -170,9 +177,13 @@ func (s *moduleInstance) find(a *attribute, in instance) finding {
 	if a == nil {
 		return finding{value: cty.NullVal(cty.DynamicPseudoType)}
 	}
+	before := s.facts.staleReads
 	found := finding{value: s.evaluate(a.expr, in)}
 	if found.value.IsWhollyKnown() {
 		return found
+	}
+	if s.facts.staleReads > before {
+		found.why = unreached
 	}
 	for _, ref := range a.expr.Variables() {
 		if !s.evaluate(&hclsyntax.ScopeTraversalExpr{Traversal: ref}, in).IsWhollyKnown() {

@@ -88,6 +88,25 @@ func (m *Module) DestroysNothing(address string) bool {
 		})
 }
 
+// HasProvisioners reports whether the resource at an address has any.
+func (m *Module) HasProvisioners(address string) bool {
+	b := m.resourceAt(address)
+	return b != nil && len(b.nested("provisioner")) > 0
+}
+
+// LocalProvisioners gives the code of the arguments of its local-exec provisioners; "" if it has none.
+func (m *Module) LocalProvisioners(address string) string {
+	var code strings.Builder
+	if b := m.resourceAt(address); b != nil {
+		for _, p := range b.nested("provisioner") {
+			if slices.Contains(p.labels, "local-exec") {
+				p.eachAttribute(func(_ *block, _ string, a *attribute) { code.WriteString(string(a.text()) + "\n") })
+			}
+		}
+	}
+	return code.String()
+}
+
 // resourceAt is nil if the code has none, or cannot be read.
 func (m *Module) resourceAt(address string) *block {
 	a, _ := parseAddress(address)

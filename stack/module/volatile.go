@@ -11,20 +11,30 @@ import (
 // Volatile reports whether an argument of the managed resource at an address depends on a function
 // such as timestamp, other than through another resource, and is not named in ignore_changes.
 func (m *Module) Volatile(target string) bool {
+	return m.followArguments(target, func(string) bool { return true }).any
+}
+
+// Sources is [Module.Volatile] for some arguments. It also gives the addresses of the blocks that they refer to, other than through another.
+func (m *Module) Sources(target string, arguments []string) (volatile bool, blocks []string) {
+	found := m.followArguments(target, func(name string) bool { return slices.Contains(arguments, name) })
+	return found.any, found.blocks
+}
+
+func (m *Module) followArguments(target string, wanted func(name string) bool) *volatileCalls {
+	found := &volatileCalls{}
 	a, _ := parseAddress(target)
 	in, b := m.find(a.names)
 	if b == nil || b.kind != "resource" {
-		return false
+		return found
 	}
 	ignored := b.ignoredChanges()
 	if slices.Contains(ignored, "all") {
-		return false
+		return found
 	}
-	found := &volatileCalls{}
 	f := newFlow(found)
 	follow := func(_ *block, _ string, a *attribute) { f.attribute(in, b, a, nil) }
 	for name, a := range b.attrs {
-		if !slices.Contains(ignored, name) && name != "depends_on" {
+		if wanted(name) && !slices.Contains(ignored, name) && name != "depends_on" {
 			follow(b, name, a)
 		}
 	}
@@ -34,11 +44,11 @@ func (m *Module) Volatile(target string) bool {
 		if kind == "dynamic" {
 			kind = n.labels[0]
 		}
-		if !slices.Contains(ignored, kind) {
+		if wanted(kind) && !slices.Contains(ignored, kind) {
 			n.eachAttribute(follow)
 		}
 	}
-	return found.any
+	return found
 }
 
 // ignoredChanges lists the arguments that ignore_changes names, whole or in part, or "all".
@@ -55,13 +65,19 @@ func (b *block) ignoredChanges() []string {
 }
 
 // volatileCalls observes whether a value is computed by a function whose result differs in each run.
-type volatileCalls struct{ any bool }
+type volatileCalls struct {
+	any bool
+	// blocks has the addresses of those at which the search has ended.
+	blocks []string
+}
 
 func (*volatileCalls) rootVariable(*Variable, valuePath) {}
 
 func (*volatileCalls) childVariable(_ *Variable, part valuePath) valuePath { return part }
 
-func (*volatileCalls) block(*flow, *Module, *block, valuePath) {}
+func (v *volatileCalls) block(_ *flow, m *Module, b *block, _ valuePath) {
+	v.blocks = append(v.blocks, m.prefix()+b.address())
+}
 
 func (v *volatileCalls) function(f *flow, s *scope, call *hclsyntax.FunctionCallExpr, _ valuePath) {
 	v.any = v.any || funcs.Volatile(functionName(call))

@@ -28,6 +28,8 @@ const (
 	Approval Guard = "approval"
 	// Step refuses a meta-target step that would harm what cannot be planned before it.
 	Step Guard = "step"
+	// Order refuses a unit that turns out to read the state of one that it does not wait for.
+	Order Guard = "order"
 	// Dependent holds a plan that destroys something, since a unit that depends on it cannot be applied.
 	Dependent Guard = "dependent"
 	// Owner refuses a plan that would destroy, or make again, what belongs to another unit.

@@ -7,6 +7,7 @@ package planner
 //     engine orders all that in one apply, as it would have without steps.
 //   - What cannot be planned yet cannot be taken along. The step is refused if it would
 //     lose such a resource's triggered replacement, or destroy an object from under it.
+//   - Nothing is replaced twice for a step's sake, unless that is pinned (recurring.go).
 
 import (
 	"context"
@@ -32,7 +33,8 @@ func (p *Planner) lookBeforeProviders(ctx context.Context, step *Plan) (*Plan, e
 	return p.look(ctx, step, whole, true)
 }
 
-// look returns the step as it may be applied, with its outlook. It discards one that may not.
+// look returns the step as it may be applied, with its outlook. It discards one that may not,
+// and returns the whole in place of one that would only be repeated by it.
 // blind says that a provider of the whole plan may have lacked its settings.
 func (p *Planner) look(ctx context.Context, step, whole *Plan, blind bool) (_ *Plan, err error) {
 	defer func() {
@@ -47,7 +49,12 @@ func (p *Planner) look(ctx context.Context, step, whole *Plan, blind bool) (_ *P
 	if err := p.engine.Read(ctx, whole); err != nil && (whole.Err == nil || ctx.Err() != nil) {
 		return nil, err
 	}
-	for targets := step.Targets; ; {
+	var asked []engine.Change
+	if slices.Equal(step.Targets, p.Pinned) {
+		asked = step.Changes()
+	}
+	targets := step.Targets
+	for {
 		along := slices.DeleteFunc(p.compare(step, whole).takeAlong(), func(target string) bool { return slices.Contains(targets, target) })
 		if len(along) == 0 {
 			break
@@ -64,10 +71,23 @@ func (p *Planner) look(ctx context.Context, step, whole *Plan, blind bool) (_ *P
 		step.Discard()
 		wider.Targets, step = step.Targets, wider
 	}
-	if err := p.compare(step, whole).refusal(); err != nil || whole.Details == nil {
-		return step, err
+	if err := p.compare(step, whole).refusal(); err != nil {
+		return nil, err
 	}
-	p.warnOfRecurring(step)
+	if twice := p.harmedTwice(step, asked); len(twice) > 0 {
+		if blind || !step.covers(whole) {
+			return nil, p.refuseTwice(twice, targets)
+		}
+		step.Discard()
+		return whole, nil
+	}
+	for _, address := range p.replacedAgain(step) {
+		p.Warn(address + " would be replaced twice: by a meta-target step, and again by the whole apply. " +
+			"Something that it depends on changes with every plan; make that stable, or keep it out of meta_targets")
+	}
+	if whole.Details == nil {
+		return step, nil
+	}
 	merged, err := whole.Details.Overlaid(step.Details)
 	if err == nil && whole.Err != nil && !blind {
 		merged, err = p.Extrapolate(ctx, p.engine, merged)
@@ -79,15 +99,6 @@ func (p *Planner) look(ctx context.Context, step, whole *Plan, blind bool) (_ *P
 		step.Outlook.blind = blind
 	}
 	return step, err
-}
-
-// warnOfRecurring names what the step has had to take along, though the whole apply will replace it again.
-func (p *Planner) warnOfRecurring(step *Plan) {
-	for _, change := range step.Changes() {
-		if change.Action == engine.Replace && p.Module.Volatile(change.Address) && !slices.ContainsFunc(step.Targets, change.Concerns) {
-			p.Warn(change.Address + " is replaced twice: by a meta-target step, and again by the whole apply. One of its arguments changes with every plan; make that stable")
-		}
-	}
 }
 
 // mayCure says whether the whole plan has succeeded, or may once the step is applied.
@@ -135,6 +146,12 @@ func (p *Planner) compare(step, whole *Plan) comparison {
 // destroys says whether something in the world goes with an instance of the step.
 func (c comparison) destroys(i engine.Instance) bool {
 	return i.Destroyed() && !c.Module.DestroysNothing(i.Address)
+}
+
+// unforeseen says that the whole plan cannot show what follows from a change of the step. Without a refresh, it misses one that undoes drift.
+func (c comparison) unforeseen(changed engine.Instance) bool {
+	planned := c.whole[changed.Address]
+	return c.opaque || planned.Decided() && !planned.Destroyed() && (changed.Destroyed() || !planned.Updated())
 }
 
 // dependents calls visit for each instance outside the step, with each changed one that it depends on.
@@ -204,7 +221,7 @@ func (c comparison) takeAlong() []string {
 		if c.destroys(changed) {
 			// Even one that stays as it is can impose its create_before_destroy.
 			reorders := c.whole[changed.Address].CreatesFirst() && !changed.CreatesFirst()
-			due = (c.opaque || planned.Destroyed() || planned.Updated() || planned.Decided() && reorders) && !c.rerunsAlways(dependent)
+			due = (c.unforeseen(changed) || planned.Destroyed() || planned.Updated() || planned.Decided() && reorders) && !c.rerunsAlways(dependent)
 		} else { // no order is at stake, so one that every plan replaces is better left to the last
 			due = planned.Destroyed() && !c.Module.Volatile(dependent.Address)
 		}
@@ -212,8 +229,8 @@ func (c comparison) takeAlong() []string {
 			along[module.ResourceAddress(dependent.Address)] = true
 		}
 	})
-	c.followers(func(follower, _ engine.Instance) {
-		if (c.opaque || c.whole[follower.Address].Replaced()) && !c.rerunsAlways(follower) {
+	c.followers(func(follower, trigger engine.Instance) {
+		if (c.unforeseen(trigger) || c.whole[follower.Address].Replaced()) && !c.rerunsAlways(follower) {
 			along[module.ResourceAddress(follower.Address)] = true
 		}
 	})

@@ -57,6 +57,14 @@ resource "a" "image" {}`
 		"one for a provider that only creates plans nothing else": {
 			code: configures, script: script{"a.role": "create a.role"},
 			step: "create a.role"},
+		"one for a provider that undoes drift takes along what it triggers": {
+			code: strings.Replace(configures, `"db" {}`, "\"db\" {\nlifecycle { replace_triggered_by = [a.role] }\n}", 1), state: state{"a.role": "", "a.db": "a.role"},
+			script: script{"": "no-op a.role; no-op a.db", "a.role": "update a.role", "a.role a.db": "update a.role; delete,create a.db"},
+			step:   "update a.role; replace a.db", outlook: "replace a.db; update a.role"},
+		"and meets the prevent_destroy of what stands on it": {
+			code: configures, state: state{"a.role": "", "a.db": "a.role"},
+			script:  script{"": "no-op a.role; no-op a.db", "a.role": "delete,create a.role", "a.role a.db": preventsPlan},
+			refusal: "prevent_destroy"},
 		"what it replaces is taken along, at any distance": {
 			code: pinnedOnly, pinned: "a.subnet", state: served,
 			script: script{"": "delete,create a.subnet; delete,create a.server; update a.disk; create a.other", "a.subnet": "delete,create a.subnet",

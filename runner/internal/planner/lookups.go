@@ -75,7 +75,7 @@ func singular(word string) string {
 	return word
 }
 
-// Lookups are the data sources of a plan that may read something else at the apply.
+// Lookups are the data sources and files of a plan that may give something else at the apply.
 type Lookups struct {
 	// Reason names them, and is "" if there are none.
 	Reason string
@@ -83,9 +83,26 @@ type Lookups struct {
 	Unplanned, Outputs []string
 }
 
-// MayLookUp says whether the module has a data source of a pending kind, so that [Unit.Lookups] is worth a plan's details.
+// MayLookUp says whether the module may read something that is to change, so that [Unit.Lookups] is worth a plan's details.
 func (u Unit) MayLookUp(pending Pending) bool {
-	return len(pending) > 0 && slices.ContainsFunc(u.Module.DataSourceTypes(), func(dataType string) bool { return pending.Changer(dataType) != "" })
+	writes := len(u.Files.Writes) > 0
+	return len(u.StaleStates) > 0 || writes && u.Module.ReadsFiles() || len(pending) > 0 && slices.ContainsFunc(u.Module.DataSourceTypes(), func(dataType string) bool {
+		return pending.Changer(dataType) != "" || writes && isLocalFile(dataType)
+	})
+}
+
+func isLocalFile(dataType string) bool { return pathAttributes[dataType] == "filename" }
+
+// change says why a data source that was read may give something else at the apply; "" if it will not.
+func (u Unit) change(i engine.Instance, pending Pending) string {
+	dataType := module.ResourceType(i.Address)
+	if changer := cmp.Or(u.StaleStates[module.BlockAddress(i.Address)], pending.Changer(dataType)); changer != "" {
+		return "looks up what " + changer + " is about to change"
+	}
+	if len(u.Files.Writes) > 0 && isLocalFile(dataType) {
+		return u.Files.change(module.FileRead{Path: fileOf(i.Value(), pathAttributes[dataType], u.Files.Dir)})
+	}
+	return ""
 }
 
 // Lookups finds those that the plan has read.
@@ -97,19 +114,24 @@ func (u Unit) Lookups(plan *engine.Details, pending Pending) (found Lookups) {
 		if !instances[address].WasRead() {
 			continue
 		}
-		if changer := pending.Changer(module.ResourceType(address)); changer != "" {
-			stale[address], reasons = true, append(reasons, address+" looks up what "+changer+" is about to change")
+		if change := u.change(instances[address], pending); change != "" {
+			stale[address], reasons = true, append(reasons, address+" "+change)
 		}
 	}
-	if len(reasons) == 0 {
-		return found
-	}
-	forecast := u.forecast(plan, instances, func(i engine.Instance) module.Trust {
+	facts := u.facts(plan, instances, func(i engine.Instance) module.Trust {
 		if stale[i.Address] || !i.Decided() && !i.WasRead() {
 			return module.Doubtful
 		}
 		return module.Conditional
 	})
+	fileChanges := u.Files.watch(&facts)
+	forecast := u.Module.Forecast(facts)
+	if facts.Stale != nil {
+		forecast.ReadFiles()
+	}
+	if reasons = append(reasons, fileChanges()...); len(reasons) == 0 {
+		return found
+	}
 	for _, address := range addresses {
 		if i := instances[address]; i.Exists() && !i.Destroyed() && forecast.Fate(address) != module.Stays {
 			found.Unplanned = append(found.Unplanned, address)

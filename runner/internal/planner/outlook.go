@@ -137,10 +137,14 @@ func (u Unit) Extrapolate(ctx context.Context, e Engine, failed *engine.Details)
 }
 
 func (u Unit) forecast(plan *engine.Details, instances map[string]engine.Instance, trust func(engine.Instance) module.Trust) *module.Forecast {
+	return u.Module.Forecast(u.facts(plan, instances, trust))
+}
+
+func (u Unit) facts(plan *engine.Details, instances map[string]engine.Instance, trust func(engine.Instance) module.Trust) module.Facts {
 	v := u.Values
 	given := module.Given{Inputs: v.Inputs, Values: plan.Variables(), Env: map[string]string{"TF_WORKSPACE": v.Workspace}}
 	maps.DeleteFunc(given.Values, func(name string, _ cty.Value) bool { _, awaited := v.Inputs[name]; return awaited })
-	return u.Module.Forecast(module.Facts{Given: given, Substituted: v.Substituted, Instance: func(address string) (cty.Value, module.Trust) {
+	return module.Facts{Given: given, Substituted: v.Substituted, Instance: func(address string) (cty.Value, module.Trust) {
 		outputs, awaited := v.RemoteStates[address]
 		if !awaited && len(v.RemoteStates) > 0 {
 			outputs, awaited = v.RemoteStates[module.BlockAddress(address)]
@@ -154,7 +158,7 @@ func (u Unit) forecast(plan *engine.Details, instances map[string]engine.Instanc
 			return cty.ObjectVal(map[string]cty.Value{"outputs": outputs}), module.Doubtful
 		}
 		return cty.ObjectVal(map[string]cty.Value{"outputs": outputs}), module.Exact
-	}})
+	}}
 }
 
 // Beyond words what the outlook has and a plan's own text does not; "" if nothing.

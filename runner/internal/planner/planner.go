@@ -46,7 +46,11 @@ type Unit struct {
 	Replaces func(address string) bool
 	// Values is how the engine's values differ from the true ones.
 	Values Values
-	Warn   func(text string)
+	// Files and StaleStates are for [Unit.Lookups]. The second names, by the address of each terraform_remote_state
+	// that gets no planned outputs, the unit which is about to change what it reads.
+	Files       Files
+	StaleStates map[string]string
+	Warn        func(text string)
 }
 
 // A Planner gives out the plans of one unit, in their order.
@@ -90,11 +94,13 @@ func (p *Planner) Next(ctx context.Context) (*Plan, error) {
 	if step, err = p.step(ctx, whole); step == nil && err == nil {
 		return whole, nil
 	}
-	defer discard()
-	if err != nil || step.onlyCreates() && whole.Err != nil && len(p.compare(step, whole).predecessors()) == 0 {
-		return step, err
+	if err == nil && (!step.onlyCreates() || whole.Err == nil || len(p.compare(step, whole).predecessors()) > 0) {
+		step, err = p.look(ctx, step, whole, false)
 	}
-	return p.look(ctx, step, whole, false)
+	if step != whole {
+		discard()
+	}
+	return step, err
 }
 
 // First returns what can be shown before anything is applied: the whole plan, which may
@@ -117,7 +123,10 @@ func (p *Planner) First(ctx context.Context, applyFollows bool) (*Plan, error) {
 	whole, _ := p.whole(ctx)
 	failure, failed := whole.Failure()
 	if !failed {
-		p.warnOfDoubleReplacement(ctx, whole)
+		if err := p.previewRecurring(ctx, whole); err != nil {
+			whole.Discard()
+			return asPlan(nil, err)
+		}
 		return whole, nil
 	}
 	if len(p.Awaited(failure)) > 0 || !Curable(failure) && (!applyFollows || len(p.pinned) == 0) {
@@ -254,25 +263,4 @@ func (p *Planner) movesStep(ctx context.Context) *Plan {
 		return nil
 	}
 	return step
-}
-
-// warnOfDoubleReplacement tells of what the pinned step would replace, only for the whole apply to do so again.
-func (p *Planner) warnOfDoubleReplacement(ctx context.Context, whole *Plan) {
-	recurs := func(c engine.Change) bool { return p.Module.Volatile(c.Address) || p.Replaces(c.Address) }
-	if len(p.pinned) == 0 || !slices.ContainsFunc(whole.Changes(), recurs) {
-		return
-	}
-	step := p.planStep(ctx, p.pinned)
-	defer step.Discard()
-	triggered := slices.ContainsFunc(step.Changes(), func(c engine.Change) bool { return p.Module.Volatile(c.Address) })
-	for _, change := range step.Changes() {
-		switch {
-		case change.Action == engine.Replace && (triggered || recurs(change)):
-			p.Warn(change.Address + " would be replaced twice: by the pinned meta-target step, and again by the whole apply. " +
-				"Something that it depends on changes with every plan; take it out of meta_targets, or make that stable")
-		case change.Action == engine.Create && recurs(change):
-			p.Warn(change.Address + " would be made by the pinned meta-target step, and then changed or replaced again by the whole apply. " +
-				"One of its arguments changes with every plan; take it out of meta_targets, or make that stable")
-		}
-	}
 }

@@ -34,6 +34,8 @@ type Config struct {
 	Secrets []string
 	// Files lists, absolute and sorted, every file that evaluation read.
 	Files []string
+	// Sought has the searches that it made, and without a pattern the other paths that it looked for or gave to a program.
+	Sought []Glob
 	// Impure is set when evaluation called run_cmd.
 	Impure bool
 

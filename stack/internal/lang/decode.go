@@ -109,7 +109,10 @@ func (s *session) allLocals() error {
 func (d *decoder) finish() {
 	c := d.config
 	for _, part := range d.trace.flatten() {
-		c.Files = append(c.Files, part.files...)
+		c.Files, c.Sought = append(c.Files, part.files...), append(c.Sought, part.globs...)
+		for _, path := range part.probes {
+			c.Sought = append(c.Sought, Glob{Dir: path})
+		}
 	}
 	for _, list := range []*[]string{&c.Files, &c.Secrets, &c.Unknown} {
 		slices.Sort(*list)

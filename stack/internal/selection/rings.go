@@ -7,7 +7,6 @@ package selection
 import (
 	"cmp"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -110,12 +109,7 @@ func (s *Selection) ringWarning(members []*unit.Unit, late []read) *diag.Problem
 	p := s.Project
 	var lines []string
 	for _, r := range late {
-		label := p.Label(r.Unit.Dir)
-		path, _ := filepath.Rel(r.Unit.Dir, r.reader.Dir) // both are absolute
-		if r.Unit.Instance != r.reader.Instance {         // else one block serves all namesakes
-			label, path = withInstance(label, r.Unit), withInstance(path, r.reader)
-		}
-		lines = append(lines, fmt.Sprintf("unit %q { after = [%q] }", label, path))
+		lines = append(lines, r.Unit.After(r.reader))
 	}
 	slices.Sort(lines)
 	lines = slices.Compact(lines)
@@ -127,11 +121,4 @@ func (s *Selection) ringWarning(members []*unit.Unit, late []read) *diag.Problem
 		"%s runs before %s, and sees the outputs that it has then. To settle this order, add to stackrun.hcl:\n%s", first.reader.Path, first.Unit.Path, strings.Join(lines, "\n")))
 	problem.Warning = true
 	return problem
-}
-
-func withInstance(folder string, u *unit.Unit) string {
-	if u.Instance == "" {
-		return folder
-	}
-	return folder + "@" + u.Instance
 }

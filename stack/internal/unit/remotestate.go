@@ -82,6 +82,7 @@ func (u *Unit) addRemoteStateEdges(ctx context.Context) diag.Problems {
 	certain.Overridden = slices.AppendSeq(slices.Clone(given.Overridden), maps.Keys(unsettled))
 	var unmatched []stateRead
 	for _, source := range in.Module.RemoteStates(&certain) {
+		u.linkedReads = append(u.linkedReads, source.Address)
 		if source.Backend == "" {
 			unmatched = append(unmatched, u.inAnyBackend(ctx, in, source, given)...)
 		}

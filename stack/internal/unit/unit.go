@@ -49,10 +49,12 @@ type Unit struct {
 	given        []settings.Values
 	settingsErr  error
 	ringWarnings diag.Problems
-	linked       lazy.Value[diag.Problems]
-	facts        lazy.Value[*Facts]
-	remoteFacts  lazy.Value[*Facts]
-	download     lazy.Value[lazy.Result[string]]
+	// linkedReads has the address of each terraform_remote_state that linking has seen.
+	linkedReads []string
+	linked      lazy.Value[diag.Problems]
+	facts       lazy.Value[*Facts]
+	remoteFacts lazy.Value[*Facts]
+	download    lazy.Value[lazy.Result[string]]
 }
 
 // DependencyKind says why one unit waits for another.
