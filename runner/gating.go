@@ -60,8 +60,8 @@ func (t *turn) checkGuards(ctx context.Context, p *prepared, d *draft) (plan gat
 	}
 	plan = t.gatePlan(d)
 	plan.Protected = p.Config.PreventDestroy
-	if text := d.gated().JSON; text != nil {
-		if plan.Verdicts, err = t.consultPolicies(ctx, policies, text); err != nil {
+	if d.gated().HasJSON() {
+		if plan.Verdicts, err = t.consultPolicies(ctx, policies, d.gated()); err != nil {
 			return plan, err
 		}
 	}
@@ -74,7 +74,7 @@ func (t *turn) checkUnplanned(d *draft) error { return t.run.gates.Check(t.gateP
 func (t *turn) gatePlan(d *draft) gate.Plan {
 	plan := gate.Plan{Unit: t.unit.Path, Changes: d.gated().Changes, MayDestroy: d.mayDestroy}
 	// Where an apply follows, the policies see the unit then. Only what it has already is at stake before that.
-	if d.gated().JSON == nil && (!t.pass.previews || d.mayDestroy) {
+	if !d.gated().HasJSON() && (!t.pass.previews || d.mayDestroy) {
 		for _, one := range t.run.project.Policies(t.unit.Unit) {
 			plan.Unjudged = append(plan.Unjudged, one.Name)
 		}
@@ -100,10 +100,10 @@ func (t *turn) showText(d *draft) {
 	}
 }
 
-func (t *turn) consultPolicies(ctx context.Context, policies []stack.Policy, plan []byte) (verdicts []gate.Verdict, err error) {
+func (t *turn) consultPolicies(ctx context.Context, policies []stack.Policy, plan *engine.Details) (verdicts []gate.Verdict, err error) {
 	for _, one := range policies {
 		done := t.unit.activity.Await(fmt.Sprintf("policy %q", one.Name))
-		verdict := policy.Run(ctx, t.run.project.Root, one, t.unit.rootPath, plan)
+		verdict := policy.Run(ctx, t.run.project.Root, one, t.unit.rootPath, plan.WriteJSON)
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}

@@ -129,7 +129,15 @@ func (t *turn) export(ctx context.Context, p *prepared, d *draft) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	return renameio.WriteFile(path, slices.Concat(d.Details.JSON, []byte("\n")), 0o600, renameio.WithTempDir(filepath.Dir(path)))
+	file, err := renameio.NewPendingFile(path, renameio.WithPermissions(0o600), renameio.WithTempDir(filepath.Dir(path)))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Cleanup() }() // it fails only after another error
+	if err := d.Details.WriteJSON(file); err != nil {
+		return err
+	}
+	return file.CloseAtomicallyReplace()
 }
 
 // jsonPath names a unit as Terragrunt does, from the working directory, unless a selected one lies outside that.

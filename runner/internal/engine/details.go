@@ -4,8 +4,11 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"os"
 	"slices"
 	"strings"
 
@@ -52,15 +55,14 @@ type Details struct {
 	// ChangedOutputs names those that differ from the state's, or leave it.
 	ChangedOutputs []string
 
-	// JSON is the engine's own account of the plan, with its secrets. It is nil under [Session.DropsJSON].
-	JSON []byte
-	plan *tfjson.Plan
+	document document
+	plan     *tfjson.Plan
 	// resources has the managed ones, changed or not, and drift those that changed outside.
 	resources, drift []*tfjson.ResourceChange
 }
 
 // HasValues is false for a summary, and for the mere list of a saved plan's changes.
-func (d *Details) HasValues() bool { return d.plan != nil || d.JSON != nil }
+func (d *Details) HasValues() bool { return d.plan != nil }
 
 // Summary returns the details without the values of resources, which are large.
 func (d *Details) Summary() *Details {
@@ -70,12 +72,19 @@ func (d *Details) Summary() *Details {
 // Show reads a plan file. It does without terraform-exec, which keeps no text,
 // and starts one more process to ask for the version.
 func (s Session) Show(ctx context.Context, file string, flags []string) (*Details, error) {
+	var kept *os.File
+	if !s.DropsJSON {
+		var err error
+		if kept, err = namelessFile(s.Private); err != nil {
+			return nil, err
+		}
+	}
 	job := s.job(slices.Concat([]string{"show", "-json", "-no-color"}, flags, []string{file}))
 	job.FlagsAt = 0
 	out := &transcript{}
 	lines := s.begin(out)
 	cmd := job.Command(ctx, s.Dir)
-	document, stdout := io.Pipe()
+	text, stdout := io.Pipe()
 	cmd.Stdout, cmd.Stderr = stdout, lines
 	ended := make(chan error)
 	go func() {
@@ -83,15 +92,17 @@ func (s Session) Show(ctx context.Context, file string, flags []string) (*Detail
 		stdout.Close()
 		ended <- err
 	}()
-	details, readErr := readDetails(document, !s.DropsJSON)
-	_, _ = io.Copy(io.Discard, document) // or the engine would hang
+	details, readErr := readDetails(text, kept)
+	_, _ = io.Copy(io.Discard, text) // or the engine would hang
 	err := <-ended
 	s.end(out, lines)
-	switch {
+	switch _, unwritten := errors.AsType[*fs.PathError](readErr); {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case err != nil:
 		return nil, out.failure(s.Engine, err)
+	case unwritten:
+		return nil, fmt.Errorf("the plan's JSON cannot be kept: %w", readErr)
 	case readErr != nil:
 		return nil, fmt.Errorf("%s shows the plan in a form that stackrun cannot read: %w", s.Engine, readErr)
 	}
@@ -99,28 +110,31 @@ func (s Session) Show(ctx context.Context, file string, flags []string) (*Detail
 }
 
 // ParseDetails reads the JSON of a plan.
-func ParseDetails(document []byte) (*Details, error) {
-	return readDetails(bytes.NewReader(document), true)
-}
-
-func readDetails(from io.Reader, keepJSON bool) (*Details, error) {
-	var text bytes.Buffer
-	if keepJSON {
-		from = io.TeeReader(from, &text)
-	}
-	plan, length, err := readPlan(from)
+func ParseDetails(text []byte) (*Details, error) {
+	plan, at, err := readPlan(bytes.NewReader(text))
 	if err != nil {
 		return nil, err
 	}
-	if !keepJSON {
-		return detailsOf(plan, nil)
-	}
-	return detailsOf(plan, bytes.TrimSpace(text.Bytes()[:length]))
+	return detailsOf(plan, document{text: bytes.NewReader(text), layout: at})
 }
 
-func detailsOf(plan *tfjson.Plan, document []byte) (_ *Details, err error) {
+// readDetails copies the JSON to kept, unless that is nil.
+func readDetails(from io.Reader, kept *os.File) (*Details, error) {
+	var copied document
+	if kept != nil {
+		from, copied.text = io.TeeReader(from, kept), kept
+	}
+	plan, at, err := readPlan(from)
+	if err != nil {
+		return nil, err
+	}
+	copied.layout = at
+	return detailsOf(plan, copied)
+}
+
+func detailsOf(plan *tfjson.Plan, text document) (_ *Details, err error) {
 	defer recoverFromCty(&err)
-	details := &Details{JSON: document, plan: plan, resources: managed(plan.ResourceChanges), drift: managed(plan.ResourceDrift), Outputs: map[string]Output{}}
+	details := &Details{document: text, plan: plan, resources: managed(plan.ResourceChanges), drift: managed(plan.ResourceDrift), Outputs: map[string]Output{}}
 	for _, resource := range details.resources {
 		details.Changes = append(details.Changes, changesOf(resource)...)
 	}

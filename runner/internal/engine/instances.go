@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"encoding/json"
 	"maps"
 	"slices"
 
@@ -122,6 +121,14 @@ func (d *Details) Variables() map[string]cty.Value {
 	return values
 }
 
+// Variable gives one of them as JSON has it.
+func (d *Details) Variable(name string) (value any, held bool) {
+	if variable := d.plan.Variables[name]; variable != nil {
+		return variable.Value, true
+	}
+	return nil, false
+}
+
 // Overlaid returns the details with the decisions of another plan in place of their own.
 func (d *Details) Overlaid(other *Details) (*Details, error) {
 	if other == nil || other.plan == nil {
@@ -180,22 +187,7 @@ func (d *Details) withChanges(changes []*tfjson.ResourceChange) (*Details, error
 	for _, object := range slices.Sorted(maps.Keys(byObject)) {
 		merged = append(merged, byObject[object])
 	}
-	plan := *d.plan
-	if plan.ResourceChanges = merged; d.JSON == nil {
-		return detailsOf(&plan, nil)
-	}
-	// The rest stays as the engine wrote it, with fields that the library does not know.
-	var document map[string]json.RawMessage
-	err := json.Unmarshal(d.JSON, &document)
-	if err == nil {
-		document["resource_changes"], err = json.Marshal(merged)
-	}
-	if err != nil {
-		return nil, err
-	}
-	text, err := json.Marshal(document)
-	if err != nil {
-		return nil, err
-	}
+	plan, text := *d.plan, d.document
+	plan.ResourceChanges, text.changes = merged, merged
 	return detailsOf(&plan, text)
 }

@@ -16,8 +16,8 @@ type planReader struct {
 	before map[string]map[string]any
 }
 
-// readPlan reads the first document only: an engine may print warnings after it. It also returns where that ends.
-func readPlan(from io.Reader) (plan *tfjson.Plan, length int64, err error) {
+// readPlan reads the first document only: an engine may print warnings after it.
+func readPlan(from io.Reader) (plan *tfjson.Plan, at layout, err error) {
 	r := &planReader{stream: stream{json.NewDecoder(from)}, before: map[string]map[string]any{}}
 	r.UseNumber()
 	err = r.object(func(name string) error {
@@ -27,7 +27,10 @@ func readPlan(from io.Reader) (plan *tfjson.Plan, length int64, err error) {
 		case "variables":
 			return r.Decode(&r.plan.Variables)
 		case "resource_changes":
-			return r.changes(&r.plan.ResourceChanges)
+			at.changesStart = r.InputOffset()
+			err := r.changes(&r.plan.ResourceChanges)
+			at.changesEnd = r.InputOffset()
+			return err
 		case "resource_drift":
 			return r.changes(&r.plan.ResourceDrift)
 		case "output_changes":
@@ -46,7 +49,8 @@ func readPlan(from io.Reader) (plan *tfjson.Plan, length int64, err error) {
 	if err == nil {
 		err = r.plan.Validate()
 	}
-	return &r.plan, r.InputOffset(), err
+	at.end = r.InputOffset()
+	return &r.plan, at, err
 }
 
 // only reads one field of an object.

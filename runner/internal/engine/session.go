@@ -33,7 +33,7 @@ type Session struct {
 	// Secrets, if set, are masked in what Watch receives. That then gets the diff of a plan
 	// with changes only from [Plan.ShowDiff].
 	Secrets *secrets.Set
-	// DropsJSON spares the memory for the whole text of a plan, where no other program is to get it.
+	// DropsJSON spares the disk space for the whole text of a plan, where no other program is to get it.
 	DropsJSON bool
 	// Rescue must show its text to the user exactly as it is: it has the only copy
 	// of a state. Without it, the text goes to stderr.

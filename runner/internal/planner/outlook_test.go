@@ -1,7 +1,9 @@
 package planner
 
 import (
+	"bytes"
 	"encoding/json"
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -36,7 +38,8 @@ resource "a" "calm" { depends_on = [a.route] }`)
 	var forPolicies struct {
 		Changes []struct{ Change struct{ Actions []string } } `json:"resource_changes"`
 	}
-	if err := json.Unmarshal(outlook.Details.JSON, &forPolicies); err != nil {
+	var text bytes.Buffer
+	if err := errors.Join(outlook.Details.WriteJSON(&text), json.Unmarshal(text.Bytes(), &forPolicies)); err != nil {
 		t.Fatal(err)
 	}
 	deletions := 0
@@ -46,7 +49,7 @@ resource "a" "calm" { depends_on = [a.route] }`)
 		}
 	}
 	if deletions != 2 {
-		t.Errorf("a policy sees %d deletions in %s", deletions, outlook.Details.JSON)
+		t.Errorf("a policy sees %d deletions in %s", deletions, &text)
 	}
 }
 

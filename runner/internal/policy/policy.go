@@ -2,10 +2,10 @@
 package policy
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"strings"
@@ -41,12 +41,15 @@ func Check(root string, policy stack.Policy) error {
 
 // Run gives the policy the plan of a unit, which is named by its path from root.
 // Whatever keeps the policy from passing the plan is a failure.
-func Run(ctx context.Context, root string, policy stack.Policy, unit string, plan []byte) gate.Verdict {
+func Run(ctx context.Context, root string, policy stack.Policy, unit string, writePlan func(io.Writer) error) gate.Verdict {
 	verdict := gate.Verdict{Policy: policy.Name}
 	path, err := program(root, policy)
 	if err == nil {
 		cmd := exec.CommandContext(ctx, path, policy.Command[1:]...)
-		cmd.Dir, cmd.Stdin = root, bytes.NewReader(plan)
+		plan, feed := io.Pipe()
+		defer plan.Close() // the program need not read all of it
+		go func() { feed.CloseWithError(writePlan(feed)) }()
+		cmd.Dir, cmd.Stdin = root, plan
 		cmd.Env = append(os.Environ(), "STACKRUN_UNIT="+unit, "PWD="+root, "NO_COLOR=1")
 		var output clipped
 		cmd.Stdout, cmd.Stderr = &output, &output

@@ -72,7 +72,7 @@ func (s *Site) readGivenPlan(ctx context.Context) (*Plan, error) {
 	if err != nil {
 		return plan, err
 	}
-	if name := s.departingInput(details.JSON); name != "" {
+	if name := s.departingInput(details); name != "" {
 		return plan, s.refuseGivenPlan("is stale: it was made with another value of the input %q", name)
 	}
 	if plan.HasChanges = len(details.Changes)+len(details.ChangedOutputs) > 0; plan.HasChanges {
@@ -87,30 +87,21 @@ func (s *Site) refuseGivenPlan(format string, values ...any) error {
 		Detail: fmt.Sprintf("Nothing of this unit was applied. Make the file with %s, and apply again.", hint.Command("plan", s.Unit.Path))}
 }
 
-// departingInput names an input whose value in a plan's JSON is not the present one. A consumer's
+// departingInput names an input whose value in a plan is not the present one. A consumer's
 // plan may have been made with a mock, or with an output that its producer has not come to have.
-func (s *Site) departingInput(planJSON []byte) string {
-	var plan struct {
-		Variables map[string]struct{ Value json.RawMessage }
-	}
-	var inputs map[string]json.RawMessage
-	if len(s.Unit.Dependencies) == 0 || json.Unmarshal(planJSON, &plan) != nil || json.Unmarshal(s.Args.Variables.JSON, &inputs) != nil {
+func (s *Site) departingInput(plan *engine.Details) string {
+	var inputs map[string]any
+	decoder := json.NewDecoder(bytes.NewReader(s.Args.Variables.JSON))
+	decoder.UseNumber()
+	if len(s.Unit.Dependencies) == 0 || decoder.Decode(&inputs) != nil {
 		return ""
 	}
 	for _, name := range slices.Sorted(maps.Keys(inputs)) {
-		planned, held := plan.Variables[name]
-		if held && slices.Contains(s.Module.LastingVariables(), name) && untyped(planned.Value) != untyped(inputs[name]) {
+		// Printed, "1" and 1 are alike: Terragrunt passes inputs as text.
+		planned, held := plan.Variable(name)
+		if held && slices.Contains(s.Module.LastingVariables(), name) && fmt.Sprint(planned) != fmt.Sprint(inputs[name]) {
 			return name
 		}
 	}
 	return ""
-}
-
-// untyped prints a value so that "1" and 1 are alike: Terragrunt passes inputs as text.
-func untyped(text json.RawMessage) string {
-	var value any
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.UseNumber()
-	_ = decoder.Decode(&value) // it was JSON
-	return fmt.Sprint(value)
 }
