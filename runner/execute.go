@@ -43,7 +43,6 @@ func (r *Run) execute(ctx context.Context) error {
 	if err := r.preflight(ctx); err != nil {
 		return err
 	}
-	r.learnDroppedSecrets(ctx)
 	r.linkDependents()
 	defer r.closeHooks(ctx)
 	if proceed, err := r.review(ctx); !proceed {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -105,17 +106,20 @@ func (c *candidates) gather(ctx context.Context, cache *site.SchemaCache) error 
 	})
 }
 
-// withoutSecrets leaves out the places where the text is part of a secret, or may be made from one.
+// withoutSecrets leaves out the places where the text is part of a secret, or that a plan may hide.
 func (c *candidates) withoutSecrets(ctx context.Context) (matches []Match, err error) {
-	exposure, outputs, err := c.learnSecrets(ctx)
+	given, outputs, err := c.learnSecrets(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("its state is not searched, as its secrets cannot be told from other values\n%w", err)
 	}
-	redact := c.run.secrets.For(c.unit.Path).Redact
+	set := c.run.secrets.For(c.unit.Path)
+	redact := set.Redact
 	last := ""
 	for _, place := range c.places {
 		public := strings.Split(redact(place.Value), secrets.Mask)
-		if place.Reached(exposure) || !slices.ContainsFunc(public, func(part string) bool { return strings.Contains(part, c.text) }) {
+		// A key is masked in the address itself.
+		hidden := len(place.Path) > 0 && set.MayHide(place.Address, place.Names(), place.Value, given[place.Value])
+		if hidden || !slices.ContainsFunc(public, func(part string) bool { return strings.Contains(part, c.text) }) {
 			continue
 		}
 		if place.Address == "" {
@@ -135,8 +139,8 @@ func (c *candidates) withoutSecrets(ctx context.Context) (matches []Match, err e
 	return matches, nil
 }
 
-// learnSecrets masks those that the unit is given. It returns where they go, and the unit's outputs with the secret ones marked.
-func (c *candidates) learnSecrets(ctx context.Context) (*module.Exposure, map[string]cty.Value, error) {
+// learnSecrets masks those that the unit is given. It returns all the texts that it is given, and the unit's outputs with the secret ones marked.
+func (c *candidates) learnSecrets(ctx context.Context) (map[string]bool, map[string]cty.Value, error) {
 	r, u := c.run, c.unit
 	e, err := r.evaluate(ctx, u, r.inspecting("output"))
 	if err != nil {
@@ -159,8 +163,14 @@ func (c *candidates) learnSecrets(ctx context.Context) (*module.Exposure, map[st
 	for _, name := range r.tracing.PassedOn(ctx, u.Unit, own.Outputs) {
 		own.Outputs[name] = own.Outputs[name].Mark(stack.Sensitive)
 	}
-	inflow := r.inflow(ctx, u, e)
-	inflow.TrustResources = true // or no database could be found by its ARN
-	r.secrets.For(u.Path).Follow(inflow, c.module)
-	return c.module.Exposure(inflow.Secrets), own.Outputs, nil
+	r.secrets.For(u.Path).Follow(r.inflow(ctx, u, e), c.module)
+	given := map[string]bool{}
+	for _, value := range slices.AppendSeq([]cty.Value{cty.ObjectVal(e.config.Inputs)}, maps.Values(e.consumed)) {
+		for _, part := range cty.DeepValues(value) {
+			if !part.IsMarked() && part.IsKnown() && !part.IsNull() && part.Type().IsPrimitiveType() {
+				given[module.InputText(part)] = true
+			}
+		}
+	}
+	return given, own.Outputs, nil
 }

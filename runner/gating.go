@@ -108,6 +108,7 @@ func (t *turn) consultPolicies(ctx context.Context, policies []stack.Policy, pla
 			return nil, ctx.Err()
 		}
 		done()
+		verdict.Output = plan.HideQuoted(t.run.secrets.For(t.unit.Path), verdict.Output)
 		verdicts = append(verdicts, verdict)
 		if !slices.Contains(t.out.verdicts, verdict) {
 			t.out.verdicts = append(t.out.verdicts, verdict)

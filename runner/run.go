@@ -169,6 +169,7 @@ func New(ctx context.Context, project *stack.Project, options Options) (*Run, er
 		return nil, err
 	}
 	r.tracing.Host, r.tracing.Secrets = tracingHost{r}, &r.secrets
+	r.tracing.LookBack(project, r.options.Query)
 	r.fetchAsUnits()
 	r.moves = &move.Mover{Host: moveHost{r}, Project: project, Refs: r.options.Query.Refs(), Destroying: r.mode.destroys}
 	loading := r.newActivity("", "")

@@ -12,7 +12,6 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
-	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/secrets"
 	"github.com/stackrun/stackrun/runner/internal/site"
 	"github.com/stackrun/stackrun/runner/internal/state"
@@ -38,20 +37,6 @@ func (h tracingHost) Warn(u *stack.Unit, text string) { h.run.warn(u.Path, "%s",
 
 func (r *Run) inflow(ctx context.Context, u *unit, e *evaluation) *secrets.Inflow {
 	return r.tracing.Inflow(ctx, u.Unit, e.config, func(d *stack.Dependency) cty.Value { return e.consumed[edge{d.Name, d.Unit}] })
-}
-
-func (r *Run) learnDroppedSecrets(ctx context.Context) {
-	inParallel(r, r.selected, func(u *unit) {
-		if !u.runs {
-			return
-		}
-		err := r.withTimeout(ctx, u.activity, func(ctx context.Context) error {
-			return r.tracing.LearnDropped(ctx, r.project, u.Unit, r.options.Query)
-		})
-		if err != nil && ctx.Err() == nil {
-			r.warn(u.Path, "its plan may show secrets that it no longer reads: %s", hint.Headline(err))
-		}
-	})
 }
 
 // learnOutputSecrets masks the secret outputs from now on.

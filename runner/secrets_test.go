@@ -10,7 +10,9 @@ import (
 	"math/rand/v2"
 	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -125,6 +127,19 @@ func (p *planting) rotate() {
 	p.write("vault/main.tf", fmt.Sprintf("output \"secret\" {\n value = %q\n sensitive = true\n}\n", secret))
 }
 
+func (p *planting) git(words ...string) {
+	cmd := exec.CommandContext(p.t.Context(), "git", append([]string{"-c", "user.name=t", "-c", "user.email=t@invalid"}, words...)...)
+	cmd.Dir = p.dir
+	if output, err := cmd.CombinedOutput(); err != nil {
+		p.t.Fatalf("%v: %s", err, output)
+	}
+}
+
+func (p *planting) commit() {
+	p.git("add", "*.tf", "*.hcl")
+	p.git("commit", "-q", "-m", "edit")
+}
+
 // newCheckout leaves nothing of earlier runs but the states.
 func (p *planting) newCheckout() {
 	for _, pattern := range []string{".stackrun", "*/.stackrun", "*/.terragrunt-cache"} {
@@ -206,6 +221,19 @@ func TestPlantedSecretsShowNowhere(t *testing.T) {
 		p.rotate()
 		p.check("another rotation", runner.Options{Command: runner.Apply, Query: only("vault")}, "")
 		p.newCheckout()
+		p.write(".gitignore", ".stackrun\n.terragrunt-cache\nstates\n")
+		p.git("init", "-q")
+		p.commit()
+		p.write("app/main.tf", "")
+		p.write("app/base.tf", "variable \"plain\" { sensitive = true }\nvariable \"relayed\" { sensitive = true }\nvariable \"marked\" { sensitive = true }\n")
+		p.check("a plan that marks the variables, and removes all", runner.Options{Command: runner.Plan, Query: only("app")}, runner.Planned)
+		p.write("app/terragrunt.hcl", "")
+		p.write("app/base.tf", "")
+		p.write("app/main.tf", regexp.MustCompile(`var\.[a-z.]+|data\.terraform_remote_state[a-z.]+|terraform_data\.marked\.output`).ReplaceAllString(strings.Join(kept, "\n"), `"public"`))
+		p.commit()
+		p.newCheckout()
+		p.check("a plan that reads no secret any more", runner.Options{Command: runner.Plan, Query: only("app")}, runner.Planned)
+		p.git("revert", "--no-edit", "HEAD")
 		p.check("a destroy", runner.Options{Command: runner.Destroy, Query: only("app")}, runner.Destroyed)
 
 		for _, readable := range []string{"extra-large", `sensitive = true`} {

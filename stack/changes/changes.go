@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/bmatcuk/doublestar/v4"
 
@@ -142,6 +143,22 @@ func (c *Set) Affecting(ctx context.Context, u *unit.Unit) string {
 		return c.settings.file
 	}
 	folders, footprints := watched(ctx, u)
+	return c.among(ctx, u, folders, footprints)
+}
+
+// Watcher returns a test of whether a set has a file that bears on the unit, for a caller that has many sets.
+func Watcher(ctx context.Context, u *unit.Unit) func(*Set) bool {
+	places := sync.OnceValues(func() ([]string, []lang.Footprint) { return watched(ctx, u) })
+	return func(c *Set) bool {
+		if len(c.paths) == 0 {
+			return false
+		}
+		folders, footprints := places()
+		return c.among(ctx, u, folders, footprints) != ""
+	}
+}
+
+func (c *Set) among(ctx context.Context, u *unit.Unit, folders []string, footprints []lang.Footprint) string {
 	for _, dir := range folders {
 		ofSibling := func(path string) bool { return dir == u.Dir && isSiblings(ctx, u, path) && !mayRead(folders, path) }
 		if path := c.in(ctx, dir, ofSibling); path != "" {

@@ -18,9 +18,6 @@ type Secrets struct {
 	RemoteOutput func(address, output string) bool
 	// Literal, if set, says whether a text in the files holds a secret, as a generated one may.
 	Literal func(text string) bool
-	// TrustResources takes what a provider computes for a managed resource, such as the
-	// endpoint of a database, as free of the secrets among that resource's arguments.
-	TrustResources bool
 }
 
 // A secretSearch observes flows, and notes whether they arrive at a secret.
@@ -29,25 +26,27 @@ type secretSearch struct {
 	// marking is the flow that passes over marked variables, as the engine hides what they reach.
 	// unmarking takes over where the engine loses that mark. Both are kept while they
 	// find nothing, so that what is free of secrets is followed only once.
-	marking, unmarking *flow
-	found              bool
+	// readingBack goes from a data source to the resources that it names, of which it may read any part.
+	marking, unmarking, readingBack *flow
+	found                           bool
 	// variables has the unmarked root variables that it has arrived at.
 	variables map[string]bool
 	// written has the texts that it has passed in the code, and that are no secrets.
 	written map[string]bool
 }
 
-// A secretObserver is a search as one of its two flows sees it.
+// A secretObserver is a search as one of its flows sees it.
 type secretObserver struct {
 	*secretSearch
-	marksAreLost bool
+	marksAreLost, readsBack bool
 }
 
 func (s *secretSearch) finds(follow func(*flow)) bool {
 	if s.found || s.marking == nil {
 		s.found = false
-		s.marking, s.unmarking = newFlow(secretObserver{s, false}), newFlow(secretObserver{s, true})
-		for _, f := range []*flow{s.marking, s.unmarking} {
+		s.marking, s.unmarking = newFlow(secretObserver{secretSearch: s}), newFlow(secretObserver{secretSearch: s, marksAreLost: true})
+		s.readingBack = newFlow(secretObserver{secretSearch: s, readsBack: true})
+		for _, f := range []*flow{s.marking, s.unmarking, s.readingBack} {
 			f.followsKeys = true
 			f.literal = func(value cty.Value) {
 				if text, isText := knownString(value); isText && s.Literal != nil && s.Literal(text) {
@@ -133,6 +132,10 @@ func (secretObserver) function(f *flow, s *scope, call *hclsyntax.FunctionCallEx
 }
 
 func (o secretObserver) block(f *flow, m *Module, b *block, part valuePath) {
+	if o.readsBack && b.kind == "resource" {
+		followArguments(o.marking, m, b, b)
+		return
+	}
 	if b.isRepeated() && (len(part) == 0 || part[0].kind == keysOnly) {
 		f.instanceKeys(m, b)
 	}
@@ -165,8 +168,12 @@ func (s *secretSearch) inResource(f *flow, m *Module, b *block, part valuePath) 
 		s.unmarking.attribute(m, b, b.attrs["input"], nil)
 		followArguments(f, m, b, b)
 	case followWritten(f, m, b, b, part), name != "" && kind == "terraform_data":
-	case name == "" || b.kind != "resource" || !s.TrustResources:
+	default:
 		followArguments(f, m, b, b)
+		if b.kind == "data" {
+			followArguments(s.readingBack, m, b, b)
+			s.readingBack.attribute(m, b, b.attrs["depends_on"], nil)
+		}
 	}
 }
 

@@ -13,7 +13,6 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/stackrun/stackrun/stack"
 	"github.com/stackrun/stackrun/stack/internal/funcs"
 	"github.com/stackrun/stackrun/stack/internal/lang"
 	"github.com/stackrun/stackrun/stack/internal/unit"
@@ -172,36 +171,5 @@ func decrypts(in *unit.Static) bool {
 		}
 		text, _ := os.ReadFile(file) // it has just been read
 		return bytes.Contains(text, []byte("sops_decrypt_file"))
-	})
-}
-
-// Dropped returns the edges that a unit had before the changes of a query, and along
-// which secrets may have reached its state that it does not read any more. A producer that has
-// gone too is as that commit had it.
-func (s *Tracer) Dropped(ctx context.Context, project *stack.Project, u *unit.Unit, q stack.Query) ([]*unit.Dependency, error) {
-	var dropped []*unit.Dependency
-	for _, ref := range q.Refs() {
-		if unit.ProjectOf(u).Present != nil {
-			continue
-		}
-		edges, err := project.History().EdgesAt(ctx, u, ref)
-		if err != nil {
-			return nil, err
-		}
-		for _, old := range edges {
-			if old.Kind != unit.Order && !stillReads(u, old) && new(Flow).takeSources(old, s.Of(ctx, old.Unit)) {
-				dropped = append(dropped, old)
-			}
-		}
-	}
-	return dropped, nil
-}
-
-func stillReads(u *unit.Unit, old *unit.Dependency) bool {
-	return slices.ContainsFunc(u.Dependencies, func(d *unit.Dependency) bool {
-		lost := func(was unit.OutputRef) bool {
-			return !slices.ContainsFunc(d.Reads, func(read unit.OutputRef) bool { return read.Name == was.Name })
-		}
-		return d.Unit == old.Unit && d.Kind != unit.Order && (d.ReadsAll || !old.ReadsAll && !slices.ContainsFunc(old.Reads, lost))
 	})
 }

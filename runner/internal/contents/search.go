@@ -38,9 +38,8 @@ func (m Match) Attribute() string {
 	return strings.TrimPrefix(text.String(), ".")
 }
 
-// Reached says whether the module's code may have made the value from a secret.
-func (m Match) Reached(exposure *module.Exposure) bool {
-	var names []string
+// Names gives the path as a [module.Exposure] takes it.
+func (m Match) Names() (names []string) {
 	for _, step := range m.Path {
 		name, named := step.(string)
 		if !named {
@@ -48,15 +47,7 @@ func (m Match) Reached(exposure *module.Exposure) bool {
 		}
 		names = append(names, name)
 	}
-	var reach module.Reach
-	switch {
-	case len(names) == 0: // a key is masked in the address itself
-	case m.Address == "":
-		reach, _ = exposure.Output(names)
-	default:
-		reach, _ = exposure.Value(m.Address, names)
-	}
-	return reach != module.Unreached
+	return names
 }
 
 // Search returns the places that have the text, and the values that it passed over as sensitive.

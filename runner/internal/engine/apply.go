@@ -133,6 +133,7 @@ func (s *applyStream) hideSecrets(d *tfjson.Diagnostic) {
 		}
 		d.Detail = s.secrets.HideEvaluated(d.Detail, statements)
 	}
+	s.secrets.AddMessages(diagnosticText(d))
 }
 
 func (a streamAction) change() (Change, bool) {

@@ -37,8 +37,8 @@ func (s *screen) text(text string) {
 		return
 	}
 	s.held.WriteString(text + "\n")
-	// The prose after the values of some code may repeat them.
-	if text == "" && !s.inDiff && !strings.Contains(s.held.String(), "├──") || s.held.Len() > mostHeld {
+	// The prose after the values of some code may repeat them, and any prose may quote what a resource was given.
+	if text == "" && !s.inDiff && !s.secrets.Follows() && !strings.Contains(s.held.String(), "├──") || s.held.Len() > mostHeld {
 		s.flush()
 	}
 }
@@ -56,6 +56,7 @@ func (s *screen) flush() {
 	}
 	text := s.held.String()
 	s.held.Reset()
+	s.secrets.AddMessages(text)
 	switch {
 	case s.inDiff && s.withholds:
 		s.withheld.WriteString(text)

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"encoding/json"
+	"slices"
 
 	tfjson "github.com/hashicorp/terraform-json"
 
@@ -38,6 +39,25 @@ func (d *Details) Teach(run, unit *secrets.Set) {
 			run.AddSecret(plannedValue(change.Before, nil))
 		}
 	}
+}
+
+// HideQuoted masks the plan's hidden values in what a program has printed of its JSON.
+func (d *Details) HideQuoted(unit *secrets.Set, text string) string {
+	var all []secrets.Change
+	for _, r := range slices.Concat(d.plan.ResourceChanges, d.plan.ResourceDrift) {
+		if r.Change != nil {
+			all = append(all, secrets.Change{Address: r.Address, Before: r.Change.Before, After: r.Change.After})
+		}
+	}
+	for _, i := range d.Instances() {
+		if i.prior != nil && i.change == nil {
+			all = append(all, secrets.Change{Address: i.Address, Before: i.prior.AttributeValues, After: i.prior.AttributeValues})
+		}
+	}
+	for name, change := range d.plan.OutputChanges {
+		all = append(all, secrets.Change{Before: map[string]any{name: change.Before}, After: map[string]any{name: change.After}})
+	}
+	return unit.HideQuoted(text, all)
 }
 
 func decodeMarks(text json.RawMessage) (marks any) {

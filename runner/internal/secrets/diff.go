@@ -1,6 +1,7 @@
 package secrets
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
@@ -35,11 +36,16 @@ var (
 	valueEnding = regexp.MustCompile(` -> (null|\(known after apply\))`)
 )
 
-const forcesReplacement = " # forces replacement"
+const (
+	forcesReplacement = " # forces replacement"
+	// unnamed stands for the address of a resource without a heading. No module declares it.
+	unnamed = "?.?"
+)
 
 // HidePlan returns the text of a plan without the values that the unit's secrets may
 // reach, and with a last line that says how to see more.
 func (s *Set) HidePlan(plan string) string {
+	s.AddMessages(plan) // those of a saved plan have not been seen
 	h := s.hide(plan)
 	if !h.hidden {
 		return plan
@@ -88,9 +94,6 @@ type hider struct {
 
 func (h *hider) text() string { return strings.Join(h.shown, "\n") }
 
-// reachOf tells of the value at a path of names.
-type reachOf func(path []string) (module.Reach, []string)
-
 func (h *hider) plan(lines []string) {
 	address := ""
 	for len(lines) > 0 {
@@ -108,16 +111,17 @@ func (h *hider) plan(lines []string) {
 		h.shown = append(h.shown, line)
 		switch {
 		case line == outputsHeading:
-			lines = h.entries(lines, outputColumn, nil, func(path []string) (module.Reach, []string) { return h.exposure.Output(path) })
+			lines = h.entries(lines, outputColumn, "", nil)
 		case blockStart.MatchString(line):
-			lines = h.entries(lines, attributeColumn, nil, func(path []string) (module.Reach, []string) { return h.exposure.Value(address, path) })
+			lines = h.entries(lines, attributeColumn, cmp.Or(address, unnamed), nil)
 			address = ""
 		}
 	}
 }
 
 // entries takes the attributes and blocks whose names start in a column, and returns the lines after them.
-func (h *hider) entries(lines []string, column int, path []string, reach reachOf) (rest []string) {
+// The address and the path are as for [reachIn].
+func (h *hider) entries(lines []string, column int, address string, path []string) (rest []string) {
 	for len(lines) > 0 {
 		if strings.TrimSpace(lines[0]) == "" {
 			h.shown, lines = append(h.shown, lines[0]), lines[1:]
@@ -127,7 +131,7 @@ func (h *hider) entries(lines []string, column int, path []string, reach reachOf
 			break
 		}
 		length := entryLength(lines, column)
-		h.entry(lines[:length], column, path, reach)
+		h.entry(lines[:length], column, address, path)
 		lines = lines[length:]
 	}
 	return lines
@@ -148,7 +152,7 @@ func entryLength(lines []string, column int) (length int) {
 	return length
 }
 
-func (h *hider) entry(lines []string, column int, parent []string, reach reachOf) {
+func (h *hider) entry(lines []string, column int, address string, parent []string) {
 	first := lines[0]
 	sign, match := first[column-2], entryStart.FindStringSubmatch(first[column:])
 	if match == nil { // a comment, or the marks of what is unknown
@@ -166,17 +170,25 @@ func (h *hider) entry(lines []string, column int, parent []string, reach reachOf
 	if isBlock {
 		path = append(path, module.AnyElement)
 	}
-	how, variables := module.Wholly, []string(nil)
+	how, before, variables := module.Wholly, module.Unreached, []string(nil)
 	if !h.everything {
-		how, variables = reach(path)
+		how, variables = reachIn(h.exposure.Exposure, address, path)
 	}
-	// The files tell only of the present: what leaves may have come from a secret that has gone too.
-	if sign == '-' && len(parent) > 0 || sign != '+' && h.exposure != nil && h.exposure.dropped {
+	if !h.everything && sign != '+' {
+		before = h.exposure.reachBefore(address, path)
+	}
+	// What leaves may have come from a secret that has gone too.
+	if sign == '-' && len(parent) > 0 {
 		how = module.Wholly
 	}
 	start := column + len(match[0])
 	opens := isBlock || strings.TrimSuffix(first[start:], forcesReplacement) == "{"
-	switch {
+	if old := oldValue.FindStringSubmatch(first[start:]); old != nil && sign == '~' && len(lines) == 1 && how == module.Unreached && before != module.Unreached {
+		h.shown = append(h.shown, first[:start]+withoutValue(old[1], nil, column)+first[start+len(old[1]):])
+		h.hid(nil)
+		return
+	}
+	switch how = max(how, before); {
 	case how == module.Unreached && h.exposure.Unmarked():
 		without := h.exposure.withoutOld(lines)
 		h.shown = append(h.shown, without...)
@@ -189,7 +201,7 @@ func (h *hider) entry(lines []string, column int, parent []string, reach reachOf
 		return
 	case how == module.InParts && opens && closesOnce(lines, column):
 		h.shown = append(h.shown, first)
-		rest := h.entries(lines[1:], column+indent, path, reach)
+		rest := h.entries(lines[1:], column+indent, address, path)
 		h.shown = append(h.shown, rest...)
 		return
 	}

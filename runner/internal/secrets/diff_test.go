@@ -46,7 +46,7 @@ func following(t *testing.T, dropped bool) *secrets.Set {
 		t.Fatal(err)
 	}
 	set := new(secrets.Set).For("u")
-	set.Follow(&secrets.Inflow{Dropped: dropped, Secrets: module.Secrets{Variables: map[string]cty.Value{"pw": cty.DynamicVal.Mark("secret")}}}, mod)
+	set.Follow(&secrets.Inflow{Earlier: module.Earlier{Unread: dropped}, Secrets: module.Secrets{Variables: map[string]cty.Value{"pw": cty.DynamicVal.Mark("secret")}}}, mod)
 	return set
 }
 

@@ -10,26 +10,37 @@ import (
 // An Inflow says where secrets enter a unit.
 type Inflow struct {
 	module.Secrets
-	// Dropped says that the unit has had secrets which it reads no more, so that any old value may be one.
-	Dropped bool
+	Earlier module.Earlier
 }
 
 // An exposure is where they go in its module.
 type exposure struct {
 	*module.Exposure
-	dropped bool
+	earlier module.Earlier
 }
 
 // Follow hides from now on what the secrets of a unit may reach in its module.
 func (s *Set) Follow(in *Inflow, mod *module.Module) {
-	if e := mod.Exposure(in.Secrets); e.Any() || in.Dropped {
-		s.exposure.Store(&exposure{e, in.Dropped})
+	if e := mod.Exposure(in.Secrets); e.Any() || in.Earlier.Unread || len(in.Earlier.Exposures) > 0 {
+		s.exposure.Store(&exposure{e, in.Earlier})
 	}
 }
 
+// Follows says whether secrets enter the unit, or did.
+func (s *Set) Follows() bool { return s.exposure.Load() != nil }
+
+// reachIn tells of a part of a resource, or for the address "" of the output whose name starts the path.
+func reachIn(e *module.Exposure, address string, path []string) (module.Reach, []string) {
+	if address == "" {
+		return e.Output(path)
+	}
+	return e.Value(address, path)
+}
+
+// reaches says whether secrets do, or did.
 func (f *exposure) reaches(address string, path ...string) bool {
 	reach, _ := f.Value(address, path)
-	return reach != module.Unreached
+	return reach != module.Unreached || address != "" && f.reachBefore(address, path) != module.Unreached
 }
 
 const (
@@ -55,9 +66,13 @@ func (f *exposure) redact(text string) string {
 	if strings.Contains(text, ": ") {
 		text = maskLastGroup(text, progressLine, func(groups []string) bool {
 			isOld := !strings.Contains(groups[0], ": Creation complete") && !strings.Contains(groups[0], ": Read complete")
-			return f.dropped || isOld && f.Unmarked() && f.mayTell(groups[3]) || f.Identifier(groups[1], groups[2])
+			identifies := func(e *module.Exposure) bool { return e.Identifier(groups[1], groups[2]) }
+			return isOld && (f.Unmarked() && f.mayTell(groups[3]) || f.before(groups[1], identifies)) || identifies(f.Exposure)
 		})
-		text = maskLastGroup(text, provisionerLine, func(groups []string) bool { return f.Provisioners(groups[1]) })
+		text = maskLastGroup(text, provisionerLine, func(groups []string) bool {
+			// One that runs on destroy is given the old values.
+			return f.Provisioners(groups[1]) || f.before(groups[1], func(e *module.Exposure) bool { return e.Provisioners(groups[1]) }) && !f.isMarkedNow(groups[1])
+		})
 	}
 	if !strings.Contains(text, `["`) {
 		return text
@@ -86,7 +101,7 @@ func (f *exposure) withoutSecretKeys(address string) string {
 	for _, key := range stringKey.FindAllStringIndex(address, -1) {
 		shown.WriteString(address[end:key[0]])
 		block.WriteString(address[end:key[0]])
-		if f.dropped || f.Keys(block.String()) {
+		if f.Keys(block.String()) || f.wasKey(block.String(), address[key[0]+1:key[1]-1]) {
 			shown.WriteString(`["` + Mask + `"]`)
 		} else {
 			shown.WriteString(address[key[0]:key[1]])

@@ -5,11 +5,14 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/stackrun/stackrun/stack/module"
 )
 
 // The files tell only what a value is made from now. Earlier code may have made it from a secret,
 // and a state has no mark for one that came through an unmarked variable. So in a unit that
 // has such a secret, this file takes the old side out of the changes that it does not reach.
+// In any unit, it also tells what secrets reached in the earlier code that git has.
 
 var (
 	// signed is the start of a line of a diff, up to its value. The elements of a list have no name.
@@ -65,4 +68,41 @@ func (f *exposure) mayTell(value string) bool {
 		value = text
 	}
 	return value != "true" && value != "false" && len(value) >= shortest && !f.Written(value)
+}
+
+// before says whether the test holds for earlier code that may have made the object at an address.
+func (f *exposure) before(address string, test func(*module.Exposure) bool) bool {
+	for past := range f.earlier.Of(address, f.Exposure) {
+		if test(past) {
+			return true
+		}
+	}
+	return f.earlier.Unread
+}
+
+// reachBefore is [reachIn] for the earlier code.
+func (f *exposure) reachBefore(address string, path []string) (most module.Reach) {
+	if f.earlier.Unread {
+		return module.Wholly
+	}
+	block := address
+	if address == "" {
+		block = "output." + path[0]
+	}
+	for past := range f.earlier.Of(block, f.Exposure) {
+		reach, _ := reachIn(past, address, path)
+		most = max(most, reach)
+	}
+	return most
+}
+
+// wasKey says whether earlier code may have made an instance's key, given in quotes, from a secret.
+func (f *exposure) wasKey(block, key string) bool {
+	return f.before(block, func(e *module.Exposure) bool { return e.Keys(block) }) && !f.Written(strings.Trim(key, `"`))
+}
+
+// isMarkedNow says that the engine knows of all the secrets that a resource gets. What is said
+// as it runs is then left to the engine, or to mark a variable would show no more.
+func (f *exposure) isMarkedNow(address string) bool {
+	return f.Any() && !f.Unmarked() && f.Declares(address)
 }

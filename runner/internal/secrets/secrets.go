@@ -5,9 +5,10 @@
 // [Set] hides it in two other ways:
 //
 //   - By flow. A unit's set knows what its secrets may reach in its module. It takes those values out
-//     of a plan (diff.go), and out of addresses, progress and messages (inflow.go), whatever their form.
+//     of a plan (diff.go), and out of addresses and progress (inflow.go), messages (prose.go) and
+//     what policies print (values.go), whatever their form. old.go adds what they reached before.
 //   - By text. Known secrets, and the values that a plan marks (marks.go), are masked
-//     wherever they stand. That is all there is for a hook's output and for most errors.
+//     wherever they stand. That is all there is for a hook's output.
 package secrets
 
 import (
@@ -44,6 +45,9 @@ type Set struct {
 	// These are a unit's: where its secrets go, and the values that a plan has there.
 	exposure atomic.Pointer[exposure]
 	planned  trie
+	// prose has the lines of messages that may quote a secret in any form, and quotedWords the words of the code that they show.
+	prose       trie
+	quotedWords map[string]bool
 }
 
 // For returns the set of a unit, or for "" the run's own. What it learns is masked in that unit
@@ -200,11 +204,17 @@ func (s *Set) holds(value cty.Value) bool {
 // has as many lines.
 func (s *Set) Redact(text string) string {
 	if e := s.exposure.Load(); e != nil {
-		text = e.redact(text)
+		text = e.redact(s.withoutProse(text))
 		if e.Unmarked() && strings.Contains(text, "│ ") {
 			text = s.withoutEvaluated(text)
 		}
 	}
+	return s.withoutSpans(text, nil)
+}
+
+// withoutSpans masks the known secrets, and the spans that more, if set, finds in the flat text.
+// It changes nothing if more finds none.
+func (s *Set) withoutSpans(text string, more func(flat string) []span) string {
 	var sets []*Set
 	for set := s; set != nil; set = set.run {
 		set.mu.RLock()
@@ -213,11 +223,17 @@ func (s *Set) Redact(text string) string {
 			sets = append(sets, set)
 		}
 	}
-	if len(sets) == 0 {
+	if len(sets) == 0 && more == nil {
 		return text
 	}
 	flat := flatten(text)
-	return flat.mask(find(sets, flat.text, true))
+	if more == nil {
+		return flat.mask(find(sets, flat.text, true))
+	}
+	if spans := more(flat.text); len(spans) > 0 {
+		return flat.mask(joined(flat.text, append(spans, find(sets, flat.text, true)...)))
+	}
+	return text
 }
 
 // A span is a range of bytes, without its end.

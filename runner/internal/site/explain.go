@@ -78,6 +78,10 @@ func (s *Site) Explain(err error) error {
 	case failure.All(engine.Diagnostic.UnknownInstances):
 		f.advice = "Name what must go first in meta_targets in stackrun.hcl, or remove infer_meta_targets = false."
 	}
+	if s.services.Secrets.For(path).HidesProse(f.text) {
+		f.advice = strings.TrimSpace(f.advice + " Words that may be made from a secret are hidden. To see them, add `sensitive = true` to the variable that gets it, " +
+			"or run this again with TF_LOG=warn TF_LOG_PATH=$PWD/engine.log, and read that file.")
+	}
 	return f
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/secrets"
 	"github.com/stackrun/stackrun/stack"
 	"github.com/stackrun/stackrun/stack/args"
@@ -18,8 +19,13 @@ import (
 // Inflow says where secrets enter a unit's module. given has the outputs that its evaluation
 // got along an edge, and is [cty.NilVal] if it got none. It reads no state.
 func (t *Tracer) Inflow(ctx context.Context, u *stack.Unit, config *stack.Config, given func(*stack.Dependency) cty.Value) *secrets.Inflow {
-	in := &secrets.Inflow{}
-	_, in.Dropped = t.dropping.Load(u)
+	earlier, err := t.past.Of(ctx, u)
+	if err != nil && ctx.Err() == nil {
+		if _, warned := t.unread.LoadOrStore(u, true); !warned {
+			t.Host.Warn(u, "its plan may show secrets that it no longer reads: "+hint.Headline(err))
+		}
+	}
+	in := &secrets.Inflow{Earlier: earlier}
 	// The files count too: a mock or an unknown may stand where the state has the secret.
 	in.Variables = maps.Clone(t.flows.Inputs(ctx, u))
 	for name, input := range config.Inputs {

@@ -37,9 +37,15 @@ type Tracer struct {
 	Secrets *secrets.Set
 
 	flows secretflow.Tracer
+	past  secretflow.Past
 	// These are sets of units: those whose own secrets are learned, those whose outputs could
-	// not be told from secrets, and those that have had secrets which they read no more.
-	evaluated, warned, dropping sync.Map
+	// not be told from secrets, and those whose earlier code could not be read.
+	evaluated, warned, unread sync.Map
+}
+
+// LookBack says where the units' earlier code is. Call it before [Tracer.Inflow].
+func (t *Tracer) LookBack(project *stack.Project, query stack.Query) {
+	t.past.Tracer, t.past.History, t.past.Refs = &t.flows, project.History(), query.Refs()
 }
 
 // Marked returns the outputs that are not null, with the secret ones marked:
@@ -127,20 +133,4 @@ func (t *Tracer) Mark(ctx context.Context, along *stack.Dependency, outputs cty.
 		all[name] = all[name].Mark(stack.Sensitive)
 	}
 	return cty.ObjectVal(all)
-}
-
-// LearnDropped masks the secrets that a unit read before the query's changes.
-// Its plan shows those as they leave, and they may well be live.
-func (t *Tracer) LearnDropped(ctx context.Context, project *stack.Project, u *stack.Unit, query stack.Query) error {
-	dropped, err := t.flows.Dropped(ctx, project, u, query)
-	for _, d := range dropped {
-		t.dropping.Store(u, true)
-		old, readErr := t.Host.State(ctx, d.Unit)
-		if readErr == nil {
-			t.Mark(ctx, d, cty.ObjectVal(Marked(old.Outputs, nil)))
-		} else if !errors.Is(readErr, state.ErrNotLocated) {
-			err = fmt.Errorf("the state of %s cannot be read: %w", d.Unit.Path, readErr)
-		}
-	}
-	return err
 }
