@@ -173,3 +173,17 @@ func TestFilesThatTheEngineLoadsAreNoInstances(t *testing.T) {
 	tr := newTree(t, "-- app/main.tf --\n-- app/dev.tfvars --\n-- app/terraform.tfvars --\n-- app/all.auto.tfvars --\n-- stackrun.hcl --\nunit \"app\" { instances_from = \"*.tfvars\" }")
 	equal(t, paths(tr.pick("", all).Units), "app@dev")
 }
+
+func TestDroppedInstanceIsRemovedUnderItsRootsSelectors(t *testing.T) {
+	tr := instanceTree(t)
+	tr.commit()
+	tr.git("rm", "-q", "roots/app/env/dev.tfvars", "roots/net/env/dev.tfvars")
+	removed := func(selector string, exclude ...string) string {
+		return strings.Join(tr.pick(".", stack.Query{Selectors: []string{selector}, Exclude: exclude, ChangedSince: "HEAD"}).Removed, " ")
+	}
+	equal(t, removed("."), "roots/app@dev roots/net@dev")
+	equal(t, removed("roots/app"), "roots/app@dev")
+	equal(t, removed(".", "roots/app"), "roots/net@dev")
+	equal(t, removed("@prod"), "")
+	equal(t, removed("@dev"), "roots/app@dev roots/net@dev")
+}

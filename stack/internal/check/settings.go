@@ -21,10 +21,7 @@ func (c *Checker) UnmatchedPolicies(ctx context.Context) diag.Problems {
 		holdsFor := func(u *unit.Unit) bool {
 			return glob.UnitCoveredBy(policy.Patterns, unit.ProjectOf(u).RealPaths(u.Dir), u.Instance)
 		}
-		heldFor := func(path string) bool {
-			dir, instance := glob.SplitInstance(filepath.Join(p.Dir, path))
-			return glob.CoveredBy(policy.Patterns, filepath.Join(p.Dir, path)) || glob.UnitCoveredBy(policy.Patterns, dir, instance)
-		}
+		heldFor := func(path string) bool { return glob.IDCoveredBy(policy.Patterns, filepath.Join(p.Dir, path)) }
 		if policy.Patterns != nil && !slices.ContainsFunc(c.Loaded, holdsFor) && !slices.ContainsFunc(c.Removed, heldFor) && !slices.ContainsFunc(p.AllUnits(ctx), holdsFor) {
 			problems = append(problems, p.Problem("", p.Lang.Position(policy.At), fmt.Sprintf("The policy %q matches no unit", policy.Name),
 				"No plan would be held to it. Correct its paths, which start at the folder of stackrun.hcl, or remove it."))

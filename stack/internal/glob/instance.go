@@ -55,3 +55,11 @@ func (p Pattern) CoversUnit(dir, instance string) bool {
 func UnitCoveredBy(patterns []Pattern, dir, instance string) bool {
 	return slices.ContainsFunc(patterns, func(pattern Pattern) bool { return pattern.CoversUnit(dir, instance) })
 }
+
+// CoversID is [Pattern.CoversUnit] for a unit that has gone, whose path may be a folder's or an instance's.
+func (p Pattern) CoversID(id string) bool { return p.Covers(id) || p.CoversUnit(SplitInstance(id)) }
+
+// IDCoveredBy reports whether any of the patterns covers a unit that has gone.
+func IDCoveredBy(patterns []Pattern, id string) bool {
+	return slices.ContainsFunc(patterns, func(pattern Pattern) bool { return pattern.CoversID(id) })
+}

@@ -37,7 +37,7 @@ func (k *picker) noUnit(ctx context.Context, selector string) *diag.Problem {
 	return k.project.ExplainNoMatch(ctx, selector, "")
 }
 
-// pick returns the named units. removed are the folders of deleted units, which may be named too.
+// pick returns the named units. removed are the IDs of deleted units, which may be named too.
 func (k *picker) pick(ctx context.Context, removed []string) ([]*unit.Unit, error) {
 	h, q := k.project, k.query
 	switch {
@@ -67,7 +67,7 @@ func (k *picker) pick(ctx context.Context, removed []string) ([]*unit.Unit, erro
 		if err != nil {
 			return nil, err
 		}
-		if len(found) == 0 && k.faults.count() == faultsBefore && !slices.ContainsFunc(removed, pattern.Covers) && !k.excludesUnitsOf(ctx, pattern) {
+		if len(found) == 0 && k.faults.count() == faultsBefore && !slices.ContainsFunc(removed, pattern.CoversID) && !k.excludesUnitsOf(ctx, pattern) {
 			problem := k.noUnit(ctx, selector)
 			problem.Detail = diag.JoinFilled("\n", h.ListParts(k.partsInScope()), problem.Detail)
 			problems = append(problems, problem)

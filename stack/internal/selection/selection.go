@@ -200,9 +200,9 @@ func (s *Selection) addNamed(ctx context.Context, k *picker) error {
 			}
 		}
 	}
-	for _, dir := range removed {
-		if glob.CoveredBy(k.scope, dir) && !glob.CoveredBy(k.Exclude, dir) && !slices.ContainsFunc(named, func(u *unit.Unit) bool { return u.Dir == dir }) {
-			s.Removed = append(s.Removed, h.Show(dir))
+	for _, id := range removed {
+		if glob.IDCoveredBy(k.scope, id) && !glob.IDCoveredBy(k.Exclude, id) && !slices.ContainsFunc(named, func(u *unit.Unit) bool { return u.Dir == id }) {
+			s.Removed = append(s.Removed, h.Show(id))
 		}
 	}
 	slices.Sort(s.Removed)
