@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -47,7 +46,7 @@ type Origin struct {
 
 // Of lists the selected units by path. The error is for lock files that cannot be read, whose units have nil Providers.
 func Of(ctx context.Context, selection *stack.Selection) ([]Unit, error) {
-	l := &lister{dir: selection.Project.Dir}
+	l := &lister{project: selection.Project.History().Project}
 	selected := slices.SortedFunc(slices.Values(selection.Units), func(a, b *stack.Unit) int { return cmp.Compare(a.Path, b.Path) })
 	units := parallel.Map(selected, func(u *stack.Unit) Unit { return l.describe(ctx, u) })
 	slices.SortFunc(l.faults, func(a, b *stack.Problem) int { return cmp.Compare(a.Unit, b.Unit) })
@@ -55,7 +54,7 @@ func Of(ctx context.Context, selection *stack.Selection) ([]Unit, error) {
 }
 
 type lister struct {
-	dir string
+	project *unit.Project
 	// versions is by a lock file's text, which most units share.
 	versions sync.Map
 	mu       sync.Mutex
@@ -70,7 +69,7 @@ func (l *lister) describe(ctx context.Context, u *stack.Unit) Unit {
 		listed.Origin = remote(from.Remote, from.Subdir, "")
 	} else if from != nil {
 		dir := filepath.Join(from.Dir, from.Subdir)
-		listed.Origin, lockDirs = Origin{new(l.relative(dir)), new("")}, append(lockDirs, dir)
+		listed.Origin, lockDirs = Origin{new(l.project.Show(dir)), new("")}, append(lockDirs, dir)
 	}
 	for address, call := range facts.RemoteCalls {
 		listed.Modules[address] = Origin{}
@@ -80,7 +79,7 @@ func (l *lister) describe(ctx context.Context, u *stack.Unit) Unit {
 	}
 	if name := facts.State.State().Name; name != "" && facts.State.Doubt == "" {
 		if file, local := strings.CutPrefix(name, "local:"); local {
-			name = "local:" + l.relative(file)
+			name = "local:" + l.project.Show(file)
 		}
 		listed.State = &name
 	}
@@ -92,13 +91,6 @@ func (l *lister) describe(ctx context.Context, u *stack.Unit) Unit {
 			Detail: "Restore it, or delete it and run `stackrun lock`."})
 	}
 	return listed
-}
-
-func (l *lister) relative(path string) string {
-	if relative, err := filepath.Rel(l.dir, path); err == nil {
-		return relative
-	}
-	return path
 }
 
 func remote(root, subdir, version string) Origin {
@@ -125,7 +117,7 @@ func (l *lister) providers(dirs []string) (map[string]string, error) {
 		}
 		entries, err := lockfile.Parse(text)
 		if err != nil {
-			return nil, fmt.Errorf("%s/%w", l.relative(dir), err)
+			return nil, fmt.Errorf("%s/%w", l.project.Show(dir), err)
 		}
 		versions := map[string]string{}
 		for address, entry := range entries {
@@ -139,7 +131,7 @@ func (l *lister) providers(dirs []string) (map[string]string, error) {
 
 func reads(u *stack.Unit) map[string][]string {
 	outputs := map[string][]string{}
-	for _, d := range u.Dependencies {
+	for _, d := range slices.Concat(u.Dependencies, u.LateReads) {
 		if d.Kind == stack.Order {
 			continue
 		}
@@ -150,7 +142,7 @@ func reads(u *stack.Unit) map[string][]string {
 			outputs[d.Unit.Path] = append(outputs[d.Unit.Path], read.Name)
 		}
 	}
-	for path := range maps.Keys(outputs) {
+	for path := range outputs {
 		outputs[path] = slices.Compact(slices.Sorted(slices.Values(outputs[path])))
 	}
 	return outputs
