@@ -147,3 +147,16 @@ a=1`)
 	tr.must(err)
 	equal(t, strings.Join(files, " "), "spared/x.tf")
 }
+
+func TestMoveFolderMendsArgumentFilesFromTheRoot(t *testing.T) {
+	const settings = `unit "roots/*" {
+  instances      = ["dev"]
+  backend_config = ["config/backend.hcl", "key=config/${instance}/${unit.path}"]
+  var_files      = ["./config/${instance}.tfvars", "${unit.path}/own.tfvars"]
+}
+`
+	tr := newTree(t, "-- config/backend.hcl --\n-- config/dev.tfvars --\n-- roots/app/own.tfvars --\n-- roots/app/main.tf --\n"+s3Root)
+	tr.write("stackrun.hcl", settings)
+	equal(t, tr.move("config", "shared/values").Unmended.Error(), "")
+	equal(t, tr.read("stackrun.hcl"), strings.NewReplacer(`"config/`, `"shared/values/`, `"./config/`, `"./shared/values/`).Replace(settings))
+}

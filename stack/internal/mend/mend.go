@@ -93,11 +93,10 @@ func (f *file) body(body *hclsyntax.Body, unit string) {
 				f.fromRoot(literal(template.Parts[0]), template.Parts[0].Range())
 			case name == "command" || name == "engine" || name == "credentials":
 				f.word(template.Parts[0])
-			case unit == "": // a name, such as an environment's, may be spelled like a folder
-			case name == "after":
-				f.relative(unit, "paths", template.Parts[0], true)
 			case name == "var_files" || name == "backend_config":
-				f.relative(unit, name, template.Parts[0], true)
+				f.relative(f.dir, "paths", template.Parts[0], len(template.Parts) == 1)
+			case name == "after" && unit != "": // a layer's name may be spelled like a folder
+				f.relative(unit, "paths", template.Parts[0], true)
 			}
 			return nil
 		})
