@@ -94,7 +94,11 @@ func inBucket(key, defaultPrefix, workspacePrefix string, store ...string) Locat
 }
 
 func s3(r *reader) Location {
-	l := inBucket(r.required("key"), "", r.optional("workspace_key_prefix", "env:"), r.required("bucket"))
+	prefix := r.optional("workspace_key_prefix", "env:")
+	if r.isEmpty("workspace_key_prefix") {
+		prefix = ""
+	}
+	l := inBucket(r.required("key"), "", prefix, r.required("bucket"))
 	l.scheme = "s3://"
 	l.server = []coordinate{address(cmp.Or(r.text("endpoints.s3"), r.text("endpoint", "AWS_ENDPOINT_URL_S3", "AWS_S3_ENDPOINT", "AWS_ENDPOINT_URL")))}
 	return l

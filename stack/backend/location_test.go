@@ -48,6 +48,7 @@ func TestName(t *testing.T) {
 		"remote organization=o workspaces.prefix=net- @=w":          "remote:o/net-w",
 		"cloud organization=o workspaces.name=n @=?":                "remote:o/n",
 		"http address=https://user:secret@host/state?token=secret":  "http://host/state",
+		"s3 bucket=b key=k workspace_key_prefix= @=w":               "s3://b/w/k",
 		"pg conn_str=secret": "",
 		"pg conn_str=postgres://u:secret@host/db schema_name=s": "pg:host/db/s.states/default",
 		"kubernetes secret_suffix=s host=?":                     "",

@@ -27,6 +27,11 @@ func (r *reader) text(name string, variables ...string) string {
 
 func (r *reader) optional(name, unset string) string { return cmp.Or(r.text(name), unset) }
 
+// isEmpty tells a setting that is "" from one that is not set.
+func (r *reader) isEmpty(name string) bool {
+	return !r.Settings[name].IsNull() && settingText(r.Settings, name) == ""
+}
+
 // required takes a setting that is not set for one that init will be given.
 func (r *reader) required(name string, variables ...string) string {
 	return cmp.Or(r.text(name, variables...), unknown)
