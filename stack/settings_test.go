@@ -197,3 +197,26 @@ inputs = { a = dependency.net.outputs.a }
 		equal(t, len(s.Preflight(t.Context(), false)), c.problems)
 	}
 }
+
+func TestTerragruntsVariableChoosesWhichFilesMakeEdges(t *testing.T) {
+	tr := newTree(t, `
+-- stackrun.hcl --
+engine = "terraform"
+-- net/main.tf --
+terraform {
+  backend "local" {}
+}
+-- app/main.tf --
+terraform {
+  backend "local" {}
+}
+-- app/net.tofu --
+data "terraform_remote_state" "net" {
+  backend = "local"
+  config  = { path = "../net/terraform.tfstate" }
+}
+`)
+	equal(t, waves(t, tr.pick(".", all)), "app net")
+	t.Setenv("TG_TF_PATH", "tofu")
+	equal(t, waves(t, tr.pick(".", all)), "net | app")
+}

@@ -172,7 +172,6 @@ func TestOneCallersCancellationIsNotRemembered(t *testing.T) {
 
 func TestTheEngineChoosesTheDefaultRegistry(t *testing.T) {
 	t.Setenv("TG_TF_DEFAULT_REGISTRY_HOST", "")
-	t.Setenv("TG_TF_PATH", "")
 	putOnPath(t, "tofu", "")
 	for engine, isTofu := range map[string]bool{"": true, "tofu": true, "/opt/terraform/tofu-1.9": true, "terraform": false, "/opt/tofu/terraform_1.5": false} {
 		if got := defaultRegistry(engine); strings.Contains(got, "opentofu") != isTofu {

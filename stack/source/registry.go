@@ -120,7 +120,7 @@ func defaultRegistry(engine string) string {
 	if host := os.Getenv("TG_TF_DEFAULT_REGISTRY_HOST"); host != "" {
 		return host
 	}
-	name := filepath.Base(cmp.Or(engine, os.Getenv("TG_TF_PATH")))
+	name := filepath.Base(engine)
 	_, noTofu := exec.LookPath("tofu")
 	if strings.Contains(name, "tofu") || !strings.Contains(name, "terraform") && noTofu == nil {
 		return "registry.opentofu.org"

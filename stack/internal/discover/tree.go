@@ -45,7 +45,7 @@ type Tree struct {
 	Layers   *layering.Set
 	Fetcher  *source.Fetcher
 
-	askedEngine  string       // by the command line
+	askedEngine  string       // by the command line or TG_TF_PATH
 	fetchTimeout atomic.Int64 // a time.Duration
 	entries      lazy.Map[string, *Entry]
 	stacks       stacks
@@ -80,6 +80,7 @@ func Open(dir string, features map[string]string, engine string) (*Tree, error) 
 	if err != nil {
 		return nil, err
 	}
+	engine = cmp.Or(engine, terragrunt.Variable("TG_TF_PATH", "TERRAGRUNT_TFPATH"))
 	t := &Tree{Reporter: diag.Reporter{Dir: dir, Lang: loader}, Settings: *settings.Default(), askedEngine: engine, Fetcher: source.NewFetcher()}
 	t.findRoot()
 	if t.File != "" {
@@ -90,7 +91,7 @@ func Open(dir string, features map[string]string, engine string) (*Tree, error) 
 		t.Settings = *read
 	}
 	t.Layers = layering.New(t.Root, t.Settings.Layers)
-	t.Fetcher.Engine = cmp.Or(engine, terragrunt.Variable("TG_TF_PATH", "TERRAGRUNT_TFPATH"), t.Settings.Engine)
+	t.Fetcher.Engine = cmp.Or(engine, t.Settings.Engine)
 	return t, nil
 }
 
