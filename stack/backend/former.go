@@ -11,11 +11,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 
 	"github.com/stackrun/stackrun/stack/args"
-	"github.com/stackrun/stackrun/stack/internal/glob"
+	"github.com/stackrun/stackrun/stack/internal/disk"
 )
-
-// HasBlock reports whether the text of a .tf file seems to have a backend or a cloud block.
-func HasBlock(text string) bool { return backendBlock.MatchString(text) }
 
 // OnlyFlagsDifferFrom reports whether the run has -backend-config flags of its own, and all
 // that the files say of the backend agrees with a record, but for what those flags set.
@@ -70,11 +67,11 @@ type Former struct {
 
 // FormerIn returns that of the root module in dir. Without a record it is the default local state, which may not exist.
 func FormerIn(dir string) Former {
-	data := glob.Literal(dir, DataDir(os.Getenv("TF_DATA_DIR"), "")).Base
+	data := disk.Abs(dir, DataDir(os.Getenv("TF_DATA_DIR"), ""))
 	f := Former{Workspace: cmp.Or(SelectedWorkspace(data), DefaultWorkspace), Evidence: filepath.Join(data, RecordFile)}
 	f.Record, _ = ReadRecord(data) // a damaged one tells nothing
 	if f.Record.Kind = cmp.Or(f.Record.Kind, "local"); f.Record.Kind == "local" {
-		f.Evidence = glob.Literal(dir, f.Record.LocalFile(f.Workspace)).Base
+		f.Evidence = disk.Abs(dir, f.Record.LocalFile(f.Workspace))
 	}
 	f.Location = Config{Kind: f.Record.Kind, Settings: f.Record.values(), Workspace: f.Workspace, Dir: dir, Getenv: os.Getenv}.Locate()
 	f.Name = f.Location.State().Name

@@ -6,7 +6,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/stackrun/stackrun/stack/internal/glob"
+	"github.com/stackrun/stackrun/stack/internal/disk"
 )
 
 // DefaultWorkspace is the one that an engine uses unless it is told otherwise.
@@ -80,7 +80,7 @@ func local(r *reader) Location {
 		if r.Dir == "" && !path.IsAbs(file) {
 			return unknown
 		}
-		return glob.Literal(r.Dir, file).Base
+		return disk.Abs(r.Dir, file)
 	}
 	return Location{
 		Key:     absolute(r.optional("path", defaultFile)),
@@ -178,7 +178,7 @@ func kubernetes(r *reader) Location {
 	}
 	file := r.text("config_path", "KUBE_CONFIG_PATH")
 	if file != "" && file != unknown && !strings.HasPrefix(file, "~") {
-		file = glob.Literal(r.Dir, file).Base
+		file = disk.Abs(r.Dir, file)
 	}
 	suffix := r.required("secret_suffix")
 	return Location{Key: "tfstate-default-" + suffix, Pattern: Pattern("tfstate-" + workspaceGap + "-" + suffix), server: []coordinate{

@@ -10,7 +10,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/stackrun/stackrun/stack/args"
-	"github.com/stackrun/stackrun/stack/internal/glob"
+	"github.com/stackrun/stackrun/stack/internal/disk"
 	"github.com/stackrun/stackrun/stack/internal/lang"
 	"github.com/stackrun/stackrun/stack/module"
 )
@@ -98,7 +98,7 @@ func (s Setup) NamedFiles() []string {
 // If no folder has it, that is its path in the last.
 func (s Setup) Find(file string) (path string) {
 	for _, dir := range s.Dirs {
-		if path = glob.Literal(dir, file).Base; exists(path) {
+		if path = disk.Abs(dir, file); exists(path) {
 			break
 		}
 	}

@@ -47,3 +47,6 @@ func mayChooseState(setting string, shape *lang.Config) bool {
 	}
 	return slices.Contains(essentialSettings, setting)
 }
+
+// HasBlock reports whether the text of a .tf file seems to have a backend or a cloud block.
+func HasBlock(text string) bool { return backendBlock.MatchString(text) }

@@ -15,7 +15,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/stackrun/stackrun/stack/args"
-	"github.com/stackrun/stackrun/stack/internal/glob"
+	"github.com/stackrun/stackrun/stack/internal/disk"
 	"github.com/stackrun/stackrun/stack/internal/lang"
 	"github.com/stackrun/stackrun/stack/module"
 )
@@ -55,7 +55,7 @@ func (s Setup) environment() map[string]string {
 }
 
 func (s Setup) dataDir(given module.Given) string {
-	return glob.Literal(given.Dir, DataDir(given.Env["TF_DATA_DIR"], s.Instance)).Base
+	return disk.Abs(given.Dir, DataDir(given.Env["TF_DATA_DIR"], s.Instance))
 }
 
 // assignVariables notes what -var and -var-file set, and reports whether it could read every file.

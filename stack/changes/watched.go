@@ -37,7 +37,7 @@ func watched(ctx context.Context, u *unit.Unit) (folders []string, footprints []
 	return folders, footprints
 }
 
-// WatchedFiles lists, sorted and absolute, the existing files whose change [Query.ChangedSince]
+// WatchedFiles lists, sorted and absolute, the existing files whose change --changed-since
 // counts for the unit itself, and those beside them that git ignores. What runs write is left out.
 func WatchedFiles(ctx context.Context, u *unit.Unit) ([]string, error) {
 	folders, footprints := watched(ctx, u)
@@ -164,7 +164,7 @@ func inputPaths(ctx context.Context, in *unit.Static) []string {
 				starts = []string{top}
 			}
 			for _, start := range starts {
-				path := glob.Literal(start, text).Base
+				path := disk.Abs(start, text)
 				if _, inside := glob.Within(top, path); inside && filepath.IsAbs(start) {
 					paths = append(paths, path)
 				}

@@ -4,7 +4,6 @@ package cliconfig
 
 import (
 	"cmp"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -13,6 +12,8 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsimple"
+
+	"github.com/stackrun/stackrun/stack/internal/disk"
 )
 
 // credentialsFile is what `login` writes.
@@ -55,7 +56,7 @@ func Read(getenv func(string) string, dir string, tofu bool) Config {
 	c.settings = c.load(mains...)
 	c.settings = c.settings[:min(len(c.settings), 1)]
 	for _, folder := range folders {
-		entries, err := fs.ReadDir(os.DirFS(c.absolute(folder)), ".")
+		entries, err := os.ReadDir(disk.Abs(c.dir, folder))
 		if err != nil {
 			continue
 		}
@@ -69,17 +70,10 @@ func Read(getenv func(string) string, dir string, tofu bool) Config {
 	return c
 }
 
-func (c Config) absolute(path string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(c.dir, path)
-}
-
 // load leaves out the files that cannot be read.
 func (c Config) load(paths ...string) (files []file) {
 	for _, path := range paths {
-		if text, err := os.ReadFile(c.absolute(path)); err == nil {
+		if text, err := os.ReadFile(disk.Abs(c.dir, path)); err == nil {
 			files = append(files, file{path, string(text)})
 		}
 	}
@@ -105,10 +99,10 @@ const (
 // PluginCacheDir is the absolute path of the user's plugin cache, if there is one.
 func (c Config) PluginCacheDir() string {
 	if dir := c.getenv("TF_PLUGIN_CACHE_DIR"); dir != "" {
-		return c.absolute(dir)
+		return disk.Abs(c.dir, dir)
 	}
 	if match := regexp.MustCompile(settingName + "plugin_cache_dir" + settingValue).FindStringSubmatch(c.Text()); match != nil {
-		return c.absolute(os.Expand(match[1], c.getenv))
+		return disk.Abs(c.dir, os.Expand(match[1], c.getenv))
 	}
 	return ""
 }
@@ -116,7 +110,7 @@ func (c Config) PluginCacheDir() string {
 // MirrorDirs lists the absolute paths of the filesystem mirrors.
 func (c Config) MirrorDirs() (dirs []string) {
 	for _, match := range regexp.MustCompile(settingName+"path"+settingValue).FindAllStringSubmatch(c.Text(), -1) {
-		dirs = append(dirs, c.absolute(match[1]))
+		dirs = append(dirs, disk.Abs(c.dir, match[1]))
 	}
 	return dirs
 }

@@ -120,10 +120,10 @@ func localBackend(ctx context.Context, u *unit.Unit, config *lang.Config) (recor
 
 // latestIn returns the path of name from the folder in which it was last written, or else from the first.
 func latestIn(dirs []string, name string) (path string, found bool) {
-	path = glob.Literal(dirs[0], name).Base
+	path = disk.Abs(dirs[0], name)
 	var latest time.Time
 	for _, dir := range dirs {
-		candidate := glob.Literal(dir, name).Base
+		candidate := disk.Abs(dir, name)
 		if info, err := os.Stat(candidate); err == nil && info.ModTime().After(latest) {
 			path, latest, found = candidate, info.ModTime(), true
 		}

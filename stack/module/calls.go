@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+
+	"github.com/stackrun/stackrun/stack/internal/disk"
 )
 
 // Past these limits, children count as unreadable.
@@ -147,12 +149,7 @@ func (m *Module) fetchedModules() map[string]Installed {
 }
 
 // absolute resolves a path as an engine that runs in m does.
-func (m *Module) absolute(p string) string {
-	if filepath.IsAbs(p) {
-		return filepath.Clean(p)
-	}
-	return filepath.Join(m.source.Dirs[0], p)
-}
+func (m *Module) absolute(p string) string { return disk.Abs(m.source.Dirs[0], p) }
 
 func (m *Module) sortedCalls() []*call {
 	calls := make([]*call, 0, len(m.calls))
@@ -198,4 +195,19 @@ func (m *Module) CallsRemoteModules() bool {
 	return slices.ContainsFunc(m.withLocalChildren(), func(caller *Module) bool {
 		return slices.ContainsFunc(caller.sortedCalls(), func(c *call) bool { return !c.isLocal() })
 	})
+}
+
+// RemoteCalls returns, by address, the calls of modules that are not local, in the module and its local children.
+// Source is "" for one that is computed.
+func (m *Module) RemoteCalls() map[string]RemoteCall {
+	calls := map[string]RemoteCall{}
+	for _, caller := range m.withLocalChildren() {
+		for _, c := range caller.calls {
+			if !c.isLocal() {
+				version, _ := knownString(c.block.attrs["version"].literal())
+				calls[caller.prefix()+c.block.address()] = RemoteCall{Source: c.source, Version: version}
+			}
+		}
+	}
+	return calls
 }

@@ -22,14 +22,12 @@ func (m *Module) Makes(target string) bool {
 	}
 	for end := 2; end <= len(a.names); end += 2 {
 		_, b := m.find(a.names[:end])
-		if b == nil || b.isRepeated() || b.labels[len(b.labels)-1] != a.names[end-1] || slices.ContainsFunc(b.blocks, setsEnabled) {
+		if b == nil || b.isRepeated() || b.labels[len(b.labels)-1] != a.names[end-1] || b.enabled() != nil {
 			return false
 		}
 	}
 	return true
 }
-
-func setsEnabled(b *block) bool { return b.kind == "lifecycle" && b.attrs["enabled"] != nil }
 
 // RulesOut reports whether an address certainly has no instance, by its count and for_each as far as the given values tell.
 func (m *Module) RulesOut(a addresses.Address, given *Given) bool {

@@ -70,14 +70,7 @@ func (m *Module) requirements() []requirement {
 		}
 	}
 	for _, b := range m.blocksOf("resource", "data", "ephemeral", "action") {
-		name, _, _ := strings.Cut(b.labels[0], "_")
-		if a := b.attrs["provider"]; a != nil {
-			if refs := a.expr.Variables(); len(refs) > 0 {
-				name = refs[0].RootName()
-			} else if quoted, ok := knownString(a.literal()); ok {
-				name, _, _ = strings.Cut(quoted, ".")
-			}
-		}
+		name, _, _ := strings.Cut(b.providerName(), ".")
 		if _, declared := byName[name]; !declared {
 			byName[name] = requirement{}
 		}

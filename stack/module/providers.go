@@ -117,3 +117,15 @@ func (m *Module) ConfiguresProviderWith(variables []string) bool {
 		return slices.Contains(reached, name) || m.configuresProviderFrom(name)
 	})
 }
+
+// configuresProviderFrom reports whether a provider block in any readable module may depend on the block at address.
+func (m *Module) configuresProviderFrom(address string) bool {
+	r := newReach(throughBlocks)
+	for _, each := range m.withChildren() {
+		for _, b := range each.providers {
+			r.addBlock(each, b)
+		}
+	}
+	in, b := m.find(strings.Split(address, "."))
+	return r.blocks[placedBlock{in, b}]
+}

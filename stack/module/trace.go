@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
-	"github.com/zclconf/go-cty/cty"
 )
 
 // Trace follows the count or for_each at a line back to the managed resources that it waits for,
@@ -95,29 +94,17 @@ func (t *tracer) childVariable(v *Variable, part valuePath) valuePath {
 	ty := v.Type
 	for i, s := range part {
 		switch {
-		case ty.IsSetType(), s.kind == flattened && holdsSet(ty):
+		case ty.IsSetType(), s.kind == flattened && hasSet(ty):
 			return part[:i]
 		case ty.IsCollectionType():
 			ty = ty.ElementType()
 		case ty.IsObjectType() && s.kind == named && ty.HasAttribute(s.name):
 			ty = ty.AttributeType(s.name)
-		case holdsSet(ty):
+		case hasSet(ty):
 			return part[:i]
 		}
 	}
 	return part
-}
-
-func holdsSet(t cty.Type) bool {
-	switch {
-	case t.IsCollectionType():
-		return t.IsSetType() || holdsSet(t.ElementType())
-	case t.IsObjectType():
-		return slices.ContainsFunc(slices.Collect(maps.Values(t.AttributeTypes())), holdsSet)
-	case t.IsTupleType():
-		return slices.ContainsFunc(t.TupleElementTypes(), holdsSet)
-	}
-	return false
 }
 
 func (t *tracer) function(f *flow, s *scope, call *hclsyntax.FunctionCallExpr, _ valuePath) {
@@ -192,3 +179,17 @@ func (t *tracer) awaitNamed(f *flow, m *Module, a *attribute, kinds ...string) {
 
 // isApplied tells the blocks that an apply makes known from those that are only read.
 func (b *block) isApplied() bool { return b.kind == "resource" || b.kind == "module" }
+
+// TraceOutputs follows the count or for_each at a line back to the outputs of remote states that it
+// depends on. Each is named ADDRESS.NAME, or by its block's address alone if it may be any of them.
+func (m *Module) TraceOutputs(file string, line int) []string {
+	return slices.Sorted(maps.Keys(m.trace(m.absolute(file), line, true).outputs))
+}
+
+func (t *tracer) noteOutput(m *Module, b *block, part valuePath) {
+	name := m.prefix() + b.address()
+	if len(part) > 1 && part.startsWith("outputs") && part[1].kind == named {
+		name += "." + part[1].name
+	}
+	t.outputs[name] = true
+}

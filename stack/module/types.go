@@ -63,16 +63,18 @@ func typeIn(names []string) string {
 	return ""
 }
 
-// RunsLocalExec reports whether any readable module has a local-exec provisioner.
-func (m *Module) RunsLocalExec() bool {
+// DataSourceTypes lists the types of the data sources in the module and its readable children, sorted.
+func (m *Module) DataSourceTypes() []string { return m.typesOf("data") }
+
+// ResourceTypes lists those of the managed resources.
+func (m *Module) ResourceTypes() []string { return m.typesOf("resource") }
+
+func (m *Module) typesOf(kind string) (types []string) {
 	for _, each := range m.withChildren() {
-		for _, f := range each.files {
-			for _, b := range f.blocks {
-				if slices.ContainsFunc(b.nested("provisioner"), func(p *block) bool { return slices.Contains(p.labels, "local-exec") }) {
-					return true
-				}
-			}
+		for _, b := range each.blocksOf(kind) {
+			types = append(types, b.labels[0])
 		}
 	}
-	return false
+	slices.Sort(types)
+	return slices.Compact(types)
 }

@@ -34,18 +34,6 @@ func (m *Module) instanceAddress(b *block, in instance) string {
 	return address + "[" + render(cty.StringVal(in.key)) + "]"
 }
 
-// configuresProviderFrom reports whether a provider block in any readable module may depend on the block at address.
-func (m *Module) configuresProviderFrom(address string) bool {
-	r := newReach(throughBlocks)
-	for _, each := range m.withChildren() {
-		for _, b := range each.providers {
-			r.addBlock(each, b)
-		}
-	}
-	in, b := m.find(strings.Split(address, "."))
-	return r.blocks[placedBlock{in, b}]
-}
-
 // statePlaceholders has, for each terraform_remote_state that is given outputs, its value with those in the place of its own.
 func (m *Module) statePlaceholders(given map[string]cty.Value) placeholders {
 	replaced := placeholders{}
@@ -119,18 +107,4 @@ func (m *Module) copyWith(replaced placeholders) map[string][]byte {
 // inCopy names a file of the module among those of a scratch copy.
 func (m *Module) inCopy(name string) string {
 	return path.Join(strings.TrimSuffix(m.prefix(), "."), name)
-}
-
-// TraceOutputs follows the count or for_each at a line back to the outputs of remote states that it
-// depends on. Each is named ADDRESS.NAME, or by its block's address alone if it may be any of them.
-func (m *Module) TraceOutputs(file string, line int) []string {
-	return slices.Sorted(maps.Keys(m.trace(m.absolute(file), line, true).outputs))
-}
-
-func (t *tracer) noteOutput(m *Module, b *block, part valuePath) {
-	name := m.prefix() + b.address()
-	if len(part) > 1 && part.startsWith("outputs") && part[1].kind == named {
-		name += "." + part[1].name
-	}
-	t.outputs[name] = true
 }

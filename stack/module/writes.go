@@ -39,10 +39,22 @@ func (b *block) mayWriteFiles() bool {
 			return true
 		}
 		return slices.ContainsFunc(b.nested("provisioner"), (*block).mayWriteFiles)
-	case "check":
-		return slices.ContainsFunc(b.nested("data"), (*block).mayWriteFiles)
-	case "removed":
-		return slices.ContainsFunc(b.nested("provisioner"), (*block).mayWriteFiles)
+	case "check", "removed":
+		return slices.ContainsFunc(b.nested("data", "provisioner"), (*block).mayWriteFiles)
+	}
+	return false
+}
+
+// RunsLocalExec reports whether any readable module has a local-exec provisioner.
+func (m *Module) RunsLocalExec() bool {
+	for _, each := range m.withChildren() {
+		for _, f := range each.files {
+			for _, b := range f.blocks {
+				if slices.ContainsFunc(b.nested("provisioner"), func(p *block) bool { return slices.Contains(p.labels, "local-exec") }) {
+					return true
+				}
+			}
+		}
 	}
 	return false
 }

@@ -115,7 +115,7 @@ func (a *argumentFinder) takeArguments(project *atlantisProject, stage string) {
 			r.Doubt = fmt.Sprintf("Its workflow passes -%s a value that this block cannot give. Settle that, and uncomment this.", flag[1])
 		}
 		if !strings.Contains(value, "=") {
-			value, _ = filepath.Rel(a.project.Root, glob.Literal(project.Dir, value).Base) // both are absolute
+			value, _ = filepath.Rel(a.project.Root, disk.Abs(project.Dir, value)) // both are absolute
 		}
 		if flag[1] == "backend-config" && !slices.Contains(r.backendConfig, value) {
 			r.backendConfig = append(r.backendConfig, value)

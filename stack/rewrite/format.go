@@ -33,7 +33,7 @@ import (
 
 // Format finds the .hcl, .tf, .tofu and .tfvars files at or below the query's selectors that are not
 // in the standard layout, and with write rewrites them. It passes over hidden folders, other tools' files and what is
-// generated or encrypted. Files that cannot be parsed come as [Problems], beside the others' paths.
+// generated or encrypted. Files that cannot be parsed come as [stack.Problems], beside the others' paths.
 func Format(ctx context.Context, project *stack.Project, q stack.Query, write bool) ([]string, error) {
 	p := project.History().Project
 	exclude, err := p.Patterns(q.Exclude)
@@ -57,7 +57,7 @@ func Format(ctx context.Context, project *stack.Project, q stack.Query, write bo
 	var problems diag.Problems
 	hasUnitFiles := sync.OnceValue(func() bool { return p.HasTerragruntFiles(ctx) })
 	for i, result := range parallel.Map(files, func(path string) lazy.Result[bool] {
-		named := slices.ContainsFunc(q.Selectors, func(selector string) bool { return glob.Literal(p.Dir, selector).Base == path })
+		named := slices.ContainsFunc(q.Selectors, func(selector string) bool { return disk.Abs(p.Dir, selector) == path })
 		return lazy.ResultOf(formatFile(path, write, func(text []byte) bool { return !named && isForeign(filepath.Base(path), text, hasUnitFiles) }))
 	}) {
 		if result.Value {

@@ -26,7 +26,7 @@ import (
 	"github.com/stackrun/stackrun/stack/internal/unit"
 )
 
-// A FolderMove is what [Project.MoveFolder] has done. Its paths are relative to [Project.Dir].
+// A FolderMove is what [MoveFolder] has done. Its paths are relative to the working directory.
 type FolderMove struct {
 	// Mended lists the files and links whose paths were changed.
 	Mended []string
@@ -40,7 +40,7 @@ type FolderMove struct {
 // its units in stackrun.hcl. It touches no state, and changes nothing if a unit would cease to load. Open the project anew afterwards.
 func MoveFolder(ctx context.Context, project *stack.Project, from, to string) (*FolderMove, error) {
 	h := project.History()
-	m := mend.Move{From: glob.Literal(h.Dir, from).Base, To: glob.Literal(h.Dir, to).Base, Top: h.Lang.RepoRoot(h.Dir), UnitFiles: h.Lang.UnitFiles()}
+	m := mend.Move{From: disk.Abs(h.Dir, from), To: disk.Abs(h.Dir, to), Top: h.Lang.RepoRoot(h.Dir), UnitFiles: h.Lang.UnitFiles()}
 	if err := checkMove(ctx, h, m); err != nil {
 		return nil, err
 	}

@@ -33,7 +33,7 @@ type ResourceMove struct {
 
 // NamesResource reports whether an argument of mv is UNIT:ADDRESS, and no folder.
 func NamesResource(project *stack.Project, text string) bool {
-	return strings.Contains(text, ":") && !disk.IsDir(glob.Literal(project.Dir, text).Base)
+	return strings.Contains(text, ":") && !disk.IsDir(disk.Abs(project.Dir, text))
 }
 
 // MoveResource records in stackrun.hcl that UNIT:ADDRESS goes to UNIT[:ADDRESS]. It touches neither code nor state.
@@ -68,7 +68,7 @@ func MoveResource(ctx context.Context, project *stack.Project, source, target st
 // parseEnd reads UNIT:ADDRESS, or with a fallback a unit alone.
 func parseEnd(ctx context.Context, h *history.History, text string, fallback address.Address) (end history.End, err error) {
 	path, name, hasAddress := strings.Cut(text, ":")
-	end = history.End{Unit: h.PresentID(ctx, glob.Literal(h.Dir, path).Base), Address: fallback}
+	end = history.End{Unit: h.PresentID(ctx, disk.Abs(h.Dir, path)), Address: fallback}
 	if _, inside := glob.Within(h.Area, end.Unit); !inside {
 		return end, &diag.Problem{Summary: "Both units must lie below " + h.Area, Detail: "A moved block cannot lead into or out of its project."}
 	}

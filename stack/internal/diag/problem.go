@@ -10,7 +10,7 @@ import (
 	"github.com/stackrun/stackrun/stack/internal/lang"
 )
 
-// A Position is a line of a file. File is relative to [Project.Dir].
+// A Position is a line of a file. File is relative to [Reporter.Dir].
 type Position = lang.Position
 
 // A Problem is one fault in the configuration, or a warning about it.

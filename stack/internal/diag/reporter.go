@@ -12,7 +12,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 
-	"github.com/stackrun/stackrun/stack/internal/glob"
+	"github.com/stackrun/stackrun/stack/internal/disk"
 	"github.com/stackrun/stackrun/stack/internal/lang"
 	"github.com/stackrun/stackrun/stack/internal/syntax"
 )
@@ -38,7 +38,7 @@ func (r Reporter) snippet(at Position) string {
 	if name := filepath.Base(at.File); at.Line == 0 || lang.IsGenerated(name) || strings.Contains(name, ".tfvars") {
 		return ""
 	}
-	text, _ := syntax.ReadFile(glob.Literal(r.Dir, at.File).Base) // a generated file is not on disk
+	text, _ := syntax.ReadFile(disk.Abs(r.Dir, at.File)) // a generated file is not on disk
 	number := 0
 	for line := range bytes.Lines(syntax.Clean(text)) {
 		if number++; number < at.Line {

@@ -30,9 +30,9 @@ type Entry struct {
 	HasTerramate bool
 
 	tree         *Tree
-	opened       lazy.Value[opened]
+	opened       lazy.Fallible[*lang.Unit]
 	edges        lazy.Value[Declared]
-	instanceList lazy.Value[lazy.Result[[]*Entry]]
+	instanceList lazy.Fallible[[]*Entry]
 }
 
 // entry returns the one Entry that goes by an absolute path.
@@ -86,23 +86,18 @@ func (t *Tree) EntryAt(ctx context.Context, path string) (*Entry, error) {
 	return t.entry(path, f), nil
 }
 
-type opened struct {
-	file *lang.Unit
-	err  error
-}
-
+// Open parses the unit's file, once.
 func (u *Entry) Open(ctx context.Context) (*lang.Unit, error) {
-	o := u.opened.Get(func() opened {
+	return u.opened.Get(func() (*lang.Unit, error) {
 		if err := u.tree.GenerateAround(ctx, u.Dir); err != nil {
-			return opened{err: err}
+			return nil, err
 		}
 		file, err := u.tree.Lang.Open(u.File)
 		if err == nil {
 			file.CanDependOn = u.tree.canDependOn
 		}
-		return opened{file, err}
+		return file, err
 	})
-	return o.file, o.err
 }
 
 // Declared is the edges and the source that a unit's file declares, or the fault that hides them.

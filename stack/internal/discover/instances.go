@@ -14,7 +14,6 @@ import (
 	"github.com/stackrun/stackrun/stack/internal/disk"
 	"github.com/stackrun/stackrun/stack/internal/glob"
 	"github.com/stackrun/stackrun/stack/internal/lang"
-	"github.com/stackrun/stackrun/stack/internal/lazy"
 	"github.com/stackrun/stackrun/stack/internal/settings"
 )
 
@@ -49,7 +48,7 @@ func (u *Entry) instances() ([]*Entry, error) {
 	if u.Instance != "" {
 		return nil, nil
 	}
-	return u.instanceList.Get(func() lazy.Result[[]*Entry] { return lazy.ResultOf(u.findInstances()) }).Split()
+	return u.instanceList.Get(u.findInstances)
 }
 
 func (u *Entry) findInstances() ([]*Entry, error) {
@@ -72,7 +71,7 @@ func (u *Entry) findInstances() ([]*Entry, error) {
 		return nil, &lang.Error{Range: declared.At, Summary: "A Terragrunt unit cannot have instances",
 			Detail: "They are for plain root modules, and " + t.Show(u.File) + " chooses this unit's state. Narrow the block's glob. " + exempt}
 	case len(names) == 0 && declared.From != "" && u.Plain:
-		return nil, &lang.Error{Range: declared.At, Summary: "The root module has no instances: nothing matches " + t.Show(glob.Literal(u.Dir, declared.From).Base),
+		return nil, &lang.Error{Range: declared.At, Summary: "The root module has no instances: nothing matches " + t.Show(disk.Abs(u.Dir, declared.From)),
 			Detail: "The path starts at the root module's folder. " + exempt}
 	}
 	var entries []*Entry

@@ -56,7 +56,7 @@ const PlainAdvice = "A folder of .tf files is a unit if it has a terragrunt.hcl,
 
 // ExplainNoMatch explains a selector that matches no unit, and suggests one that does. flag is what precedes it on the command line.
 func (t *Tree) ExplainNoMatch(ctx context.Context, selector, flag string) *diag.Problem {
-	path := glob.Literal(t.Dir, selector).Base
+	path := disk.Abs(t.Dir, selector)
 	if disk.IsDir(path) {
 		for _, f := range append(t.FoldersBelow(ctx, path), Folder{Dir: path}) {
 			if err := t.RefuseAtmos(f.Dir); err != nil {

@@ -39,6 +39,7 @@ func (t *Tree) isPlainUnit(ctx context.Context, dir string) bool {
 	return t.CountsAsPlain(ctx, dir, func() bool { return t.HasBackend(dir) }, func() bool { return t.calledModules(ctx)[dir] })
 }
 
+// CountsAsPlain is that decision for a module of today or of an earlier commit.
 func (t *Tree) CountsAsPlain(ctx context.Context, dir string, hasBackend, isCalled func() bool) bool {
 	// A glob such as "**" is there to give settings to units. It must not turn
 	// every module of a tree into one, so it names a folder only in an empty block.

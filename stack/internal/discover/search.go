@@ -15,6 +15,7 @@ import (
 	"github.com/stackrun/stackrun/stack/internal/lang"
 	"github.com/stackrun/stackrun/stack/internal/parallel"
 	"github.com/stackrun/stackrun/stack/internal/terramate"
+	"github.com/stackrun/stackrun/stack/terragrunt"
 )
 
 // maxUnits is the most units that one search may find.
@@ -37,7 +38,7 @@ var (
 	// Folders that hold copies of units, or none.
 	SkippedFolders = []string{".git", ".terraform", ".terragrunt-cache", ".stackrun"}
 	// Files that give away a working directory under a download_dir of any name.
-	WorkingDirMarks = []string{".terragrunt-source-version", ".terragrunt-module-manifest"}
+	WorkingDirMarks = []string{terragrunt.SourceRevisionFile, ".terragrunt-module-manifest"}
 )
 
 func IsModuleFile(name string) bool {

@@ -27,7 +27,7 @@ type stacks struct {
 	generated lazy.Map[string, generation] // by the stack file's folder
 	hasFile   lazy.Map[string, bool]
 	sources   lazy.Value[map[string]bool] // the local folders that are copied
-	origins   sync.Map                    // a component's folder -> *origin
+	origins   sync.Map                    // a component's folder -> *Origin
 }
 
 type generation struct {

@@ -16,6 +16,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 
+	"github.com/stackrun/stackrun/stack/internal/disk"
 	"github.com/stackrun/stackrun/stack/internal/syntax"
 )
 
@@ -35,7 +36,7 @@ type FileScope struct {
 func Files(scope FileScope) map[string]function.Function {
 	functions := scope.templateFunctions(nil)
 	maps.Copy(functions, table{
-		"abspath":    stringFunction("path", func(p string) (string, error) { return scope.absolute(p), nil }),
+		"abspath":    stringFunction("path", func(p string) (string, error) { return disk.Abs(scope.Dir, p), nil }),
 		"file":       stringFunction("path", scope.text),
 		"filebase64": stringFunction("path", scope.base64),
 		"fileexists": define(stringParams("path"), cty.Bool, scope.exists),
@@ -54,13 +55,6 @@ func Files(scope FileScope) map[string]function.Function {
 	return withCoreNames(functions)
 }
 
-func (s FileScope) absolute(p string) string {
-	if filepath.IsAbs(p) {
-		return filepath.Clean(p)
-	}
-	return filepath.Join(s.Dir, p)
-}
-
 // touch resolves the path of a file and reports it as read.
 func (s FileScope) touch(p string) string {
 	if strings.HasPrefix(p, "~") {
@@ -68,7 +62,7 @@ func (s FileScope) touch(p string) string {
 			p = expanded.AsString()
 		}
 	}
-	p = s.absolute(p)
+	p = disk.Abs(s.Dir, p)
 	if s.Read != nil {
 		s.Read(p)
 	}
@@ -108,7 +102,7 @@ func (s FileScope) exists(args []cty.Value) (cty.Value, error) {
 }
 
 func (s FileScope) set(args []cty.Value) (cty.Value, error) {
-	dir := s.absolute(args[0].AsString())
+	dir := disk.Abs(s.Dir, args[0].AsString())
 	// The pattern may climb out of dir, which a pattern over an fs.FS cannot.
 	base, pattern := dir, path.Clean("./"+args[1].AsString())
 	for strings.HasPrefix(pattern, "../") {

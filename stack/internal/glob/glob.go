@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/stackrun/stackrun/stack/internal/disk"
 )
 
 // The limits keep a match from taking exponential time.
@@ -31,12 +33,7 @@ type Pattern struct {
 }
 
 // Literal returns the pattern that matches one path.
-func Literal(dir, path string) Pattern {
-	if filepath.IsAbs(path) {
-		dir = ""
-	}
-	return Pattern{Base: filepath.Join(dir, path)}
-}
+func Literal(dir, path string) Pattern { return Pattern{Base: disk.Abs(dir, path)} }
 
 // Parse reads a pattern that starts at the absolute folder dir.
 func Parse(dir, text string) (Pattern, error) {

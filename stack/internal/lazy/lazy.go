@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 )
 
-// A Value value is computed by the first who asks for it.
+// A Value is computed by the first who asks for it.
 type Value[V any] struct {
 	once  sync.Once
 	done  atomic.Bool
@@ -20,6 +20,18 @@ func (l *Value[V]) Get(compute func() V) V {
 		l.done.Store(true)
 	})
 	return l.value
+}
+
+// A Fallible is a [Value] that keeps an error too.
+type Fallible[V any] struct {
+	once  sync.Once
+	value V
+	err   error
+}
+
+func (f *Fallible[V]) Get(compute func() (V, error)) (V, error) {
+	f.once.Do(func() { f.value, f.err = compute() })
+	return f.value, f.err
 }
 
 // A Map holds a lazy value for each key.
@@ -41,7 +53,7 @@ func (m *Map[K, V]) Peek(key K) (value V, ok bool) {
 	return value, false
 }
 
-// An Result is a value with its error, so that both can be kept.
+// A Result is a value with its error, so that both can be kept.
 type Result[V any] struct {
 	Value V
 	Err   error

@@ -5,7 +5,6 @@ package mend
 import (
 	"bytes"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/stackrun/stackrun/stack/internal/disk"
 	"github.com/stackrun/stackrun/stack/internal/glob"
 	"github.com/stackrun/stackrun/stack/internal/lang"
 	"github.com/stackrun/stackrun/stack/internal/settings"
@@ -112,7 +112,7 @@ func (f *file) body(body *hclsyntax.Body, unit string) {
 				f.fromRoot(block.Labels[0], at)
 			}
 			dir := filepath.Join(f.dir, block.Labels[0])
-			if !exists(dir) {
+			if !disk.Exists(dir) {
 				dir = ""
 			}
 			f.body(block.Body, dir)
@@ -211,7 +211,7 @@ func (f *file) parentWith(expr hclsyntax.Expression) string {
 		return ""
 	}
 	for dir := filepath.Dir(f.dir); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if exists(filepath.Join(dir, name.AsString())) {
+		if disk.Exists(filepath.Join(dir, name.AsString())) {
 			if _, stillAbove := glob.Within(f.Path(dir), f.Path(f.dir)); stillAbove {
 				return dir
 			}
@@ -249,7 +249,7 @@ func (f *file) relative(base, attribute string, part hclsyntax.Expression, whole
 	}
 	target, _ := split(text, whole)
 	isFile := attribute == "path" || attribute == "config" // a state, which this checkout need not have
-	if !isEdge && !isFile && !exists(filepath.Join(base, target)) {
+	if !isEdge && !isFile && !disk.Exists(filepath.Join(base, target)) {
 		f.doubts = append(f.doubts, Doubt{part.Range().Start.Line, fmt.Sprintf("%q leads nowhere from this folder, so it is left as it is", text)})
 		return
 	}
@@ -274,7 +274,7 @@ func split(text string, whole bool) (path, rest string) {
 // mended returns the path that leads, from where base will be, to where text's target will be.
 func (f *file) mended(base, text string, whole bool) (path string, changed bool) {
 	target, rest := split(text, whole)
-	if dir, instance := glob.SplitInstance(target); instance != "" && !exists(filepath.Join(base, target)) {
+	if dir, instance := glob.SplitInstance(target); instance != "" && !disk.Exists(filepath.Join(base, target)) {
 		target, rest = dir, "@"+instance+rest
 	}
 	target, below, hasSubdir := strings.Cut(target, "//")
@@ -289,9 +289,4 @@ func (f *file) mended(base, text string, whole bool) (path string, changed bool)
 		path += "//" + filepath.Join(".", name)
 	}
 	return path + rest, true
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }

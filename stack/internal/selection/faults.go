@@ -10,7 +10,7 @@ import (
 )
 
 // GraphProblems returns what makes the graph wrong or incomplete: the faults that
-// [Project.SelectDespiteFaults] went past, and warnings about edges and units that may be missing.
+// [Select] went past, and warnings about edges and units that may be missing.
 func (s *Selection) GraphProblems(ctx context.Context) diag.Problems {
 	var problems diag.Problems
 	if s.tolerated != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/stackrun/stackrun/stack/internal/disk"
 	"github.com/stackrun/stackrun/stack/internal/glob"
 	"github.com/stackrun/stackrun/stack/internal/unit"
+	"github.com/stackrun/stackrun/stack/lockfile"
 )
 
 func (k *picker) partsInScope() []discover.Part {
@@ -52,8 +53,8 @@ func (s *Selection) doubtfulParts() diag.Problems {
 // signOfUnit returns a sign that the part is a unit after all; "" if there is none.
 func (s *Selection) signOfUnit(one discover.Part) string {
 	trace := discover.TraceOfRun(one.Dir)
-	if lockFile := ".terraform.lock.hcl"; trace == "" && one.Kind == discover.IncludedPart && disk.Exists(filepath.Join(one.Dir, lockFile)) {
-		trace = lockFile // only here: a catalog keeps lock files for its copies
+	if trace == "" && one.Kind == discover.IncludedPart && disk.Exists(filepath.Join(one.Dir, lockfile.Name)) {
+		trace = lockfile.Name // only here: a catalog keeps lock files for its copies
 	}
 	if trace != "" {
 		return "its " + trace + " shows that it has run"

@@ -100,13 +100,13 @@ func (k *picker) exactly(ctx context.Context, paths []string) ([]*unit.Unit, err
 	var units []*unit.Unit
 	var problems diag.Problems
 	for _, path := range paths {
-		u, err := h.UnitAt(ctx, glob.Literal(h.Dir, path).Base)
+		u, err := h.UnitAt(ctx, disk.Abs(h.Dir, path))
 		switch {
 		case err != nil:
 			return nil, err
-		case u == nil && disk.IsDir(glob.Literal(h.Dir, path).Base):
+		case u == nil && disk.IsDir(disk.Abs(h.Dir, path)):
 			problems = append(problems, &diag.Problem{Summary: fmt.Sprintf("%q is not a unit", path),
-				Detail: h.ExplainInstances(ctx, glob.Literal(h.Dir, path).Base) + "To list the units, run: stackrun list"})
+				Detail: h.ExplainInstances(ctx, disk.Abs(h.Dir, path)) + "To list the units, run: stackrun list"})
 		case u == nil:
 			problems = append(problems, k.noUnit(ctx, path))
 		default:

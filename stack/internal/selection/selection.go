@@ -47,7 +47,7 @@ func (q Query) namesNothing() bool {
 
 // A Selection is the units of one run. It is safe for concurrent use, and must not be changed.
 type Selection struct {
-	// Project is a past one for [Query.Removed], and history always that of the present one.
+	// Project is a past one for [Query.Removed], and History always that of the present one.
 	Project *unit.Project
 	History *history.History
 	// Units is in an order in which they can run.

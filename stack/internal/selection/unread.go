@@ -34,7 +34,7 @@ func (s *Selection) unreadModules(q Query) (problems diag.Problems) {
 	return problems.Tidy()
 }
 
-// Unread names the selected units whose remote modules [Options.Offline] has left unread; "" if that costs no edge.
+// Unread names the selected units whose remote modules [unit.Options.Offline] has left unread; "" if that costs no edge.
 func (s *Selection) Unread() string {
 	causes := s.Project.UnreadUnits()
 	unread := slices.DeleteFunc(slices.Clone(s.Units), func(u *unit.Unit) bool {

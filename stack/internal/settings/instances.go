@@ -82,9 +82,7 @@ func (i *Instances) Of(dir string) ([]string, error) {
 	before, after, _ := strings.Cut(i.From, "*")
 	parent, prefix := filepath.Split(before)
 	suffix, below, _ := strings.Cut(after, "/")
-	if !filepath.IsAbs(parent) {
-		parent = filepath.Join(dir, parent)
-	}
+	parent = disk.Abs(dir, parent)
 	entries, err := os.ReadDir(parent)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
 		return nil, fault(i.At, "The instances cannot be listed", "%v.", err)

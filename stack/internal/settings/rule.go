@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/stackrun/stackrun/stack/internal/disk"
 	"github.com/stackrun/stackrun/stack/internal/glob"
 	"github.com/stackrun/stackrun/stack/internal/lang"
 	"github.com/stackrun/stackrun/stack/internal/syntax"
@@ -143,14 +144,14 @@ func (r Rule) values(path, instance cty.Value) (v Values, _ error) {
 			errs = append(errs, fault(v.BackendConfigAt, "Invalid entry in backend_config", `Give a file, or a setting such as "region=eu-west-1", with no space around the equals sign.`))
 		}
 		if !isPair {
-			v.BackendConfig[i] = glob.Literal(r.root, value).Base
+			v.BackendConfig[i] = disk.Abs(r.root, value)
 		}
 	}
 	for i, file := range v.VarFiles {
 		if file == "" {
 			errs = append(errs, fault(v.VarFilesAt, "Empty entry in var_files", `Give a file, such as "config/prod.tfvars".`))
 		}
-		v.VarFiles[i] = glob.Literal(r.root, file).Base
+		v.VarFiles[i] = disk.Abs(r.root, file)
 	}
 	if workspace != nil {
 		if v.Workspace = *workspace; !isWorkspaceName(v.Workspace) {

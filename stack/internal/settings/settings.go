@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/gohcl"
 
+	"github.com/stackrun/stackrun/stack/internal/disk"
 	"github.com/stackrun/stackrun/stack/internal/glob"
 	"github.com/stackrun/stackrun/stack/internal/lang"
 	"github.com/stackrun/stackrun/stack/internal/syntax"
@@ -79,7 +80,7 @@ func Read(root string) (*Settings, error) {
 // program makes a relative path hold from any working directory. A bare name is left for PATH.
 func program(root, name string) string {
 	if strings.Contains(name, "/") {
-		return glob.Literal(root, name).Base
+		return disk.Abs(root, name)
 	}
 	return name
 }

@@ -81,7 +81,7 @@ func (u *Unit) Role(ctx context.Context, r Request) (*lang.Role, error) {
 	return evaluate(ctx, u, r, (*lang.Unit).Role)
 }
 
-// Render returns the whole configuration as one object. Secrets carry [Sensitive].
+// Render returns the whole configuration as one object. Secrets carry [funcs.Sensitive].
 func (u *Unit) Render(ctx context.Context, r Request) (cty.Value, error) {
 	if u.Plain {
 		return cty.ObjectVal(map[string]cty.Value{"inputs": cty.EmptyObjectVal}), nil

@@ -22,7 +22,7 @@ type Fetching struct {
 	Timeout time.Duration
 	// Update says that the run will replace what the working directories hold, so that no module is read there.
 	Update bool
-	// Unit, if set, downloads units' sources in place of [Project.Fetch].
+	// Unit, if set, downloads units' sources in place of the project's own fetcher.
 	Unit UnitFetcher
 }
 

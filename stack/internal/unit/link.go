@@ -37,7 +37,7 @@ func Link(ctx context.Context, u *Unit) diag.Problems {
 		for _, values := range u.given {
 			for _, path := range values.After {
 				// A glob may well match the unit that the others are to follow.
-				if target := glob.Literal(u.Dir, path).Base; target != u.Dir {
+				if target := disk.Abs(u.Dir, path); target != u.Dir {
 					problems = append(problems, u.addDependency(ctx, &Dependency{Kind: Order, At: p.Lang.Position(values.AfterAt), target: target})...)
 				}
 			}

@@ -33,8 +33,8 @@ type Project struct {
 	// Loading is held while edges are added or dropped.
 	Loading sync.Mutex
 
-	// Present and prefix are set if the project is a temporary copy of present as it was.
-	// The copy lies at prefix plus the real path.
+	// Present and Prefix are set if the project is a temporary copy of Present as it was.
+	// The copy lies at Prefix plus the real path.
 	Present *Project
 	Prefix  string
 	// Adjust, if set, has the last word on each evaluated configuration.
@@ -113,7 +113,7 @@ func (p *Project) unitsOf(entries []*discover.Entry) []*Unit {
 	return units
 }
 
-// EntriesOf is the reverse of [Project.UnitsOf].
+// EntriesOf returns the entries of units, in their order.
 func EntriesOf(units []*Unit) []*discover.Entry {
 	entries := make([]*discover.Entry, len(units))
 	for i, u := range units {

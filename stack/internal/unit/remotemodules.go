@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/stackrun/stackrun/stack/internal/diag"
+	"github.com/stackrun/stackrun/stack/internal/disk"
 	"github.com/stackrun/stackrun/stack/internal/glob"
 	"github.com/stackrun/stackrun/stack/internal/lang"
 	"github.com/stackrun/stackrun/stack/module"
@@ -106,7 +107,7 @@ func (in *Static) childDir(ctx context.Context, call module.RemoteCall, places *
 			address += "?version=" + url.QueryEscape(exact)
 		}
 	} else if source.IsLocal(address) {
-		return glob.Literal(in.Unit.Dir, call.Source).Base, nil // an absolute path
+		return disk.Abs(in.Unit.Dir, call.Source), nil // an absolute path
 	} else if sameAddress(call.Source, call.InstalledSource) {
 		return call.InstalledDir, nil
 	}
@@ -144,7 +145,7 @@ func (in *Static) Position(at hcl.Range) diag.Position {
 	return position
 }
 
-// stateFacts is staticFacts, with the unit's remote source read if only that can say where its state is.
+// stateFacts is [FactsOf], with the unit's remote source read if only that can say where its state is.
 func (u *Unit) stateFacts(ctx context.Context) *Facts {
 	facts := FactsOf(ctx, u)
 	if facts.HasModule || facts.State.Kind != "" {

@@ -79,7 +79,7 @@ func (in *Static) ReadFrom(ctx context.Context, root string) *Static {
 
 // inSource names a place in a download by the source's address, since the download is temporary.
 func (in *Static) inSource(at diag.Position) diag.Position {
-	if name, inside := glob.Within(in.root, glob.Literal(in.Unit.project.Dir, at.File).Base); in.fetched && inside {
+	if name, inside := glob.Within(in.root, disk.Abs(in.Unit.project.Dir, at.File)); in.fetched && inside {
 		at.File = fileInSource(in.Config.Source, name)
 	}
 	return at

@@ -20,7 +20,6 @@ import (
 	"github.com/stackrun/stackrun/stack/internal/diag"
 	"github.com/stackrun/stackrun/stack/internal/discover"
 	"github.com/stackrun/stackrun/stack/internal/disk"
-	"github.com/stackrun/stackrun/stack/internal/glob"
 	"github.com/stackrun/stackrun/stack/internal/lang"
 	"github.com/stackrun/stackrun/stack/module"
 )
@@ -47,6 +46,7 @@ type Static struct {
 	fetched bool
 }
 
+// Inspect evaluates a unit without running anything, and reads its module if that is local.
 func Inspect(ctx context.Context, u *Unit) *Static {
 	p := u.project
 	in := &Static{Unit: u, Inspection: &lang.Inspection{Config: p.Lang.PlainConfig(u.Dir)}}
@@ -97,7 +97,7 @@ func (in *Static) dataDir() string {
 	if dir == "" {
 		return ""
 	}
-	return glob.Literal(dir, backend.DataDir(os.Getenv("TF_DATA_DIR"), in.Unit.Instance)).Base
+	return disk.Abs(dir, backend.DataDir(os.Getenv("TF_DATA_DIR"), in.Unit.Instance))
 }
 
 func (in *Static) readModule() {
@@ -144,12 +144,12 @@ func (in *Static) readModule() {
 	}
 }
 
-// Facts is the little that is kept of a unit's staticConfig.
+// Facts is the little that is kept of a unit's [Static].
 type Facts struct {
 	// Imports says that the module has an import block.
 	Imports bool
 	Faults  diag.Problems
-	// Outputs are the declared ones, if HasModule; others may come unless allCode.
+	// Outputs are the declared ones, if HasModule; others may come unless AllCode.
 	Outputs            []string
 	HasModule, AllCode bool
 	lacks              []string // of the meta-targets in stackrun.hcl
@@ -172,6 +172,7 @@ type MockNames struct {
 	OnApply bool
 }
 
+// FactsOf inspects a unit once.
 func FactsOf(ctx context.Context, u *Unit) *Facts {
 	return u.facts.Get(func() *Facts { return Inspect(ctx, u).Facts(ctx) })
 }
@@ -203,6 +204,7 @@ func (in *Static) Facts(ctx context.Context) *Facts {
 	return s
 }
 
+// MayHave is false for a meta-target of stackrun.hcl that the module certainly lacks.
 func (s *Facts) MayHave(address string) bool { return !slices.Contains(s.lacks, address) }
 
 // SensitiveOutputs is nil if the module cannot be read.
