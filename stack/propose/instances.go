@@ -109,6 +109,9 @@ func (a *argumentFinder) instanceRules(roots []root) map[string]Rule {
 	for i, r := range roots {
 		isOthers := func(file string) bool {
 			found := readings(file)
+			if _, above := glob.Within(filepath.Dir(a.resolve(r, file)), r.dir); above { // those folders are this root's too
+				found = readings(filepath.Base(file))
+			}
 			return !strings.HasPrefix(file, pathMark) && found[filepath.Base(r.dir)] == "" && slices.ContainsFunc(rootNames, func(name string) bool { return found[name] != "" })
 		}
 		roots[i].backendFiles, roots[i].varFiles = slices.DeleteFunc(r.backendFiles, isOthers), slices.DeleteFunc(r.varFiles, isOthers)
