@@ -2,6 +2,7 @@ package runner_test
 
 import (
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -59,5 +60,57 @@ func TestAnEditOfTheBackendGoesOnOnlyFromAnEmptyState(t *testing.T) {
 		if failed := tr.expect(tr.run(runner.Options{Command: runner.Apply}), "app", runner.Failed); !strings.Contains(failed.Error, "the backend has changed") {
 			t.Error(failed.Error)
 		}
+	})
+}
+
+// There is no git here, as there is no history in a shallow clone.
+func TestInstancesThatMissTheRootsStateAreRefusedInANewCheckout(t *testing.T) {
+	onBothEngines(t, func(t *testing.T, tr *tree) {
+		addresses := map[string]string{}
+		for _, name := range []string{"root", "dev", "prod"} {
+			server := httptest.NewServer(&stateServer{})
+			t.Cleanup(server.Close)
+			addresses[name] = server.URL
+		}
+		checkOut := func(settings string, instances ...string) {
+			tr.dir = t.TempDir()
+			tr.write("app/main.tf", fmt.Sprintf("terraform {\n backend \"http\" { address = %q }\n}\nresource \"terraform_data\" \"x\" {}", addresses["root"]))
+			for _, name := range instances {
+				settings += fmt.Sprintf("\nunit \"app@%s\" { backend_config = [\"address=%s\"] }", name, addresses[name])
+			}
+			tr.write("stackrun.hcl", settings)
+		}
+		checkOut("")
+		tr.expect(tr.run(runner.Options{Command: runner.Apply}), "app", runner.Applied)
+
+		checkOut(`unit "app" { instances = ["dev", "prod"] }`, "dev", "prod")
+		report := tr.run(runner.Options{Command: runner.Apply, Jobs: 2})
+		for _, path := range []string{"app@dev", "app@prod"} {
+			if refused := tr.expect(report, path, runner.Failed); !strings.Contains(refused.Error, "the state of app without instances, holds terraform_data.x") {
+				t.Fatal(refused.Error)
+			}
+		}
+
+		// They are separate, so that state gets an instance too.
+		checkOut(`unit "app" { instances = ["dev", "old"] }`, "dev")
+		report = tr.run(runner.Options{Command: runner.Plan})
+		tr.expect(report, "app@old", runner.Unchanged)
+		tr.expect(report, "app@dev", runner.Planned)
+
+		// A state that was copied to an instance's place is no reason against another instance.
+		old, err := http.Get(addresses["root"])
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer old.Body.Close()
+		copied, err := http.Post(addresses["prod"], "application/json", old.Body)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer copied.Body.Close()
+		checkOut(`unit "app" { instances = ["dev", "prod"] }`, "dev", "prod")
+		report = tr.run(runner.Options{Command: runner.Plan, Jobs: 2})
+		tr.expect(report, "app@prod", runner.Unchanged)
+		tr.expect(report, "app@dev", runner.Planned)
 	})
 }

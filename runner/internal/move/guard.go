@@ -82,7 +82,10 @@ func (m *Mover) CheckPlan(ctx context.Context, u *stack.Unit, p Plan) error {
 	if err := m.refuseTwin(ctx, u, t, fates); err != nil || state.Holds(p.Own) {
 		return err
 	}
-	return m.refuseSuccession(ctx, u, fates)
+	if err := m.refuseSuccession(ctx, u, fates); err != nil {
+		return err
+	}
+	return m.refuseStray(ctx, u)
 }
 
 func refusal(reason, advice string) error {

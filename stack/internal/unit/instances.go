@@ -38,9 +38,13 @@ func (u *Unit) namesakes(units []*Unit) []*Unit {
 // StateOfNoInstance returns the state that an instance's root module was last run with by itself, if that is certainly none of its instances', nor moved to one.
 func (u *Unit) StateOfNoInstance(ctx context.Context) (backend.Former, bool) {
 	former := backend.FormerIn(u.Dir)
-	return former, u.project.Present == nil && former.Name != "" && !slices.ContainsFunc(u.project.InstancesIn(ctx, u.Dir), func(each *Unit) bool {
+	return former, u.project.Present == nil && former.Name != "" && u.project.MovedTo(ctx, u.Dir) == nil && !u.MayBeOfInstance(ctx, former.Location)
+}
+
+// MayBeOfInstance is false if a state is certainly none of those that the instances of the unit's root module have.
+func (u *Unit) MayBeOfInstance(ctx context.Context, state backend.Location) bool {
+	return slices.ContainsFunc(u.project.InstancesIn(ctx, u.Dir), func(each *Unit) bool {
 		at := FactsOf(ctx, each).State.Location
-		takesOver := slices.ContainsFunc(u.project.FollowMoves(each.ID, true), func(from Hop) bool { return from.Dir == u.Dir })
-		return takesOver || at.Kind == "" || backend.Compare(former.Location, at) != backend.Different
+		return at.Kind == "" || backend.Compare(state, at) != backend.Different
 	})
 }
