@@ -139,14 +139,14 @@ func (r *Run) needOf(ctx context.Context, u *unit) (n need, err error) {
 	n.env, n.settings = request.Env, bootstrap.Settings{}
 	switch remoteState := e.config.Backend; {
 	case !backend.CanLocate(e.config):
-		u.activity.Warn("its backend depends on the outputs of other units, so nothing is made for it")
+		r.warn(u.Path, "its backend depends on the outputs of other units, so nothing is made for it")
 	case remoteState == nil:
 		err = r.visit(ctx, u, e, site.ForState, func(s *site.Site) error {
 			switch answer := s.Backend().Resolve(); {
 			case answer.Partial:
-				u.activity.Warn("nothing is made for its backend, as " + answer.Doubt)
+				r.warn(u.Path, "nothing is made for its backend, as %s", answer.Doubt)
 			case len(s.Module.BackendVariables()) > 0 || !cty.ObjectVal(answer.Config.Settings).IsWhollyKnown():
-				u.activity.Warn("its backend is completed by variables, so nothing is made for it: make its bucket by hand")
+				r.warn(u.Path, "its backend is completed by variables, so nothing is made for it: make its bucket by hand")
 			default:
 				n.kind, n.settings = cmp.Or(answer.Config.Kind, "local"), answer.Config.Settings
 			}

@@ -125,7 +125,7 @@ func (r *Run) relock(ctx context.Context, u *unit, relocker *site.Relocker, how 
 				return false, fmt.Errorf("cannot tell whether it still needs %s, as %s needs outputs or credentials\nRun %s, which has both",
 					changes[i].Provider, unknown, hint.Command("run", u.Path, "--", "init", "-upgrade"))
 			}
-			u.activity.Warn("it was locked without the files that need outputs or credentials: " + unknown)
+			r.warn(u.Path, "it was locked without the files that need outputs or credentials: %s", unknown)
 			return !how.Check, nil
 		})
 	})

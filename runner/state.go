@@ -52,7 +52,7 @@ func (r *Run) stateForSupply(ctx context.Context, u *unit) (*supply.State, error
 		return nil, err
 	}
 	return &supply.State{Outputs: tracing.Marked(s.Outputs, s.Record.SecretOutputs), Declared: s.Declared, ModuleUnread: s.ModuleUnread,
-		Exists: s.Exists(), Empty: s.Empty(), Tainted: s.Unfinished, Unfinished: s.Record.Unfinished}, nil
+		Exists: s.Exists(), Empty: s.Empty(), Tainted: s.Unfinished, Unfinished: s.Record.Unfinished, IgnoresErrors: s.IgnoresErrors}, nil
 }
 
 // readState opens a site for nothing but the state. If the unit has hooks that

@@ -60,7 +60,7 @@ func (r *Run) validate(ctx context.Context, u *unit) error {
 		e, err = fuller, r.validateWith(ctx, u, fuller)
 	}
 	if err != nil && e.lacks("generate") {
-		u.activity.Warn("it was validated without the files that need outputs or credentials: " + strings.Join(e.config.Unknown, ", "))
+		r.warn(u.Path, "it was validated without the files that need outputs or credentials: %s", strings.Join(e.config.Unknown, ", "))
 	}
 	return err
 }

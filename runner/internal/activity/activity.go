@@ -227,7 +227,7 @@ func (a *Activity) LogPath() string {
 // Notice is shown at any time.
 func (a *Activity) Notice(text string) { a.events.Notice(text) }
 
-// Warn gives once a warning that each of a unit's plans would repeat.
+// Warn gives once a warning that each of a unit's plans would repeat. Outside the unit's turn it drops it.
 func (a *Activity) Warn(text string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()

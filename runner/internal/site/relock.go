@@ -2,6 +2,7 @@ package site
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,7 +43,11 @@ func (l *Relocker) renew(ctx context.Context, s *Site, keep func(before, after [
 	if err != nil {
 		return err
 	}
+	link, _ := os.Readlink(path) // most are no links
 	after, err := l.renewed(ctx, s, path)
+	if link != "" { // units may share a lock file that way, and the engine puts a file in the link's place
+		err = cmp.Or(err, renameio.Symlink(link, path))
+	}
 	kept := false
 	if err == nil {
 		unitsOwn := before

@@ -1,14 +1,14 @@
 package site
 
 import (
-	"bytes"
 	"context"
+	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/saved"
+	"github.com/stackrun/stackrun/stack/lockfile"
 )
 
 // OpenSaved takes a unit's plan, and the files that it wrote, out of the folder of saved plans, which
@@ -60,7 +60,7 @@ func (s *Site) AdoptLockFile(lockFile string) (bool, error) {
 	path := filepath.Join(s.dir.Path, lockFileName)
 	present, err := os.ReadFile(path)
 	if lockFile == "" || err == nil {
-		return lockFile == "" || bytes.Equal(providerVersions(present), providerVersions([]byte(lockFile))), nil
+		return lockFile == "" || sameVersions(present, []byte(lockFile)), nil
 	}
 	if err := os.WriteFile(path, []byte(lockFile), 0o644); err != nil {
 		return true, err
@@ -68,7 +68,9 @@ func (s *Site) AdoptLockFile(lockFile string) (bool, error) {
 	return true, s.dir.CopyLockFileBack()
 }
 
-// providerVersions leaves out a lock file's checksums, which init adds to on each platform.
-func providerVersions(lockFile []byte) []byte {
-	return bytes.Join(regexp.MustCompile(`(?m)^\s*(provider|version)\s.*\S`).FindAll(lockFile, -1), nil)
+// sameVersions compares two lock files but for their checksums, which init adds to on each platform.
+func sameVersions(a, b []byte) bool {
+	one, _ := lockfile.Parse(a) // what is damaged is missing, and so differs
+	other, _ := lockfile.Parse(b)
+	return maps.EqualFunc(one, other, func(x, y lockfile.Entry) bool { return x.Version == y.Version })
 }

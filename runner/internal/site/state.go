@@ -97,7 +97,8 @@ func (s *Site) Snapshot(ctx context.Context, id state.Identity, pull bool) (*sta
 	if err != nil {
 		return nil, err
 	}
-	return &state.Snapshot{State: state.Unmarked(read), Identity: id, Record: record, Declared: s.Module.Outputs(), ModuleUnread: s.WithoutModule, Unsaved: s.HasUnsavedState()}, nil
+	return &state.Snapshot{State: state.Unmarked(read), Identity: id, Record: record, Declared: s.Module.Outputs(), ModuleUnread: s.WithoutModule,
+		Unsaved: s.HasUnsavedState(), IgnoresErrors: len(s.Config.Ignores) > 0}, nil
 }
 
 // State reads the state. One that cannot be read is an error, never an empty one.

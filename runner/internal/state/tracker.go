@@ -35,6 +35,8 @@ type Snapshot struct {
 	ModuleUnread bool
 	// Unsaved says that an errored.tfstate may know of more.
 	Unsaved bool
+	// IgnoresErrors says that the unit has an errors.ignore block.
+	IgnoresErrors bool
 }
 
 // A Tracker is what a run knows of one unit's state. It is safe for concurrent use.
