@@ -36,7 +36,7 @@ func (t *turn) apply(ctx context.Context, p *prepared, d *draft) (map[string]eng
 
 	done, notDone := d.Changes(), []engine.Change(nil)
 	if err != nil {
-		done, notDone = splitByProgress(d.Changes(), applied.Done)
+		done, notDone = applied.Split(d.Changes())
 		t.out.tainted = leftTainted(ctx, p, notDone)
 	}
 	t.out.changes, t.out.notDone, t.out.counted = append(t.out.changes, done...), notDone, true
@@ -77,29 +77,4 @@ func (t *turn) retire(d *draft) {
 		d.discard()
 	}
 	d.spent = true
-}
-
-// splitByProgress tells what an apply that ended early did from what it left. The
-// engine reports a replacement as its two halves.
-func splitByProgress(planned, reported []engine.Change) (done, notDone []engine.Change) {
-	finished := map[engine.Change]bool{}
-	for _, change := range reported {
-		finished[change] = true
-	}
-	for _, change := range planned {
-		parts := []engine.Change{change}
-		if change.Action == engine.Replace && !finished[change] {
-			parts = []engine.Change{{Address: change.Address, Action: engine.Delete}, {Address: change.Address, Action: engine.Create}}
-		}
-		left := slices.DeleteFunc(slices.Clone(parts), func(part engine.Change) bool { return finished[part] })
-		switch len(left) {
-		case 0:
-			done = append(done, change)
-		case len(parts):
-			notDone = append(notDone, change)
-		default:
-			done, notDone = append(done, slices.DeleteFunc(parts, func(part engine.Change) bool { return part == left[0] })...), append(notDone, left...)
-		}
-	}
-	return done, notDone
 }

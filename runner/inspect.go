@@ -10,7 +10,6 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/stackrun/stackrun/runner/internal/secrets"
 	"github.com/stackrun/stackrun/runner/internal/site"
 	"github.com/stackrun/stackrun/runner/internal/tracing"
 )
@@ -79,37 +78,11 @@ func (r *Run) RenderAll(ctx context.Context) (map[string]cty.Value, error) {
 			}
 		})
 		for path, rendered := range all { // one unit may repeat another's secret
-			all[path] = r.masked(rendered)
+			all[path] = r.secrets.RedactValue(rendered)
 		}
 		return cmp.Or(ctx.Err(), found.sorted().Err())
 	})
 	return all, err
-}
-
-// masked gives collections as objects and tuples, since a mask is a string whatever it hides.
-func (r *Run) masked(value cty.Value) cty.Value {
-	kind := value.Type()
-	switch {
-	case value.IsMarked():
-		return cty.StringVal(secrets.Mask)
-	case !value.IsKnown() || value.IsNull():
-		return value
-	case kind == cty.String:
-		return cty.StringVal(r.secrets.Redact(value.AsString()))
-	case kind.IsObjectType() || kind.IsMapType():
-		attributes := map[string]cty.Value{}
-		for name, attribute := range value.AsValueMap() {
-			attributes[r.secrets.Redact(name)] = r.masked(attribute)
-		}
-		return cty.ObjectVal(attributes)
-	case value.CanIterateElements():
-		items := value.AsValueSlice()
-		for i, item := range items {
-			items[i] = r.masked(item)
-		}
-		return cty.TupleVal(items)
-	}
-	return value
 }
 
 // A Lock is a backend's lock on a unit's state.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/zclconf/go-cty/cty"
@@ -34,9 +35,7 @@ type plannedOutputs struct {
 // makeUnknown replaces the outputs of which a plan tells nothing for certain.
 func (o *plannedOutputs) makeUnknown(names []string) {
 	planned := map[string]engine.Output{}
-	for name, output := range o.Planned {
-		planned[name] = output
-	}
+	maps.Copy(planned, o.Planned)
 	for _, name := range names {
 		planned[name] = engine.Output{Value: cty.DynamicVal, Sensitive: planned[name].Sensitive}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stackrun/stackrun/runner/internal/credentials"
 	"github.com/stackrun/stackrun/runner/internal/gate"
 	"github.com/stackrun/stackrun/runner/internal/policy"
 	"github.com/stackrun/stackrun/stack"
@@ -62,6 +63,15 @@ func (r *Run) preflight(ctx context.Context) error {
 		r.warn(warning.Unit, "%s", strings.TrimPrefix(warning.Error(), warning.Unit+": "))
 	}
 	return nil
+}
+
+// fetchAsUnits has the selection and the preflight download each source as its unit's turn would.
+func (r *Run) fetchAsUnits() {
+	v := &r.services
+	v.Project, v.Credentials = r.project, &credentials.Provider{Command: r.project.Credentials, Secret: r.secrets.Add}
+	r.project.FetchWith(stack.Fetching{Timeout: r.options.Timeout, Update: r.options.UpdateSource, Unit: func(ctx context.Context, u *stack.Unit, config *stack.Config, remote string) (string, error) {
+		return v.Prefetch(ctx, u, config, remote, func(text string) { r.notice(u.Path, "%s", text) })
+	}})
 }
 
 // fetchSources lets the checks see remote modules as they do local ones.

@@ -13,11 +13,13 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/journal"
+	"github.com/stackrun/stackrun/runner/internal/retry"
 	"github.com/stackrun/stackrun/runner/internal/saved"
 	"github.com/stackrun/stackrun/runner/internal/state"
 	"github.com/stackrun/stackrun/runner/internal/supply"
 	"github.com/stackrun/stackrun/stack"
 	"github.com/stackrun/stackrun/stack/changes"
+	"github.com/stackrun/stackrun/stack/lockfile"
 )
 
 // recordAttempt notes which state the run goes to, so that a resume goes to no other.
@@ -165,7 +167,7 @@ func (r *Run) watchedDigest(ctx context.Context, u *unit) (string, error) {
 	d := digest.New()
 	for _, file := range files {
 		written := slices.ContainsFunc(r.options.Ignore, func(path string) bool { return filepath.IsLocal(hint.Relative(path, file)) })
-		if written || slices.Contains([]string{".terraform.lock.hcl", "error-signals.json"}, filepath.Base(file)) {
+		if written || slices.Contains([]string{lockfile.Name, retry.SignalsFile}, filepath.Base(file)) {
 			continue
 		}
 		if info, err := os.Stat(file); err == nil {

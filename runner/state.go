@@ -3,11 +3,8 @@ package runner
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 
-	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/site"
 	"github.com/stackrun/stackrun/runner/internal/state"
 	"github.com/stackrun/stackrun/runner/internal/supply"
@@ -137,28 +134,4 @@ func (v stateVisit) open(ctx context.Context, work func(*site.Site) error) error
 		return v.open(ctx, work)
 	}
 	return err
-}
-
-// locate evaluates what it takes to find the unit's state.
-func (v stateVisit) locate(ctx context.Context) (*evaluation, error) {
-	how := v.run.inspecting("output")
-	how.skipInputs, how.successor = !v.withInputs, v.successor
-	e, err := v.run.evaluate(ctx, v.unit, how)
-	if err != nil {
-		return nil, err
-	}
-	if settings := e.unknownStateSettings(ctx, v.unit); len(settings) > 0 {
-		return nil, notLocated(v.unit, settings)
-	}
-	if !e.lacks("generate") {
-		return e, nil
-	}
-	// Init may need a generated file that does not choose the state, whatever its values.
-	how.Substitutes = supply.PresentValues
-	return v.run.evaluate(ctx, v.unit, how)
-}
-
-func notLocated(u *unit, settings []string) error {
-	return fmt.Errorf("%w: %s needs outputs that its dependencies do not have now, so whether it has resources is not known\n"+
-		"Apply what it depends on, or leave it out with --exclude. %s shows what is missing", state.ErrNotLocated, strings.Join(settings, ", "), hint.Command("render", u.Path))
 }

@@ -12,9 +12,6 @@ import (
 	"github.com/stackrun/stackrun/stack"
 )
 
-// validationDataDir is apart from the usual one, in which an init would find the backend and go to it.
-const validationDataDir = ".terraform/stackrun-validate"
-
 // Validate runs the engine's validation on every selected unit, in no order, and returns all that
 // is wrong. It sets up no backend, reads no state and asks for credentials only to fetch a source.
 func (r *Run) Validate(ctx context.Context) (stack.Problems, error) {
@@ -78,21 +75,7 @@ func (r *Run) evaluateAlone(ctx context.Context, u *unit, offline bool) (*evalua
 		return nil, err
 	}
 	r.learnConfigSecrets(config)
-	return &evaluation{reading: reading{command: "validate"}, config: withoutBackend(*config)}, nil
-}
-
-// withoutBackend leaves what validation needs of a configuration.
-func withoutBackend(config stack.Config) *stack.Config {
-	config.Backend = nil
-	config.Hooks = slices.Clone(config.Hooks)
-	for i, hook := range config.Hooks { // those of init are for the backend
-		config.Hooks[i].Commands = slices.DeleteFunc(slices.Clone(hook.Commands), func(command string) bool { return command == "init" })
-	}
-	env := map[string]string{"TF_DATA_DIR": validationDataDir, "TF_WORKSPACE": ""}
-	config.ExtraArguments = append(slices.Clone(config.ExtraArguments),
-		stack.ExtraArguments{Commands: []string{"init"}, Arguments: []string{"-backend=false"}, Env: env},
-		stack.ExtraArguments{Commands: []string{"validate"}, Env: env})
-	return &config
+	return &evaluation{reading: reading{command: "validate"}, config: site.WithoutBackend(*config)}, nil
 }
 
 func (r *Run) validateWith(ctx context.Context, u *unit, e *evaluation) error {

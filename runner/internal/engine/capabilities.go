@@ -19,8 +19,6 @@ type Capabilities struct {
 	// ApplyRereadsVariables says that the apply of a plan file reads TF_VAR_* or
 	// terraform.tfvars again, and fails unless the plan's overrides are repeated.
 	ApplyRereadsVariables bool
-	// TerraformData says that the resource terraform_data is built in.
-	TerraformData bool
 }
 
 // A span is the versions from one up to, but without, another, which may be
@@ -48,7 +46,6 @@ func (e *Engine) Can() Capabilities {
 		VariablesEverywhere:   in(span{from: "1.8"}, span{}),
 		ApplyTakesVariables:   in(span{from: "1.11"}, span{from: "1.10"}),
 		ApplyRereadsVariables: in(span{from: "1.11"}, span{from: "1.10", until: "1.11.2"}),
-		TerraformData:         in(span{from: oldestTofu}, span{from: "1.4"}),
 	}
 }
 

@@ -41,13 +41,32 @@ func (p *Plan) DataStrings() (found []string, ok bool) {
 
 // DataStrings is [Plan.DataStrings] for a plan that the engine has shown.
 func (d *Details) DataStrings() (found []string) {
-	if d.plan == nil || d.plan.PriorState == nil || d.plan.PriorState.Values == nil || d.plan.PriorState.Values.RootModule == nil {
+	for _, r := range d.dataSources() {
+		found = appendStrings(found, r.AttributeValues)
+	}
+	return found
+}
+
+// RemoteOutput returns a terraform_remote_state that has read a string by this name, and that string.
+func (d *Details) RemoteOutput(name string) (address, value string) {
+	for _, r := range d.dataSources() {
+		outputs, _ := r.AttributeValues["outputs"].(map[string]any)
+		if value, ok := outputs[name].(string); ok && r.Type == "terraform_remote_state" {
+			return r.Address, value
+		}
+	}
+	return "", ""
+}
+
+// dataSources lists those that the plan has read, in all modules.
+func (d *Details) dataSources() (found []*tfjson.StateResource) {
+	if d.plan == nil || d.plan.PriorState == nil {
 		return nil
 	}
 	for modules := []*tfjson.StateModule{d.plan.PriorState.Values.RootModule}; len(modules) > 0; modules = append(modules[1:], modules[0].ChildModules...) {
-		for _, resource := range modules[0].Resources {
-			if resource.Mode == tfjson.DataResourceMode {
-				found = appendStrings(found, resource.AttributeValues)
+		for _, r := range modules[0].Resources {
+			if r.Mode == tfjson.DataResourceMode {
+				found = append(found, r)
 			}
 		}
 	}

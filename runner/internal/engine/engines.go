@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+
+	"github.com/stackrun/stackrun/runner/internal/semaphore"
 )
 
 // Engines remembers which engine each program is. The zero value is ready for
@@ -19,8 +21,8 @@ type Engines struct {
 type probeKey struct{ path, dir, env string }
 
 type probe struct {
-	// turn is held while asking. Unlike a mutex, it can be given up waiting for.
-	turn   chan struct{}
+	// turn is held while asking.
+	turn   semaphore.Semaphore
 	engine *Engine
 	err    error
 }
@@ -37,14 +39,12 @@ func (e *Engines) Find(ctx context.Context, name, base, dir string, env ...strin
 	if isEngineBinary(path) {
 		key, env = probeKey{path: path}, nil
 	}
-	stored, _ := e.probes.LoadOrStore(key, &probe{turn: make(chan struct{}, 1)})
+	stored, _ := e.probes.LoadOrStore(key, &probe{turn: semaphore.New(1)})
 	p := stored.(*probe)
-	select {
-	case p.turn <- struct{}{}:
-		defer func() { <-p.turn }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	if err := p.turn.Acquire(ctx); err != nil {
+		return nil, err
 	}
+	defer p.turn.Release()
 	if p.engine == nil && p.err == nil {
 		engine, err := Probe(ctx, path, dir, env...)
 		if ctx.Err() != nil {

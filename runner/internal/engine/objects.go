@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	tfjson "github.com/hashicorp/terraform-json"
 	"github.com/zclconf/go-cty/cty"
 )
 
@@ -136,20 +135,4 @@ func (v Values) Within(existing Values) bool {
 		}
 	}
 	return true
-}
-
-// RemoteOutput returns a terraform_remote_state that has read a string by this name, and that string.
-func (d *Details) RemoteOutput(name string) (address, value string) {
-	if d.plan == nil || d.plan.PriorState == nil || d.plan.PriorState.Values == nil {
-		return "", ""
-	}
-	for modules := []*tfjson.StateModule{d.plan.PriorState.Values.RootModule}; len(modules) > 0 && modules[0] != nil; modules = append(modules[1:], modules[0].ChildModules...) {
-		for _, r := range modules[0].Resources {
-			outputs, _ := r.AttributeValues["outputs"].(map[string]any)
-			if value, ok := outputs[name].(string); ok && r.Type == "terraform_remote_state" {
-				return r.Address, value
-			}
-		}
-	}
-	return "", ""
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/engine"
 )
 
-// Expected is what reviewed plans destroy or replace, by unit.
+// Expected is what reviewed plans change, by unit.
 type Expected map[string][]Reviewed
 
 // A Reviewed is a change as a report has it. Many instances can have the same masked

@@ -5,19 +5,15 @@ import (
 	"path/filepath"
 
 	"github.com/stackrun/stackrun/runner/internal/cachedir"
+	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/stack/cliconfig"
+	"github.com/stackrun/stackrun/stack/lockfile"
 )
 
-const lockFileName = ".terraform.lock.hcl"
-
-func (r Request) lockFile() string { return filepath.Join(r.WorkDir, lockFileName) }
+func (r Request) lockFile() string { return filepath.Join(r.WorkDir, lockfile.Name) }
 
 func (r Request) dataDir() string {
-	dir := cmp.Or(r.Env["TF_DATA_DIR"], ".terraform")
-	if filepath.IsAbs(dir) {
-		return filepath.Clean(dir)
-	}
-	return filepath.Join(r.WorkDir, dir)
+	return hint.Below(r.WorkDir, filepath.Clean(cmp.Or(r.Env["TF_DATA_DIR"], ".terraform")))
 }
 
 // installDir is where init puts the working directory's providers.

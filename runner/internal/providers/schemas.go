@@ -16,6 +16,7 @@ import (
 
 	"github.com/stackrun/stackrun/runner/internal/cachedir"
 	"github.com/stackrun/stackrun/runner/internal/providers/proxy"
+	"github.com/stackrun/stackrun/runner/internal/semaphore"
 )
 
 // schemaFolder, in stackrun's cache, carries the version of the format. It has
@@ -34,13 +35,13 @@ type variants struct {
 	// dir is empty if there is no cache.
 	dir string
 	// turn is held while the rest is used, so that each schema is built once.
-	turn      chan struct{}
+	turn      semaphore.Semaphore
 	byContent map[string]*schema
 	bySetting map[string]string
 }
 
 func newVariants(hash string) *variants {
-	v := &variants{turn: make(chan struct{}, 1), byContent: map[string]*schema{}, bySetting: map[string]string{}}
+	v := &variants{turn: semaphore.New(1), byContent: map[string]*schema{}, bySetting: map[string]string{}}
 	if cache, err := cachedir.Join(schemaFolder); err == nil {
 		v.dir = filepath.Join(cache, digest([]byte(hash)))
 	}
@@ -52,22 +53,12 @@ func digest(data []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
-func (v *variants) lock(ctx context.Context) (unlock func(), err error) {
-	select {
-	case v.turn <- struct{}{}:
-		return func() { <-v.turn }, nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-}
-
 // get returns the schema that the provider gives in a setting. describe asks the provider.
 func (v *variants) get(ctx context.Context, setting string, describe func() (proxy.Description, error)) (*schema, error) {
-	unlock, err := v.lock(ctx)
-	if err != nil {
+	if err := v.turn.Acquire(ctx); err != nil {
 		return nil, err
 	}
-	defer unlock()
+	defer v.turn.Release()
 	if s := v.load(v.contentIn(setting)); s != nil {
 		return s, nil
 	}
@@ -100,11 +91,10 @@ func (v *variants) contentIn(setting string) string {
 // likeliest returns the schema that the provider has given in the most settings, and those.
 // It never starts the provider: if it knows of none, the schema is empty.
 func (v *variants) likeliest(ctx context.Context) (_ *schema, settings []string, err error) {
-	unlock, err := v.lock(ctx)
-	if err != nil {
+	if err := v.turn.Acquire(ctx); err != nil {
 		return nil, nil, err
 	}
-	defer unlock()
+	defer v.turn.Release()
 	entries, _ := os.ReadDir(v.dir)
 	for _, entry := range entries {
 		if setting, ok := strings.CutSuffix(entry.Name(), ".setting"); ok {

@@ -133,15 +133,11 @@ func (a attempt) doubt(report proxy.Report, failure error) string {
 }
 
 func (a attempt) offers() (offers []proxy.Offer) {
-	var refreshOnly []proxy.Object
-	for _, o := range a.step.RefreshOnly {
-		refreshOnly = append(refreshOnly, proxy.Object(o))
-	}
 	for _, p := range a.providers {
 		description, stubs := p.schema.cut(a.needs.has)
 		used := len(stubs) < len(p.schema.types)
 		offers = append(offers, proxy.Offer{
-			Launch: p.launch, Description: description, Stubs: stubs, NeedsSchemaCall: !p.schema.optional, RefreshOnly: refreshOnly,
+			Launch: p.launch, Description: description, Stubs: stubs, NeedsSchemaCall: !p.schema.optional, RefreshOnly: a.step.RefreshOnly,
 			Wrapped: a.wrapped, Settings: p.settings,
 			// A show calls no provider, nor does an apply that has nothing to change.
 			StartNow: used && a.step.Verb != Show && a.step.Verb != Apply,

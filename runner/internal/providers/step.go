@@ -18,7 +18,7 @@ type Verb int
 
 // The verbs.
 const (
-	// State reads or unlocks a state, and calls no provider.
+	// State reads a state, and calls no provider.
 	State Verb = iota
 	Validate
 	// Plan writes the step's PlanFile, and Show and Apply read it.

@@ -64,6 +64,9 @@ func Ignoring(rules []stack.Ignore, failure error) (stack.Ignore, bool) {
 	return stack.Ignore{}, false
 }
 
+// SignalsFile is in the unit's folder.
+const SignalsFile = "error-signals.json"
+
 // WriteSignals puts a rule's signals, if it has any, where Terragrunt leaves them for other tools.
 func WriteSignals(rule stack.Ignore, unitDir string) error {
 	if len(rule.Signals) == 0 {
@@ -74,5 +77,5 @@ func WriteSignals(rule stack.Ignore, unitDir string) error {
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(unitDir, "error-signals.json"), text, 0o644)
+	return os.WriteFile(filepath.Join(unitDir, SignalsFile), text, 0o644)
 }

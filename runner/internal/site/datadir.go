@@ -6,14 +6,33 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/stackrun/stackrun/runner/internal/digest"
 	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/stack"
 	"github.com/stackrun/stackrun/stack/backend"
 )
 
 func (s *Site) dataDir() string {
 	return hint.Below(s.dir.Path, cmp.Or(s.Args.Env["TF_DATA_DIR"], ".terraform"))
+}
+
+// validationDataDir is apart from the usual one, in which an init would find the backend and go to it.
+const validationDataDir = ".terraform/stackrun-validate"
+
+// WithoutBackend leaves what validation and locking need of a configuration.
+func WithoutBackend(config stack.Config) *stack.Config {
+	config.Backend = nil
+	config.Hooks = slices.Clone(config.Hooks)
+	for i, hook := range config.Hooks { // those of init are for the backend
+		config.Hooks[i].Commands = slices.DeleteFunc(slices.Clone(hook.Commands), func(command string) bool { return command == "init" })
+	}
+	env := map[string]string{"TF_DATA_DIR": validationDataDir, "TF_WORKSPACE": ""}
+	config.ExtraArguments = append(slices.Clone(config.ExtraArguments),
+		stack.ExtraArguments{Commands: []string{"init"}, Arguments: []string{"-backend=false"}, Env: env},
+		stack.ExtraArguments{Commands: []string{"validate"}, Env: env})
+	return &config
 }
 
 // hideLocalState is for an init with -backend=false, in a data folder of its own. That still reads

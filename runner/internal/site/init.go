@@ -21,10 +21,11 @@ import (
 	"github.com/stackrun/stackrun/stack"
 	"github.com/stackrun/stackrun/stack/args"
 	"github.com/stackrun/stackrun/stack/backend"
+	"github.com/stackrun/stackrun/stack/lockfile"
 )
 
 const (
-	lockFileName = ".terraform.lock.hcl"
+	lockFileName = lockfile.Name
 	// initMark, in the engine's data folder, holds the digest of the last init.
 	initMark = "stackrun-init-v1"
 	// An init that fails as networks do is tried again after 1, 2 and 4 seconds.

@@ -60,7 +60,7 @@ func (s *Site) RemovePlanCopies() error {
 	if s.HasGivenPlan() { // it is the earlier run's plan that is to be applied
 		return nil
 	}
-	for _, path := range s.PlanCopies() {
+	for _, path := range s.planCopies() {
 		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
@@ -71,7 +71,7 @@ func (s *Site) RemovePlanCopies() error {
 // WritePlanCopies honours the engine's own -out, which hooks often read. Unless
 // the plan is final, the copy is one that no engine applies.
 func (s *Site) WritePlanCopies(plan *Plan, final bool) error {
-	paths := s.PlanCopies()
+	paths := s.planCopies()
 	if len(paths) == 0 || s.HasGivenPlan() {
 		return nil
 	}
@@ -92,10 +92,10 @@ func (s *Site) WritePlanCopies(plan *Plan, final bool) error {
 	return err
 }
 
-// PlanCopies returns the files that the engine's own -out names. It may be given
+// planCopies returns the files that the engine's own -out names. It may be given
 // only for "plan", though an apply and a destroy make plans too. A relative one is
 // known only once there is a working directory.
-func (s *Site) PlanCopies() []string {
+func (s *Site) planCopies() []string {
 	var paths []string
 	for _, command := range slices.Compact([]string{"plan", s.Command}) {
 		words, _ := s.Args.Configured(command) // Args.Load reports that

@@ -61,7 +61,7 @@ func (s *Site) withinHooks(ctx context.Context, command string, resumed bool, ac
 		return err
 	}
 	return s.aroundHooks(ctx, command, resumed, func() error {
-		if len(s.hooks(command, stack.BeforeHook)) > 0 {
+		if s.HasBeforeHooks(command) {
 			s.services.States.Forget(s.home())
 			s.init.recheck()
 			if err := s.readModule(); err != nil {

@@ -26,7 +26,7 @@ func (s *Site) prepareDir(ctx context.Context) error {
 	}
 	var fetchErr error
 	spec := workdir.Spec{Unit: s.Unit, Config: s.Config, Flags: s.Flags, Run: s.services.Workdirs, UpdateSource: s.services.UpdateSource && s.Selected,
-		Ignore: slices.Concat(s.services.Ignore, s.PlanCopies()), EngineLog: s.Args.Env["TF_LOG_PATH"]}
+		Ignore: slices.Concat(s.services.Ignore, s.planCopies()), EngineLog: s.Args.Env["TF_LOG_PATH"]}
 	spec.Fetch = func(ctx context.Context, remote string) (dir string, err error) {
 		dir, fetchErr = s.services.fetch(ctx, s.Unit, s.Config, remote, s.Watcher.Notice)
 		return dir, fetchErr

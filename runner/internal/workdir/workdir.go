@@ -29,9 +29,10 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/stack"
 	"github.com/stackrun/stackrun/stack/args"
+	"github.com/stackrun/stackrun/stack/lockfile"
 )
 
-const lockFile = ".terraform.lock.hcl"
+const lockFile = lockfile.Name
 
 // Spec says what to prepare.
 type Spec struct {

@@ -16,6 +16,7 @@ import (
 	"encoding/json"
 	"os"
 
+	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/plugincache"
 )
 
@@ -51,7 +52,7 @@ type Offer struct {
 	// StartNow starts a process before the engine asks for it.
 	StartNow bool
 	// RefreshOnly, if set, has the only objects that the provider is asked to read.
-	RefreshOnly []Object
+	RefreshOnly []engine.Object
 }
 
 // A Command is what one engine process is served.

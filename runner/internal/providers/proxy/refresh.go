@@ -8,6 +8,8 @@ import (
 
 	"github.com/vmihailenco/msgpack/v5"
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/stackrun/stackrun/runner/internal/engine"
 )
 
 const readMethod = "ReadResource"
@@ -15,14 +17,8 @@ const readMethod = "ReadResource"
 // The fields of a read's request that its response repeats, by their numbers there: the state, its private part and its identity.
 var echoedFields = map[protowire.Number]protowire.Number{2: 1, 3: 3, 6: 5}
 
-// An Object is a resource's type, and those of its top-level attributes that are text.
-type Object struct {
-	Type       string
-	Attributes map[string]string
-}
-
 // mayBe is false only if a state is certain to be another object's.
-func (o Object) mayBe(resourceType string, state map[string]any) bool {
+func mayBe(o engine.Object, resourceType string, state map[string]any) bool {
 	if o.Type != resourceType {
 		return false
 	}
@@ -35,14 +31,14 @@ func (o Object) mayBe(resourceType string, state map[string]any) bool {
 }
 
 // answerFromState returns the response to a read which says that nothing has changed, unless it may be a read of one of the objects.
-func answerFromState(request []byte, except []Object) (response []byte, answered bool) {
+func answerFromState(request []byte, except []engine.Object) (response []byte, answered bool) {
 	var state map[string]any
 	fields, err := Fields(request)
 	if err != nil || msgpack.Unmarshal(Value(Value(request, 2), 1), &state) != nil {
 		return nil, false
 	}
 	resourceType := string(Value(request, 1))
-	if slices.ContainsFunc(except, func(o Object) bool { return o.mayBe(resourceType, state) }) {
+	if slices.ContainsFunc(except, func(o engine.Object) bool { return mayBe(o, resourceType, state) }) {
 		return nil, false
 	}
 	for _, field := range fields {
