@@ -7,6 +7,7 @@ package planner
 import (
 	"cmp"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -75,7 +76,7 @@ func (u Unit) Writes(plan *engine.Details, dir string) (writes []Write) {
 // Files are what the units before one write, and where that one finds its own.
 type Files struct {
 	Writes map[Write]bool
-	// Dir is the working directory, and Origins the folders whose files are copied there.
+	// Dir is the working directory, and Origins the folders whose files are copied there, the unit's own first.
 	Dir     string
 	Origins []string
 	// Own has the other folders of its code.
@@ -89,12 +90,12 @@ type Files struct {
 // change words the write that a read may meet; "" if there is none.
 func (f Files) change(read module.FileRead) string {
 	places := []module.FileRead{{Path: withoutLinks(read.Path), Pattern: read.Pattern}}
-	if name := hint.Relative(f.Dir, read.Path); filepath.IsLocal(name) {
+	own := slices.ContainsFunc(slices.Concat(f.Origins, f.Own, []string{f.Dir}), func(dir string) bool { return filepath.IsLocal(hint.Relative(dir, read.Path)) })
+	if name := hint.Relative(f.Dir, read.Path); own {
 		for _, origin := range f.Origins {
 			places = append(places, module.FileRead{Path: withoutLinks(filepath.Join(origin, name)), Pattern: read.Pattern})
 		}
 	}
-	own := slices.ContainsFunc(slices.Concat(f.Origins, f.Own, []string{f.Dir}), func(dir string) bool { return filepath.IsLocal(hint.Relative(dir, read.Path)) })
 	var found []string
 	for w := range f.Writes {
 		switch {
@@ -113,7 +114,11 @@ func (f Files) change(read module.FileRead) string {
 	return slices.Min(found)
 }
 
+// keptByPeople includes the absent files above the unit, which find_in_parent_folders passes on its way.
 func (f Files) keptByPeople(path string) bool {
+	if _, err := os.Stat(path); err != nil && filepath.IsLocal(hint.Relative(filepath.Dir(path), f.Origins[0])) {
+		return true
+	}
 	return strings.HasSuffix(path, ".hcl") || strings.HasSuffix(path, ".hcl.json") || f.Versioned(path)
 }
 
