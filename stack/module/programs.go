@@ -24,18 +24,6 @@ func (m *Module) MayReadEnvironment() bool {
 	return !complete || m.RunsLocalExec()
 }
 
-// PlansWithPrograms reports whether a readable module has a data source that is the answer of a program.
-func (m *Module) PlansWithPrograms() bool {
-	for _, each := range m.withChildren() {
-		if slices.ContainsFunc(each.blocksOf("data"), func(b *block) bool {
-			return slices.Contains([]string{"external", "local_command", "shell_script"}, b.labels[0])
-		}) {
-			return true
-		}
-	}
-	return false
-}
-
 // Unparsable names the TF_VAR_* in env that the engine would fail to parse for their variables.
 func (m *Module) Unparsable(env map[string]string) (names []string) {
 	for _, v := range m.Variables() {

@@ -42,7 +42,7 @@ func (s *Site) Fingerprint(id state.Identity) saved.Fingerprint {
 	for _, name := range variables.Unknown {
 		inputs.Add(name, s.Config.Inputs[name].GoString())
 	}
-	if s.Module.PlansWithPrograms() { // they also see the inputs that have no variable
+	if s.Module.PlanRunsPrograms() { // they also see the inputs that have no variable
 		for _, name := range slices.Sorted(maps.Keys(s.Config.Inputs)) {
 			if !s.Module.Declares(name) {
 				inputs.Add(name, module.InputText(s.Config.Inputs[name]))
