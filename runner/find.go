@@ -119,7 +119,7 @@ func (c *candidates) withoutSecrets(ctx context.Context) (matches []Match, err e
 		public := strings.Split(redact(place.Value), secrets.Mask)
 		// A key is masked in the address itself.
 		hidden := len(place.Path) > 0 && set.MayHide(place.Address, place.Names(), place.Value, given[place.Value])
-		if hidden || !slices.ContainsFunc(public, func(part string) bool { return strings.Contains(part, c.text) }) {
+		if hidden || !slices.ContainsFunc(public, func(part string) bool { return contents.Has(part, c.text) }) {
 			continue
 		}
 		if place.Address == "" {
@@ -133,7 +133,7 @@ func (c *candidates) withoutSecrets(ctx context.Context) (matches []Match, err e
 			matches, last = append(matches, Match{c.unit.Path, redact(place.Address), []string{}}), place.Address
 		}
 		if m := &matches[len(matches)-1]; len(place.Path) > 0 {
-			m.Attributes = append(m.Attributes, redact(place.Attribute()))
+			m.Attributes = slices.Compact(append(m.Attributes, redact(place.Attribute()))) // a key and its value may both match
 		}
 	}
 	return matches, nil

@@ -25,7 +25,7 @@ func TestSearch(t *testing.T) {
 	}
 	const name, index = `{"type": "get_attr", "value": "v"}`, `{"type": "index", "value": {"value": %s, "type": "string"}}`
 	for _, c := range []struct{ about, attributes, marked, want string }{
-		{"every digit", `{"n": 90071992547409942, "t": {"a b": ["x42"], "42": "no"}}`, ``, `n t["a b"][0]`},
+		{"every digit", `{"n": 90071992547409942, "t": {"a b": ["x42"], "42": "no"}}`, ``, `n t["42"] t["a b"][0]`},
 		{"a marked attribute", `{"v": {"a": ["42"]}, "w": "42"}`, name, `w`},
 		{"a marked index", `{"v": ["42", "42"]}`, name + "," + fmt.Sprintf(index, `1`), `v[0]`},
 		{"a marked element of a set", `{"v": [{"a": "42"}]}`, name + "," + fmt.Sprintf(index, `{"a": "42"}`), ``},

@@ -13,7 +13,7 @@ import (
 	"github.com/stackrun/stackrun/stack/module"
 )
 
-// A Match is a string, a number or an address that has the text.
+// A Match is a string, a number, a key or an address that has the text.
 type Match struct {
 	// Address is an instance's, or "" for an output, whose name then starts Path.
 	Address string
@@ -105,6 +105,9 @@ func (s *search) walk(path []any, value any, m marks) {
 			return
 		}
 		for _, key := range slices.Sorted(maps.Keys(value)) {
+			if !m.whole() {
+				s.leaf(append(path, key), key, false)
+			}
 			s.walk(append(path, key), value[key], m.into(key))
 		}
 	}
@@ -113,9 +116,16 @@ func (s *search) walk(path []any, value any, m marks) {
 func (s *search) leaf(path []any, value string, sensitive bool) {
 	if sensitive {
 		s.sensitive = append(s.sensitive, value)
-	} else if strings.Contains(value, s.text) {
+	} else if Has(value, s.text) {
 		s.matches = append(s.matches, Match{s.address, slices.Clone(path), value})
 	}
+}
+
+var asInJSON = strings.NewReplacer("&", `\u0026`, "<", `\u003c`, ">", `\u003e`)
+
+// Has says whether a value has the text, as it is or as jsonencode writes it into a policy.
+func Has(value, text string) bool {
+	return strings.Contains(value, text) || strings.ContainsAny(text, "&<>") && strings.Contains(value, asInJSON.Replace(text))
 }
 
 // isTyped recognises an attribute that may have any type, which a state keeps beside the value.
