@@ -147,6 +147,16 @@ func (e *Error) StaleLocks() (stale []string, only bool) {
 	return stale, len(stale) == len(e.Diagnostics())
 }
 
+// LockedVersionGone says that a locked version is in no registry or mirror.
+func (e *Error) LockedVersionGone() bool {
+	return says(e.ownText(), `previously-selected version \S+ is no longer available`)
+}
+
+// LockedHashesDiffer says that a package has none of the hashes that are locked.
+func (e *Error) LockedHashesDiffer() bool {
+	return says(e.ownText(), `match any of the checksums (previously )?recorded`)
+}
+
 // Reword replaces the engine commands that a message advises, and the files that it names where file has a better name.
 func Reword(text string, command func(words []string) string, file func(string) (string, bool)) string {
 	advise := func(text string) string {

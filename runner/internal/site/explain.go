@@ -71,6 +71,12 @@ func (s *Site) Explain(err error) error {
 		if s.Module != nil && s.Module.CallsRemoteModules() {
 			f.advice += " If it is new, and the modules here are older, add --source-update to this command."
 		}
+	case failure.LockedVersionGone():
+		f.lead = "its " + lockFileName + " has a provider version that is not to be had"
+		f.advice = "Add that version to your mirror, or take another with " + hint.Command("lock", path, "--upgrade") + "."
+	case failure.LockedHashesDiffer():
+		f.advice = fmt.Sprintf("If its %s was written on another platform, run %s there, with this machine's. Otherwise the package has changed: find out why before you use it.",
+			lockFileName, hint.Command("lock", path, "--platform", "OS_ARCH"))
 	case failure.StalePlan():
 		f.lead, f.advice = "the plan is stale: the state changed after it was made", "Plan again."
 	case failure.All(engine.Diagnostic.UnknownInstances) && s.services.Project.InferMetaTargets:
