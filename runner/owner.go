@@ -55,7 +55,8 @@ func (r *Run) readSelectedStates(ctx context.Context) {
 	inParallel(r, unread, func(u *unit) { _, _ = r.state(ctx, u) })
 }
 
-// keepMarks lets the marks of moves outlast an apply. Where the plan file cannot take them along, restore writes them afterwards.
+// keepMarks lets the marks of moves outlast an apply. Where the plan file cannot take them along, the apply's
+// supervisor writes them afterwards, and restore sees to it that it has.
 func (t *turn) keepMarks(ctx context.Context, p *prepared, d *draft) (restore func() error, err error) {
 	restore = func() error { return nil }
 	own, err := t.ownState(ctx, p)
@@ -74,6 +75,7 @@ func (t *turn) keepMarks(ctx context.Context, p *prepared, d *draft) (restore fu
 		return restore, err
 	}
 	if err = d.File.KeepNotes(marks.Notes()); errors.Is(err, engine.ErrOpaquePlan) {
+		d.File.LateNotes = marks.Notes()
 		return func() error { return move.Restore(context.WithoutCancel(ctx), p.Backend(), marks) }, nil
 	}
 	return restore, err

@@ -40,6 +40,8 @@ type Session struct {
 	Rescue func(text string)
 	// UnsavedFile, if set, takes the place of errored.tfstate for a state that the engine could only print.
 	UnsavedFile string
+	// Sequel is as in [supervisor.Job].
+	Sequel []string
 }
 
 // A Line is one line of an engine's output.
@@ -89,6 +91,7 @@ func (s Session) job(flags []string) supervisor.Job {
 		Private: s.Private,
 		Lock:    s.Lock,
 		Asking:  s.Asking,
+		Sequel:  s.Sequel,
 
 		Obstacle: obstacle,
 	}

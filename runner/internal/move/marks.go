@@ -139,11 +139,11 @@ func (g *group) markUnmade(ctx context.Context) error {
 	return nil
 }
 
-// Restore writes the marks that an apply has dropped, for a plan file that could not take them along.
+// Restore writes the marks that an apply has dropped, unless they are back.
 func Restore(ctx context.Context, s Site, marks state.Marks) error {
 	workspace, _ := s.Workspace()
 	d, err := s.Pull(ctx, workspace)
-	if err != nil || !d.Exists() {
+	if err != nil || !d.Exists() || maps.Equal(d.Notes, marks.Notes()) {
 		return err
 	}
 	return s.Push(ctx, workspace, d.WithMarks(marks, 1))

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -93,6 +94,19 @@ func (b Backend) push(ctx context.Context, adjust func(*engine.Session), text []
 	}
 	words := slices.Concat([]string{"state", "push", "-no-color"}, s.Args.Flags.Only("lock-timeout").Words(), []string{file})
 	return s.drive(ctx, step{command: "state push", adjust: adjust, do: func(d engine.Driver) error { return d.Run(ctx, words, nil) }})
+}
+
+// thenWriting adds to the adjustments of an apply, which may be nil, that notes are put back into the state that it leaves.
+func (b Backend) thenWriting(notes map[string]string, adjust func(*engine.Session)) func(*engine.Session) {
+	return func(session *engine.Session) {
+		forState := *session
+		forState.Env = maps.Clone(session.Env)
+		b.inWorkspace("")(&forState)
+		session.Sequel = forState.NotesSequel(notes, b.site.Args.Flags.Only("lock-timeout").Words())
+		if adjust != nil {
+			adjust(session)
+		}
+	}
 }
 
 // inWorkspace adjusts a session for a state command, which takes no flags for variables. "" keeps the workspace.

@@ -48,8 +48,10 @@ type Plan struct {
 	Artifacts []workdir.Artifact
 	// MayLackFiles says of a saved plan that its apply may read a file which its programs wrote, and which is no artifact.
 	MayLackFiles bool
-	variables    []variableSource
-	destroy      bool
+	// LateNotes are written to the state after the apply, as the file could not take them along.
+	LateNotes map[string]string
+	variables []variableSource
+	destroy   bool
 	// othersPrograms is the count of other units' [programRuns] when it began.
 	othersPrograms int
 }
@@ -203,6 +205,9 @@ func (s *Site) Apply(ctx context.Context, plan *Plan) (applied engine.Applied, e
 		flags = append(flags, variables.Words()...)
 	default:
 		apply.adjust = s.Args.PassVariablesByEnv
+	}
+	if len(plan.LateNotes) > 0 {
+		apply.adjust = s.Backend().thenWriting(plan.LateNotes, apply.adjust)
 	}
 	apply.do = func(d engine.Driver) (err error) {
 		applied, err = d.Apply(ctx, plan.File, flags)

@@ -62,14 +62,18 @@ type Job struct {
 	// Obstacle is an empty folder that keeps the engine from writing a file, since stackrun saves
 	// what it prints instead. The supervisor removes it once stackrun is no longer there to do that.
 	Obstacle string
+	// Sequel, if set, is the whole environment in which this binary is started once more when the program has ended,
+	// under the Lock, and whether or not stackrun is still there. A package's init must know from it what to do.
+	Sequel []string `json:"-"`
 
 	Parent int // set by Environ
 }
 
 const (
-	jobVariable  = "STACKRUN_SUPERVISE"
-	envVariable  = jobVariable + "_ENV_"
-	flagVariable = jobVariable + "_FLAG_"
+	jobVariable    = "STACKRUN_SUPERVISE"
+	envVariable    = jobVariable + "_ENV_"
+	flagVariable   = jobVariable + "_FLAG_"
+	sequelVariable = jobVariable + "_SEQUEL_"
 )
 
 // Environ is the environment that makes this binary supervise the job.
@@ -79,11 +83,10 @@ func (j Job) Environ() map[string]string {
 	// A supervisor only waits, and starts sooner with one thread.
 	env := map[string]string{jobVariable: string(encoded), "GOMAXPROCS": "1"}
 	// Each entry has a variable of its own, since a variable may hold only 128 KiB.
-	for i, entry := range j.Env {
-		env[envVariable+strconv.Itoa(i)] = entry
-	}
-	for i, flag := range j.Flags {
-		env[flagVariable+strconv.Itoa(i)] = flag
+	for prefix, list := range map[string][]string{envVariable: j.Env, flagVariable: j.Flags, sequelVariable: j.Sequel} {
+		for i, entry := range list {
+			env[prefix+strconv.Itoa(i)] = entry
+		}
 	}
 	return env
 }

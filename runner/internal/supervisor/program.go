@@ -71,8 +71,7 @@ func (p *program) forced() bool {
 	if p.interrupted && p.job.Patience > 0 && time.Since(p.interruptedAt) > p.job.Patience {
 		return true
 	}
-	_, err := os.Stat(forceFile(p.job.Private))
-	return err == nil
+	return p.job.isForced()
 }
 
 // wait returns the program's exit code as a shell would.

@@ -108,6 +108,7 @@ func (j Job) run(cmd *exec.Cmd, lock *os.File, signals <-chan os.Signal) (int, e
 		code = (&program{job: j, cmd: cmd, output: output, guard: guard, lender: j.Asking.Watch(cmd.Process.Pid)}).wait(signals)
 	}
 	guard.report("ended")
+	j.runSequel()
 	if lock != nil { // the guard shares it, and may be slow to let go
 		_ = syscall.Flock(int(lock.Fd()), syscall.LOCK_UN)
 	}

@@ -73,7 +73,7 @@ func TestASplitTakesEveryWorkspaceFromSavedPlans(t *testing.T) {
 	})
 }
 
-func TestTheMarksOfASplitOutlastAnEncryptedPlan(t *testing.T) {
+func TestTheMarksOfASplitOutlastAnEncryptedPlanAndAKill(t *testing.T) {
 	stale := newEstate(t, "tofu", "local")
 	stale.shell(`cat >>root.hcl <<'HCL'
 generate "encryption" {
@@ -98,6 +98,12 @@ HCL`)
 	e := stale.cloned()
 	e.splitStore()
 	e.run("apply --all --auto-approve", 0, "carried")
+	stale.run("apply app --auto-approve", 1, "has moved to data")
+
+	// The engine outlives the kill, and saves a state without the marks.
+	e.write("app/kill.tf", "resource \"terraform_data\" \"kill\" {\n  provisioner \"local-exec\" { command = \"kill -9 $(cat $EVENTS.pid)\" }\n}\n")
+	e.applyKilledAfter(1)
+	e.run("run app -- state list", 0, "terraform_data.kill", "stackrun_moved")
 	stale.run("apply app --auto-approve", 1, "has moved to data")
 	e.happened("")
 }
