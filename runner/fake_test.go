@@ -158,7 +158,10 @@ func (e fakeEngine) Plan(ctx context.Context, file string, flags []string) (plan
 func (e fakeEngine) Show(ctx context.Context, file string, _ []string) (details *engine.Details, err error) {
 	err = e.call(ctx, "show", func() error {
 		was, will := e.cloud.applied[e.unit], e.cloud.plans[file]
-		details = &engine.Details{Outputs: outputsOf(will), JSON: []byte("{}")}
+		if details, err = engine.ParseDetails([]byte(`{"format_version": "1.2"}`)); err != nil {
+			return err
+		}
+		details.Outputs = outputsOf(will)
 		action := engine.Replace
 		if was == "" {
 			action = engine.Create

@@ -52,7 +52,7 @@ Without a selector it searches every unit.`,
 		if err := a.tellOfGraphProblems(cmd.Context(), run.Selection()); err != nil { // such as a root module that is no unit
 			return err
 		}
-		a.console.Tell("No match in the states of %s. Secrets are not searched.", text.Count(len(run.Selection().Units), "unit"))
+		a.console.Tell("No match in the states of %s. Secrets are not searched, nor ids and other computed values in a unit whose variable gets one unmarked.", text.Count(len(run.Selection().Units), "unit"))
 		return exitFailed
 	}
 	return cmd
