@@ -157,7 +157,7 @@ func (t *turn) checkAgainstReview(ctx context.Context, p *prepared, d *draft, pl
 func (r *Run) gateSavedPlans() bool {
 	refusals := map[*unit]outcome{}
 	for _, stored := range r.saved.Units {
-		u := r.byPath[hint.Relative(r.project.Dir, hint.Below(r.project.Root, stored.Path))]
+		u := r.byPath[r.pathOf(stored.Path)]
 		if u == nil || u.shown == nil {
 			continue
 		}

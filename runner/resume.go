@@ -7,12 +7,10 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/stackrun/stackrun/runner/internal/digest"
-	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/hooks"
 	"github.com/stackrun/stackrun/runner/internal/journal"
 	"github.com/stackrun/stackrun/runner/internal/saved"
@@ -72,7 +70,7 @@ func (r *Run) repeat(units []string, engine string, features map[string]string, 
 	r.options.Engine = cmp.Or(r.options.Engine, engine)
 	r.options.Query = stack.Query{Exact: true}
 	for _, path := range units {
-		r.options.Query.Selectors = append(r.options.Query.Selectors, hint.Relative(r.project.Dir, filepath.Join(r.project.Root, path)))
+		r.options.Query.Selectors = append(r.options.Query.Selectors, r.pathOf(path))
 	}
 	all := map[string]string{}
 	maps.Copy(all, features)

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
-	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/saved"
 	"github.com/stackrun/stackrun/runner/internal/site"
 	"github.com/stackrun/stackrun/runner/internal/state"
@@ -27,7 +26,7 @@ func (r *Run) adoptSavedPlans(ctx context.Context) error {
 	r.ignoreByproducts()
 	stored := map[*unit]saved.Unit{}
 	for _, one := range r.saved.Units {
-		u := r.byPath[hint.Relative(r.project.Dir, filepath.Join(r.project.Root, one.Path))]
+		u := r.byPath[r.pathOf(one.Path)]
 		switch {
 		case u == nil:
 			return fmt.Errorf("the saved plans are stale: %s is no unit here. Plan again", one.Path)

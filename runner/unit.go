@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"errors"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -64,6 +65,11 @@ func (r *Run) unit(of *stack.Unit) *unit {
 	u.activity = r.newActivity(u.Path, u.rootPath)
 	known, _ := r.units.LoadOrStore(of, u)
 	return known.(*unit)
+}
+
+// pathOf turns a stored rootPath back into the unit's path.
+func (r *Run) pathOf(rootPath string) string {
+	return hint.Relative(r.project.Dir, filepath.Join(r.project.Root, rootPath))
 }
 
 func (u *unit) resetForPass() {
