@@ -44,19 +44,20 @@ func (l *Relocker) renew(ctx context.Context, s *Site, keep func(before, after [
 		return err
 	}
 	link, _ := os.Readlink(path) // most are no links
+	unitsOwn := before
+	if s.Config.CopyLockFile && !s.Unit.Plain { // the working copy may have the source's, or one from an earlier init
+		if unitsOwn, err = readLockFile(filepath.Join(s.Unit.Dir, lockFileName)); err != nil {
+			return err
+		}
+	}
 	after, err := l.renewed(ctx, s, path)
 	if link != "" { // units may share a lock file that way, and the engine puts a file in the link's place
 		err = cmp.Or(err, renameio.Symlink(link, path))
 	}
 	kept := false
 	if err == nil {
-		unitsOwn := before
-		if s.Config.CopyLockFile && !s.Unit.Plain { // the working copy may have the source's, or one from an earlier init
-			unitsOwn, err = readLockFile(filepath.Join(s.Unit.Dir, lockFileName))
-		}
-		if err == nil {
-			kept, err = keep(unitsOwn, after)
-		}
+		after = l.withUnneeded(s, after, unitsOwn)
+		kept, err = keep(unitsOwn, after)
 	}
 	if err != nil || !kept {
 		return errors.Join(err, writeLockFile(path, before))
@@ -65,6 +66,20 @@ func (l *Relocker) renew(ctx context.Context, s *Site, keep func(before, after [
 		return err
 	}
 	return s.dir.CopyLockFileBack()
+}
+
+// withUnneeded puts back the providers that init has dropped, having seen neither the state nor the other units of a shared file.
+func (l *Relocker) withUnneeded(s *Site, after, before []byte) []byte {
+	link, _ := os.Readlink(filepath.Join(s.Unit.Dir, lockFileName))
+	shared := link != ""
+	if l.Upgrade && !shared {
+		return after
+	}
+	after, unneeded := lockfile.WithEntriesOf(after, before)
+	if len(unneeded) > 0 && !shared {
+		s.Watcher.Notice(fmt.Sprintf("its code does not need %s, which stays locked since its state may. --upgrade drops it", strings.Join(unneeded, ", ")))
+	}
+	return after
 }
 
 func (l *Relocker) renewed(ctx context.Context, s *Site, path string) ([]byte, error) {
