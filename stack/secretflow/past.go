@@ -23,7 +23,9 @@ const (
 	// mostCommits bounds the commits of configuration that are searched, and mostEdits those that count for one unit.
 	mostCommits, mostEdits = 30, 3
 	// cuttingLine matches a line whose change may leave a unit without any sign of the secrets that it had.
-	cuttingLine = `dependency|config_path|outputs|remote_state|sops_decrypt_file|sensitive|include|read_terragrunt_config|^[[:space:]]*(enabled[[:space:]]*=|/\*)`
+	// A fetched module's version is none: every ordinary plan would download old ones.
+	cuttingLine = `dependency|config_path|outputs|remote_state|sops_decrypt_file|sensitive|include|read_terragrunt_config|` +
+		`source *= *"[.$]|^[[:space:]]*(module |enabled *=|/\*)`
 )
 
 var configurationFiles = []string{"*.hcl", "*.hcl.json", "*.tf", "*.tf.json", "*.tofu", "*.tofu.json"}
