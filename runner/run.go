@@ -158,7 +158,7 @@ func New(ctx context.Context, project *stack.Project, options Options) (*Run, er
 	}
 	r := &Run{options: options, project: project, byPath: map[string]*unit{}, fitsMemory: options.Jobs == 0}
 	r.options.complete(project.Dir)
-	if err := r.recall(); err != nil {
+	if err := r.recall(); err != nil { // which may put another project in r.project
 		return nil, err
 	}
 	var err error
@@ -169,7 +169,7 @@ func New(ctx context.Context, project *stack.Project, options Options) (*Run, er
 		return nil, err
 	}
 	r.tracing.Host, r.tracing.Secrets = tracingHost{r}, &r.secrets
-	r.tracing.LookBack(project, r.options.Query)
+	r.tracing.LookBack(r.project, r.options.Query)
 	r.fetchAsUnits()
 	r.moves = &move.Mover{Host: moveHost{r}, Project: r.project, Refs: r.options.Query.Refs(), Destroying: r.mode.destroys}
 	loading := r.newActivity("", "")
