@@ -71,6 +71,9 @@ func Environ(env map[string]string) []string {
 	return list
 }
 
+// Environ is the environment that the engine gets, and passes on to its providers.
+func (s Session) Environ() []string { return s.job(nil).Env }
+
 func (s Session) job(flags []string) supervisor.Job {
 	env := maps.Clone(s.Env)
 	// The caller has made flags of these, for the commands that take them.

@@ -20,8 +20,6 @@ type PlanRequest struct {
 	Targets []string
 	// OnlyMoves makes that step record the targets' pending moves, and change nothing else.
 	OnlyMoves bool
-	// Replace has instances to replace, beside those that the user names.
-	Replace []string
 	// VariablesOf, if set, is a plan whose variables take the place of the present ones.
 	VariablesOf *Plan
 	Destroy     bool
@@ -34,7 +32,8 @@ type PlanRequest struct {
 	RefreshOnly []engine.Object
 }
 
-// MayChooseRefresh is false where the user's flags say how to refresh, or ask for a plan that cannot be made twice.
+// MayChooseRefresh says whether a plan may be made twice, with less refreshed: for --minimal-refresh, or for a destroy whose
+// refresh cannot be planned. It may not if the user's flags say how to refresh, generate code or name a plan file.
 func (s *Site) MayChooseRefresh() bool {
 	return !s.Args.Flags.Has("refresh", "refresh-only", generateConfigOut) && !s.HasGivenPlan()
 }
@@ -149,7 +148,7 @@ func (s *Site) planOnce(ctx context.Context, request PlanRequest, targets []stri
 		}
 		flags = slices.Concat(flags.Without("var", "var-file"), variables)
 	}
-	words := slices.Concat([]string{"-var-file=" + s.Args.File}, flags.Without(generateConfigOut).ForPlan(), args.Each("target", targets).Words(), args.Each("replace", request.Replace).Words())
+	words := slices.Concat([]string{"-var-file=" + s.Args.File}, flags.Without(generateConfigOut).ForPlan(), args.Each("target", targets).Words())
 	if request.Destroy {
 		words = append(words, "-destroy")
 	}
