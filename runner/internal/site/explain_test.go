@@ -9,6 +9,7 @@ import (
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/runner/internal/secrets"
 	"github.com/stackrun/stackrun/runner/internal/workdir"
 	"github.com/stackrun/stackrun/stack"
 )
@@ -36,7 +37,7 @@ func failingSite(t *testing.T, source stack.Source) *Site {
 	}}
 	return &Site{
 		Spec:     Spec{Unit: &stack.Unit{Path: "env/my app", Dir: filepath.Join(root, "env/my app")}, Config: config, Command: "plan"},
-		services: &Services{Project: &stack.Project{Dir: root}},
+		services: &Services{Project: &stack.Project{Dir: root}, Secrets: &secrets.Set{}},
 		dir:      &workdir.Dir{Path: filepath.Join(root, "copy/app")},
 	}
 }
