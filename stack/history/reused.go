@@ -34,10 +34,19 @@ func (h *History) WasReused(ctx context.Context, id string) bool {
 				return false
 			}
 			if !slices.ContainsFunc(checkout.Entries(ctx, parent, id), h.Declares) {
-				return h.hadBlock(ctx, checkout, addition, id)
+				return h.hadBlock(ctx, checkout, addition, id) && !h.tookTheSameWay(ctx, checkout, id)
 			}
 		}
 		return false
+	})
+}
+
+// tookTheSameWay reports whether the blocks lead from a path to a unit that was not there beside the path's last one.
+// The first that they moved has then gone, and they speak of the last one.
+func (h *History) tookTheSameWay(ctx context.Context, checkout git.Checkout, id string) bool {
+	commits := h.commitsThatHad(ctx, nil, id)
+	return len(commits) > 0 && h.MovedTo(ctx, id) != nil && !slices.ContainsFunc(h.FollowMoves(id, false), func(next unit.Hop) bool {
+		return slices.ContainsFunc(checkout.Entries(ctx, commits[0], declaringDir(h.folderOf(ctx, next.Dir))), h.Declares)
 	})
 }
 
@@ -45,6 +54,16 @@ func (h *History) WasReused(ctx context.Context, id string) bool {
 func (h *History) IsReuser(ctx context.Context, commit, id string) bool {
 	checkout, err := h.checkout(ctx)
 	return err == nil && h.WasReused(ctx, id) && h.hadBlock(ctx, checkout, commit, id)
+}
+
+// HadTwoUnits reports whether the commits may show a unit that came to a path after another had left it.
+func (h *History) HadTwoUnits(ctx context.Context, id string) bool {
+	checkout, err := h.checkout(ctx)
+	if err != nil || h.folderOf(ctx, id) != id || declaringDir(id) != id {
+		return true // commits do not tell of these
+	}
+	deletions := checkout.Last(ctx, 2, git.Deleted, id, h.Declaring()...)
+	return len(deletions) == 2 || len(deletions) == 1 && slices.ContainsFunc(checkout.Entries(ctx, "HEAD", id), h.Declares)
 }
 
 // hadBlock reports whether a commit had the block that now moves a unit from a path.

@@ -16,6 +16,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/state"
 	"github.com/stackrun/stackrun/stack"
@@ -40,6 +41,8 @@ type route struct{ from, to string }
 type load struct {
 	route
 	old, present *state.Document
+	// copied says that the whole state has arrived. It is settled before the old one's serial is raised.
+	copied bool
 }
 
 // A cargo is what a load carries: the whole state, or some of its resources.
@@ -107,11 +110,12 @@ func (t transfer) loads(ctx context.Context) (loads []load, err error) {
 		if l.present, err = pullIfListed(ctx, t.to, r.to); err != nil {
 			return nil, err
 		}
+		l.copied = isCopyOf(l.present, l.old)
 		switch later, err := t.isReusers(l); {
 		case err != nil:
 			return nil, err
 		case later:
-		case l.present.Resources == 0 || l.isCopied():
+		case l.present.Resources == 0 || l.copied:
 			loads = append(loads, l)
 		case l.old.Resources > 0:
 			return nil, &conflictError{unit: t.unit.Path, from: t.former.Path, workspace: r.to, old: l.old.Resources, present: l.present.Resources}
@@ -135,11 +139,15 @@ func pullIfListed(ctx context.Context, s Site, workspace string) (*state.Documen
 	return s.Pull(ctx, workspace)
 }
 
-// isCopied reports whether the new state is the old one's copy. A local one may have
-// been copied with its working directory, and applied since.
-func (l load) isCopied() bool {
-	old, present := l.old, l.present
-	return present.Content == old.Content || old.Local && present.Local && present.Resources > 0 && present.Lineage == old.Lineage && present.Serial > old.Serial
+// isCopyOf reports whether the new state is the old one's copy. A local one may have been copied with its working
+// directory, and applied since. A later unit at the old place goes on with the same lineage, but has other objects.
+func isCopyOf(present, old *state.Document) bool {
+	if present.Content == old.Content {
+		return true
+	}
+	isKept := func(o engine.ObjectID) bool { return slices.Contains(present.Objects, o) }
+	return old.Local && present.Local && present.Resources > 0 && present.Lineage == old.Lineage && present.Serial > old.Serial &&
+		present.Notes[string(state.Vacated)] == old.Notes[string(state.Vacated)] && (len(old.Objects) == 0 || slices.ContainsFunc(old.Objects, isKept))
 }
 
 // A conflictError says that both places of a move have resources.
@@ -160,7 +168,7 @@ func (e *conflictError) Error() string {
 func (t transfer) survey(ctx context.Context) (anyLeft bool, uncopied *state.Document, err error) {
 	loads, err := t.loads(ctx)
 	for _, l := range loads {
-		if l.route == t.current() && !l.isCopied() {
+		if l.route == t.current() && !l.copied {
 			uncopied = l.old
 		}
 	}
@@ -236,7 +244,7 @@ var errNotArrived = errors.New("the state that was carried over reads back diffe
 type whole struct{ mark, rootPath string }
 
 func (w whole) deliver(ctx context.Context, to Site, l load) error {
-	if l.isCopied() {
+	if l.copied {
 		return nil
 	}
 	marks, err := state.MarksOf(l.old.State)

@@ -67,6 +67,9 @@ func (m *Mover) CheckPlan(ctx context.Context, u *stack.Unit, p Plan) error {
 	if err := m.checkMarks(ctx, u, marks, p.Changes); err != nil {
 		return err
 	}
+	if err := m.checkFormerMarks(ctx, u, p); err != nil {
+		return err
+	}
 	if m.Destroying || !slices.ContainsFunc(p.Changes, func(c engine.Change) bool { return c.Action == engine.Create || c.Action == engine.Import }) {
 		return nil
 	}

@@ -53,6 +53,22 @@ func (m *Mover) checkMarks(ctx context.Context, u *stack.Unit, marks state.Marks
 	return nil
 }
 
+// checkFormerMarks refuses to make what has gone straight from the unit's former place to another unit.
+func (m *Mover) checkFormerMarks(ctx context.Context, u *stack.Unit, p Plan) error {
+	marks := m.progress(u).left.Load()
+	if marks == nil {
+		return nil
+	}
+	for _, c := range p.Changes {
+		mark, left := marks.Find(state.Left, addressOf(c.Address))
+		if left && (c.Action == engine.Create || c.Action == engine.Import) && !m.groupOf(ctx, m.idOf(u)).leadsTo(m.idOf(u), addressOf(c.Address)) {
+			return refusal(fmt.Sprintf("its plan would %s %s again, which has moved to %s", c.Action, c.Address, m.shownPlace(mark.Others[0])),
+				"Take its code out of this unit, or update the checkout, as with `git pull`. If it is another one, remove the moved block that leads to this unit")
+		}
+	}
+	return nil
+}
+
 // claimant returns an earlier place of what has come for which these files still have code, or else the last.
 func (m *Mover) claimant(ctx context.Context, u *stack.Unit, mark state.Mark) (origin state.Place, found bool) {
 	for _, place := range mark.Others {

@@ -100,6 +100,8 @@ type progress struct {
 	pending atomic.Pointer[Pending]
 	// wentOn is where a former self's state has gone, if that is not here.
 	wentOn atomic.Pointer[trail]
+	// left has the marks of former selves that have given all their resources away, and so have no state to carry.
+	left atomic.Pointer[state.Marks]
 	// rehearsed is the state as the moves of resources will leave it.
 	rehearsed atomic.Pointer[state.Document]
 }
@@ -220,6 +222,11 @@ func (m *Mover) surveyFormer(ctx context.Context, u, former *stack.Unit, p *prog
 				return err
 			}
 			movedTo = state.MovedTo(old.State)
+			marks, err := state.MarksOf(old.State)
+			if len(marks) > 0 && !anyLeft && !m.Project.History().WasReused(ctx, m.idOf(former)) {
+				p.left.CompareAndSwap(nil, &marks)
+			}
+			return err
 		}
 		return nil
 	})

@@ -35,14 +35,22 @@ func (m *Mover) hasReplaced(s *engine.State, u *stack.Unit) (bool, error) {
 }
 
 // isReusers reports whether the old state of a load is that of a later unit, which has been deleted.
+// It fails for one of which these files cannot know, where no resources of this unit stand in its way.
 func (m *Mover) isReusers(ctx context.Context, u, former *stack.Unit, l load) (bool, error) {
-	if l.isCopied() || !m.Project.History().WasReused(ctx, m.idOf(former)) {
+	if l.copied {
 		return false, nil
 	}
-	if state.Holds(l.present.State) || len(l.present.Notes) > 0 {
-		return true, nil
+	h, id := m.Project.History(), m.idOf(former)
+	replaced, err := m.hasReplaced(l.old.State, u)
+	switch {
+	case err != nil:
+		return false, err
+	case h.WasReused(ctx, id):
+		return replaced || state.Holds(l.present.State) || len(l.present.Notes) > 0, nil
+	case replaced && l.present.Resources == 0 && !h.HadTwoUnits(ctx, id):
+		return false, fmt.Errorf("the state at %s is now a later unit's, and these files are from before that. Update the checkout, as with `git pull`; a shallow one with `git fetch --unshallow`", former.Path)
 	}
-	return m.hasReplaced(l.old.State, u)
+	return false, nil
 }
 
 // refuseUnclearEntry is for a state that is still at a path which has been reused, as in an account that is behind.

@@ -1,6 +1,9 @@
 package blackbox
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 // withReusedPath moves db to pg, and commits another unit at db while the block stays. Both have the same address.
 func withReusedPath(t *testing.T, backend string) estate {
@@ -85,4 +88,47 @@ func TestAUnitThatIsMergedAwayBeforeItsFirstApplyIsMadeOnce(t *testing.T) {
 		stale.run("apply db --auto-approve", 1, "has moved to pg")
 		e.happened("made db@default")
 	})
+}
+
+func TestAnOldCheckoutDoesNotTakeALaterUnitsLocalStateForACopy(t *testing.T) {
+	e := withReusedPath(t, "local")
+	e.shell(`for i in 1 2 3; do echo "output \"o$i\" { value = 1 }" >>pg/main.tf; stackrun apply pg --auto-approve; done`) // which raises its serial
+	e.run("apply db --auto-approve", 0)
+	before := strings.Join(e.states(), "")
+	stale := e.cloned()
+	stale.shell("git checkout -q HEAD~2")
+	stale.run("apply --all --auto-approve", 1, "Neither was changed")
+	if after := strings.Join(e.states(), ""); after != before {
+		t.Errorf("a state was written:\n%s", after)
+	}
+}
+
+func TestAnOldCheckoutDoesNotMakeWhatLeftBeforeARenameWasApplied(t *testing.T) {
+	e := newEstate(t, "tofu", "local")
+	e.unit("db", "")
+	e.shell(`sed -i.old /^output/d db/main.tf; rm db/*.old`)
+	e.run("apply db --auto-approve", 0)
+	e.forget()
+	stale := e.cloned()
+	stale.run("mv db pg", 0)
+	e = stale.cloned()
+	e.mergeAway("pg", "data")
+	e.run("apply --all --auto-approve", 0, "over from db")
+	stale.run("apply --all --auto-approve", 1, "has moved to data")
+	e.happened("")
+}
+
+func TestAnOldCheckoutDoesNotCarryALaterUnitsStateToAnEmptiedOne(t *testing.T) {
+	e := withReusedPath(t, "http")
+	e.run("apply db --auto-approve", 0)
+	e.run("destroy pg --auto-approve", 0)
+	e.forget()
+	stale := e.cloned()
+	stale.shell("git checkout -q HEAD~2")
+	stale.run("apply --all --auto-approve", 1, "a later unit's")
+	e.shell("git rm -rq pg")
+	e = e.cloned()
+	e.shell("git mv db pg")
+	e.cloned().run("plan pg", 0, "carries its state over from db") // which the same block now says rightly
+	e.happened("")
 }
