@@ -137,6 +137,8 @@ const (
 	GuardDependent = Guard(gate.Dependent)
 	// GuardOwner refuses a plan that would destroy, or make again, what belongs to another unit.
 	GuardOwner = Guard(gate.Owner)
+	// GuardOrder refuses a unit that turns out to read the state of one that it does not wait for.
+	GuardOrder = Guard(gate.Order)
 )
 
 // A PolicyResult is what a policy made of a plan.

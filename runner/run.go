@@ -152,7 +152,7 @@ type Run struct {
 }
 
 // New selects the units of a run. It starts no engine.
-func New(ctx context.Context, project *stack.Project, options Options) (*Run, error) {
+func New(ctx context.Context, project *stack.Project, options Options) (_ *Run, err error) {
 	if err := options.check(); err != nil {
 		return nil, err
 	}
@@ -161,7 +161,11 @@ func New(ctx context.Context, project *stack.Project, options Options) (*Run, er
 	if err := r.recall(); err != nil { // which may put another project in r.project
 		return nil, err
 	}
-	var err error
+	defer func() {
+		if err != nil && r.ownsProject {
+			r.project.Close()
+		}
+	}()
 	if r.mode, err = newMode(r.options); err != nil {
 		return nil, err
 	}

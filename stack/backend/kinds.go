@@ -12,6 +12,9 @@ import (
 // DefaultWorkspace is the one that an engine uses unless it is told otherwise.
 const DefaultWorkspace = "default"
 
+// ErroredFile is where an engine leaves a state that its backend has refused.
+const ErroredFile = "errored.tfstate"
+
 // Where a local backend keeps its states unless it is told otherwise.
 const (
 	defaultFile         = "terraform.tfstate"

@@ -19,6 +19,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/stackrun/stackrun/stack/backend"
 	"github.com/stackrun/stackrun/stack/internal/discover"
 	"github.com/stackrun/stackrun/stack/internal/disk"
 	"github.com/stackrun/stackrun/stack/internal/git"
@@ -67,7 +68,7 @@ func (h *History) RemoveCopies() error {
 func unsavedStateIn(dir string) (file string) {
 	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		ofInstance, _ := filepath.Match("errored@*.tfstate", filepath.Base(path)) // the pattern is valid
-		if err == nil && entry.Type().IsRegular() && (ofInstance || entry.Name() == "errored.tfstate") {
+		if err == nil && entry.Type().IsRegular() && (ofInstance || entry.Name() == backend.ErroredFile) {
 			file = path
 		}
 		return nil // what cannot be read cannot be removed either

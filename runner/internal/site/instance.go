@@ -14,6 +14,7 @@ import (
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/journal"
+	"github.com/stackrun/stackrun/stack/backend"
 )
 
 // home has the unit's locks and records, and names it in the run's caches.
@@ -60,7 +61,7 @@ func (s *Site) applying(ctx context.Context, apply func() error) error {
 	if s.Unit.Instance == "" {
 		return apply()
 	}
-	shared := filepath.Join(s.dir.Path, erroredState)
+	shared := filepath.Join(s.dir.Path, backend.ErroredFile)
 	leave, err := journal.Join(ctx, s.Unit.Dir, "apply", func(others bool) {
 		if others {
 			_ = os.Mkdir(shared, 0o700) // it may be there
@@ -73,7 +74,7 @@ func (s *Site) applying(ctx context.Context, apply func() error) error {
 	}
 	defer leave()
 	err = apply()
-	if failure, ok := errors.AsType[*engine.Error](err); ok && strings.Contains(failure.Error(), erroredState) && isFile(shared) && !exists(s.ownUnsavedFile()) {
+	if failure, ok := errors.AsType[*engine.Error](err); ok && strings.Contains(failure.Error(), backend.ErroredFile) && isFile(shared) && !exists(s.ownUnsavedFile()) {
 		_ = os.Rename(shared, s.ownUnsavedFile()) // one that stays stops all instances
 	}
 	return err
@@ -83,8 +84,6 @@ func isFile(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && !info.IsDir()
 }
-
-const erroredState = "errored.tfstate"
 
 // ownUnsavedFile is "" for a unit that has its folder to itself.
 func (s *Site) ownUnsavedFile() string {

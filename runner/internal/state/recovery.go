@@ -8,6 +8,7 @@ import (
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/stack/backend"
 )
 
 // A Recovery tells the user how to get back a unit's state that is damaged, or that its backend has refused.
@@ -49,7 +50,7 @@ func (e *damagedError) Unwrap() error { return e.cause }
 
 // UnsavedFile is where an engine leaves a state that the backend has refused.
 func (r Recovery) UnsavedFile() string {
-	return filepath.Join(r.WorkingDir, cmp.Or(r.Unsaved, "errored.tfstate"))
+	return filepath.Join(r.WorkingDir, cmp.Or(r.Unsaved, backend.ErroredFile))
 }
 
 // UnsavedAdvice says what to do with that file.

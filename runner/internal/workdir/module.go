@@ -15,7 +15,6 @@ import (
 const (
 	defaultState      = "terraform.tfstate"
 	defaultWorkspaces = "terraform.tfstate.d"
-	erroredState      = "errored.tfstate"
 	// workspaceSelection holds what `workspace select` chose.
 	workspaceSelection = ".terraform/environment"
 )

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/stackrun/stackrun/stack/backend"
 )
 
 // MovedOutput is all that a state holds once it has been carried away. Its value
@@ -261,8 +263,8 @@ func backupName(s state) string { return fmt.Sprintf("%s.%.8s.backup", s.path, s
 // gatherErrored brings along errored.tfstate, which an engine writes when its backend refuses a state.
 // The original is renamed, or it would come back after the user has pushed or deleted it.
 func (p *preparation) gatherErrored(former []formerDir) error {
-	target := filepath.Join(p.dir.Path, erroredState)
-	candidates, err := p.ownStates(p.candidates(erroredState, former), erroredState, false)
+	target := filepath.Join(p.dir.Path, backend.ErroredFile)
+	candidates, err := p.ownStates(p.candidates(backend.ErroredFile, former), backend.ErroredFile, false)
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/backend"
 )
 
 const prodState = defaultWorkspaces + "/prod/" + defaultState
@@ -44,7 +45,7 @@ func TestStateIsCarried(t *testing.T) {
 					tr.prepare("u", tr.config("m"))
 				}
 				files := map[string]string{defaultState: stateText("a", 2), defaultState + ".backup": stateText("a", 1),
-					prodState: stateText("p", 1), erroredState: stateText("a", 3), ".terraform/environment": "prod"}
+					prodState: stateText("p", 1), backend.ErroredFile: stateText("a", 3), ".terraform/environment": "prod"}
 				for name, text := range files {
 					tr.write(tr.at(old, name), text)
 				}
@@ -57,12 +58,12 @@ func TestStateIsCarried(t *testing.T) {
 					t.Error("the user is not told")
 				}
 				tr.write(tr.at(dir.Path, defaultState), stateText("a", 4))
-				tr.remove(tr.at(dir.Path, erroredState))
+				tr.remove(tr.at(dir.Path, backend.ErroredFile))
 				if again := tr.prepare(unit, tr.config(source)); len(again.Notices) > 0 || again.Path != dir.Path {
 					t.Errorf("the second time: %s, %v", again.Path, again.Notices)
 				}
 				tr.expect(dir.Path, defaultState, stateText("a", 4))
-				tr.expect(dir.Path, erroredState, absent)
+				tr.expect(dir.Path, backend.ErroredFile, absent)
 			})
 		}
 	}
