@@ -63,7 +63,7 @@ func (s Setup) ResolveBlock(declared *module.Backend) Answer {
 
 func (s Setup) resolve(declared *module.Backend, given module.Given) Answer {
 	switch {
-	case s.lacks("remote_state"):
+	case lang.Lacks(s.Config, "remote_state"):
 		return Answer{Partial: true, Doubt: "remote_state needs the outputs of other units"}
 	case declared == nil && s.Config.Backend == nil && !s.Whole:
 		return Answer{Partial: true, Doubt: "its module is not wholly known before a run, and may have a backend"}
@@ -82,7 +82,7 @@ func (s Setup) resolve(declared *module.Backend, given module.Given) Answer {
 	}
 	switch {
 	case answer.Doubt != "":
-	case s.lacks("extra_arguments.", "hook."):
+	case lang.Lacks(s.Config, "extra_arguments.", "hook."):
 		answer.Doubt = "its hooks or extra_arguments need the outputs of other units"
 	case s.mayChooseAnother(given.Env):
 		answer.Doubt = "its hooks or arguments may choose another state"

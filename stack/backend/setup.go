@@ -37,13 +37,6 @@ type Setup struct {
 	Flags args.Flags
 }
 
-// lacks reports whether a setting with one of the prefixes is left out of the configuration, for want of outputs.
-func (s Setup) lacks(prefixes ...string) bool {
-	return slices.ContainsFunc(s.Config.Unknown, func(name string) bool {
-		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
-	})
-}
-
 // backendFlags returns each -backend-config that init gets, the strongest last.
 func (s Setup) backendFlags(env map[string]string) args.Flags {
 	words := fromEnv(env, "init")

@@ -24,7 +24,7 @@ import (
 func (s Setup) Given() (given module.Given, sure bool) {
 	given = s.surroundings()
 	allRead := s.assignVariables(&given)
-	return given, allRead && s.Whole && !s.lacks("inputs", "extra_arguments.")
+	return given, allRead && s.Whole && !lang.Lacks(s.Config, "inputs", "extra_arguments.")
 }
 
 // surroundings is [Setup.Given] without -var and -var-file. TF_WORKSPACE is set if anything chooses a workspace.
@@ -122,7 +122,7 @@ func (s Setup) Unsettled(unknownFiles []string) map[string]cty.Value {
 func (s Setup) valuesWrittenBy(command, dir string) map[string]cty.Value {
 	values := map[string]cty.Value{}
 	for _, file := range variablesFile.FindAllString(command, -1) {
-		if filepath.Base(file) == filepath.Clean(file) && loadedUnasked.MatchString(file) {
+		if filepath.Base(file) == filepath.Clean(file) && module.IsLoadedUnasked(filepath.Base(file)) {
 			continue // the copy, which an earlier run may have left
 		}
 		if !filepath.IsAbs(file) {
@@ -143,6 +143,5 @@ func (s Setup) valuesWrittenBy(command, dir string) map[string]cty.Value {
 
 var (
 	variablesFile = regexp.MustCompile(`[^\s"'<>=]*\.tfvars(\.json)?`)
-	loadedUnasked = regexp.MustCompile(`(\.auto|\bterraform)\.tfvars`)
 	assignment    = regexp.MustCompile(`([\w-]+)\s*=\s*(?:\\?"([^"$\\]*)\\?")?`)
 )

@@ -7,13 +7,13 @@
 package changes
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -23,9 +23,8 @@ import (
 	"github.com/stackrun/stackrun/stack/internal/glob"
 	"github.com/stackrun/stackrun/stack/internal/lang"
 	"github.com/stackrun/stackrun/stack/internal/lazy"
-	"github.com/stackrun/stackrun/stack/internal/settings"
-	"github.com/stackrun/stackrun/stack/internal/syntax"
 	"github.com/stackrun/stackrun/stack/internal/unit"
+	"github.com/stackrun/stackrun/stack/module"
 )
 
 // A Set answers which changed file, if any, touches a place.
@@ -160,7 +159,9 @@ func Watcher(ctx context.Context, u *unit.Unit) func(*Set) bool {
 
 func (c *Set) among(ctx context.Context, u *unit.Unit, folders []string, footprints []lang.Footprint) string {
 	for _, dir := range folders {
-		ofSibling := func(path string) bool { return dir == u.Dir && isSiblings(ctx, u, path) && !mayRead(folders, path) }
+		ofSibling := func(path string) bool {
+			return dir == u.Dir && belongsToSibling(ctx, u, path) && !mayRead(folders, path)
+		}
 		if path := c.in(ctx, dir, ofSibling); path != "" {
 			return path
 		}
@@ -173,10 +174,10 @@ func (c *Set) among(ctx context.Context, u *unit.Unit, folders []string, footpri
 	return ""
 }
 
-// isSiblings reports whether stackrun.hcl gives a file to another instance of the unit's folder. If the unit
+// belongsToSibling reports whether stackrun.hcl gives a file to another instance of the unit's folder. If the unit
 // gets it too, it is among its named files; if the engine loads it unasked, it is every instance's.
-func isSiblings(ctx context.Context, u *unit.Unit, path string) bool {
-	if filepath.Dir(path) == u.Dir && settings.IsLoadedUnasked(filepath.Base(path)) {
+func belongsToSibling(ctx context.Context, u *unit.Unit, path string) bool {
+	if filepath.Dir(path) == u.Dir && module.IsLoadedUnasked(filepath.Base(path)) {
 		return false
 	}
 	return slices.ContainsFunc(unit.Siblings(ctx, u), func(other *unit.Unit) bool {
@@ -186,15 +187,9 @@ func isSiblings(ctx context.Context, u *unit.Unit, path string) bool {
 
 // mayRead reports whether a module in one of the folders has a string that ends as the file's name does.
 func mayRead(folders []string, file string) bool {
+	ending := []byte(cmp.Or(filepath.Ext(file), filepath.Base(file)) + `"`)
 	return slices.ContainsFunc(folders, func(dir string) bool {
-		entries, _ := os.ReadDir(dir) // some are files
-		return slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
-			if !discover.IsModuleFile(entry.Name()) {
-				return false
-			}
-			text, _ := syntax.ReadFile(filepath.Join(dir, entry.Name())) // one that cannot be read reads nothing
-			return strings.Contains(string(text), cmp.Or(filepath.Ext(file), filepath.Base(file))+`"`)
-		})
+		return discover.InModuleText(dir, func(text []byte) bool { return bytes.Contains(text, ending) })
 	})
 }
 

@@ -16,11 +16,7 @@ type Crossing struct{ Path, Environment string }
 // or by other paths, and those that a new block makes trade resources across the edge of one.
 // An environment that no layer has any more guards nothing.
 func (h *History) Crossings(ctx context.Context, ref string) ([]Crossing, error) {
-	base, err := h.BaseOf(ctx, ref)
-	if err != nil {
-		return nil, err
-	}
-	past, err := h.atCommit(ctx, base)
+	past, err := h.atBase(ctx, ref)
 	if err != nil {
 		return nil, err
 	}

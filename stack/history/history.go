@@ -33,11 +33,11 @@ type History struct {
 	// Project is the present one.
 	*unit.Project
 
-	repository lazy.Value[lazy.Result[git.Checkout]]
-	pasts      lazy.Map[string, lazy.Result[*unit.Project]]   // by commit, or by the move that is undone
-	renames    lazy.Map[[2]string, lazy.Result[[]git.Rename]] // by the commits that are compared
-	bases      lazy.Map[string, lazy.Result[string]]          // by ref
-	removed    lazy.Map[string, []string]                     // by the commit since which
+	repository lazy.Fallible[git.Checkout]
+	pasts      lazy.FallibleMap[string, *unit.Project]   // by commit, or by the move that is undone
+	renames    lazy.FallibleMap[[2]string, []git.Rename] // by the commits that are compared
+	bases      lazy.FallibleMap[string, string]          // by ref
+	removed    lazy.Map[string, []string]                // by the commit since which
 	longGone   lazy.Value[[]deletion]
 	reused     lazy.Map[string, bool] // by ID
 
@@ -77,15 +77,25 @@ func unsavedStateIn(dir string) (file string) {
 }
 
 func (h *History) checkout(ctx context.Context) (git.Checkout, error) {
-	return h.repository.Get(func() lazy.Result[git.Checkout] { return lazy.ResultOf(git.Open(ctx, h.Dir)) }).Split()
+	return h.repository.Get(func() (git.Checkout, error) { return git.Open(ctx, h.Dir) })
 }
 
+// BaseOf returns the merge base of ref and HEAD.
 func (h *History) BaseOf(ctx context.Context, ref string) (string, error) {
 	checkout, err := h.checkout(ctx)
 	if err != nil {
 		return "", fmt.Errorf("comparing with %s needs a git checkout: %w", ref, err)
 	}
-	return h.bases.Get(ref, func() lazy.Result[string] { return lazy.ResultOf(checkout.Base(ctx, ref)) }).Split()
+	return h.bases.Get(ref, func() (string, error) { return checkout.Base(ctx, ref) })
+}
+
+// atBase returns the project as the merge base with ref had it.
+func (h *History) atBase(ctx context.Context, ref string) (*unit.Project, error) {
+	base, err := h.BaseOf(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	return h.atCommit(ctx, base)
 }
 
 // atCommit returns the project as a commit had it.
@@ -112,7 +122,7 @@ func (h *History) exporter(ctx context.Context, commit string) func(prefix strin
 
 // past opens, once for each key, the project that write puts below a new prefix.
 func (h *History) past(key string, write func(prefix string) error) (*unit.Project, error) {
-	return h.pasts.Get(key, func() lazy.Result[*unit.Project] { return lazy.ResultOf(h.openPast(write)) }).Split()
+	return h.pasts.Get(key, func() (*unit.Project, error) { return h.openPast(write) })
 }
 
 func (h *History) openPast(write func(prefix string) error) (*unit.Project, error) {
@@ -148,9 +158,9 @@ func (h *History) addUnversioned(ctx context.Context, prefix, path string) error
 	name, _ := glob.Within(h.Lang.RepoRoot(h.Dir), path)
 	switch dest := prefix + path; {
 	case info.IsDir() && filepath.Base(path) == ".terraform":
-		return h.addUnversioned(ctx, prefix, filepath.Join(path, "environment")) // what `workspace select` chose
+		return h.addUnversioned(ctx, prefix, filepath.Join(path, backend.WorkspaceFile)) // what `workspace select` chose
 	case filepath.Base(path) == ".git":
-	case filepath.Base(path) != "environment" && (discover.ByproductPattern.MatchString(name) || discover.ByproductPattern.MatchString(name+"/")):
+	case filepath.Base(path) != backend.WorkspaceFile && (discover.ByproductPattern.MatchString(name) || discover.ByproductPattern.MatchString(name+"/")):
 	case info.IsDir() && disk.IsDir(dest):
 		entries, err := os.ReadDir(path)
 		for _, entry := range entries {
@@ -158,7 +168,7 @@ func (h *History) addUnversioned(ctx context.Context, prefix, path string) error
 		}
 		return err
 	case disk.Exists(dest):
-	case info.Mode().IsRegular() && info.Size() <= maxLentCopy:
+	case info.Mode().IsRegular() && info.Size() <= maxCopiedFile:
 		text, err := os.ReadFile(path)
 		if err != nil {
 			return nil // whoever needs it will say so
@@ -173,7 +183,8 @@ func (h *History) addUnversioned(ctx context.Context, prefix, path string) error
 }
 
 const (
-	maxLentCopy = 1 << 20
+	// maxCopiedFile is the size above which an unversioned file is linked.
+	maxCopiedFile = 1 << 20
 	// maxNeighbours keeps a crowded folder above the checkout, such as /tmp, from being linked.
 	maxNeighbours = 2000
 )

@@ -143,7 +143,7 @@ func (h *History) removedPlainUnits(ctx context.Context, diff *git.Changes, modu
 
 // ExplainGone explains a selector that names a removed or moved unit, and is nil for any other.
 func (h *History) ExplainGone(ctx context.Context, selector string) *diag.Problem {
-	dir := glob.Literal(h.Dir, selector).Base
+	dir := disk.Abs(h.Dir, selector)
 	if u := h.MovedTo(ctx, dir); u != nil {
 		return &diag.Problem{Summary: fmt.Sprintf("The unit %.200q has moved to %s", selector, u.Path), Detail: "Name it by that path."}
 	}

@@ -80,11 +80,7 @@ func (h *History) DroppedFromNestedStacks(ctx context.Context, stackDirs []strin
 
 // componentsBefore returns the folders of the components that the stack in dir had at the merge base with ref.
 func (h *History) componentsBefore(ctx context.Context, ref, dir string) ([]string, error) {
-	base, err := h.BaseOf(ctx, ref)
-	if err != nil {
-		return nil, err
-	}
-	past, err := h.atCommit(ctx, base)
+	past, err := h.atBase(ctx, ref)
 	if err != nil {
 		return nil, err
 	}

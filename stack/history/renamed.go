@@ -13,7 +13,6 @@ import (
 	"github.com/stackrun/stackrun/stack/internal/git"
 	"github.com/stackrun/stackrun/stack/internal/lang"
 	"github.com/stackrun/stackrun/stack/internal/layering"
-	"github.com/stackrun/stackrun/stack/internal/lazy"
 	"github.com/stackrun/stackrun/stack/internal/mend"
 	"github.com/stackrun/stackrun/stack/internal/settings"
 	"github.com/stackrun/stackrun/stack/internal/unit"
@@ -88,11 +87,11 @@ func (h *History) folderRenames(ctx context.Context, base, head string) ([]mend.
 	if err != nil {
 		return nil, err
 	}
-	renames, err := h.renames.Get([2]string{base, head}, func() lazy.Result[[]git.Rename] {
-		return lazy.ResultOf(checkout.Renames(ctx, base, head, func(path string) bool {
+	renames, err := h.renames.Get([2]string{base, head}, func() ([]git.Rename, error) {
+		return checkout.Renames(ctx, base, head, func(path string) bool {
 			return h.Declares(path) && !discover.ByproductPattern.MatchString(strings.TrimPrefix(path, checkout.Top))
-		}))
-	}).Split()
+		})
+	})
 	var folders []mend.Move
 	for _, r := range renames {
 		from, to := filepath.Dir(r.From), filepath.Dir(r.To)

@@ -8,9 +8,51 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
 
 	"github.com/stackrun/stackrun/stack/internal/funcs"
 )
+
+// A Backend is a backend block, or a cloud block with the Kind "cloud".
+type Backend struct {
+	Kind string
+	// Settings holds nested blocks as objects. What cannot be evaluated is unknown.
+	Settings map[string]cty.Value
+	Range    hcl.Range
+}
+
+// Backend is nil if the module has none. With given nil, all variables are unknown.
+func (m *Module) Backend(given *Given) *Backend {
+	b := m.terraform["backend"]
+	if b == nil {
+		return nil
+	}
+	kind := b.kind
+	if kind == "backend" {
+		kind = b.labels[0]
+	}
+	return &Backend{Kind: kind, Settings: m.evaluator(given).settings(b), Range: m.locate(b.rng)}
+}
+
+func (e *evaluator) settings(b *block) map[string]cty.Value {
+	settings := make(map[string]cty.Value, len(b.attrs))
+	for name, a := range b.attrs {
+		settings[name] = e.value(a, instance{})
+	}
+	for _, n := range b.blocks {
+		settings[n.kind] = cty.ObjectVal(e.settings(n))
+	}
+	return settings
+}
+
+// WrittenBackend gives the backend's kind: "" for none, "cloud" for a cloud block.
+// Settings that depend on a variable are unknown.
+func (m *Module) WrittenBackend() (kind string, settings map[string]cty.Value) {
+	if b := m.Backend(nil); b != nil {
+		return b.Kind, b.Settings
+	}
+	return "", nil
+}
 
 // backendDefinitions gathers the attributes of the backend or cloud block, and all that they are computed from.
 func (m *Module) backendDefinitions() *reach {

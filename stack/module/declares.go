@@ -8,9 +8,11 @@ import (
 )
 
 // HasImports reports whether the root module has an import block.
-func (m *Module) HasImports() bool {
+func (m *Module) HasImports() bool { return m.hasBlock("import") }
+
+func (m *Module) hasBlock(kind string) bool {
 	return slices.ContainsFunc(m.files, func(f *file) bool {
-		return slices.ContainsFunc(f.blocks, func(b *block) bool { return b.kind == "import" })
+		return slices.ContainsFunc(f.blocks, func(b *block) bool { return b.kind == kind })
 	})
 }
 

@@ -32,7 +32,5 @@ func (e *Exposure) Declares(address string) bool {
 
 // hasMoves says whether the module or a child has a moved block.
 func (m *Module) hasMoves() bool {
-	return slices.ContainsFunc(m.files, func(f *file) bool {
-		return slices.ContainsFunc(f.blocks, func(b *block) bool { return b.kind == "moved" })
-	}) || slices.ContainsFunc(m.sortedCalls(), func(c *call) bool { return c.child() != nil && c.child().hasMoves() })
+	return slices.ContainsFunc(m.withChildren(), func(each *Module) bool { return each.hasBlock("moved") })
 }

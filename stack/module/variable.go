@@ -102,6 +102,12 @@ type assignment struct {
 	beatsNull bool
 }
 
+// IsLoadedUnasked reports whether the engine loads a variables file of that name by itself.
+func IsLoadedUnasked(name string) bool {
+	name = strings.TrimSuffix(name, ".json")
+	return name == "terraform.tfvars" || strings.HasSuffix(name, ".auto.tfvars")
+}
+
 // automaticValues reads the variables files that the engine loads unasked.
 func (m *Module) automaticValues() (map[string]assignment, error) {
 	var first, rest []string
@@ -109,7 +115,7 @@ func (m *Module) automaticValues() (map[string]assignment, error) {
 		switch stem := strings.TrimSuffix(name, ".json"); {
 		case stem == "terraform.tfvars":
 			first = append(first, name)
-		case strings.HasSuffix(stem, ".auto.tfvars") && name != nullsFile:
+		case IsLoadedUnasked(name) && name != nullsFile:
 			rest = append(rest, name)
 		}
 	}

@@ -6,7 +6,6 @@ package propose
 
 import (
 	"maps"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -15,7 +14,6 @@ import (
 	"github.com/stackrun/stackrun/stack/internal/discover"
 	"github.com/stackrun/stackrun/stack/internal/glob"
 	"github.com/stackrun/stackrun/stack/internal/settings"
-	"github.com/stackrun/stackrun/stack/internal/syntax"
 )
 
 // A family is a path with instanceMark for the name, and the names that have a file. Below the root module, the path starts with pathMark.
@@ -212,14 +210,7 @@ var workspaceSign = regexp.MustCompile(`terraform\.workspace|workspace_key_prefi
 
 // usesWorkspaces looks for a workspace of one of the names, or for a word of them in the module.
 func (a *argumentFinder) usesWorkspaces(r root, names []string) bool {
-	entries, _ := os.ReadDir(r.dir) // it has been read
-	return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(r.workspaces, name) }) || slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
-		if !discover.IsModuleFile(entry.Name()) {
-			return false
-		}
-		text, _ := syntax.ReadFile(filepath.Join(r.dir, entry.Name()))
-		return workspaceSign.Match(text)
-	})
+	return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(r.workspaces, name) }) || discover.InModuleText(r.dir, workspaceSign.Match)
 }
 
 // rootOf spells the files of a proposal as a family's path. A root with backend files of its own takes none from a root around it.

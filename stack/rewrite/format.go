@@ -24,7 +24,6 @@ import (
 	"github.com/stackrun/stackrun/stack/internal/disk"
 	"github.com/stackrun/stackrun/stack/internal/glob"
 	"github.com/stackrun/stackrun/stack/internal/lang"
-	"github.com/stackrun/stackrun/stack/internal/lazy"
 	"github.com/stackrun/stackrun/stack/internal/mend"
 	"github.com/stackrun/stackrun/stack/internal/parallel"
 	"github.com/stackrun/stackrun/stack/internal/syntax"
@@ -56,14 +55,19 @@ func Format(ctx context.Context, project *stack.Project, q stack.Query, write bo
 	var changed []string
 	var problems diag.Problems
 	hasUnitFiles := sync.OnceValue(func() bool { return p.HasTerragruntFiles(ctx) })
-	for i, result := range parallel.Map(files, func(path string) lazy.Result[bool] {
+	type outcome struct {
+		changed bool
+		err     error
+	}
+	for i, result := range parallel.Map(files, func(path string) (o outcome) {
 		named := slices.ContainsFunc(q.Selectors, func(selector string) bool { return disk.Abs(p.Dir, selector) == path })
-		return lazy.ResultOf(formatFile(path, write, func(text []byte) bool { return !named && isForeign(filepath.Base(path), text, hasUnitFiles) }))
+		o.changed, o.err = formatFile(path, write, func(text []byte) bool { return !named && isForeign(filepath.Base(path), text, hasUnitFiles) })
+		return o
 	}) {
-		if result.Value {
+		if result.changed {
 			changed = append(changed, p.Show(files[i]))
 		}
-		problems = append(problems, p.Problems("", result.Err)...)
+		problems = append(problems, p.Problems("", result.err)...)
 	}
 	return changed, problems.Err()
 }

@@ -37,9 +37,9 @@ type Past struct {
 	// Refs are looked at too, however old they are.
 	Refs []string
 
-	edits     lazy.Value[lazy.Result[[]edit]]
-	selves    lazy.Map[*unit.Unit, lazy.Result[selves]]
-	exposures lazy.Map[*unit.Unit, lazy.Result[module.Earlier]]
+	edits     lazy.Fallible[[]edit]
+	selves    lazy.FallibleMap[*unit.Unit, selves]
+	exposures lazy.FallibleMap[*unit.Unit, module.Earlier]
 }
 
 // An edit has the files that changed after a commit, and those of them in which a cuttingLine did.
@@ -53,7 +53,7 @@ type selves map[string][]*unit.Unit
 
 // Of returns what secrets reached in the unit's earlier code. With an error it returns what it could read.
 func (p *Past) Of(ctx context.Context, u *unit.Unit) (module.Earlier, error) {
-	return p.exposures.Get(u, func() lazy.Result[module.Earlier] {
+	return p.exposures.Get(u, func() (module.Earlier, error) {
 		var earlier module.Earlier
 		found, err := p.selvesOf(ctx, u)
 		for _, old := range slices.Concat(slices.Collect(maps.Values(found))...) {
@@ -67,15 +67,15 @@ func (p *Past) Of(ctx context.Context, u *unit.Unit) (module.Earlier, error) {
 				earlier.Exposures = append(earlier.Exposures, exposure)
 			}
 		}
-		return lazy.ResultOf(earlier, err)
-	}).Split()
+		return earlier, err
+	})
 }
 
 func (p *Past) selvesOf(ctx context.Context, u *unit.Unit) (selves, error) {
 	if unit.ProjectOf(u).Present != nil { // it is run as it was
 		return selves{}, nil
 	}
-	return p.selves.Get(u, func() lazy.Result[selves] {
+	return p.selves.Get(u, func() (selves, error) {
 		found := selves{}
 		commits, err := p.commitsFor(ctx, u)
 		for _, commit := range commits {
@@ -83,8 +83,8 @@ func (p *Past) selvesOf(ctx context.Context, u *unit.Unit) (selves, error) {
 			found[commit], failure = p.History.SelvesAt(ctx, u, commit)
 			err = errors.Join(err, failure)
 		}
-		return lazy.ResultOf(found, err)
-	}).Split()
+		return found, err
+	})
 }
 
 // commitsFor lists the refs', those before the unit's own last edits, and those at which a producer gave it a secret.
@@ -121,15 +121,15 @@ func (p *Past) commitsFor(ctx context.Context, u *unit.Unit) (commits []string, 
 }
 
 func (p *Past) recentEdits(ctx context.Context) ([]edit, error) {
-	return p.edits.Get(func() lazy.Result[[]edit] {
+	return p.edits.Get(func() ([]edit, error) {
 		var edits []edit
 		// The unit that asks first may run out of time, and the answer is every unit's.
 		recent, err := p.History.RecentEdits(context.WithoutCancel(ctx), mostCommits, cuttingLine, configurationFiles...)
 		for _, e := range recent {
 			edits = append(edits, edit{e.Before, changes.NewSet(p.History.Project, e.Paths), changes.NewSet(p.History.Project, e.Matching)})
 		}
-		return lazy.ResultOf(edits, err)
-	}).Split()
+		return edits, err
+	})
 }
 
 // getsSecrets says whether a unit may read one, from a producer or from sops.

@@ -133,12 +133,17 @@ func (t *Tree) HasBackend(dir string) bool {
 	if mod, err := t.ModuleIn(dir); err == nil {
 		return mod.Backend(nil) != nil
 	}
-	entries, _ := os.ReadDir(dir) // the search has just read it
+	return InModuleText(dir, BackendText.Match)
+}
+
+// InModuleText reports whether the text of a module file in dir matches. What cannot be read is empty.
+func InModuleText(dir string, match func([]byte) bool) bool {
+	entries, _ := os.ReadDir(dir)
 	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
 		if !IsModuleFile(entry.Name()) {
 			return false
 		}
-		text, err := syntax.ReadFile(filepath.Join(dir, entry.Name()))
-		return err == nil && BackendText.Match(text)
+		text, _ := syntax.ReadFile(filepath.Join(dir, entry.Name()))
+		return match(text)
 	})
 }

@@ -73,12 +73,7 @@ func (c *Changes) Base() string { return c.base }
 
 // Before returns what a file held at the merge base; false if it did not exist.
 func (c *Changes) Before(ctx context.Context, path string) ([]byte, bool) {
-	name, err := filepath.Rel(c.top, path)
-	if err != nil {
-		return nil, false
-	}
-	text, err := run(ctx, c.top, "cat-file", "blob", c.base+":"+name)
-	return []byte(text), err == nil
+	return Checkout{c.top}.Text(ctx, c.base, path)
 }
 
 func run(ctx context.Context, dir string, args ...string) (string, error) {
@@ -99,4 +94,10 @@ func runWith(ctx context.Context, dir string, env []string, input string, args .
 		return "", fmt.Errorf("git %s: %s", args[0], bytes.TrimSpace(exit.Stderr))
 	}
 	return string(output), err
+}
+
+// Tracks reports whether the index has the file at an absolute path, or one below it. Outside a checkout it has none.
+func Tracks(ctx context.Context, path string) bool {
+	names, err := run(ctx, filepath.Dir(path), "--literal-pathspecs", "ls-files", "--", filepath.Base(path))
+	return err == nil && names != ""
 }

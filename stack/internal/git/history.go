@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/stackrun/stackrun/stack/internal/disk"
 )
 
 // A Checkout answers questions about earlier commits. It changes neither files nor index.
@@ -50,7 +52,9 @@ func (c Checkout) Entries(ctx context.Context, commit, dir string) []string {
 
 // Text returns what a file held in a commit; false if it did not exist.
 func (c Checkout) Text(ctx context.Context, commit, path string) ([]byte, bool) {
-	return (&Changes{top: c.Top, base: commit}).Before(ctx, path)
+	name, _ := filepath.Rel(c.Top, path) // both are absolute
+	text, err := run(ctx, c.Top, "cat-file", "blob", commit+":"+name)
+	return []byte(text), err == nil
 }
 
 // What a commit did to a file.
@@ -151,10 +155,7 @@ func (c Checkout) Export(ctx context.Context, commit, dest string) error {
 	if err != nil {
 		return err
 	}
-	common = strings.TrimSpace(common)
-	if !filepath.IsAbs(common) {
-		common = filepath.Join(c.Top, common)
-	}
+	common = disk.Abs(c.Top, strings.TrimSpace(common))
 	own := filepath.Join(dest, ".git")
 	if err := errors.Join(
 		os.MkdirAll(own, 0o700),

@@ -2,7 +2,9 @@ package lang
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/zclconf/go-cty/cty"
@@ -141,4 +143,11 @@ type Ignore struct {
 type Role struct {
 	ARN, SessionName, WebIdentityToken string
 	Duration                           time.Duration
+}
+
+// Lacks reports whether a setting with one of the prefixes is left out of a configuration, for want of outputs.
+func Lacks(c *Config, prefixes ...string) bool {
+	return slices.ContainsFunc(c.Unknown, func(name string) bool {
+		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+	})
 }

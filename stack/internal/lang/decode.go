@@ -10,6 +10,8 @@ import (
 
 	"github.com/hashicorp/go-version"
 	"github.com/hashicorp/hcl/v2"
+
+	"github.com/stackrun/stackrun/stack/internal/disk"
 )
 
 // A decoder turns a unit's settings into a Config.
@@ -138,7 +140,7 @@ func (d *decoder) attributes(root *setting) error {
 	c.DownloadDir = d.downloadDir(root)
 	c.PreventDestroy = root.flag("prevent_destroy")
 	if c.Engine = cmp.Or(d.loader.environment.engine, root.text("terraform_binary")); strings.Contains(c.Engine, "/") {
-		c.Engine = absolute(d.unit.dir, c.Engine)
+		c.Engine = disk.Abs(d.unit.dir, c.Engine)
 	}
 	if c.EngineVersion = root.text("terraform_version_constraint"); c.EngineVersion != "" {
 		if _, err := version.NewConstraint(c.EngineVersion); err != nil {

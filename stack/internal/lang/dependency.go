@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
+
+	"github.com/stackrun/stackrun/stack/internal/disk"
 )
 
 // A Dependency is an edge to another unit.
@@ -154,7 +156,7 @@ func (s *session) edges() ([]Dependency, error) {
 		return nil, errNotKnown(order.at, "The dependencies block")
 	}
 	for _, path := range order.texts("paths") {
-		edges = append(edges, Dependency{Path: absolute(s.root.dir, path), At: s.loader.Position(order.placeOf("paths")), OrderOnly: true})
+		edges = append(edges, Dependency{Path: disk.Abs(s.root.dir, path), At: s.loader.Position(order.placeOf("paths")), OrderOnly: true})
 	}
 	return edges, nil
 }
@@ -174,7 +176,7 @@ func (f *frame) edge(b *setting) (d Dependency, enabled bool, err error) {
 	return Dependency{
 		Name:      b.name,
 		label:     b.label(),
-		Path:      absolute(f.dir, b.text("config_path")),
+		Path:      disk.Abs(f.dir, b.text("config_path")),
 		At:        s.loader.Position(b.placeOf("config_path")),
 		OrderOnly: b.flag("skip_outputs"),
 		switched:  !b.known("enabled", "skip_outputs"),

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stackrun/stackrun/stack/internal/disk"
 	"github.com/stackrun/stackrun/stack/terragrunt"
 )
 
@@ -45,13 +46,13 @@ func readEnvironment(dir string, features map[string]string) (environment, error
 		},
 	}
 	if strings.Contains(e.engine, "/") {
-		e.engine = absolute(dir, e.engine)
+		e.engine = disk.Abs(dir, e.engine)
 	}
 	if downloadDir := terragrunt.Variable("TG_DOWNLOAD_DIR", "TERRAGRUNT_DOWNLOAD"); downloadDir != "" {
-		e.downloadDir = absolute(dir, downloadDir)
+		e.downloadDir = disk.Abs(dir, downloadDir)
 	}
 	if config := terragrunt.Variable("TG_CONFIG", "TERRAGRUNT_CONFIG"); config != "" {
-		if filepath.Dir(absolute(dir, config)) != dir {
+		if filepath.Dir(disk.Abs(dir, config)) != dir {
 			return e, fmt.Errorf("TG_CONFIG=%s is not supported: it may only be a file name. Name the folder with -C", config)
 		}
 		e.unitFiles = slices.Insert(e.unitFiles, 0, filepath.Base(config))

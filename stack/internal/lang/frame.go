@@ -9,6 +9,8 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/stackrun/stackrun/stack/internal/disk"
 )
 
 // A frame is a file together with the files that it includes: the unit's file,
@@ -92,7 +94,7 @@ func (f *frame) includesIn(c *scope) ([]*scope, error) {
 		if err != nil {
 			return nil, err
 		}
-		parent, err := f.includedFile(absolute(f.dir, include.text("path")), include.placeOf("path"))
+		parent, err := f.includedFile(disk.Abs(f.dir, include.text("path")), include.placeOf("path"))
 		if err != nil {
 			return nil, err
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/zclconf/go-cty/cty/function"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
+	"github.com/stackrun/stackrun/stack/internal/disk"
 	"github.com/stackrun/stackrun/stack/internal/funcs"
 	"github.com/stackrun/stackrun/stack/internal/syntax"
 )
@@ -227,13 +228,13 @@ func (c *caller) arguments([]string) (cty.Value, error) {
 }
 
 func (c *caller) markAsRead(args []string) (cty.Value, error) {
-	c.session.noteFile(absolute(c.dir, args[0]))
+	c.session.noteFile(disk.Abs(c.dir, args[0]))
 	return cty.StringVal(args[0]), nil
 }
 
 // readTfvars returns the variables of a file as JSON text.
 func (c *caller) readTfvars(args []string) (cty.Value, error) {
-	path := absolute(c.dir, args[0])
+	path := disk.Abs(c.dir, args[0])
 	c.session.noteFile(path)
 	variables, err := readVariables(path)
 	if err != nil {

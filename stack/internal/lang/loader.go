@@ -143,14 +143,6 @@ func (c *cache[K, V]) get(key K, compute func() (V, error)) (V, error) {
 	return value, err
 }
 
-// absolute resolves path from dir.
-func absolute(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(dir, path)
-}
-
 func textList(items []string) cty.Value {
 	if len(items) == 0 {
 		return cty.ListValEmpty(cty.String)

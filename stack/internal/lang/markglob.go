@@ -13,6 +13,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/stackrun/stackrun/stack/internal/disk"
 	"github.com/stackrun/stackrun/stack/internal/glob"
 )
 
@@ -23,7 +24,7 @@ func (c *caller) markGlobAsRead(args []string) (cty.Value, error) {
 	s := c.session
 	boundary := cmp.Or(s.loader.RepoRoot(c.dir), "/")
 	if dir, given := strings.CutPrefix(args[0], boundaryFlag); given {
-		boundary, args = absolute(c.dir, dir), args[1:]
+		boundary, args = disk.Abs(c.dir, dir), args[1:]
 	}
 	if len(args) != 1 {
 		return cty.NilVal, errors.New("it takes one pattern, after an optional " + boundaryFlag + "DIR")

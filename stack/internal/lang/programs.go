@@ -12,6 +12,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/stackrun/stackrun/stack/amazon"
+	"github.com/stackrun/stackrun/stack/internal/disk"
 	"github.com/stackrun/stackrun/stack/internal/funcs"
 	"github.com/stackrun/stackrun/stack/internal/syntax"
 )
@@ -29,7 +30,7 @@ func (c *caller) runCmd(args []string) (cty.Value, error) {
 			uncached = true
 		default:
 			argv = append(argv, arg)
-			s.trace.probes = append(s.trace.probes, absolute(c.dir, arg)) // it may be a script
+			s.trace.probes = append(s.trace.probes, disk.Abs(c.dir, arg)) // it may be a script
 		}
 	}
 	switch {
@@ -74,7 +75,7 @@ func (s *session) consult(key string, ask func() (cty.Value, error)) (cty.Value,
 }
 
 func (c *caller) sopsDecrypt(args []string) (cty.Value, error) {
-	s, path := c.session, absolute(c.dir, args[0])
+	s, path := c.session, disk.Abs(c.dir, args[0])
 	s.noteFile(path)
 	if _, err := os.Stat(path); err != nil {
 		return cty.NilVal, err

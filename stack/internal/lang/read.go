@@ -11,6 +11,8 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
+
+	"github.com/stackrun/stackrun/stack/internal/disk"
 )
 
 // A read is the result of evaluating a whole file for read_terragrunt_config.
@@ -30,7 +32,7 @@ func (c *scope) readFunction(e *expr) function.Function {
 				return cty.NilVal, errors.New("it takes a path and at most one default")
 			}
 			s := c.session
-			path, found := s.loader.configFile(absolute(c.dir, args[0].AsString()))
+			path, found := s.loader.configFile(disk.Abs(c.dir, args[0].AsString()))
 			if found && e.triesRead {
 				return s.tryRead(path, e.node.Range())
 			}

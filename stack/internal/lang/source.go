@@ -11,6 +11,7 @@ import (
 
 	"github.com/hashicorp/go-version"
 
+	"github.com/stackrun/stackrun/stack/internal/disk"
 	"github.com/stackrun/stackrun/stack/source"
 )
 
@@ -58,11 +59,11 @@ func parseSource(dir, address string) Source {
 	root, subdir := source.Split(address)
 	if source.IsLocal(root) {
 		root, _, _ = strings.Cut(root, "?") // a ref that is left from a remote source
-		return Source{Dir: absolute(dir, root), Subdir: subdir}
+		return Source{Dir: disk.Abs(dir, root), Subdir: subdir}
 	}
 	if kind, relative, forced := strings.Cut(root, "::"); forced && strings.HasPrefix(relative, ".") {
 		relative, query, hasQuery := strings.Cut(relative, "?")
-		if root = kind + "::" + absolute(dir, relative); hasQuery {
+		if root = kind + "::" + disk.Abs(dir, relative); hasQuery {
 			root += "?" + query
 		}
 	}
@@ -97,7 +98,7 @@ func (e environment) redirect(address string, inWorkingDir bool) string {
 }
 
 func (s *session) downloadDir(root *setting) string {
-	return cmp.Or(s.loader.environment.downloadDir, absolute(s.unit.dir, cmp.Or(root.text("download_dir"), ".terragrunt-cache")))
+	return cmp.Or(s.loader.environment.downloadDir, disk.Abs(s.unit.dir, cmp.Or(root.text("download_dir"), ".terragrunt-cache")))
 }
 
 // WorkingDir returns the folder in which Terragrunt, and so stackrun, runs a unit.

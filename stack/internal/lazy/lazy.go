@@ -53,12 +53,10 @@ func (m *Map[K, V]) Peek(key K) (value V, ok bool) {
 	return value, false
 }
 
-// A Result is a value with its error, so that both can be kept.
-type Result[V any] struct {
-	Value V
-	Err   error
+// A FallibleMap holds a [Fallible] for each key.
+type FallibleMap[K comparable, V any] struct{ entries sync.Map }
+
+func (m *FallibleMap[K, V]) Get(key K, compute func() (V, error)) (V, error) {
+	entry, _ := m.entries.LoadOrStore(key, &Fallible[V]{})
+	return entry.(*Fallible[V]).Get(compute)
 }
-
-func ResultOf[V any](value V, err error) Result[V] { return Result[V]{value, err} }
-
-func (o Result[V]) Split() (V, error) { return o.Value, o.Err }

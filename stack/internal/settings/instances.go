@@ -15,6 +15,7 @@ import (
 
 	"github.com/stackrun/stackrun/stack/internal/disk"
 	"github.com/stackrun/stackrun/stack/internal/lang"
+	"github.com/stackrun/stackrun/stack/module"
 )
 
 // Instances is the instances or the instances_from of a unit block.
@@ -68,12 +69,6 @@ func (i *Instances) check(names []string) error {
 	return errors.Join(errs...)
 }
 
-// IsLoadedUnasked reports whether the engine loads a variables file of that name by itself, and so for every instance.
-func IsLoadedUnasked(name string) bool {
-	name = strings.TrimSuffix(name, ".json")
-	return name == "terraform.tfvars" || strings.HasSuffix(name, ".auto.tfvars")
-}
-
 // Of returns the names for the root module in dir.
 func (i *Instances) Of(dir string) ([]string, error) {
 	if i.From == "" {
@@ -92,7 +87,7 @@ func (i *Instances) Of(dir string) ([]string, error) {
 		name, starts := strings.CutPrefix(entry.Name(), prefix)
 		name, ends := strings.CutSuffix(name, suffix)
 		path := filepath.Join(parent, entry.Name(), below)
-		if filepath.Dir(path) == dir && IsLoadedUnasked(entry.Name()) {
+		if filepath.Dir(path) == dir && module.IsLoadedUnasked(entry.Name()) {
 			continue
 		}
 		// As in a shell, a * matches no hidden file, and a slash only a folder.

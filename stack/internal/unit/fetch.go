@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/stackrun/stackrun/stack/internal/lang"
-	"github.com/stackrun/stackrun/stack/internal/lazy"
 )
 
 // A UnitFetcher downloads a unit's source before the unit's turn. config is what the files alone tell.
@@ -45,5 +44,5 @@ func (in *Static) fetch(ctx context.Context, remote string) (string, error) {
 
 // FetchSource downloads the unit's own source, once.
 func (in *Static) FetchSource(ctx context.Context) (string, error) {
-	return in.Unit.download.Get(func() lazy.Result[string] { return lazy.ResultOf(in.fetch(ctx, in.AddressToFetch())) }).Split()
+	return in.Unit.download.Get(func() (string, error) { return in.fetch(ctx, in.AddressToFetch()) })
 }

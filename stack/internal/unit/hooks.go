@@ -12,7 +12,7 @@ import (
 
 // hooksMayWrite reports whether a hook that precedes the engine may write a file that matches.
 func (in *Static) hooksMayWrite(matches func(file string) bool) bool {
-	return in.isUnknown("hook.") || slices.ContainsFunc(in.Config.Hooks, func(h lang.Hook) bool {
+	return lang.Lacks(in.Config, "hook.") || slices.ContainsFunc(in.Config.Hooks, func(h lang.Hook) bool {
 		early := h.Kind == lang.BeforeHook || h.Kind == lang.AfterHook && slices.ContainsFunc(h.Commands, func(command string) bool {
 			return strings.HasPrefix(command, "init") || command == "terragrunt-read-config"
 		})

@@ -38,7 +38,7 @@ func NeedsNetwork(remote string) bool {
 // WithSource returns the configuration with the module of a remote source, or as it is with the reason why not.
 func (in *Static) WithSource(ctx context.Context, offline bool) (*Static, error) {
 	remote := in.Config.Source.Remote
-	if in.Module != nil || in.Err != nil || in.isUnknown("terraform.source") {
+	if in.Module != nil || in.Err != nil || lang.Lacks(in.Config, "terraform.source") {
 		return in, nil
 	}
 	if root := in.CurrentCopy(); root != "" {

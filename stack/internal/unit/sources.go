@@ -29,10 +29,10 @@ func (in *Static) CannotFetch(err error) *diag.Problem {
 // AddressToFetch is "" if the source is a folder or is not known, or if the run may yet make it or grant access to it.
 func (in *Static) AddressToFetch() string {
 	from := in.Config.Source
-	hookComesFirst := in.isUnknown("hook.") || slices.ContainsFunc(in.Config.Hooks, func(h lang.Hook) bool {
+	hookComesFirst := lang.Lacks(in.Config, "hook.") || slices.ContainsFunc(in.Config.Hooks, func(h lang.Hook) bool {
 		return slices.Contains(h.Commands, "terragrunt-read-config") || h.Kind == lang.BeforeHook && slices.Contains(h.Commands, "init-from-module")
 	})
-	if in.Err != nil || in.isUnknown("terraform.source") || hookComesFirst {
+	if in.Err != nil || lang.Lacks(in.Config, "terraform.source") || hookComesFirst {
 		return ""
 	}
 	location, _, _ := source.Canonical(from.Remote) // Fetch refuses what this does
@@ -52,7 +52,7 @@ func (in *Static) AddressToFetch() string {
 func (in *Static) CurrentCopy() string {
 	remote := in.Config.Source.Remote
 	_, query, err := source.Canonical(remote)
-	if remote == "" || err != nil || in.isUnknown("download_dir") || in.Unit.project.fetching.Load().Update {
+	if remote == "" || err != nil || lang.Lacks(in.Config, "download_dir") || in.Unit.project.fetching.Load().Update {
 		return ""
 	}
 	root, _ := lang.WorkingDir(in.Unit.Dir, in.Config.DownloadDir, lang.Source{Remote: remote}) // it fails as source.Canonical does

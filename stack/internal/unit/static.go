@@ -10,7 +10,6 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/hashicorp/hcl/v2"
@@ -59,7 +58,7 @@ func Inspect(ctx context.Context, u *Unit) *Static {
 		}
 	}
 	in.root = in.Config.Source.Dir
-	if in.Faults = p.Problems(u.Path, in.Err); in.root != "" && !in.isUnknown("terraform.source") {
+	if in.Faults = p.Problems(u.Path, in.Err); in.root != "" && !lang.Lacks(in.Config, "terraform.source") {
 		in.readModule()
 	}
 	in.Faults = append(in.Faults, in.argumentFileFaults()...)
@@ -68,12 +67,6 @@ func Inspect(ctx context.Context, u *Unit) *Static {
 
 // HasAllCode reports whether the module will have no .tf files but those that were read.
 func (in *Static) HasAllCode() bool { return in.allCode }
-
-func (in *Static) isUnknown(prefixes ...string) bool {
-	return slices.ContainsFunc(in.Config.Unknown, func(name string) bool {
-		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
-	})
-}
 
 func (in *Static) SourceDir() string {
 	return filepath.Join(in.root, in.Config.Source.Subdir)
@@ -84,7 +77,7 @@ func (in *Static) WorkingDir() string {
 	if in.Unit.Plain {
 		return in.Unit.Dir
 	}
-	if in.Err != nil || in.isUnknown("terraform.source", "download_dir") {
+	if in.Err != nil || lang.Lacks(in.Config, "terraform.source", "download_dir") {
 		return ""
 	}
 	dir, _ := lang.WorkingDir(in.Unit.Dir, in.Config.DownloadDir, in.Config.Source) // "" for an address that the run will refuse
@@ -103,7 +96,7 @@ func (in *Static) dataDir() string {
 func (in *Static) readModule() {
 	u, p, config := in.Unit, in.Unit.project, in.Config
 	in.allCode = in.Err == nil && !in.hooksMayWrite(func(file string) bool { return discover.IsModuleFile(filepath.Base(file)) }) &&
-		!config.Impure && len(config.ExcludeFromCopy) == 0 && !in.isUnknown("generate.", "exclude_from_copy")
+		!config.Impure && len(config.ExcludeFromCopy) == 0 && !lang.Lacks(in.Config, "generate.", "exclude_from_copy")
 	source := module.Source{Dirs: slices.Compact([]string{in.SourceDir(), u.Dir}), Generated: map[string][]byte{}, Tofu: p.MayBeTofu(config.Engine)}
 	if in.fetchChild != nil {
 		source.Fetch, source.DataDir = in.fetchChild, in.dataDir()
@@ -185,7 +178,7 @@ func (in *Static) Facts(ctx context.Context) *Facts {
 			s.mocks[name] = MockNames{slices.Collect(maps.Keys(mocks.Values)), slices.Contains(mocks.Commands, "apply")}
 		}
 	}
-	if from := in.Config.Source; from != (lang.Source{}) && !in.isUnknown("terraform.source") {
+	if from := in.Config.Source; from != (lang.Source{}) && !lang.Lacks(in.Config, "terraform.source") {
 		s.Source = &from
 	}
 	in.locateState(ctx, s)

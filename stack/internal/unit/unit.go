@@ -54,7 +54,7 @@ type Unit struct {
 	linked      lazy.Value[diag.Problems]
 	facts       lazy.Value[*Facts]
 	remoteFacts lazy.Value[*Facts]
-	download    lazy.Value[lazy.Result[string]]
+	download    lazy.Fallible[string]
 }
 
 // DependencyKind says why one unit waits for another.
