@@ -10,9 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsimple"
-
 	"github.com/stackrun/stackrun/stack/internal/disk"
 )
 
@@ -28,7 +25,7 @@ type Config struct {
 	credentials []file
 }
 
-type file struct{ path, text string }
+type file struct{ text string }
 
 // ReadIn is [Read] for an environment that is given as a map.
 func ReadIn(env map[string]string, dir string, tofu bool) Config {
@@ -74,7 +71,7 @@ func Read(getenv func(string) string, dir string, tofu bool) Config {
 func (c Config) load(paths ...string) (files []file) {
 	for _, path := range paths {
 		if text, err := os.ReadFile(disk.Abs(c.dir, path)); err == nil {
-			files = append(files, file{path, string(text)})
+			files = append(files, file{string(text)})
 		}
 	}
 	return files
@@ -117,18 +114,20 @@ func (c Config) MirrorDirs() (dirs []string) {
 
 // SoleNetworkMirror is the address of the one network mirror, if there is no other and no registry is asked directly.
 func (c Config) SoleNetworkMirror() string {
-	mirrors := regexp.MustCompile(settingName+"url"+settingValue).FindAllStringSubmatch(c.withoutComments(), -1)
-	if len(mirrors) != 1 || regexp.MustCompile(`\bdirect"?\s*[{:]`).MatchString(c.withoutComments()) {
+	mirrors := regexp.MustCompile(settingName+"url"+settingValue).FindAllStringSubmatch(withoutComments(c.Text()), -1)
+	if len(mirrors) != 1 || regexp.MustCompile(`\bdirect"?\s*[{:]`).MatchString(withoutComments(c.Text())) {
 		return ""
 	}
 	return mirrors[0][1]
 }
 
 // DevOverrides says whether a provider may be replaced by a local build.
-func (c Config) DevOverrides() bool { return strings.Contains(c.withoutComments(), "dev_overrides") }
+func (c Config) DevOverrides() bool {
+	return strings.Contains(withoutComments(c.Text()), "dev_overrides")
+}
 
-func (c Config) withoutComments() string {
-	return regexp.MustCompile(`(?m)^\s*(#|//).*$`).ReplaceAllString(c.Text(), "")
+func withoutComments(text string) string {
+	return regexp.MustCompile(`(?m)^\s*(#|//).*$|^\s*/\*(?s:.*?)\*/`).ReplaceAllString(text, "")
 }
 
 // Token returns the token that either engine would send to a host, if any.
@@ -150,25 +149,9 @@ func Token(host string, environ []string) string {
 }
 
 func (f file) token(host string) string {
-	var config struct {
-		Credentials []struct {
-			Host  string   `hcl:"host,label"`
-			Token string   `hcl:"token,optional"`
-			Rest  hcl.Body `hcl:",remain"`
-		} `hcl:"credentials,block"`
-		Rest hcl.Body `hcl:",remain"`
-	}
-	name := f.path
-	if filepath.Ext(name) != ".json" {
-		name += ".hcl" // the extension selects the syntax
-	}
-	if hclsimple.Decode(name, []byte(f.text), nil, &config) != nil {
-		return ""
-	}
-	for _, entry := range config.Credentials {
-		if strings.EqualFold(entry.Host, host) {
-			return entry.Token
-		}
+	entry := regexp.MustCompile(`"(?i:` + regexp.QuoteMeta(host) + `)"\s*:?\s*\{(?:[^{}]*[\s,])?"?token` + settingValue)
+	if match := entry.FindStringSubmatch(withoutComments(f.text)); match != nil {
+		return match[1]
 	}
 	return ""
 }

@@ -60,6 +60,7 @@ func TestToken(t *testing.T) {
 	t.Setenv("XDG_CONFIG_HOME", "")
 	for name, text := range map[string]string{
 		".terraformrc":                           `credentials "my-host.example" { token = "t" }`,
+		".tofurc":                                "provider_installation {\n  dev_overrides { \"a/b\" = \"/x\" }\n}\n# credentials \"other.example\" { token = \"old\" }\ncredentials \"my-host.example\" {\n  token = \"t\"\n}\n",
 		".terraform.d/credentials.tfrc.json":     `{"credentials": {"my-host.example": {"token": "t"}}}`,
 		".config/opentofu/credentials.tfrc.json": `{"credentials": {"My-Host.example": {"token": "t"}}}`,
 	} {
