@@ -220,3 +220,23 @@ data "terraform_remote_state" "net" {
 	t.Setenv("TG_TF_PATH", "tofu")
 	equal(t, waves(t, tr.pick(".", all)), "net | app")
 }
+
+func TestAUnitsOwnEngineChoosesWhichFilesMakeEdges(t *testing.T) {
+	tr := newTree(t, `
+-- stackrun.hcl --
+engine = "terraform"
+-- net/terragrunt.hcl --
+-- net/main.tf --
+terraform {
+  backend "http" { address = "http://127.0.0.1/net" }
+}
+-- app/terragrunt.hcl --
+terraform_binary = "tofu"
+-- app/net.tofu --
+data "terraform_remote_state" "net" {
+  backend = "http"
+  config  = { address = "http://127.0.0.1/net" }
+}
+`)
+	equal(t, waves(t, tr.pick(".", all)), "net | app")
+}

@@ -18,7 +18,8 @@ func CanLocate(config *lang.Config) bool {
 }
 
 var (
-	backendBlock = regexp.MustCompile(`\bbackend\s+"|\bcloud\s*\{`)
+	// backendBlock matches HCL and JSON, on a line that is no comment.
+	backendBlock = regexp.MustCompile(`(?m)^\s*(?:[^#/\s].*)?(\bbackend\s+"|\bcloud\s*\{|"(backend|cloud)"\s*:\s*[{\[])`)
 	choosesState = regexp.MustCompile(`(?i)workspace|backend|TF_CLI_ARGS|TF_DATA_DIR|TF_HTTP_|-state\b`)
 )
 
@@ -32,7 +33,7 @@ func mayChooseState(setting string, shape *lang.Config) bool {
 	switch kind, name, _ := strings.Cut(setting, "."); kind {
 	case "generate":
 		if i := slices.IndexFunc(shape.Generate, func(file lang.Generate) bool { return file.Name == name }); i >= 0 {
-			return backendBlock.MatchString(shape.Generate[i].Contents) || strings.Contains(shape.Generate[i].Path, "backend")
+			return HasBlock(shape.Generate[i].Contents) || strings.Contains(shape.Generate[i].Path, "backend")
 		}
 		return strings.Contains(name, "backend") || strings.Contains(name, "state")
 	case "extra_arguments":
@@ -48,5 +49,5 @@ func mayChooseState(setting string, shape *lang.Config) bool {
 	return slices.Contains(essentialSettings, setting)
 }
 
-// HasBlock reports whether the text of a .tf file seems to have a backend or a cloud block.
+// HasBlock reports whether the text of a module's file seems to have a backend or a cloud block.
 func HasBlock(text string) bool { return backendBlock.MatchString(text) }

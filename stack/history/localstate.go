@@ -13,7 +13,6 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/stackrun/stackrun/stack/backend"
-	"github.com/stackrun/stackrun/stack/internal/discover"
 	"github.com/stackrun/stackrun/stack/internal/disk"
 	"github.com/stackrun/stackrun/stack/internal/glob"
 	"github.com/stackrun/stackrun/stack/internal/lang"
@@ -30,7 +29,7 @@ func adjustPast(ctx context.Context, u *unit.Unit, config *lang.Config) (*lang.C
 	moved := *config
 	moved.Generate = slices.Clone(config.Generate)
 	for i, g := range moved.Generate {
-		if discover.BackendText.MatchString(g.Contents) {
+		if backend.HasBlock(g.Contents) {
 			moved.Generate[i].Contents = past.RealPaths(g.Contents)
 		}
 	}
@@ -109,7 +108,7 @@ func localBackend(ctx context.Context, u *unit.Unit, config *lang.Config) (recor
 	setup.Config = config
 	answer := setup.Resolve()
 	if sure = answer.Kind != "" || answer.Config.Kind != ""; !sure {
-		generatesOne := slices.ContainsFunc(config.Generate, func(g lang.Generate) bool { return discover.BackendText.MatchString(g.Contents) })
+		generatesOne := slices.ContainsFunc(config.Generate, func(g lang.Generate) bool { return backend.HasBlock(g.Contents) })
 		if generatesOne || slices.Contains(config.Unknown, "remote_state") {
 			return record, false, false
 		}

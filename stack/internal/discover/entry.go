@@ -155,7 +155,7 @@ func (t *Tree) LiveEntryAt(ctx context.Context, dir string) *Entry {
 
 // Declaring lists the names of the files that make a folder a unit or a stack.
 func (t *Tree) Declaring() []string {
-	return slices.Concat(t.Lang.UnitFiles(), []string{lang.StackFile, "*.tf", "*.tofu", "*.tf.json"})
+	return slices.Concat(t.Lang.UnitFiles(), []string{lang.StackFile, "*.tf", "*.tofu", "*.tf.json", "*.tofu.json"})
 }
 
 func (t *Tree) Declares(path string) bool {

@@ -6,10 +6,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/stackrun/stackrun/stack/backend"
 	"github.com/stackrun/stackrun/stack/internal/glob"
 	"github.com/stackrun/stackrun/stack/internal/lazy"
 	"github.com/stackrun/stackrun/stack/internal/parallel"
@@ -126,14 +126,12 @@ func isOnPath(program string) bool {
 	return err == nil
 }
 
-var BackendText = regexp.MustCompile(`(?m)^[^#/\n]*(\bbackend\s+"|\bcloud\s*\{|"(backend|cloud)"\s*:\s*[{\[])`)
-
 // HasBackend falls back on the text, so that a typo makes a broken unit and not a missing one.
 func (t *Tree) HasBackend(dir string) bool {
 	if mod, err := t.ModuleIn(dir); err == nil {
 		return mod.Backend(nil) != nil
 	}
-	return InModuleText(dir, BackendText.Match)
+	return InModuleText(dir, func(text []byte) bool { return backend.HasBlock(string(text)) })
 }
 
 // InModuleText reports whether the text of a module file in dir matches. What cannot be read is empty.

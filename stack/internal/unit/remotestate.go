@@ -2,7 +2,9 @@ package unit
 
 import (
 	"context"
+	"io/fs"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -24,6 +26,9 @@ import (
 func (u *Unit) mayReadRemoteState(declared *lang.Outline) bool {
 	p := u.project
 	look := func(dir string) stateUse {
+		if tofuFiles, _ := fs.Glob(os.DirFS(dir), "*.tofu*"); len(tofuFiles) > 0 { // only the unit's engine tells which files count
+			return stateUse{true, true}
+		}
 		mod, err := p.ModuleIn(dir)
 		if err != nil {
 			return stateUse{}
