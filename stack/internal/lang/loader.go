@@ -57,7 +57,11 @@ type Loader struct {
 	values       sync.Map // folder -> cty.Value, as a stack gave them, with their marks
 	autoincludes sync.Map // path -> *file as a stack gave it, with its secrets marked
 	units        atomic.Int64
+	noCommands   atomic.Bool
 }
+
+// RefuseCommands makes run_cmd fail from now on.
+func (l *Loader) RefuseCommands() { l.noCommands.Store(true) }
 
 // NewLoader returns a Loader for a run in the working directory dir. It reads
 // the TG_* variables, and refuses those that ask for what is not supported.

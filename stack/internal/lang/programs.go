@@ -41,6 +41,9 @@ func (c *caller) runCmd(args []string) (cty.Value, error) {
 	}
 	s.trace.ranProgram = true
 	run := func() (string, error) {
+		if s.loader.noCommands.Load() {
+			return "", errors.New("the programs of this commit are not run")
+		}
 		output, err := s.run(c.dir, argv)
 		return strings.TrimSuffix(output, "\n"), err
 	}

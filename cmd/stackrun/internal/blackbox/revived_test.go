@@ -57,3 +57,29 @@ func TestAShallowCloneSaysThatItCannotKnowOfDeletedUnits(t *testing.T) {
 	e.shell("git fetch -q --unshallow")
 	e.run("plan data/pg", 1, "seems renamed from db")
 }
+
+func TestALongGoneUnitsProgramsAreNotRun(t *testing.T) {
+	const note = `"sh", "-c", "echo ran >>%s/ran"`
+	for name, c := range map[string]struct {
+		config, says string
+		code         int
+	}{
+		"hook":    {"terraform {\n before_hook \"h\" {\n commands = [\"init\", \"output\"]\n execute = [" + note + "]\n }\n}\n", "seems renamed from db", 1},
+		"run_cmd": {"terraform_binary = run_cmd(" + note + ")\n", "its state cannot be read", 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			e, dir := newEstate(t, "tofu", "local"), t.TempDir()
+			e.unit("db", "")
+			e.run("apply db --auto-approve", 0)
+			e.write("more", fmt.Sprintf(c.config, dir))
+			e.shell("cat more >>db/terragrunt.hcl")
+			e = e.cloned()
+			e.shell("git rm -rq db")
+			for range 4 {
+				e = e.cloned()
+			}
+			e.revive().run("plan data/pg", c.code, c.says)
+			e.shell("test ! -e " + dir + "/ran")
+		})
+	}
+}
