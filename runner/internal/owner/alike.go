@@ -48,7 +48,7 @@ func Copied(plan, held []engine.Fate) []string {
 	byValues, unlike := 0, 0
 	for _, h := range held {
 		same := slices.IndexFunc(created, func(p engine.Fate) bool {
-			return p.Created && Alike(p, h) || p.Imported && keyOf(p.ObjectID) == keyOf(h.ObjectID)
+			return p.Created && Alike(p, h) && (p.Address == h.Address || hasText(p)) || p.Imported && keyOf(p.ObjectID) == keyOf(h.ObjectID)
 		})
 		inPlace := slices.IndexFunc(created, func(p engine.Fate) bool { return p.Address == h.Address })
 		switch {
@@ -67,6 +67,11 @@ func Copied(plan, held []engine.Fate) []string {
 		return nil
 	}
 	return again
+}
+
+// hasText is false for an object of only numbers and switches, such as a random password, whose like any unit may have.
+func hasText(f engine.Fate) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(f.Values)), func(v cty.Value) bool { return v.Type() == cty.String })
 }
 
 var namingPath = regexp.MustCompile(`(?i)name|identifier`)

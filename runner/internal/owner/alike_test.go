@@ -1,6 +1,7 @@
 package owner
 
 import (
+	"encoding/json"
 	"testing"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
@@ -28,6 +29,12 @@ func TestCopiedTellsAUnitThatIsBackFromAnotherOfItsModule(t *testing.T) {
 	} {
 		if got := Copied(c.plan, held); len(got) != c.want {
 			t.Errorf("%s: got %v, want %d objects", name, got, c.want)
+		}
+	}
+	random := values{"length": json.Number("16"), "special": true}
+	for name, want := range map[string]int{"old": 1, "new": 0} {
+		if got := Copied([]engine.Fate{object("password", name, random)}, []engine.Fate{object("password", "old", random)}); len(got) != want {
+			t.Errorf("the password %s: got %v, want %d objects", name, got, want)
 		}
 	}
 }
