@@ -88,7 +88,7 @@ func (m *Mover) CheckPlan(ctx context.Context, u *stack.Unit, p Plan) error {
 	if err := m.refuseSuccession(ctx, u, fates); err != nil {
 		return err
 	}
-	return m.refuseStray(ctx, u)
+	return m.refuseStray(ctx, u, p.Own)
 }
 
 func refusal(reason, advice string) error {

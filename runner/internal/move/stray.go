@@ -13,7 +13,7 @@ import (
 )
 
 // refuseStray is for an instance without a state. It refuses one whose settings seem to miss the state that it is meant to have.
-func (m *Mover) refuseStray(ctx context.Context, u *stack.Unit) error {
+func (m *Mover) refuseStray(ctx context.Context, u *stack.Unit, own *engine.State) error {
 	h := m.Project.History()
 	for stray, err := range h.Strays(ctx, u, m.Refs) {
 		var old contents
@@ -27,6 +27,7 @@ func (m *Mover) refuseStray(ctx context.Context, u *stack.Unit) error {
 		case err == nil && len(old.held) == 0, h.HasState(ctx, stray.Location):
 		case err != nil: // it may be in an account that has gone, and must not block the instance for good
 			m.Host.Warn(u, fmt.Sprintf("it has no state, and %s, %s, cannot be read to tell whether that has its resources: %s", name, whose, hint.Headline(err)))
+		case own.Lineage != "" && own.Lineage == old.Lineage && own.Serial > old.Serial: // its own was copied from there, and destroyed since
 		case !m.wasCopied(ctx, u, old.State):
 			return refusal(fmt.Sprintf("it has no state, while %s, %s, holds %s and is no unit's", name, whose, hint.Some(old.Addresses, 3)),
 				"An apply would make them again. In stackrun.hcl, give that state to the instance that is meant to have them, by backend_config or workspace.\n"+
