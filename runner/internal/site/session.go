@@ -60,7 +60,15 @@ func (s *Site) engineSession(ctx context.Context, command string) (engine.Sessio
 		return session, err
 	}
 	s.Args.AddInputEnv(session.Env)
-	if s.Module != nil && (!args.NeedsVariables(command) || s.HasGivenPlan()) {
+	if s.Module == nil {
+		return session, err
+	}
+	for _, v := range s.Module.Variables() { // the engine does not hide what a program prints of its environment
+		if input, given := s.Args.Inputs[v.Name]; given && (v.Sensitive || v.Ephemeral) {
+			session.Secrets.AddSecret(input)
+		}
+	}
+	if !args.NeedsVariables(command) || s.HasGivenPlan() {
 		for _, name := range s.Module.Unparsable(session.Env) {
 			if _, users := s.Args.Env[name]; !users {
 				delete(session.Env, name)
