@@ -8,6 +8,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/gate"
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/semaphore"
@@ -16,15 +17,14 @@ import (
 	"github.com/stackrun/stackrun/stack/history"
 )
 
-// excludeBuilds keeps out, for the rest of the turn, the other instances that run the same programs, and the other
-// saved plans that are built again. Call it before the site is open: the unit that it waits for may read this one's state.
-func (t *turn) excludeBuilds(ctx context.Context) (leave func(), err error) {
-	r, u := t.run, t.unit
+// excludeBuilds keeps out the other instances that run the same programs, and the other saved plans that are built again.
+// Call it before the unit's turn: the wait is no part of its time limit, and the unit that it waits for may read its state.
+func (r *Run) excludeBuilds(ctx context.Context, u *unit) (leave func(), err error) {
 	var folders []string
 	if u.shown != nil && u.shown.File != nil && u.shown.File.MayLackFiles {
 		folders = append(folders, "") // which stands for any
 	}
-	if r.mode.changes && u.Instance != "" && history.CodeOf(ctx, u.Unit).PlanRunsPrograms() {
+	if r.mode.changes && u.runs && u.Instance != "" && history.CodeOf(ctx, u.Unit).PlanRunsPrograms() {
 		folders = append(folders, u.Dir)
 	}
 	var held []semaphore.Semaphore
@@ -36,12 +36,10 @@ func (t *turn) excludeBuilds(ctx context.Context) (leave func(), err error) {
 	for _, folder := range folders {
 		stored, _ := r.builds.LoadOrStore(folder, semaphore.New(1))
 		one := stored.(semaphore.Semaphore)
-		done := u.activity.Await("another unit whose programs may write the same files")
 		if err := one.Acquire(ctx); err != nil {
 			leave()
 			return nil, err
 		}
-		done()
 		held = append(held, one)
 	}
 	return leave, nil
@@ -72,9 +70,32 @@ func (t *turn) rebuild(ctx context.Context, p *prepared, d *draft) error {
 	if len(departures) == 0 {
 		return nil
 	}
+	if !p.NamesUnsavedFile(d.File, d.Details) {
+		volatile, err := volatileChanges(ctx, e, d.File, again.Details)
+		if err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(departures, func(c engine.Change) bool { return !slices.Contains(volatile, c) }) {
+			t.unit.activity.Warn("its plan's programs were run again, and give other values each time. So any file that they build is this checkout's, and cannot be compared with the saved plan's")
+			return nil
+		}
+	}
 	t.out.notDone = d.Changes()
 	return &gate.Refusal{Guard: gate.SavedPlan,
 		Reason: t.run.secrets.For(t.unit.Path).Redact("its plan's programs were run again, as another unit's may have replaced their files, and now give other values: " + gate.Describe(departures)),
 		Advice: "Make the plans again, with -j 1 if units build at one path. If the values differ each time, have the programs write into the unit's folder, or save its plan alone: " +
 			hint.Command("plan", t.unit.Path, "--out", "DIR")}
+}
+
+// volatileChanges plans once more, for the changes that differ from those of the last plan, as by a time or a token. They say nothing of a build.
+func volatileChanges(ctx context.Context, e unitEngine, saved *site.Plan, last *engine.Details) ([]engine.Change, error) {
+	next := e.Plan(ctx, site.PlanRequest{VariablesOf: saved})
+	defer next.Discard()
+	if next.Err != nil {
+		return nil, next.Err
+	}
+	if err := e.Read(ctx, next); err != nil {
+		return nil, err
+	}
+	return next.Details.Departures(last), nil
 }

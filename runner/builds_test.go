@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stackrun/stackrun/runner"
 	"github.com/stackrun/stackrun/stack/testenv"
@@ -117,5 +118,50 @@ terraform {
 			tr.run(runner.Options{Command: runner.Apply, Jobs: 2})
 			expectEvents(tr, "dev deploys dev 1", "prod deploys prod 1")
 		})
+	}
+}
+
+func TestSavedPlansAreAppliedThoughTheirProgramsNeverAnswerAlike(t *testing.T) {
+	useProviderMirror(t)
+	for _, engine := range testenv.Engines() {
+		tr := &tree{t: t, dir: t.TempDir(), engine: engine}
+		for _, name := range []string{"dev", "prod"} {
+			building(tr, name, name)
+			tr.write(name+"/terragrunt.hcl", "")
+		}
+		tr.write("build.sh", fmt.Sprintf(`echo "$1" >'%s/dist/app.zip'; echo $$`, tr.dir))
+		plans := t.TempDir()
+		tr.run(runner.Options{Command: runner.Plan, SavePlans: plans, Jobs: 1})
+		tr.run(runner.Options{Command: runner.Apply, UsePlans: plans, Jobs: 2})
+		expectEvents(tr, "dev deploys dev", "prod deploys prod")
+	}
+}
+
+func TestAnInstancesTimeLimitStartsAfterItsWaitForAnother(t *testing.T) {
+	useProviderMirror(t)
+	tr := &tree{t: t, dir: t.TempDir(), engine: testenv.Engines()[0]}
+	building(tr, "app", "${terraform.workspace}")
+	tr.write("stackrun.hcl", "unit \"app\" {\n  instances = [\"dev\", \"prod\"]\n  workspace = instance\n}\n")
+	tr.write("version", "1")
+	tr.write("deploy.sh", fmt.Sprintf(`echo started >>'%s/events'; exec sleep 600`, tr.dir))
+	tr.run(runner.Options{Command: runner.Apply, Jobs: 2, Timeout: 10 * time.Second})
+	expectEvents(tr, "started", "started")
+}
+
+func TestASavedPlanIsNotAppliedIfItsProgramLackedAnInput(t *testing.T) {
+	useProviderMirror(t)
+	for _, engine := range testenv.Engines() {
+		tr := &tree{t: t, dir: t.TempDir(), engine: engine}
+		tr.write("net/terragrunt.hcl", "")
+		tr.write("net/main.tf", "resource \"terraform_data\" \"it\" {}\noutput \"id\" { value = terraform_data.it.id }")
+		building(tr, "app", "app")
+		tr.write("app/terragrunt.hcl", "dependency \"net\" { config_path = \"../net\" }\ninputs = { undeclared = dependency.net.outputs.id }")
+		tr.write("build.sh", `echo "$TF_VAR_undeclared"`)
+		plans := t.TempDir()
+		tr.run(runner.Options{Command: runner.Plan, SavePlans: plans})
+		refused := tr.expect(tr.run(runner.Options{Command: runner.Apply, UsePlans: plans}), "app", runner.Failed)
+		if !strings.Contains(refused.Error, "that the saved plans do not hold") {
+			t.Fatal(refused.Error)
+		}
 	}
 }

@@ -62,11 +62,6 @@ func (t *turn) pipeline(ctx context.Context) (err error) {
 		return err
 	}
 	ahead := t.collectAhead(ctx, inputs.exact)
-	leave, err := t.excludeBuilds(ctx)
-	if err != nil {
-		return err
-	}
-	defer leave()
 	return t.prepare(ctx, inputs, func(p *prepared) error {
 		ready := t.readyPlan(p, ahead)
 		ahead = nil // a second attempt starts from what the first has left

@@ -142,7 +142,7 @@ type Run struct {
 	reachesOutside bool
 	// lastHooked is the unit whose before hooks ran last, if units take turns.
 	lastHooked atomic.Pointer[unit]
-	// builds has the semaphores of [turn.excludeBuilds], by folder.
+	// builds has the semaphores of [Run.excludeBuilds], by folder.
 	builds sync.Map
 
 	folder   atomic.Pointer[journal.Run]

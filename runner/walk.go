@@ -100,6 +100,11 @@ func (w *walker) schedule(ctx context.Context, units []*unit) {
 		Jobs: r.options.Jobs,
 		Cost: r.costs(w.durations[string(w.pass.command)]),
 		Do: func(ctx context.Context, path string) error {
+			leave, err := r.excludeBuilds(ctx, r.byPath[path])
+			if err != nil {
+				return errStay
+			}
+			defer leave()
 			if w.jobs.Acquire(ctx) != nil {
 				return errStay
 			}

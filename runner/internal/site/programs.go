@@ -6,6 +6,8 @@ package site
 import (
 	"context"
 	"sync"
+
+	"github.com/stackrun/stackrun/runner/internal/engine"
 )
 
 // programRuns counts the starts and ends of the engines whose data sources run programs.
@@ -54,5 +56,10 @@ func (s *Site) mayLackFiles(ctx context.Context, plan *Plan) (bool, error) {
 		return true, nil
 	}
 	details, err := s.Show(ctx, plan)
-	return err == nil && s.dir.NamesFileBeyond(plan.Artifacts, details.AppliedStrings()), err
+	return err == nil && s.NamesUnsavedFile(plan, details), err
+}
+
+// NamesUnsavedFile reports whether a plan gives a resource a file that is neither the unit's own nor saved with the plan.
+func (s *Site) NamesUnsavedFile(plan *Plan, details *engine.Details) bool {
+	return s.dir.NamesFileBeyond(plan.Artifacts, details.AppliedStrings())
 }
