@@ -18,6 +18,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/stackrun/stackrun/stack/backend"
 	"github.com/stackrun/stackrun/stack/internal/discover"
@@ -39,6 +40,7 @@ type History struct {
 	bases      lazy.FallibleMap[string, string]          // by ref
 	removed    lazy.Map[string, []string]                // by the commit since which
 	longGone   lazy.Value[[]deletion]
+	stalled    atomic.Bool            // a download for a glance has timed out
 	reused     lazy.Map[string, bool] // by ID
 
 	mu       sync.Mutex
@@ -103,17 +105,22 @@ func (h *History) atCommit(ctx context.Context, commit string) (*unit.Project, e
 	return h.past(commit, h.exporter(ctx, commit))
 }
 
-func (h *History) exporter(ctx context.Context, commit string) func(prefix string) error {
+// exporter writes a commit's files. With globs, it links to today's folders as [git.Checkout.Export] says.
+func (h *History) exporter(ctx context.Context, commit string, globs ...string) func(prefix string) error {
 	return func(prefix string) error {
 		checkout, err := h.checkout(ctx)
 		if err != nil {
 			return err
 		}
-		if err := checkout.Export(ctx, commit, prefix+checkout.Top); err != nil {
+		linked, err := checkout.Export(ctx, commit, prefix+checkout.Top, globs...)
+		if err != nil {
 			return err
 		}
 		unversioned, err := checkout.Unversioned(ctx)
 		for _, path := range unversioned {
+			if slices.ContainsFunc(slices.Collect(disk.Upward(path)), func(dir string) bool { return linked[dir] }) {
+				continue
+			}
 			err = errors.Join(err, h.addUnversioned(ctx, prefix, path))
 		}
 		return errors.Join(err, linkAround(prefix, checkout.Top))

@@ -9,11 +9,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/zclconf/go-cty/cty"
-
 	"github.com/stackrun/stackrun/stack/changes"
 	"github.com/stackrun/stackrun/stack/history"
-	"github.com/stackrun/stackrun/stack/internal/funcs"
 	"github.com/stackrun/stackrun/stack/internal/lazy"
 	"github.com/stackrun/stackrun/stack/internal/unit"
 	"github.com/stackrun/stackrun/stack/module"
@@ -23,9 +20,8 @@ const (
 	// mostCommits bounds the commits of configuration that are searched, and mostEdits those that count for one unit.
 	mostCommits, mostEdits = 30, 3
 	// cuttingLine matches a line whose change may leave a unit without any sign of the secrets that it had.
-	// A fetched module's version is none: every ordinary plan would download old ones.
 	cuttingLine = `dependency|config_path|outputs|remote_state|sops_decrypt_file|sensitive|include|read_terragrunt_config|` +
-		`source *= *"[.$]|^[[:space:]]*(module |enabled *=|/\*)`
+		`(source|version|ref|tag|release|revision)"? *[=:]|^[[:space:]]*(module |enabled *=|/\*)`
 )
 
 var configurationFiles = []string{"*.hcl", "*.hcl.json", "*.tf", "*.tf.json", "*.tofu", "*.tofu.json"}
@@ -57,13 +53,12 @@ func (p *Past) Of(ctx context.Context, u *unit.Unit) (module.Earlier, error) {
 		var earlier module.Earlier
 		found, err := p.selvesOf(ctx, u)
 		for _, old := range slices.Concat(slices.Collect(maps.Values(found))...) {
-			secrets, enter := p.Tracer.secretsOf(ctx, old)
-			if !enter {
+			if !p.Tracer.getsSecrets(ctx, old) {
 				continue
 			}
-			if code := unit.InspectRemote(ctx, old).Module; code == nil {
-				earlier.Unread = true
-			} else if exposure := code.Exposure(secrets); exposure.Any() {
+			if in := unit.InspectRemote(ctx, old); in.Module == nil {
+				earlier.Unread = earlier.Unread || !in.Malformed // that has never been applied
+			} else if exposure := in.Module.Exposure(p.Tracer.secretsOf(ctx, old, in.Module)); exposure.Any() {
 				earlier.Exposures = append(earlier.Exposures, exposure)
 			}
 		}
@@ -80,7 +75,7 @@ func (p *Past) selvesOf(ctx context.Context, u *unit.Unit) (selves, error) {
 		commits, err := p.commitsFor(ctx, u)
 		for _, commit := range commits {
 			var failure error
-			found[commit], failure = p.History.SelvesAt(ctx, u, commit)
+			found[commit], failure = p.History.SelvesAt(ctx, u, commit, configurationFiles...)
 			err = errors.Join(err, failure)
 		}
 		return found, err
@@ -132,33 +127,22 @@ func (p *Past) recentEdits(ctx context.Context) ([]edit, error) {
 	})
 }
 
-// getsSecrets says whether a unit may read one, from a producer or from sops.
+// getsSecrets says whether a unit may read one, from a producer or of its own.
 func (s *Tracer) getsSecrets(ctx context.Context, u *unit.Unit) bool {
 	return slices.ContainsFunc(slices.Concat(u.Dependencies, u.LateReads), func(d *unit.Dependency) bool {
 		return d.Kind != unit.Order && new(Flow).takeSources(d, s.Of(ctx, d.Unit))
-	}) || unit.FactsOf(ctx, u).RunsPrograms && decrypts(unit.Inspect(ctx, u))
+	}) || !u.Plain && mayHaveOwn(unit.Inspect(ctx, u))
 }
 
-// secretsOf says where secrets enter a unit, by its files alone, and whether any may.
-func (s *Tracer) secretsOf(ctx context.Context, u *unit.Unit) (secrets module.Secrets, enter bool) {
-	if !s.getsSecrets(ctx, u) {
-		return secrets, false
-	}
+// secretsOf says where secrets enter a unit's code, by its files alone.
+func (s *Tracer) secretsOf(ctx context.Context, u *unit.Unit, code *module.Module) (secrets module.Secrets) {
 	flowOf := func(producer *unit.Unit) *Flow { return s.Of(ctx, producer) }
-	isSecret := func(f *Flow, output string) bool { return f.unread || f.isSecret(output) }
+	isSecret := func(f *Flow, output string) bool { return f.isUntold(output) || f.isSecret(output) }
 	secrets.Variables, _ = markedInputs(ctx, u, isSecret, flowOf)
-	if in := unit.Inspect(ctx, u); decrypts(in) {
-		// Under try, what sops is yet to give has no mark. It is what is unknown, and no output.
-		fromOutputs, _ := markedInputs(ctx, u, func(*Flow, string) bool { return true }, flowOf)
-		for name, input := range in.Config.Inputs {
-			if _, isOutput := fromOutputs[name]; !isOutput && !input.IsWhollyKnown() {
-				secrets.Variables[name] = cty.DynamicVal.Mark(funcs.Sensitive)
-			}
-		}
-	}
+	addSecrets(secrets.Variables, ownSecrets(ctx, unit.Inspect(ctx, u), code, flowOf))
 	secrets.RemoteOutput = func(address, output string) bool {
 		edges, _ := edgesOf(u, address)
 		return slices.ContainsFunc(edges, func(d *unit.Dependency) bool { return isSecret(flowOf(d.Unit), output) })
 	}
-	return secrets, true
+	return secrets
 }

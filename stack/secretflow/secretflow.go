@@ -4,15 +4,13 @@
 package secretflow
 
 import (
-	"bytes"
 	"context"
-	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/stackrun/stackrun/stack/history"
 	"github.com/stackrun/stackrun/stack/internal/funcs"
 	"github.com/stackrun/stackrun/stack/internal/lang"
 	"github.com/stackrun/stackrun/stack/internal/unit"
@@ -31,6 +29,14 @@ type Flow struct {
 	sensitive, possible []string
 	// unread says that the module is not known, so that any output may be anything.
 	unread bool
+	// standsIn says that it is today's flow, for earlier code that cannot be read. It tells only of the declared outputs.
+	standsIn bool
+	declared []string
+}
+
+// isUntold says that nothing is known of an output.
+func (f *Flow) isUntold(output string) bool {
+	return f.unread || f.standsIn && output != "" && !slices.Contains(f.declared, output)
 }
 
 // MayPass says whether an output may hold a secret of Sources or Decrypting. Only their values can tell.
@@ -53,6 +59,13 @@ func (s *Tracer) of(ctx context.Context, u *unit.Unit, consumers []*unit.Unit) *
 		return &Flow{}
 	}
 	flow := flowOutOf(ctx, u, func(producer *unit.Unit) *Flow { return s.of(ctx, producer, append(consumers, u)) })
+	if flow.unread {
+		// Or one commit with a typing error would make a secret of every output.
+		if today := history.StandIn(ctx, u); today != nil {
+			standIn := *s.Of(ctx, today)
+			standIn.standsIn, flow = true, &standIn
+		}
+	}
 	if ctx.Err() == nil {
 		s.known.Store(u, flow)
 	}
@@ -64,8 +77,10 @@ func flowOutOf(ctx context.Context, u *unit.Unit, flowOf func(*unit.Unit) *Flow)
 	full, _ := in.WithSource(ctx, false) // whoever needs the source reports a failure
 	mod := full.Module
 	flow := &Flow{unread: mod == nil, sensitive: full.SensitiveOutputs()}
-	if mod != nil && len(mod.Outputs()) == len(flow.sensitive) {
-		return flow
+	if mod != nil {
+		if flow.declared = mod.Outputs(); len(flow.declared) == len(flow.sensitive) {
+			return flow
+		}
 	}
 	fromRemoteState := false
 	for _, d := range slices.Concat(u.Dependencies, u.LateReads) {
@@ -73,8 +88,8 @@ func flowOutOf(ctx context.Context, u *unit.Unit, flowOf func(*unit.Unit) *Flow)
 			fromRemoteState = true
 		}
 	}
-	decrypts := decrypts(in)
-	if decrypts || cty.ObjectVal(in.Config.Inputs).ContainsMarked() {
+	own := ownSecrets(ctx, in, mod, flowOf)
+	if len(own) > 0 || mod == nil && mayHaveOwn(in) || cty.ObjectVal(in.Config.Inputs).ContainsMarked() {
 		flow.Decrypting = append(flow.Decrypting, u)
 	}
 	if mod == nil || len(flow.Sources)+len(flow.Decrypting) == 0 {
@@ -82,11 +97,15 @@ func flowOutOf(ctx context.Context, u *unit.Unit, flowOf func(*unit.Unit) *Flow)
 	}
 
 	surely, _ := markedInputs(ctx, u, (*Flow).isSecret, flowOf)
+	if unit.ProjectOf(u).Lang.Replays() { // no value will tell of earlier code
+		addSecrets(surely, own)
+	}
 	maybe, told := markedInputs(ctx, u, func(f *Flow, name string) bool { return f.maySupply(name) }, flowOf)
 	var possible []string
 	for _, variable := range mod.Variables() {
 		_, reached := maybe[variable.Name]
-		if !variable.Sensitive && (reached || !told || decrypts) { // under try, what sops is yet to give has no mark
+		_, isOwn := own[variable.Name]
+		if !variable.Sensitive && (reached || !told || isOwn) {
 			possible = append(possible, variable.Name)
 		}
 	}
@@ -106,7 +125,7 @@ func flowOutOf(ctx context.Context, u *unit.Unit, flowOf func(*unit.Unit) *Flow)
 }
 
 func (f *Flow) maySupply(output string) bool {
-	return f.unread || slices.Contains(f.sensitive, output) || f.MayPass(output)
+	return f.isUntold(output) || slices.Contains(f.sensitive, output) || f.MayPass(output)
 }
 
 // takeSources adds those of the secrets that may come along an edge, and says whether any may.
@@ -115,7 +134,9 @@ func (f *Flow) takeSources(d *unit.Dependency, producer *Flow) bool {
 		if producer.unread {
 			return d.ReadsAll || len(d.Reads) > 0
 		}
-		return d.ReadsAll && len(outputs) > 0 || slices.ContainsFunc(d.Reads, func(ref unit.OutputRef) bool { return slices.Contains(outputs, ref.Name) })
+		return d.ReadsAll && len(outputs) > 0 || slices.ContainsFunc(d.Reads, func(ref unit.OutputRef) bool {
+			return producer.isUntold(ref.Name) || slices.Contains(outputs, ref.Name)
+		})
 	}
 	own, passed := reads(producer.sensitive), reads(producer.possible)
 	if own {
@@ -161,15 +182,4 @@ func markedInputs(ctx context.Context, u *unit.Unit, isSecret func(*Flow, string
 		}
 	}
 	return inputs, told
-}
-
-// decrypts says whether the unit's configuration may call sops.
-func decrypts(in *unit.Static) bool {
-	return in.Config.Impure && slices.ContainsFunc(in.Config.Files, func(file string) bool {
-		if filepath.Ext(file) != ".hcl" {
-			return false
-		}
-		text, _ := os.ReadFile(file) // it has just been read
-		return bytes.Contains(text, []byte("sops_decrypt_file"))
-	})
 }

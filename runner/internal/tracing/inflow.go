@@ -3,17 +3,13 @@ package tracing
 import (
 	"context"
 	"maps"
-	"slices"
-	"strings"
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/secrets"
 	"github.com/stackrun/stackrun/stack"
-	"github.com/stackrun/stackrun/stack/args"
-	"github.com/stackrun/stackrun/stack/module"
+	"github.com/stackrun/stackrun/stack/secretflow"
 )
 
 // Inflow says where secrets enter a unit's module. given has the outputs that its evaluation
@@ -37,7 +33,7 @@ func (t *Tracer) Inflow(ctx context.Context, u *stack.Unit, config *stack.Config
 		var own secrets.Set
 		own.Add(config.Secrets...)
 		in.Literal = func(text string) bool { return own.Holds(cty.StringVal(text)) }
-		for _, name := range variablesOutsideInputs(config, in.Literal) {
+		for _, name := range secretflow.VariablesOutsideInputs(config, in.Literal) {
 			in.Variables[name] = cty.DynamicVal.Mark(stack.Sensitive)
 		}
 	}
@@ -55,32 +51,4 @@ func (t *Tracer) Inflow(ctx context.Context, u *stack.Unit, config *stack.Config
 		})
 	}
 	return in
-}
-
-// variablesOutsideInputs names those that get a secret from extra_arguments or from a generated file of variables.
-func variablesOutsideInputs(config *stack.Config, isSecret func(string) bool) (names []string) {
-	for _, extra := range config.ExtraArguments {
-		assignments := args.In(extra.Arguments).Values("var")
-		for _, entry := range engine.Environ(extra.Env) {
-			if assignment, ok := strings.CutPrefix(entry, "TF_VAR_"); ok {
-				assignments = append(assignments, assignment)
-			}
-		}
-		for _, assignment := range assignments {
-			if name, value, _ := strings.Cut(assignment, "="); isSecret(value) {
-				names = append(names, name)
-			}
-		}
-	}
-	for _, file := range config.Generate {
-		if strings.Contains(file.Path, ".tfvars") && !file.Disable {
-			values, _ := module.VariablesIn(file.Path, []byte(file.Contents)) // the engine words a bad file best
-			for name, value := range values {
-				if isSecret(module.InputText(value)) {
-					names = append(names, name)
-				}
-			}
-		}
-	}
-	return slices.Compact(names)
 }

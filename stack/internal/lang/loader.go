@@ -43,6 +43,7 @@ type Loader struct {
 	dir         string
 	environment environment
 	readFile    func(path string) ([]byte, error) // of configuration
+	replay      func(key string) (string, error)  // if set, it answers in the place of programs
 
 	schemas       map[*schema]*hcl.BodySchema
 	pure          *hcl.EvalContext

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -70,12 +71,34 @@ func (s *session) consult(key string, ask func() (cty.Value, error)) (cty.Value,
 		}
 		return unknown, nil
 	}
+	if s.loader.replay != nil {
+		ask = func() (cty.Value, error) { return asText(s.loader.replay(key)) }
+	}
 	answer, err := ask()
 	if err == nil && s.anyCommand {
 		s.unit.edgeAnswers.Store(key, answer)
 	}
 	return answer, err
 }
+
+// Replay keeps l, which reads a copy below prefix of another's files, from running
+// any program. It gets the answers that the other has got. Call it before l is used.
+func (l *Loader) Replay(other *Loader, prefix string) {
+	l.replay = func(key string) (string, error) {
+		entry, asked := other.commands.entries.Load(strings.ReplaceAll(key, prefix, ""))
+		if !asked {
+			return "", errors.New("today's files do not run this program")
+		}
+		answer, err := entry.(func() (string, error))()
+		if filepath.IsAbs(answer) {
+			answer = prefix + answer
+		}
+		return answer, err
+	}
+}
+
+// Replays says whether [Loader.Replay] has been called.
+func (l *Loader) Replays() bool { return l.replay != nil }
 
 func (c *caller) sopsDecrypt(args []string) (cty.Value, error) {
 	s, path := c.session, disk.Abs(c.dir, args[0])
@@ -87,6 +110,11 @@ func (c *caller) sopsDecrypt(args []string) (cty.Value, error) {
 	plain, err := s.consult(key, func() (cty.Value, error) {
 		return asText(s.loader.commands.get(key, func() (string, error) { return s.run(c.dir, []string{"sops", "--decrypt", path}) }))
 	})
+	if s.request.Sealed {
+		var sealed []byte
+		sealed, err = syntax.ReadFile(path)
+		plain = cty.StringVal(string(sealed))
+	}
 	if err != nil {
 		return cty.NilVal, err
 	}

@@ -14,6 +14,8 @@ type Request struct {
 	Args       []string
 	SkipInputs bool
 	Offline    bool // run no programs: their results are unknown
+	// Sealed takes an encrypted file for its own plain text, which has the same keys.
+	Sealed bool
 	// EveryDependency asks for outputs that no expression needs too.
 	EveryDependency bool
 	Env             map[string]string

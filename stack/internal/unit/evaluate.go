@@ -19,6 +19,8 @@ type Request struct {
 	SkipInputs bool
 	// Offline runs no program: what run_cmd, sops and aws would give is unknown.
 	Offline bool
+	// Sealed takes a file of sops for its own plain text, which has the same keys.
+	Sealed bool
 	// EveryDependency asks for the outputs of each dependency block, needed or not.
 	EveryDependency bool
 	// Env holds extra variables for get_env and for programs.
@@ -30,7 +32,7 @@ type Request struct {
 }
 
 func (u *Unit) request(ctx context.Context, r Request) lang.Request {
-	request := lang.Request{Command: r.Command, Args: r.Args, SkipInputs: r.SkipInputs, Offline: r.Offline, EveryDependency: r.EveryDependency, Env: r.Env}
+	request := lang.Request{Command: r.Command, Args: r.Args, SkipInputs: r.SkipInputs, Offline: r.Offline, Sealed: r.Sealed, EveryDependency: r.EveryDependency, Env: r.Env}
 	if r.Outputs == nil {
 		return request
 	}

@@ -42,6 +42,19 @@ func (in *Static) fetch(ctx context.Context, remote string) (string, error) {
 	})
 }
 
+// FetchAs downloads a module that earlier code names with what a unit has today: its
+// working directory if that holds the module, or else its credentials. It makes one attempt.
+func FetchAs(ctx context.Context, u *Unit, remote string) (string, error) {
+	in := Inspect(ctx, u)
+	if root := in.CurrentCopy(); root != "" && in.Config.Source.Remote == remote {
+		return root, nil
+	}
+	once := *in.Config
+	once.Retries = nil
+	in.Inspection = &lang.Inspection{Config: &once}
+	return in.fetch(ctx, remote)
+}
+
 // FetchSource downloads the unit's own source, once.
 func (in *Static) FetchSource(ctx context.Context) (string, error) {
 	return in.Unit.download.Get(func() (string, error) { return in.fetch(ctx, in.AddressToFetch()) })

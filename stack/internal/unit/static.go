@@ -29,6 +29,8 @@ type Static struct {
 	Unit *Unit
 	// Module is nil if it is remote or cannot be read.
 	Module *module.Module
+	// Malformed says that it cannot, and that no engine could either.
+	Malformed bool
 	// root is the folder or the archive that the module is read from: its local source, or a download.
 	root string
 	// fetchChild, if set, finds the modules that it calls by an address.
@@ -125,6 +127,7 @@ func (in *Static) readModule() {
 	}
 	in.Module, err = module.Load(source)
 	diags, inFile := errors.AsType[hcl.Diagnostics](err)
+	in.Malformed = inFile && !in.hooksMayWrite(anyFile)
 	switch {
 	case err == nil || !in.whole:
 	case inFile:

@@ -1,0 +1,116 @@
+package history
+
+// Every plan glances at a unit's recent code, unasked. So that copy runs no program,
+// uses no credentials but today's, and does not wait long for a server.
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/stackrun/stackrun/stack/internal/disk"
+	"github.com/stackrun/stackrun/stack/internal/git"
+	"github.com/stackrun/stackrun/stack/internal/lang"
+	"github.com/stackrun/stackrun/stack/internal/settings"
+	"github.com/stackrun/stackrun/stack/internal/unit"
+)
+
+// glanceTimeout bounds a download. After one has reached it, no other is tried.
+const glanceTimeout = 20 * time.Second
+
+var errStalled = fmt.Errorf("an earlier version of a module was not fetched within %s", glanceTimeout)
+
+// SelvesAt returns the unit as a commit had it, with the producers of that commit; several if moved blocks lead to it.
+// They are only to be read. The globs match all files of configuration. With an error it returns what it could read.
+func (h *History) SelvesAt(ctx context.Context, u *unit.Unit, commit string, globs ...string) (selves []*unit.Unit, err error) {
+	// The unit that asks first may run out of time, and the copy is every unit's.
+	past, err := h.pasts.Get("glance "+commit, func() (*unit.Project, error) { return h.glanceAt(context.WithoutCancel(ctx), commit, globs) })
+	if err != nil {
+		return nil, err
+	}
+	past.Loading.Lock()
+	defer past.Loading.Unlock()
+	for _, id := range h.EarlierIDs(u.ID) {
+		if old := past.LiveAt(ctx, past.Prefix+id); old != nil {
+			selves = append(selves, old)
+		}
+	}
+	_, _ = past.Load(ctx, selves) // the edges that can be read still count
+	unread := past.UnreadUnits()
+	for _, old := range selves {
+		if unread[old] != nil && h.stalled.Load() {
+			return selves, errStalled
+		}
+	}
+	return selves, nil
+}
+
+func (h *History) glanceAt(ctx context.Context, commit string, globs []string) (*unit.Project, error) {
+	past, err := h.openPast(func(prefix string) error {
+		if err := h.exporter(ctx, commit, globs...)(prefix); err != nil {
+			return err
+		}
+		return h.mendSettings(prefix)
+	})
+	if err != nil {
+		return nil, err
+	}
+	past.Lang.Replay(h.Lang, past.Prefix)
+	past.FetchWith(unit.Fetching{Timeout: glanceTimeout, Unit: h.fetchEarlier})
+	return past, nil
+}
+
+// mendSettings gives a copy today's stackrun.hcl if its own does not load.
+func (h *History) mendSettings(prefix string) error {
+	file := filepath.Join(h.Root, settings.FileName)
+	// Above the checkout, the copy's is a link to today's, which loads.
+	if _, err := settings.Read(prefix + h.Root); err == nil || !disk.Exists(prefix+file) {
+		return nil
+	}
+	text, _ := os.ReadFile(file) // without one, there are no settings
+	if err := os.Remove(prefix + file); err != nil {
+		return err
+	}
+	return disk.WriteNew(prefix+file, text, 0o644)
+}
+
+func (h *History) fetchEarlier(ctx context.Context, old *unit.Unit, _ *lang.Config, remote string) (dir string, err error) {
+	if h.stalled.Load() && unit.NeedsNetwork(remote) {
+		return "", errStalled
+	}
+	if today := PresentSelf(ctx, old); today != nil {
+		dir, err = unit.FetchAs(ctx, today, remote)
+	} else {
+		dir, err = h.Fetcher.Fetch(ctx, remote)
+	}
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		h.stalled.Store(true)
+	}
+	return dir, err
+}
+
+// StandIn returns today's self, with its edges, of a unit from [History.SelvesAt] or of its producer; else nil.
+func StandIn(ctx context.Context, old *unit.Unit) *unit.Unit {
+	if !unit.ProjectOf(old).Lang.Replays() {
+		return nil
+	}
+	today := PresentSelf(ctx, old)
+	if today != nil {
+		p := unit.ProjectOf(today)
+		p.Loading.Lock()
+		defer p.Loading.Unlock()
+		_, _ = p.Load(ctx, []*unit.Unit{today}) // a fault in it is for a run of it to report
+	}
+	return today
+}
+
+// RecentEdits is [git.Checkout.Recent]. There are none outside a checkout.
+func (h *History) RecentEdits(ctx context.Context, limit int, line string, globs ...string) ([]git.Edit, error) {
+	if checkout, err := h.checkout(ctx); err == nil {
+		return checkout.Recent(ctx, limit, line, globs...)
+	}
+	return nil, ctx.Err()
+}

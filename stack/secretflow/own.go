@@ -1,0 +1,101 @@
+package secretflow
+
+// This file finds the variables that get a secret of the unit's own configuration, from sops or from sensitive().
+
+import (
+	"bytes"
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/stackrun/stackrun/stack/args"
+	"github.com/stackrun/stackrun/stack/internal/funcs"
+	"github.com/stackrun/stackrun/stack/internal/lang"
+	"github.com/stackrun/stackrun/stack/internal/unit"
+	"github.com/stackrun/stackrun/stack/module"
+)
+
+// mayHaveOwn says whether the unit's configuration names either function.
+func mayHaveOwn(in *unit.Static) bool {
+	return slices.ContainsFunc(in.Config.Files, func(file string) bool {
+		if filepath.Ext(file) != ".hcl" {
+			return false
+		}
+		text, _ := os.ReadFile(file) // it has just been read
+		return bytes.Contains(text, []byte("sops_decrypt_file")) || bytes.Contains(text, []byte("sensitive("))
+	})
+}
+
+// ownSecrets returns the variables with marks on the secret parts. It decrypts nothing.
+func ownSecrets(ctx context.Context, in *unit.Static, code *module.Module, flowOf func(*unit.Unit) *Flow) map[string]cty.Value {
+	if code == nil || !mayHaveOwn(in) {
+		return nil
+	}
+	secret, found := cty.DynamicVal.Mark(funcs.Sensitive), map[string]cty.Value{}
+	sealed, err := in.Unit.Evaluate(ctx, unit.Request{Command: "apply", Offline: true, Sealed: true})
+	if err != nil { // as where a value is decoded further. Whatever is unknown, and no output, may then be one.
+		fromOutputs, _ := markedInputs(ctx, in.Unit, func(*Flow, string) bool { return true }, flowOf)
+		anywhere := slices.ContainsFunc(in.Config.Unknown, func(name string) bool { return name == "inputs" || strings.HasPrefix(name, "extra_arguments.") })
+		for _, v := range code.Variables() {
+			_, isOutput := fromOutputs[v.Name]
+			if input, given := in.Config.Inputs[v.Name]; given && (input.ContainsMarked() || !input.IsWhollyKnown() && !isOutput) || !given && anywhere {
+				found[v.Name] = secret
+			}
+		}
+		return found
+	}
+	for name, input := range sealed.Inputs {
+		if input.ContainsMarked() {
+			found[name] = input
+		} else if open, given := in.Config.Inputs[name]; given && input.IsWhollyKnown() && !open.IsWhollyKnown() {
+			found[name] = secret // try has fallen back
+		}
+	}
+	for _, name := range VariablesOutsideInputs(sealed, func(text string) bool {
+		return slices.ContainsFunc(sealed.Secrets, func(s string) bool { return s != "" && strings.Contains(text, s) })
+	}) {
+		found[name] = secret
+	}
+	return found
+}
+
+func addSecrets(variables, more map[string]cty.Value) {
+	for name, value := range more {
+		if other, both := variables[name]; both && !other.RawEquals(value) { // each may mark other parts
+			value = cty.DynamicVal.Mark(funcs.Sensitive)
+		}
+		variables[name] = value
+	}
+}
+
+// VariablesOutsideInputs names those that get a secret from extra_arguments or from a generated file of variables.
+func VariablesOutsideInputs(config *lang.Config, isSecret func(string) bool) (names []string) {
+	for _, extra := range config.ExtraArguments {
+		assignments := args.In(extra.Arguments).Values("var")
+		for name, value := range extra.Env {
+			if assignment, ok := strings.CutPrefix(name+"="+value, "TF_VAR_"); ok {
+				assignments = append(assignments, assignment)
+			}
+		}
+		for _, assignment := range assignments {
+			if name, value, _ := strings.Cut(assignment, "="); isSecret(value) {
+				names = append(names, name)
+			}
+		}
+	}
+	for _, file := range config.Generate {
+		if strings.Contains(file.Path, ".tfvars") && !file.Disable {
+			values, _ := module.VariablesIn(file.Path, []byte(file.Contents)) // the engine words a bad file best
+			for name, value := range values {
+				if isSecret(module.InputText(value)) {
+					names = append(names, name)
+				}
+			}
+		}
+	}
+	return names
+}
