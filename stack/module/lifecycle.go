@@ -83,9 +83,11 @@ func (m *Module) PreventsDestroy(address string) bool {
 func (m *Module) DestroysNothing(address string) bool {
 	b := m.resourceAt(address)
 	return b != nil && (b.labels[0] == "terraform_data" || b.labels[0] == "null_resource") &&
-		!slices.ContainsFunc(b.nested("provisioner"), func(p *block) bool {
-			return p.attrs["when"] != nil && hcl.ExprAsKeyword(p.attrs["when"].expr) != "create"
-		})
+		!slices.ContainsFunc(b.nested("provisioner"), (*block).runsOnDestroy)
+}
+
+func (b *block) runsOnDestroy() bool {
+	return b.attrs["when"] != nil && hcl.ExprAsKeyword(b.attrs["when"].expr) != "create"
 }
 
 // HasProvisioners reports whether the resource at an address has any.
@@ -94,12 +96,13 @@ func (m *Module) HasProvisioners(address string) bool {
 	return b != nil && len(b.nested("provisioner")) > 0
 }
 
-// LocalProvisioners gives the code of the arguments of its local-exec provisioners; "" if it has none.
-func (m *Module) LocalProvisioners(address string) string {
+// LocalProvisioners gives the code of the arguments of the local-exec provisioners
+// that run as an instance is made, or destroyed, or both; "" if none does.
+func (m *Module) LocalProvisioners(address string, made, destroyed bool) string {
 	var code strings.Builder
 	if b := m.resourceAt(address); b != nil {
 		for _, p := range b.nested("provisioner") {
-			if slices.Contains(p.labels, "local-exec") {
+			if slices.Contains(p.labels, "local-exec") && (made && !p.runsOnDestroy() || destroyed && p.runsOnDestroy()) {
 				p.eachAttribute(func(_ *block, _ string, a *attribute) { code.WriteString(string(a.text()) + "\n") })
 			}
 		}

@@ -66,7 +66,7 @@ func (u Unit) Writes(plan *engine.Details, dir string) (writes []Write) {
 				}
 			}
 		}
-		if program := u.Module.LocalProvisioners(address); program != "" && !i.Updated() {
+		if program := u.Module.LocalProvisioners(address, i.Made(), i.Destroyed()); program != "" {
 			writes = append(writes, Write{Unit: u.Path, Program: program})
 		}
 	}

@@ -112,7 +112,8 @@ func (d *decoder) finish() {
 	c := d.config
 	for _, part := range d.trace.flatten() {
 		c.Files, c.Sought = append(c.Files, part.files...), append(c.Sought, part.globs...)
-		for _, path := range part.probes {
+		named := slices.DeleteFunc(slices.Clone(part.words), func(path string) bool { return !disk.Exists(path) }) // most are no files
+		for _, path := range slices.Concat(part.probes, named) {
 			c.Sought = append(c.Sought, Glob{Dir: path})
 		}
 	}

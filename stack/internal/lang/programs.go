@@ -31,7 +31,7 @@ func (c *caller) runCmd(args []string) (cty.Value, error) {
 			uncached = true
 		default:
 			argv = append(argv, arg)
-			s.trace.probes = append(s.trace.probes, disk.Abs(c.dir, arg)) // it may be a script
+			s.trace.words = append(s.trace.words, disk.Abs(c.dir, arg)) // it may be a script
 		}
 	}
 	switch {

@@ -80,7 +80,8 @@ type Glob struct{ Dir, Pattern string }
 // A trace records what an evaluation consulted.
 type trace struct {
 	files        []string
-	probes       []string // paths whose presence mattered, or that a program may have read
+	probes       []string // paths whose presence mattered
+	words        []string // of commands, taken as paths
 	globs        []Glob
 	dependencies []Dependency
 	reads        []*trace
@@ -144,7 +145,7 @@ type Footprint struct {
 func (t *trace) footprint() Footprint {
 	var f Footprint
 	for _, part := range t.flatten() {
-		f.Paths = append(append(f.Paths, part.files...), part.probes...)
+		f.Paths = append(f.Paths, slices.Concat(part.files, part.probes, part.words)...)
 		f.Globs = append(f.Globs, part.globs...)
 	}
 	return f
