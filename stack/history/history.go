@@ -112,15 +112,11 @@ func (h *History) exporter(ctx context.Context, commit string, globs ...string) 
 		if err != nil {
 			return err
 		}
-		linked, err := checkout.Export(ctx, commit, prefix+checkout.Top, globs...)
-		if err != nil {
+		if err := checkout.Export(ctx, commit, prefix+checkout.Top, globs...); err != nil {
 			return err
 		}
 		unversioned, err := checkout.Unversioned(ctx)
 		for _, path := range unversioned {
-			if slices.ContainsFunc(slices.Collect(disk.Upward(path)), func(dir string) bool { return linked[dir] }) {
-				continue
-			}
 			err = errors.Join(err, h.addUnversioned(ctx, prefix, path))
 		}
 		return errors.Join(err, linkAround(prefix, checkout.Top))

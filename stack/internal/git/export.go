@@ -13,7 +13,7 @@ import (
 )
 
 // write puts a commit's files, and the links of [Checkout.Export], into dest.
-func (c Checkout) write(ctx context.Context, commit, dest string, globs []string) (linked map[string]bool, err error) {
+func (c Checkout) write(ctx context.Context, commit, dest string, globs []string) (err error) {
 	own := []string{"GIT_INDEX_FILE=" + filepath.Join(dest, ".git", "index")}
 	ask := func(env []string, input string, command ...string) (output string) {
 		if err == nil {
@@ -24,18 +24,21 @@ func (c Checkout) write(ctx context.Context, commit, dest string, globs []string
 	ask(own, "", "read-tree", commit)
 	if len(globs) == 0 {
 		ask(own, "", "checkout-index", "--all", "--prefix="+dest+"/")
-		return nil, err
+		return err
 	}
-	// What matches today counts too: a stack file that was reached through a link would write to the real folder.
+	unversioned, failure := c.Unversioned(ctx)
+	err = errors.Join(err, failure)
+	// What matches today, or is ignored, counts too: a stack file that was reached through a link would write to the real folder.
 	needed := ask(nil, "", slices.Concat([]string{"ls-files", "-z", "--cached", "--others", "--exclude-standard", "--"}, globs)...) +
 		ask(nil, "", "diff", "-z", "--name-only", "--no-renames", "--no-relative", "--no-ext-diff", "--ignore-submodules", commit, "--")
 	written := map[string]bool{".": true}
-	for name := range strings.SplitSeq(needed, "\x00") {
+	for _, file := range append(c.paths(needed), unversioned...) {
+		name, _ := filepath.Rel(c.Top, file) // both are absolute
 		for dir := path.Dir(name); !written[dir]; dir = path.Dir(dir) {
 			written[dir] = true
 		}
 	}
-	linked = map[string]bool{}
+	linked := map[string]bool{}
 	var files strings.Builder
 	for name := range strings.SplitSeq(ask(own, "", "ls-files", "-z"), "\x00") {
 		top := name
@@ -52,5 +55,5 @@ func (c Checkout) write(ctx context.Context, commit, dest string, globs []string
 		}
 	}
 	ask(own, files.String(), "checkout-index", "-z", "--stdin", "--prefix="+dest+"/")
-	return linked, err
+	return err
 }

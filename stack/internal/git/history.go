@@ -151,12 +151,12 @@ func (c Checkout) indexAsIfAdded(ctx context.Context, env []string, wanted func(
 // Export writes a commit's files to dest. For git, dest is then a checkout of that commit in the same
 // repository, so that get_repo_root and commands in run_cmd work. The repository does not know of it.
 //
-// With globs, a folder that has not changed since, and has no file that matches one, is
-// a link to today's. It returns those folders, which are most of a large repository.
-func (c Checkout) Export(ctx context.Context, commit, dest string, globs ...string) (linked map[string]bool, err error) {
+// With globs, a folder that has not changed since, and has no file that matches one or is
+// unversioned, is a link to today's. Those are most of a large repository.
+func (c Checkout) Export(ctx context.Context, commit, dest string, globs ...string) error {
 	common, err := run(ctx, c.Top, "rev-parse", "--git-common-dir")
 	if err != nil {
-		return nil, err
+		return err
 	}
 	common = disk.Abs(c.Top, strings.TrimSpace(common))
 	own := filepath.Join(dest, ".git")
@@ -165,12 +165,12 @@ func (c Checkout) Export(ctx context.Context, commit, dest string, globs ...stri
 		os.WriteFile(filepath.Join(own, "HEAD"), []byte(commit+"\n"), 0o600),
 		os.WriteFile(filepath.Join(own, "commondir"), []byte(common+"\n"), 0o600),
 	); err != nil {
-		return nil, err
+		return err
 	}
-	if linked, err = c.write(ctx, commit, dest, globs); err != nil {
-		return nil, fmt.Errorf("the commit %.10s cannot be read: %w", commit, err)
+	if err := c.write(ctx, commit, dest, globs); err != nil {
+		return fmt.Errorf("the commit %.10s cannot be read: %w", commit, err)
 	}
-	return linked, nil
+	return nil
 }
 
 // Skipped lists the files that git does not look for in the checkout, as those that a sparse one leaves out.
