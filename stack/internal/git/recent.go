@@ -15,8 +15,8 @@ type Edit struct {
 	Paths, Matching []string
 }
 
-// Recent lists the last edits of the files that match the globs, newest first: what is not committed, and at most limit
-// commits along first parents. It ends where a shallow clone does. line is an extended regular expression.
+// Recent lists the last edits of the files that match the globs, newest first: what is not committed, what differs from a main branch that
+// is ahead, and at most limit commits along first parents. It ends where a shallow clone does. line is an extended regular expression.
 func (c Checkout) Recent(ctx context.Context, limit int, line string, globs ...string) ([]Edit, error) {
 	head := c.Commit(ctx, "HEAD")
 	if head == "" {
@@ -32,12 +32,12 @@ func (c Checkout) Recent(ctx context.Context, limit int, line string, globs ...s
 	names := []string{"-z", "--name-only", "--no-renames", "--no-relative", "--no-ext-diff", "--no-textconv"}
 	matching := []string{"--diff-filter=a", "-G" + line}
 
-	diff := []string{"diff", head}
-	edits := []Edit{{
-		Before:   head,
-		Paths:    c.paths(ask("", diff, names) + ask("", []string{"ls-files", "-z", "--others", "--exclude-standard"})),
-		Matching: c.paths(ask("", diff, names, matching)),
-	}}
+	untracked := ask("", []string{"ls-files", "-z", "--others", "--exclude-standard"})
+	var edits []Edit
+	for _, commit := range append([]string{head}, c.unmergedMains(ctx)...) {
+		diff := []string{"diff", commit}
+		edits = append(edits, Edit{Before: commit, Paths: c.paths(ask("", diff, names) + untracked), Matching: c.paths(ask("", diff, names, matching))})
+	}
 	var pairs strings.Builder
 	index := map[string]int{}
 	for ids := range strings.Lines(ask("", []string{"log", "-n", strconv.Itoa(limit), "--first-parent", "--format=%H %P", "--no-follow", "--no-show-signature", head})) {
@@ -69,4 +69,11 @@ func (c Checkout) Recent(ctx context.Context, limit int, line string, globs ...s
 		slices.Sort(edit.Matching)
 	}
 	return slices.DeleteFunc(edits, func(edit Edit) bool { return len(edit.Paths) == 0 }), failure
+}
+
+// unmergedMains lists the tips of the main branches that HEAD lacks. One of those may be what is applied.
+func (c Checkout) unmergedMains(ctx context.Context) []string {
+	tips, _ := runWith(ctx, c.Top, nil, "", "for-each-ref", "--no-merged=HEAD", "--format=%(objectname)", // a fault shows in the next command
+		"refs/heads/main", "refs/heads/master", "refs/remotes/*/HEAD", "refs/remotes/*/main", "refs/remotes/*/master")
+	return slices.Compact(slices.Sorted(strings.FieldsSeq(tips)))
 }
