@@ -121,7 +121,7 @@ func (s *Service) Warm(ctx context.Context, session engine.Session, mod *module.
 	var launches []proxy.Launch
 	for _, p := range packages {
 		launches = append(launches, launchOf(session, p))
-		if _, err := s.schema(ctx, launchOf(session, p)); err != nil {
+		if _, err := s.schema(ctx, launchOf(session, p), false); err != nil {
 			return
 		}
 	}
@@ -135,8 +135,8 @@ func launchOf(session engine.Session, p plugincache.Package) proxy.Launch {
 	return proxy.Launch{Package: p, Dir: session.Dir, Env: session.Environ()}
 }
 
-func (s *Service) schema(ctx context.Context, launch proxy.Launch) (*schema, error) {
-	found, err := s.variants(launch.Package).get(ctx, proxy.SettingOf(launch.Env), func() (proxy.Description, error) {
+func (s *Service) schema(ctx context.Context, launch proxy.Launch, certain bool) (*schema, error) {
+	found, err := s.variants(launch.Package).get(ctx, launch.Env, certain, func() (proxy.Description, error) {
 		return s.hosts.describe(ctx, launch)
 	})
 	if err != nil {

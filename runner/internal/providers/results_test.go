@@ -164,7 +164,7 @@ func TestSchemaThatDependsOnTheEnvironment(t *testing.T) {
 		delete(u.session.Env, "PROBE_TOKEN")
 		u.planFailsAsPlain()
 		u.session.Env["PROBE_TOKEN"] = "set"
-		u.served(Plan)
+		u.explained("depends on the environment", Plan)
 		m.nextRun()
 		u.served(Plan)
 		delete(u.session.Env, "PROBE_TOKEN")

@@ -59,6 +59,22 @@ func TestDamagedSchemaIsBuiltAgain(t *testing.T) {
 	}
 }
 
+func TestOnlyASwitchCostsAPlanAnotherSchema(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, "tofu")
+	u := m.unit(thing)
+	u.served(Plan)
+	m.counts(2, 1)
+	m.nextRun()
+	u.session.Env["SSH_TTY"] = "/dev/pts/7"
+	u.served(Plan)
+	m.counts(1, 0)
+	m.nextRun()
+	u.session.Env["PROBE_NEXT"] = "true"
+	u.served(Plan)
+	m.counts(2, 1)
+}
+
 func TestSocketsArePrivate(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t, "tofu")

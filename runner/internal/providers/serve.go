@@ -43,13 +43,24 @@ func (s *Service) serve(ctx context.Context, session engine.Session, step Step, 
 }
 
 // tryUntilCertain runs the engine with the schemas that the step is expected to need
-// and, if the outcome may be due to that, once more with whole ones.
+// and, if the outcome may be due to that, once more with whole and certain ones.
 func (s *Service) tryUntilCertain(ctx context.Context, session engine.Session, a attempt, command func(engine.Session) error) error {
 	report, failure := s.tryInItsSetting(ctx, session, a, command)
 	if _, isDeclined := errors.AsType[declined](failure); isDeclined || ctx.Err() != nil || len(report.Crashes) > 0 || a.step.Verb == Apply {
 		return failure
 	}
 	doubt := a.doubt(report, failure)
+	if failure != nil && report.Connected && !a.wrapped { // a wrapped engine has had a certain schema
+		for i, p := range a.providers {
+			certain, err := s.schema(ctx, p.launch, true)
+			if err != nil {
+				return declined{err}
+			}
+			if certain != p.schema {
+				a.providers[i].schema, doubt = certain, "a provider's schema depends on the environment"
+			}
+		}
+	}
 	if doubt == "" {
 		return failure
 	}
@@ -68,7 +79,7 @@ func (s *Service) tryInItsSetting(ctx context.Context, session engine.Session, a
 	}
 	for i, p := range a.providers {
 		p.launch.Env = report.Env
-		schema, err := s.schema(ctx, p.launch)
+		schema, err := s.schema(ctx, p.launch, true)
 		if err != nil {
 			return report, declined{err}
 		}
@@ -95,7 +106,8 @@ func (s *Service) firstAttempt(ctx context.Context, session engine.Session, step
 		if a.wrapped {
 			served.schema, served.settings, err = s.variants(p).likeliest(ctx)
 		} else {
-			served.schema, err = s.schema(ctx, served.launch)
+			_, hasPlanned := s.variants(p).planned.Load(proxy.SettingOf(served.launch.Env))
+			served.schema, err = s.schema(ctx, served.launch, step.Verb == Apply && !hasPlanned)
 		}
 		if err != nil {
 			return a, err
@@ -190,6 +202,9 @@ func (s *Service) try(ctx context.Context, session engine.Session, a attempt, co
 			a.step.NotRefreshed(report.NotRefreshed)
 		}
 		s.wrapper(session.Engine).hasPlanned.Store(true)
+		for _, p := range a.providers {
+			s.variants(p.launch.Package).planned.Store(proxy.SettingOf(p.launch.Env), true)
+		}
 	case engineErr == nil:
 	case report.Refusal != "": // the engine has had no schema, and so has begun nothing
 		return report, s.wrapper(session.Engine).giveUp(report.Refusal)

@@ -22,14 +22,20 @@ func lazyPattern(pattern string) func() *regexp.Regexp {
 
 // SettingOf is a digest of what a schema may depend on in an environment: which variables are set, and the
 // values of those that switch or choose features. Other values, such as credentials, change with every run.
-func SettingOf(environ []string) string {
+func SettingOf(environ []string) string { return digestOf(environ, true) }
+
+// SwitchesOf is the part of a setting that may change a schema without failing a plan.
+// By being set, any other variable only decides whether an argument is required.
+func SwitchesOf(environ []string) string { return digestOf(environ, false) }
+
+func digestOf(environ []string, withNames bool) string {
 	var parts []string
 	for _, entry := range environ {
 		switch name, value, _ := strings.Cut(entry, "="); {
 		case notForProviders().MatchString(name):
 		case switchValue().MatchString(value), featureName().MatchString(name):
 			parts = append(parts, entry)
-		default:
+		case withNames:
 			parts = append(parts, name)
 		}
 	}
