@@ -31,6 +31,7 @@ func TestMain(m *testing.M) {
 	if os.Getenv("TF_PLUGIN_MAGIC_COOKIE") != "" {
 		runProbe()
 	}
+	compiledIn["test/probe"] = []string{"PROBE_"}
 	if session := os.Getenv(victimVariable); session != "" {
 		runVictim(session)
 	}
@@ -53,8 +54,8 @@ func check(err error) {
 }
 
 // installProbe makes a package that is cheap to hash. Each remark gives another hash, and so an empty schema cache.
-func installProbe(mirror, remark string) (program string) {
-	program = filepath.Join(mirror, "example.com/test/probe/1.0.0", platform, "terraform-provider-probe")
+func installProbe(mirror, namespace, remark string) (program string) {
+	program = filepath.Join(mirror, "example.com", namespace, "probe/1.0.0", platform, "terraform-provider-probe")
 	check(os.MkdirAll(filepath.Dir(program), 0o755))
 	syscall.ForkLock.RLock() // or a child of another test holds it open, and it cannot be run
 	defer syscall.ForkLock.RUnlock()
@@ -84,7 +85,7 @@ func newMachine(t *testing.T, name string) *machine {
 		return must(engine.Probe(context.Background(), must(engine.Locate(name, "")), ""))
 	}))
 	home := t.TempDir()
-	m := &machine{T: t, engine: probe.(func() *engine.Engine)(), service: newService(), program: installProbe(filepath.Join(home, "mirror"), home)}
+	m := &machine{T: t, engine: probe.(func() *engine.Engine)(), service: newService(), program: installProbe(filepath.Join(home, "mirror"), "test", home)}
 	t.Cleanup(func() { m.service.Close() })
 	m.env = map[string]string{"HOME": home, "PATH": os.Getenv("PATH"), "CHECKPOINT_DISABLE": "1", "AWS_EC2_METADATA_DISABLED": "true",
 		"PROBE_TOKEN": "set", "PROBE_SOCKETS": scratch, "PROBE_LOG": filepath.Join(home, "log")}

@@ -27,7 +27,7 @@ import (
 // engine or the proxy starts it. It logs its life to $PROBE_LOG. Its variables:
 //
 //	PROBE_TOKEN      makes the argument "token" optional, which is otherwise required
-//	PROBE_MODE       if it is "discreet", makes the argument "do" sensitive
+//	PROBE_DISCREET   if it is "true", makes the argument "do" sensitive, as does a file named "discreet"
 //	PROBE_STRICT     refuses all calls until it has been asked for its schema
 //	PROBE_EXCLUSIVE  holds a lock from its configuration to its end
 //	PROBE_BROKEN     ends before its greeting, if the proxy started it
@@ -88,7 +88,7 @@ func probeSchema() (schema []byte) {
 	const required, optional, computed, sensitive = 4, 5, 6, 7
 	attribute := func(name string, kind protowire.Number) []byte {
 		flags := one(kind)
-		if name == "do" && os.Getenv("PROBE_MODE") == "discreet" {
+		if _, err := os.Stat("discreet"); name == "do" && (err == nil || os.Getenv("PROBE_DISCREET") == "true") {
 			flags = append(flags, one(sensitive)...)
 		}
 		return field(2, field(1, []byte(name)), field(2, []byte(`"string"`)), flags)

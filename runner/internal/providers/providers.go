@@ -7,7 +7,7 @@
 // started would hand the proxy's address to the programs that it runs.
 //
 // A [Driver] turns each engine command into a step. The [Service] works out which
-// types the step needs (step.go), cuts the cached schemas down to those (schemas.go,
+// types the step needs (step.go), cuts the cached schemas down to those (compiled.go, schemas.go,
 // schema.go), and runs the engine against a host (serve.go, hosts.go). Wherever a
 // provider could tell the difference, the step is declined, and runs the plain way.
 package providers
@@ -121,7 +121,7 @@ func (s *Service) Warm(ctx context.Context, session engine.Session, mod *module.
 	var launches []proxy.Launch
 	for _, p := range packages {
 		launches = append(launches, launchOf(session, p))
-		if _, err := s.schema(ctx, launchOf(session, p), false); err != nil {
+		if _, err := s.schema(ctx, launchOf(session, p)); err != nil {
 			return
 		}
 	}
@@ -135,8 +135,14 @@ func launchOf(session engine.Session, p plugincache.Package) proxy.Launch {
 	return proxy.Launch{Package: p, Dir: session.Dir, Env: session.Environ()}
 }
 
-func (s *Service) schema(ctx context.Context, launch proxy.Launch, certain bool) (*schema, error) {
-	found, err := s.variants(launch.Package).get(ctx, launch.Env, certain, func() (proxy.Description, error) {
+func settingOf(launch proxy.Launch) string {
+	prefixes, _ := schemaVariables(launch.Package)
+	return proxy.SettingOf(launch.Env, prefixes)
+}
+
+// schema tells only the protocol and the capabilities of a provider whose schema is not compiled in.
+func (s *Service) schema(ctx context.Context, launch proxy.Launch) (*schema, error) {
+	found, err := s.variants(launch.Package).get(ctx, settingOf(launch), func() (proxy.Description, error) {
 		return s.hosts.describe(ctx, launch)
 	})
 	if err != nil {

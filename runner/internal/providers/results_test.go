@@ -3,6 +3,8 @@ package providers
 import (
 	"encoding/json"
 	"os"
+	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -164,7 +166,7 @@ func TestSchemaThatDependsOnTheEnvironment(t *testing.T) {
 		delete(u.session.Env, "PROBE_TOKEN")
 		u.planFailsAsPlain()
 		u.session.Env["PROBE_TOKEN"] = "set"
-		u.explained("depends on the environment", Plan)
+		u.served(Plan)
 		m.nextRun()
 		u.served(Plan)
 		delete(u.session.Env, "PROBE_TOKEN")
@@ -175,15 +177,39 @@ func TestSchemaThatDependsOnTheEnvironment(t *testing.T) {
 func TestSchemaThatDiffersWithoutFailingAPlan(t *testing.T) {
 	onBothEngines(t, func(m *machine) {
 		u := m.unit(`resource "probe_thing" "a" { do = "something" }`)
-		u.session.Env["PROBE_MODE"] = "open"
+		u.session.Env["PROBE_DISCREET"] = "false"
 		m.contains(u.served(Plan), `"something"`)
 		m.nextRun()
-		u.session.Env["PROBE_MODE"] = "discreet"
+		u.session.Env["PROBE_DISCREET"] = "true"
 		m.contains(u.served(Plan), "(sensitive value)")
-		u.wrap("export PROBE_MODE=open")
+		u.wrap("export PROBE_DISCREET=false")
 		m.contains(must(u.try(Plan)), `"something"`)
-		u.wrap("export PROBE_MODE=discreet")
+		u.wrap("export PROBE_DISCREET=true")
 		m.contains(must(u.try(Plan)), "(sensitive value)")
+	})
+}
+
+func TestSchemaThatIsNotKnownToBeCompiledInIsAlwaysTheProviders(t *testing.T) {
+	onBothEngines(t, func(m *machine) {
+		installProbe(filepath.Join(m.env["HOME"], "mirror"), "other", "of another maker")
+		u := m.bare("")
+		code := strings.Replace(needsProbe, "/test/", "/other/", 1) + `resource "probe_thing" "a" { do = "something" }`
+		check(os.WriteFile(u.path("main.tf"), []byte(code), 0o644))
+		must(u.init())
+		m.contains(u.served(Plan), `"something"`)
+		check(os.WriteFile(u.path("discreet"), nil, 0o644))
+		m.contains(u.served(Plan), "(sensitive value)")
+		if diff := cmp.Diff(planJSON(must(u.plain(Show))), planJSON(u.served(Show))); diff != "" {
+			m.Errorf("the plan differs (-plain +proxy):\n%s", diff)
+		}
+		m.contains(u.served(Apply), "1 added")
+
+		m.nextRun()
+		u.wrap("export PROBE_$$=set")
+		m.contains(must(u.try(Plan, "-destroy")), "(sensitive value)")
+		if u.runs != 1 && runtime.GOOS == "linux" {
+			m.Errorf("the wrapper ran %d times", u.runs)
+		}
 	})
 }
 

@@ -59,14 +59,14 @@ func TestDamagedSchemaIsBuiltAgain(t *testing.T) {
 	}
 }
 
-func TestOnlyASwitchCostsAPlanAnotherSchema(t *testing.T) {
+func TestOnlyItsOwnVariablesCostAProviderAnotherSchema(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t, "tofu")
 	u := m.unit(thing)
 	u.served(Plan)
 	m.counts(2, 1)
 	m.nextRun()
-	u.session.Env["SSH_TTY"] = "/dev/pts/7"
+	u.session.Env["CI"], u.session.Env["PROBE_TOKEN"] = "true", "renewed"
 	u.served(Plan)
 	m.counts(1, 0)
 	m.nextRun()

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/google/renameio/v2"
 	"google.golang.org/protobuf/encoding/protowire"
@@ -25,15 +24,9 @@ import (
 //
 //	CONTENT.schema   a schema, named by its own digest, which shows any damage
 //	SETTING.setting  the CONTENT that the provider gave in that setting
-//	DIGEST.switches  the CONTENT that it last gave with those switches
 const schemaFolder = "schemas-v1"
 
-// The variants of one package's schema.
-//
-// A schema may depend on the environment: an argument is required unless some
-// variable is set, or a switch turns on the next major version. So a schema is served
-// only with the switches that it was given with. Asking takes a large provider seconds, and other
-// variables come and go, so for those it is asked only if a step fails or cannot be repeated.
+// The variants of one package's schema, by the setting in which the provider gave them.
 type variants struct {
 	// dir is empty if there is no cache.
 	dir string
@@ -41,8 +34,6 @@ type variants struct {
 	turn      semaphore.Semaphore
 	byContent map[string]*schema
 	bySetting map[string]string
-	// planned has the settings in which a plan has succeeded.
-	planned sync.Map
 }
 
 func newVariants(hash string) *variants {
@@ -58,21 +49,14 @@ func digest(data []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// get returns the schema that the provider gives in an environment or, unless it must be
-// certain, one that it has given with the same switches. describe asks the provider.
-func (v *variants) get(ctx context.Context, env []string, certain bool, describe func() (proxy.Description, error)) (*schema, error) {
+// get returns the schema that the provider gives in a setting. describe asks the provider.
+func (v *variants) get(ctx context.Context, setting string, describe func() (proxy.Description, error)) (*schema, error) {
 	if err := v.turn.Acquire(ctx); err != nil {
 		return nil, err
 	}
 	defer v.turn.Release()
-	setting, switchesFile := proxy.SettingOf(env), proxy.SwitchesOf(env)+".switches"
 	if s := v.load(v.contentIn(setting)); s != nil {
 		return s, nil
-	}
-	if !certain {
-		if s := v.load(string(v.read(switchesFile))); s != nil {
-			return s, nil
-		}
 	}
 	d, err := describe()
 	if err != nil {
@@ -90,7 +74,6 @@ func (v *variants) get(ctx context.Context, env []string, certain bool, describe
 	v.bySetting[setting] = content
 	v.save(content+".schema", encoded)
 	v.save(setting+".setting", []byte(content))
-	v.save(switchesFile, []byte(content))
 	return v.byContent[content], nil
 }
 

@@ -43,24 +43,13 @@ func (s *Service) serve(ctx context.Context, session engine.Session, step Step, 
 }
 
 // tryUntilCertain runs the engine with the schemas that the step is expected to need
-// and, if the outcome may be due to that, once more with whole and certain ones.
+// and, if the outcome may be due to that, once more with whole ones.
 func (s *Service) tryUntilCertain(ctx context.Context, session engine.Session, a attempt, command func(engine.Session) error) error {
 	report, failure := s.tryInItsSetting(ctx, session, a, command)
 	if _, isDeclined := errors.AsType[declined](failure); isDeclined || ctx.Err() != nil || len(report.Crashes) > 0 || a.step.Verb == Apply {
 		return failure
 	}
 	doubt := a.doubt(report, failure)
-	if failure != nil && report.Connected && !a.wrapped { // a wrapped engine has had a certain schema
-		for i, p := range a.providers {
-			certain, err := s.schema(ctx, p.launch, true)
-			if err != nil {
-				return declined{err}
-			}
-			if certain != p.schema {
-				a.providers[i].schema, doubt = certain, "a provider's schema depends on the environment"
-			}
-		}
-	}
 	if doubt == "" {
 		return failure
 	}
@@ -79,11 +68,11 @@ func (s *Service) tryInItsSetting(ctx context.Context, session engine.Session, a
 	}
 	for i, p := range a.providers {
 		p.launch.Env = report.Env
-		schema, err := s.schema(ctx, p.launch, true)
+		schema, err := s.schema(ctx, p.launch)
 		if err != nil {
 			return report, declined{err}
 		}
-		a.providers[i].schema, a.providers[i].settings = schema, []string{proxy.SettingOf(report.Env)}
+		a.providers[i].schema, a.providers[i].settings = schema, []string{settingOf(p.launch)}
 	}
 	if report, failure = s.try(ctx, session, a, command); failure != nil && report.OtherSetting {
 		failure = s.wrapper(session.Engine).giveUp("it sets other variables each time")
@@ -106,8 +95,7 @@ func (s *Service) firstAttempt(ctx context.Context, session engine.Session, step
 		if a.wrapped {
 			served.schema, served.settings, err = s.variants(p).likeliest(ctx)
 		} else {
-			_, hasPlanned := s.variants(p).planned.Load(proxy.SettingOf(served.launch.Env))
-			served.schema, err = s.schema(ctx, served.launch, step.Verb == Apply && !hasPlanned)
+			served.schema, err = s.schema(ctx, served.launch)
 		}
 		if err != nil {
 			return a, err
@@ -146,14 +134,17 @@ func (a attempt) doubt(report proxy.Report, failure error) string {
 
 func (a attempt) offers() (offers []proxy.Offer) {
 	for _, p := range a.providers {
-		description, stubs := p.schema.cut(a.needs.has)
-		used := len(stubs) < len(p.schema.types)
-		offers = append(offers, proxy.Offer{
-			Launch: p.launch, Description: description, Stubs: stubs, NeedsSchemaCall: !p.schema.optional, RefreshOnly: a.step.RefreshOnly,
-			Wrapped: a.wrapped, Settings: p.settings,
+		prefixes, isCompiledIn := schemaVariables(p.launch.Package)
+		offer := proxy.Offer{Launch: p.launch, NeedsSchemaCall: !p.schema.optional, RefreshOnly: a.step.RefreshOnly,
+			Wrapped: a.wrapped, Settings: p.settings, SettingPrefixes: prefixes}
+		if isCompiledIn {
+			offer.Description, offer.Stubs = p.schema.cut(a.needs.has)
 			// A show calls no provider, nor does an apply that has nothing to change.
-			StartNow: used && a.step.Verb != Show && a.step.Verb != Apply,
-		})
+			offer.StartNow = len(offer.Stubs) < len(p.schema.types) && a.step.Verb != Show && a.step.Verb != Apply
+		} else {
+			offer.Description.Protocol, offer.AsksProvider, offer.StartNow = p.schema.protocol, true, true
+		}
+		offers = append(offers, offer)
 	}
 	return offers
 }
@@ -165,7 +156,7 @@ func (a attempt) launches() (launches []proxy.Launch) {
 	return launches
 }
 
-// hostFor returns a host and the function that ends it. A show starts no provider,
+// hostFor returns a host and the function that ends it. A show configures no provider,
 // so it takes neither a job nor the spare that waits for the apply.
 func (s *Service) hostFor(a attempt) (host *proxy.Client, release func(), err error) {
 	if a.step.Verb != Show {
@@ -202,9 +193,6 @@ func (s *Service) try(ctx context.Context, session engine.Session, a attempt, co
 			a.step.NotRefreshed(report.NotRefreshed)
 		}
 		s.wrapper(session.Engine).hasPlanned.Store(true)
-		for _, p := range a.providers {
-			s.variants(p.launch.Package).planned.Store(proxy.SettingOf(p.launch.Env), true)
-		}
 	case engineErr == nil:
 	case report.Refusal != "": // the engine has had no schema, and so has begun nothing
 		return report, s.wrapper(session.Engine).giveUp(report.Refusal)

@@ -67,7 +67,7 @@ func (e *endpoint) Accept() (net.Conn, error) {
 	defer e.mutex.Unlock()
 	if e.offer.Wrapped && len(e.connections) == 0 {
 		e.launch.Env, e.refusal = wrappedEnvironment(socket, e.launch)
-		e.otherSetting = e.refusal == nil && !slices.Contains(e.offer.Settings, SettingOf(e.launch.Env))
+		e.otherSetting = e.refusal == nil && !slices.Contains(e.offer.Settings, SettingOf(e.launch.Env, e.offer.SettingPrefixes))
 	}
 	e.connections = append(e.connections, c)
 	return c, nil
@@ -130,6 +130,7 @@ func (e *endpoint) handle(_ any, stream grpc.ServerStream) error {
 	}
 	method, described := path.Base(full), e.offer.Description
 	switch {
+	case e.offer.AsksProvider:
 	case method == schemaMethod(described.Protocol):
 		return stream.SendMsg(&described.Schema)
 	case method == identitiesMethod && described.HasIdentities:

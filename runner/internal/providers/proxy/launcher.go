@@ -130,14 +130,14 @@ const largeProgram = 100 << 20
 
 // fewerCollections spares a large provider a seventh of its work, unless the user has tuned the collector.
 func fewerCollections(launch Launch) []string {
-	tuned := slices.ContainsFunc(launch.Env, func(entry string) bool {
-		return strings.HasPrefix(entry, "GOGC=") || strings.HasPrefix(entry, "GOMEMLIMIT=")
-	})
-	if info, err := os.Stat(launch.Package.Program); tuned || err != nil || info.Size() < largeProgram {
+	if info, err := os.Stat(launch.Package.Program); TunesCollector(launch.Env) || err != nil || info.Size() < largeProgram {
 		return nil
 	}
 	return []string{"GOGC=400"}
 }
+
+// TunesCollector reports whether an environment says how Go programs are to collect garbage.
+func TunesCollector(env []string) bool { return lookup(env, "GOGC")+lookup(env, "GOMEMLIMIT") != "" }
 
 // dial connects to a provider by its first line: "1|protocol|network|address|grpc|certificate".
 func (l *launcher) dial(line string) (protocol int, connection *grpc.ClientConn, err error) {

@@ -1,5 +1,5 @@
 // Package proxy stands between engines and their providers. It answers requests
-// for a schema itself, and passes all others to a real provider process.
+// for a schema that it was given, and passes all others to a real provider process.
 //
 // Each engine command is served by a process of its own, the host, which is this
 // binary started with a marker in its environment. To the providers it stands in
@@ -41,6 +41,8 @@ type Description struct {
 type Offer struct {
 	Launch      Launch
 	Description Description
+	// AsksProvider passes the requests for a schema on. Description then has only the protocol.
+	AsksProvider bool
 	// Stubs are the types whose schemas were left out. A call about one is refused.
 	Stubs []string
 	// NeedsSchemaCall is set for a provider that only works once it has been asked for its schema.
@@ -49,6 +51,8 @@ type Offer struct {
 	Wrapped bool
 	// Settings are those in which the provider is known to give Description. A wrapped engine in another is served nothing.
 	Settings []string
+	// SettingPrefixes are as in [SettingOf].
+	SettingPrefixes []string
 	// StartNow starts a process before the engine asks for it.
 	StartNow bool
 	// RefreshOnly, if set, has the only objects that the provider is asked to read.

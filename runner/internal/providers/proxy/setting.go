@@ -3,39 +3,22 @@ package proxy
 import (
 	"crypto/sha256"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 )
 
-var (
-	// notForProviders matches the variables of the shell, the engine and the programs that run it.
-	notForProviders = lazyPattern(`^(_|OLDPWD|SHLVL|TF_(DATA_DIR|WORKSPACE|INPUT)|(TF_VAR_|TF_CLI_ARGS|TG_|STACKRUN_).*)$`)
-	switchValue     = lazyPattern(`^(?i:|true|false|yes|no|on|off|0|1)$`)
-	featureName     = lazyPattern(`(^|_)(FEATURES?|EXPERIMENT(S|AL)?|PREVIEW|ALPHA|BETA|ENABLED?|DISABLED?|MODE|SCHEMA|API_VERSION)(_|$)`)
-)
+var switchValues = []string{"", "true", "false", "t", "f", "yes", "no", "on", "off", "0", "1"}
 
-func lazyPattern(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
-
-// SettingOf is a digest of what a schema may depend on in an environment: which variables are set, and the
-// values of those that switch or choose features. Other values, such as credentials, change with every run.
-func SettingOf(environ []string) string { return digestOf(environ, true) }
-
-// SwitchesOf is the part of a setting that may change a schema without failing a plan.
-// By being set, any other variable only decides whether an argument is required.
-func SwitchesOf(environ []string) string { return digestOf(environ, false) }
-
-func digestOf(environ []string, withNames bool) string {
+// SettingOf is a digest of what a compiled-in schema depends on: which variables with these prefixes are set,
+// and the values of the switches among them. Other values, such as credentials, change with every run.
+func SettingOf(environ, prefixes []string) string {
 	var parts []string
 	for _, entry := range environ {
 		switch name, value, _ := strings.Cut(entry, "="); {
-		case notForProviders().MatchString(name):
-		case switchValue().MatchString(value), featureName().MatchString(name):
+		case !slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) }):
+		case slices.Contains(switchValues, strings.ToLower(value)):
 			parts = append(parts, entry)
-		case withNames:
+		default:
 			parts = append(parts, name)
 		}
 	}
