@@ -26,6 +26,9 @@ type Step struct {
 
 const moduleType = "module"
 
+// modes may stand before a type. The first means the same as none.
+var modes = []string{"resource", "data", "ephemeral"}
+
 var errInvalid = errors.New(`write it as the engine does, such as aws_db_instance.main, aws_subnet.this["a"] or module.cache`)
 
 // Parse reads an address as the engines write it.
@@ -49,11 +52,12 @@ func Parse(text string) (Address, error) {
 			}
 			a[len(a)-1].Key = Key(part.Key)
 		}
-		if len(names) == 2 && names[0] != "data" || len(names) == 3 {
+		if len(names) == 2 && !slices.Contains(modes, names[0]) || len(names) == 3 {
 			if len(a) > 0 && !a.IsModule() {
 				return nil, errInvalid
 			}
-			a, names = append(a, Step{Type: strings.Join(names[:len(names)-1], "."), Name: names[len(names)-1]}), nil
+			kind := strings.TrimPrefix(strings.Join(names[:len(names)-1], "."), "resource.")
+			a, names = append(a, Step{Type: kind, Name: names[len(names)-1]}), nil
 		}
 	}
 	if diags.HasErrors() || len(names) > 0 {
@@ -79,12 +83,21 @@ func (s Step) KeyValue() cty.Value {
 	return value
 }
 
+// Block is the step without its key.
+func (s Step) Block() string { return s.Type + "." + s.Name }
+
+// Index is its key in brackets, or "" for none.
+func (s Step) Index() string {
+	if s.Key == "" {
+		return ""
+	}
+	return "[" + s.Key + "]"
+}
+
 func (a Address) String() string {
 	steps := make([]string, len(a))
 	for i, s := range a {
-		if steps[i] = s.Type + "." + s.Name; s.Key != "" {
-			steps[i] += "[" + s.Key + "]"
-		}
+		steps[i] = s.Block() + s.Index()
 	}
 	return strings.Join(steps, ".")
 }
@@ -114,6 +127,11 @@ func (a Address) WithoutKeys() Address {
 		bare[i].Key = ""
 	}
 	return bare
+}
+
+// WithoutLastKey names all instances of what the address names, in the same instance of its module.
+func (a Address) WithoutLastKey() Address {
+	return slices.Concat(a[:len(a)-1], a[len(a)-1:].WithoutKeys())
 }
 
 // Covers reports whether b is a, one of its instances, or within it.

@@ -4,7 +4,7 @@ import "testing"
 
 func TestParse(t *testing.T) {
 	for text, want := range map[string]string{
-		`a.b`: `a.b`, ` module.m[ 0 ].a.b["x:\"y"]`: `module.m[0].a.b["x:\"y"]`, `module.m.data.a.b`: `module.m.data.a.b`, `a.b["é$${"]`: `a.b["é$${"]`,
+		`a.b`: `a.b`, `resource.a.b`: `a.b`, ` module.m[ 0 ].a.b["x:\"y"]`: `module.m[0].a.b["x:\"y"]`, `module.m.data.a.b`: `module.m.data.a.b`, `a.b["é$${"]`: `a.b["é$${"]`,
 		``: ``, `a`: ``, `a[0]`: ``, `a.b.c`: ``, `a.b.c.d`: ``, `a.b[0][1]`: ``, `a.b[1.5]`: ``, `a.b[null]`: ``, `a.b[*]`: ``, `a.b[x]`: ``, `data.a`: ``, `1`: ``,
 	} {
 		if got, err := Parse(text); got.String() != want || (err == nil) != (want != "") {

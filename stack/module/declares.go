@@ -18,13 +18,13 @@ func (m *Module) hasBlock(kind string) bool {
 
 // Makes reports whether an address certainly has an instance: no count or for_each lies on the way to it.
 func (m *Module) Makes(target string) bool {
-	a, ok := parseAddress(target)
-	if !ok || strings.Contains(target, "[") {
+	a := addressOf(target)
+	if a == nil || a.IsData() || strings.Contains(target, "[") {
 		return false
 	}
-	for end := 2; end <= len(a.names); end += 2 {
-		_, b := m.find(a.names[:end])
-		if b == nil || b.isRepeated() || b.labels[len(b.labels)-1] != a.names[end-1] || b.enabled() != nil {
+	for i, step := range a {
+		_, b := m.find(a[:i+1])
+		if b == nil || b.isRepeated() || b.address() != step.Block() || b.enabled() != nil {
 			return false
 		}
 	}
@@ -38,15 +38,12 @@ func (m *Module) RulesOut(a addresses.Address, given *Given) bool {
 
 func (e *evaluator) rulesOut(a addresses.Address) bool {
 	step := a[0]
-	_, b := e.module.find([]string{step.Type, step.Name})
+	_, b := e.module.find(a[:1])
 	if b == nil {
 		return true
 	}
 	instances, certain := e.instances(b)
-	key := ""
-	if step.Key != "" {
-		key, _ = keyText(step.KeyValue())
-	}
+	key := instanceKey(step)
 	return certain && !slices.ContainsFunc(instances, func(in instance) bool {
 		if step.Key != "" && in.keyed && in.key != key {
 			return false

@@ -106,18 +106,9 @@ func (e *Exposure) untold() Reach {
 
 // find returns the block at an address, or nil. Within a child that cannot be read, it returns the call of that.
 func (e *Exposure) find(address string) (m *Module, b *block, exact bool) {
-	m = e.root
-	parts := addressParts(address)
-	for i, part := range parts {
-		if b = m.blocks[part.block]; b == nil || i == len(parts)-1 {
-			break
-		}
-		if b.kind != "module" || m.calls[b.labels[0]].child() == nil {
-			return m, b, false
-		}
-		m = m.calls[b.labels[0]].child()
-	}
-	return m, b, b != nil
+	a := addressOf(address)
+	m, b = e.root.find(a)
+	return m, b, b != nil && (b.kind != "module" || m.prefix()+b.address() == a.WithoutKeys().String())
 }
 
 // Value tells of the part of a resource or a data source that a path of names and keys

@@ -72,13 +72,13 @@ func (m *Module) Forecast(facts Facts) *Forecast {
 func (f *Forecast) Fate(address string) Fate {
 	s := f.root
 	_, trust := s.facts.Instance(address)
-	for _, part := range addressParts(address) {
-		b := s.module.blocks[part.block]
+	for _, step := range addressOf(address) {
+		b := s.module.blocks[step.Block()]
 		if b == nil {
 			return Goes
 		}
 		keys := s.expand(b)
-		in, kept := keys.instances[part.key]
+		in, kept := keys.instances[instanceKey(step)]
 		switch {
 		case kept:
 		case keys.why != 0 && keys.open, keys.why&unreached != 0:
@@ -86,7 +86,7 @@ func (f *Forecast) Fate(address string) Fate {
 		case keys.why != 0, keys.complete && trust == Doubtful:
 			return Goes
 		default: // only the engine computes these keys, from values that it has had
-			in = instance{index: part.index}
+			in = instance{index: step.Index()}
 		}
 		if b.kind != "module" {
 			if s.whyArguments(b, in)&doubted != 0 {

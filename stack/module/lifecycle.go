@@ -19,19 +19,19 @@ type Trigger struct {
 
 // Triggers lists the entries of replace_triggered_by that name the instance at an address.
 func (m *Module) Triggers(target string) (triggers []Trigger) {
-	a, _ := parseAddress(target)
-	in, resource := m.find(a.names)
+	a := addressOf(target)
+	in, resource := m.find(a)
 	if resource == nil || resource.kind != "resource" {
 		return nil
 	}
 	// The instance of the module is the same.
-	prefix := a.text[:a.ends[len(a.ends)-2]-len(resource.labels[0])]
+	prefix := strings.TrimSuffix(a.WithoutLastKey().String(), a.Last().Block())
 	for _, b := range in.blocksOf("resource") {
 		for _, lifecycle := range b.nested("lifecycle") {
 			if list := lifecycle.attrs["replace_triggered_by"]; list != nil {
 				entries, _ := hcl.ExprList(list.expr) // the engine refuses anything but a list
 				for _, entry := range entries {
-					if key, attribute, fires := in.triggerIn(entry, resource, target[a.ends[len(a.ends)-1]:]); fires {
+					if key, attribute, fires := in.triggerIn(entry, resource, a.Last().Index()); fires {
 						triggers = append(triggers, Trigger{prefix + b.address() + key, attribute})
 					}
 				}
@@ -112,8 +112,7 @@ func (m *Module) LocalProvisioners(address string, made, destroyed bool) string 
 
 // resourceAt is nil if the code has none, or cannot be read.
 func (m *Module) resourceAt(address string) *block {
-	a, _ := parseAddress(address)
-	if _, b := m.find(a.names); b != nil && b.kind == "resource" {
+	if _, b := m.find(addressOf(address)); b != nil && b.kind == "resource" {
 		return b
 	}
 	return nil

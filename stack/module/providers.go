@@ -126,6 +126,6 @@ func (m *Module) configuresProviderFrom(address string) bool {
 			r.addBlock(each, b)
 		}
 	}
-	in, b := m.find(strings.Split(address, "."))
+	in, b := m.find(addressOf(address))
 	return r.blocks[placedBlock{in, b}]
 }

@@ -64,8 +64,7 @@ func (m *Module) OutputsFrom(variables []string, remoteStates bool) []string {
 // DependsOn reports whether the code has the resource at one address refer to that at another, at any distance.
 func (m *Module) DependsOn(dependent, dependency string) bool {
 	place := func(address string) placedBlock {
-		a, _ := parseAddress(address)
-		in, b := m.find(a.names)
+		in, b := m.find(addressOf(address))
 		return placedBlock{in, b}
 	}
 	from, to := place(dependent), place(dependency)

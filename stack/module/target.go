@@ -4,59 +4,30 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/hcl/v2"
-
-	"github.com/stackrun/stackrun/stack/internal/syntax"
+	addresses "github.com/stackrun/stackrun/stack/address"
 )
-
-// An address names a module or a resource, or an instance of one.
-type address struct {
-	text string
-	// names leaves out the instance keys.
-	names []string
-	// ends has the offset in text at which each name ends.
-	ends []int
-}
-
-func parseAddress(text string) (address, bool) {
-	expr, diags := syntax.ParseExpression("address", []byte(text))
-	if diags.HasErrors() {
-		return address{}, false
-	}
-	traversal, diags := hcl.AbsTraversalForExpr(expr)
-	a := address{text: text}
-	for _, step := range traversal {
-		if _, isKey := step.(hcl.TraverseIndex); !isKey {
-			a.names = append(a.names, stepName(step))
-			a.ends = append(a.ends, step.SourceRange().End.Byte)
-		}
-	}
-	return a, !diags.HasErrors()
-}
 
 // Has reports whether a -target address may exist: it is false only if it certainly does not.
 func (m *Module) Has(target string) bool {
-	a, ok := parseAddress(target)
-	if !ok {
-		return false
-	}
-	_, b := m.find(a.names)
+	_, b := m.find(addressOf(target))
 	return b != nil && b.kind != "variable" && b.kind != "output"
 }
 
 // find gives the block at an address, or the call of the unreadable module that it leads into; else nil.
-func (m *Module) find(names []string) (in *Module, b *block) {
-	for len(names) >= 2 && names[0] == "module" {
-		c := m.calls[names[1]]
-		if c == nil {
-			return nil, nil
-		}
-		if len(names) == 2 || c.child() == nil {
-			return m, c.block
-		}
-		m, names = c.child(), names[2:]
+func (m *Module) find(a addresses.Address) (in *Module, b *block) {
+	if len(a) == 0 {
+		return nil, nil
 	}
-	return m, m.blocks[strings.TrimPrefix(strings.Join(names, "."), "resource.")]
+	c := m.calls[a[0].Name]
+	switch {
+	case !a[:1].IsModule():
+		return m, m.blocks[a[0].Block()]
+	case c == nil:
+		return nil, nil
+	case len(a) == 1 || c.child() == nil:
+		return m, c.block
+	}
+	return c.child().find(a[1:])
 }
 
 // A placedBlock is a block as one call of its module has it.
@@ -67,7 +38,7 @@ type placedBlock struct {
 
 // targets gives the -target addresses that cover b. One that passes through a repeated
 // module matches nothing without that module's key, which only the planned instances tell.
-func (b placedBlock) targets(planned []address) []string {
+func (b placedBlock) targets(planned []addresses.Address) []string {
 	keyless := b.module.prefix() + b.block.address()
 	if len(planned) == 0 {
 		for c := b.module.caller; c != nil; c = c.from.caller {
@@ -78,10 +49,10 @@ func (b placedBlock) targets(planned []address) []string {
 		return []string{keyless}
 	}
 	var found []string
-	names := strings.Split(keyless, ".")
+	own := addressOf(keyless)
 	for _, a := range planned {
-		if len(a.names) >= len(names) && slices.Equal(a.names[:len(names)], names) {
-			found = append(found, a.text[:a.ends[len(names)-1]])
+		if own.Covers(a.WithoutKeys()) {
+			found = append(found, a[:len(own)].WithoutLastKey().String())
 		}
 	}
 	return found

@@ -6,15 +6,17 @@ import (
 	"slices"
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	addresses "github.com/stackrun/stackrun/stack/address"
 )
 
 // Trace follows the count or for_each at a line back to the managed resources that it waits for,
 // as sorted -target addresses, and to the root variables that it depends on. The file is absolute,
 // or relative to the root module. If planned lists the instances with changes, only those count.
 func (m *Module) Trace(file string, line int, planned []string) (targets, variables []string) {
-	var pending []address
+	var pending []addresses.Address
 	for _, text := range planned {
-		if a, ok := parseAddress(text); ok {
+		if a := addressOf(text); a != nil {
 			pending = append(pending, a)
 		}
 	}
@@ -74,7 +76,7 @@ func newTracer(exact bool) *tracer {
 }
 
 // targets gives the addresses of the awaited blocks that an apply makes known.
-func (t *tracer) targets(pending []address) []string {
+func (t *tracer) targets(pending []addresses.Address) []string {
 	var targets []string
 	for b := range t.awaited {
 		if b.block.isApplied() {

@@ -22,8 +22,7 @@ func (m *Module) Sources(target string, arguments []string) (volatile bool, bloc
 
 func (m *Module) followArguments(target string, wanted func(name string) bool) *volatileCalls {
 	found := &volatileCalls{}
-	a, _ := parseAddress(target)
-	in, b := m.find(a.names)
+	in, b := m.find(addressOf(target))
 	if b == nil || b.kind != "resource" {
 		return found
 	}

@@ -13,10 +13,10 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
+	addresses "github.com/stackrun/stackrun/stack/address"
 	"github.com/stackrun/stackrun/stack/internal/disk"
 	"github.com/stackrun/stackrun/stack/internal/glob"
 	"github.com/stackrun/stackrun/stack/internal/lang"
-	"github.com/stackrun/stackrun/stack/internal/syntax"
 )
 
 // A Rule is a unit block. What it gives may differ between the units that it matches: see [Rule.For].
@@ -81,7 +81,7 @@ func (s *Settings) addRules(root string, blocks []unitBlock) error {
 			errs = append(errs, fault(b.At, "Invalid pattern in the unit block", "%.80q: %v.", b.Glob, err))
 		}
 		for _, address := range b.MetaTargets {
-			if !isAddress(address) {
+			if _, err := addresses.Parse(address); err != nil {
 				errs = append(errs, fault(b.MetaTargetsAt, fmt.Sprintf("Invalid meta-target %.80q", address),
 					`Write an address as -target takes it, such as "module.meta" or "aws_iam_role.node".`))
 			}
@@ -163,10 +163,4 @@ func (r Rule) values(path, instance cty.Value) (v Values, _ error) {
 
 func isWorkspaceName(name string) bool {
 	return name != "" && name != "." && name != ".." && name == url.PathEscape(name)
-}
-
-func isAddress(text string) bool {
-	expr, diags := syntax.ParseExpression("address", []byte(text))
-	reference, ok := expr.(*hclsyntax.ScopeTraversalExpr)
-	return !diags.HasErrors() && ok && len(reference.Traversal) > 1
 }
