@@ -44,14 +44,9 @@ func (p *prepared) files(ctx context.Context, earlier upstream) planner.Files {
 	if !p.Unit.Plain { // the copy of all its source
 		files.Own = append(files.Own, p.Config.DownloadDir)
 	}
-	for _, path := range p.Config.Files {
-		files.Configuration = append(files.Configuration, module.FileRead{Path: path})
-	}
+	files.Configuration = changes.Consulted(p.Config)
 	for _, path := range p.VarFiles() {
 		files.Configuration = append(files.Configuration, module.FileRead{Path: path})
-	}
-	for _, sought := range p.Config.Sought {
-		files.Configuration = append(files.Configuration, module.FileRead{Path: sought.Dir, Pattern: sought.Pattern})
 	}
 	return files
 }

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -36,6 +37,33 @@ func (r *Run) checkEarlierLayers(ctx context.Context, found *findings) {
 	})
 }
 
+// warnBeforeApproval warns now, and again whoever is asked to approve the run.
+func (r *Run) warnBeforeApproval(summary, advice string) {
+	r.warnings = append(r.warnings, r.secrets.Redact(summary+". "+advice))
+	r.warn("", "%s. %s", summary, advice)
+}
+
+// checkUnreadModules keeps a failed download from hiding a reader of what is destroyed. It follows the search for dependents.
+func (r *Run) checkUnreadModules(ctx context.Context, found *findings) {
+	units, cause := r.project.History().LackingPublicModules()
+	if r.selection.Project != r.project {
+		removed, failure := r.selection.Project.History().LackingPublicModules()
+		removed = slices.DeleteFunc(removed, func(u *stack.Unit) bool { return r.byPath[u.Path] == nil })
+		units, cause = append(units, removed...), cmp.Or(cause, failure)
+	}
+	units = slices.DeleteFunc(units, func(u *stack.Unit) bool { return len(r.selected) == 1 && r.selected[0].Unit == u })
+	paths := r.mayBeApplied(ctx, units)
+	if len(paths) == 0 {
+		return
+	}
+	summary := "applied units may read what is destroyed, in a module that cannot be downloaded: " + hint.Some(paths, mostNamed)
+	if advice := "Try again once this is mended: " + hint.Headline(cause); r.mode.changes && r.options.Approve == nil && !r.options.Ordered {
+		found.add(&stack.Problem{Summary: summary, Detail: "Nothing was destroyed. " + advice + "\nIf they read nothing of it, add --ordered."})
+	} else {
+		r.warnBeforeApproval(summary, advice)
+	}
+}
+
 // checkSurvivors finds the applied units that a destroy would leave without their producers,
 // or without an earlier layer. It refuses, unless someone has seen to them or will be asked.
 func (r *Run) checkSurvivors(ctx context.Context, found *findings) {
@@ -45,8 +73,7 @@ func (r *Run) checkSurvivors(ctx context.Context, found *findings) {
 			found.add(&stack.Problem{Summary: summary, Detail: "Nothing was destroyed. " + advice + ". If they are to stay, add --ordered."})
 			return
 		}
-		r.warnings = append(r.warnings, r.secrets.Redact(summary+". "+advice))
-		r.warn("", "%s. %s", summary, advice)
+		r.warnBeforeApproval(summary, advice)
 	}
 	dependents := r.selection.Dependents(ctx)
 	if paths := r.mayBeApplied(ctx, r.excludedDependents()); len(paths) > 0 {

@@ -99,7 +99,7 @@ func (p *Project) FetchAs(ctx context.Context, remote string, credentials func(c
 	return p.units.Fetcher.FetchAs(ctx, remote, credentials)
 }
 
-// FetchWith sets how the project downloads. Call it before the first selection.
+// FetchWith sets how the project downloads. What a selection has loaded already stays as it is.
 func (p *Project) FetchWith(how Fetching) { p.units.FetchWith(how) }
 
 // A Layer is a set of units that must all succeed before a later layer starts.

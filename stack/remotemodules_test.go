@@ -77,8 +77,21 @@ app
 	tr.write("app/main.tf", "")
 	tr.must(os.Remove(tr.path("app/terragrunt.hcl")))
 	tr.write("stackrun.hcl", `unit "app" {}`)
-	for version, want := range map[string]string{"1.0.0": "net | app", "~> 1.0": "net | app", "2.0.0": "app net"} {
+	for version, want := range map[string]string{"1.0.0": "net | app", "~> 1.0": "net | app", "2.0.0": "app net", "~> 2.0": "app net"} {
 		tr.write("app/main.tf", fmt.Sprintf("module \"m\" {\n source = \"a/b/c\"\n version = %q\n}", version))
 		equal(t, waves(t, tr.pick("", all)), want)
+	}
+}
+
+func TestAComputedSourceMakesEdges(t *testing.T) {
+	reader := remoteState("http", "config = { "+netState+" }")
+	repository := newTree(t, "-- main.tf --\n"+reader)
+	repository.commit()
+	for _, source := range []string{"git::file://" + repository.root + "?ref=main", "./reader"} {
+		tr := newTree(t, "net\n-- net/backend.tf --\n"+backend("http", netState)+"\n-- app/reader/main.tf --\n"+reader)
+		tr.online = true
+		tr.write("app/terragrunt.hcl", fmt.Sprintf("inputs = { from = %q }", source))
+		tr.write("app/main.tf", "variable \"from\" {}\nmodule \"m\" { source = var.from }")
+		equal(t, waves(t, tr.pick("", all)), "net | app")
 	}
 }

@@ -121,6 +121,15 @@ func (c Config) SoleNetworkMirror() string {
 	return mirrors[0][1]
 }
 
+// ModuleService is the address that a host block gives for a registry's modules, if one does.
+func (c Config) ModuleService(host string) string {
+	entry := regexp.MustCompile(`"(?i:` + regexp.QuoteMeta(host) + `)"\s*:?\s*\{[^{}]*\{[^{}]*"modules\.v1` + settingValue)
+	if match := entry.FindStringSubmatch(withoutComments(c.Text())); match != nil {
+		return match[1]
+	}
+	return ""
+}
+
 // DevOverrides says whether a provider may be replaced by a local build.
 func (c Config) DevOverrides() bool {
 	return strings.Contains(withoutComments(c.Text()), "dev_overrides")

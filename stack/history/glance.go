@@ -59,7 +59,7 @@ func (h *History) glanceAt(ctx context.Context, commit string, globs []string) (
 		return nil, err
 	}
 	past.Lang.Replay(h.Lang, past.Prefix)
-	past.FetchWith(unit.Fetching{Timeout: glanceTimeout, Unit: h.fetchEarlier})
+	past.FetchWith(unit.Fetching{Timeout: glanceTimeout, SkipPublic: true, Unit: h.fetchEarlier})
 	return past, nil
 }
 

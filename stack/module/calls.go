@@ -25,7 +25,7 @@ type tree struct {
 	loaded      atomic.Int32
 }
 
-// A RemoteCall is a module block whose source is a literal address.
+// A RemoteCall is a module block whose source is an address.
 type RemoteCall struct {
 	Source, Version string
 	// InstalledDir is where init has put the module, if it has. The block may have been edited since.
@@ -49,8 +49,10 @@ func (m *Module) newCall(b *block) *call {
 	return c
 }
 
-func (c *call) isLocal() bool {
-	return strings.HasPrefix(c.source, "./") || strings.HasPrefix(c.source, "../") || c.source == "." || c.source == ".."
+func (c *call) isLocal() bool { return isLocalSource(c.source) }
+
+func isLocalSource(source string) bool {
+	return strings.HasPrefix(source, "./") || strings.HasPrefix(source, "../") || source == "." || source == ".."
 }
 
 func (b *block) isRepeated() bool { return b.attrs["count"] != nil || b.attrs["for_each"] != nil }
@@ -85,7 +87,7 @@ func (c *call) load() *Module {
 	if len(names) > maxCallDepth || parent.tree.loaded.Add(1) > maxCalls {
 		return nil
 	}
-	source := Source{Tofu: parent.source.Tofu, Fetch: parent.source.Fetch}
+	source := Source{Tofu: parent.source.Tofu, Fetch: parent.source.Fetch, Evaluated: parent.source.Evaluated}
 	if c.isLocal() {
 		source.Dirs, source.Generated = c.localFiles()
 	} else if dir := c.remoteDir(); dir != "" {
@@ -108,12 +110,23 @@ func (c *call) load() *Module {
 
 // remoteDir returns the folder of a child that is not local; "" if it has none.
 func (c *call) remoteDir() string {
-	installed := c.from.tree.fetched()[strings.Join(c.names(), ".")]
-	if c.from.source.Fetch == nil || c.source == "" {
+	key, from := strings.Join(c.names(), "."), c.from.source
+	installed := c.from.tree.fetched()[key]
+	called, evaluated := from.Evaluated[key]
+	if !evaluated {
+		called.Source = c.source
+		called.Version, _ = knownString(c.block.attrs["version"].literal())
+	}
+	switch {
+	case from.Fetch == nil || called.Source == "":
+		return installed.Dir
+	case isLocalSource(called.Source):
+		if dir := filepath.Join(from.Dirs[0], called.Source); disk.IsDir(dir) {
+			return dir
+		}
 		return installed.Dir
 	}
-	version, _ := knownString(c.block.attrs["version"].literal())
-	return c.from.source.Fetch(RemoteCall{c.source, version, installed.Dir, installed.Source, installed.Version})
+	return from.Fetch(RemoteCall{called.Source, called.Version, installed.Dir, installed.Source, installed.Version})
 }
 
 // localFiles finds a local child in each layer of its caller. The upper layers

@@ -12,7 +12,7 @@ import (
 // are made from variables or locals. Of such a source whose value is not known, it gives the folder that it starts with.
 func (m *Module) UsedPaths(given *Given) []string {
 	paths := slices.Concat(m.LocalModuleDirs(), m.outsidePaths())
-	if !m.hasComputedSources() {
+	if !m.ComputesCalls() {
 		return paths
 	}
 	calls := m.evaluator(given).computedCalls()
@@ -36,10 +36,36 @@ func (m *Module) UsedPaths(given *Given) []string {
 	return paths
 }
 
-func (m *Module) hasComputedSources() bool {
+// ComputesCalls reports whether a call in the module or a local child has a source or a version that is not literal.
+func (m *Module) ComputesCalls() bool {
 	return slices.ContainsFunc(m.withLocalChildren(), func(each *Module) bool {
-		return slices.ContainsFunc(each.sortedCalls(), func(c *call) bool { return c.source == "" })
+		return slices.ContainsFunc(each.sortedCalls(), (*call).isComputed)
 	})
+}
+
+func (c *call) isComputed() bool {
+	version := c.block.attrs["version"]
+	return c.source == "" || version != nil && !version.literal().IsKnown()
+}
+
+// EvaluateCalls gives those calls by the key that the engine's manifest has for them. Source is "" where it is not known.
+func (m *Module) EvaluateCalls(given *Given) map[string]RemoteCall {
+	calls := map[string]RemoteCall{}
+	m.evaluator(given).evaluateCalls(calls)
+	return calls
+}
+
+func (e *evaluator) evaluateCalls(into map[string]RemoteCall) {
+	for _, c := range e.module.sortedCalls() {
+		if c.isComputed() {
+			var called RemoteCall
+			called.Source, _ = knownString(e.value(c.block.attrs["source"], instance{}))
+			called.Version, _ = knownString(e.value(c.block.attrs["version"], instance{}))
+			into[strings.Join(c.names(), ".")] = called
+		} else if c.isLocal() && c.child() != nil {
+			e.enter(c, instance{}).evaluateCalls(into)
+		}
+	}
 }
 
 // computedCalls lists the calls, at any depth, whose source evaluates to a local path.

@@ -46,6 +46,8 @@ type Source struct {
 	Tofu bool
 	// Fetch, if set, gives the folder of each remote child at any depth; "" if it cannot be had.
 	Fetch func(RemoteCall) string
+	// Evaluated, if set, is what [Module.EvaluateCalls] gave. Without it, only init can find a child whose source is computed.
+	Evaluated map[string]RemoteCall
 }
 
 // A Module is a root module, or a child module as one call sees it.

@@ -20,6 +20,46 @@ import (
 	"github.com/stackrun/stackrun/stack/cliconfig"
 )
 
+// engineParameter, in a registry's address, has it looked up as that engine would, and not as Terragrunt does.
+const engineParameter = "engine"
+
+// OfCall gives the address of the [HOST/]NAMESPACE/NAME/SYSTEM and the version that a module block names: to show, and to fetch.
+func OfCall(module, constraint string, tofu bool) (shown, remote string) {
+	if strings.Count(module, "/") == 2 {
+		module = "/" + module
+	}
+	shown, query := "tfr://"+module, url.Values{}
+	if constraint != "" {
+		query.Set("version", constraint)
+		shown += "?" + query.Encode()
+	}
+	if query.Set(engineParameter, "terraform"); tofu {
+		query.Set(engineParameter, "tofu")
+	}
+	return shown, "tfr://" + module + "?" + query.Encode()
+}
+
+// A registry is a host of modules.
+type registry struct {
+	host, token string
+	// service is the address of its modules.v1, if the engine's configuration gives that in place of the host.
+	service string
+}
+
+func (f *Fetcher) registryOf(a address) registry {
+	engine := a.query.Get(engineParameter)
+	if engine == "" {
+		host := cmp.Or(a.url.Host, defaultRegistry(f.Engine))
+		return registry{host: host, token: registryToken(host, a.env)}
+	}
+	r := registry{host: cmp.Or(a.url.Host, publicRegistry(engine))}
+	r.service = cliconfig.Read(a.env.get, ".", engine == "tofu").ModuleService(r.host)
+	if r.token = registryToken(r.host, a.env); a.url.Host == "" { // the token for all hosts is not meant for this one
+		r.token = cliconfig.Token(r.host, a.env.list())
+	}
+	return r
+}
+
 // getModule downloads tfr://HOST/NAMESPACE/NAME/SYSTEM[?version=CONSTRAINT] through the module registry protocol.
 func (f *Fetcher) getModule(ctx context.Context, a address, referrals int) (string, error) {
 	module, release := strings.Trim(a.url.Path, "/"), a.query.Get("version")
@@ -29,16 +69,12 @@ func (f *Fetcher) getModule(ctx context.Context, a address, referrals int) (stri
 	if _, err := version.NewConstraint(release); err != nil && a.query.Has("version") {
 		return "", errors.New("a registry module takes a version or a constraint: write ?version=1.2.3, or leave it out for the newest")
 	}
-	host := a.url.Host
-	if host == "" {
-		host = defaultRegistry(f.Engine)
-	}
-	token := registryToken(host, a.env)
-	location, err := f.locateModule(ctx, host, token, module, release)
+	from := f.registryOf(a)
+	location, err := f.locateModule(ctx, from, module, release)
 	if status, ok := errors.AsType[statusError](err); ok {
 		switch status.code {
 		case http.StatusUnauthorized, http.StatusForbidden:
-			err = fmt.Errorf("%w: set TG_TF_REGISTRY_TOKEN, or run `tofu login %s`", err, host)
+			err = fmt.Errorf("%w: set TG_TF_REGISTRY_TOKEN, or run `tofu login %s`", err, from.host)
 		case http.StatusNotFound:
 			err = fmt.Errorf("%w: check the module's name and version", err)
 		}
@@ -49,17 +85,20 @@ func (f *Fetcher) getModule(ctx context.Context, a address, referrals int) (stri
 	return f.follow(ctx, location, a.env, referrals)
 }
 
-func (f *Fetcher) locateModule(ctx context.Context, host, token, module, release string) (string, error) {
+func (f *Fetcher) locateModule(ctx context.Context, from registry, module, release string) (string, error) {
+	host, token := from.host, from.token
 	discovery := &url.URL{Scheme: "https", Host: host, Path: "/.well-known/terraform.json"}
-	_, body, err := f.ask(ctx, discovery, token)
-	if err != nil {
-		return "", err
-	}
-	var services struct {
+	services := struct {
 		Modules string `json:"modules.v1"`
-	}
-	if json.Unmarshal(body, &services) != nil || services.Modules == "" {
-		return "", fmt.Errorf("%s is not a module registry: %s names no modules.v1", host, discovery.Path)
+	}{from.service}
+	if services.Modules == "" {
+		_, body, err := f.ask(ctx, discovery, token)
+		if err != nil {
+			return "", err
+		}
+		if json.Unmarshal(body, &services) != nil || services.Modules == "" {
+			return "", fmt.Errorf("%s is not a module registry: %s names no modules.v1", host, discovery.Path)
+		}
 	}
 	base, err := discovery.Parse(services.Modules)
 	if err != nil {
@@ -115,11 +154,13 @@ func (f *Fetcher) newestRelease(ctx context.Context, endpoint *url.URL, token, c
 	return slices.MaxFunc(releases, (*version.Version).Compare).Original(), nil
 }
 
-// defaultRegistry is the engine's own registry. With none named, tofu is used if there is one.
+// defaultRegistry is the one that tfr:/// stands for.
 func defaultRegistry(engine string) string {
-	if host := os.Getenv("TG_TF_DEFAULT_REGISTRY_HOST"); host != "" {
-		return host
-	}
+	return cmp.Or(os.Getenv("TG_TF_DEFAULT_REGISTRY_HOST"), publicRegistry(engine))
+}
+
+// publicRegistry is the engine's own registry. With none named, tofu is used if there is one.
+func publicRegistry(engine string) string {
 	name := filepath.Base(engine)
 	_, noTofu := exec.LookPath("tofu")
 	if strings.Contains(name, "tofu") || !strings.Contains(name, "terraform") && noTofu == nil {

@@ -133,6 +133,7 @@ func (a *app) selectDespiteFaults(ctx context.Context, s *selector, selectors []
 	if err != nil {
 		return nil, err
 	}
+	project.FetchWith(stack.Fetching{SkipPublic: true})
 	selection, err := project.SelectDespiteFaults(ctx, s.queryOrAll(selectors))
 	if err == nil {
 		a.tellOfPassedOver(ctx, selection)

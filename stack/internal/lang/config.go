@@ -36,8 +36,6 @@ type Config struct {
 	Secrets []string
 	// Files lists, absolute and sorted, every file that evaluation read.
 	Files []string
-	// Sought has the searches that it made, and without a pattern the other paths that it looked for or gave to a program.
-	Sought []Glob
 	// Impure is set when evaluation called run_cmd.
 	Impure bool
 
@@ -56,7 +54,12 @@ type Config struct {
 	Engine          string // TG_TF_PATH, else terraform_binary, else ""
 	EngineVersion   string // terraform_version_constraint
 	Role            *Role
+
+	sought []Glob
 }
+
+// Sought returns the searches that an evaluation made, and without a pattern the other paths that it looked for or gave to a program.
+func Sought(c *Config) []Glob { return c.sought }
 
 // Source is where a unit's module comes from.
 type Source struct {

@@ -111,10 +111,10 @@ func (s *session) allLocals() error {
 func (d *decoder) finish() {
 	c := d.config
 	for _, part := range d.trace.flatten() {
-		c.Files, c.Sought = append(c.Files, part.files...), append(c.Sought, part.globs...)
+		c.Files, c.sought = append(c.Files, part.files...), append(c.sought, part.globs...)
 		named := slices.DeleteFunc(slices.Clone(part.words), func(path string) bool { return !disk.Exists(path) }) // most are no files
 		for _, path := range slices.Concat(part.probes, named) {
-			c.Sought = append(c.Sought, Glob{Dir: path})
+			c.sought = append(c.sought, Glob{Dir: path})
 		}
 	}
 	for _, list := range []*[]string{&c.Files, &c.Secrets, &c.Unknown} {

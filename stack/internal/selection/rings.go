@@ -109,7 +109,7 @@ func (s *Selection) ringWarning(members []*unit.Unit, late []read) *diag.Problem
 	p := s.Project
 	var lines []string
 	for _, r := range late {
-		lines = append(lines, r.Unit.After(r.reader))
+		lines = append(lines, p.AfterBlock(r.Unit, r.reader))
 	}
 	slices.Sort(lines)
 	lines = slices.Compact(lines)

@@ -21,11 +21,14 @@ type Fetching struct {
 	Timeout time.Duration
 	// Update says that the run will replace what the working directories hold, so that no module is read there.
 	Update bool
+	// SkipPublic leaves the modules that units call from the public registry to init, which downloads them
+	// anyway. Until then their remote states make no edges, so it is for commands that change nothing.
+	SkipPublic bool
 	// Unit, if set, downloads units' sources in place of the project's own fetcher.
 	Unit UnitFetcher
 }
 
-// FetchWith sets how the project downloads. Call it before the first selection.
+// FetchWith sets how the project downloads. What a selection has loaded already stays as it is.
 func (p *Project) FetchWith(how Fetching) {
 	p.fetching.Store(&how)
 	p.LimitFetches(how.Timeout)

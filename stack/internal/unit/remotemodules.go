@@ -3,7 +3,6 @@ package unit
 import (
 	"context"
 	"errors"
-	"net/url"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -28,6 +27,11 @@ var (
 	ErrOffline    = errors.New("it is not in the working directory yet")
 	errHooksFirst = errors.New("a hook runs before it is fetched")
 )
+
+// A publicError is a failure to download a module that anyone may have, so that another attempt can succeed.
+type publicError struct{ error }
+
+func (e publicError) Unwrap() error { return e.error }
 
 // NeedsNetwork is false for a source on this machine.
 func NeedsNetwork(remote string) bool {
@@ -65,7 +69,9 @@ func InspectRemote(ctx context.Context, u *Unit) *Static {
 	var places sync.Map // a download's folder -> its address
 	in.fetchChild = func(call module.RemoteCall) string {
 		dir, err := in.childDir(ctx, call, &places)
-		if err != nil {
+		if _, public := errors.AsType[publicError](err); public {
+			p.unread.Store(u, err)
+		} else if err != nil {
 			p.unread.LoadOrStore(u, err)
 		}
 		return dir
@@ -90,36 +96,43 @@ func InspectRemote(ctx context.Context, u *Unit) *Static {
 // registryModule matches [HOST/]NAMESPACE/NAME/SYSTEM.
 var registryModule = regexp.MustCompile(`^([\w.:-]+\.[\w:-]+/)?[\w-]+/[\w-]+/[a-z0-9]+$`)
 
-// childDir finds a module that is called by an address. Of a registry's versions it takes the highest that fits, as
-// the engine does. The modules of the public registries are not written for one project, so those are read only once installed.
+// childDir finds a module that is called by an address. Of a registry's versions it takes the highest that fits, as the engine does.
 func (in *Static) childDir(ctx context.Context, call module.RemoteCall, places *sync.Map) (string, error) {
+	p := in.Unit.project
 	address, subdir := source.Split(call.Source)
-	exact := strings.TrimLeft(call.Version, "= ")
-	_, inexact := version.NewVersion(exact)
+	remote, public := address, false
 	if registry := registryModule.FindStringSubmatch(address); registry != nil && source.IsLocal(address) {
-		if strings.HasSuffix(call.InstalledSource, call.Source) && (inexact != nil || call.InstalledVersion == exact) {
+		if strings.HasSuffix(call.InstalledSource, call.Source) && allows(call.Version, call.InstalledVersion) {
 			return call.InstalledDir, nil
 		}
-		if registry[1] == "" {
+		if public = registry[1] == ""; public && p.fetching.Load().SkipPublic {
 			return "", nil
 		}
-		if address = "tfr://" + address; exact != "" {
-			address += "?version=" + url.QueryEscape(exact)
-		}
+		address, remote = source.OfCall(address, strings.TrimLeft(call.Version, "= "), p.MayBeTofu(in.Config.Engine))
 	} else if source.IsLocal(address) {
 		return disk.Abs(in.Unit.Dir, call.Source), nil // an absolute path
 	} else if sameAddress(call.Source, call.InstalledSource) {
 		return call.InstalledDir, nil
 	}
-	if in.Unit.project.Options.Offline && NeedsNetwork(address) {
+	if p.Options.Offline && NeedsNetwork(remote) {
 		return "", ErrOffline
 	}
-	root, err := in.fetch(ctx, address)
+	root, err := in.fetch(ctx, remote)
+	if err != nil && public {
+		return "", publicError{err}
+	}
 	if err != nil || !filepath.IsLocal(filepath.Join(".", subdir)) {
 		return "", err
 	}
 	places.Store(root, address)
 	return filepath.Join(root, subdir), nil
+}
+
+// allows says whether init would keep an installed version. One that it would refuse to judge is kept too.
+func allows(constraint, installed string) bool {
+	allowed, err := version.NewConstraint(constraint)
+	release, unversioned := version.NewVersion(installed)
+	return err != nil || unversioned == nil && allowed.Check(release)
 }
 
 func sameAddress(a, b string) bool {
@@ -183,4 +196,18 @@ func (p *Project) UnreadUnits() map[*Unit]error {
 		causes[u.(*Unit)] = cause.(error)
 	}
 	return causes
+}
+
+// LackingPublicModules returns, sorted, those of them for which a download from the public registry has failed, and the first one's cause.
+func (p *Project) LackingPublicModules() (units []*Unit, cause error) {
+	causes := p.UnreadUnits()
+	for u, cause := range causes {
+		if _, public := errors.AsType[publicError](cause); public {
+			units = append(units, u)
+		}
+	}
+	if len(units) == 0 {
+		return nil, nil
+	}
+	return units, causes[SortUnits(units)[0]]
 }

@@ -125,7 +125,11 @@ func (in *Static) readModule() {
 		}
 		return
 	}
-	in.Module, err = module.Load(source)
+	if in.Module, err = module.Load(source); err == nil && in.fetchChild != nil && in.Module.ComputesCalls() {
+		given := in.Given()
+		source.Evaluated = in.Module.EvaluateCalls(&given)
+		in.Module, err = module.Load(source)
+	}
 	diags, inFile := errors.AsType[hcl.Diagnostics](err)
 	in.Malformed = inFile && !in.hooksMayWrite(anyFile)
 	switch {

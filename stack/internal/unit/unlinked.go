@@ -10,15 +10,15 @@ import (
 	"github.com/stackrun/stackrun/stack/module"
 )
 
-// UnlinkedReads returns the edges that the unit lacks, since their terraform_remote_state lies
+// UnlinkedReads returns the edges that a unit lacks, since their terraform_remote_state lies
 // in code that only init or a hook has brought. mod is the module as the engine has it.
-func (u *Unit) UnlinkedReads(ctx context.Context, mod *module.Module, given module.Given) (edges []*Dependency) {
+func (p *Project) UnlinkedReads(ctx context.Context, u *Unit, mod *module.Module, given module.Given) (edges []*Dependency) {
 	for _, source := range mod.RemoteStates(&given) {
-		read := stateRead{source, u, u.project.Lang.Position, backend.ReadBy(source, given)}
+		read := stateRead{source, u, p.Lang.Position, backend.ReadBy(source, given)}
 		if read.location.Kind == "" || slices.Contains(u.linkedReads, source.Address) {
 			continue
 		}
-		owners, match := u.project.ownersOf(ctx, read)
+		owners, match := p.ownersOf(ctx, read)
 		for _, owner := range owners {
 			if owner != u {
 				edges = append(edges, read.edgeTo(owner, match))
@@ -28,18 +28,17 @@ func (u *Unit) UnlinkedReads(ctx context.Context, mod *module.Module, given modu
 	return edges
 }
 
-// Follows reports whether edges or layers put the unit after another.
-func (u *Unit) Follows(ctx context.Context, other *Unit) bool {
-	p := u.project
+// Follows reports whether edges or layers put a unit after another.
+func (p *Project) Follows(ctx context.Context, u, other *Unit) bool {
 	p.Loading.Lock()
 	defer p.Loading.Unlock()
 	earlier, _ := p.Load(ctx, []*Unit{u}) // the edges that can be read will do
 	return slices.ContainsFunc(earlier, func(e *Unit) bool { return e == other || p.Layers.Precedes(other.Layer, e.Layer) })
 }
 
-// After returns the block of stackrun.hcl that makes the unit wait for another.
-func (u *Unit) After(other *Unit) string {
-	label := u.project.Label(u.Dir)
+// AfterBlock returns the block of stackrun.hcl that makes a unit wait for another.
+func (p *Project) AfterBlock(u, other *Unit) string {
+	label := p.Label(u.Dir)
 	path, _ := filepath.Rel(u.Dir, other.Dir) // both are absolute
 	if u.Instance != other.Instance {         // else one block serves all namesakes
 		label, path = withInstance(label, u), withInstance(path, other)
