@@ -91,12 +91,17 @@ func (r *Run) makePlanAhead(ctx context.Context, u *unit, pass *pass, ahead *pla
 	})
 }
 
-// warmUp starts the providers of a unit that cannot be planned ahead, so that its turn need not.
+// warmUp initializes a unit that cannot be planned ahead, so that its turn need not. Its providers wait for its inputs.
 func (r *Run) warmUp(ctx context.Context, u *unit) error {
 	if r.services.Providers == nil || !r.services.Applying.Load() {
 		return nil
 	}
-	return stateVisit{run: r, unit: u}.open(ctx, func(s *site.Site) error { return s.Warm(ctx) })
+	return stateVisit{run: r, unit: u}.open(ctx, func(s *site.Site) error {
+		if len(s.Module.Providers()) == 0 {
+			return nil
+		}
+		return s.Initialized(ctx, func() error { return nil })
+	})
 }
 
 // collectAhead waits for the plan made ahead, unless it is clear that it cannot hold.

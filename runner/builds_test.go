@@ -148,20 +148,54 @@ func TestAnInstancesTimeLimitStartsAfterItsWaitForAnother(t *testing.T) {
 	expectEvents(tr, "started", "started")
 }
 
-func TestASavedPlanIsNotAppliedIfItsProgramLackedAnInput(t *testing.T) {
+func TestAUnitIsDeferredIfItsProgramsLackAnInput(t *testing.T) {
+	useProviderMirror(t)
+	for _, engine := range testenv.Engines() {
+		for _, script := range []string{`echo "$TF_VAR_undeclared"`, `echo "${TF_VAR_undeclared?}"`} {
+			tr := &tree{t: t, dir: t.TempDir(), engine: engine}
+			tr.write("net/terragrunt.hcl", "")
+			tr.write("net/main.tf", "resource \"terraform_data\" \"it\" { input = \"net-1\" }\noutput \"id\" { value = terraform_data.it.output }")
+			building(tr, "app", "app")
+			tr.write("app/terragrunt.hcl", "dependency \"net\" { config_path = \"../net\" }\ninputs = { undeclared = dependency.net.outputs.id }")
+			tr.write("build.sh", fmt.Sprintf("set -e; %s >'%s/dist/app.zip'", script, tr.dir))
+			plans := t.TempDir()
+			tr.expect(tr.run(runner.Options{Command: runner.Plan, SavePlans: plans}), "app", runner.Deferred)
+			var asked []runner.Approval
+			tr.run(runner.Options{Command: runner.Apply, UsePlans: plans, Approve: answering(&asked, true)})
+			expectEvents(tr, "app deploys net-1")
+		}
+	}
+}
+
+func TestACredentialProcessSeesTheInputs(t *testing.T) {
 	useProviderMirror(t)
 	for _, engine := range testenv.Engines() {
 		tr := &tree{t: t, dir: t.TempDir(), engine: engine}
-		tr.write("net/terragrunt.hcl", "")
-		tr.write("net/main.tf", "resource \"terraform_data\" \"it\" {}\noutput \"id\" { value = terraform_data.it.id }")
-		building(tr, "app", "app")
-		tr.write("app/terragrunt.hcl", "dependency \"net\" { config_path = \"../net\" }\ninputs = { undeclared = dependency.net.outputs.id }")
-		tr.write("build.sh", `echo "$TF_VAR_undeclared"`)
-		plans := t.TempDir()
-		tr.run(runner.Options{Command: runner.Plan, SavePlans: plans})
-		refused := tr.expect(tr.run(runner.Options{Command: runner.Apply, UsePlans: plans}), "app", runner.Failed)
-		if !strings.Contains(refused.Error, "that the saved plans do not hold") {
-			t.Fatal(refused.Error)
+		t.Setenv("AWS_CONFIG_FILE", filepath.Join(tr.dir, "config"))
+		t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
+		tr.write("config", fmt.Sprintf("[profile chosen]\ncredential_process = sh %s/login.sh\n", tr.dir))
+		tr.write("login.sh", fmt.Sprintf(`echo "account=$TF_VAR_account" >'%s/events'; echo '{"Version":1,"AccessKeyId":"a","SecretAccessKey":"b"}'`, tr.dir))
+		net := func(account string) {
+			tr.write("net/main.tf", fmt.Sprintf("resource \"terraform_data\" \"it\" { input = %q }\noutput \"id\" { value = terraform_data.it.output }", account))
 		}
+		net("one")
+		tr.write("net/terragrunt.hcl", "")
+		tr.write("app/terragrunt.hcl", "dependency \"net\" { config_path = \"../net\" }\ninputs = { account = dependency.net.outputs.id }")
+		tr.write("app/main.tf", `
+provider "aws" {
+  profile                     = "chosen"
+  region                      = "us-east-1"
+  skip_credentials_validation = true
+  skip_requesting_account_id  = true
+}
+data "aws_partition" "this" {}`)
+		tr.run(runner.Options{Command: runner.Apply})
+		expectEvents(tr, "account=one")
+
+		net("two")
+		tr.expect(tr.run(runner.Options{Command: runner.Plan}), "app", runner.Deferred)
+		expectEvents(tr, "account=one")
+		tr.run(runner.Options{Command: runner.Apply})
+		expectEvents(tr, "account=two")
 	}
 }

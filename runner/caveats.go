@@ -69,7 +69,7 @@ func (p *prepared) inputCaveats(remote remoteStates) (c caveats) {
 	inScratch := len(unknown) > 0 || len(remote.outputs) > 0
 	misnamed := inScratch && p.Module.ChildSeesFolder()
 
-	if len(unknown)+len(exact.awaitedStates) > 0 || substitute != nil || hookMayMatter {
+	if len(unknown)+len(exact.awaitedStates)+len(p.inputs.awaitedByPrograms(p.Site)) > 0 || substitute != nil || hookMayMatter {
 		c.reasons = append(c.reasons, exact.waitsFor())
 		// A provider may take an unknown setting for none, so what it reads is as doubtful as a substitute.
 		doubtful := slices.Concat(p.inputs.replaced, intersection(unknown, p.Module.ProviderVariables()))

@@ -85,6 +85,17 @@ func (in *planInputs) awaitedHooks() (may, does bool) {
 	return may, does
 }
 
+// awaitedByPrograms names the unknown inputs that have no variable. The engine cannot
+// plan with those as unknown, and any provider may start a program that reads them.
+func (in *planInputs) awaitedByPrograms(s *site.Site) (names []string) {
+	for name, value := range in.exact.config.Inputs {
+		if !value.IsWhollyKnown() && !s.Module.Declares(name) && len(s.Module.Providers()) > 0 {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 // substitute returns the evaluation whose substitutes are in use, or nil.
 func (in *planInputs) substitute() *evaluation {
 	if len(in.replaced) > 0 || !in.exact.plannable() {
@@ -164,7 +175,11 @@ func (in *planInputs) give(s *site.Site) error {
 		return s.Args.SetInputs(substitutes)
 	}
 	inputs := maps.Clone(in.exact.config.Inputs)
-	for _, name := range in.replaced {
+	names := in.replaced
+	if len(in.substitutes[0].mocked) == 0 { // a mock must not choose an account
+		names = slices.Concat(names, in.awaitedByPrograms(s))
+	}
+	for _, name := range names {
 		if value, ok := substitutes[name]; ok {
 			inputs[name] = value
 		}

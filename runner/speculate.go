@@ -158,6 +158,8 @@ func (s *speculation) afterFailure(ctx context.Context, d *draft, failure *engin
 	case slices.ContainsFunc(diagnostics, engine.Diagnostic.PreventsDestroy):
 	case substitute != nil && !slices.ContainsFunc(diagnostics, engine.Diagnostic.AboutCode):
 		return s.withoutPlan(ctx, nil, exact.waitsFor()+"; a plan with the present values failed: "+headline)
+	case len(s.site.inputs.awaitedByPrograms(s.site.Site)) > 0 && !slices.ContainsFunc(diagnostics, engine.Diagnostic.AboutCode):
+		return s.withoutPlan(ctx, nil, exact.waitsFor()+"; a plan without that failed: "+headline)
 	case lookup != "":
 		return s.withoutPlan(ctx, d, lookup)
 	case len(stale) > 0 && failure.All(engine.Diagnostic.AboutRemoteState):

@@ -24,15 +24,15 @@ type wrapper struct {
 }
 
 func (s *Service) wrapper(e *engine.Engine) *wrapper {
-	w, _ := s.wrappers.LoadOrStore(e.Path, &wrapper{exists: IsWrapper(e)})
+	w, _ := s.wrappers.LoadOrStore(e.Path, &wrapper{exists: isWrapper(e)})
 	return w.(*wrapper)
 }
 
-// wrapperPaths has the answers of [IsWrapper].
+// wrapperPaths has the answers of [isWrapper].
 var wrapperPaths sync.Map
 
-// IsWrapper reports whether the engine's path is that of another program, which starts it.
-func IsWrapper(e *engine.Engine) bool {
+// isWrapper reports whether the engine's path is that of another program, which starts it.
+func isWrapper(e *engine.Engine) bool {
 	find, _ := wrapperPaths.LoadOrStore(e.Path, sync.OnceValue(func() bool { return !isEngine(e.Path) }))
 	return find.(func() bool)()
 }

@@ -193,7 +193,7 @@ func (s *Site) Apply(ctx context.Context, plan *Plan) (applied engine.Applied, e
 	flags := s.Args.Flags.ForApply()
 	apply := step{command: "apply"}
 	// Terraform holds a TF_VAR_* that no flag overrides to the plan, and crashes on one that it cannot parse.
-	overrides := s.exportsInputs() && !s.HasGivenPlan()
+	overrides := len(s.Args.Inputs) > 0 && !s.HasGivenPlan()
 	switch can := s.Engine.Can(); {
 	case can.ApplyTakesVariables && (can.ApplyRereadsVariables || overrides || s.Args.NeedsVariablesEarly() || s.Module.HasEphemeralVariables()):
 		variables, remove, err := s.variablesOf(plan)

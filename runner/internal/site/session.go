@@ -46,17 +46,12 @@ func (s *Site) session(ctx context.Context) (_ engine.Session, err error) {
 	return session, cmp.Or(err, ctx.Err())
 }
 
-// exportsInputs says whether the engine also gets the inputs as TF_VAR_*, for programs that read them there under Terragrunt.
-// It prefers their file itself. Other units go without, so that their providers can start before the inputs are known.
-func (s *Site) exportsInputs() bool {
-	return len(s.Args.Inputs) > 0 && (providers.IsWrapper(s.Engine) || s.Module != nil && s.Module.MayReadEnvironment())
-}
-
-// engineSession is the session of an engine command. Terraform parses each TF_VAR_* that no
-// file overrides, even in init, so a command without the file gets no text that would fail it.
+// engineSession is the session of an engine command. The engine prefers the inputs' file, but gets them as TF_VAR_* too,
+// for the programs that read them there under Terragrunt, such as a credential_process. Terraform parses each
+// that no file overrides, even in init, so a command without the file gets no text that would fail it.
 func (s *Site) engineSession(ctx context.Context, command string) (engine.Session, error) {
 	session, err := s.session(ctx)
-	if !s.exportsInputs() {
+	if len(s.Args.Inputs) == 0 {
 		return session, err
 	}
 	s.Args.AddInputEnv(session.Env)
@@ -133,7 +128,7 @@ func (s *Site) drive(ctx context.Context, step step) error {
 		ApplyFollows: s.services.Applying.Load(), Explain: explain, RefreshOnly: step.refreshOnly})
 }
 
-// Warm starts the unit's providers for a plan that is to come.
+// Warm starts the unit's providers for a plan that is to come. They serve it only if it has the same inputs.
 func (s *Site) Warm(ctx context.Context) error {
 	if s.services.Providers == nil || s.services.Drive != nil || len(s.Module.Providers()) == 0 {
 		return nil
