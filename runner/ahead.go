@@ -75,8 +75,8 @@ func (r *Run) makePlanAhead(ctx context.Context, u *unit, pass *pass, ahead *pla
 			}
 		}
 		return s.Initialized(ctx, func() error {
-			// The targets are planned first, and a program may write over the files of a unit that is running.
-			if len(s.Module.ProviderTargets()) > 0 || s.Module.PlanRunsPrograms() {
+			// The targets are planned first, and a build may write over the files of a unit that is running.
+			if len(s.Module.ProviderTargets()) > 0 || s.Module.PlanWritesFiles() {
 				return nil
 			}
 			p := &prepared{Site: s, inputs: &planInputs{exact: e}, identity: id, generation: u.state.Generation(), fingerprint: s.Fingerprint(id)}

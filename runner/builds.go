@@ -1,23 +1,24 @@
 package runner
 
-// The programs of two units' plans may write one file that no code names, so a unit's apply has to follow
-// its own programs directly. A plan that was previewed is made again for that, and none is made ahead.
+// Two units may write one file that the code of one does not name, so a unit's apply has to follow its
+// own build directly. A plan that was previewed is made again for that, and none is made ahead.
 // This file has the rest: saved plans, which must be applied as they are, and the instances of one folder.
 
 import (
+	"cmp"
 	"context"
-	"slices"
+	"sync"
 
-	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/gate"
 	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/runner/internal/planner"
 	"github.com/stackrun/stackrun/runner/internal/semaphore"
 	"github.com/stackrun/stackrun/runner/internal/site"
-	"github.com/stackrun/stackrun/runner/internal/workdir"
 	"github.com/stackrun/stackrun/stack/history"
 )
 
 // excludeBuilds keeps out the other instances that run the same programs, and the other saved plans that are built again.
+// Until a saved plan's builds are put back it keeps out all units, so that a file which changes is its own.
 // Call it before the unit's turn: the wait is no part of its time limit, and the unit that it waits for may read its state.
 func (r *Run) excludeBuilds(ctx context.Context, u *unit) (leave func(), err error) {
 	var folders []string
@@ -28,7 +29,7 @@ func (r *Run) excludeBuilds(ctx context.Context, u *unit) (leave func(), err err
 		folders = append(folders, u.Dir)
 	}
 	var held []semaphore.Semaphore
-	leave = func() {
+	release := func() {
 		for _, one := range held {
 			one.Release()
 		}
@@ -37,65 +38,55 @@ func (r *Run) excludeBuilds(ctx context.Context, u *unit) (leave func(), err err
 		stored, _ := r.builds.LoadOrStore(folder, semaphore.New(1))
 		one := stored.(semaphore.Semaphore)
 		if err := one.Acquire(ctx); err != nil {
-			leave()
+			release()
 			return nil, err
 		}
 		held = append(held, one)
 	}
-	return leave, nil
+	if r.saved == nil {
+		return release, nil
+	}
+	if u.shown == nil || u.shown.File == nil || len(u.shown.File.Builds) == 0 {
+		r.rebuilding.RLock()
+		return func() { r.rebuilding.RUnlock(); release() }, nil
+	}
+	r.rebuilding.Lock()
+	u.rebuilt = sync.OnceFunc(r.rebuilding.Unlock)
+	return func() { u.rebuilt(); release() }, nil
 }
 
-// rebuild has the programs of a saved plan write their files again, by a plan that is thrown away.
+// rebuild has the programs of a saved plan write their files again, by a plan that is thrown away. That shows
+// which files are theirs, and those are then put back as they were saved.
 func (t *turn) rebuild(ctx context.Context, p *prepared, d *draft) error {
-	if !d.File.MayLackFiles || !p.Overtaken(d.File) {
+	if t.unit.rebuilt != nil {
+		defer t.unit.rebuilt()
+	}
+	if !t.run.gates.Saved || d != t.unit.shown || !p.NeedsRebuild(d.File) {
 		return nil
 	}
 	e := t.engine(p)
-	again := e.Plan(ctx, site.PlanRequest{VariablesOf: d.File})
-	defer again.Discard()
-	if again.Err != nil {
+	var again *planner.Plan
+	lost, err := t.run.services.Workdirs.Rebuild(d.File.Builds, func() error {
+		again = e.Plan(ctx, site.PlanRequest{VariablesOf: d.File})
 		return again.Err
-	}
-	// A build whose files were saved need not come out the same, since the apply puts those back.
-	if slices.ContainsFunc(d.File.Artifacts, func(a workdir.Artifact) bool { return a.Original == "" && !a.Found }) {
-		return nil
-	}
-	if err := e.Read(ctx, &d.Plan); err != nil {
+	})
+	defer again.Discard()
+	if err != nil || len(lost) == 0 {
 		return err
 	}
-	if err := e.Read(ctx, again); err != nil {
+	if err := cmp.Or(e.Read(ctx, &d.Plan), e.Read(ctx, again)); err != nil {
 		return err
 	}
 	departures := again.Details.Departures(d.Details)
-	if len(departures) == 0 {
+	if len(departures) == 0 { // the reviewed plan holds for this build too
 		return nil
 	}
-	if !p.NamesUnsavedFile(d.File, d.Details) {
-		volatile, err := volatileChanges(ctx, e, d.File, again.Details)
-		if err != nil {
-			return err
-		}
-		if !slices.ContainsFunc(departures, func(c engine.Change) bool { return !slices.Contains(volatile, c) }) {
-			t.unit.activity.Warn("its plan's programs were run again, and give other values each time. So any file that they build is this checkout's, and cannot be compared with the saved plan's")
-			return nil
-		}
+	if lost = t.run.services.Workdirs.AtRest(ctx, lost); len(lost) == 0 {
+		return nil
 	}
 	t.out.notDone = d.Changes()
 	return &gate.Refusal{Guard: gate.SavedPlan,
-		Reason: t.run.secrets.For(t.unit.Path).Redact("its plan's programs were run again, as another unit's may have replaced their files, and now give other values: " + gate.Describe(departures)),
-		Advice: "Make the plans again, with -j 1 if units build at one path. If the values differ each time, have the programs write into the unit's folder, or save its plan alone: " +
+		Reason: t.run.secrets.For(t.unit.Path).Redact("its plan's programs were run again for " + hint.Some(lost, 3) + ", which is not saved, and now give other values: " + gate.Describe(departures)),
+		Advice: "Have them build in the checkout, and make the plans again. Or save this plan alone, and apply it on the same machine: " +
 			hint.Command("plan", t.unit.Path, "--out", "DIR")}
-}
-
-// volatileChanges plans once more, for the changes that differ from those of the last plan, as by a time or a token. They say nothing of a build.
-func volatileChanges(ctx context.Context, e unitEngine, saved *site.Plan, last *engine.Details) ([]engine.Change, error) {
-	next := e.Plan(ctx, site.PlanRequest{VariablesOf: saved})
-	defer next.Discard()
-	if next.Err != nil {
-		return nil, next.Err
-	}
-	if err := e.Read(ctx, next); err != nil {
-		return nil, err
-	}
-	return next.Details.Departures(last), nil
 }

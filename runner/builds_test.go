@@ -100,12 +100,6 @@ terraform {
 			}
 
 			tr.write("version", "unreviewed")
-			if refused := tr.expect(apply(), "dev", runner.Failed); !strings.Contains(refused.Error, "now give other values") {
-				t.Fatal(refused.Error)
-			}
-			expectEvents(tr, "")
-
-			tr.write("version", "1")
 			apply()
 			expectEvents(tr, "dev deploys dev! 1", "prod deploys prod! 1")
 		})
@@ -121,19 +115,106 @@ terraform {
 	}
 }
 
-func TestSavedPlansAreAppliedThoughTheirProgramsNeverAnswerAlike(t *testing.T) {
+func TestSavedPlansWhoseProgramsNeverAnswerAlike(t *testing.T) {
 	useProviderMirror(t)
 	for _, engine := range testenv.Engines() {
-		tr := &tree{t: t, dir: t.TempDir(), engine: engine}
-		for _, name := range []string{"dev", "prod"} {
-			building(tr, name, name)
-			tr.write(name+"/terragrunt.hcl", "")
+		// planned saves the plans of units that build and deploy at one path, and returns what they have built.
+		planned := func(t *testing.T, path string, names ...string) (tr *tree, apply func() *runner.Report, built []string) {
+			tr = &tree{t: t, dir: t.TempDir(), engine: engine}
+			tr.write("stackrun.hcl", "")
+			for _, name := range names {
+				building(tr, name, name)
+				tr.write(name+"/terragrunt.hcl", "")
+			}
+			tr.write("build.sh", fmt.Sprintf(`cd '%s' && echo "$1 deploys $$" | tee -a builds >'%s'; echo $$`, tr.dir, path))
+			tr.write("deploy.sh", fmt.Sprintf(`cd '%s' && cat '%s' >>events`, tr.dir, path))
+			tr.write("builds", "\n") // so that it is no copy of a build
+			plans := t.TempDir()
+			tr.run(runner.Options{Command: runner.Plan, SavePlans: plans, Jobs: 1})
+			text, _ := os.ReadFile(filepath.Join(tr.dir, "builds"))
+			return tr, func() *runner.Report {
+				return tr.run(runner.Options{Command: runner.Apply, UsePlans: plans, Jobs: 2})
+			}, slices.Sorted(strings.SplitSeq(strings.TrimSpace(string(text)), "\n"))
 		}
-		tr.write("build.sh", fmt.Sprintf(`echo "$1" >'%s/dist/app.zip'; echo $$`, tr.dir))
-		plans := t.TempDir()
-		tr.run(runner.Options{Command: runner.Plan, SavePlans: plans, Jobs: 1})
-		tr.run(runner.Options{Command: runner.Apply, UsePlans: plans, Jobs: 2})
-		expectEvents(tr, "dev deploys dev", "prod deploys prod")
+		t.Run(engine+"/a build in the checkout is saved", func(t *testing.T) {
+			tr, apply, built := planned(t, "dist/app.zip", "dev", "prod")
+			apply()
+			expectEvents(tr, built...)
+		})
+		t.Run(engine+"/also for a checkout that lacks it", func(t *testing.T) {
+			tr, apply, built := planned(t, "dist/app.zip", "dev")
+			os.Remove(filepath.Join(tr.dir, "dist/app.zip"))
+			apply()
+			expectEvents(tr, built...)
+		})
+		t.Run(engine+"/a token is no build", func(t *testing.T) {
+			tr, apply, _ := planned(t, os.DevNull, "dev", "prod")
+			report := apply()
+			tr.expect(report, "dev", runner.Applied)
+			tr.expect(report, "prod", runner.Applied)
+		})
+		t.Run(engine+"/a temporary build that is lost is refused", func(t *testing.T) {
+			temporary := t.TempDir()
+			t.Setenv("TMPDIR", filepath.Dir(temporary))
+			path := filepath.Join(temporary, "app.zip")
+			tr, apply, _ := planned(t, path, "dev")
+			os.Remove(path)
+			if refused := tr.expect(apply(), "dev", runner.Failed); !strings.Contains(refused.Error, "run again for "+path) {
+				t.Fatal(refused.Error)
+			}
+			expectEvents(tr, "")
+		})
+	}
+}
+
+// builder writes a unit that builds dist/app.zip in one of the ways, and deploys it.
+func builder(tr *tree, name, way, config string) {
+	building(tr, name, name)
+	build, deploy := fmt.Sprintf("sh %s/build.sh %s", tr.dir, name), fmt.Sprintf("sh %s/deploy.sh %s", tr.dir, name)
+	var data string
+	switch way {
+	case "script":
+		data = fmt.Sprintf("data \"local_command\" \"it\" {\n  command = \"sh\"\n  arguments = [\"-c\", %q]\n}\n", build)
+	case "hook":
+		config += fmt.Sprintf("\nterraform {\n  before_hook \"build\" {\n    commands = [\"plan\", \"apply\"]\n    execute = [\"sh\", \"-c\", %q]\n  }\n}", build)
+	case "provisioner":
+		deploy = build + " && " + deploy
+	}
+	tr.write(name+"/terragrunt.hcl", config)
+	tr.write(name+"/main.tf", data+fmt.Sprintf(`resource "terraform_data" "function" {
+  triggers_replace = file("%s/version")
+  provisioner "local-exec" { command = %q }
+}`, tr.dir, deploy))
+}
+
+func TestUnitsThatBuildAtOnePathInDifferentWays(t *testing.T) {
+	useProviderMirror(t)
+	for _, ways := range [][2]string{{"hook", "script"}, {"provisioner", "script"}, {"script", "hook"}} {
+		for order, config := range map[string]string{"edge": `dependencies { paths = ["../dev"] }`, "one job": ""} {
+			t.Run(ways[0]+", "+ways[1]+", "+order, func(t *testing.T) {
+				tr := &tree{t: t, dir: t.TempDir(), engine: testenv.Engines()[0]}
+				tr.write("stackrun.hcl", "")
+				builder(tr, "dev", ways[0], "")
+				builder(tr, "prod", ways[1], config)
+				jobs, plans := 2, t.TempDir()
+				if config == "" {
+					jobs = 1
+				}
+				var asked []runner.Approval
+				for version, runs := range [][]runner.Options{
+					{{Command: runner.Apply, Approve: answering(&asked, true)}},
+					{{Command: runner.Apply}}, // a replacement waits for its dependent's plan
+					{{Command: runner.Plan, SavePlans: plans}, {Command: runner.Apply, UsePlans: plans}},
+				} {
+					tr.write("version", fmt.Sprint(version))
+					for _, options := range runs {
+						options.Jobs = jobs
+						tr.run(options)
+					}
+					expectEvents(tr, fmt.Sprint("dev deploys dev ", version), fmt.Sprint("prod deploys prod ", version))
+				}
+			})
+		}
 	}
 }
 

@@ -6,7 +6,8 @@ package runner
 // would overtake something that a unit before it has yet to do, the preview does without them.
 //
 // With -j 1, units' hooks may share something, such as the current context of kubectl. Then no other
-// unit's before hooks come between a unit's own and its apply.
+// unit's before hooks come between a unit's own and its apply. With any -j, they run again
+// if a file that they have built was written over meanwhile, as by the preview of another unit.
 
 import (
 	"context"
@@ -15,6 +16,7 @@ import (
 	"time"
 
 	"github.com/stackrun/stackrun/runner/internal/site"
+	"github.com/stackrun/stackrun/runner/internal/workdir"
 	"github.com/stackrun/stackrun/stack"
 )
 
@@ -22,6 +24,7 @@ import (
 type openHooks struct {
 	from       *evaluation
 	generation int
+	built      workdir.Traces
 }
 
 // withinHooks runs action within the hooks of the pass's command, as far as they are due.
@@ -30,9 +33,10 @@ func (t *turn) withinHooks(ctx context.Context, p *prepared, action func() error
 	hasBefore := p.HasBeforeHooks(command)
 	takesTurns := t.run.hooksTakeTurns() && beforeHooksMayMatter(p.Config, command)
 	overtaken := takesTurns && t.run.lastHooked.Load() != u // while it was held for its dependents
+	var built workdir.Traces
 	switch open := u.openHooks; {
-	case open != nil && open.generation == p.generation && !overtaken: // another run may have undone what they did
-		run = p.Resume
+	case open != nil && open.generation == p.generation && !overtaken && !open.built.Replaced(): // another run may have undone what they did
+		run, built = p.Resume, open.built
 	case t.pass.previews && (u.earlier().acts() || takesTurns):
 		command, p.awaitsHooks = "", beforeHooksMayMatter(p.Config, command)
 	default:
@@ -57,7 +61,12 @@ func (t *turn) withinHooks(ctx context.Context, p *prepared, action func() error
 		p.Freeze()
 	}
 	if errors.Is(err, site.ErrPaused) && command != "" && (hasBefore || hasOthers) {
-		u.openHooks = &openHooks{p.inputs.base(), p.generation}
+		if len(t.run.selected) > 1 && beforeHooksMayMatter(p.Config, command) {
+			if anew, ran := p.BuiltByHooks(command); ran {
+				built = anew
+			}
+		}
+		u.openHooks = &openHooks{p.inputs.base(), p.generation, built}
 	}
 	if errors.Is(err, site.ErrPaused) && t.pass.previews {
 		return nil

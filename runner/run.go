@@ -144,6 +144,8 @@ type Run struct {
 	lastHooked atomic.Pointer[unit]
 	// builds has the semaphores of [Run.excludeBuilds], by folder.
 	builds sync.Map
+	// rebuilding is shared by the turns of saved plans, but for one whose builds are yet to be put back.
+	rebuilding sync.RWMutex
 
 	folder   atomic.Pointer[journal.Run]
 	secrets  secrets.Set
@@ -242,6 +244,7 @@ func (r *Run) startServices(folder *journal.Run) {
 	v.Project, v.Folder, v.Secrets, v.Verb = r.project, folder, &r.secrets, string(r.mode.verb)
 	v.Engine, v.UpdateSource, v.Ignore = o.Engine, o.UpdateSource, o.Ignore
 	v.Workdirs = workdir.NewRun(filepath.Join(folder.Private(), "artifacts"))
+	v.Workdirs.SetProject(r.project.Root)
 	v.Workdirs.Saving, v.UsesSavedPlans = o.SavePlans != "", o.UsePlans != ""
 	v.Rescue = r.rescue
 	v.Warn = func(text string) { r.warn("", "%s", text) }

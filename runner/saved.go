@@ -99,6 +99,7 @@ func (r *Run) toSaved(ctx context.Context, u *unit) (stored saved.Unit, err erro
 	}
 	if d.deferred == "" {
 		stored.PlanFile, stored.Artifacts, stored.LockFile = d.File.File, d.File.Artifacts, d.lockFile
+		stored.Builds = r.services.Workdirs.Lasting(d.File.Builds)
 		stored.HasChanges, stored.Text = d.File.HasChanges, u.result.Diff
 	}
 	if stored.State == "" {

@@ -42,6 +42,8 @@ type unit struct {
 	// changedOutputs names those that its applies have changed.
 	changedOutputs []string
 	openHooks      *openHooks
+	// rebuilt, if set, lets other units have their turns again.
+	rebuilt func()
 	// beforePause is what its apply had done when it paused for its dependents.
 	beforePause outcome
 	// cleared has the addresses of the deletions with which those have been previewed.

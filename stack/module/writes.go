@@ -16,6 +16,11 @@ func (m *Module) PlanRunsPrograms() bool {
 	return slices.ContainsFunc(slices.Concat(m.typesOf("data"), m.typesOf("ephemeral")), func(name string) bool { return slices.Contains(programTypes, name) })
 }
 
+// PlanWritesFiles reports whether a plan runs such a program, or builds an archive.
+func (m *Module) PlanWritesFiles() bool {
+	return m.PlanRunsPrograms() || slices.Contains(m.typesOf("data"), "archive_file")
+}
+
 // MayWriteFiles reports whether planning or applying the module may write to its folder: it or a
 // readable child has a local-exec provisioner, or a resource that makes files or runs a program.
 func (m *Module) MayWriteFiles() bool {

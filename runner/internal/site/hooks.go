@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hooks"
@@ -46,7 +47,9 @@ func (s *Site) aroundHooks(ctx context.Context, command string, resumed bool, ac
 		return ctx.Err()
 	}
 	if !resumed {
+		began := time.Now()
 		err = s.hookRunner().Before(ctx, command)
+		s.beforeHooks[command] = span{began, time.Now()}
 	}
 	if err == nil {
 		err = action()
@@ -76,6 +79,8 @@ func (s *Site) hookRunner() *hooks.Runner {
 		}
 	}
 	runner.Lend = func(hook stack.Hook) (string, func(context.Context), error) {
+		files, known := hook.FilesWritten()
+		s.notePrograms(!known || len(files) > 0)
 		loan := journal.Loan{Hooks: []string{hook.Name}}
 		if s.dir != nil && !s.WithoutModule {
 			loan.Dir, loan.Digest = s.dir.Path, s.dir.Digest()

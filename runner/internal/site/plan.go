@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
@@ -45,12 +46,15 @@ type Plan struct {
 	Moved []string
 	// Artifacts are the files that it wrote, which [Site.Apply] puts back.
 	Artifacts []workdir.Artifact
+	// Builds are, for a saved plan, the other files that its programs may have written.
+	Builds []workdir.Build
 	// MayLackFiles says of a saved plan that its apply may read a file which its programs wrote, and which is no artifact.
 	MayLackFiles bool
 	// LateNotes are written to the state after the apply, as the file could not take them along.
 	LateNotes map[string]string
 	variables []variableSource
 	destroy   bool
+	began     time.Time
 	// othersPrograms is the count of other units' [programRuns] when it began.
 	othersPrograms int
 }
@@ -153,8 +157,8 @@ func (s *Site) planOnce(ctx context.Context, request PlanRequest, targets []stri
 		words = append(words, "-destroy")
 	}
 	plan := s.withVariables(&engine.Plan{File: s.services.PrivatePath(".tfplan")})
-	plan.destroy, plan.othersPrograms = request.Destroy, s.services.programs.ofOthers(s.home())
-	defer s.notePrograms()()
+	plan.destroy, plan.began, plan.othersPrograms = request.Destroy, time.Now(), s.services.programs.ofOthers(s.home())
+	defer s.notePrograms(s.Module.PlanWritesFiles())()
 	s.Watcher.Enter(Planning)
 	run := func() (workdir.Planned, error) {
 		words := slices.Concat(words, s.configOut(flags, request.Probe).Words())
@@ -218,7 +222,7 @@ func (s *Site) Apply(ctx context.Context, plan *Plan) (applied engine.Applied, e
 		s.Watcher.Enter(Applying)
 	}
 	defer s.services.States.Forget(s.home())
-	defer s.notePrograms()()
+	defer s.notePrograms(plan.HasChanges && s.Module.MayWriteFiles())()
 	err = s.writing(ctx, func() error {
 		return s.dir.Apply(ctx, plan.Artifacts, s.Watcher.Notice, func() error {
 			return s.applying(ctx, func() error { return s.drive(ctx, apply) })

@@ -35,17 +35,13 @@ func (s *Site) configOut(flags args.Flags, probe bool) args.Flags {
 	return flags
 }
 
-// buildingTypes are the data sources that are known to write files.
-var buildingTypes = []string{"archive_file", "external", "local_command", "shell_script"}
-
 // dataStrings returns the strings in a plan's data sources. Only the engine can
 // read an encrypted plan, so it is asked only if the module may build something.
 func (s *Site) dataStrings(ctx context.Context, plan *Plan) []string {
 	if found, ok := plan.DataStrings(); ok || !plan.Encrypted() {
 		return found
 	}
-	types, complete := s.Module.ProviderTypes()
-	if complete && !slices.ContainsFunc(types, func(name string) bool { return slices.Contains(buildingTypes, name) }) {
+	if _, complete := s.Module.ProviderTypes(); complete && !s.Module.PlanWritesFiles() {
 		return nil
 	}
 	details, err := s.Show(ctx, plan)

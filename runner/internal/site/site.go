@@ -163,12 +163,14 @@ type Site struct {
 	stateFile string
 	init      initStatus
 	held      *journal.UnitLock
+	// beforeHooks says when those of each command last ran.
+	beforeHooks map[string]span
 }
 
 // Open locks the unit and brings its working directory up to date. It takes no
 // other unit's lock, so two runs cannot deadlock.
 func (v *Services) Open(ctx context.Context, spec Spec) (*Site, error) {
-	s := &Site{Spec: spec, services: v}
+	s := &Site{Spec: spec, services: v, beforeHooks: map[string]span{}}
 	s.Args = arguments.New(arguments.Spec{Unit: spec.Unit, Config: spec.Config, Command: spec.Command, Typed: spec.Flags, Selected: spec.Selected,
 		Plans: spec.Use == ForPlans, ReadsState: spec.Use == ForState, PrivatePath: v.PrivatePath, Warn: spec.Watcher.Warn})
 	if spec.Use == ForVerbatim && !args.NeedsInit(spec.Command) {

@@ -35,6 +35,10 @@ func (r *Run) ArtifactPath(sum string) string { return filepath.Join(r.store, su
 
 func (d *Dir) pathOf(a Artifact) string { return hint.Below(d.Path, a.Name) }
 
+func (d *Dir) isAmong(artifacts []Artifact, path string) bool {
+	return slices.ContainsFunc(artifacts, func(a Artifact) bool { return d.pathOf(a) == path })
+}
+
 func contentsOf(path string) ([]byte, fs.FileMode, error) {
 	info, err := os.Lstat(path)
 	if err != nil {
@@ -120,6 +124,18 @@ func (d *Dir) CheckArtifacts(artifacts []Artifact, dataStrings func() []string) 
 		}
 	}
 	return nil
+}
+
+// Displaced reports whether an artifact has been written over in this run by what may be the user, so that [Dir.Apply] would not put it back.
+func (d *Dir) Displaced(artifacts []Artifact) bool {
+	return slices.ContainsFunc(artifacts, func(a Artifact) bool {
+		path := d.pathOf(a)
+		if !d.isUsers(path) || d.writtenByInstance(path) || !d.run.writtenByOthers(path) {
+			return false
+		}
+		present, _, _ := contentsOf(path)
+		return sumOf(present) != a.Sum
+	})
 }
 
 func (d *Dir) putBack(a Artifact, notice func(string)) error {

@@ -43,7 +43,7 @@ func (d *Dir) externalNames(texts []string) map[string]string {
 // NamesFileBeyond reports whether one of the strings names a file that is neither watched nor among the artifacts.
 func (d *Dir) NamesFileBeyond(artifacts []Artifact, texts []string) bool {
 	for path := range d.externalNames(texts) {
-		if file, _ := lstat(path); file.isRegular() && !slices.ContainsFunc(artifacts, func(a Artifact) bool { return d.pathOf(a) == path }) {
+		if file, _ := lstat(path); file.isRegular() && !d.isAmong(artifacts, path) {
 			return true
 		}
 	}

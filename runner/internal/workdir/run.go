@@ -12,8 +12,9 @@ type Run struct {
 	// Saving says that the run saves its plans. Set it before the first Prepare.
 	Saving bool
 
-	store   string // the private folder for the contents of artifacts
-	started time.Time
+	store    string // the private folder for the contents of artifacts
+	checkout string // where builds are sought
+	started  time.Time
 
 	mu               sync.Mutex
 	prepared, frozen map[string]bool // by working directory
