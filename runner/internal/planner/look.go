@@ -25,12 +25,41 @@ import (
 // lookBeforeProviders plans the whole without a refresh: a provider whose settings
 // the step has yet to make would read the resources as someone else.
 func (p *Planner) lookBeforeProviders(ctx context.Context, step *Plan) (*Plan, error) {
-	if step.onlyCreates() {
-		return step, nil
-	}
-	whole := p.engine.Plan(ctx, site.PlanRequest{Refresh: new(false)})
+	whole := p.engine.Plan(ctx, site.PlanRequest{SkipRefresh: true})
 	defer whole.Discard()
-	return p.look(ctx, step, whole, true)
+	if failure, failed := whole.Failure(); failed && slices.ContainsFunc(failure.Diagnostics(), engine.Diagnostic.PreventsDestroy) {
+		step.Discard()
+		return nil, whole.Err
+	}
+	step, err := p.look(ctx, step, whole, true)
+	if err != nil || step.onlyCreates() {
+		return step, err
+	}
+	if err := p.refusalOfNext(ctx, step, whole); err != nil {
+		step.Discard()
+		return nil, err
+	}
+	return step, nil
+}
+
+// refusalOfNext is what the step for a count or for_each would meet, once that for the providers has been applied.
+func (p *Planner) refusalOfNext(ctx context.Context, step, whole *Plan) error {
+	targets, _ := p.trace(whole.Err)
+	if len(targets) == 0 || whole.Details == nil {
+		return nil
+	}
+	if len(p.pinned) > 0 {
+		targets = p.pinned
+	}
+	next := p.engine.Plan(ctx, site.PlanRequest{Targets: targets, SkipRefresh: true})
+	defer next.Discard()
+	if !next.HasChanges() { // a failure may be the provider's
+		return ctx.Err()
+	}
+	next.Targets = targets
+	c, first := p.compare(next, whole), step.Details.Instances()
+	c.changed = slices.DeleteFunc(c.changed, func(i engine.Instance) bool { return first[i.Address].Decided() })
+	return c.refusal()
 }
 
 // look returns the step as it may be applied, with its outlook. It discards one that may not,
@@ -89,6 +118,9 @@ func (p *Planner) look(ctx context.Context, step, whole *Plan, blind bool) (_ *P
 		return step, nil
 	}
 	merged, err := whole.Details.Overlaid(step.Details)
+	if err == nil {
+		merged, err = merged.Adopting(whole.Details, p.replacedOnRequest(whole))
+	}
 	if err == nil && whole.Err != nil && !blind {
 		merged, err = p.Extrapolate(ctx, p.engine, merged)
 	}
@@ -99,6 +131,19 @@ func (p *Planner) look(ctx context.Context, step, whole *Plan, blind bool) (_ *P
 		step.Outlook.blind = blind
 	}
 	return step, err
+}
+
+// replacedOnRequest lists what the whole plan replaces, if -replace has a part in that. No step is given that flag.
+func (p *Planner) replacedOnRequest(whole *Plan) (addresses []string) {
+	for _, change := range whole.Changes() {
+		if change.Action == engine.Replace {
+			addresses = append(addresses, change.Address)
+		}
+	}
+	if !slices.ContainsFunc(addresses, p.Replaces) {
+		return nil
+	}
+	return addresses
 }
 
 // mayCure says whether the whole plan has succeeded, or may once the step is applied.
@@ -112,8 +157,21 @@ func (p *Planner) mayCure(step, whole *Plan) bool {
 	})
 	// A provider that lacks its settings may fail at any of its resources.
 	return failure.All(func(d engine.Diagnostic) bool {
-		return curable(d) || configuresProvider && d.Address != "" && !d.PreventsDestroy()
+		return (curable(d) || configuresProvider && d.Address != "" && !d.PreventsDestroy()) && !p.isApart(d, step)
 	})
+}
+
+// isApart says that a fault is in a resource or a lookup which depends on nothing that goes first, so that it
+// will come again after the step. A pin tells of a connection that the code does not show.
+func (p *Planner) isApart(d engine.Diagnostic, step *Plan) bool {
+	if len(p.Pinned) > 0 || d.AboutUnknown() || d.Address == "" || !p.Module.Has(d.Address) {
+		return false
+	}
+	first := p.Module.ProviderTargets()
+	for _, change := range step.Changes() {
+		first = append(first, change.Address)
+	}
+	return !slices.ContainsFunc(first, func(address string) bool { return p.Module.DependsOn(d.Address, address) })
 }
 
 // A comparison holds a step against the whole plan.

@@ -57,6 +57,13 @@ resource "a" "image" {}`
 		"one for a provider that only creates plans nothing else": {
 			code: configures, script: script{"a.role": "create a.role"},
 			step: "create a.role"},
+		"unless it may have been renamed from something that the whole deletes": {
+			code: configures, state: state{"a.former": ""},
+			script: script{"": "create a.role; delete a.former", "a.role": "create a.role", "a.role a.former": "create a.role; delete a.former"},
+			step:   "create a.role; delete a.former", outlook: "delete a.former; create a.role"},
+		"then prevent_destroy stops it too": {
+			code: configures, state: state{"a.former": "", "a.db": ""}, script: script{"": preventsPlan, "a.role": "create a.role"},
+			refusal: "prevent_destroy"},
 		"one for a provider that undoes drift takes along what it triggers": {
 			code: strings.Replace(configures, `"db" {}`, "\"db\" {\nlifecycle { replace_triggered_by = [a.role] }\n}", 1), state: state{"a.role": "", "a.db": "a.role"},
 			script: script{"": "no-op a.role; no-op a.db", "a.role": "update a.role", "a.role a.db": "update a.role; delete,create a.db"},
@@ -65,6 +72,10 @@ resource "a" "image" {}`
 			code: configures, state: state{"a.role": "", "a.db": "a.role"},
 			script:  script{"": "no-op a.role; no-op a.db", "a.role": "delete,create a.role", "a.role a.db": preventsPlan},
 			refusal: "prevent_destroy"},
+		"what -replace asks for stays in sight": {
+			code: configures, replaces: "a.role", state: state{"a.role": "", "a.db": "a.role"},
+			script: script{"": "delete,create a.role; delete,create a.db", "a.role": "update a.role", "a.role a.db": "update a.role; no-op a.db"},
+			step:   "update a.role", outlook: "replace a.db; replace a.role"},
 		"what it replaces is taken along, at any distance": {
 			code: pinnedOnly, pinned: "a.subnet", state: served,
 			script: script{"": "delete,create a.subnet; delete,create a.server; update a.disk; create a.other", "a.subnet": "delete,create a.subnet",

@@ -91,6 +91,9 @@ func (p *Plan) onlyCreates() bool {
 	return !slices.ContainsFunc(p.Changes(), func(c engine.Change) bool { return c.Destroys() || c.Action == engine.Update })
 }
 
+// leavesNothingToLose says that a step only creates, and that nothing exists outside it, as in a new unit.
+func (p *Plan) leavesNothingToLose() bool { return p.onlyCreates() && len(p.Unplanned()) == 0 }
+
 // onlyCarriesMoves says that a step changes nothing but the moved resources that the engine made it take along.
 func (p *Plan) onlyCarriesMoves() bool {
 	return len(p.File.Moved) > 0 && !slices.ContainsFunc(p.Changes(), func(c engine.Change) bool { return !slices.ContainsFunc(p.File.Moved, c.Concerns) })

@@ -88,6 +88,9 @@ func (p *Planner) Next(ctx context.Context) (*Plan, error) {
 		return nil, err
 	}
 	if step != nil {
+		if step.onlyCreates() && len(p.compare(step, &Plan{}).predecessors()) == 0 {
+			return step, nil
+		}
 		return p.lookBeforeProviders(ctx, step)
 	}
 	whole, discard := p.whole(ctx)
@@ -116,6 +119,9 @@ func (p *Planner) First(ctx context.Context, applyFollows bool) (*Plan, error) {
 			break
 		}
 		if step.Details.HasUnknowns() {
+			if step.leavesNothingToLose() {
+				return step, nil
+			}
 			return asPlan(p.lookBeforeProviders(ctx, step))
 		}
 		step.Discard()
@@ -137,7 +143,7 @@ func (p *Planner) First(ctx context.Context, applyFollows bool) (*Plan, error) {
 		return whole, ctx.Err()
 	}
 	defer whole.Discard()
-	if step.onlyCreates() && len(step.Unplanned()) == 0 { // a new unit has nothing to lose
+	if step.leavesNothingToLose() {
 		return step, nil
 	}
 	return asPlan(p.look(ctx, step, whole, false))
