@@ -160,3 +160,46 @@ func TestMoveFolderMendsArgumentFilesFromTheRoot(t *testing.T) {
 	equal(t, tr.move("config", "shared/values").Unmended.Error(), "")
 	equal(t, tr.read("stackrun.hcl"), strings.NewReplacer(`"config/`, `"shared/values/`, `"./config/`, `"./shared/values/`).Replace(settings))
 }
+
+func TestMoveFolderMendsPathsFromEachRoot(t *testing.T) {
+	const settings = `unit "roots/*" {
+  instances_from = "../../config/*.tfvars"
+  backend_config = ["key=${instance}/${unit.path}"]
+}
+unit "roots/*@dev" { after = ["../net@${instance}"] }
+unit "tools" {
+  instances_from = "../config/*.tfvars"
+  backend_config = ["path=../states/${instance}.tfstate"]
+}
+unit "tools@dev" { after = ["../roots/app"] }
+`
+	for _, c := range []struct {
+		from, to, refusal string
+		edits             []string
+	}{
+		{from: "config", to: "shared/values", edits: []string{"/config/", "/shared/values/"}},
+		{from: "tools", to: "ops/tools", edits: []string{`"tools`, `"ops/tools`, `"../config`, `"../../config`, "../states", "../../states", "../roots", "../../roots"}},
+		{from: "roots", to: "aws/roots", edits: []string{"roots/", "aws/roots/", "../../config", "../../../config"}},
+		{from: "roots/net", to: "roots/vpc", edits: []string{"../net@", "../vpc@"}},
+		{from: "roots/app", to: "apps/web", refusal: "no instance apps/web@dev"},
+	} {
+		t.Run(c.from, func(t *testing.T) {
+			tr := newTree(t, "-- config/dev.tfvars --\n-- roots/app/main.tf --\n"+s3Root+"\n-- roots/net/main.tf --\n"+s3Root)
+			tr.write("tools/main.tf", "terraform {\n backend \"local\" {}\n}\n")
+			text := settings
+			if c.refusal != "" { // no edge shows the loss
+				text, _, _ = strings.Cut(settings, `unit "tools@dev"`)
+			}
+			tr.write("stackrun.hcl", text)
+			done, err := rewrite.MoveFolder(t.Context(), tr.project(), c.from, c.to)
+			if c.refusal != "" {
+				says(t, err, c.refusal)
+			} else {
+				tr.must(err)
+				equal(t, done.Unmended.Error(), "")
+			}
+			mended, _, _ := strings.Cut(tr.read("stackrun.hcl"), "\nmoved {")
+			equal(t, mended, strings.NewReplacer(c.edits...).Replace(text))
+		})
+	}
+}

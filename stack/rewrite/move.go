@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/backend"
 	"github.com/stackrun/stackrun/stack/history"
 	"github.com/stackrun/stackrun/stack/internal/diag"
 	"github.com/stackrun/stackrun/stack/internal/discover"
@@ -44,6 +45,9 @@ func MoveFolder(ctx context.Context, project *stack.Project, from, to string) (*
 	if err := checkMove(ctx, h, m); err != nil {
 		return nil, err
 	}
+	for _, u := range h.AllUnits(ctx) {
+		m.UnitDirs = append(m.UnitDirs, u.Dir)
+	}
 	before, broken := relations(ctx, h.Project, m.Path), faults(ctx, h.Project, m.Path)
 	r := &folderMover{project: h, move: m, texts: map[string][]byte{}, links: map[string]string{}}
 	if err := filepath.WalkDir(h.Area+"/", r.visit); err != nil { // the slash follows a link
@@ -65,7 +69,7 @@ func MoveFolder(ctx context.Context, project *stack.Project, from, to string) (*
 	if err != nil {
 		return nil, log.rollBack(err)
 	}
-	if err := cmp.Or(newFaults(broken, faults(ctx, after, filepath.Clean)), ctx.Err()); err != nil {
+	if err := cmp.Or(newFaults(broken, faults(ctx, after, filepath.Clean)), lostInstances(ctx, h.Project, after, m.Path), ctx.Err()); err != nil {
 		_ = after.Close() // the reason matters more
 		return nil, log.rollBack(err)
 	}
@@ -217,7 +221,7 @@ func relations(ctx context.Context, p *unit.Project, moved func(string) string) 
 		if in.Config.Source.Dir != "" {
 			add("has the source", in.SourceDir(), in.SourceAt)
 		}
-		for _, file := range slices.Concat(in.Config.Files, u.VarFiles) {
+		for _, file := range slices.Concat(in.Config.Files, u.VarFiles, backend.FilesAmong(u.BackendConfig)) {
 			if filepath.Base(file) != settings.FileName {
 				add("reads", file, diag.Position{})
 			}

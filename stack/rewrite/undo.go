@@ -93,3 +93,14 @@ func newFaults(before, after map[string]diag.Problems) error {
 	return append(problems.Tidy(), &diag.Problem{Summary: "Nothing was changed, since the move would leave the faults above",
 		Detail: "Write those paths as plain relative ones, which mv can mend. Or move the folder with `git mv` and mend them, and `stackrun mv` gives the block to add."})
 }
+
+// lostInstances returns an error if a root module would not keep its instances, since no unit would then have their states.
+func lostInstances(ctx context.Context, before, after *unit.Project, moved func(string) string) error {
+	for _, u := range before.AllUnits(ctx) {
+		if id := after.IDOf(moved(u.Dir), u.Instance); u.Instance != "" && after.LiveAt(ctx, id) == nil {
+			return &diag.Problem{Unit: u.Path, Summary: "Nothing was changed, since there would be no instance " + before.Show(id),
+				Detail: "First write a unit block that gives it that instance at the new path. To rename an instance, use `git mv`, and add a moved block from the old name to the new."}
+		}
+	}
+	return nil
+}

@@ -28,6 +28,8 @@ type Move struct {
 	Top string
 	// UnitFiles are the names of the files in which a path starts at the file's own folder.
 	UnitFiles []string
+	// UnitDirs are the folders of all units, at which some paths in stackrun.hcl start.
+	UnitDirs []string
 }
 
 // Path returns where an absolute path is after the move.
@@ -60,7 +62,7 @@ func (m Move) File(path string, src []byte) ([]byte, []Doubt) {
 	}
 	parsed, _ := hclsyntax.ParseConfig(src, path, hcl.InitialPos) // for ranges in the bytes as they are
 	f := &file{Move: m, dir: filepath.Dir(path), name: filepath.Base(path)}
-	f.body(parsed.Body.(*hclsyntax.Body), "")
+	f.body(parsed.Body.(*hclsyntax.Body), nil)
 	slices.SortFunc(f.doubts, func(a, b Doubt) int { return a.Line - b.Line })
 	return edited(src, f.edits), f.doubts
 }
@@ -77,8 +79,8 @@ func (f *file) replace(at hcl.Range, path string) {
 	f.edits = append(f.edits, edit{at, quoted[1 : len(quoted)-1]})
 }
 
-// body visits a block. In stackrun.hcl, unit is the folder that the block names, if it names one.
-func (f *file) body(body *hclsyntax.Body, unit string) {
+// body visits a block. In stackrun.hcl, units are the folders that the block matches.
+func (f *file) body(body *hclsyntax.Body, units []string) {
 	for name, attribute := range body.Attributes {
 		_ = hclsyntax.VisitAll(attribute.Expr, func(node hclsyntax.Node) hcl.Diagnostics {
 			template, ok := node.(*hclsyntax.TemplateExpr)
@@ -93,10 +95,12 @@ func (f *file) body(body *hclsyntax.Body, unit string) {
 				f.fromRoot(literal(template.Parts[0]), template.Parts[0].Range())
 			case name == "command" || name == "engine" || name == "credentials":
 				f.word(template.Parts[0])
-			case name == "var_files" || name == "backend_config":
+			case name == "backend_config" && strings.HasPrefix(literal(template.Parts[0]), "path=."): // of a local state
+				f.fromUnits(units, "path=", template)
+			case name == "var_files" || name == "backend_config" && !strings.Contains(literal(template.Parts[0]), "="):
 				f.relative(f.dir, "paths", template.Parts[0], len(template.Parts) == 1)
-			case name == "after" && unit != "": // a layer's name may be spelled like a folder
-				f.relative(unit, "paths", template.Parts[0], true)
+			case name == "after" || name == "instances_from":
+				f.fromUnits(units, "", template)
 			}
 			return nil
 		})
@@ -104,20 +108,16 @@ func (f *file) body(body *hclsyntax.Body, unit string) {
 	for _, block := range body.Blocks {
 		switch {
 		case f.name != settings.FileName:
-			f.body(block.Body, "")
+			f.body(block.Body, nil)
 		case block.Type == "unit" && len(block.Labels) == 1:
 			at := block.LabelRanges[0]
 			if at.End.Byte-at.Start.Byte > len(block.Labels[0]) { // in quotes
 				at.Start.Byte, at.End.Byte = at.Start.Byte+1, at.End.Byte-1
 				f.fromRoot(block.Labels[0], at)
 			}
-			dir := filepath.Join(f.dir, block.Labels[0])
-			if !disk.Exists(dir) {
-				dir = ""
-			}
-			f.body(block.Body, dir)
+			f.body(block.Body, f.matches(block.Labels[0]))
 		case block.Type != "moved":
-			f.body(block.Body, "")
+			f.body(block.Body, nil)
 		case block.Body.Attributes["resources"] != nil: // the old path may come to hold another unit
 			for _, end := range []string{"from", "to"} {
 				if a := block.Body.Attributes[end]; a != nil {
@@ -135,19 +135,6 @@ func literal(part hclsyntax.Expression) string {
 		return text.Val.AsString()
 	}
 	return ""
-}
-
-// fromRoot mends a path or a glob in stackrun.hcl.
-func (f *file) fromRoot(text string, at hcl.Range) {
-	if dir, instance := glob.SplitInstance(text); instance != "" && filepath.Join(f.dir, dir) == f.From {
-		name, _ := filepath.Rel(f.dir, f.To) // both are absolute
-		f.replace(at, name+"@"+instance)
-		return
-	}
-	if path := filepath.Join(f.dir, text); text != "" && f.Path(path) != path {
-		name, _ := filepath.Rel(f.dir, f.Path(path)) // both are absolute
-		f.replace(at, name)
-	}
 }
 
 // word mends a word of a command. Without a slash it may be a path, or only spelled like one.
