@@ -28,6 +28,10 @@ func (t *turn) present(ctx context.Context, p *prepared, d *draft, verdict error
 	if p.OldState != nil { // its file belongs to a borrowed state
 		d.deferred = strings.TrimPrefix(d.deferred+"; "+t.out.toCarry(), "; ")
 	}
+	awaitsMarks := t.run.moves.AwaitsMarks(ctx, t.unit.Unit)
+	if awaitsMarks && d.deferred == "" { // they will make its file stale
+		d.deferred = "the apply first records in its state what has moved"
+	}
 	if d.Succeeded() {
 		if err := t.export(ctx, p, d); err != nil {
 			return err
@@ -39,7 +43,7 @@ func (t *turn) present(ctx context.Context, p *prepared, d *draft, verdict error
 			return err
 		}
 		d.lockFile, d.stateStamp = p.LockFile(), state.Stamp()
-		if p.OldState != nil && len(t.out.steps) > 0 { // the other unit's apply may carry them first
+		if awaitsMarks || p.OldState != nil && len(t.out.steps) > 0 { // the other unit's apply may carry them first
 			d.stateStamp = state.ObjectStamp()
 		}
 		d.noteEncryption()

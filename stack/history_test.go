@@ -137,19 +137,19 @@ func TestRenamesThatGitShows(t *testing.T) {
 		own := tr.pick(dir, stack.Query{})
 		for rename, err := range own.Project.History().Renames(t.Context(), own.Units[0], nil, true) {
 			tr.must(err)
-			found += fmt.Sprint(rename.Unit.Path, " ", rename.Recent)
+			found += rename.Unit.Path + " "
 		}
 		return found
 	}
 	tr.must(os.Rename(tr.path("old"), tr.path("new")))
-	equal(t, renames("new/b"), "../../old/b true")
+	equal(t, renames("new/b"), "../../old/b ")
 	equal(t, renames("other"), "")
 	tr.commit()
 	tr.commit()
-	equal(t, renames("new/a"), "../../old/a false")
+	equal(t, renames("new/a"), "../../old/a ")
 	tr.git("mv", "new/b", "new/c")
 	tr.commit()
-	equal(t, renames("new/c"), "../b false../../old/b false")
+	equal(t, renames("new/c"), "../b ../../old/b ")
 	tr.write("stackrun.hcl", "moved {\n from = \"old\"\n to = \"new\"\n}\n")
 	equal(t, renames("new/a"), "")
 }

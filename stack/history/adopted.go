@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -33,19 +34,20 @@ type Stray struct {
 	Location backend.Location
 }
 
-// Strays yields those of an instance, each once. Settings that name no state give none.
+// Strays yields those of an instance, each once for a set of settings that may reach it. Settings that name no state give none.
 func (h *History) Strays(ctx context.Context, u *unit.Unit, refs []string) iter.Seq2[Stray, error] {
 	return func(yield func(Stray, error) bool) {
 		if u.Instance == "" || unit.ProjectOf(u).Present != nil {
 			return
 		}
-		var seen []backend.State
+		var seen []string
 		isStray := func(answer backend.Answer) bool {
 			at := answer.State()
-			if answer.Partial || at.Name == "" || slices.Contains(seen, at) || answer.IsLocal() && !disk.Exists(answer.Key) {
+			way := fmt.Sprint(at, slices.Sorted(maps.Keys(answer.Config.Settings)), textOf(answer.Config.Settings["region"]))
+			if answer.Partial || at.Name == "" || slices.Contains(seen, way) || answer.IsLocal() && !disk.Exists(answer.Key) {
 				return false
 			}
-			seen = append(seen, at)
+			seen = append(seen, way)
 			return !u.MayBeOfInstance(ctx, answer.Location)
 		}
 		for _, commit := range h.beforeSettingsChanged(ctx, u, refs) {
@@ -66,7 +68,11 @@ func (h *History) Strays(ctx context.Context, u *unit.Unit, refs []string) iter.
 		}
 		setup := unit.Inspect(ctx, u).Setup()
 		setup.Instance, setup.Workspace, setup.VarFiles = "", "", sharedBy(ctx, u, func(each *unit.Unit) []string { return each.VarFiles })
-		for _, given := range [][]string{nil, sharedBy(ctx, u, func(each *unit.Unit) []string { return each.BackendConfig })} {
+		ways := [][]string{nil, sharedBy(ctx, u, func(each *unit.Unit) []string { return each.BackendConfig })}
+		if region := textOf(unit.FactsOf(ctx, u).State.Config.Settings["region"]); region != "" { // it names no state, but none is reached without it
+			ways = append(ways, append(slices.Clone(ways[1]), "region="+region))
+		}
+		for _, given := range ways {
 			setup.BackendConfig = given
 			if answer := setup.Resolve(); isStray(answer) {
 				root, err := h.withoutInstances(ctx, u.Dir, setup)
@@ -86,6 +92,18 @@ func (h *History) HasState(ctx context.Context, at backend.Location) bool {
 	return slices.ContainsFunc(all, func(u *unit.Unit) bool {
 		return backend.Compare(at, unit.FactsOf(ctx, u).State.Location) >= backend.Likely
 	})
+}
+
+// IsTaken is [History.HasState] for the state of a past unit.
+func (h *History) IsTaken(ctx context.Context, old *unit.Unit) bool {
+	at := unit.FactsOf(ctx, old).State.Location
+	at.Key = unit.ProjectOf(old).RealPaths(at.Key)
+	return h.HasState(ctx, at)
+}
+
+// IsDeclaredNew reports whether a unit block says that a unit has had no state before.
+func (h *History) IsDeclaredNew(u *unit.Unit) bool {
+	return slices.ContainsFunc(h.Settings.Rules, func(rule settings.Rule) bool { return rule.New && rule.Pattern.MatchesUnit(u.Dir, u.Instance) })
 }
 
 // sharedBy returns those of an instance's settings that the other instances of its root have too.

@@ -43,7 +43,7 @@ func (h *History) Deleted(ctx context.Context, u *unit.Unit, refs []string) iter
 				if slices.Contains(seen, id) || until != "" && slices.ContainsFunc(checkout.Entries(ctx, until, declaringDir(id)), h.Declares) {
 					continue
 				}
-				if !offer(id, Rename{Gone: Gone{Commit: base}, Recent: until == ""}) {
+				if !offer(id, Rename{Gone: Gone{Commit: base}}) {
 					return false
 				}
 			}
@@ -163,4 +163,9 @@ func (h *History) deletions(ctx context.Context, checkout git.Checkout) []deleti
 func (h *History) IsShallow(ctx context.Context) bool {
 	checkout, err := h.checkout(ctx)
 	return err == nil && checkout.IsShallow(ctx)
+}
+
+// IsBeyondHistory reports whether a shallow clone has no commit with a unit.
+func (h *History) IsBeyondHistory(ctx context.Context, id string, refs []string) bool {
+	return h.IsShallow(ctx) && len(h.commitsThatHad(ctx, refs, id)) == 0
 }

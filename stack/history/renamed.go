@@ -24,8 +24,6 @@ type Rename struct {
 	Gone
 	// Advice gives the block to add.
 	Advice string
-	// Recent is set for a rename that is not committed, or lies within the query's range.
-	Recent bool
 	// Distant is set for a unit that went at another time than this one came, so that git shows no tie between them.
 	Distant bool
 }
@@ -46,7 +44,7 @@ func (h *History) Renames(ctx context.Context, u *unit.Unit, refs []string, whol
 				return true
 			}
 			seen = append(seen, from)
-			rename := Rename{Gone: Gone{Commit: base}, Advice: h.BlockAdvice(from, u.Dir), Recent: head == ""}
+			rename := Rename{Gone: Gone{Commit: base}, Advice: h.BlockAdvice(from, u.Dir)}
 			if err == nil {
 				rename.Unit, err = h.unitIn(ctx, base, h.IDOf(from, u.Instance))
 			}
@@ -55,7 +53,7 @@ func (h *History) Renames(ctx context.Context, u *unit.Unit, refs []string, whol
 		for _, ref := range refs {
 			base, err := h.BaseOf(ctx, ref)
 			if err != nil {
-				yield(Rename{Recent: true}, err)
+				yield(Rename{}, err)
 				return
 			}
 			if !compare(base, "", u.Dir) {

@@ -157,6 +157,11 @@ func (e *Error) MissingBucket() bool {
 	return says(e.ownText(), `NoSuchBucket|bucket (\S+ )?(does not|doesn't) exist|ContainerNotFound`)
 }
 
+// UnusableBackend says whether the backend's settings are incomplete or malformed, so that they reach no state anywhere.
+func (e *Error) UnusableBackend() bool {
+	return says(e.ownText(), `(Missing|Invalid) region value|Invalid AWS Region|"region": required field is not set|InvalidBucketName|address must be HTTP or HTTPS`)
+}
+
 // BackendChanged says whether the state would have to be moved.
 func (e *Error) BackendChanged() bool {
 	return says(e.ownText(), `Backend configuration changed|state migration|-migrate-state`)

@@ -63,21 +63,26 @@ func (t transfer) current() route {
 	return route{to, to}
 }
 
-// routes lists those on which a state may have to go; none if the state's place has stayed.
-func (t transfer) routes(ctx context.Context) ([]route, error) {
+// placesDiffer is false if the state's place has stayed.
+func (t transfer) placesDiffer(ctx context.Context) (bool, error) {
 	current := t.current()
 	from, err := t.from.Identity(ctx, current.from)
 	if err != nil {
-		return nil, err
+		return false, err
 	}
 	if from.File != "" && filepath.IsLocal(hint.Relative(t.former.Dir, from.File)) {
-		return nil, nil // a state that is kept in git has come along with the folder; this is its copy in the old commit
+		return false, nil // a state that is kept in git has come along with the folder; this is its copy in the old commit
 	}
 	to, err := t.to.Identity(ctx, current.to)
-	switch {
-	case err != nil || state.Same(from, to):
+	return err == nil && !state.Same(from, to), err
+}
+
+// routes lists those on which a state may have to go.
+func (t transfer) routes(ctx context.Context) ([]route, error) {
+	if differ, err := t.placesDiffer(ctx); !differ {
 		return nil, err
-	case current.from != current.to || t.unit.Instance != "" && t.unit.Workspace != "":
+	}
+	if current := t.current(); current.from != current.to || t.unit.Instance != "" && t.unit.Workspace != "" {
 		return []route{current}, nil // the others are other units'
 	}
 	return t.namesakes(ctx)
@@ -158,7 +163,7 @@ type conflictError struct {
 
 func (e *conflictError) Error() string {
 	return fmt.Sprintf("the state of %s cannot be carried over: in the workspace %q it has %d resources, and this unit's own has %d and differs. Neither was changed\n"+
-		"Look at this one with %s. Both may hold the same objects, so destroy neither. If it is the right one, remove the moved block; "+
+		"First update the checkout, as with `git pull`. If it is up to date, look at this one with %s. Both may hold the same objects, so destroy neither. If it is the right one, remove the moved block; "+
 		"if not, save it with `state pull`, empty it with `state rm`, and run this again",
 		e.from, e.workspace, e.old, e.present, hint.Command("run", e.unit, "--", "state", "list"))
 }

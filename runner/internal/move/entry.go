@@ -33,9 +33,6 @@ func (g *group) checkEntry(ctx context.Context, sites visitors, move history.Res
 		return fault("Correct the address: "+hint.Command("run", from, "--", "state", "list")+" shows them. If it does not exist any more, remove it from the block.",
 			"neither the state of %s has %s, nor that of %s %s", from, move.From.Address, to, move.To.Address)
 	}
-	if err == nil && !applied && !m.Destroying && g.unitAt(ctx, move.From.Unit) == nil {
-		g.unmade = append(g.unmade, move)
-	}
 	return err
 }
 
@@ -58,7 +55,7 @@ func (g *group) find(ctx context.Context, sites visitors, move history.ResourceM
 			if err != nil {
 				return false, false, err
 			}
-			applied = applied || state.Holds(d.State) || len(marks) > 0
+			applied = applied || state.Holds(d.State) || slices.ContainsFunc(marks, func(mark state.Mark) bool { return !mark.Unmade })
 			mark, left := marks.Find(state.Left, move.From.Address)
 			switch {
 			case left && slices.ContainsFunc(ends, func(end history.End) bool { return end.Unit == g.presentID(ctx, mark.Others[0]) }):
@@ -72,7 +69,7 @@ func (g *group) find(ctx context.Context, sites visitors, move history.ResourceM
 	if found && astray == nil {
 		return true, true, nil
 	}
-	if found, err = g.hasArrived(ctx, sites, ends[len(ends)-1], astray != nil); found || err != nil {
+	if found, err = g.hasArrived(ctx, sites, g.lastEnd(move), astray != nil); found || err != nil {
 		return true, found, err
 	}
 	// A giver that no commit has may be mistyped, or lie beyond a shallow clone.

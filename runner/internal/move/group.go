@@ -56,8 +56,8 @@ type group struct {
 	// pending says that a state has yet to be written.
 	pending bool
 	steps   []Step
-	// unmade has the entries whose givers were deleted before they were applied.
-	unmade []history.ResourceMove
+	// unmade has the marks that givers are to get for what they have never made.
+	unmade map[*stack.Unit]state.Marks
 	// members has the units at each id: the one that is there, or those that a deleted one has been.
 	members map[string][]*stack.Unit
 }
@@ -120,11 +120,8 @@ func (m *Mover) CarryResources(ctx context.Context, u *stack.Unit) ([]Step, erro
 		return nil, err
 	}
 	defer g.lock.Release()
-	if err := g.markUnmade(ctx); err != nil {
-		return nil, err
-	}
 	if !g.pending {
-		return steps, nil
+		return steps, g.markUnmade(ctx)
 	}
 	for _, member := range g.present(ctx) {
 		if _, err := m.Carry(ctx, member); err != nil {
@@ -139,7 +136,7 @@ func (m *Mover) CarryResources(ctx context.Context, u *stack.Unit) ([]Step, erro
 		m.Host.Forget(member)
 	}
 	g.pending = false
-	return steps, nil
+	return steps, g.markUnmade(ctx)
 }
 
 // unitAt returns nil for a member that was deleted, though a block may lead on from its path.
@@ -176,9 +173,12 @@ func (g *group) survey(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	g.unmade = nil
+	g.unmade = map[*stack.Unit]state.Marks{}
 	for _, move := range g.moves {
 		if err := g.checkEntry(ctx, sites, move, steps); err != nil {
+			return err
+		}
+		if err := g.noteUnmade(ctx, sites, move); err != nil {
 			return err
 		}
 	}
@@ -254,6 +254,11 @@ func (g *group) onward(move history.ResourceMove) []history.End {
 	return append([]history.End{move.To}, g.wayOf(move.To).ends...)
 }
 
+func (g *group) lastEnd(move history.ResourceMove) history.End {
+	ends := g.onward(move)
+	return ends[len(ends)-1]
+}
+
 // leadsTo reports whether an entry brings something to an address, to stay. The group may be nil.
 func (g *group) leadsTo(id string, a address.Address) bool {
 	return g != nil && g.wayOf(history.End{Unit: id, Address: a}).ends == nil &&
@@ -265,6 +270,14 @@ func (g *group) bringsBack(ctx context.Context, id string, left state.Mark) bool
 	return g.leadsTo(id, left.Address) && slices.ContainsFunc(g.moves, func(move history.ResourceMove) bool {
 		return move.To.Unit == id && move.To.Address.Covers(left.Address) && move.From.Unit == g.presentID(ctx, left.Others[0])
 	})
+}
+
+// places lists an end under all the paths that blocks give its unit.
+func (g *group) places(end history.End) (places []state.Place) {
+	for _, id := range g.mover.Project.History().EarlierIDs(end.Unit) {
+		places = append(places, g.place(history.End{Unit: id, Address: end.Address}))
+	}
+	return places
 }
 
 func (g *group) place(end history.End) state.Place {

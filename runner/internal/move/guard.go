@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/gate"
@@ -29,6 +30,9 @@ func (m *Mover) Check(ctx context.Context, u *stack.Unit, creates bool) error {
 		return err
 	}
 	if _, err := m.SurveyResources(ctx, u); err != nil || !creates {
+		return err
+	}
+	if err := m.progress(u).unseen; err != nil {
 		return err
 	}
 	for rename, err := range h.Renames(ctx, u, m.Refs, false) {
@@ -159,8 +163,12 @@ func (m *Mover) refuseSuccession(ctx context.Context, u *stack.Unit, plan []engi
 			}
 			continue
 		}
-		// One that cannot be read may be in another account, so it stands in the way only if its code is like this plan.
-		rename.Recent = rename.Recent && err == nil && len(repeatedBy(history.CodeOf(ctx, rename.Unit))(plan)) > 0
+		// One that cannot be read may be in another account, so it stands in the way only if its code can have made what this plan does.
+		if err == nil && !mayRepeat(history.CodeOf(ctx, rename.Unit), plan) {
+			if _, err := m.readPast(ctx, u, rename.Unit); err != nil {
+				continue
+			}
+		}
 		if err := m.refuseRename(ctx, u, rename, err, madeAgain); err != nil {
 			return err
 		}
@@ -176,7 +184,7 @@ func mayRepeat(code history.Code, plan []engine.Fate) bool {
 }
 
 // refuseRevival is for deleted units that only their objects tie to a new one. Most have been destroyed, often
-// with their backends, so one that cannot be read is mentioned only if its code is like the plan.
+// with their backends, so one that cannot be read stands in the way only if its code is like the plan.
 func (m *Mover) refuseRevival(ctx context.Context, u *stack.Unit, distant []history.Rename, plan []engine.Fate) error {
 	for _, rename := range distant {
 		_, err := m.readPast(ctx, u, rename.Unit)
@@ -189,7 +197,7 @@ func (m *Mover) refuseRevival(ctx context.Context, u *stack.Unit, distant []hist
 	}
 	m.lookedBack.Do(func() {
 		if m.Project.History().IsShallow(ctx) {
-			m.Host.Notice(u, "it has no state, and a shallow clone does not show all deleted units that it may repeat. `git fetch --unshallow` lets them be compared")
+			m.Host.Warn(u, "it has no state, and a shallow clone does not show all deleted units that it may repeat. `git fetch --unshallow` lets them be compared")
 		}
 	})
 	return ctx.Err()
@@ -199,16 +207,13 @@ func (m *Mover) refuseRevival(ctx context.Context, u *stack.Unit, distant []hist
 func (m *Mover) refuseRename(ctx context.Context, u *stack.Unit, rename history.Rename, err error, repeats func(held []engine.Fate) []string) error {
 	var old contents
 	if err == nil {
-		old, err = m.readPast(ctx, u, rename.Unit)
+		old, err = m.readIfAny(ctx, u, rename.Unit)
 	}
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case err != nil && rename.Recent:
-		return &stack.Problem{Unit: u.Path, Summary: "the unit has no state and may have been renamed, and the state that it had cannot be read", Detail: err.Error() + "\n" + rename.Advice}
-	case err != nil: // an old commit may not load any more, and must not block the unit for good
-		m.Host.Warn(u, fmt.Sprintf("a unit was deleted after %.10s, and its state cannot be read to tell whether this is the same: %s", rename.Commit, hint.Headline(err)))
-		return nil
+	case err != nil:
+		return m.refuseUnknown(u, "the unit has no state and may have been renamed, and the state that it had cannot be read", err.Error()+"\n"+strings.TrimSpace(rename.Advice))
 	}
 	if again := repeats(old.held); len(again) > 0 {
 		return &stack.Problem{Unit: u.Path, Summary: fmt.Sprintf("the unit seems renamed from %s, whose state holds %s. Its own is empty, so an apply would make that again", rename.Unit.Path, hint.Some(again, 3)),

@@ -5,7 +5,6 @@ package move
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -110,49 +109,7 @@ func (m *Mover) MarksAfter(ctx context.Context, u *stack.Unit, own *engine.State
 	if g == nil {
 		return marks, nil
 	}
-	// In a new account nothing is carried. The mark tells the receiver that no address is mistyped.
-	for _, move := range g.moves {
-		if _, marked := marks.Find(state.Left, move.From.Address); move.From.Unit == id && !marked {
-			marks = marks.With(g.leftBy(move))
-		}
-	}
-	return marks, nil
-}
-
-// leftBy is the mark for the giver of an entry that had nothing to carry.
-func (g *group) leftBy(move history.ResourceMove) state.Mark {
-	ends := g.onward(move)
-	return state.Mark{Kind: state.Left, Address: move.From.Address, Others: []state.Place{g.place(ends[len(ends)-1])}}
-}
-
-// markUnmade gives those marks to deleted units, which no apply will. An old checkout would else make what the receiver is about to.
-func (g *group) markUnmade(ctx context.Context) error {
-	for len(g.unmade) > 0 {
-		id := g.unmade[0].From.Unit
-		var marks state.Marks
-		for _, move := range g.unmade {
-			if move.From.Unit == id {
-				marks = marks.With(g.leftBy(move))
-			}
-		}
-		giver := g.members[id][0]
-		err := g.mover.Host.Open(ctx, giver, func(s Site) error {
-			workspace, _ := s.Workspace()
-			d, err := pullIfListed(ctx, s, workspace)
-			switch {
-			case err != nil || len(d.Notes) > 0: // the job of another receiver has been first
-				return err
-			case state.Holds(d.State):
-				return errors.New("another run has just applied it. Run this again when that has ended")
-			}
-			return s.Push(ctx, workspace, d.OrNew(lineageOf(g.mover.rootPath(id), workspace)).WithMarks(marks, 1))
-		})
-		if err != nil {
-			return fmt.Errorf("resources move from %s: %w", giver.Path, err)
-		}
-		g.unmade = slices.DeleteFunc(g.unmade, func(move history.ResourceMove) bool { return move.From.Unit == id })
-	}
-	return nil
+	return g.withEntries(marks, id), nil
 }
 
 // Restore writes the marks that an apply has dropped, unless they are back.

@@ -97,6 +97,10 @@ type progress struct {
 	// from has the former selves whose places have anything left, in any workspace. A move that was cut short leaves two.
 	from    []*stack.Unit
 	carried *stack.Unit
+	// empty has those whose places have no state and no word of the move, while the unit has no state either.
+	empty []*stack.Unit
+	// unseen is the refusal of a unit without a state, whose old place only a missing commit can tell.
+	unseen  error
 	pending atomic.Pointer[Pending]
 	// wentOn is where a former self's state has gone, if that is not here.
 	wentOn atomic.Pointer[trail]
@@ -158,7 +162,7 @@ func (m *Mover) Survey(ctx context.Context, u *stack.Unit, runs bool) (from *sta
 // surveyFormers goes back through the unit's former selves.
 func (m *Mover) surveyFormers(ctx context.Context, u *stack.Unit, p *progress) error {
 	hasState, traced := state.Holds(p.own), state.MovedTo(p.own) != ""
-	p.from = nil
+	p.from, p.empty, p.unseen = nil, nil, nil
 	for former, err := range m.Project.History().Formers(ctx, u, m.Refs) {
 		found := hasState || len(p.from) > 0
 		var movedTo string
@@ -195,7 +199,10 @@ func (m *Mover) surveyFormers(ctx context.Context, u *stack.Unit, p *progress) e
 			}
 		}
 	}
-	if !hasState && len(p.from) == 0 && !traced && !m.Destroying {
+	switch {
+	case hasState || p.pending.Load() != nil || m.Destroying:
+		p.empty, p.unseen = nil, nil
+	case len(p.from) == 0 && !traced && p.unseen == nil:
 		m.Host.Warn(u, "it has a moved block, but no state was found for it at the old place or the new, so it counts as new")
 	}
 	return nil
@@ -226,7 +233,10 @@ func (m *Mover) surveyFormer(ctx context.Context, u, former *stack.Unit, p *prog
 			if len(marks) > 0 && !anyLeft && !m.Project.History().WasReused(ctx, m.idOf(former)) {
 				p.left.CompareAndSwap(nil, &marks)
 			}
-			return err
+			if err != nil || movedTo != "" || state.Holds(p.own) {
+				return err
+			}
+			return m.noteEmpty(ctx, t, p)
 		}
 		return nil
 	})
@@ -243,6 +253,17 @@ func (m *Mover) Carry(ctx context.Context, u *stack.Unit) (from *stack.Unit, err
 		return nil, err
 	}
 	defer p.lock.Release()
+	if p.unseen != nil {
+		return nil, p.unseen
+	}
+	for ; len(p.empty) > 0; p.empty = p.empty[1:] {
+		if m.Project.History().IsTaken(ctx, p.empty[0]) {
+			continue
+		}
+		if err := m.between(ctx, u, p.empty[0], func(t transfer) error { return t.markEmpty(ctx) }); err != nil {
+			return nil, err
+		}
+	}
 	for ; len(p.from) > 0; p.from = p.from[1:] {
 		err := m.between(ctx, u, p.from[0], func(t transfer) error {
 			carried, err := t.carry(ctx)

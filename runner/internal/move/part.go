@@ -187,9 +187,7 @@ func (p *part) origins(t traveller) (places []state.Place) {
 	g := p.group
 	ends := slices.Concat([]history.End{t.first.From}, t.ends[:len(t.ends)-1])
 	for _, end := range slices.Backward(ends) {
-		for _, id := range g.mover.Project.History().EarlierIDs(end.Unit) {
-			places = append(places, g.place(history.End{Unit: id, Address: end.Address}))
-		}
+		places = append(places, g.places(end)...)
 	}
 	earlier, _ := p.marks.Find(state.Came, t.Address)
 	for _, place := range earlier.Others {

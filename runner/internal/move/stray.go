@@ -2,6 +2,7 @@ package move
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -9,29 +10,46 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/owner"
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/backend"
 	"github.com/stackrun/stackrun/stack/history"
 )
 
 // refuseStray is for an instance without a state. It refuses one whose settings seem to miss the state that it is meant to have.
 func (m *Mover) refuseStray(ctx context.Context, u *stack.Unit, own *engine.State) error {
 	h := m.Project.History()
+	// A state may be tried with several settings, of which one is enough.
+	var unread []error
+	var unreadAt, read []backend.State
 	for stray, err := range h.Strays(ctx, u, m.Refs) {
+		at, whose := stray.Location.State(), m.formerOwner(u, stray)
+		if slices.Contains(read, at) {
+			continue
+		}
 		var old contents
 		if err == nil {
-			old, err = m.readPast(ctx, u, stray.Unit)
+			old, err = m.readIfAny(ctx, u, stray.Unit)
 		}
-		name, whose := stray.Location.State().Name, m.formerOwner(u, stray)
-		switch {
+		if err == nil {
+			read = append(read, at)
+		}
+		switch failure, ok := errors.AsType[*engine.Error](err); {
 		case ctx.Err() != nil:
 			return ctx.Err()
+		case ok && failure.UnusableBackend(): // these settings reach no state
 		case err == nil && len(old.held) == 0, h.HasState(ctx, stray.Location):
-		case err != nil: // it may be in an account that has gone, and must not block the instance for good
-			m.Host.Warn(u, fmt.Sprintf("it has no state, and %s, %s, cannot be read to tell whether that has its resources: %s", name, whose, hint.Headline(err)))
+		case err != nil:
+			unreadAt = append(unreadAt, at)
+			unread = append(unread, m.refuseUnknown(u, fmt.Sprintf("it has no state, and %s, %s, cannot be read to tell whether that has its resources", at.Name, whose), err.Error()))
 		case own.Lineage != "" && own.Lineage == old.Lineage && own.Serial > old.Serial: // its own was copied from there, and destroyed since
 		case !m.wasCopied(ctx, u, old.State):
-			return refusal(fmt.Sprintf("it has no state, while %s, %s, holds %s and is no unit's", name, whose, hint.Some(old.Addresses, 3)),
+			return refusal(fmt.Sprintf("it has no state, while %s, %s, holds %s and is no unit's", at.Name, whose, hint.Some(old.Addresses, 3)),
 				"An apply would make them again. In stackrun.hcl, give that state to the instance that is meant to have them, by backend_config or workspace.\n"+
 					"If they are separate, add an instance for that state, with which it can also be destroyed.")
+		}
+	}
+	for i, at := range unreadAt {
+		if !slices.Contains(read, at) {
+			return unread[i]
 		}
 	}
 	return nil

@@ -20,6 +20,8 @@ type Mark struct {
 	Others []Place `json:"others"`
 	// Settled says that an apply has found code for what came.
 	Settled bool `json:"settled,omitempty"`
+	// Unmade says that what has left was never in this state.
+	Unmade bool `json:"unmade,omitempty"`
 }
 
 const markVersion = 1

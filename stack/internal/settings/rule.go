@@ -24,6 +24,8 @@ type Rule struct {
 	Label       string
 	Pattern     glob.Pattern
 	MetaTargets []string
+	// New says that its units have had no state before, for where that cannot be checked.
+	New bool
 	// Instances is nil unless the block says which instances a root module has.
 	Instances         *Instances
 	At, MetaTargetsAt hcl.Range
@@ -49,7 +51,7 @@ func (r Rule) PassesArguments() bool {
 
 // IsEmpty reports whether the block sets nothing.
 func (r Rule) IsEmpty() bool {
-	return len(r.MetaTargets) == 0 && !isSet(r.block.After) && !r.PassesArguments() && r.Instances == nil
+	return len(r.MetaTargets) == 0 && !r.New && !isSet(r.block.After) && !r.PassesArguments() && r.Instances == nil
 }
 
 func isSet(a *hcl.Attribute) bool {
@@ -63,6 +65,7 @@ func isSet(a *hcl.Attribute) bool {
 type unitBlock struct {
 	Glob          string         `hcl:"glob,label"`
 	MetaTargets   []string       `hcl:"meta_targets,optional"`
+	New           bool           `hcl:"new,optional"`
 	Instances     *hcl.Attribute `hcl:"instances,optional"`
 	InstancesFrom *hcl.Attribute `hcl:"instances_from,optional"`
 	After         *hcl.Attribute `hcl:"after,optional"`
@@ -86,7 +89,7 @@ func (s *Settings) addRules(root string, blocks []unitBlock) error {
 					`Write an address as -target takes it, such as "module.meta" or "aws_iam_role.node".`))
 			}
 		}
-		rule := Rule{Label: b.Glob, Pattern: pattern, MetaTargets: b.MetaTargets, At: b.At, MetaTargetsAt: b.MetaTargetsAt, root: root, block: b}
+		rule := Rule{Label: b.Glob, Pattern: pattern, MetaTargets: b.MetaTargets, New: b.New, At: b.At, MetaTargetsAt: b.MetaTargetsAt, root: root, block: b}
 		rule.Instances, err = b.instances()
 		_, invalid := rule.values(cty.UnknownVal(cty.String), cty.UnknownVal(cty.String))
 		errs = append(errs, err, invalid)

@@ -61,7 +61,9 @@ func TestModelOfMoves(t *testing.T) {
 			s := &story{estate: newEstate(t, engine, backend), random: rand.New(rand.NewPCG(seed, 23)), units: map[string][]string{}, ids: map[string]string{}, homes: map[string][]string{}}
 			s.addUnit(s.newName("u"), 2)
 			s.commit()
-			s.settle()
+			if seed%4 != 0 { // the others begin in a new account
+				s.settle()
+			}
 			for range *modelChanges {
 				s.change()
 				s.applySomehow()
@@ -173,15 +175,16 @@ func (s *story) settle() {
 
 // applySomehow follows a change.
 func (s *story) applySomehow() {
-	switch s.random.IntN(5) {
-	case 0:
-		s.settle()
-	case 1:
+	isFirst := len(s.ids) == 0
+	switch how := s.random.IntN(5); {
+	case how == 1 || isFirst:
 		s.try(s.estate, "", "apply --auto-approve "+s.anyUnit())
-	case 2, 3:
+	case how == 0:
+		s.settle()
+	case how < 4:
 		s.try(s.estate, fmt.Sprint("KILL_AFTER=", 1+s.random.IntN(3)), "apply --all --auto-approve")
 	}
-	if len(s.stale) > 1 && s.random.IntN(2) == 0 {
+	if len(s.stale) > 1 && (s.random.IntN(2) == 0 || isFirst) {
 		old, clone := pick(s, s.stale[:len(s.stale)-1]), *s.project
 		clone.dir = s.TempDir()
 		s.shell(fmt.Sprintf("git clone -q . %[1]s; git -C %[1]s checkout -q %s", clone.dir, old.id))

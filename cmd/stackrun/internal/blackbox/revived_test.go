@@ -2,6 +2,7 @@ package blackbox
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 )
@@ -38,7 +39,7 @@ func TestAUnitThatComesBackLongAfterIsNotMadeAgain(t *testing.T) {
 	e.happened("made cache@default")
 }
 
-func TestALongGoneStateThatCannotBeReadBlocksNothing(t *testing.T) {
+func TestALongGoneStateThatCannotBeReadStopsOnlyItsLike(t *testing.T) {
 	e := withLongGoneUnit(t).revive()
 	e.shell("echo damaged >" + e.stateDir + "/db.tfstate")
 	e.write("other/terragrunt.hcl", "include { path = find_in_parent_folders(\"root.hcl\") }\n")
@@ -46,7 +47,27 @@ func TestALongGoneStateThatCannotBeReadBlocksNothing(t *testing.T) {
 	if out, err := e.command("apply other --auto-approve").CombinedOutput(); err != nil || strings.Contains(string(out), "deleted") {
 		t.Errorf("an unrelated unit is alarmed: %v\n%s", err, out)
 	}
-	e.run("apply data/pg --auto-approve", 0, "its state cannot be read")
+	e.run("apply data/pg --auto-approve", 1, "the state that it had cannot be read", `unit "data/pg" { new = true }`)
+	e.shell(`echo 'unit "data/pg" { new = true }' >>stackrun.hcl`)
+	e.run("apply data/pg --auto-approve", 0)
+}
+
+func TestAJustDeletedUnitsStateMustBeReadOrBeGoneWithItsBucket(t *testing.T) {
+	e := newEstate(t, "tofu", "s3")
+	e.write("old/terragrunt.hcl", "")
+	e.write("old/main.tf", "terraform {\nbackend \"s3\" {"+box.S3.Settings("gone")+"key = \"old\"\n}\n}\n"+estateModule)
+	e = e.cloned()
+	e.shell("git rm -rq old")
+	e.unit("db", "")
+	e.run("apply db --auto-approve", 0)
+
+	e = e.cloned()
+	_, err := box.S3.Do(http.MethodPut, e.bucket+"/db/state", "damaged")
+	e.check(err)
+	e.shell("git rm -rq db")
+	e.write("data/pg/terragrunt.hcl", "include \"root\" {\n  path = find_in_parent_folders(\"root.hcl\")\n}\n")
+	e.write("data/pg/store.tf", `resource "terraform_data" "renamed" {}`)
+	e.run("apply data/pg --auto-approve", 1, "the state that it had cannot be read", `to   = "data/pg"`)
 }
 
 func TestAShallowCloneSaysThatItCannotKnowOfDeletedUnits(t *testing.T) {
@@ -58,6 +79,21 @@ func TestAShallowCloneSaysThatItCannotKnowOfDeletedUnits(t *testing.T) {
 	e.run("plan data/pg", 1, "seems renamed from db")
 }
 
+func TestAShallowCloneDoesNotGuessTheKeyOfAMovedUnit(t *testing.T) {
+	e := newEstate(t, "tofu", "http")
+	e.shell("rm root.hcl")
+	e.write("db/main.tf", fmt.Sprintf("terraform {\nbackend \"http\" { address = \"%s/db\" }\n}\nresource \"terraform_data\" \"x\" {}\n", serveStates(t, e.served)))
+	e.run("apply db --auto-approve", 0)
+	e = e.cloned()
+	e.shell("stackrun mv db pg; sed -i.old s,/db,/pg, pg/main.tf; rm pg/*.old")
+	e = e.cloned()
+	e.shell("git clone -q --depth 1 file://$PWD shallow")
+	e.dir += "/shallow"
+	e.run("apply pg --auto-approve", 1, "does not show which one db had")
+	e.shell("git fetch -q --unshallow")
+	e.run("apply pg --auto-approve", 0, "carried the state over from db")
+}
+
 func TestALongGoneUnitsProgramsAreNotRun(t *testing.T) {
 	const note = `"sh", "-c", "echo ran >>%s/ran"`
 	for name, c := range map[string]struct {
@@ -65,7 +101,7 @@ func TestALongGoneUnitsProgramsAreNotRun(t *testing.T) {
 		code         int
 	}{
 		"hook":    {"terraform {\n before_hook \"h\" {\n commands = [\"init\", \"output\"]\n execute = [" + note + "]\n }\n}\n", "seems renamed from db", 1},
-		"run_cmd": {"terraform_binary = run_cmd(" + note + ")\n", "its state cannot be read", 0},
+		"run_cmd": {"terraform_binary = run_cmd(" + note + ")\n", "the state that it had cannot be read", 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			e, dir := newEstate(t, "tofu", "local"), t.TempDir()
