@@ -27,7 +27,7 @@ const (
 
 var (
 	heading        = regexp.MustCompile(`^  ?# (` + anyAddress + `) (?:has moved to (` + anyAddress + `)$|will|must|has|is|\(deposed)`)
-	leavingHeading = regexp.MustCompile(`(?m)^ +# (?:\(because .*|\(moved from .*|.* (?:will be destroyed|has been deleted|has moved to .*))$`)
+	leavingHeading = regexp.MustCompile(`(?m)^ +# (?:\(moved from .*|.* (?:will be destroyed|has been deleted|has moved to ))`)
 	blockStart     = regexp.MustCompile(`^[ +~<=./-]{0,4}(?:resource|data|ephemeral) "`)
 	entryStart     = regexp.MustCompile(`^(` + quotedString + `|[^\s"#]+)( += | (?:` + quotedString + ` )?\{)`)
 	closing        = regexp.MustCompile(`^([\]})]|EOT($| ->| #))`)
@@ -73,14 +73,12 @@ func (s *Set) HideValues(text string) string { return s.hide(text).text() }
 func (s *Set) HideUnread(plan string) string {
 	h := &hider{exposure: s.exposure.Load(), everything: true}
 	d := s.doubt.Load()
+	s.addLeaving(leavingHeading.FindAllString(plan, -1))
 	if h.exposure == nil && !strings.Contains(plan, "(sensitive") {
 		if d == nil {
 			return plan
 		}
 		h = &hider{exposure: d.idle, suspectsAll: true}
-	}
-	if d != nil {
-		plan = leavingHeading.ReplaceAllStringFunc(plan, d.withoutKeys)
 	}
 	h.plan(strings.Split(plan, "\n"))
 	return h.text()

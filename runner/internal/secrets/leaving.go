@@ -102,6 +102,17 @@ func (s *Set) AddChanges(changes []Change) {
 	}
 }
 
+// addLeaving is AddChanges for the headings of what a failed plan would remove. Its errors may repeat their keys.
+func (s *Set) addLeaving(headings []string) {
+	var changes []Change
+	for _, heading := range headings {
+		for _, address := range addressInText.FindAllString(heading, -1) {
+			changes = append(changes, Change{Address: strings.TrimSpace(address), Before: map[string]any{}})
+		}
+	}
+	s.AddChanges(changes)
+}
+
 // accountForID keeps a random id readable, unless an attribute that identifies nothing has it too.
 func (one *departure) accountForID() {
 	for _, id := range one.leaves {
