@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io/fs"
 	"math/rand/v2"
@@ -234,17 +233,6 @@ func TestPlantedSecretsShowNowhere(t *testing.T) {
 		p.commit()
 		p.newCheckout()
 		p.check("a plan that reads no secret any more", runner.Options{Command: runner.Plan, Query: only("app")}, runner.Planned)
-		history := filepath.Join(t.TempDir(), "git")
-		if err := os.Rename(filepath.Join(p.dir, ".git"), history); err != nil {
-			t.Fatal(err)
-		}
-		p.check("the same with no git", runner.Options{Command: runner.Plan, Query: only("app")}, runner.Planned)
-		p.git("init", "-q")
-		p.commit()
-		p.check("the same with a history that lacks the applied code", runner.Options{Command: runner.Plan, Query: only("app")}, runner.Planned)
-		if err := errors.Join(os.RemoveAll(filepath.Join(p.dir, ".git")), os.Rename(history, filepath.Join(p.dir, ".git"))); err != nil {
-			t.Fatal(err)
-		}
 		p.git("revert", "--no-edit", "HEAD")
 		p.check("a destroy", runner.Options{Command: runner.Destroy, Query: only("app")}, runner.Destroyed)
 

@@ -145,25 +145,6 @@ func (c *Set) Affecting(ctx context.Context, u *unit.Unit) string {
 	return c.among(ctx, u, folders, footprints)
 }
 
-// AllAffecting lists the changed files that lie in the unit's folders, or that it reads by name.
-func (c *Set) AllAffecting(ctx context.Context, u *unit.Unit) (paths []string) {
-	if len(c.paths) == 0 {
-		return nil
-	}
-	folders, footprints := watched(ctx, u)
-	for _, dir := range folders {
-		paths = append(paths, c.at(dir))
-		c.in(ctx, dir, func(path string) bool { paths = append(paths, path); return true })
-	}
-	for _, footprint := range footprints {
-		for _, path := range footprint.Paths {
-			paths = append(paths, c.at(path))
-		}
-	}
-	slices.Sort(paths)
-	return slices.DeleteFunc(slices.Compact(paths), func(path string) bool { return path == "" })
-}
-
 // Watcher returns a test of whether a set has a file that bears on the unit, for a caller that has many sets.
 func Watcher(ctx context.Context, u *unit.Unit) func(*Set) bool {
 	places := sync.OnceValues(func() ([]string, []lang.Footprint) { return watched(ctx, u) })

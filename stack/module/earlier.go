@@ -30,19 +30,6 @@ func (e *Exposure) Declares(address string) bool {
 	return b != nil
 }
 
-// Texts returns that of each configuration file, of the module and of the children that can be read.
-func (m *Module) Texts() (texts []string) {
-	seen := map[*file]bool{}
-	for _, each := range m.withChildren() {
-		for _, f := range each.files {
-			if !seen[f] {
-				seen[f], texts = true, append(texts, string(f.src))
-			}
-		}
-	}
-	return texts
-}
-
 // hasMoves says whether the module or a child has a moved block.
 func (m *Module) hasMoves() bool {
 	return slices.ContainsFunc(m.withChildren(), func(each *Module) bool { return each.hasBlock("moved") })

@@ -36,10 +36,6 @@ type Past struct {
 	edits     lazy.Fallible[[]edit]
 	selves    lazy.FallibleMap[*unit.Unit, selves]
 	exposures lazy.FallibleMap[*unit.Unit, module.Earlier]
-
-	lines      lazy.Value[lines]
-	texts      lazy.Map[*unit.Unit, []string]
-	hasSecrets lazy.Map[string, bool] // by folder
 }
 
 // An edit has the files that changed after a commit, and those of them in which a cuttingLine did.

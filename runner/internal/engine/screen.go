@@ -78,10 +78,6 @@ func (s *screen) showAll(text string) {
 func (s *screen) show(line Line) {
 	if s.secrets != nil {
 		line.Text = s.secrets.Redact(line.Text)
-		// Some keys are masked only in such a line.
-		if address, _, refreshes := strings.Cut(line.Text, ": Refreshing state..."); refreshes && line.Resource != "" {
-			line.Resource = address
-		}
 	}
 	if s.watch != nil {
 		s.watch(line)

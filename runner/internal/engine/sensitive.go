@@ -39,34 +39,23 @@ func (d *Details) Teach(run, unit *secrets.Set) {
 			run.AddSecret(plannedValue(change.Before, nil))
 		}
 	}
-	unit.AddChanges(d.changesForSecrets(false))
-}
-
-// changesForSecrets gives the values of what stays as it is only if all is set.
-func (d *Details) changesForSecrets(all bool) (changes []secrets.Change) {
-	for i, r := range slices.Concat(d.plan.ResourceChanges, d.plan.ResourceDrift) {
-		change := secrets.Change{Address: r.Address, Former: r.PreviousAddress, IsDrift: i >= len(d.plan.ResourceChanges)}
-		if c := r.Change; c != nil && (all || !c.Actions.NoOp()) {
-			change.Before, change.After, change.BeforeMarks, change.AfterMarks = c.Before, c.After, c.BeforeSensitive, c.AfterSensitive
-		}
-		changes = append(changes, change)
-	}
-	for name, c := range d.plan.OutputChanges {
-		if all || !c.Actions.NoOp() {
-			changes = append(changes, secrets.Change{Before: map[string]any{name: c.Before}, After: map[string]any{name: c.After},
-				BeforeMarks: map[string]any{name: c.BeforeSensitive}, AfterMarks: map[string]any{name: c.AfterSensitive}})
-		}
-	}
-	return changes
 }
 
 // HideQuoted masks the plan's hidden values in what a program has printed of its JSON.
 func (d *Details) HideQuoted(unit *secrets.Set, text string) string {
-	all := d.changesForSecrets(true)
+	var all []secrets.Change
+	for _, r := range slices.Concat(d.plan.ResourceChanges, d.plan.ResourceDrift) {
+		if r.Change != nil {
+			all = append(all, secrets.Change{Address: r.Address, Before: r.Change.Before, After: r.Change.After})
+		}
+	}
 	for _, i := range d.Instances() {
 		if i.prior != nil && i.change == nil {
 			all = append(all, secrets.Change{Address: i.Address, Before: i.prior.AttributeValues, After: i.prior.AttributeValues})
 		}
+	}
+	for name, change := range d.plan.OutputChanges {
+		all = append(all, secrets.Change{Before: map[string]any{name: change.Before}, After: map[string]any{name: change.After}})
 	}
 	return unit.HideQuoted(text, all)
 }

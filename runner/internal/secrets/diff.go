@@ -26,15 +26,14 @@ const (
 )
 
 var (
-	heading        = regexp.MustCompile(`^  ?# (` + anyAddress + `) (?:has moved to (` + anyAddress + `)$|will|must|has|is|\(deposed)`)
-	leavingHeading = regexp.MustCompile(`(?m)^ +# (?:\(moved from .*|.* (?:will be destroyed|has been deleted|has moved to ))`)
-	blockStart     = regexp.MustCompile(`^[ +~<=./-]{0,4}(?:resource|data|ephemeral) "`)
-	entryStart     = regexp.MustCompile(`^(` + quotedString + `|[^\s"#]+)( += | (?:` + quotedString + ` )?\{)`)
-	closing        = regexp.MustCompile(`^([\]})]|EOT($| ->| #))`)
-	scalar         = regexp.MustCompile(quotedString + `|-?\d[\d.e+-]*|\btrue\b|\bfalse\b`)
-	stringKey      = regexp.MustCompile(`\[` + quotedString + `\]`)
-	importedID     = regexp.MustCompile(`^(  ?# \(imported from )` + quotedString)
-	valueEnding    = regexp.MustCompile(` -> (null|\(known after apply\))`)
+	heading     = regexp.MustCompile(`^  ?# (` + anyAddress + `) (?:has moved to (` + anyAddress + `)$|will|must|has|is|\(deposed)`)
+	blockStart  = regexp.MustCompile(`^[ +~<=./-]{0,4}(?:resource|data|ephemeral) "`)
+	entryStart  = regexp.MustCompile(`^(` + quotedString + `|[^\s"#]+)( += | (?:` + quotedString + ` )?\{)`)
+	closing     = regexp.MustCompile(`^([\]})]|EOT($| ->| #))`)
+	scalar      = regexp.MustCompile(quotedString + `|-?\d[\d.e+-]*|\btrue\b|\bfalse\b`)
+	stringKey   = regexp.MustCompile(`\[` + quotedString + `\]`)
+	importedID  = regexp.MustCompile(`^(  ?# \(imported from )` + quotedString)
+	valueEnding = regexp.MustCompile(` -> (null|\(known after apply\))`)
 )
 
 const (
@@ -48,18 +47,12 @@ const (
 func (s *Set) HidePlan(plan string) string {
 	s.AddMessages(plan) // those of a saved plan have not been seen
 	h := s.hide(plan)
-	if h.doubted && !h.hidden {
-		return h.text() + "\n\n" + h.exposure.doubt.note()
-	}
 	if !h.hidden {
 		return plan
 	}
 	note := "Values that a secret may reach are hidden."
 	if names := slices.Sorted(maps.Keys(h.variables)); len(names) > 0 {
 		note += fmt.Sprintf(" To see more, add `sensitive = true` to the variable %s.", strings.Join(names, ", and to "))
-	}
-	if h.doubted {
-		note += " " + h.exposure.doubt.note()
 	}
 	return h.text() + "\n\n" + note
 }
@@ -69,16 +62,10 @@ func (s *Set) HideValues(text string) string { return s.hide(text).text() }
 
 // HideUnread is for the text of a plan whose marks are not known, as one that has failed. If there is
 // any sign of a secret it hides all values, since one that is marked in one place may show in another.
-// Else it hides the old values and keys that are in doubt, of any object.
 func (s *Set) HideUnread(plan string) string {
 	h := &hider{exposure: s.exposure.Load(), everything: true}
-	d := s.doubt.Load()
-	s.addLeaving(leavingHeading.FindAllString(plan, -1))
 	if h.exposure == nil && !strings.Contains(plan, "(sensitive") {
-		if d == nil {
-			return plan
-		}
-		h = &hider{exposure: d.idle, suspectsAll: true}
+		return plan
 	}
 	h.plan(strings.Split(plan, "\n"))
 	return h.text()
@@ -99,9 +86,7 @@ type hider struct {
 	// exposure is not asked, and may be nil, where everything is hidden.
 	exposure   *exposure
 	everything bool
-	// suspectsAll says that no plan tells which objects are suspect, and doubted that it has left out something in doubt.
-	suspectsAll, doubted bool
-	shown                []string
+	shown      []string
 	// hidden says that it has left something out, and variables names those that the secrets came from.
 	hidden    bool
 	variables map[string]bool
@@ -118,7 +103,6 @@ func (h *hider) plan(lines []string) {
 			if address = match[1]; match[2] != "" {
 				address = match[2]
 			}
-			h.doubted = h.doubted || !h.everything && h.exposure.hasDoubtedKey(match[1])
 		} else if strings.HasPrefix(line, "  # (because ") && (h.everything || h.exposure.withoutSecretKeys(address) != address) {
 			line = stringKey.ReplaceAllString(line, `["`+Mask+`"]`)
 		} else if importedID.MatchString(line) && (h.everything || h.exposure.reaches(address, "id")) {
@@ -178,7 +162,10 @@ func (h *hider) entry(lines []string, column int, address string, parent []strin
 		h.shown = append(h.shown, lines...)
 		return
 	}
-	name, isBlock := unquoted(match[1]), strings.HasSuffix(match[2], "{")
+	name, isBlock := match[1], strings.HasSuffix(match[2], "{")
+	if unquoted, err := strconv.Unquote(name); err == nil {
+		name = unquoted
+	}
 	path := append(slices.Clone(parent), name)
 	if isBlock {
 		path = append(path, module.AnyElement)
@@ -203,18 +190,14 @@ func (h *hider) entry(lines []string, column int, address string, parent []strin
 	}
 	switch how = max(how, before); {
 	case how == module.Unreached && h.exposure.Unmarked():
-		without := h.withoutOld(lines, nil)
+		without := h.exposure.withoutOld(lines)
 		h.shown = append(h.shown, without...)
 		if !slices.Equal(without, lines) {
 			h.hid(h.exposure.UnmarkedVariables())
 		}
 		return
 	case how == module.Unreached:
-		without := lines
-		if doubts := h.doubtsAbout(address, path); doubts != nil {
-			without = h.withoutOld(lines, doubts)
-		}
-		h.shown, h.doubted = append(h.shown, without...), h.doubted || !slices.Equal(without, lines)
+		h.shown = append(h.shown, lines...)
 		return
 	case how == module.InParts && opens && closesOnce(lines, column):
 		h.shown = append(h.shown, first)
@@ -233,13 +216,6 @@ func (h *hider) entry(lines []string, column int, address string, parent []strin
 	if without != first {
 		h.hid(variables)
 	}
-}
-
-func (h *hider) doubtsAbout(address string, path []string) func(string) bool {
-	if h.suspectsAll {
-		return func(text string) bool { return h.exposure.doubt.doubts(unquoted(text)) }
-	}
-	return h.exposure.doubt.about(address, path)
 }
 
 func (h *hider) hid(variables []string) {

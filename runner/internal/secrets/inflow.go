@@ -11,27 +11,18 @@ import (
 type Inflow struct {
 	module.Secrets
 	Earlier module.Earlier
-	// Sources, if set, must account for the old values.
-	Sources *Sources
 }
 
 // An exposure is where they go in its module.
 type exposure struct {
 	*module.Exposure
 	earlier module.Earlier
-	doubt   *doubt // may be nil
 }
 
 // Follow hides from now on what the secrets of a unit may reach in its module.
 func (s *Set) Follow(in *Inflow, mod *module.Module) {
-	f := &exposure{Exposure: mod.Exposure(in.Secrets), earlier: in.Earlier}
-	if in.Sources != nil {
-		f.doubt = newDoubt(*in.Sources, mod, s.doubt.Load())
-		f.doubt.idle = f
-		s.doubt.Store(f.doubt)
-	}
-	if f.Any() || in.Earlier.Unread || len(in.Earlier.Exposures) > 0 || f.doubt.hasFindings() {
-		s.exposure.Store(f)
+	if e := mod.Exposure(in.Secrets); e.Any() || in.Earlier.Unread || len(in.Earlier.Exposures) > 0 {
+		s.exposure.Store(&exposure{e, in.Earlier})
 	}
 }
 
@@ -76,12 +67,11 @@ func (f *exposure) redact(text string) string {
 		text = maskLastGroup(text, progressLine, func(groups []string) bool {
 			isOld := !strings.Contains(groups[0], ": Creation complete") && !strings.Contains(groups[0], ": Read complete")
 			identifies := func(e *module.Exposure) bool { return e.Identifier(groups[1], groups[2]) }
-			return isOld && (f.Unmarked() && f.mayTell(groups[3]) || f.before(groups[1], identifies) || f.doubt.hides(groups[1], groups[3])) || identifies(f.Exposure)
+			return isOld && (f.Unmarked() && f.mayTell(groups[3]) || f.before(groups[1], identifies)) || identifies(f.Exposure)
 		})
 		text = maskLastGroup(text, provisionerLine, func(groups []string) bool {
 			// One that runs on destroy is given the old values.
-			return f.Provisioners(groups[1]) || f.doubt.hides(groups[1], groups[2]) ||
-				f.before(groups[1], func(e *module.Exposure) bool { return e.Provisioners(groups[1]) }) && !f.isMarkedNow(groups[1])
+			return f.Provisioners(groups[1]) || f.before(groups[1], func(e *module.Exposure) bool { return e.Provisioners(groups[1]) }) && !f.isMarkedNow(groups[1])
 		})
 	}
 	if !strings.Contains(text, `["`) {

@@ -3,6 +3,7 @@ package secrets
 import (
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/stackrun/stackrun/stack/module"
@@ -15,23 +16,12 @@ import (
 
 var (
 	// signed is the start of a line of a diff, up to its value. The elements of a list have no name.
-	signed   = regexp.MustCompile(`^ *([-+~]) (?:(` + quotedString + `|[^\s"]+) += )?`)
-	named    = regexp.MustCompile(`^[ +~-]*(\w+) += `)
+	signed   = regexp.MustCompile(`^ *([-+~]) (?:(?:` + quotedString + `|[^\s"]+) += )?`)
 	oldValue = regexp.MustCompile(`^(` + scalar.String() + `)(?: -> |,?(?: #.*)?$)`)
 )
 
 // withoutOld returns the lines of an attribute or a block, less the values that leave it.
-// With doubts, it takes out only those of which that holds.
-func (h *hider) withoutOld(lines []string, doubts func(string) bool) (shown []string) {
-	tells, lineTells := doubts, func(line string) bool {
-		if name := named.FindStringSubmatch(line); name != nil && schemaName.MatchString(name[1]) {
-			line = line[len(name[0]):]
-		}
-		return doubts(line)
-	}
-	if doubts == nil {
-		tells, lineTells = h.exposure.mayTell, func(string) bool { return true }
-	}
+func (f *exposure) withoutOld(lines []string) (shown []string) {
 	for len(lines) > 0 {
 		first, length := lines[0], 1
 		isText := strings.HasSuffix(strings.TrimSuffix(first, forcesReplacement), "<<-EOT")
@@ -48,27 +38,21 @@ func (h *hider) withoutOld(lines []string, doubts func(string) bool) (shown []st
 		more := lines[1:length]
 		givesWay := slices.ContainsFunc(more, func(line string) bool { return depth(line) == column && strings.Contains(line, " -> ") })
 		isBlock := start == column && entryStart.MatchString(first[column:])
-		goesWhole := len(more) > 0 && (givesWay || sign == "-" && !isBlock)
-		isNested := len(shown) > 0 && match[2] != "" && !schemaName.MatchString(match[2])
-		if sign == "-" && (h.exposure.doubt.hasField(match[2]) || h.suspectsAll && isNested && doubts(match[2])) {
-			key := first[:column] + `"` + Mask + `" = `
-			first, start = key+first[start:], len(key)
-		}
 		switch {
-		case sign == "+", goesWhole && !lineTells(first[start:]) && !slices.ContainsFunc(more, lineTells):
-			shown = append(append(shown, first), more...)
-		case goesWhole:
+		case sign == "+":
+			shown = append(shown, lines[:length]...)
+		case len(more) > 0 && (givesWay || sign == "-" && !isBlock):
 			shown = append(shown, first[:start]+withoutValue(first[start:], more, column))
 		case isText:
 			shown = append(shown, first)
 			for _, line := range more {
-				if depth(line) == column+2 && strings.HasPrefix(line[column+2:], "- ") && lineTells(line) {
+				if depth(line) == column+2 && strings.HasPrefix(line[column+2:], "- ") {
 					line = line[:column+4] + Mask
 				}
 				shown = append(shown, line)
 			}
 		default:
-			if old := oldValue.FindStringSubmatch(first[start:]); old != nil && tells(old[1]) {
+			if old := oldValue.FindStringSubmatch(first[start:]); old != nil && f.mayTell(old[1]) {
 				first = first[:start] + withoutValue(old[1], nil, column) + first[start+len(old[1]):]
 			}
 			shown, length = append(shown, first), 1 // what it holds has signs of its own
@@ -80,7 +64,9 @@ func (h *hider) withoutOld(lines []string, doubts func(string) bool) (shown []st
 
 // mayTell is false for a switch, for a value as short as a count, and for one that the code spells out.
 func (f *exposure) mayTell(value string) bool {
-	value = unquoted(value)
+	if text, err := strconv.Unquote(value); err == nil {
+		value = text
+	}
 	return value != "true" && value != "false" && len(value) >= shortest && !f.Written(value)
 }
 
@@ -112,12 +98,7 @@ func (f *exposure) reachBefore(address string, path []string) (most module.Reach
 
 // wasKey says whether earlier code may have made an instance's key, given in quotes, from a secret.
 func (f *exposure) wasKey(block, key string) bool {
-	return f.doubt.hasKey(key) || f.before(block, func(e *module.Exposure) bool { return e.Keys(block) }) && !f.Written(strings.Trim(key, `"`))
-}
-
-// hasDoubtedKey says whether an address has a key that only doubt hides.
-func (f *exposure) hasDoubtedKey(address string) bool {
-	return f.doubt.hasFindings() && f.withoutSecretKeys(address) != (&exposure{Exposure: f.Exposure, earlier: f.earlier}).withoutSecretKeys(address)
+	return f.before(block, func(e *module.Exposure) bool { return e.Keys(block) }) && !f.Written(strings.Trim(key, `"`))
 }
 
 // isMarkedNow says that the engine knows of all the secrets that a resource gets. What is said

@@ -61,7 +61,7 @@ func (f *exposure) mayBeQuoted(address string) bool {
 		reach, _ := e.Value(address, nil)
 		return e.Unmarked() && reach != module.Unreached
 	}
-	return reached(f.Exposure) || f.doubt.about(address, nil) != nil || f.before(address, reached) && !f.isMarkedNow(address)
+	return reached(f.Exposure) || f.before(address, reached) && !f.isMarkedNow(address)
 }
 
 func (s *Set) addProse(message string) {

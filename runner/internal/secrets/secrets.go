@@ -6,8 +6,7 @@
 //
 //   - By flow. A unit's set knows what its secrets may reach in its module. It takes those values out
 //     of a plan (diff.go), and out of addresses and progress (inflow.go), messages (prose.go) and
-//     what policies print (values.go), whatever their form. old.go adds what they reached before,
-//     and doubt.go the old values that no code accounts for.
+//     what policies print (values.go), whatever their form. old.go adds what they reached before.
 //   - By text. Known secrets, and the values that a plan marks (marks.go), are masked
 //     wherever they stand. That is all there is for a hook's output.
 package secrets
@@ -46,7 +45,6 @@ type Set struct {
 	// These are a unit's: where its secrets go, and the values that a plan has there.
 	exposure atomic.Pointer[exposure]
 	planned  trie
-	doubt    atomic.Pointer[doubt]
 	// prose has the lines of messages that may quote a secret in any form, and quotedWords the words of the code that they show.
 	prose       trie
 	quotedWords map[string]bool
@@ -211,7 +209,7 @@ func (s *Set) Redact(text string) string {
 			text = s.withoutEvaluated(text)
 		}
 	}
-	return s.doubt.Load().withoutRefreshed(s.withoutSpans(text, nil))
+	return s.withoutSpans(text, nil)
 }
 
 // withoutSpans masks the known secrets, and the spans that more, if set, finds in the flat text.

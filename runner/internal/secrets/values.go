@@ -1,6 +1,8 @@
 package secrets
 
 import (
+	"strconv"
+
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/stackrun/stackrun/stack/module"
@@ -21,13 +23,8 @@ func (s *Set) MayHide(address string, path []string, value string, isCurrent boo
 
 // A Change has a resource's values as JSON has them. For the address "" they are outputs, by name.
 type Change struct {
-	// Former is the address that it has moved from, or "".
-	Address, Former string
-	Before, After   any
-	// The marks are as for [Set.AddSensitive].
-	BeforeMarks, AfterMarks any
-	// IsDrift says that it has happened outside the engine.
-	IsDrift bool
+	Address       string
+	Before, After any
 }
 
 // HideQuoted masks, in what a program has printed of a plan, the values that the plan's own text hides.
@@ -46,7 +43,8 @@ func (s *Set) HideQuoted(text string, changes []Change) string {
 			continue
 		}
 		for _, key := range stringKey.FindAllString(change.Address, -1) {
-			q.add(unquoted(key[1 : len(key)-1]))
+			unquoted, _ := strconv.Unquote(key[1 : len(key)-1]) // the address is masked anyway
+			q.add(unquoted)
 		}
 	}
 	return q.found.Redact(text)
@@ -85,14 +83,6 @@ func (q *quoter) walk(path []string, value any, isOld bool) {
 				q.add(text)
 			}
 		})
-	case reach == module.Unreached && isOld:
-		if doubts := q.doubt.about(q.address, path); doubts != nil {
-			eachLeaf(leaf{}, value, func(l leaf) {
-				if !q.stays[l.text] && (!l.isKey || q.doubt.hasField(l.text)) && doubts(l.text) {
-					q.add(l.text)
-				}
-			})
-		}
 	case reach == module.Unreached:
 	case reach == module.InParts && (isMap || isList):
 		for name, field := range fields {

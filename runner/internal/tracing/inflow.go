@@ -3,15 +3,12 @@ package tracing
 import (
 	"context"
 	"maps"
-	"slices"
 
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/secrets"
-	"github.com/stackrun/stackrun/runner/internal/supply"
 	"github.com/stackrun/stackrun/stack"
-	"github.com/stackrun/stackrun/stack/module"
 	"github.com/stackrun/stackrun/stack/secretflow"
 )
 
@@ -24,7 +21,7 @@ func (t *Tracer) Inflow(ctx context.Context, u *stack.Unit, config *stack.Config
 			t.Host.Warn(u, "its plan may show secrets that it no longer reads: "+hint.Headline(err))
 		}
 	}
-	in := &secrets.Inflow{Earlier: earlier, Sources: t.sourcesOf(context.WithoutCancel(ctx), u, config, given)}
+	in := &secrets.Inflow{Earlier: earlier}
 	// The files count too: a mock or an unknown may stand where the state has the secret.
 	in.Variables = maps.Clone(t.flows.Inputs(ctx, u))
 	for name, input := range config.Inputs {
@@ -54,44 +51,4 @@ func (t *Tracer) Inflow(ctx context.Context, u *stack.Unit, config *stack.Config
 		})
 	}
 	return in
-}
-
-// sourcesOf tells what accounts for a unit's old values. It is asked after Inflow has returned, and some answers are every unit's.
-func (t *Tracer) sourcesOf(ctx context.Context, u *stack.Unit, config *stack.Config, given func(*stack.Dependency) cty.Value) *secrets.Sources {
-	values := slices.Collect(maps.Values(config.Inputs))
-	for _, d := range u.Dependencies {
-		outputs := given(d)
-		if outputs == cty.NilVal || !outputs.IsKnown() || outputs.IsNull() {
-			continue
-		}
-		for name, output := range outputs.AsValueMap() {
-			if supply.Reads(d, name) { // one that is not read has no mark, whatever it passes on
-				values = append(values, output)
-			}
-		}
-	}
-	getsSecrets := len(config.Secrets) > 0 || slices.ContainsFunc(values, cty.Value.ContainsMarked)
-	return &secrets.Sources{
-		Command:    hint.Command("run", u.Path, "--", "show"),
-		Given:      func() []string { return publicTexts(cty.TupleVal(values)) },
-		HasSecrets: func() bool { return getsSecrets || t.past.HasSecrets(ctx, config.Files) },
-		Spelled: func() (own, producers []string, whole bool) {
-			spelled := t.past.Spelled(ctx, u)
-			return spelled.Own, spelled.Producers, spelled.Whole
-		},
-	}
-}
-
-// publicTexts lists the strings, numbers and keys outside a value's marked parts.
-func publicTexts(value cty.Value) (texts []string) {
-	switch {
-	case value.IsMarked() || !value.IsKnown() || value.IsNull():
-	case value.CanIterateElements():
-		for key, element := range value.Elements() {
-			texts = append(append(texts, publicTexts(key)...), publicTexts(element)...)
-		}
-	default:
-		texts = append(texts, module.InputText(value))
-	}
-	return texts
 }
