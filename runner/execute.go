@@ -43,7 +43,6 @@ func (r *Run) execute(ctx context.Context) error {
 	if err := r.preflight(ctx); err != nil {
 		return err
 	}
-	r.linkDependents()
 	defer r.closeHooks(ctx)
 	if proceed, err := r.review(ctx); !proceed {
 		return err
@@ -72,11 +71,16 @@ func (r *Run) clearOutputFolders() error {
 // review gives each unit the plan that is shown before anything changes, if the
 // run has such a thing, and says whether the run goes on.
 func (r *Run) review(ctx context.Context) (proceed bool, err error) {
-	switch {
-	case r.saved != nil:
-		if err = r.adoptSavedPlans(ctx); err == nil && !r.gateSavedPlans() {
-			return false, nil
+	if r.saved != nil { // they bring the lock files for any init
+		if err := r.adoptSavedPlans(ctx); err != nil || !r.gateSavedPlans() {
+			return false, err
 		}
+	}
+	if err := r.findReads(ctx); err != nil {
+		return false, err
+	}
+	r.linkDependents()
+	switch {
 	case r.mode.preview != nil:
 		if r.walk(ctx, r.mode.preview); ctx.Err() != nil {
 			return false, nil

@@ -82,8 +82,6 @@ type mode struct {
 	needsResources bool
 	// needsEarlierLayers says that they must be applied.
 	needsEarlierLayers bool
-	// needsAllEdges says that they are worth a download of the public registry's modules, which init then repeats.
-	needsAllEdges bool
 	// skips says that a unit may be skipped by its record.
 	skips bool
 	// gated says that the run's plans go through the gates.
@@ -105,7 +103,6 @@ func newMode(o Options) (m mode, err error) {
 	m.destroys = m.verb == Destroy || o.PlanDestroy
 	m.needsResources = m.destroys || m.verb == Drift
 	m.needsEarlierLayers = m.verb == Apply && !o.Ordered
-	m.needsAllEdges = m.changes || m.destroys || o.Ordered || o.SavePlans != "" || o.Query.ChangedSince != "" || o.Query.WithDeps || o.Query.WithDependents
 	m.skips = (o.Resume || o.SkipUnchanged) && !m.destroys && (m.verb == Plan || m.verb == Apply)
 	m.gated = m.verb == Plan || m.changes
 

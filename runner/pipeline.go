@@ -28,6 +28,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/saved"
 	"github.com/stackrun/stackrun/runner/internal/site"
 	"github.com/stackrun/stackrun/runner/internal/state"
+	"github.com/stackrun/stackrun/stack"
 )
 
 // A turn is one unit's part in one pass.
@@ -144,6 +145,8 @@ type prepared struct {
 	// fingerprint covers what goes into a plan, and watched the other files that the unit depends on.
 	fingerprint saved.Fingerprint
 	watched     string
+	// hiddenReads and unsettledReads are the edges that its code has turned out to lack.
+	hiddenReads, unsettledReads []*stack.Dependency
 	// before is the state's record as it was before the first change.
 	before *journal.Record
 	// ranBeforeHooks says that this visit has run some, and awaitsHooks that it is a preview which does without them.
@@ -160,7 +163,7 @@ func (t *turn) prepare(ctx context.Context, inputs *planInputs, work func(*prepa
 			return err
 		}
 	}
-	err = r.visit(ctx, u, inputs.base(), r.mode.use, func(s *site.Site) error {
+	visit := func(s *site.Site) error {
 		p := &prepared{Site: s, inputs: inputs, generation: u.state.Generation(), watched: watched}
 		if over, err := t.beforeHooks(ctx, p); over || err != nil {
 			return err
@@ -178,7 +181,10 @@ func (t *turn) prepare(ctx context.Context, inputs *planInputs, work func(*prepa
 			return errors.Join(err, forgetApply(p.identity))
 		}
 		return err
-	})
+	}
+	if err, u.setUpFailure = u.setUpFailure, nil; err == nil {
+		err = r.visit(ctx, u, inputs.base(), r.mode.use, visit)
+	}
 	if ignored, ok := errors.AsType[*site.IgnoredError](err); ok {
 		t.tolerate(ignored)
 		return nil
@@ -220,6 +226,9 @@ func (t *turn) identify(ctx context.Context, p *prepared) (err error) {
 		return err
 	}
 	p.fingerprint = p.fingerprintOf(p.identity)
+	if p.hiddenReads, p.unsettledReads = t.run.unlinkedReads(ctx, p.Site); len(p.Module.RemoteStates(nil)) > 0 { // secrets may come that way too
+		t.run.secrets.For(t.unit.Path).Follow(p.Inflow, p.Module)
+	}
 	if !t.pass.applies {
 		return nil
 	}

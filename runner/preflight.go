@@ -53,9 +53,6 @@ func (r *Run) preflight(ctx context.Context) error {
 	if r.mode.destroys && !r.options.Query.Removed && found.problems.Err() == nil {
 		r.checkSurvivors(ctx, &found)
 	}
-	if r.mode.destroys && found.problems.Err() == nil {
-		r.checkUnreadModules(ctx, &found)
-	}
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -73,7 +70,7 @@ func (r *Run) preflight(ctx context.Context) error {
 func (r *Run) fetchAsUnits() {
 	v := &r.services
 	v.Project, v.Credentials = r.project, &credentials.Provider{Command: r.project.Credentials, Secret: r.secrets.Add}
-	r.fetchPublicModules(r.mode.needsAllEdges)
+	r.fetchPublicModules(true)
 }
 
 func (r *Run) fetchPublicModules(wanted bool) {

@@ -192,8 +192,12 @@ func New(ctx context.Context, project *stack.Project, options Options) (_ *Run, 
 	for _, selected := range r.selection.Units {
 		r.byPath[selected.Path] = r.unit(selected)
 	}
-	r.order = r.selection.Graph()
-	r.waiters = r.order.Reverse()
+	return r, r.setOrder(r.selection.Graph())
+}
+
+// setOrder takes the graph of an apply, and sorts the selected units.
+func (r *Run) setOrder(graph *dag.Graph) error {
+	r.order, r.waiters, r.selected = graph, graph.Reverse(), nil
 	if r.mode.destroys {
 		r.order, r.waiters = r.waiters, r.order
 	}
@@ -203,13 +207,13 @@ func New(ctx context.Context, project *stack.Project, options Options) (_ *Run, 
 			r.selected = append(r.selected, r.byPath[path])
 		}
 	}
-	return r, err
+	return err
 }
 
 // Selection returns the units that the run works on.
 func (r *Run) Selection() *stack.Selection { return r.selection }
 
-// Order returns the graph of the run, which is reversed for a destroy.
+// Order returns the graph of the run, which is reversed for a destroy. [Run.Execute] may keep further order, which only the states show.
 func (r *Run) Order() *dag.Graph { return r.order }
 
 // Force kills the engines that an ended context has interrupted, without

@@ -32,6 +32,11 @@ type unit struct {
 	hasSideEffects bool
 	// dependents are the units of the run with an edge to it.
 	dependents []*unit
+	// These lead from remote states that the files gave no edge. foundEdges are in the code that init has brought, and get
+	// planned outputs. foundReads give order alone, and along lateReads the unit does not wait.
+	foundEdges, foundReads, lateReads []*stack.Dependency
+	// setUpFailure is that of an init before its turn, which that does not repeat.
+	setUpFailure error
 
 	// These belong to whoever has the unit's turn in a pass.
 	result Result

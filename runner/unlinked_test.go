@@ -45,6 +45,10 @@ func servePublicRegistry(t *testing.T) *publicRegistry {
 		case "versions":
 			fmt.Fprint(w, `{"modules": [{"versions": [{"version": "1.0.0"}]}]}`)
 		case "download":
+			if !strings.Contains(r.URL.Path, "/1.0.0/") {
+				http.NotFound(w, r)
+				return
+			}
 			w.Header().Set("X-Terraform-Get", "http://"+r.Host+"/m.zip")
 			w.WriteHeader(http.StatusNoContent)
 		default:
@@ -134,14 +138,13 @@ func TestAPublicModuleMakesEdgesInRunsThatChangeSomething(t *testing.T) {
 
 		tr.anew().refusedAtOnce(runner.Options{Command: runner.Destroy, Query: onlyNet}, "depend on what is destroyed: app")
 		registry.down.Store(true)
-		tr.anew().refusedAtOnce(runner.Options{Command: runner.Destroy, Query: onlyNet}, "cannot be downloaded: app")
-		tr.anew().refusedAtOnce(runner.Options{Command: runner.Destroy}, "cannot be downloaded: app")
+		tr.anew().refusedAtOnce(runner.Options{Command: runner.Destroy, Query: onlyNet}, "app stays, and its state shows that it reads what is destroyed: net")
+		state := tr.read("app/terraform.tfstate")
+		tr.write("app/terraform.tfstate", "{")
+		tr.anew().refusedAtOnce(runner.Options{Command: runner.Destroy}, "neither its module nor its state can be read")
+		tr.write("app/terraform.tfstate", state)
 		registry.down.Store(false)
-		report := tr.anew().run(runner.Options{Command: runner.Destroy})
-		app, net := tr.expect(report, "app", runner.Destroyed), tr.expect(report, "net", runner.Destroyed)
-		if net.Started.Sub(app.Started).Seconds() < app.Seconds-0.01 {
-			t.Errorf("net did not wait for app: %+v", report.Units)
-		}
+		tr.anew().destroysInOrder()
 	})
 }
 
@@ -164,25 +167,22 @@ func TestARemovedUnitThatAPublicModuleReadsIsNotDestroyed(t *testing.T) {
 	})
 }
 
-func TestAMerePlanLeavesPublicModulesToInit(t *testing.T) {
+func TestAMerePlanHasTheEdgesOfPublicModules(t *testing.T) {
 	withPublicReader(t, func(t *testing.T, tr *tree, registry *publicRegistry) {
-		const after = `unit "app" { after = ["../net"] }`
+		tr.write("app/main.tf", "module \"m\" {\n  source = \"acme/reader/any\"\n  version = \"1.0\"\n}")
 		plan := runner.Options{Command: runner.Plan}
-		if app := tr.expect(tr.run(plan), "app", runner.Failed); !strings.Contains(app.Error, after) || registry.downloads.Load() != 1 {
-			t.Fatalf("got %+v after %d downloads", app, registry.downloads.Load())
+		if units := tr.start(plan).Selection().Units; units[0].Path != "net" {
+			t.Fatal("the module has made no edge")
 		}
 		tr.expect(tr.run(plan), "app", runner.Deferred)
-
-		tr.write("stackrun.hcl", "unit \"net\" {}\n"+after)
-		tr.expect(tr.anew().run(plan), "app", runner.Deferred)
 		tr.expect(tr.run(runner.Options{Command: runner.Apply}), "app", runner.Applied)
-		tr.expect(tr.anew().run(plan), "app", runner.Unchanged)
 		tr.setNet(2)
-		if app := tr.expect(tr.anew().run(plan), "app", runner.Deferred); !strings.Contains(app.Reason, "module.m.terraform_data.db") {
-			t.Errorf("the reason is %q", app.Reason)
+		if app := tr.expect(tr.anew().run(plan), "app", runner.Deferred); app.Destroy != 1 {
+			t.Errorf("the plan hides the replacement: %+v", app)
 		}
-
-		tr.write("stackrun.hcl", `unit "*" {}`)
-		tr.expect(tr.anew().run(runner.Options{Command: runner.Plan, Query: stack.Query{Selectors: []string{"app"}}}), "app", runner.Unchanged)
+		registry.down.Store(true) // what is installed will do
+		if app := tr.expect(tr.run(plan), "app", runner.Deferred); app.Destroy != 1 {
+			t.Errorf("the plan hides the replacement: %+v", app)
+		}
 	})
 }

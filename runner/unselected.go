@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -41,27 +40,6 @@ func (r *Run) checkEarlierLayers(ctx context.Context, found *findings) {
 func (r *Run) warnBeforeApproval(summary, advice string) {
 	r.warnings = append(r.warnings, r.secrets.Redact(summary+". "+advice))
 	r.warn("", "%s. %s", summary, advice)
-}
-
-// checkUnreadModules keeps a failed download from hiding a reader of what is destroyed. It follows the search for dependents.
-func (r *Run) checkUnreadModules(ctx context.Context, found *findings) {
-	units, cause := r.project.History().LackingPublicModules()
-	if r.selection.Project != r.project {
-		removed, failure := r.selection.Project.History().LackingPublicModules()
-		removed = slices.DeleteFunc(removed, func(u *stack.Unit) bool { return r.byPath[u.Path] == nil })
-		units, cause = append(units, removed...), cmp.Or(cause, failure)
-	}
-	units = slices.DeleteFunc(units, func(u *stack.Unit) bool { return len(r.selected) == 1 && r.selected[0].Unit == u })
-	paths := r.mayBeApplied(ctx, units)
-	if len(paths) == 0 {
-		return
-	}
-	summary := "applied units may read what is destroyed, in a module that cannot be downloaded: " + hint.Some(paths, mostNamed)
-	if advice := "Try again once this is mended: " + hint.Headline(cause); r.mode.changes && r.options.Approve == nil && !r.options.Ordered {
-		found.add(&stack.Problem{Summary: summary, Detail: "Nothing was destroyed. " + advice + "\nIf they read nothing of it, add --ordered."})
-	} else {
-		r.warnBeforeApproval(summary, advice)
-	}
 }
 
 // checkSurvivors finds the applied units that a destroy would leave without their producers,
@@ -145,11 +123,14 @@ func changedOutputsOf(u *unit) []string { return u.changedOutputs }
 // nameLateReaders tells of the units that come before a producer, since their states read each other,
 // and that read an output which the run has changed. Nothing else will bring those up to date.
 func (r *Run) nameLateReaders() {
-	readers, outputs := r.readersAmong(r.selection.LateReaders(), func(u *stack.Unit) []*stack.Dependency { return u.LateReads }, changedOutputsOf)
-	if len(readers) > 0 && !r.mode.destroys {
-		r.warn("", "another apply is needed for %s, which read outputs before they changed (%s). Run %s",
-			strings.Join(readers, ", "), hint.Some(outputs, 5), hint.Command(append([]string{"apply"}, readers...)...))
+	name := func(need string, units []*stack.Unit, edgesOf func(*stack.Unit) []*stack.Dependency) {
+		if readers, outputs := r.readersAmong(units, edgesOf, changedOutputsOf); len(readers) > 0 && !r.mode.destroys {
+			r.warn("", "another apply %s needed for %s, which read outputs before they changed (%s). Run %s",
+				need, strings.Join(readers, ", "), hint.Some(outputs, 5), hint.Command(append([]string{"apply"}, readers...)...))
+		}
 	}
+	name("is", r.selection.LateReaders(), func(u *stack.Unit) []*stack.Dependency { return u.LateReads })
+	name("may be", r.selection.Units, func(u *stack.Unit) []*stack.Dependency { return r.unit(u).lateReads })
 }
 
 // nameOutdatedReaders tells of the units outside the selection that read an output which the run has changed.

@@ -81,6 +81,11 @@ app
 		tr.write("app/main.tf", fmt.Sprintf("module \"m\" {\n source = \"a/b/c\"\n version = %q\n}", version))
 		equal(t, waves(t, tr.pick("", all)), want)
 	}
+	tr.write("app/main.tf", `module "m" { source = "a/b/c" }`)
+	for _, other := range []string{"registry.opentofu.org/aa/b/c", "private.invalid/a/b/c"} {
+		tr.write("app/.terraform/modules/modules.json", fmt.Sprintf(`{"Modules": [{"Key": "m", "Source": %q, "Version": "1.0.0", "Dir": ".terraform/modules/m"}]}`, other))
+		equal(t, waves(t, tr.pick("", all)), "app net")
+	}
 }
 
 func TestAComputedSourceMakesEdges(t *testing.T) {

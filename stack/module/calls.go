@@ -210,6 +210,13 @@ func (m *Module) CallsRemoteModules() bool {
 	})
 }
 
+// LacksRemoteModules reports whether a call at any depth is not local, and its module cannot be read.
+func (m *Module) LacksRemoteModules() bool {
+	return slices.ContainsFunc(m.withChildren(), func(caller *Module) bool {
+		return slices.ContainsFunc(caller.sortedCalls(), func(c *call) bool { return !c.isLocal() && c.child() == nil })
+	})
+}
+
 // RemoteCalls returns, by address, the calls of modules that are not local, in the module and its local children.
 // Source is "" for one that is computed.
 func (m *Module) RemoteCalls() map[string]RemoteCall {

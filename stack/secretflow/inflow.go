@@ -37,11 +37,14 @@ func (f *Flow) isSecret(output string) bool {
 // RemoteOutput says whether a unit's terraform_remote_state may have a secret output of that name, or
 // for "" any. Where the files leave that open, byValue decides; if it cannot tell either, the output is secret.
 func (s *Tracer) RemoteOutput(ctx context.Context, u *unit.Unit, address, output string, byValue func(*unit.Dependency) (secret, told bool)) bool {
-	for _, d := range u.LateReads { // its producer waits for u, so its state cannot be asked for
-		if d.Name != address {
-			continue
+	unordered := unit.FoundOwners(u, address) // these may wait for u, so their states cannot be asked for
+	for _, d := range u.LateReads {
+		if d.Name == address {
+			unordered = append(unordered, d.Unit)
 		}
-		if flow := s.Of(ctx, d.Unit); flow.isSecret(output) || flow.maySupply(output) || output == "" && len(flow.possible) > 0 {
+	}
+	for _, producer := range unordered {
+		if flow := s.Of(ctx, producer); flow.isSecret(output) || flow.maySupply(output) || output == "" && len(flow.possible) > 0 {
 			return true
 		}
 	}

@@ -44,6 +44,8 @@ type registry struct {
 	host, token string
 	// service is the address of its modules.v1, if the engine's configuration gives that in place of the host.
 	service string
+	// listsFirst takes any version for a constraint, as the engines do: 1.2 is 1.2.0, which may be published as v1.2.0.
+	listsFirst bool
 }
 
 func (f *Fetcher) registryOf(a address) registry {
@@ -52,7 +54,7 @@ func (f *Fetcher) registryOf(a address) registry {
 		host := cmp.Or(a.url.Host, defaultRegistry(f.Engine))
 		return registry{host: host, token: registryToken(host, a.env)}
 	}
-	r := registry{host: cmp.Or(a.url.Host, publicRegistry(engine))}
+	r := registry{host: cmp.Or(a.url.Host, publicRegistry(engine)), listsFirst: true}
 	r.service = cliconfig.Read(a.env.get, ".", engine == "tofu").ModuleService(r.host)
 	if r.token = registryToken(r.host, a.env); a.url.Host == "" { // the token for all hosts is not meant for this one
 		r.token = cliconfig.Token(r.host, a.env.list())
@@ -107,7 +109,7 @@ func (f *Fetcher) locateModule(ctx context.Context, from registry, module, relea
 	if base.Scheme != "https" {
 		token = ""
 	}
-	if _, inexact := version.NewVersion(release); inexact != nil {
+	if _, inexact := version.NewVersion(release); inexact != nil || from.listsFirst {
 		if release, err = f.newestRelease(ctx, base.JoinPath(module, "versions"), token, release); err != nil {
 			return "", err
 		}

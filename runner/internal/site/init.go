@@ -124,6 +124,9 @@ func (s *Site) initIsOpaque() bool {
 	return s.Module.BackendReadsFiles() || slices.ContainsFunc(s.initHooks(), mentionsWorkspace) || s.HasBeforeHooks("init") && len(s.backendArguments()) > 0
 }
 
+// RepeatsInitHooks says that every visit which needs an init runs its hooks anew.
+func (s *Site) RepeatsInitHooks() bool { return s.hasHooks("init") && s.initIsOpaque() }
+
 func (s *Site) initDigest(words []string) string {
 	d := digest.New(s.Engine.String(), s.Module.InitDigest(), s.Module.BackendDigest(), string(s.backendConfig()), s.dir.Path)
 	d.Add(words...)

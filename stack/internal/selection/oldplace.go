@@ -27,7 +27,7 @@ func (s *Selection) ReadsOfOldPlaces(ctx context.Context, u *unit.Unit) (problem
 			if err != nil || former.Reused { // the moved unit's own run reports the one, and the other has a state again
 				continue
 			}
-			old := realLocation(ctx, former.Unit)
+			old := unit.RealLocation(ctx, former.Unit)
 			for _, read := range reads {
 				if backend.Compare(read.Location, old) == backend.Same && backend.Compare(old, unit.FactsOf(ctx, moved).State.Location) == backend.Different {
 					problems = append(problems, h.Problem(u.Path, read.at, fmt.Sprintf("The unit reads the state of %s, which moves to %s", former.Unit.Path, moved.Path),

@@ -181,7 +181,7 @@ func (r *removal) remainingUses(ctx context.Context, u *unit.Unit, chosen []*uni
 	}
 	reads := statesRead(ctx, u)
 	for _, old := range chosen {
-		dir, place := past.RealPaths(old.ID), realLocation(ctx, old)
+		dir, place := past.RealPaths(old.ID), unit.RealLocation(ctx, old)
 		stillRead := func(at diag.Position) {
 			problems = append(problems, h.Problem(u.Path, at, fmt.Sprintf("The unit still reads %s, which is to be destroyed", old.Path), "Remove this dependency, or bring the unit back."))
 		}
@@ -200,12 +200,6 @@ func (r *removal) remainingUses(ctx context.Context, u *unit.Unit, chosen []*uni
 		}
 	}
 	return problems
-}
-
-func realLocation(ctx context.Context, u *unit.Unit) backend.Location {
-	place := unit.FactsOf(ctx, u).State.Location
-	place.Key = unit.ProjectOf(u).RealPaths(place.Key)
-	return place
 }
 
 // A placeRead is a terraform_remote_state data source.
@@ -245,7 +239,7 @@ func (s *Selection) Heirs(ctx context.Context, q Query) ([]*unit.Unit, error) {
 	changed := changes.NewSet(h.Project, diff.Paths)
 	heirs := slices.DeleteFunc(slices.Clone(h.AllUnits(ctx)), func(u *unit.Unit) bool {
 		mayShare := slices.ContainsFunc(s.Units, func(old *unit.Unit) bool {
-			return unsure(old) || unsure(u) || backend.Compare(realLocation(ctx, old), unit.FactsOf(ctx, u).State.Location) != backend.Different
+			return unsure(old) || unsure(u) || backend.Compare(unit.RealLocation(ctx, old), unit.FactsOf(ctx, u).State.Location) != backend.Different
 		})
 		spared := slices.ContainsFunc(q.Exclude, func(selector string) bool {
 			pattern, err := h.Pattern(selector)

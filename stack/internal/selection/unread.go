@@ -29,7 +29,7 @@ func (s *Selection) unreadModules(q Query) (problems diag.Problems) {
 	if len(doubtful) > 0 {
 		cause := unread[unit.SortUnits(doubtful)[0]]
 		s.warnings = append(s.warnings, &diag.Problem{Warning: true, Summary: "A remote module cannot be read yet for " + diag.ListSome(unit.PathsOf(doubtful)),
-			Detail: fmt.Sprintf("If it has a terraform_remote_state, that makes no edge: give the order with `after` in stackrun.hcl. Cause: %v", cause)})
+			Detail: fmt.Sprintf("If it has a terraform_remote_state, that makes no edge, and gives order only among the selected units: add an `after` to stackrun.hcl. Cause: %v", cause)})
 	}
 	return problems.Tidy()
 }

@@ -21,8 +21,8 @@ type Fetching struct {
 	Timeout time.Duration
 	// Update says that the run will replace what the working directories hold, so that no module is read there.
 	Update bool
-	// SkipPublic leaves the modules that units call from the public registry to init, which downloads them
-	// anyway. Until then their remote states make no edges, so it is for commands that change nothing.
+	// SkipPublic does without the modules that units call from the public registry, unless init has installed them.
+	// Their remote states then make no edges, so it is for units that do not run.
 	SkipPublic bool
 	// Unit, if set, downloads units' sources in place of the project's own fetcher.
 	Unit UnitFetcher

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -27,11 +28,6 @@ var (
 	ErrOffline    = errors.New("it is not in the working directory yet")
 	errHooksFirst = errors.New("a hook runs before it is fetched")
 )
-
-// A publicError is a failure to download a module that anyone may have, so that another attempt can succeed.
-type publicError struct{ error }
-
-func (e publicError) Unwrap() error { return e.error }
 
 // NeedsNetwork is false for a source on this machine.
 func NeedsNetwork(remote string) bool {
@@ -69,9 +65,7 @@ func InspectRemote(ctx context.Context, u *Unit) *Static {
 	var places sync.Map // a download's folder -> its address
 	in.fetchChild = func(call module.RemoteCall) string {
 		dir, err := in.childDir(ctx, call, &places)
-		if _, public := errors.AsType[publicError](err); public {
-			p.unread.Store(u, err)
-		} else if err != nil {
+		if err != nil {
 			p.unread.LoadOrStore(u, err)
 		}
 		return dir
@@ -100,12 +94,12 @@ var registryModule = regexp.MustCompile(`^([\w.:-]+\.[\w:-]+/)?[\w-]+/[\w-]+/[a-
 func (in *Static) childDir(ctx context.Context, call module.RemoteCall, places *sync.Map) (string, error) {
 	p := in.Unit.project
 	address, subdir := source.Split(call.Source)
-	remote, public := address, false
+	remote := address
 	if registry := registryModule.FindStringSubmatch(address); registry != nil && source.IsLocal(address) {
-		if strings.HasSuffix(call.InstalledSource, call.Source) && allows(call.Version, call.InstalledVersion) {
+		if isInstalled(call) && allows(call.Version, call.InstalledVersion) {
 			return call.InstalledDir, nil
 		}
-		if public = registry[1] == ""; public && p.fetching.Load().SkipPublic {
+		if registry[1] == "" && p.fetching.Load().SkipPublic {
 			return "", nil
 		}
 		address, remote = source.OfCall(address, strings.TrimLeft(call.Version, "= "), p.MayBeTofu(in.Config.Engine))
@@ -118,14 +112,18 @@ func (in *Static) childDir(ctx context.Context, call module.RemoteCall, places *
 		return "", ErrOffline
 	}
 	root, err := in.fetch(ctx, remote)
-	if err != nil && public {
-		return "", publicError{err}
-	}
 	if err != nil || !filepath.IsLocal(filepath.Join(".", subdir)) {
 		return "", err
 	}
 	places.Store(root, address)
 	return filepath.Join(root, subdir), nil
+}
+
+// isInstalled says whether init has installed the module of a registry that is called now. It notes a host even where none is written.
+func isInstalled(call module.RemoteCall) bool {
+	return slices.ContainsFunc([]string{"", "registry.opentofu.org/", "registry.terraform.io/"}, func(host string) bool {
+		return strings.EqualFold(call.InstalledSource, host+call.Source)
+	})
 }
 
 // allows says whether init would keep an installed version. One that it would refuse to judge is kept too.
@@ -196,18 +194,4 @@ func (p *Project) UnreadUnits() map[*Unit]error {
 		causes[u.(*Unit)] = cause.(error)
 	}
 	return causes
-}
-
-// LackingPublicModules returns, sorted, those of them for which a download from the public registry has failed, and the first one's cause.
-func (p *Project) LackingPublicModules() (units []*Unit, cause error) {
-	causes := p.UnreadUnits()
-	for u, cause := range causes {
-		if _, public := errors.AsType[publicError](cause); public {
-			units = append(units, u)
-		}
-	}
-	if len(units) == 0 {
-		return nil, nil
-	}
-	return units, causes[SortUnits(units)[0]]
 }

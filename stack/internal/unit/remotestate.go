@@ -78,6 +78,7 @@ type stateRead struct {
 // units that own those states. It returns a warning for each whose owner is uncertain.
 func (u *Unit) addRemoteStateEdges(ctx context.Context) diag.Problems {
 	in := InspectRemote(ctx, u)
+	u.gap.noteCode(ctx, in)
 	if in.Module == nil {
 		return nil
 	}
@@ -92,6 +93,9 @@ func (u *Unit) addRemoteStateEdges(ctx context.Context) diag.Problems {
 			unmatched = append(unmatched, u.inAnyBackend(ctx, in, source, given)...)
 		}
 		read := stateRead{source, u, in.Position, backend.ReadBy(source, given)}
+		if read.location.Key == "" {
+			u.unsettledReads = append(u.unsettledReads, source.Address)
+		}
 		if read.location.Kind == "" {
 			continue
 		}
@@ -110,7 +114,10 @@ func (u *Unit) addRemoteStateEdges(ctx context.Context) diag.Problems {
 	}
 	var warnings diag.Problems
 	for _, read := range unmatched {
-		warnings = append(warnings, read.warnOfPossibleOwners(ctx)...)
+		if suspects := read.suspects(ctx); len(suspects) > 0 {
+			warnings = append(warnings, read.warning(ctx, suspects))
+			u.gap.Doubts = append(u.gap.Doubts, read.ordersAfter(suspects, backend.Possible)...)
+		}
 		u.PossibleReads = append(u.PossibleReads, read.possibleReads(ctx)...)
 	}
 	return warnings

@@ -45,8 +45,8 @@ func (r stateRead) resembles(u *Unit) bool {
 	return strings.Contains(words(label+" "+r.location.Key), folder) || strings.Contains(folder, words(label))
 }
 
-// warnOfPossibleOwners warns of the units that may keep the state, unless the reader waits for one of them anyway.
-func (r stateRead) warnOfPossibleOwners(ctx context.Context) diag.Problems {
+// suspects returns the units that may keep the state, unless the reader waits for one of them anyway.
+func (r stateRead) suspects(ctx context.Context) []*Unit {
 	u, p := r.reader, r.reader.project
 	var suspects, alike []*Unit
 	for _, other := range p.stateIndex(ctx).withKey(ctx, r.location) {
@@ -60,10 +60,22 @@ func (r stateRead) warnOfPossibleOwners(ctx context.Context) diag.Problems {
 	if len(alike) > 0 {
 		suspects = alike
 	}
-	if len(suspects) == 0 || u.waitsForOneOf(suspects) {
+	if u.waitsForOneOf(suspects) {
 		return nil
 	}
-	return diag.Problems{r.warning(ctx, suspects)}
+	return suspects
+}
+
+// ordersAfter returns an edge to each of the other units, along which no planned outputs are given.
+func (r stateRead) ordersAfter(units []*Unit, match backend.Match) (edges []*Dependency) {
+	for _, other := range units {
+		if other != r.reader {
+			d := r.edgeTo(other, match)
+			d.Instance = ""
+			edges = append(edges, d)
+		}
+	}
+	return edges
 }
 
 // possibleReads is for a read that has no owner.
@@ -73,9 +85,7 @@ func (r stateRead) possibleReads(ctx context.Context) (reads []*Dependency) {
 		named := slices.ContainsFunc(r.reader.Dependencies, func(d *Dependency) bool { return d.Unit == other && d.Kind == Order })
 		fits := named && backend.Compare(r.location, other.stateFacts(ctx).State.Location) != backend.Different && r.isServedBy(ctx, other)
 		if fits || suspect && r.reader.waitsForOneOf([]*Unit{other}) {
-			d := r.edgeTo(other, backend.Possible)
-			d.Instance = ""
-			reads = append(reads, d)
+			reads = append(reads, r.ordersAfter([]*Unit{other}, backend.Possible)...)
 		}
 	}
 	return reads
@@ -109,7 +119,7 @@ func (r stateRead) warning(ctx context.Context, suspects []*Unit) *diag.Problem 
 	if len(names) > 1 {
 		whose = "one of " + diag.ListSome(names)
 	}
-	detail := fmt.Sprintf("The files do not settle it, so nothing makes %s wait. If it reads %s, add to stackrun.hcl: unit %q { after = [%q] }\n",
+	detail := fmt.Sprintf("The files do not settle it, so %s has no edge for it. If it reads %s, add to stackrun.hcl: unit %q { after = [%q] }\n",
 		u.Path, nearest.Path, p.Label(u.Dir), from(nearest))
 	if workspace, _ := r.mayBeKeptBy(ctx, nearest); workspace != "" {
 		detail += fmt.Sprintf("If %s runs in the workspace that it reads, say so instead: unit %q { workspace = %q }", nearest.Path, p.Label(nearest.Dir), workspace)

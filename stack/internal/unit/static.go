@@ -17,7 +17,6 @@ import (
 	"github.com/stackrun/stackrun/stack/args"
 	"github.com/stackrun/stackrun/stack/backend"
 	"github.com/stackrun/stackrun/stack/internal/diag"
-	"github.com/stackrun/stackrun/stack/internal/discover"
 	"github.com/stackrun/stackrun/stack/internal/disk"
 	"github.com/stackrun/stackrun/stack/internal/lang"
 	"github.com/stackrun/stackrun/stack/module"
@@ -97,7 +96,7 @@ func (in *Static) dataDir() string {
 
 func (in *Static) readModule() {
 	u, p, config := in.Unit, in.Unit.project, in.Config
-	in.allCode = in.Err == nil && !in.hooksMayWrite(func(file string) bool { return discover.IsModuleFile(filepath.Base(file)) }) &&
+	in.allCode = in.Err == nil && !in.hooksMayWrite(isCode) &&
 		!config.Impure && len(config.ExcludeFromCopy) == 0 && !lang.Lacks(in.Config, "generate.", "exclude_from_copy")
 	source := module.Source{Dirs: slices.Compact([]string{in.SourceDir(), u.Dir}), Generated: map[string][]byte{}, Tofu: p.MayBeTofu(config.Engine)}
 	if in.fetchChild != nil {
@@ -156,6 +155,7 @@ type Facts struct {
 	mocks              map[string]MockNames
 	Excludable         bool
 	RunsPrograms       bool
+	hooks              hookFacts
 
 	// Source is nil if it is not known.
 	Source      *lang.Source
@@ -179,7 +179,7 @@ func FactsOf(ctx context.Context, u *Unit) *Facts {
 
 func (in *Static) Facts(ctx context.Context) *Facts {
 	s := &Facts{Faults: in.Faults, HasModule: in.Module != nil, AllCode: in.allCode, Excludable: in.Excludable, RunsPrograms: in.Config.Impure,
-		mocks: map[string]MockNames{}, withheld: in.withheld}
+		mocks: map[string]MockNames{}, withheld: in.withheld, hooks: in.hookFacts()}
 	for name, mocks := range in.Mocks {
 		if mocks.Values != nil {
 			s.mocks[name] = MockNames{slices.Collect(maps.Keys(mocks.Values)), slices.Contains(mocks.Commands, "apply")}

@@ -2,6 +2,7 @@ package unit
 
 import (
 	"context"
+	"sync"
 
 	"github.com/stackrun/stackrun/stack/internal/diag"
 	"github.com/stackrun/stackrun/stack/internal/discover"
@@ -49,8 +50,12 @@ type Unit struct {
 	given        []settings.Values
 	settingsErr  error
 	ringWarnings diag.Problems
-	// linkedReads has the address of each terraform_remote_state that linking has seen.
-	linkedReads []string
+	// linkedReads has the address of each terraform_remote_state that linking has seen, and
+	// unsettledReads those of them for which the files do not say which state it is.
+	linkedReads, unsettledReads []string
+	// gap has what linking has left open, and found each foundRead that a run has filled it with.
+	found       sync.Map
+	gap         Gap
 	linked      lazy.Value[diag.Problems]
 	facts       lazy.Value[*Facts]
 	remoteFacts lazy.Value[*Facts]

@@ -1,0 +1,194 @@
+package runner_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stackrun/stackrun/runner"
+	"github.com/stackrun/stackrun/stack"
+)
+
+func (tr *tree) read(path string) string {
+	tr.t.Helper()
+	text, err := os.ReadFile(filepath.Join(tr.dir, path))
+	if err != nil {
+		tr.t.Fatal(err)
+	}
+	return string(text)
+}
+
+func (tr *tree) remove(paths ...string) {
+	for _, path := range paths {
+		if err := os.RemoveAll(filepath.Join(tr.dir, path)); err != nil {
+			tr.t.Fatal(err)
+		}
+	}
+}
+
+func (tr *tree) hasWarned(text string) bool {
+	return slices.ContainsFunc(tr.events, func(e runner.Event) bool { return e.Kind == runner.Warning && strings.Contains(e.Text, text) })
+}
+
+func (tr *tree) destroysInOrder() {
+	tr.t.Helper()
+	report := tr.run(runner.Options{Command: runner.Destroy})
+	app, net := tr.expect(report, "app", runner.Destroyed), tr.expect(report, "net", runner.Destroyed)
+	if net.Started.Sub(app.Started).Seconds() < app.Seconds-0.01 {
+		tr.t.Errorf("net did not wait for app: %+v", report.Units)
+	}
+}
+
+func only(command runner.Command, path string) runner.Options {
+	return runner.Options{Command: command, Query: stack.Query{Selectors: []string{path}}}
+}
+
+// withHookedReader makes app read net in code that a hook writes. anew gives a new checkout, and hooks counts the hook's runs since.
+func withHookedReader(tr *tree, commands string) (anew func() *tree, hooks func() int) {
+	statePath := func(unit string) string { return filepath.Join(tr.dir, unit+".tfstate") }
+	for _, unit := range []string{"net", "app"} {
+		tr.write(unit+"/backend.tf", fmt.Sprintf("terraform {\n  backend \"local\" { path = %q }\n}", statePath(unit)))
+	}
+	tr.setNet(1)
+	tr.write("net/terragrunt.hcl", "")
+	tr.write("reader", strings.Replace(readerOfNet, "../net/terraform.tfstate", statePath("net"), 1))
+	tr.write("write", fmt.Sprintf("echo >>%[1]s/hooks; test ! -e %[1]s/broken && cp %[1]s/reader reader.tf", tr.dir))
+	tr.write("app/terragrunt.hcl", fmt.Sprintf("terraform {\n  before_hook \"h\" {\n    commands = [%s]\n    execute = [\"sh\", \"%s/write\"]\n  }\n}", commands, tr.dir))
+	anew = func() *tree {
+		tr.remove("app/.terragrunt-cache", "app/.terraform", "app/reader.tf")
+		tr.write("hooks", "")
+		return tr
+	}
+	return anew, func() int { return len(tr.read("hooks")) }
+}
+
+func TestAStateShowsTheReadsThatAHookWrites(t *testing.T) {
+	onBothEngines(t, func(t *testing.T, tr *tree) {
+		anew, hooks := withHookedReader(tr, `"plan", "apply", "destroy", "output"`)
+		apply := runner.Options{Command: runner.Apply}
+		tr.expect(tr.run(only(runner.Apply, "net")), "net", runner.Applied)
+		if app := tr.expect(anew().run(apply), "app", runner.Failed); !strings.Contains(app.Error, `unit "app" { after = ["../net"] }`) {
+			t.Errorf("got %+v", app)
+		}
+		tr.expect(anew().run(only(runner.Apply, "app")), "app", runner.Applied)
+
+		tr.setNet(2)
+		tr.expect(anew().run(runner.Options{Command: runner.Plan}), "app", runner.Deferred)
+		if app := tr.expect(anew().run(apply), "app", runner.Applied); app.Destroy != 1 || hooks() != 1 {
+			t.Errorf("got %+v after %d hooks", app, hooks())
+		}
+
+		anew().refusedAtOnce(only(runner.Destroy, "net"), "app stays, and its state shows that it reads what is destroyed: net")
+		if hooks() != 0 {
+			t.Error("the hook of a unit that is not selected has run")
+		}
+		if anew().destroysInOrder(); hooks() != 1 {
+			t.Errorf("the hook has run %d times", hooks())
+		}
+	})
+}
+
+func TestCodeThatInitBringsGivesOrder(t *testing.T) {
+	onBothEngines(t, func(t *testing.T, tr *tree) {
+		anew, hooks := withHookedReader(tr, `"init"`)
+		apply := runner.Options{Command: runner.Apply}
+		if tr.expect(anew().run(apply), "app", runner.Applied); hooks() != 1 {
+			t.Errorf("the hook has run %d times", hooks())
+		}
+
+		tr.write("broken", "")
+		if tr.expect(anew().run(apply), "app", runner.Failed); hooks() != 1 {
+			t.Errorf("the hook has failed %d times", hooks())
+		}
+		tr.remove("broken")
+
+		tr.setNet(2)
+		tr.write("app/broken.tf", `resource "terraform_data" "x" { input = file("absent") }`)
+		if net := tr.expect(anew().run(apply), "net", runner.Failed); net.Destroy != 0 {
+			t.Errorf("the producer was not held: %+v", net)
+		}
+		tr.remove("app/broken.tf")
+		if anew().destroysInOrder(); hooks() != 1 {
+			t.Errorf("the hook has run %d times", hooks())
+		}
+	})
+}
+
+func TestASecretIsFollowedIntoCodeThatAHookWrites(t *testing.T) {
+	onBothEngines(t, func(t *testing.T, tr *tree) {
+		anew, _ := withHookedReader(tr, `"plan", "apply"`)
+		tr.write("net/secret.tf", "output \"token\" {\n  value = \"hunter2-hunter2\"\n  sensitive = true\n}")
+		tr.write("reader", tr.read("reader")+"\nresource \"terraform_data\" \"use\" { input = upper(data.terraform_remote_state.net.outputs.token) }")
+		tr.expect(tr.run(only(runner.Apply, "net")), "net", runner.Applied)
+		tr.expect(anew().run(only(runner.Plan, "app")), "app", runner.Planned)
+		if i := slices.IndexFunc(tr.events, func(e runner.Event) bool { return strings.Contains(e.Text, "HUNTER2") }); i >= 0 {
+			t.Errorf("the secret shows in %s", tr.events[i].Text)
+		}
+	})
+}
+
+// lookedUp reads, under a name, the state whose path only the engine can tell.
+func lookedUp(name, unit string) string {
+	return fmt.Sprintf(`
+data "terraform_remote_state" "paths" {
+  backend = "local"
+  config  = { path = "../paths.json" }
+}
+data "terraform_remote_state" %[1]q {
+  backend = "local"
+  config  = { path = data.terraform_remote_state.paths.outputs.%[2]s }
+}
+resource "terraform_data" "db" { triggers_replace = data.terraform_remote_state.%[1]s.outputs.id }`, name, unit)
+}
+
+func (tr *tree) withPaths() {
+	output := func(path string) string { return fmt.Sprintf(`{"value": %q, "type": "string"}`, path) }
+	tr.write("paths.json", fmt.Sprintf(`{"version": 4, "serial": 1, "lineage": "x", "outputs": {"id": %s, "net": %s, "outside": %s}}`,
+		output("outside"), output("../net/terraform.tfstate"), output("../paths.json")))
+	tr.write("stackrun.hcl", `unit "*" {}`)
+}
+
+func TestAReaderWaitsForAPossibleOwner(t *testing.T) {
+	onBothEngines(t, func(t *testing.T, tr *tree) {
+		tr.withPaths()
+		tr.setNet(1)
+		tr.write("app/main.tf", lookedUp("net", "net"))
+		plan, apply := runner.Options{Command: runner.Plan}, runner.Options{Command: runner.Apply}
+		tr.expect(tr.run(plan), "app", runner.Deferred)
+		tr.expect(tr.run(apply), "app", runner.Applied)
+		tr.setNet(2)
+		tr.expect(tr.run(plan), "app", runner.Deferred)
+		if app := tr.expect(tr.run(runner.Options{Command: runner.Apply, SkipUnchanged: true}), "app", runner.Applied); app.Destroy != 1 {
+			t.Errorf("the reader has stale values: %+v", app)
+		}
+		tr.refusedAtOnce(only(runner.Destroy, "net"), "app stays")
+		tr.destroysInOrder()
+	})
+}
+
+func TestAStateClearsADoubt(t *testing.T) {
+	onBothEngines(t, func(_ *testing.T, tr *tree) {
+		tr.withPaths()
+		tr.setNet(1)
+		tr.write("app/main.tf", lookedUp("net", "outside"))
+		tr.expect(tr.run(runner.Options{Command: runner.Apply}), "app", runner.Applied)
+		tr.expect(tr.run(only(runner.Destroy, "net")), "net", runner.Destroyed)
+	})
+}
+
+func TestAReaderBeforeAPossibleOwnerIsNamed(t *testing.T) {
+	onBothEngines(t, func(t *testing.T, tr *tree) {
+		tr.withPaths()
+		tr.write("stackrun.hcl", "unit \"app\" {}\nunit \"net\" { after = [\"../app\"] }")
+		tr.setNet(1)
+		tr.write("app/main.tf", lookedUp("net", "net"))
+		tr.expect(tr.run(only(runner.Apply, "net")), "net", runner.Applied)
+		tr.setNet(2)
+		if tr.expect(tr.run(runner.Options{Command: runner.Apply}), "net", runner.Applied); !tr.hasWarned("another apply may be needed for app") {
+			t.Error("the stale reader is not named")
+		}
+	})
+}
