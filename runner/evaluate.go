@@ -83,7 +83,7 @@ func (r *Run) evaluateOnce(ctx context.Context, u *unit, e *evaluation) error {
 	}
 	r.learnConfigSecrets(e.config)
 	// An edge holds even if the unit's configuration reads nothing along it.
-	for _, d := range slices.Concat(u.Dependencies, u.foundEdges) {
+	for _, d := range u.Dependencies {
 		_, read := e.consumed[edge{d.Name, d.Unit}]
 		if e.Verify && (d.Kind == stack.RemoteState || d.Kind == stack.Outputs && !read && !e.AllowMocks && e.command == "apply") {
 			if _, err := r.outputs(ctx, u, e, supply.Edge{Dependency: d}); err != nil {

@@ -44,7 +44,7 @@ func (t *turn) pause(d *draft) error {
 // linkDependents gives each unit the selected ones that have an edge to it.
 func (r *Run) linkDependents() {
 	for _, u := range r.selected {
-		for _, d := range slices.Concat(u.Dependencies, u.PossibleReads, u.foundEdges, u.foundReads) {
+		for _, d := range slices.Concat(u.Dependencies, u.PossibleReads, u.foundReads) {
 			if producer := r.byPath[d.Unit.Path]; producer != nil && u.runs && !slices.Contains(producer.dependents, u) {
 				producer.dependents = append(producer.dependents, u)
 			}

@@ -69,6 +69,14 @@ func (t *turn) pipeline(ctx context.Context) (err error) {
 		if t.pass.applies {
 			return t.applyInSteps(ctx, p, ready)
 		}
+		awaits, err := t.supplyHiddenReads(ctx, p)
+		if err != nil {
+			return err
+		}
+		if awaits && ready != t.unit.shown { // it was made with the present outputs
+			ready.discard()
+			ready = nil
+		}
 		plan, err := t.speculate(ctx, p, ready)
 		if err := cmp.Or(t.checkOrder(ctx, p), err); err != nil {
 			plan.discard()

@@ -171,9 +171,6 @@ func (r *Run) noteReads(ctx context.Context, u *reader, s *site.Site) error {
 		removed = r.selection.Units
 	}
 	sure, doubtful := r.project.History().RecordedReads(ctx, u.Unit, state.RemoteStates(), s.Module, s.Given(), removed)
-	sure = slices.DeleteFunc(sure, func(d *stack.Dependency) bool {
-		return slices.ContainsFunc(u.sure, func(inCode *stack.Dependency) bool { return inCode.Name == d.Name && inCode.Unit == d.Unit })
-	})
 	u.sure, u.doubtful = append(u.sure, sure...), slices.Concat(u.doubtful, doubtful)
 	return nil
 }
@@ -192,12 +189,8 @@ func (r *Run) addWaits(graph *dag.Graph, readers []*reader, edgesOf func(*reader
 				u.lateReads = append(u.lateReads, d)
 				continue
 			}
-			if d.Instance != "" && owner.runs {
-				u.foundEdges = append(u.foundEdges, d)
-			} else {
-				u.foundReads = append(u.foundReads, d)
-			}
-			if owner.runs {
+			d.Instance = "" // only its turn can tell that
+			if u.foundReads = append(u.foundReads, d); owner.runs {
 				graph.Wait(u.Path, owner.Path)
 				waiters.Wait(owner.Path, u.Path)
 			}

@@ -76,9 +76,18 @@ func TestAStateShowsTheReadsThatAHookWrites(t *testing.T) {
 		tr.expect(anew().run(only(runner.Apply, "app")), "app", runner.Applied)
 
 		tr.setNet(2)
-		tr.expect(anew().run(runner.Options{Command: runner.Plan}), "app", runner.Deferred)
+		if app := tr.expect(anew().run(runner.Options{Command: runner.Plan}), "app", runner.Deferred); app.Destroy != 1 || app.Reason != "waits for output id of net" {
+			t.Errorf("the plan hides the replacement: %+v", app)
+		}
 		if app := tr.expect(anew().run(apply), "app", runner.Applied); app.Destroy != 1 || hooks() != 1 {
 			t.Errorf("got %+v after %d hooks", app, hooks())
+		}
+
+		tr.setNet(3)
+		plans := t.TempDir()
+		tr.expect(anew().run(runner.Options{Command: runner.Plan, SavePlans: plans}), "app", runner.Deferred)
+		if app := tr.expect(anew().run(runner.Options{Command: runner.Apply, UsePlans: plans}), "app", runner.Applied); app.Destroy != 1 {
+			t.Errorf("the saved plan has left stale values: %+v", app)
 		}
 
 		anew().refusedAtOnce(only(runner.Destroy, "net"), "app stays, and its state shows that it reads what is destroyed: net")

@@ -128,7 +128,7 @@ func (t *turn) skip(ctx context.Context, p *prepared) (bool, error) {
 	if !r.mode.skips || len(e.awaitedStates)+len(e.mocked)+len(p.Args.Variables.Unknown) > 0 || !e.plannable() {
 		return false, nil
 	}
-	if u := t.unit; len(u.PossibleReads)+len(u.foundEdges)+len(u.foundReads)+len(u.lateReads) > 0 { // the record does not have what it has read there
+	if u := t.unit; len(u.PossibleReads)+len(u.foundReads)+len(u.lateReads) > 0 { // the record does not have what it has read there
 		return false, nil
 	}
 	var record journal.Record

@@ -159,7 +159,7 @@ func (r remoteStates) toCome(exact *evaluation) map[string]cty.Value {
 func (r *Run) notePossibleReads(u *unit, e *evaluation) {
 	for _, d := range slices.Concat(u.PossibleReads, u.foundReads) {
 		if toCome := r.unit(d.Unit).published(); toCome != nil && slices.ContainsFunc(toCome.Changed, func(name string) bool { return supply.Reads(d, name) }) {
-			e.awaited = append(e.awaited, d.Unit.Path+", whose state it may read")
+			e.awaited = append(e.awaited, possibleRead(d))
 			e.awaitedStates = append(e.awaitedStates, d)
 		}
 	}

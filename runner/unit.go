@@ -32,9 +32,8 @@ type unit struct {
 	hasSideEffects bool
 	// dependents are the units of the run with an edge to it.
 	dependents []*unit
-	// These lead from remote states that the files gave no edge. foundEdges are in the code that init has brought, and get
-	// planned outputs. foundReads give order alone, and along lateReads the unit does not wait.
-	foundEdges, foundReads, lateReads []*stack.Dependency
+	// foundReads lead from remote states that have made no edge to their possible owners, and lateReads to those that it cannot wait for.
+	foundReads, lateReads []*stack.Dependency
 	// setUpFailure is that of an init before its turn, which that does not repeat.
 	setUpFailure error
 

@@ -21,25 +21,51 @@ func (r *Run) unlinkedReads(ctx context.Context, s *site.Site) (hidden, unsettle
 	return r.selection.Project.History().UnlinkedReads(ctx, s.Unit, s.Module, s.Given())
 }
 
+// follows says whether an apply would put a unit after another.
+func (r *Run) follows(ctx context.Context, u, other *unit) bool {
+	if !u.runs || !other.runs {
+		return r.selection.Project.History().Follows(ctx, u.Unit, other.Unit)
+	}
+	if r.mode.destroys {
+		u, other = other, u
+	}
+	return slices.Contains(r.reachIn(r.order, u), other)
+}
+
+// supplyHiddenReads gives them planned outputs as an edge would, where the run has their order. It says whether any is awaited.
+func (t *turn) supplyHiddenReads(ctx context.Context, p *prepared) (awaits bool, err error) {
+	r, e := t.run, p.inputs.exact
+	for _, d := range p.hiddenReads {
+		if owner := r.unit(d.Unit); !e.Verify || !owner.runs || !r.follows(ctx, t.unit, owner) {
+			continue
+		}
+		e.awaitedStates = slices.DeleteFunc(e.awaitedStates, func(guess *stack.Dependency) bool {
+			return guess.Name == d.Name && guess.Unit == d.Unit && (guess.Instance == "" || guess.Instance == d.Instance)
+		})
+		e.awaited = slices.DeleteFunc(e.awaited, func(text string) bool { return text == possibleRead(d) })
+		if _, err := r.outputs(ctx, t.unit, e, supply.Edge{Dependency: d}); err != nil {
+			return false, err
+		}
+		awaits = awaits || slices.Contains(e.awaitedStates, d)
+	}
+	if len(e.awaitedStates) > 0 && len(e.awaited) == 0 { // another data source may read the same unit
+		e.awaited = []string{possibleRead(e.awaitedStates[0])}
+	}
+	return awaits, nil
+}
+
+func possibleRead(d *stack.Dependency) string { return d.Unit.Path + ", whose state it may read" }
+
 // checkOrder refuses a unit whose hidden code reads a state which may be changed at the same time.
 // It notes the other reads that may come too early.
 func (t *turn) checkOrder(ctx context.Context, p *prepared) error {
 	r, u, project := t.run, t.unit, t.run.selection.Project.History()
-	follows := func(a, b *unit) bool {
-		if !a.runs || !b.runs {
-			return project.Follows(ctx, a.Unit, b.Unit)
-		}
-		if r.mode.destroys {
-			a, b = b, a
-		}
-		return slices.Contains(r.edges().Reach([]*unit{a}, r.prerequisitesOf, nil), b)
-	}
 	for i, d := range slices.Concat(p.hiddenReads, p.unsettledReads) {
 		owner := r.unit(d.Unit)
-		if follows(u, owner) {
+		if r.follows(ctx, u, owner) {
 			continue
 		}
-		if i >= len(p.hiddenReads) || follows(owner, u) {
+		if i >= len(p.hiddenReads) || r.follows(ctx, owner, u) {
 			u.lateReads = append(u.lateReads, d)
 			continue
 		}
@@ -54,14 +80,11 @@ func (t *turn) checkOrder(ctx context.Context, p *prepared) error {
 	return nil
 }
 
-// staleStates names, by the address of each such data source, the unit whose plan changes an output that it reads.
+// staleStates names, by the address of each data source whose owner the files did not tell, the unit whose plan changes an output that it reads.
 func (s *speculation) staleStates(ctx context.Context) map[string]string {
 	changers := map[string]string{}
-	hidden, unsettled := s.run.unlinkedReads(ctx, s.site.Site)
-	for _, d := range slices.Concat(hidden, unsettled) {
-		if _, given := s.site.inputs.exact.consumed[edge{d.Name, d.Unit}]; given {
-			continue
-		}
+	_, unsettled := s.run.unlinkedReads(ctx, s.site.Site)
+	for _, d := range unsettled {
 		toCome := s.run.unit(d.Unit).published()
 		if toCome != nil && (toCome.New || toCome.Unread || slices.ContainsFunc(toCome.Changed, func(name string) bool { return supply.Reads(d, name) })) {
 			changers[d.Name] = d.Unit.Path

@@ -108,7 +108,6 @@ func FoundOwners(u *Unit, address string) (owners []*Unit) {
 }
 
 // RecordedReads returns the edges that a unit lacks, by the remote states that its own state has a record of.
-// As its code may have changed since, none names an instance.
 // removed are units of an earlier commit: with any, it looks for the owners among those alone.
 func (p *Project) RecordedReads(ctx context.Context, u *Unit, recorded []module.RemoteState, mod *module.Module, given module.Given, removed []*Unit) (sure, doubtful []*Dependency) {
 	inCode := mod.RemoteStates(&given)
