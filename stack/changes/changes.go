@@ -157,6 +157,25 @@ func Watcher(ctx context.Context, u *unit.Unit) func(*Set) bool {
 	}
 }
 
+// Bearing lists, sorted, the files of the set that bear on a unit or on a past one, or lie in some more folders.
+func (c *Set) Bearing(ctx context.Context, u *unit.Unit, more ...string) (paths []string) {
+	folders, footprints := watched(ctx, u)
+	note := func(path string) bool {
+		paths = append(paths, path)
+		return true
+	}
+	for _, dir := range append(folders, more...) {
+		note(c.in(ctx, unit.ProjectOf(u).RealPaths(dir), note))
+	}
+	for _, footprint := range footprints {
+		for _, path := range footprint.Paths {
+			note(c.at(unit.ProjectOf(u).RealPaths(path)))
+		}
+	}
+	slices.Sort(paths)
+	return slices.DeleteFunc(slices.Compact(paths), func(path string) bool { return path == "" })
+}
+
 func (c *Set) among(ctx context.Context, u *unit.Unit, folders []string, footprints []lang.Footprint) string {
 	for _, dir := range folders {
 		ofSibling := func(path string) bool {

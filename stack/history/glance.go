@@ -97,7 +97,16 @@ func StandIn(ctx context.Context, old *unit.Unit) *unit.Unit {
 	if !unit.ProjectOf(old).Lang.Replays() {
 		return nil
 	}
-	today := PresentSelf(ctx, old)
+	return WithEdges(ctx, PresentSelf(ctx, old))
+}
+
+// Loaded returns today's self, with its edges, of the unit that had an ID; nil if there is none.
+func (h *History) Loaded(ctx context.Context, id string) *unit.Unit {
+	return WithEdges(ctx, h.LiveAt(ctx, h.PresentID(ctx, id)))
+}
+
+// WithEdges loads a unit that no selection may have, or takes nil.
+func WithEdges(ctx context.Context, today *unit.Unit) *unit.Unit {
 	if today != nil {
 		p := unit.ProjectOf(today)
 		p.Loading.Lock()
@@ -113,4 +122,12 @@ func (h *History) RecentEdits(ctx context.Context, limit int, line string, globs
 		return checkout.Recent(ctx, limit, line, globs...)
 	}
 	return nil, ctx.Err()
+}
+
+// Log is [git.Checkout.Log]. It is empty outside a checkout.
+func (h *History) Log(ctx context.Context, globs ...string) (*git.Log, error) {
+	if checkout, err := h.checkout(ctx); err == nil {
+		return checkout.Log(ctx, globs...)
+	}
+	return &git.Log{}, ctx.Err()
 }

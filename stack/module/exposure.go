@@ -134,6 +134,22 @@ func (e *Exposure) Output(path []string) (reach Reach, variables []string) {
 	})
 }
 
+// Reference says whether a secret may reach what some names, such as local and a, stand for in the module or in a child.
+func (e *Exposure) Reference(names []string) bool {
+	var ref valuePath
+	for _, name := range names {
+		ref = append(ref, step{name: name})
+	}
+	reach, _ := e.ask(append([]string{"reference"}, names...), func(s *secretSearch) Reach {
+		return s.reach(nil, func(f *flow, _ valuePath) {
+			for _, m := range e.root.withChildren() {
+				f.reference(&scope{module: m}, ref)
+			}
+		})
+	})
+	return reach != Unreached
+}
+
 // Identifier says whether the attribute by which an engine names an instance as it works on
 // it may be secret. Marked variables count too, since the engine's marks do not hold there.
 func (e *Exposure) Identifier(address, name string) bool {

@@ -17,16 +17,17 @@ func (s *Tracer) Inputs(ctx context.Context, u *unit.Unit) map[string]cty.Value 
 	}
 	flowOf := func(producer *unit.Unit) *Flow { return s.Of(ctx, producer) }
 	inputs := map[string]cty.Value{}
-	if slices.ContainsFunc(u.Dependencies, func(d *unit.Dependency) bool {
-		return d.Kind == unit.Outputs && (d.ReadsAll && flowOf(d.Unit).isSecret("") ||
-			slices.ContainsFunc(d.Reads, func(read unit.OutputRef) bool { return flowOf(d.Unit).isSecret(read.Name) }))
-	}) {
+	if slices.ContainsFunc(u.Dependencies, func(d *unit.Dependency) bool { return d.Kind == unit.Outputs && readsSecret(d, flowOf(d.Unit)) }) {
 		inputs, _ = markedInputs(ctx, u, (*Flow).isSecret, flowOf)
 	}
 	if ctx.Err() == nil {
 		s.inputs.Store(u, inputs)
 	}
 	return inputs
+}
+
+func readsSecret(d *unit.Dependency, producer *Flow) bool {
+	return d.ReadsAll && producer.isSecret("") || slices.ContainsFunc(d.Reads, func(read unit.OutputRef) bool { return producer.isSecret(read.Name) })
 }
 
 // isSecret says whether an output certainly is, or for "" whether any is.

@@ -3,7 +3,6 @@ package secretflow
 // This file finds the variables that get a secret of the unit's own configuration, from sops or from sensitive().
 
 import (
-	"bytes"
 	"context"
 	"os"
 	"path/filepath"
@@ -19,6 +18,8 @@ import (
 	"github.com/stackrun/stackrun/stack/module"
 )
 
+var secretValue = cty.DynamicVal.Mark(funcs.Sensitive)
+
 // mayHaveOwn says whether the unit's configuration names either function.
 func mayHaveOwn(in *unit.Static) bool {
 	return slices.ContainsFunc(in.Config.Files, func(file string) bool {
@@ -26,8 +27,12 @@ func mayHaveOwn(in *unit.Static) bool {
 			return false
 		}
 		text, _ := os.ReadFile(file) // it has just been read
-		return bytes.Contains(text, []byte("sops_decrypt_file")) || bytes.Contains(text, []byte("sensitive("))
+		return namesOwnSecret(string(text))
 	})
+}
+
+func namesOwnSecret(text string) bool {
+	return strings.Contains(text, "sops_decrypt_file") || strings.Contains(text, "sensitive(")
 }
 
 // ownSecrets returns the variables with marks on the secret parts. It decrypts nothing.
@@ -35,7 +40,7 @@ func ownSecrets(ctx context.Context, in *unit.Static, code *module.Module, flowO
 	if code == nil || !mayHaveOwn(in) {
 		return nil
 	}
-	secret, found := cty.DynamicVal.Mark(funcs.Sensitive), map[string]cty.Value{}
+	found := map[string]cty.Value{}
 	sealed, err := in.Unit.Evaluate(ctx, unit.Request{Command: "apply", Offline: true, Sealed: true})
 	if err != nil { // as where a value is decoded further. Whatever is unknown, and no output, may then be one.
 		fromOutputs, _ := markedInputs(ctx, in.Unit, func(*Flow, string) bool { return true }, flowOf)
@@ -43,7 +48,7 @@ func ownSecrets(ctx context.Context, in *unit.Static, code *module.Module, flowO
 		for _, v := range code.Variables() {
 			_, isOutput := fromOutputs[v.Name]
 			if input, given := in.Config.Inputs[v.Name]; given && (input.ContainsMarked() || !input.IsWhollyKnown() && !isOutput) || !given && anywhere {
-				found[v.Name] = secret
+				found[v.Name] = secretValue
 			}
 		}
 		return found
@@ -52,13 +57,13 @@ func ownSecrets(ctx context.Context, in *unit.Static, code *module.Module, flowO
 		if input.ContainsMarked() {
 			found[name] = input
 		} else if open, given := in.Config.Inputs[name]; given && input.IsWhollyKnown() && !open.IsWhollyKnown() {
-			found[name] = secret // try has fallen back
+			found[name] = secretValue // try has fallen back
 		}
 	}
 	for _, name := range VariablesOutsideInputs(sealed, func(text string) bool {
 		return slices.ContainsFunc(sealed.Secrets, func(s string) bool { return s != "" && strings.Contains(text, s) })
 	}) {
-		found[name] = secret
+		found[name] = secretValue
 	}
 	return found
 }
@@ -66,7 +71,7 @@ func ownSecrets(ctx context.Context, in *unit.Static, code *module.Module, flowO
 func addSecrets(variables, more map[string]cty.Value) {
 	for name, value := range more {
 		if other, both := variables[name]; both && !other.RawEquals(value) { // each may mark other parts
-			value = cty.DynamicVal.Mark(funcs.Sensitive)
+			value = secretValue
 		}
 		variables[name] = value
 	}

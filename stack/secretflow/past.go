@@ -1,23 +1,26 @@
 package secretflow
 
 // A state does not say which of its values were made from a secret, and today's files may no longer make them so.
-// The files of the commit before an edit do. To open a commit is costly, so this file chooses few.
+// The files of the commit before an edit do. To open a commit is costly, so few are chosen: here
+// those before the last edits, which may be a module's new version, and in cuts.go the older ones.
 
 import (
 	"context"
 	"errors"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/stackrun/stackrun/stack/changes"
 	"github.com/stackrun/stackrun/stack/history"
+	"github.com/stackrun/stackrun/stack/internal/git"
 	"github.com/stackrun/stackrun/stack/internal/lazy"
 	"github.com/stackrun/stackrun/stack/internal/unit"
 	"github.com/stackrun/stackrun/stack/module"
 )
 
 const (
-	// mostCommits bounds the commits of configuration that are searched, and mostEdits those that count for one unit.
+	// mostCommits bounds the commits of configuration that are recent, and mostEdits those that count for one unit.
 	mostCommits, mostEdits = 30, 3
 	// cuttingLine matches a line whose change may leave a unit without any sign of the secrets that it had.
 	cuttingLine = `dependency|config_path|outputs|remote_state|sops_decrypt_file|sensitive|include|read_terragrunt_config|` +
@@ -26,16 +29,16 @@ const (
 
 var configurationFiles = []string{"*.hcl", "*.hcl.json", "*.tf", "*.tf.json", "*.tofu", "*.tofu.json"}
 
-// A Past follows secrets through units as recent commits had them. It is safe for concurrent use.
+// A Past follows secrets through units as earlier commits had them. It is safe for concurrent use.
 type Past struct {
 	Tracer  *Tracer
 	History *history.History
 	// Refs are looked at too, however old they are.
 	Refs []string
 
-	edits     lazy.Fallible[[]edit]
-	selves    lazy.FallibleMap[*unit.Unit, selves]
-	exposures lazy.FallibleMap[*unit.Unit, module.Earlier]
+	edits            lazy.Fallible[[]edit]
+	allEdits         lazy.Fallible[editLog]
+	readings, selves sync.Map
 }
 
 // An edit has the files that changed after a commit, and those of them in which a cuttingLine did.
@@ -44,46 +47,71 @@ type edit struct {
 	all, cutting *changes.Set
 }
 
-// selves are a unit's, by commit.
-type selves map[string][]*unit.Unit
+// An editLog has all edits of configuration, and the files that they changed.
+type editLog struct {
+	*git.Log
+	files *changes.Set
+}
+
+// selves are a unit's, by commit. beyond says that it got an unmarked secret in more commits than were opened.
+type selves struct {
+	at     map[string][]*unit.Unit
+	beyond bool
+}
+
+func (s selves) all() []*unit.Unit { return slices.Concat(slices.Collect(maps.Values(s.at))...) }
 
 // Of returns what secrets reached in the unit's earlier code. With an error it returns what it could read.
 func (p *Past) Of(ctx context.Context, u *unit.Unit) (module.Earlier, error) {
-	return p.exposures.Get(u, func() (module.Earlier, error) {
-		var earlier module.Earlier
-		found, err := p.selvesOf(ctx, u)
-		for _, old := range slices.Concat(slices.Collect(maps.Values(found))...) {
-			if !p.Tracer.getsSecrets(ctx, old) {
-				continue
-			}
-			if in := unit.InspectRemote(ctx, old); in.Module == nil {
-				earlier.Unread = earlier.Unread || !in.Malformed // that has never been applied
-			} else if exposure := in.Module.Exposure(p.Tracer.secretsOf(ctx, old, in.Module)); exposure.Any() {
-				earlier.Exposures = append(earlier.Exposures, exposure)
-			}
+	found, err := p.selvesOf(ctx, u, nil)
+	earlier := module.Earlier{Unread: found.beyond}
+	for _, old := range found.all() {
+		r := p.read(ctx, old)
+		if earlier.Unread = earlier.Unread || r.lost; r.exposure != nil {
+			earlier.Exposures = append(earlier.Exposures, r.exposure)
 		}
-		return earlier, err
-	})
+	}
+	return earlier, err
 }
 
-func (p *Past) selvesOf(ctx context.Context, u *unit.Unit) (selves, error) {
-	if unit.ProjectOf(u).Present != nil { // it is run as it was
+// selvesOf takes no lock: a unit may once have read from one that is now its consumer. Among the consumers, nil
+// stands for such an edge that has gone. What is found beyond it may lack a part, and is kept apart.
+func (p *Past) selvesOf(ctx context.Context, u *unit.Unit, consumers []*unit.Unit) (selves, error) {
+	if unit.ProjectOf(u).Present != nil || slices.Contains(consumers, u) { // the first is run as it was
 		return selves{}, nil
 	}
-	return p.selves.Get(u, func() (selves, error) {
-		found := selves{}
-		commits, err := p.commitsFor(ctx, u)
-		for _, commit := range commits {
-			var failure error
-			found[commit], failure = p.History.SelvesAt(ctx, u, commit, configurationFiles...)
-			err = errors.Join(err, failure)
-		}
-		return found, err
+	key := [2]any{u, slices.Contains(consumers, nil)}
+	if known, ok := p.selves.Load(key); ok {
+		return known.(func() (selves, error))()
+	}
+	found := selves{at: map[string][]*unit.Unit{}}
+	commits, err := p.commitsFor(ctx, u, consumers)
+	for _, commit := range commits {
+		_, failure := p.open(ctx, u, commit, &found)
+		err = errors.Join(err, failure)
+	}
+	if err = errors.Join(err, p.findCuts(ctx, u, consumers, &found)); ctx.Err() == nil {
+		p.selves.Store(key, func() (selves, error) { return found, err })
+	}
+	return found, err
+}
+
+func (p *Past) open(ctx context.Context, u *unit.Unit, commit string, found *selves) (_ []*unit.Unit, err error) {
+	if _, opened := found.at[commit]; !opened {
+		found.at[commit], err = p.History.SelvesAt(ctx, u, commit, configurationFiles...)
+	}
+	return found.at[commit], err
+}
+
+func (p *Past) log(ctx context.Context) (editLog, error) {
+	return p.allEdits.Get(func() (editLog, error) {
+		log, err := p.History.Log(context.WithoutCancel(ctx), configurationFiles...)
+		return editLog{log, changes.NewSet(p.History.Project, log.Files())}, err
 	})
 }
 
 // commitsFor lists the refs', those before the unit's own last edits, and those at which a producer gave it a secret.
-func (p *Past) commitsFor(ctx context.Context, u *unit.Unit) (commits []string, err error) {
+func (p *Past) commitsFor(ctx context.Context, u *unit.Unit, consumers []*unit.Unit) (commits []string, err error) {
 	edits, err := p.recentEdits(ctx)
 	if len(edits) > 0 {
 		affected, getsSecrets := changes.Watcher(ctx, u), p.Tracer.getsSecrets(ctx, u)
@@ -96,8 +124,8 @@ func (p *Past) commitsFor(ctx context.Context, u *unit.Unit) (commits []string, 
 			if d.Kind == unit.Order {
 				continue
 			}
-			producers, _ := p.selvesOf(ctx, d.Unit) // a commit that cannot be read is that unit's to report
-			for commit, olds := range producers {
+			producers, _ := p.selvesOf(ctx, d.Unit, append(slices.Clip(consumers), u)) // a commit that cannot be read is that unit's to report
+			for commit, olds := range producers.at {
 				if slices.ContainsFunc(olds, func(old *unit.Unit) bool { return new(Flow).takeSources(d, p.Tracer.Of(ctx, old)) }) {
 					commits = append(commits, commit)
 				}
@@ -125,24 +153,4 @@ func (p *Past) recentEdits(ctx context.Context) ([]edit, error) {
 		}
 		return edits, err
 	})
-}
-
-// getsSecrets says whether a unit may read one, from a producer or of its own.
-func (s *Tracer) getsSecrets(ctx context.Context, u *unit.Unit) bool {
-	return slices.ContainsFunc(slices.Concat(u.Dependencies, u.LateReads), func(d *unit.Dependency) bool {
-		return d.Kind != unit.Order && new(Flow).takeSources(d, s.Of(ctx, d.Unit))
-	}) || !u.Plain && mayHaveOwn(unit.Inspect(ctx, u))
-}
-
-// secretsOf says where secrets enter a unit's code, by its files alone.
-func (s *Tracer) secretsOf(ctx context.Context, u *unit.Unit, code *module.Module) (secrets module.Secrets) {
-	flowOf := func(producer *unit.Unit) *Flow { return s.Of(ctx, producer) }
-	isSecret := func(f *Flow, output string) bool { return f.isUntold(output) || f.isSecret(output) }
-	secrets.Variables, _ = markedInputs(ctx, u, isSecret, flowOf)
-	addSecrets(secrets.Variables, ownSecrets(ctx, unit.Inspect(ctx, u), code, flowOf))
-	secrets.RemoteOutput = func(address, output string) bool {
-		edges, _ := edgesOf(u, address)
-		return slices.ContainsFunc(edges, func(d *unit.Dependency) bool { return isSecret(flowOf(d.Unit), output) })
-	}
-	return secrets
 }

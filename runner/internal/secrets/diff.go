@@ -54,6 +54,9 @@ func (s *Set) HidePlan(plan string) string {
 	if names := slices.Sorted(maps.Keys(h.variables)); len(names) > 0 {
 		note += fmt.Sprintf(" To see more, add `sensitive = true` to the variable %s.", strings.Join(names, ", and to "))
 	}
+	if h.exposure.earlier.Unread {
+		note += " So are all old ones, as a secret entered earlier code that cannot be read or followed. To see them, run " + h.exposure.showState
+	}
 	return h.text() + "\n\n" + note
 }
 

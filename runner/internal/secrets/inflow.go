@@ -11,18 +11,21 @@ import (
 type Inflow struct {
 	module.Secrets
 	Earlier module.Earlier
+	// ShowState is the command that prints the old values.
+	ShowState string
 }
 
 // An exposure is where they go in its module.
 type exposure struct {
 	*module.Exposure
-	earlier module.Earlier
+	earlier   module.Earlier
+	showState string
 }
 
 // Follow hides from now on what the secrets of a unit may reach in its module.
 func (s *Set) Follow(in *Inflow, mod *module.Module) {
 	if e := mod.Exposure(in.Secrets); e.Any() || in.Earlier.Unread || len(in.Earlier.Exposures) > 0 {
-		s.exposure.Store(&exposure{e, in.Earlier})
+		s.exposure.Store(&exposure{e, in.Earlier, in.ShowState})
 	}
 }
 

@@ -16,12 +16,12 @@ import (
 // got along an edge, and is [cty.NilVal] if it got none. It reads no state.
 func (t *Tracer) Inflow(ctx context.Context, u *stack.Unit, config *stack.Config, given func(*stack.Dependency) cty.Value) *secrets.Inflow {
 	earlier, err := t.past.Of(ctx, u)
-	if err != nil && ctx.Err() == nil {
+	if err != nil && ctx.Err() == nil && !earlier.Unread {
 		if _, warned := t.unread.LoadOrStore(u, true); !warned {
 			t.Host.Warn(u, "its plan may show secrets that it no longer reads: "+hint.Headline(err))
 		}
 	}
-	in := &secrets.Inflow{Earlier: earlier}
+	in := &secrets.Inflow{Earlier: earlier, ShowState: hint.Command("run", u.Path, "--", "show")}
 	// The files count too: a mock or an unknown may stand where the state has the secret.
 	in.Variables = maps.Clone(t.flows.Inputs(ctx, u))
 	for name, input := range config.Inputs {

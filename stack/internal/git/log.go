@@ -1,0 +1,108 @@
+package git
+
+import (
+	"context"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// A Log has every edit of some files, however old: what is not committed, and the commits along the
+// first parents of HEAD and of the main branches that are ahead. To add a file is no edit.
+type Log struct {
+	checkout Checkout
+	// edits has a commit and its parent, newest first. The first is what is not committed, and has only the parent.
+	edits  [][2]string
+	byFile map[string][]int
+}
+
+// A Patch is what one edit did to some files, white space aside.
+type Patch struct {
+	// Age is greater for an older edit.
+	Age    int
+	Before string
+	Hunks  []Hunk
+}
+
+// A Hunk is some neighbouring lines. Heading is the last one above them that is not indented.
+type Hunk struct{ File, Heading, Removed, Added string }
+
+var editsOnly = []string{"--diff-filter=a", "--no-renames", "--no-relative", "--no-ext-diff", "--no-textconv"}
+
+// Log reads only the names of the files that match the globs. It is empty in a partial clone, which would download each commit.
+func (c Checkout) Log(ctx context.Context, globs ...string) (*Log, error) {
+	l, head := &Log{checkout: c, byFile: map[string][]int{}}, c.Commit(ctx, "HEAD")
+	if _, whole := run(ctx, c.Top, "config", "--get-regexp", `^remote\..*\.promisor$|^extensions\.partialclone$`); head == "" || whole == nil {
+		return l, ctx.Err()
+	}
+	names := slices.Concat(editsOnly, []string{"-z", "--name-only", head, "--"}, globs)
+	now, err := run(ctx, c.Top, append([]string{"diff"}, names...)...)
+	if err != nil {
+		return l, err
+	}
+	log := []string{"log", "--first-parent", "-m", "--format=%x00%x00%H %P", "--no-follow", "--no-show-signature"}
+	earlier, err := run(ctx, c.Top, slices.Concat(log, c.unmergedMains(ctx), names)...)
+	// A path is never empty, so an empty field comes before each commit. A line break parts that from its paths.
+	for entry := range strings.SplitSeq("- "+head+"\n"+now+earlier, "\x00\x00") {
+		about, files, _ := strings.Cut(entry, "\n")
+		if ids := strings.Fields(strings.Trim(about, "\x00")); len(ids) > 1 {
+			for _, file := range c.paths(files) {
+				l.byFile[file] = append(l.byFile[file], len(l.edits))
+			}
+			l.edits = append(l.edits, [2]string{ids[0], ids[1]})
+		}
+	}
+	return l, err
+}
+
+// Files lists, sorted, those that have been edited.
+func (l *Log) Files() []string { return slices.Sorted(maps.Keys(l.byFile)) }
+
+// Patches returns the edits of some of those files, newest first.
+func (l *Log) Patches(ctx context.Context, files []string) (patches []Patch, err error) {
+	flags := slices.Concat(editsOnly, []string{"-p", "-U0", "-w", "--inter-hunk-context=0", "--no-color", "--src-prefix=a/", "--output-indicator-old=<", "--output-indicator-new=>"})
+	paths, ages, text := []string{"--"}, map[string]int{}, ""
+	for _, file := range files {
+		name, _ := filepath.Rel(l.checkout.Top, file) // both are absolute
+		paths = append(paths, ":(literal)"+name)
+		for _, age := range l.byFile[file] {
+			ages[l.edits[age][0]] = age
+		}
+	}
+	var pairs strings.Builder
+	for _, age := range slices.Sorted(maps.Values(ages)) {
+		if edit := l.edits[age]; age > 0 {
+			pairs.WriteString(edit[0] + " " + edit[1] + "\n")
+		} else if text, err = run(ctx, l.checkout.Top, slices.Concat([]string{"diff", edit[1]}, flags, paths)...); err != nil {
+			return nil, err
+		} else {
+			text = edit[0] + "\n" + text
+		}
+	}
+	if pairs.Len() > 0 {
+		var committed string
+		committed, err = runWith(ctx, l.checkout.Top, nil, pairs.String(), slices.Concat([]string{"diff-tree", "--stdin", "-r"}, flags, paths)...)
+		text += committed
+	}
+	file, hunk := "", &Hunk{}
+	for line := range strings.Lines(text) {
+		age, isEdit := ages[strings.TrimSuffix(line, "\n")]
+		switch {
+		case isEdit:
+			patches = append(patches, Patch{Age: age, Before: l.edits[age][1]})
+		case strings.HasPrefix(line, "--- "):
+			file = strings.TrimRight(line, "\"\t\n") // only its ending is of use, which no quoting changes
+		case strings.HasPrefix(line, "@@ "):
+			_, heading, _ := strings.Cut(line, " @@ ")
+			last := &patches[len(patches)-1]
+			last.Hunks = append(last.Hunks, Hunk{File: file, Heading: heading})
+			hunk = &last.Hunks[len(last.Hunks)-1]
+		case line[0] == '<':
+			hunk.Removed += line[1:]
+		case line[0] == '>':
+			hunk.Added += line[1:]
+		}
+	}
+	return patches, err
+}

@@ -1,0 +1,142 @@
+package secretflow
+
+// A unit may not have been applied since an edit cut it off from a secret, however long ago that was. This file goes
+// back through the lines that left the unit's files, and opens a commit only if one of them may have been on a secret's way.
+// What it finds there tells which older lines were.
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/stackrun/stackrun/stack/internal/git"
+	"github.com/stackrun/stackrun/stack/internal/unit"
+)
+
+// mostCuts bounds the commits in which a unit is found to get an unmarked secret. With more, none of its old values is shown.
+const mostCuts = 12
+
+var (
+	// wayIn matches what brings a secret, or other files that may.
+	wayIn       = regexp.MustCompile(`sops_decrypt_file|\bsensitive\(|read_terragrunt_config|(?m)^(?:include\b|data "terraform_remote_state")`)
+	switchedOff = regexp.MustCompile(`(?m)^\s*(?:/\*|skip_outputs *= *true|enabled *= *false)`)
+	mark        = regexp.MustCompile(`\bsensitive"? *[=:] *true`)
+	outputRead  = regexp.MustCompile(`\b(?:dependency|terraform_remote_state)\.([\w-]+)(?:\[[^\]]*\])?(?:\.outputs(?:\.([\w-]+)|\["([^"]+)"\])?)?`)
+	configPath  = regexp.MustCompile(`\bconfig_path"? *[=:] *(?:"(?:\$\{get_terragrunt_dir\(\)\}/)?([^"$]+)")?`)
+	moduleLine  = regexp.MustCompile(`\b(?:source|version|ref|tag|release|revision)"? *[=:].*`)
+	localModule = regexp.MustCompile(`\bsource"? *[=:] *"[.$][^?\n]*\n`)
+)
+
+// A search goes through the edits of one unit.
+type search struct {
+	*Past
+	// consumers wait for it.
+	consumers []*unit.Unit
+	// seen has the unit as it is, and as each opened commit had it.
+	seen []*reading
+	// given has what [search.gives] has answered.
+	given map[givenOutput]bool
+}
+
+type givenOutput struct {
+	producer *unit.Unit
+	name     string
+}
+
+// findCuts adds the unit's selves from before those edits.
+func (p *Past) findCuts(ctx context.Context, u *unit.Unit, consumers []*unit.Unit, found *selves) error {
+	log, err := p.log(ctx)
+	if err != nil || log.files.IsEmpty() {
+		return err
+	}
+	files := log.files.Bearing(ctx, u, p.History.EarlierIDs(u.ID)[1:]...)
+	patches, err := log.Patches(ctx, files)
+	if len(patches) == 0 {
+		return err
+	}
+	s := &search{Past: p, consumers: append(slices.Clip(consumers), u), seen: []*reading{p.read(ctx, u)}, given: map[givenOutput]bool{}}
+	for cuts, afterBroken := 0, false; len(patches) > 0 && ctx.Err() == nil; {
+		patch := patches[0]
+		patches = patches[1:]
+		if !afterBroken && !slices.ContainsFunc(patch.Hunks, func(h git.Hunk) bool { return s.mayCut(ctx, h) }) {
+			continue
+		}
+		if found.beyond = cuts >= mostCuts; found.beyond {
+			break
+		}
+		olds, failure := p.open(ctx, u, patch.Before, found)
+		// A commit with a typing error was never applied, and the way may be whole in the one before.
+		afterBroken, err = !afterBroken && slices.ContainsFunc(olds, func(old *unit.Unit) bool { return p.read(ctx, old).broken }), errors.Join(err, failure)
+		known := len(files)
+		for _, old := range olds {
+			if s.seen = append(s.seen, p.read(ctx, old)); p.read(ctx, old).isUnmarked() {
+				cuts++
+			}
+			files = slices.Compact(slices.Sorted(slices.Values(append(files, log.files.Bearing(ctx, old)...))))
+		}
+		if len(files) > known { // it had an include or a module that it has no more
+			patches, failure = log.Patches(ctx, files)
+			patches, err = slices.DeleteFunc(patches, func(other git.Patch) bool { return other.Age <= patch.Age }), errors.Join(err, failure)
+		}
+	}
+	return err
+}
+
+func (s *search) mayCut(ctx context.Context, h git.Hunk) bool {
+	isOutput := strings.Contains(h.Heading+h.Removed, `output "`) || strings.HasSuffix(h.File, ".json")
+	isNewBlock := h.Removed == "" && strings.Contains(h.Added, ` "`)
+	today, oldest := s.seen[0], s.seen[len(s.seen)-1]
+	switch {
+	case wayIn.MatchString(h.Removed), isOutput && mark.MatchString(h.Removed):
+		return true
+	case h.Removed != "" && strings.HasPrefix(h.Removed, " ") && wayIn.MatchString(h.Heading): // it leads elsewhere now
+		return true
+	case oldest.getsSecrets && (mark.MatchString(h.Added) && !isNewBlock || localModule.MatchString(h.Removed)):
+		return true
+	case switchedOff.MatchString(h.Added) && (strings.HasPrefix(h.Heading, "dependency ") || strings.Contains(h.Added, "/*")):
+		return true
+	case oldest.isUnmarked() && !today.isUnmarked() && moduleLine.MatchString(h.Removed): // another version may have used it otherwise
+		return true
+	}
+	for _, path := range configPath.FindAllStringSubmatch(h.Removed, -1) {
+		if path[1] == "" || s.givesAt(ctx, filepath.Join(today.unit.Dir, path[1])) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(s.seen, func(r *reading) bool { return r.getsSecrets && r.loses(h) || s.losesOutput(ctx, r.unit, h) })
+}
+
+func (s *search) losesOutput(ctx context.Context, u *unit.Unit, h git.Hunk) bool {
+	for _, read := range outputRead.FindAllStringSubmatch(h.Removed, -1) {
+		if slices.ContainsFunc(slices.Concat(u.Dependencies, u.LateReads), func(d *unit.Dependency) bool {
+			return (d.Name == read[1] || strings.HasSuffix(d.Name, "."+read[1])) && s.gives(ctx, d.Unit, read[2]+read[3], s.consumers)
+		}) {
+			return true
+		}
+	}
+	return false
+}
+
+// givesAt is true too where there is no unit today to tell.
+func (s *search) givesAt(ctx context.Context, dir string) bool {
+	producer := s.History.Loaded(ctx, dir)
+	return producer == nil || s.gives(ctx, producer, "", append(slices.Clip(s.consumers), nil))
+}
+
+// gives says whether an output, or for "" any, may be secret or may have been.
+func (s *search) gives(ctx context.Context, producer *unit.Unit, name string, consumers []*unit.Unit) bool {
+	answer, asked := s.given[givenOutput{producer, name}]
+	if asked {
+		return answer
+	}
+	past, _ := s.selvesOf(ctx, producer, consumers) // a commit that cannot be read is that unit's to report
+	answer = name != "" && !slices.Contains(s.Tracer.Of(ctx, producer).declared, name) || slices.ContainsFunc(append(past.all(), producer), func(self *unit.Unit) bool {
+		flow := s.Tracer.Of(ctx, self)
+		return flow.maySupply(name) || name == "" && len(flow.sensitive)+len(flow.possible) > 0
+	})
+	s.given[givenOutput{producer, name}] = answer
+	return answer
+}

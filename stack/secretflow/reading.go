@@ -1,0 +1,182 @@
+package secretflow
+
+// This file follows secrets through one self of a unit, by its files alone.
+
+import (
+	"context"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/stackrun/stackrun/stack/internal/git"
+	"github.com/stackrun/stackrun/stack/internal/lang"
+	"github.com/stackrun/stackrun/stack/internal/unit"
+	"github.com/stackrun/stackrun/stack/module"
+)
+
+// A reading is what the files tell of the secrets in a unit.
+type reading struct {
+	unit *unit.Unit
+	// exposure is nil if none enters the module, or that cannot be read.
+	exposure *module.Exposure
+	// broken says that its files have a fault, and lost that a secret goes where it cannot be followed.
+	getsSecrets, broken, lost bool
+	// locals names those of the configuration that hold a secret of its own.
+	locals []string
+}
+
+var (
+	reference = regexp.MustCompile(`\b[a-z][\w-]*(?:\.[\w-]+)+`)
+	blockHead = regexp.MustCompile(`(?m)^(?:resource "([\w-]+)"|(module)) "([\w-]+)"`)
+	// hasValues matches code that is more than the settings of providers and backends.
+	hasValues = regexp.MustCompile(`(?m)^\s*"?(?:resource|data|module|locals|variable|output)"?(?: +["{]|:)`)
+)
+
+func (p *Past) read(ctx context.Context, u *unit.Unit) *reading {
+	if known, ok := p.readings.Load(u); ok {
+		return known.(*reading)
+	}
+	r := &reading{unit: u, getsSecrets: p.Tracer.getsSecrets(ctx, u), broken: len(unit.FactsOf(ctx, u).Faults) > 0}
+	if r.getsSecrets {
+		in := unit.InspectRemote(ctx, u)
+		r.lost, r.locals = !in.Malformed, secretLocals(in) // what is malformed has never been applied
+		if in.Module != nil {
+			var secrets module.Secrets
+			secrets, r.lost = p.Tracer.secretsOf(ctx, u, in.Module)
+			if exposure := in.Module.Exposure(secrets); exposure.Any() {
+				r.exposure = exposure
+			}
+		}
+	}
+	if ctx.Err() == nil {
+		p.readings.Store(u, r)
+	}
+	return r
+}
+
+func (r *reading) isUnmarked() bool { return r.lost || r.exposure != nil && r.exposure.Unmarked() }
+
+// loses says whether an edit took a secret from an attribute, or gave a new name to a block that gets one.
+func (r *reading) loses(h git.Hunk) bool {
+	lost := slices.DeleteFunc(references(h.Removed), func(ref [2]string) bool { return slices.Contains(references(h.Added), ref) })
+	for _, head := range blockHead.FindAllStringSubmatch(h.Added, -1) {
+		if blockHead.MatchString(h.Removed) {
+			lost = append(lost, [2]string{"", head[1] + head[2] + "." + head[3]})
+		}
+	}
+	return slices.ContainsFunc(lost, func(ref [2]string) bool {
+		names := strings.Split(ref[1], ".")
+		if strings.Contains(h.File[max(0, len(h.File)-len(".hcl.json")):], ".hcl") {
+			return slices.ContainsFunc(names[1:], func(name string) bool { return slices.Contains(r.locals, name) })
+		}
+		// What each.value, or a dynamic block's, stood for is not in the line.
+		return r.exposure != nil && r.exposure.Unmarked() && (names[1] == "value" || r.exposure.Reference(names))
+	})
+}
+
+// references gives each with the start of its line.
+func references(text string) (all [][2]string) {
+	for line := range strings.Lines(text) {
+		name, _, _ := strings.Cut(line, "=")
+		for _, ref := range reference.FindAllString(line, -1) {
+			all = append(all, [2]string{strings.TrimSpace(name), ref})
+		}
+	}
+	return all
+}
+
+// secretLocals names those that are made from sops or sensitive(), in any file of the configuration.
+func secretLocals(in *unit.Static) (names []string) {
+	locals := map[string]string{}
+	for _, path := range in.Config.Files {
+		if strings.HasSuffix(path, ".hcl") {
+			text, _ := os.ReadFile(path)                                 // it has just been read
+			file, _ := hclsyntax.ParseConfig(text, path, hcl.InitialPos) // and parsed
+			for _, block := range file.Body.(*hclsyntax.Body).Blocks {
+				for name, a := range block.Body.Attributes {
+					if block.Type == "locals" {
+						locals[name] += string(a.Expr.Range().SliceBytes(text)) + "\n"
+					}
+				}
+			}
+		}
+	}
+	for known := -1; known < len(names); {
+		known = len(names)
+		for name, text := range locals {
+			if namesOwnSecret(text) || slices.ContainsFunc(names, func(other string) bool { return strings.Contains(text, "."+other) }) {
+				names = append(names, name)
+				delete(locals, name)
+			}
+		}
+	}
+	return names
+}
+
+// getsSecrets says whether a unit may read one, from a producer or of its own.
+func (s *Tracer) getsSecrets(ctx context.Context, u *unit.Unit) bool {
+	return slices.ContainsFunc(slices.Concat(u.Dependencies, u.LateReads), func(d *unit.Dependency) bool {
+		return d.Kind != unit.Order && new(Flow).takeSources(d, s.Of(ctx, d.Unit))
+	}) || !u.Plain && mayHaveOwn(unit.Inspect(ctx, u))
+}
+
+// secretsOf says where secrets enter a unit's code. lost says that one goes into generated code, or into inputs that the files do not tell.
+func (s *Tracer) secretsOf(ctx context.Context, u *unit.Unit, code *module.Module) (secrets module.Secrets, lost bool) {
+	flowOf := func(producer *unit.Unit) *Flow { return s.Of(ctx, producer) }
+	isSecret := func(f *Flow, output string) bool { return f.isUntold(output) || f.isSecret(output) }
+	var told bool
+	secrets.Variables, told = markedInputs(ctx, u, isSecret, flowOf)
+	addSecrets(secrets.Variables, ownSecrets(ctx, unit.Inspect(ctx, u), code, flowOf))
+	secrets.RemoteOutput = func(address, output string) bool {
+		edges, _ := edgesOf(u, address)
+		return slices.ContainsFunc(edges, func(d *unit.Dependency) bool { return isSecret(flowOf(d.Unit), output) })
+	}
+	if config := s.withStandIns(ctx, u); config != nil {
+		holds := func(text string) bool {
+			return slices.ContainsFunc(config.Secrets, func(secret string) bool { return secret != "" && strings.Contains(text, secret) })
+		}
+		for name, input := range config.Inputs {
+			if _, found := secrets.Variables[name]; !found && input.ContainsMarked() {
+				secrets.Variables[name] = input
+			}
+		}
+		for _, name := range VariablesOutsideInputs(config, holds) {
+			secrets.Variables[name] = secretValue
+		}
+		told = told || !slices.Contains(config.Unknown, "inputs")
+		lost = slices.ContainsFunc(config.Generate, func(g lang.Generate) bool {
+			return !g.Disable && holds(g.Contents) && hasValues.MatchString(g.Contents)
+		})
+	}
+	// A variable that is marked hides what it gets, whichever way that came.
+	return secrets, lost || !told && slices.ContainsFunc(code.Variables(), func(v *module.Variable) bool { return !v.Sensitive }) &&
+		slices.ContainsFunc(u.Dependencies, func(d *unit.Dependency) bool { return d.Kind == unit.Outputs && readsSecret(d, flowOf(d.Unit)) })
+}
+
+// withStandIns evaluates a unit with text for every output, so that what is made of several is known. It is nil if that fails.
+func (s *Tracer) withStandIns(ctx context.Context, u *unit.Unit) *lang.Config {
+	for _, public := range []cty.Value{cty.StringVal("public"), cty.DynamicVal} {
+		config, err := u.Evaluate(ctx, unit.Request{Command: "apply", Offline: true, Sealed: true, Outputs: func(d *unit.Dependency, _ lang.Mocks) (cty.Value, error) {
+			flow, outputs := s.Of(ctx, d.Unit), map[string]cty.Value{}
+			names := slices.Clone(flow.declared)
+			for _, read := range d.Reads {
+				names = append(names, read.Name)
+			}
+			for _, name := range names {
+				if outputs[name] = public; flow.isSecret(name) {
+					outputs[name] = cty.StringVal("a-stand-in-for-a-secret").WithSameMarks(secretValue)
+				}
+			}
+			return cty.ObjectVal(outputs), nil
+		}})
+		if err == nil {
+			return config
+		}
+	}
+	return nil
+}
