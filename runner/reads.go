@@ -7,7 +7,7 @@ package runner
 // waits for the owners that are only possible too, as far as that closes no cycle.
 //
 // No hook runs more often for this. Where one would, or would run before the units that its own waits for,
-// that unit is left to its turn (unlinked.go).
+// the state is reached by remote_state alone. Without that block, the unit is left to its turn (unlinked.go).
 
 import (
 	"cmp"
@@ -18,7 +18,6 @@ import (
 
 	"github.com/stackrun/stackrun/dag"
 	"github.com/stackrun/stackrun/runner/internal/hint"
-	"github.com/stackrun/stackrun/runner/internal/site"
 	"github.com/stackrun/stackrun/stack"
 	"github.com/stackrun/stackrun/stack/history"
 )
@@ -29,11 +28,14 @@ type reader struct {
 	history.Gap
 	// sure lead to the owners of the states that it reads, and doubtful to the units that may own one.
 	sure, doubtful []*stack.Dependency
-	// waits says that it cannot be opened before its turn.
-	waits bool
+	// closed says that its working directory is not to be made for this.
+	closed bool
 	// failure is why its state could not be read.
 	failure error
 }
+
+// isUnknown says that neither its module nor its state could be read, so it may read any.
+func (u *reader) isUnknown() bool { return u.failure != nil && u.Unread != nil }
 
 // findReads completes the run's order, and refuses a destroy that may take a state from under its reader.
 func (r *Run) findReads(ctx context.Context) error {
@@ -47,6 +49,11 @@ func (r *Run) findReads(ctx context.Context) error {
 	inParallel(r, readers, func(u *reader) {
 		u.doubtful = u.Doubts
 		u.failure = r.withTimeout(ctx, u.activity, func(ctx context.Context) error { return r.readRecord(ctx, u) })
+		if u.isUnknown() && !u.closed && r.mode.verb == Apply { // so a plan that destroys something waits for its plan
+			for _, other := range r.selection.Units {
+				u.doubtful = append(slices.Clip(u.doubtful), &stack.Dependency{Kind: stack.Order, Unit: other})
+			}
+		}
 	})
 	graph := r.selection.Graph()
 	r.addWaits(graph, readers, func(u *reader) []*stack.Dependency { return u.sure })
@@ -81,14 +88,14 @@ func (r *Run) selectedReaders(ctx context.Context) (readers []*reader) {
 		tooEarly[u] = gap.SetUpByPrograms && (takeTurns || !r.mode.destroys && len(r.prerequisitesOf(u)) > 0) ||
 			slices.ContainsFunc(u.Dependencies, func(d *stack.Dependency) bool { return d.Kind == stack.Outputs && tooEarly[r.unit(d.Unit)] })
 		if u.runs && gap.Exists() {
-			readers = append(readers, &reader{unit: u, Gap: gap, waits: tooEarly[u]})
+			readers = append(readers, &reader{unit: u, Gap: gap, closed: tooEarly[u]})
 		}
 	}
 	return readers
 }
 
-// survivingReaders returns the units with a gap that a destroy leaves. Any unit of the project may have hooks,
-// and its state take other credentials, so one that gives no further cause is asked only if that takes no program.
+// survivingReaders returns the units with a gap that a destroy leaves. Any unit of the project may have hooks, and its state take
+// other credentials. So one that gives no further cause is asked only if its state lies beside a destroyed one, and without its module.
 func (r *Run) survivingReaders(ctx context.Context) (readers []*reader) {
 	if !r.mode.destroys || r.options.Ordered && !r.options.Query.Removed {
 		return nil
@@ -97,8 +104,9 @@ func (r *Run) survivingReaders(ctx context.Context) (readers []*reader) {
 	others := slices.DeleteFunc(project.AllUnits(ctx), func(u *stack.Unit) bool { return r.unit(u).runs || project.LiveAt(ctx, u.ID) == nil })
 	for i, gap := range project.Gaps(ctx, others) {
 		hasCause := gap.Unread != nil || gap.HookNamesCode || len(r.toRunning(gap.Doubts)) > 0
-		if hasCause || gap.Exists() && !gap.SetUpByPrograms && others[i].LocalState(ctx) {
-			readers = append(readers, &reader{unit: r.unit(others[i]), Gap: gap})
+		if hasCause || gap.Exists() && history.SharesStore(ctx, others[i], r.selection.Units) {
+			isFree := !gap.SetUpByPrograms && others[i].LocalState(ctx)
+			readers = append(readers, &reader{unit: r.unit(others[i]), Gap: gap, closed: !hasCause && !isFree})
 		}
 	}
 	return readers
@@ -107,72 +115,6 @@ func (r *Run) survivingReaders(ctx context.Context) (readers []*reader) {
 // toRunning returns the edges that lead to units of the run.
 func (r *Run) toRunning(edges []*stack.Dependency) []*stack.Dependency {
 	return slices.DeleteFunc(slices.Clone(edges), func(d *stack.Dependency) bool { return !r.unit(d.Unit).runs })
-}
-
-// readRecord learns what the unit reads from its state, and from its module as init leaves that.
-func (r *Run) readRecord(ctx context.Context, u *reader) error {
-	if u.waits {
-		return u.Unread
-	}
-	if _, err := r.moves.Survey(ctx, u.Unit, u.runs); err != nil {
-		return err
-	}
-	if !u.runs || !u.SetUpByPrograms || u.Moved() {
-		installs := u.Unread != nil && !r.mode.destroys
-		return stateVisit{run: r, unit: u.unit, withInputs: installs}.open(ctx, func(s *site.Site) error {
-			if installs {
-				_ = s.Initialized(ctx, func() error { r.noteCode(ctx, u, s); return nil }) // its turn reports a failure
-			}
-			return r.noteReads(ctx, u, s)
-		})
-	}
-	// This is the init of its turn, so its hooks get what they would there.
-	e, err := r.evaluate(ctx, u.unit, r.mode.reading)
-	if err != nil {
-		return err
-	}
-	u.setUpFailure = r.visit(ctx, u.unit, e, r.mode.use, func(s *site.Site) error {
-		if s.RepeatsInitHooks() && !r.mode.destroys { // a destroy looks at each state beforehand anyway
-			return nil
-		}
-		return s.Run(ctx, "", func() error {
-			r.noteCode(ctx, u, s)
-			err = r.noteReads(ctx, u, s)
-			return nil
-		})
-	})
-	return cmp.Or(u.setUpFailure, err)
-}
-
-// noteCode finds the reads in what init has brought, which a unit that was never applied has no record of.
-func (r *Run) noteCode(ctx context.Context, u *reader, s *site.Site) {
-	if !r.mode.destroys {
-		u.sure, _ = r.unlinkedReads(ctx, s)
-	}
-}
-
-func (r *Run) noteReads(ctx context.Context, u *reader, s *site.Site) error {
-	id, err := s.Identity(ctx)
-	if err != nil {
-		return err
-	}
-	state, err := s.Contents(ctx, id)
-	if err != nil {
-		return err
-	}
-	// A hook may yet unpack or choose the state of a unit that is to be destroyed.
-	if r.mode.destroys && (!u.runs || !s.HasBeforeHooks("destroy")) {
-		if u.doubtful = nil; len(state.Resources) == 0 {
-			return nil
-		}
-	}
-	var removed []*stack.Unit
-	if r.options.Query.Removed {
-		removed = r.selection.Units
-	}
-	sure, doubtful := r.project.History().RecordedReads(ctx, u.Unit, state.RemoteStates(), s.Module, s.Given(), removed)
-	u.sure, u.doubtful = append(u.sure, sure...), slices.Concat(u.doubtful, doubtful)
-	return nil
 }
 
 // addWaits makes each reader of the run wait for the units that its edges lead to, but for those that wait for it.
@@ -229,9 +171,9 @@ func (r *Run) checkReaders(readers []*reader, known *dag.Graph, found *findings)
 			summary, advice = fmt.Sprintf("%s stays, and its state shows that it reads what is destroyed: %s", u.Path, hint.Some(sure, mostNamed)), remedy
 		case len(doubtful) > 0:
 			summary, advice = fmt.Sprintf("%s may read what is destroyed before it: %s", u.Path, hint.Some(doubtful, mostNamed)), remedy
-		case u.failure != nil && u.Unread != nil:
+		case u.isUnknown():
 			summary = u.Path + " may read what is destroyed, and neither its module nor its state can be read"
-			advice = "Try again once this is mended: " + strings.TrimRight(hint.Headline(u.failure), ".")
+			advice = "Try again once this is mended: " + strings.TrimRight(hint.Headline(u.Unread)+"; "+hint.Headline(u.failure), ".")
 		default:
 			continue
 		}

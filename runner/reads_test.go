@@ -2,6 +2,7 @@ package runner_test
 
 import (
 	"fmt"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -122,6 +123,51 @@ func TestCodeThatInitBringsGivesOrder(t *testing.T) {
 		tr.remove("app/broken.tf")
 		if anew().destroysInOrder(); hooks() != 1 {
 			t.Errorf("the hook has run %d times", hooks())
+		}
+	})
+}
+
+// keepOnServer returns the address of a state on loopback.
+func (tr *tree) keepOnServer() string {
+	server := httptest.NewServer(&stateServer{})
+	tr.t.Cleanup(server.Close)
+	return server.URL
+}
+
+func TestAStateIsReadWithoutTheHooksThatMustWait(t *testing.T) {
+	onBothEngines(t, func(t *testing.T, tr *tree) {
+		anew, hooks := withHookedReader(tr, `"init"`)
+		remoteState := func(address string) string {
+			return fmt.Sprintf("\nremote_state {\n  backend = \"http\"\n  generate = { path = \"backend.tf\", if_exists = \"overwrite\" }\n  config = { address = %q }\n}", address)
+		}
+		net := tr.keepOnServer()
+		tr.write("net/terragrunt.hcl", remoteState(net))
+		tr.write("reader", strings.NewReplacer(`"local"`, `"http"`, `path = "../net/terraform.tfstate"`, fmt.Sprintf("address = %q", net)).Replace(readerOfNet))
+		tr.write("app/terragrunt.hcl", tr.read("app/terragrunt.hcl")+remoteState(tr.keepOnServer())+"\ndependencies { paths = [\"../base\"] }")
+		tr.write("base/terragrunt.hcl", "")
+		tr.write("base/main.tf", "")
+		tr.expect(tr.run(only(runner.Apply, "net")), "net", runner.Applied)
+		tr.expect(anew().run(only(runner.Apply, "app")), "app", runner.Applied)
+
+		tr.setNet(2)
+		if app := tr.expect(anew().run(runner.Options{Command: runner.Apply}), "app", runner.Applied); app.Destroy != 1 || hooks() != 1 {
+			t.Errorf("got %+v after %d hooks", app, hooks())
+		}
+		if anew().refusedAtOnce(only(runner.Destroy, "net"), "app stays"); hooks() != 0 {
+			t.Error("the hook of a unit that is not selected has run")
+		}
+	})
+}
+
+func TestNothingIsDestroyedWhileAUnitCannotBeReadAtAll(t *testing.T) {
+	onBothEngines(t, func(t *testing.T, tr *tree) {
+		tr.write("stackrun.hcl", `unit "*" {}`)
+		tr.setNet(1)
+		tr.expect(tr.run(runner.Options{Command: runner.Apply}), "net", runner.Applied)
+		tr.setNet(2)
+		tr.write("app/main.tf", fmt.Sprintf("terraform {\n  backend \"http\" { address = %q }\n}\nmodule \"m\" { source = \"git::file://%s/absent\" }", tr.keepOnServer(), tr.dir))
+		if net := tr.expect(tr.run(runner.Options{Command: runner.Apply}), "net", runner.Failed); net.Destroy != 0 {
+			t.Errorf("the producer was not held: %+v", net)
 		}
 	})
 }

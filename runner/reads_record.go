@@ -1,0 +1,114 @@
+package runner
+
+// This file reaches the state of a reader before the run, in a way that its hooks allow.
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/stackrun/stackrun/runner/internal/site"
+	"github.com/stackrun/stackrun/stack"
+)
+
+// readRecord learns what the unit reads from its state, and from its module as init leaves that.
+func (r *Run) readRecord(ctx context.Context, u *reader) error {
+	if _, err := r.moves.Survey(ctx, u.Unit, u.runs); err != nil {
+		return err
+	}
+	if u.closed {
+		return r.readWithoutModule(ctx, u)
+	}
+	err := r.readWithModule(ctx, u)
+	if err != nil && u.Unread != nil && r.readWithoutModule(ctx, u) == nil {
+		return nil
+	}
+	return err
+}
+
+func (r *Run) readWithModule(ctx context.Context, u *reader) error {
+	if !u.runs || !u.SetUpByPrograms || u.Moved() {
+		installs := u.Unread != nil && !r.mode.destroys
+		return stateVisit{run: r, unit: u.unit, withInputs: installs}.open(ctx, func(s *site.Site) error {
+			if installs {
+				_ = s.Initialized(ctx, func() error { r.noteCode(ctx, u, s); return nil }) // its turn reports a failure
+			}
+			return r.noteReads(ctx, u, s)
+		})
+	}
+	// This is the init of its turn, so its hooks get what they would there.
+	e, err := r.evaluate(ctx, u.unit, r.mode.reading)
+	if err != nil {
+		return err
+	}
+	u.setUpFailure = r.visit(ctx, u.unit, e, r.mode.use, func(s *site.Site) error {
+		if s.RepeatsInitHooks() && !r.mode.destroys { // a destroy looks at each state beforehand anyway
+			return nil
+		}
+		return s.Run(ctx, "", func() error {
+			r.noteCode(ctx, u, s)
+			err = r.noteReads(ctx, u, s)
+			return nil
+		})
+	})
+	return cmp.Or(u.setUpFailure, err)
+}
+
+// readWithoutModule runs no program of the unit, and needs nothing of a unit that is yet to run.
+func (r *Run) readWithoutModule(ctx context.Context, u *reader) error {
+	how := r.inspecting("output")
+	how.skipInputs, how.preflight = true, true
+	e, err := r.evaluate(ctx, u.unit, how)
+	if err != nil {
+		return err
+	}
+	if len(e.unknownStateSettings(ctx, u.unit)) > 0 {
+		return site.ErrNeedsModule
+	}
+	if err := u.state.Site.Acquire(ctx); err != nil {
+		return err
+	}
+	defer u.state.Site.Release()
+	defer u.activity.CloseLog()
+	s, err := r.services.OpenBackend(ctx, site.Spec{Unit: u.Unit, Config: e.config, Command: r.mode.reading.command,
+		Flags: u.flagsAmong(ctx, r.mode.flags), Selected: u.runs, Watcher: u.activity, OldState: r.moves.Borrowed(u.Unit)})
+	if err != nil {
+		return err
+	}
+	if s.Interleaved {
+		u.state.NoteOtherRun()
+	}
+	return errors.Join(s.Explain(r.noteReads(ctx, u, s)), s.Close())
+}
+
+// noteCode finds the reads in what init has brought, which a unit that was never applied has no record of.
+func (r *Run) noteCode(ctx context.Context, u *reader, s *site.Site) {
+	if !r.mode.destroys {
+		u.sure, _ = r.unlinkedReads(ctx, s)
+	}
+}
+
+func (r *Run) noteReads(ctx context.Context, u *reader, s *site.Site) error {
+	id, err := s.Identity(ctx)
+	if err != nil {
+		return err
+	}
+	state, err := s.Contents(ctx, id)
+	if err != nil {
+		return err
+	}
+	// A hook may yet unpack or choose the state of a unit that is to be destroyed.
+	if r.mode.destroys && (!u.runs || !u.closed && !s.HasBeforeHooks("destroy")) {
+		if u.doubtful = nil; len(state.Resources) == 0 {
+			return nil
+		}
+	}
+	var removed []*stack.Unit
+	if r.options.Query.Removed {
+		removed = r.selection.Units
+	}
+	sure, doubtful := r.project.History().RecordedReads(ctx, u.Unit, state.RemoteStates(), s.Module, s.Given(), removed)
+	u.sure, u.doubtful = append(u.sure, sure...), slices.Concat(u.doubtful, doubtful)
+	return nil
+}
