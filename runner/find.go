@@ -163,7 +163,9 @@ func (c *candidates) learnSecrets(ctx context.Context) (map[string]bool, map[str
 	for _, name := range r.tracing.PassedOn(ctx, u.Unit, own.Outputs) {
 		own.Outputs[name] = own.Outputs[name].Mark(stack.Sensitive)
 	}
-	r.secrets.For(u.Path).Follow(r.inflow(ctx, u, e), c.module)
+	in := r.inflow(ctx, u, e)
+	r.tracing.Recall(ctx, u.Unit, in, c.module, u.state.Known())
+	r.secrets.For(u.Path).Follow(in, c.module)
 	given := map[string]bool{}
 	for _, value := range slices.AppendSeq([]cty.Value{cty.ObjectVal(e.config.Inputs)}, maps.Values(e.consumed)) {
 		for _, part := range cty.DeepValues(value) {

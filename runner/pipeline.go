@@ -233,6 +233,7 @@ func (t *turn) identify(ctx context.Context, p *prepared) (err error) {
 	if p.identity, _, err = t.run.observe(ctx, t.unit, p.Site, wanted); err != nil {
 		return err
 	}
+	t.run.hideStored(ctx, p.Site)
 	p.fingerprint = p.fingerprintOf(p.identity)
 	if p.hiddenReads, p.unsettledReads = t.run.unlinkedReads(ctx, p.Site); len(p.Module.RemoteStates(nil)) > 0 { // secrets may come that way too
 		t.run.secrets.For(t.unit.Path).Follow(p.Inflow, p.Module)

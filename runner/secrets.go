@@ -39,6 +39,13 @@ func (r *Run) inflow(ctx context.Context, u *unit, e *evaluation) *secrets.Inflo
 	return r.tracing.Inflow(ctx, u.Unit, e.config, func(d *stack.Dependency) cty.Value { return e.consumed[edge{d.Name, d.Unit}] })
 }
 
+// hideStored hides what the unit's state, as far as it has been read, shows to have come from a secret.
+func (r *Run) hideStored(ctx context.Context, s *site.Site) {
+	if r.tracing.Recall(ctx, s.Unit, s.Inflow, s.Module, r.unit(s.Unit).state.Known()) {
+		r.secrets.For(s.Unit.Path).Follow(s.Inflow, s.Module)
+	}
+}
+
 // learnOutputSecrets masks the secret outputs from now on.
 func (r *Run) learnOutputSecrets(outputs map[string]engine.Output, secret []string) {
 	for value := range maps.Values(tracing.Marked(outputs, secret)) {
@@ -59,6 +66,7 @@ func (r *Run) show(ctx context.Context, s *site.Site, plan *site.Plan) (*engine.
 	if err != nil {
 		return nil, err
 	}
+	r.hideStored(ctx, s)
 	r.learnOutputSecrets(details.Outputs, nil)
 	details.Teach(&r.secrets, r.secrets.For(s.Unit.Path))
 	plan.ShowDiff()

@@ -46,7 +46,7 @@ type answer struct {
 
 // Exposure follows secrets through the module and its children.
 func (m *Module) Exposure(secrets Secrets) *Exposure {
-	e := &Exposure{root: m, moves: sync.OnceValue(m.hasMoves), search: secretSearch{Secrets: secrets, written: map[string]bool{}}, answers: map[string]answer{}}
+	e := &Exposure{root: m, moves: sync.OnceValue(m.HasMoves), search: secretSearch{Secrets: secrets, written: map[string]bool{}}, answers: map[string]answer{}}
 	for name, value := range secrets.Variables {
 		if v := m.variables[name]; v != nil && !v.isMarked() && value.ContainsMarked() {
 			e.unmarkedVariables = append(e.unmarkedVariables, name)

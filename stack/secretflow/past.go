@@ -64,7 +64,7 @@ func (s selves) all() []*unit.Unit { return slices.Concat(slices.Collect(maps.Va
 // Of returns what secrets reached in the unit's earlier code. With an error it returns what it could read.
 func (p *Past) Of(ctx context.Context, u *unit.Unit) (module.Earlier, error) {
 	found, err := p.selvesOf(ctx, u, nil)
-	earlier := module.Earlier{Unread: found.beyond}
+	earlier := module.Earlier{Unread: found.beyond, Blocks: p.movedIn(ctx, u)}
 	for _, old := range found.all() {
 		r := p.read(ctx, old)
 		if earlier.Unread = earlier.Unread || r.lost; r.exposure != nil {

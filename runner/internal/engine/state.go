@@ -10,6 +10,8 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
+
+	"github.com/stackrun/stackrun/stack/module"
 )
 
 // A State is what stackrun needs of a state. The zero value is no state.
@@ -26,6 +28,8 @@ type State struct {
 	Unfinished []string
 	// Revealing names the outputs that are not sensitive, yet have a value which is so in a resource.
 	Revealing []string
+	// Reads has each instance of a terraform_remote_state.
+	Reads []module.StoredRead
 	// Content is equal for states with the same resources and outputs.
 	Content [sha256.Size]byte
 	// Objects has those of the managed resources.

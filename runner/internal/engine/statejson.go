@@ -24,12 +24,14 @@ type stateReader struct {
 	content   hash.Hash
 	// open has the JSON of each output that is neither sensitive nor found to be revealing. Engines write the outputs first.
 	open map[string][]byte
+	// dependents has those of each terraform_remote_state.
+	dependents map[string][]string
 }
 
 // ParseState reads the text of a state, and only the first document: an engine may print warnings after it.
 func ParseState(from io.Reader) (_ *State, err error) {
 	defer recoverFromCty(&err)
-	r := &stateReader{stream: stream{json.NewDecoder(from)}, content: sha256.New(), open: map[string][]byte{}}
+	r := &stateReader{stream: stream{json.NewDecoder(from)}, content: sha256.New(), open: map[string][]byte{}, dependents: map[string][]string{}}
 	r.state.Outputs = map[string]Output{}
 	r.UseNumber()
 	switch err := r.object(r.field); {
@@ -57,6 +59,9 @@ func ParseState(from io.Reader) (_ *State, err error) {
 	}
 	r.content.Sum(state.Content[:0])
 	slices.Sort(state.Revealing)
+	for i, read := range state.Reads {
+		state.Reads[i].Dependents = r.dependents[read.Address]
+	}
 	return &state, nil
 }
 
@@ -113,6 +118,7 @@ func (r *stateReader) output(name string) error {
 
 type storedInstance struct {
 	Status, Deposed string
+	Dependencies    []string
 	Attributes      json.RawMessage
 	Sensitive       json.RawMessage `json:"sensitive_attributes"`
 }
@@ -121,6 +127,13 @@ func (r *stateReader) resource() error {
 	fields, content := map[string]any{}, json.NewEncoder(r.content)
 	text := func(name string) string { value, _ := fields[name].(string); return value }
 	isNotes := func() bool { return text("mode")+"."+text("type")+"."+text("name") == NotesAddress }
+	block := func() string {
+		kind := text("type")
+		if text("mode") == "data" {
+			kind = "data." + kind
+		}
+		return strings.TrimPrefix(text("module")+"."+kind+"."+text("name"), ".")
+	}
 	var ids []identifiers
 	unfinished := false
 	err := r.object(func(name string) (err error) {
@@ -144,13 +157,14 @@ func (r *stateReader) resource() error {
 			_ = json.Unmarshal(instance.Attributes, &id) // a very old state has them in another form
 			ids, unfinished = append(ids, id), unfinished || instance.Status == "tainted" || instance.Deposed != ""
 			r.noteRevealing(instance)
+			r.noteReads(block(), instance)
 			return content.Encode(text)
 		})
 	})
 	if err != nil || isNotes() {
 		return err
 	}
-	s, address := &r.state, strings.TrimPrefix(text("module")+"."+text("type")+"."+text("name"), ".")
+	s, address := &r.state, block()
 	if s.Resources++; text("mode") == "managed" && len(ids) > 0 {
 		s.Addresses, s.Instances = append(s.Addresses, address), s.Instances+len(ids)
 		for _, id := range ids {

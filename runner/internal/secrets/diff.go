@@ -56,6 +56,8 @@ func (s *Set) HidePlan(plan string) string {
 	}
 	if h.exposure.earlier.Unread {
 		note += " So are all old ones, as a secret entered earlier code that cannot be read or followed. To see them, run " + h.exposure.showState
+	} else if len(h.exposure.earlier.Blocks) > 0 {
+		note += " So are the old values of what came from another unit's secret. To see them, run " + h.exposure.showState
 	}
 	return h.text() + "\n\n" + note
 }

@@ -2,6 +2,7 @@ package secrets
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/stackrun/stackrun/stack/module"
@@ -24,8 +25,12 @@ type exposure struct {
 
 // Follow hides from now on what the secrets of a unit may reach in its module.
 func (s *Set) Follow(in *Inflow, mod *module.Module) {
-	if e := mod.Exposure(in.Secrets); e.Any() || in.Earlier.Unread || len(in.Earlier.Exposures) > 0 {
-		s.exposure.Store(&exposure{e, in.Earlier, in.ShowState})
+	earlier := in.Earlier
+	if last := s.exposure.Load(); last != nil { // an apply takes the evidence out of the state, and its report is yet to come
+		earlier.Blocks = slices.Compact(slices.Sorted(slices.Values(slices.Concat(earlier.Blocks, last.earlier.Blocks))))
+	}
+	if e := mod.Exposure(in.Secrets); e.Any() || earlier.Unread || len(earlier.Exposures)+len(earlier.Blocks) > 0 {
+		s.exposure.Store(&exposure{e, earlier, in.ShowState})
 	}
 }
 

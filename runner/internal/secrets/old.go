@@ -77,12 +77,12 @@ func (f *exposure) before(address string, test func(*module.Exposure) bool) bool
 			return true
 		}
 	}
-	return f.earlier.Unread
+	return f.earlier.IsUnread(address, f.Exposure)
 }
 
 // reachBefore is [reachIn] for the earlier code.
 func (f *exposure) reachBefore(address string, path []string) (most module.Reach) {
-	if f.earlier.Unread {
+	if f.earlier.IsUnread(address, f.Exposure) {
 		return module.Wholly
 	}
 	block := address

@@ -8,7 +8,9 @@ import (
 
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/secrets"
+	"github.com/stackrun/stackrun/runner/internal/state"
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/module"
 	"github.com/stackrun/stackrun/stack/secretflow"
 )
 
@@ -51,4 +53,14 @@ func (t *Tracer) Inflow(ctx context.Context, u *stack.Unit, config *stack.Config
 		})
 	}
 	return in
+}
+
+// Recall adds to an inflow what the unit's state tells of its earlier secrets, and says whether it tells any.
+func (t *Tracer) Recall(ctx context.Context, u *stack.Unit, in *secrets.Inflow, code *module.Module, known *state.Snapshot) bool {
+	if in == nil || known == nil {
+		return false
+	}
+	blocks := t.flows.Stored(ctx, u, code, known.Reads)
+	in.Earlier.Blocks = append(in.Earlier.Blocks, blocks...)
+	return len(blocks) > 0
 }

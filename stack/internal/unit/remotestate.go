@@ -203,6 +203,12 @@ func (x *stateIndex) withKey(ctx context.Context, at backend.Location) []*Unit {
 	})
 }
 
+// OwnersOf returns the units that keep a state which u has read.
+func OwnersOf(ctx context.Context, u *Unit, source module.RemoteState) []*Unit {
+	owners, _ := u.project.ownersOf(ctx, stateRead{RemoteState: source, reader: u, location: backend.ReadBy(source, Inspect(ctx, u).Given())})
+	return owners
+}
+
 // ownersOf returns the units that certainly keep a state, or else the only one that spells out its key.
 func (p *Project) ownersOf(ctx context.Context, read stateRead) ([]*Unit, backend.Match) {
 	at := read.location
