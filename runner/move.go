@@ -66,6 +66,11 @@ func (r *Run) checkRemoved(ctx context.Context, found *findings) {
 // they stay where they are, and the unit's site borrows them. e learns of the producers whose states have yet to arrive.
 func (t *turn) settleMoves(ctx context.Context, e *evaluation) error {
 	r, u := t.run, t.unit
+	if t.pass.applies {
+		if err := r.moves.MarkReused(ctx, u.Unit); err != nil {
+			return err
+		}
+	}
 	if err := t.awaitMovingProducers(ctx, e); err != nil || !u.Moved() && !r.moves.TradesResources(ctx, u.Unit) {
 		return err
 	}

@@ -65,11 +65,20 @@ func FilesAmong(values []string) []string {
 	return slices.DeleteFunc(slices.Clone(values), func(value string) bool { return value == "" || strings.Contains(value, "=") })
 }
 
+// BackendFiles lists, as absolute paths, the files that init gets by -backend-config.
+func (s Setup) BackendFiles() []string {
+	files := FilesAmong(s.backendFlags(s.environment()).Values("backend-config"))
+	for i, file := range files {
+		files[i] = s.Find(file)
+	}
+	return files
+}
+
 // NamedFiles lists, as absolute paths, the files that the unit's arguments and hooks may name.
 func (s Setup) NamedFiles() []string {
 	env := s.environment()
 	ofPlans := slices.Concat(s.Flags, args.In(fromEnv(env, "plan")), args.In(fromEnv(env, "apply")))
-	files := slices.Concat(FilesAmong(s.backendFlags(env).Values("backend-config")), s.VarFiles, ofPlans.Values("var-file"))
+	files := slices.Concat(s.BackendFiles(), s.VarFiles, ofPlans.Values("var-file"))
 	for _, extra := range s.Config.ExtraArguments {
 		files = slices.Concat(files, extra.RequiredVarFiles, extra.OptionalVarFiles)
 		for _, flag := range args.In(extra.Arguments) {

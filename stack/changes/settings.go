@@ -45,13 +45,21 @@ type clause struct {
 	text string
 	// patterns is nil if it is for every unit.
 	patterns []glob.Pattern
-	isMove   bool
+	// isExact says that the patterns do not cover the units below those that they match.
+	isMove, isExact bool
+}
+
+func (c clause) isFor(u *unit.Unit) bool {
+	if c.isExact {
+		return slices.ContainsFunc(c.patterns, func(p glob.Pattern) bool { return p.MatchesUnit(u.Dir, u.Instance) })
+	}
+	return c.patterns == nil || unit.CoveredBy(c.patterns, u)
 }
 
 func (s *settingsChange) affects(u *unit.Unit) bool {
 	about := func(clauses []clause, moves bool) (texts []string) {
 		for _, c := range clauses {
-			if c.isMove == moves && (c.patterns == nil || unit.CoveredBy(c.patterns, u)) {
+			if c.isMove == moves && c.isFor(u) {
 				texts = append(texts, c.text)
 			}
 		}
@@ -75,6 +83,7 @@ func readClauses(root string, src []byte) (clauses []clause, ok bool) {
 		switch block.Type {
 		case "unit":
 			c.text, paths = block.Type+bare(src, block.Body, ""), block.Labels
+			c.isExact = len(block.Body.Attributes) > 0 // an empty block may declare a stack
 		case "moved":
 			c.isMove, paths = true, slices.Concat(stringsOf(block.Body, "from"), stringsOf(block.Body, "to"))
 		}

@@ -1,13 +1,12 @@
 package history
 
-// An instance without a state is new, or else its settings miss the state that it was meant to have.
+// A unit without a state is new, or else its backend misses the state that it was meant to have.
 // A new checkout has no record of an earlier init, so the places to look at come from the files and from git.
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"maps"
 	"os"
 	"path/filepath"
@@ -27,83 +26,154 @@ import (
 	"github.com/stackrun/stackrun/stack/internal/unit"
 )
 
-// A Stray is a state that an instance or its root module has had, or would have by itself, and that no instance has.
+// A Stray is a state that a unit has had before an edit of its backend, or that an instance's root module would have by itself.
 type Stray struct {
-	// Gone reaches the state. It has no Commit if today's files name that, and no Unit if it cannot be loaded.
+	// Gone reaches the state. It has no Commit if today's files name that, and no Unit if Err is set.
 	Gone
+	Err error
+	// Location is zero if only init can tell.
 	Location backend.Location
+	// Chosen says that the edit has given the run's environment a say, so that the state may be another environment's.
+	Chosen bool
+	// Returned says that the unit had its present state before this one too.
+	Returned bool
+	// Abandoned says that the unit has been declared new since.
+	Abandoned bool
 }
 
-// Strays yields those of an instance, each once for a set of settings that may reach it. Settings that name no state give none.
-func (h *History) Strays(ctx context.Context, u *unit.Unit, refs []string) iter.Seq2[Stray, error] {
-	return func(yield func(Stray, error) bool) {
-		if u.Instance == "" || unit.ProjectOf(u).Present != nil {
-			return
+// Strays lists those of a unit, the latest first, each once for a set of settings that may reach it. Settings that name no state give none.
+func (h *History) Strays(ctx context.Context, u *unit.Unit, refs []string) (strays []Stray, _ error) {
+	if unit.ProjectOf(u).Present != nil {
+		return nil, nil
+	}
+	var seen []string
+	isStray := func(at place) bool {
+		if !at.isKnown() {
+			return at.computed || at.Kind == ""
 		}
-		var seen []string
-		isStray := func(answer backend.Answer) bool {
-			at := answer.State()
-			way := fmt.Sprint(at, slices.Sorted(maps.Keys(answer.Config.Settings)), textOf(answer.Config.Settings["region"]))
-			if answer.Partial || at.Name == "" || slices.Contains(seen, way) || answer.IsLocal() && !disk.Exists(answer.Key) {
-				return false
+		way := fmt.Sprint(at.State(), slices.Sorted(maps.Keys(at.Config.Settings)), textOf(at.Config.Settings["region"]))
+		if slices.Contains(seen, way) || at.IsLocal() && !disk.Exists(at.Key) {
+			return false
+		}
+		seen = append(seen, way)
+		return !u.MayBeOfInstance(ctx, at.Location)
+	}
+	files := backendFilesOf(ctx, u)
+	for _, id := range h.EarlierIDs(u.ID) {
+		selves, err := h.selvesBeforeEdits(ctx, files, id, refs)
+		if err != nil {
+			return nil, err
+		}
+		later, chosen := u, false
+		for _, old := range selves {
+			own, next, at := h.placeOf(ctx, u), h.placeOf(ctx, later), h.placeOf(ctx, old.Unit)
+			if later = old.Unit; own.isKnown() && at.State() == own.State() {
+				for i := range strays {
+					strays[i].Returned = true
+				}
+				continue
 			}
-			seen = append(seen, way)
-			return !u.MayBeOfInstance(ctx, answer.Location)
-		}
-		for _, commit := range h.beforeSettingsChanged(ctx, u, refs) {
-			for _, id := range []string{u.ID, u.Dir} {
-				old, _ := h.unitIn(ctx, commit, id) // a commit that does not load names no state
-				if old == nil || h.MovedTo(ctx, id) != nil {
-					continue
-				}
-				answer := unit.FactsOf(ctx, old).State
-				answer.Key = unit.ProjectOf(old).RealPaths(answer.Key)
-				if isStray(answer) && !yield(Stray{Gone{old, commit}, answer.Location}, nil) {
-					return
-				}
+			hasChoice, isAnothers := byChoice(next.State().Name, at.State().Name, choices(ctx, files, next.Config.Kind))
+			if isAnothers { // and so are those before it
+				break
 			}
-		}
-		if h.MovedTo(ctx, u.Dir) != nil {
-			return
-		}
-		setup := unit.Inspect(ctx, u).Setup()
-		setup.Instance, setup.Workspace, setup.VarFiles = "", "", sharedBy(ctx, u, func(each *unit.Unit) []string { return each.VarFiles })
-		ways := [][]string{nil, sharedBy(ctx, u, func(each *unit.Unit) []string { return each.BackendConfig })}
-		if region := textOf(unit.FactsOf(ctx, u).State.Config.Settings["region"]); region != "" { // it names no state, but none is reached without it
-			ways = append(ways, append(slices.Clone(ways[1]), "region="+region))
-		}
-		for _, given := range ways {
-			setup.BackendConfig = given
-			if answer := setup.Resolve(); isStray(answer) {
-				root, err := h.withoutInstances(ctx, u.Dir, setup)
-				if !yield(Stray{Gone{Unit: root}, answer.Location}, err) {
-					return
-				}
+			chosen = chosen || at.isKnown() && (hasChoice || next.computed && !at.computed)
+			if isStray(at) {
+				strays = append(strays, Stray{Gone: old, Location: at.Location, Chosen: chosen, Abandoned: declarations(u) > declarations(old.Unit)})
 			}
 		}
 	}
+	if u.Instance == "" || h.MovedTo(ctx, u.Dir) != nil {
+		return strays, nil
+	}
+	setup := unit.Inspect(ctx, u).Setup()
+	setup.Instance, setup.Workspace, setup.VarFiles = "", "", sharedBy(ctx, u, func(each *unit.Unit) []string { return each.VarFiles })
+	ways := [][]string{nil, sharedBy(ctx, u, func(each *unit.Unit) []string { return each.BackendConfig })}
+	if region := textOf(unit.FactsOf(ctx, u).State.Config.Settings["region"]); region != "" { // it names no state, but none is reached without it
+		ways = append(ways, append(slices.Clone(ways[1]), "region="+region))
+	}
+	for _, given := range ways {
+		setup.BackendConfig = given
+		if at := (place{Answer: setup.Resolve()}); at.isKnown() && isStray(at) {
+			root, err := h.withoutInstances(ctx, u.Dir, setup)
+			strays = append(strays, Stray{Gone: Gone{Unit: root}, Err: err, Location: at.Location})
+		}
+	}
+	return strays, nil
 }
 
-// HasState reports whether any unit of the project keeps its state at a location.
-func (h *History) HasState(ctx context.Context, at backend.Location) bool {
-	h.Loading.Lock()
-	all := h.AllUnits(ctx)
-	h.Loading.Unlock()
-	return slices.ContainsFunc(all, func(u *unit.Unit) bool {
-		return backend.Compare(at, unit.FactsOf(ctx, u).State.Location) >= backend.Likely
-	})
+// selvesBeforeEdits returns a unit as it was under one of its IDs, before each edit that may have changed its backend.
+func (h *History) selvesBeforeEdits(ctx context.Context, f *backendFiles, id string, refs []string) (selves []Gone, _ error) {
+	u, dir := f.unit, f.unit.Dir
+	var formers []Gone // which the move itself looks at
+	if id != u.ID {
+		if dir = h.folderOf(ctx, id); h.LiveAt(ctx, id) == nil {
+			formers, _ = h.GoneAt(ctx, id, refs) // and reports
+		}
+	}
+	commits, err := h.beforeBackendEdits(ctx, f, dir, refs)
+	checkout, _ := h.checkout(ctx) // without one there are no commits
+	for _, commit := range commits {
+		// A path that a block moves a unit from is that one's before the block, and a later one's from then on.
+		if h.MovedTo(ctx, id) != nil && h.hadBlock(ctx, checkout, commit, id) != (id == u.ID) || slices.ContainsFunc(formers, func(g Gone) bool { return g.Commit == commit }) {
+			continue
+		}
+		old := h.workingSelf(ctx, checkout, commit, id)
+		if old.Unit == nil && dir != id && h.MovedTo(ctx, dir) == nil {
+			old = h.workingSelf(ctx, checkout, commit, dir)
+		}
+		if old.Unit != nil && !slices.ContainsFunc(formers, func(g Gone) bool {
+			return h.placeOf(ctx, g.Unit).State() == h.placeOf(ctx, old.Unit).State()
+		}) {
+			selves = append(selves, old)
+		}
+	}
+	return selves, err
 }
 
-// IsTaken is [History.HasState] for the state of a past unit.
-func (h *History) IsTaken(ctx context.Context, old *unit.Unit) bool {
-	at := unit.FactsOf(ctx, old).State.Location
-	at.Key = unit.ProjectOf(old).RealPaths(at.Key)
-	return h.HasState(ctx, at)
+// mostBroken is how many commits in a row may have faults in a unit's files.
+const mostBroken = 3
+
+// workingSelf returns a unit as a commit had it. Files with faults were never applied, so for those it takes an earlier commit.
+func (h *History) workingSelf(ctx context.Context, checkout git.Checkout, commit, id string) Gone {
+	for range mostBroken + 1 {
+		old, err := h.inertUnitIn(ctx, commit, id)
+		if err == nil && (old == nil || !h.placeOf(ctx, old).broken) {
+			return Gone{old, commit}
+		}
+		if commit = checkout.Commit(ctx, commit+"^"); commit == "" {
+			break
+		}
+	}
+	return Gone{}
 }
 
-// IsDeclaredNew reports whether a unit block says that a unit has had no state before.
-func (h *History) IsDeclaredNew(u *unit.Unit) bool {
-	return slices.ContainsFunc(h.Settings.Rules, func(rule settings.Rule) bool { return rule.New && rule.Pattern.MatchesUnit(u.Dir, u.Instance) })
+// IsDeclaredNew reports whether a unit block says that a unit is to start without a state.
+func (h *History) IsDeclaredNew(u *unit.Unit) bool { return declarations(u) > 0 }
+
+// declarations counts the blocks that declare a unit new. One that was there before an edit of the backend does not speak of that edit.
+func declarations(u *unit.Unit) (count int) {
+	for _, rule := range unit.ProjectOf(u).Settings.Rules {
+		if rule.New && rule.Pattern.MatchesUnit(u.Dir, u.Instance) {
+			count++
+		}
+	}
+	return count
+}
+
+// NeverRanAlone reports whether git shows that a root module has had instances from its first commit on.
+func (h *History) NeverRanAlone(ctx context.Context, u *unit.Unit) bool {
+	checkout, err := h.checkout(ctx)
+	if err != nil || checkout.IsShallow(ctx) {
+		return false
+	}
+	additions := checkout.Last(ctx, mostEdits, git.Added, u.Dir, h.Declaring()...)
+	if len(additions) == 0 { // it is new, or all of the project is
+		return checkout.Commit(ctx, "HEAD") != ""
+	}
+	first := additions[len(additions)-1]
+	past, err := h.inertAt(ctx, first)
+	return err == nil && checkout.Commit(ctx, first+"^") != "" && len(past.InstancesIn(ctx, past.Prefix+u.Dir)) > 0
 }
 
 // sharedBy returns those of an instance's settings that the other instances of its root have too.
@@ -112,27 +182,6 @@ func sharedBy(ctx context.Context, u *unit.Unit, of func(*unit.Unit) []string) [
 	return slices.DeleteFunc(slices.Clone(of(u)), func(setting string) bool {
 		return slices.ContainsFunc(siblings, func(other *unit.Unit) bool { return !slices.Contains(of(other), setting) })
 	})
-}
-
-// beforeSettingsChanged lists the commits in which stackrun.hcl or a backend file may have given an instance another state.
-func (h *History) beforeSettingsChanged(ctx context.Context, u *unit.Unit, refs []string) []string {
-	checkout, err := h.checkout(ctx)
-	if err != nil {
-		return nil
-	}
-	commits := []string{checkout.Commit(ctx, "HEAD")}
-	for _, ref := range refs {
-		base, _ := h.BaseOf(ctx, ref) // the selection has reported a ref that is wrong
-		commits = append(commits, base)
-	}
-	changes := checkout.Last(ctx, mostSettingsChanges, git.Changed, h.Root, settings.FileName)
-	for _, file := range backend.FilesAmong(u.BackendConfig) {
-		changes = append(changes, checkout.Last(ctx, 2, git.Changed, filepath.Dir(file), filepath.Base(file))...)
-	}
-	for _, change := range changes {
-		commits = append(commits, checkout.Commit(ctx, change+"^"))
-	}
-	return slices.DeleteFunc(commits, func(commit string) bool { return commit == "" })
 }
 
 // withoutInstances returns today's root module as one unit, which has the backend settings and the variable files of setup.

@@ -23,6 +23,9 @@ func CodeOf(ctx context.Context, u *unit.Unit) Code {
 	return Code{in.Module, in.HasAllCode(), in.Given()}
 }
 
+// IsRead reports whether the module could be read.
+func (c Code) IsRead() bool { return c.module != nil }
+
 // Has reports whether there is a block for the address, or a call of the unread module that it leads into.
 func (c Code) Has(address string) bool { return c.module != nil && c.module.Has(address) }
 

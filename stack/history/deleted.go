@@ -6,7 +6,6 @@ import (
 	"iter"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/stackrun/stackrun/stack/internal/git"
 	"github.com/stackrun/stackrun/stack/internal/lang"
@@ -29,10 +28,11 @@ func (h *History) Deleted(ctx context.Context, u *unit.Unit, refs []string) iter
 			}
 			seen = append(seen, id)
 			var err error
-			if r.Distant {
-				r.Unit, err = h.inertUnitIn(ctx, r.Commit, id)
-			} else {
+			if !r.Distant {
 				r.Unit, err = h.unitIn(ctx, r.Commit, id)
+			}
+			if r.Distant || err != nil {
+				r.Unit, err = h.inertUnitIn(ctx, r.Commit, id)
 			}
 			r.Advice = h.BlockAdvice(id, u.ID)
 			return r.Unit == nil && err == nil || yield(r, err)
@@ -72,32 +72,6 @@ func (h *History) Deleted(ctx context.Context, u *unit.Unit, refs []string) iter
 			}
 		}
 	}
-}
-
-// inertUnitIn is [History.unitIn] for a commit that nobody has asked for. Its hooks, commands and wrapper are
-// not run: they would get today's credentials, and may have been deleted for what they do.
-func (h *History) inertUnitIn(ctx context.Context, commit, id string) (*unit.Unit, error) {
-	past, err := h.pasts.Get("inert "+commit, func() (*unit.Project, error) {
-		past, err := h.openPast(h.exporter(ctx, commit))
-		if err == nil {
-			past.Lang.RefuseCommands()
-			past.Adjust = adjustInert
-		}
-		return past, err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return formerAt(ctx, past, id)
-}
-
-func adjustInert(ctx context.Context, u *unit.Unit, config *lang.Config) (*lang.Config, error) {
-	inert := *config
-	inert.Hooks = nil
-	if strings.HasPrefix(inert.Engine, unit.ProjectOf(u).Prefix) {
-		inert.Engine = ""
-	}
-	return adjustPast(ctx, u, &inert)
 }
 
 func (h *History) removedSince(ctx context.Context, commit string) []string {

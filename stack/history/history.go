@@ -42,6 +42,7 @@ type History struct {
 	longGone   lazy.Value[[]deletion]
 	stalled    atomic.Bool            // a download for a glance has timed out
 	reused     lazy.Map[string, bool] // by ID
+	places     lazy.Map[*unit.Unit, place]
 
 	mu       sync.Mutex
 	dirs     []string

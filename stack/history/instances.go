@@ -25,6 +25,9 @@ func (h *History) withDroppedInstances(ctx context.Context, diff *git.Changes, r
 	}
 	past, err := h.atCommit(ctx, diff.Base())
 	if err != nil {
+		past, err = h.inertAt(ctx, diff.Base())
+	}
+	if err != nil {
 		return removed // a run of removed units reports that
 	}
 	for _, old := range past.AllUnits(ctx) {

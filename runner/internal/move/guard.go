@@ -3,6 +3,7 @@ package move
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -92,7 +93,7 @@ func (m *Mover) CheckPlan(ctx context.Context, u *stack.Unit, p Plan) error {
 	if err := m.refuseSuccession(ctx, u, fates); err != nil {
 		return err
 	}
-	return m.refuseStray(ctx, u, p.Own)
+	return m.refuseStray(ctx, u, p.Own, fates)
 }
 
 func refusal(reason, advice string) error {
@@ -185,10 +186,12 @@ func mayRepeat(code history.Code, plan []engine.Fate) bool {
 
 // refuseRevival is for deleted units that only their objects tie to a new one. Most have been destroyed, often
 // with their backends, so one that cannot be read stands in the way only if its code is like the plan.
+// Where its code cannot be read either, its name has to tell.
 func (m *Mover) refuseRevival(ctx context.Context, u *stack.Unit, distant []history.Rename, plan []engine.Fate) error {
 	for _, rename := range distant {
 		_, err := m.readPast(ctx, u, rename.Unit)
-		if err != nil && ctx.Err() == nil && len(repeatedBy(history.CodeOf(ctx, rename.Unit))(plan)) == 0 {
+		if code := history.CodeOf(ctx, rename.Unit); err != nil && ctx.Err() == nil && len(repeatedBy(code)(plan)) == 0 &&
+			(code.IsRead() || filepath.Base(rename.Unit.ID) != filepath.Base(u.ID)) {
 			continue
 		}
 		if err := m.refuseRename(ctx, u, rename, err, func(held []engine.Fate) []string { return owner.Copied(plan, held) }); err != nil {
@@ -212,6 +215,8 @@ func (m *Mover) refuseRename(ctx context.Context, u *stack.Unit, rename history.
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
+	case err != nil && rename.Unit != nil && m.Project.History().AreApart(ctx, u, rename.Unit):
+		return nil
 	case err != nil:
 		return m.refuseUnknown(u, "the unit has no state and may have been renamed, and the state that it had cannot be read", err.Error()+"\n"+strings.TrimSpace(rename.Advice))
 	}

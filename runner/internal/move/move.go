@@ -99,6 +99,8 @@ type progress struct {
 	carried *stack.Unit
 	// empty has those whose places have no state and no word of the move, while the unit has no state either.
 	empty []*stack.Unit
+	// vacated is the new unit at such a place, while that has no state either.
+	vacated atomic.Pointer[stack.Unit]
 	// unseen is the refusal of a unit without a state, whose old place only a missing commit can tell.
 	unseen  error
 	pending atomic.Pointer[Pending]
@@ -202,6 +204,7 @@ func (m *Mover) surveyFormers(ctx context.Context, u *stack.Unit, p *progress) e
 	switch {
 	case hasState || p.pending.Load() != nil || m.Destroying:
 		p.empty, p.unseen = nil, nil
+		p.vacated.Store(nil)
 	case len(p.from) == 0 && !traced && p.unseen == nil:
 		m.Host.Warn(u, "it has a moved block, but no state was found for it at the old place or the new, so it counts as new")
 	}
@@ -260,9 +263,13 @@ func (m *Mover) Carry(ctx context.Context, u *stack.Unit) (from *stack.Unit, err
 		if m.Project.History().IsTaken(ctx, p.empty[0]) {
 			continue
 		}
-		if err := m.between(ctx, u, p.empty[0], func(t transfer) error { return t.markEmpty(ctx) }); err != nil {
+		err := m.between(ctx, u, p.empty[0], func(t transfer) error { return t.markEmpty(ctx) })
+		if err := m.unlessDenied(u, p.empty[0], err); err != nil {
 			return nil, err
 		}
+	}
+	if err := m.markVacated(ctx, u, p); err != nil {
+		return nil, err
 	}
 	for ; len(p.from) > 0; p.from = p.from[1:] {
 		err := m.between(ctx, u, p.from[0], func(t transfer) error {

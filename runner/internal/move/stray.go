@@ -4,62 +4,97 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/owner"
+	"github.com/stackrun/stackrun/runner/internal/state"
 	"github.com/stackrun/stackrun/stack"
 	"github.com/stackrun/stackrun/stack/backend"
 	"github.com/stackrun/stackrun/stack/history"
 )
 
-// refuseStray is for an instance without a state. It refuses one whose settings seem to miss the state that it is meant to have.
-func (m *Mover) refuseStray(ctx context.Context, u *stack.Unit, own *engine.State) error {
+// refuseStray is for a unit without a state. It refuses one whose backend seems to miss the state that it is meant to have.
+func (m *Mover) refuseStray(ctx context.Context, u *stack.Unit, own *engine.State, plan []engine.Fate) error {
 	h := m.Project.History()
+	strays, err := h.Strays(ctx, u, m.Refs)
+	if err != nil {
+		return m.refuseUnknown(u, "it has no state, and git does not tell whether it had another backend", err.Error())
+	}
 	// A state may be tried with several settings, of which one is enough.
-	var unread []error
-	var unreadAt, read []backend.State
-	for stray, err := range h.Strays(ctx, u, m.Refs) {
-		at, whose := stray.Location.State(), m.formerOwner(u, stray)
-		if slices.Contains(read, at) {
+	var unread []history.Stray
+	var read []backend.State
+	for _, stray := range strays {
+		at := stray.Location.State()
+		// `init -migrate-state` leaves the old state as it is, and may give the copy another lineage. So a
+		// state that was emptied here has taken over from the earlier ones, unless it may be from before them.
+		if stray.Abandoned || state.WasApplied(own) && !stray.Returned || slices.Contains(read, at) {
 			continue
 		}
 		var old contents
-		if err == nil {
-			old, err = m.readIfAny(ctx, u, stray.Unit)
+		if stray.Err == nil {
+			old, stray.Err = m.readIfAny(ctx, u, stray.Unit)
 		}
-		if err == nil {
+		if stray.Err == nil && at.Name != "" {
 			read = append(read, at)
 		}
-		switch failure, ok := errors.AsType[*engine.Error](err); {
+		switch failure, ok := errors.AsType[*engine.Error](stray.Err); {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case ok && failure.UnusableBackend(): // these settings reach no state
-		case err == nil && len(old.held) == 0, h.HasState(ctx, stray.Location):
-		case err != nil:
-			unreadAt = append(unreadAt, at)
-			unread = append(unread, m.refuseUnknown(u, fmt.Sprintf("it has no state, and %s, %s, cannot be read to tell whether that has its resources", at.Name, whose), err.Error()))
+		case stray.Err == nil && len(old.held) == 0, stray.Chosen && len(owner.Copied(plan, old.held)) == 0, h.HasState(ctx, stray.Location, u):
+		case stray.Err != nil:
+			unread = append(unread, stray)
 		case own.Lineage != "" && own.Lineage == old.Lineage && own.Serial > old.Serial: // its own was copied from there, and destroyed since
 		case !m.wasCopied(ctx, u, old.State):
-			return refusal(fmt.Sprintf("it has no state, while %s, %s, holds %s and is no unit's", at.Name, whose, hint.Some(old.Addresses, 3)),
-				"An apply would make them again. In stackrun.hcl, give that state to the instance that is meant to have them, by backend_config or workspace.\n"+
-					"If they are separate, add an instance for that state, with which it can also be destroyed.")
+			return refusal(fmt.Sprintf("it has no state, while %s holds %s and is no unit's", m.describe(u, stray), hint.Some(old.Addresses, 3)),
+				"An apply would make them again. "+m.strayAdvice(u, stray))
 		}
 	}
-	for i, at := range unreadAt {
-		if !slices.Contains(read, at) {
-			return unread[i]
+	for _, stray := range unread {
+		if !slices.Contains(read, stray.Location.State()) && !m.isUnused(ctx, u, stray) && (stray.Commit != "" || !h.IsDeclaredNew(u)) {
+			return m.unknown(u, fmt.Sprintf("it has no state, and %s cannot be read to tell whether that has its resources", m.describe(u, stray)), stray.Err.Error())
 		}
 	}
 	return nil
 }
 
-func (m *Mover) formerOwner(u *stack.Unit, stray history.Stray) string {
-	if stray.Commit == "" {
-		return fmt.Sprintf("the state of %s without instances", m.shown(u.Dir))
+// placeholder matches the words that stand in a backend block for what init is to be given.
+var placeholder = regexp.MustCompile(`(?i)placeholder|(replace|change)[-_]?me|\b(todo|dummy|unused|overrid+en?|xxx+)\b|<.+>`)
+
+// isUnused is for a state that cannot be read. It reports whether only a root's own backend block names it, and no run has gone by that.
+func (m *Mover) isUnused(ctx context.Context, u *stack.Unit, stray history.Stray) bool {
+	return u.Instance != "" && (stray.Commit == "" || stray.Unit.Instance == "") &&
+		(placeholder.MatchString(stray.Location.State().Name) || m.Project.History().NeverRanAlone(ctx, u))
+}
+
+func (m *Mover) describe(u *stack.Unit, stray history.Stray) string {
+	whose := fmt.Sprintf("the state of %s without instances", m.shown(u.Dir))
+	if stray.Commit != "" {
+		whose = fmt.Sprintf("the state of %s in the commit %.10s", stray.Unit.Path, stray.Commit)
 	}
-	return fmt.Sprintf("the state of %s in the commit %.10s", stray.Unit.Path, stray.Commit)
+	if name := stray.Location.State().Name; name != "" {
+		return name + ", " + whose + ","
+	}
+	return whose
+}
+
+func (m *Mover) strayAdvice(u *stack.Unit, stray history.Stray) string {
+	const ofInstance = "In stackrun.hcl, give that state to the instance that is meant to have them, by backend_config or workspace.\n" +
+		"If they are separate, add an instance for that state, with which it can also be destroyed."
+	afresh := "\nTo start afresh, and leave them as they are, " + m.newAdvice(u)
+	switch {
+	case stray.Commit == "":
+		return ofInstance
+	case stray.Unit.Instance != u.Instance:
+		return ofInstance + afresh
+	case stray.Unit.Path != u.Path:
+		return "Give the unit that backend again, or copy that state to its own with `state pull` and `state push`." + afresh
+	}
+	return fmt.Sprintf("Undo the edit of its backend, or carry the state over in one checkout:\nwith the files of that commit, run %s,\nand then with these %s.",
+		hint.Command("run", u.Path, "--", "init", "-reconfigure"), hint.Command("run", u.Path, "--", "init", "-migrate-state", "-force-copy")) + afresh
 }
 
 // wasCopied reports whether another instance has taken over from a state, as by `init -migrate-state`, which leaves the old one as it is.

@@ -1,7 +1,8 @@
 package move
 
 // A unit without a state may be new, or its state may be at an earlier place. Where that place cannot be read,
-// only the user can tell, and says so in stackrun.hcl. That never overrules a state which can be read.
+// only the user can tell, and says so in stackrun.hcl. That overrules a state which can be read only if
+// it was the unit's own, before an edit of its backend.
 
 import (
 	"context"
@@ -14,12 +15,19 @@ import (
 
 // refuseUnknown returns nil for a unit that is declared new.
 func (m *Mover) refuseUnknown(u *stack.Unit, summary, detail string) error {
-	h := m.Project.History()
-	if h.IsDeclaredNew(u) {
+	if m.Project.History().IsDeclaredNew(u) {
 		return nil
 	}
-	return &stack.Problem{Unit: u.Path, Summary: summary,
-		Detail: fmt.Sprintf("%s\nIf nothing of this unit exists yet, add to %s, until it is applied:\nunit %q { new = true }", detail, h.Show(h.SettingsFile(u.Dir, u.Dir)), m.rootPath(u.ID))}
+	return m.unknown(u, summary, detail)
+}
+
+func (m *Mover) unknown(u *stack.Unit, summary, detail string) error {
+	return &stack.Problem{Unit: u.Path, Summary: summary, Detail: detail + "\nIf nothing of this unit exists yet, " + m.newAdvice(u)}
+}
+
+func (m *Mover) newAdvice(u *stack.Unit) string {
+	h := m.Project.History()
+	return fmt.Sprintf("add to %s, until it is applied:\nunit %q { new = true }", h.Show(h.SettingsFile(u.Dir, u.Dir)), m.rootPath(u.ID))
 }
 
 // readIfAny is [Mover.readPast] for a place at which no state need ever have been. One whose bucket does not exist has none.

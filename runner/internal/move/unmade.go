@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/state"
 	"github.com/stackrun/stackrun/stack"
 	"github.com/stackrun/stackrun/stack/history"
@@ -69,13 +71,16 @@ func (g *group) noteUnmade(ctx context.Context, sites visitors, move history.Res
 	return nil
 }
 
-// AwaitsMarks reports whether the apply of any unit of its group will write to a surveyed unit's state, with nothing to carry.
+// AwaitsMarks reports whether an apply, perhaps of another unit, will first write to a surveyed unit's state, with nothing to carry.
 func (m *Mover) AwaitsMarks(ctx context.Context, u *stack.Unit) bool {
+	if successor := m.Project.History().Successor(ctx, u); successor != nil && m.progress(successor).vacated.Load() == u {
+		return true
+	}
 	return m.TradesResources(ctx, u) && len(m.groupOf(ctx, m.idOf(u)).unmade[u]) > 0
 }
 
-// markUnmade writes those marks, whichever units are selected.
-func (g *group) markUnmade(ctx context.Context) error {
+// markUnmade writes those marks, whichever units are selected, in the turn of u.
+func (g *group) markUnmade(ctx context.Context, u *stack.Unit) error {
 	m := g.mover
 	for giver, wanted := range g.unmade {
 		if g.unitAt(ctx, m.idOf(giver)) == giver { // its state may still be at a former place
@@ -90,12 +95,21 @@ func (g *group) markUnmade(ctx context.Context) error {
 			}
 			return add() // the job of another member may have been first
 		})
-		if err != nil {
+		if err := m.unlessDenied(u, giver, err); err != nil {
 			return fmt.Errorf("resources move from %s: %w", giver.Path, err)
 		}
 		m.Host.Forget(giver)
 		delete(g.unmade, giver)
 	}
+	return nil
+}
+
+// unlessDenied lets a unit go on whose run may not write to the old place. No object is there, so nothing is lost.
+func (m *Mover) unlessDenied(u, old *stack.Unit, err error) error {
+	if failure, ok := errors.AsType[*engine.Error](err); !ok || !failure.Denied() || u == old {
+		return err
+	}
+	m.Host.Warn(u, fmt.Sprintf("this run may not write to the state of %s, so that does not record the move. Do not apply it from a checkout that lacks the moved block", old.Path))
 	return nil
 }
 
@@ -144,6 +158,42 @@ func (m *Mover) noteEmpty(ctx context.Context, t transfer, p *progress) error {
 		p.unseen = m.refuseUnknown(t.unit, "the unit has no state, and a shallow clone does not show which one "+t.former.Path+" had", "Run `git fetch --unshallow`.")
 	}
 	return nil
+}
+
+// MarkReused is for a new unit at the path of one that has moved before it was applied. It marks the place, whichever of the two is first.
+func (m *Mover) MarkReused(ctx context.Context, u *stack.Unit) error {
+	successor := m.Project.History().Successor(ctx, u)
+	if successor == nil || m.progress(successor).vacated.Load() != u {
+		return nil
+	}
+	p := m.progress(successor)
+	if err := p.lock.Acquire(ctx); err != nil {
+		return err
+	}
+	defer p.lock.Release()
+	return m.markVacated(ctx, successor, p)
+}
+
+// markVacated needs the lock of p, which is the progress of the unit that has moved.
+func (m *Mover) markVacated(ctx context.Context, u *stack.Unit, p *progress) error {
+	reused := p.vacated.Load()
+	if reused == nil {
+		return nil
+	}
+	mark := hint.Relative(m.idOf(reused), m.idOf(u))
+	err := m.Host.OpenFormer(ctx, u, reused, func(s Site) error {
+		workspace, _ := s.Workspace()
+		d, err := pullIfListed(ctx, s, workspace)
+		if err != nil || !d.Empty() || len(d.Notes) > 0 { // the other one's job has been first
+			return err
+		}
+		return s.Push(ctx, workspace, d.OrNew(lineageOf(m.rootPath(m.idOf(u)), mark, workspace)).Marked(mark))
+	})
+	if err = m.unlessDenied(u, reused, err); err == nil {
+		m.Host.Forget(reused)
+		p.vacated.Store(nil)
+	}
+	return err
 }
 
 // markEmpty says at such an old place where the unit has gone.

@@ -52,6 +52,9 @@ func (t *Tree) CountsAsPlain(ctx context.Context, dir string, hasBackend, isCall
 		if rule.Pattern.IsLiteral() {
 			return true
 		}
+		if rule.New && rule.IsEmpty() { // which speaks of the units that there are
+			continue
+		}
 		listed = listed || rule.IsEmpty() || isForRoots(rule, dir) && !rule.Pattern.IsRecursive() && !t.hasUnitFiles(ctx)
 		mentioned = mentioned || !rule.Pattern.IsRecursive()
 	}

@@ -50,19 +50,16 @@ type Loader struct {
 	builtins      map[string]builtin
 	fileFunctions map[string]function.Function // for their names
 
-	files        cache[string, *file]
-	stackParts   cache[string, *file] // the files that stack files include, whatever their names
-	commands     cache[string, string]
-	exist        sync.Map // path -> bool
-	reads        sync.Map // path -> *read, if it is the same for every unit
-	values       sync.Map // folder -> cty.Value, as a stack gave them, with their marks
-	autoincludes sync.Map // path -> *file as a stack gave it, with its secrets marked
-	units        atomic.Int64
-	noCommands   atomic.Bool
+	files         cache[string, *file]
+	stackParts    cache[string, *file] // the files that stack files include, whatever their names
+	commands      cache[string, string]
+	exist         sync.Map // path -> bool
+	reads         sync.Map // path -> *read, if it is the same for every unit
+	values        sync.Map // folder -> cty.Value, as a stack gave them, with their marks
+	autoincludes  sync.Map // path -> *file as a stack gave it, with its secrets marked
+	units         atomic.Int64
+	replayCommand func(key string) (string, error)
 }
-
-// RefuseCommands makes run_cmd fail from now on.
-func (l *Loader) RefuseCommands() { l.noCommands.Store(true) }
 
 // NewLoader returns a Loader for a run in the working directory dir. It reads
 // the TG_* variables, and refuses those that ask for what is not supported.

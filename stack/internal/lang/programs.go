@@ -41,16 +41,16 @@ func (c *caller) runCmd(args []string) (cty.Value, error) {
 		return cty.NilVal, errors.New("no command is given")
 	}
 	s.trace.ranProgram = true
-	run := func() (string, error) {
-		if s.loader.noCommands.Load() {
-			return "", errors.New("the programs of this commit are not run")
-		}
-		output, err := s.run(c.dir, argv)
-		return strings.TrimSuffix(output, "\n"), err
-	}
 	key := fmt.Sprintf("%q", argv)
 	if !global {
 		key += c.dir
+	}
+	run := func() (string, error) {
+		if s.loader.replayCommand != nil {
+			return s.loader.replayCommand(key)
+		}
+		output, err := s.run(c.dir, argv)
+		return strings.TrimSuffix(output, "\n"), err
 	}
 	return s.consult(key, func() (cty.Value, error) {
 		if uncached {
@@ -83,9 +83,16 @@ func (s *session) consult(key string, ask func() (cty.Value, error)) (cty.Value,
 
 // Replay keeps l, which reads a copy below prefix of another's files, from running
 // any program. It gets the answers that the other has got. Call it before l is used.
-func (l *Loader) Replay(other *Loader, prefix string) {
-	l.replay = func(key string) (string, error) {
-		entry, asked := other.commands.entries.Load(strings.ReplaceAll(key, prefix, ""))
+func (l *Loader) Replay(other *Loader, prefix string) { l.replay = other.answers(prefix) }
+
+// ReplayCommands is [Loader.Replay] for run_cmd alone.
+func (l *Loader) ReplayCommands(other *Loader, prefix string) {
+	l.replayCommand = other.answers(prefix)
+}
+
+func (l *Loader) answers(prefix string) func(key string) (string, error) {
+	return func(key string) (string, error) {
+		entry, asked := l.commands.entries.Load(strings.ReplaceAll(key, prefix, ""))
 		if !asked {
 			return "", errors.New("today's files do not run this program")
 		}

@@ -24,7 +24,7 @@ type Rule struct {
 	Label       string
 	Pattern     glob.Pattern
 	MetaTargets []string
-	// New says that its units have had no state before, for where that cannot be checked.
+	// New says that its units are to start without a state: where that cannot be checked, or after an edit of their backend.
 	New bool
 	// Instances is nil unless the block says which instances a root module has.
 	Instances         *Instances
@@ -49,9 +49,9 @@ func (r Rule) PassesArguments() bool {
 	return isSet(r.block.BackendConfig) || isSet(r.block.VarFiles) || isSet(r.block.Workspace)
 }
 
-// IsEmpty reports whether the block sets nothing.
+// IsEmpty reports whether the block sets nothing, unless that its units are new.
 func (r Rule) IsEmpty() bool {
-	return len(r.MetaTargets) == 0 && !r.New && !isSet(r.block.After) && !r.PassesArguments() && r.Instances == nil
+	return len(r.MetaTargets) == 0 && !isSet(r.block.After) && !r.PassesArguments() && r.Instances == nil
 }
 
 func isSet(a *hcl.Attribute) bool {

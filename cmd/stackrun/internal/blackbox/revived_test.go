@@ -52,6 +52,20 @@ func TestALongGoneStateThatCannotBeReadStopsOnlyItsLike(t *testing.T) {
 	e.run("apply data/pg --auto-approve", 0)
 }
 
+func TestALongGoneUnitThatDoesNotLoadStopsOnlyItsNamesake(t *testing.T) {
+	e := newEstate(t, "tofu", "local")
+	e.unit("pg", "")
+	e.run("apply pg --auto-approve", 0)
+	e.shell(`echo 'terraform { source = get_env("RETIRED") }' >>pg/terragrunt.hcl`)
+	e = e.cloned()
+	e.shell("git rm -rq pg")
+	e = e.cloned().cloned().cloned()
+	e.unit("other", "")
+	e = e.revive()
+	e.run("plan other", 0)
+	e.run("plan data/pg", 1, "the state that it had cannot be read", "RETIRED")
+}
+
 func TestAJustDeletedUnitsStateMustBeReadOrBeGoneWithItsBucket(t *testing.T) {
 	e := newEstate(t, "tofu", "s3")
 	e.write("old/terragrunt.hcl", "")

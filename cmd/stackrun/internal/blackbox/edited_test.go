@@ -1,0 +1,299 @@
+package blackbox
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"testing"
+)
+
+const afresh = `echo 'unit "db" { new = true }' >>stackrun.hcl`
+
+// edit replaces text in a file.
+func (e estate) edit(path, old, with string) {
+	e.Helper()
+	text := e.read(e.dir + "/" + path)
+	if !strings.Contains(text, old) {
+		e.Fatalf("%s lacks %q", path, old)
+	}
+	e.write(path, strings.ReplaceAll(text, old, with))
+}
+
+// plainRoot writes a root module that makes one object.
+func (e estate) plainRoot(path, backend string) {
+	e.write(path+"/main.tf", strings.Replace(estateModule, `"name" {}`, fmt.Sprintf(`"name" { default = %q }`, path), 1))
+	e.write(path+"/backend.tf", "terraform {\nbackend \"http\" {\n"+backend+"\n}\n}\n")
+}
+
+// guarded serves the estate's states, but answers 403 to the requests that deny picks.
+func (e estate) guarded(t *testing.T, deny func(*http.Request) bool) string {
+	target, err := url.Parse(serveStates(t, e.served))
+	e.check(err)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if deny(r) {
+			w.WriteHeader(http.StatusForbidden)
+			return
+		}
+		httputil.NewSingleHostReverseProxy(target).ServeHTTP(w, r)
+	}))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func (e estate) keyedBy(address string) {
+	e.write("root.hcl", fmt.Sprintf("remote_state {\nbackend = \"http\"\ngenerate = { path = \"backend.tf\", if_exists = \"overwrite\" }\nconfig = { address = \"%s\" }\n}\n", address))
+}
+
+func TestAnEditedBackendIsRefusedInANewCheckout(t *testing.T) {
+	// Each writes a unit db, and returns the file in which "one" names its state.
+	for name, write := range map[string]func(e estate, server string) string{
+		"block": func(e estate, server string) string {
+			e.shell("rm root.hcl")
+			e.plainRoot("db", fmt.Sprintf(`address = "%s/one"`, server))
+			return "db/backend.tf"
+		},
+		"backend_config": func(e estate, server string) string {
+			e.plainRoot("db", "")
+			e.shell(fmt.Sprintf(`echo 'unit "db" { backend_config = ["address=%s/one"] }' >>stackrun.hcl`, server))
+			return "stackrun.hcl"
+		},
+		"file": func(e estate, server string) string {
+			e.plainRoot("db", "")
+			e.write("db.tfbackend", fmt.Sprintf(`address = "%s/one"`, server))
+			e.shell(`echo 'unit "db" { backend_config = ["db.tfbackend"] }' >>stackrun.hcl`)
+			return "db.tfbackend"
+		},
+		"remote_state with a program": func(e estate, server string) string {
+			e.unit("db", "")
+			e.keyedBy(server + `/one/${run_cmd("echo", "account")}`)
+			return "root.hcl"
+		},
+		"data": func(e estate, server string) string {
+			e.unit("db", "")
+			e.write("env.yaml", "key: /one")
+			e.write("env.hcl", `locals { env = yamldecode(file("${get_repo_root()}/env.yaml")) }`)
+			e.keyedBy(server + `${read_terragrunt_config(find_in_parent_folders("env.hcl")).locals.env.key}`)
+			return "env.yaml"
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			e := newEstate(t, "tofu", "http")
+			file := write(e, serveStates(t, e.served))
+			e.run("apply db --auto-approve", 0)
+			e.happened("made db@default")
+			e = e.cloned()
+			e.edit(file, "/one", "/two")
+			e.run("plan db", 1, "holds terraform_data.it")
+			e = e.cloned().cloned()
+			e.run("apply db --auto-approve", 1, "/one", "-migrate-state", `unit "db" { new = true }`)
+			e.happened("")
+			e.shell(afresh)
+			e.run("apply db --auto-approve", 0)
+			e.happened("made db@default")
+
+			// That block does not speak of the next edit.
+			e = e.cloned()
+			e.edit(file, "/two", "/three")
+			e.cloned().run("plan db", 1, "/two")
+		})
+	}
+}
+
+func TestTheAdviceCarriesAStateToItsEditedBackend(t *testing.T) {
+	onEachEngine(t, "http", func(e estate) {
+		e.unit("db", "")
+		e.run("apply db --auto-approve", 0)
+		e = e.cloned()
+		e.edit("root.hcl", "${path", "v2/${path")
+		e = e.cloned()
+		e.run("apply --all --changed-since HEAD~1 --auto-approve", 1, "is no unit's")
+		e.shell("git checkout -q HEAD~1; stackrun run db -- init -reconfigure; git checkout -q -; stackrun run db -- init -migrate-state -force-copy")
+		e = e.cloned()
+		e.run("destroy db --auto-approve", 0)
+		e.cloned().run("apply db --auto-approve", 0)
+		e.happened("made db@default, gone db@default, made db@default")
+	})
+}
+
+func TestAnEditBackToAnEmptiedStateIsRefused(t *testing.T) {
+	e := newEstate(t, "tofu", "local")
+	e.unit("db", "")
+	e.run("apply db --auto-approve", 0)
+	e.run("destroy db --auto-approve", 0)
+	e = e.cloned()
+	e.edit("root.hcl", "${path", "v2-${path")
+	e = e.cloned()
+	e.run("apply db --auto-approve", 0)
+	e.edit("root.hcl", "v2-${path", "${path")
+	e.cloned().run("plan db", 1, "v2-db.tfstate")
+}
+
+func TestAStateThatIsAnothersIsNoStray(t *testing.T) {
+	e := newEstate(t, "tofu", "http")
+	server := serveStates(t, e.served)
+	e.keyedBy(server + "/prod/${path_relative_to_include()}")
+	e.unit("db", "")
+	e.run("apply db --auto-approve", 0)
+	e = e.cloned()
+	e.edit("root.hcl", "/prod/", `/${get_env("STAGE", "prod")}/`)
+	e = e.cloned()
+	e.shell("STAGE=dev stackrun apply db --auto-approve")
+
+	// An edit of such a key is still seen, in each environment that has a state.
+	e.edit("root.hcl", "${path", "v2/${path")
+	e = e.cloned()
+	e.shell("if STAGE=dev stackrun plan db; then exit 1; fi; STAGE=test stackrun plan db")
+
+	e.write("heir/terragrunt.hcl", "")
+	e.plainRoot("heir", fmt.Sprintf(`address = "%s/prod/db"`, server))
+	e.run("plan db", 0)
+}
+
+func TestAnEditIsSeenPastFilesThatDoNotLoad(t *testing.T) {
+	e := newEstate(t, "tofu", "http")
+	e.shell("rm root.hcl")
+	e.plainRoot("app", "")
+	e.shell(fmt.Sprintf(`printf 'unit "app" {\ninstances = ["a", "b"]\nbackend_config = ["address=%s/one/${instance}"]\n}\n' >>stackrun.hcl`, serveStates(t, e.served)))
+	e.run("apply app@a --auto-approve", 0)
+	working := e.read(e.dir + "/stackrun.hcl")
+	e.write("stackrun.hcl", "retired = true\n"+working)
+	e = e.cloned()
+	e.write("stackrun.hcl", strings.Replace(working, "/one/", "/two/", 1))
+	e.run("plan app@a", 1, "/one/a")
+	e.run("plan app@b", 0)
+	e.write("stackrun.hcl", strings.Replace(working, `"a"`, `"c"`, 1))
+	e.run("plan app@c", 1, "seems renamed from app@a")
+}
+
+func TestOnlyTheCommitsThatMayHaveChangedABackendAreCopied(t *testing.T) {
+	e := newEstate(t, "tofu", "local")
+	e.unit("old", "")
+	for i := range 6 {
+		e = e.cloned()
+		e.shell(fmt.Sprintf("echo '# %d' | tee -a root.hcl >>old/main.tf", i))
+		e.edit("old/terragrunt.hcl", `name = "`, `name = "x`)
+	}
+	e = e.cloned()
+	e.edit("root.hcl", "${path", "v2-${path")
+	e = e.cloned()
+	e.unit("new", "")
+	e = e.cloned()
+	copies := `rm -f $EVENTS.git; GIT_TRACE=$EVENTS.git stackrun plan %s; test $(grep -c 'git checkout-index --all' $EVENTS.git) = %d`
+	e.shell(fmt.Sprintf(copies, "new", 0))
+	e.shell(fmt.Sprintf(copies, "old", 1))
+}
+
+func TestADeletedUnitOfAnotherLayerNeedNotBeRead(t *testing.T) {
+	e := newEstate(t, "tofu", "http")
+	e.keyedBy(e.guarded(t, func(r *http.Request) bool { return strings.HasPrefix(r.URL.Path, "/dev/") }) + "/${path_relative_to_include()}")
+	e.unit("dev/db", "")
+	e.unit("dev/app", "")
+	e = e.cloned()
+	e.shell("git rm -rq dev/db")
+	e.unit("prod/db", "")
+	e.run("plan prod/db", 1, "the state that it had cannot be read")
+	e.shell("git stash -qu")
+	e.shell(`printf 'layer "dev" { paths = ["dev"] }\nlayer "prod" { paths = ["prod"] }\n' >>stackrun.hcl`)
+	e = e.cloned()
+	e.shell("git rm -rq dev/db")
+	e.unit("prod/db", "")
+	e.cloned().run("apply prod/db --auto-approve", 0)
+}
+
+func TestADeletedUnitOfAnotherBucketNeedNotBeRead(t *testing.T) {
+	e := newEstate(t, "tofu", "s3")
+	e.check(box.S3.MakeBucket(e.bucket + "-dev"))
+	_, err := box.S3.Do(http.MethodPut, e.bucket+"-dev/db/state", "damaged")
+	e.check(err)
+	e.write("dev/root.hcl", strings.Replace(e.read(e.dir+"/root.hcl"), e.bucket, e.bucket+"-dev", 1))
+	e.unit("dev/db", "")
+	e.unit("dev/app", "")
+	e = e.cloned()
+	e.shell("git rm -rq dev/db")
+	e.unit("prod/db", "")
+	e.run("plan prod/db", 0)
+	e.shell("git rm -rq dev/app") // now the whole tree may have changed buckets
+	e.run("plan prod/db", 1, "the state that it had cannot be read")
+}
+
+func TestARootThatCameWithItsInstancesNeedsNoStateOfItsOwn(t *testing.T) {
+	e := newEstate(t, "tofu", "http")
+	server := e.guarded(t, func(r *http.Request) bool { return r.URL.Path == "/root" })
+	e.shell("rm root.hcl")
+	e = e.cloned()
+	e.plainRoot("app", fmt.Sprintf(`address = "%s/root"`, server))
+	e.shell(fmt.Sprintf(`printf 'unit "app" {\ninstances = ["a", "b"]\nbackend_config = ["address=%s/${instance}"]\n}\n' >>stackrun.hcl`, server))
+	e.cloned().run("plan app@a", 0)
+}
+
+func TestAJobThatMayNotWriteToTheOldPlaceGoesOn(t *testing.T) {
+	onEachEngine(t, "http", func(e estate) {
+		e.keyedBy(e.guarded(e.T, func(r *http.Request) bool { return r.Method != http.MethodGet && r.URL.Path == "/app" }) + "/${path_relative_to_include()}")
+		_, e = unapplied(e)
+		e.shell("git mv app/queue.tf data; stackrun mv app:terraform_data.queue data")
+		e.run("plan --all", 0)
+		e.run("apply data --auto-approve", 0, "may not write to the state of app")
+		e.shell("sed -i.old '2,$d' stackrun.hcl; rm stackrun.hcl.old")
+		e = e.cloned()
+		e.run("mv app web", 0)
+		e.run("apply web --auto-approve", 0, "may not write to the state of app")
+	})
+}
+
+func TestMarksDoNotMakeAUnitApplied(t *testing.T) {
+	e := newEstate(t, "tofu", "http")
+	server := serveStates(t, e.served)
+	e.keyedBy(server + "/${path_relative_to_include()}")
+	_, e = unapplied(e)
+	e.unit("consumer", "app")
+	e.write("reader/terragrunt.hcl", `include { path = find_in_parent_folders("root.hcl") }`)
+	e.write("reader/main.tf", fmt.Sprintf("data \"terraform_remote_state\" \"app\" {\nbackend = \"http\"\nconfig = { address = \"%s/app\" }\n}\n"+
+		"resource \"terraform_data\" \"x\" { input = try(data.terraform_remote_state.app.outputs.id, \"none\") }\n", server))
+	e.shell("git mv app/queue.tf data; stackrun mv app:terraform_data.queue data")
+	e.run("apply data --auto-approve", 0)
+	e.run("apply consumer --auto-approve", 1, "not applied")
+	e.run("apply reader --auto-approve", 1, "not applied")
+	e.run("drift app", 0, "not applied")
+	e.run("plan --all", 0)
+	e = e.cloned()
+	e.shell("git rm -rq app consumer reader")
+	e.run("destroy --removed --changed-since HEAD --auto-approve", 0, "nothing to destroy")
+	e.happened("")
+}
+
+func TestAPathThatIsTakenBeforeItsUnitsFirstApplyIsMarked(t *testing.T) {
+	for _, order := range [][]string{{"web", "app"}, {"app", "web"}, {"--all"}} {
+		t.Run(order[0], func(t *testing.T) {
+			t.Parallel()
+			stale, e := unapplied(newEstate(t, "tofu", "http"))
+			e.run("mv app web", 0)
+			e.unit("app", "")
+			e.edit("app/terragrunt.hcl", `"app"`, `"later"`)
+			e = e.cloned()
+			for _, selector := range order {
+				e.run("plan "+selector+" --out ../plan"+selector, 0)
+				e.run("apply --plan ../plan"+selector, 0)
+				stale.run("apply app --auto-approve", 1, "moved to web")
+			}
+			e.run("plan --all --detailed-exitcode", 0)
+		})
+	}
+}
+
+func TestDeclaringAUnitNewSelectsNoOther(t *testing.T) {
+	e := newEstate(t, "tofu", "local")
+	for _, path := range []string{"db", "db/replica", "app"} {
+		e.unit(path, "")
+	}
+	e.write("modules/x/main.tf", "terraform {\nbackend \"local\" {}\n}\n")
+	e = e.cloned()
+	e.shell(afresh + `; echo 'unit "modules/*" { new = true }' >>stackrun.hcl`)
+	e.shell(`stackrun list --changed-since HEAD >$EVENTS; grep -q ^db $EVENTS; if grep 'replica\|app\|modules' $EVENTS; then exit 1; fi`)
+	e.run("check", 0, `"modules/*" matches no unit`)
+	e.shell(`printf 'layer "x" {\npaths = ["db"]\nnew = true\n}\n' >>stackrun.hcl`)
+	e.run("check", 1, `"new"`)
+}

@@ -1,0 +1,135 @@
+package history
+
+// This file says whose a state is, by where it is kept.
+
+import (
+	"context"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/stackrun/stackrun/stack/backend"
+	"github.com/stackrun/stackrun/stack/internal/lang"
+	"github.com/stackrun/stackrun/stack/internal/unit"
+)
+
+// A place is where a unit, past or present, keeps its state.
+type place struct {
+	backend.Answer
+	// computed says that the files alone do not tell: it takes a program, or the outputs of another unit.
+	computed bool
+	// broken says that the unit's files have faults in any environment.
+	broken bool
+}
+
+func (p place) isKnown() bool { return !p.Partial && p.State().Name != "" }
+
+// placeOf goes beyond the files where they do not tell, so it may fetch the module and run programs.
+func (h *History) placeOf(ctx context.Context, u *unit.Unit) place {
+	return h.places.Get(u, func() place {
+		ctx := context.WithoutCancel(ctx) // the answer is kept
+		p := place{Answer: unit.FactsOf(ctx, u).State}
+		if !u.Plain && !p.isKnown() {
+			in := inspectBackend(ctx, u)
+			setup := in.Setup()
+			p.computed, p.broken = lang.Lacks(in.Config, "remote_state", "generate.", "extra_arguments."), in.Err != nil
+			if p.computed {
+				if config, err := u.Evaluate(ctx, unit.Request{Command: "output", SkipInputs: true}); err == nil {
+					setup.Config = config
+				}
+			}
+			if !p.broken {
+				p.Answer = setup.Resolve()
+			}
+		}
+		p.Key = unit.ProjectOf(u).RealPaths(p.Key)
+		return p
+	})
+}
+
+// inspectBackend fetches a unit's module only if the backend may be there.
+func inspectBackend(ctx context.Context, u *unit.Unit) *unit.Static {
+	if in := unit.Inspect(ctx, u); in.Module != nil || in.Config.Backend != nil || lang.Lacks(in.Config, "remote_state") {
+		return in
+	}
+	return unit.InspectRemote(ctx, u)
+}
+
+// HasState reports whether any unit of the project keeps its state at a location. One, which may be nil, does not count.
+func (h *History) HasState(ctx context.Context, at backend.Location, except *unit.Unit) bool {
+	return at.Kind != "" && slices.ContainsFunc(h.allUnits(ctx), func(u *unit.Unit) bool {
+		return u != except && backend.Compare(at, h.placeOf(ctx, u).Location) >= backend.Likely
+	})
+}
+
+func (h *History) allUnits(ctx context.Context) []*unit.Unit {
+	h.Loading.Lock()
+	defer h.Loading.Unlock()
+	return h.AllUnits(ctx)
+}
+
+// IsTaken is [History.HasState] for the state of a past unit.
+func (h *History) IsTaken(ctx context.Context, old *unit.Unit) bool {
+	return h.HasState(ctx, h.placeOf(ctx, old).Location, nil)
+}
+
+// AreApart reports whether a past unit was of another layer or account than u, so that a run of u need not be able to read its state.
+func (h *History) AreApart(ctx context.Context, u, old *unit.Unit) bool {
+	differ := func(a, b string) bool { return a != "" && b != "" && a != b }
+	if differ(u.Layer, old.Layer) || differ(accountOf(ctx, u), accountOf(ctx, old)) {
+		return true
+	}
+	// A store of its own is such a sign while other units use it. Without those, the unit may have changed stores.
+	own, there := h.placeOf(ctx, u).Location, h.placeOf(ctx, old).Location
+	return own.Kind == there.Kind && backend.CompareStores(own, there) == backend.Different && slices.ContainsFunc(h.allUnits(ctx), func(other *unit.Unit) bool {
+		return backend.CompareStores(there, h.placeOf(ctx, other).Location) == backend.Same
+	})
+}
+
+// accountOf returns that of the role which a unit assumes, or "".
+func accountOf(ctx context.Context, u *unit.Unit) string {
+	if role, err := u.Role(ctx, unit.Request{Command: "output", Offline: true}); err == nil && role != nil {
+		if parts := strings.Split(role.ARN, ":"); len(parts) > 4 {
+			return parts[4]
+		}
+	}
+	return ""
+}
+
+// choices lists the values by which the run's environment and variables may choose a unit's state.
+func choices(ctx context.Context, f *backendFiles, kind string) (values []string) {
+	env := map[string]string{}
+	for _, entry := range os.Environ() {
+		name, value, _ := strings.Cut(entry, "=")
+		if env[name] = value; strings.Contains(f.code, `"`+name+`"`) || f.byVariables && strings.HasPrefix(name, "TF_VAR_") {
+			values = append(values, value)
+		}
+	}
+	for _, value := range backend.Environment(kind, env) {
+		_, address, _ := strings.Cut(value, "://")
+		values = append(values, address)
+	}
+	for _, pair := range unit.Inspect(ctx, f.unit).Setup().Flags.Values("var") {
+		if _, value, _ := strings.Cut(pair, "="); f.byVariables {
+			values = append(values, value)
+		}
+	}
+	return slices.DeleteFunc(values, func(value string) bool { return value == "" })
+}
+
+// byChoice compares the names of two states. has says that today's holds a value which the old one
+// lacks, and suffices that the old name is today's with something else in the place of that value.
+func byChoice(now, old string, values []string) (has, suffices bool) {
+	for _, value := range values {
+		if strings.Count(now, value) <= strings.Count(old, value) {
+			continue
+		}
+		has = true
+		for at := range now {
+			after, found := strings.CutPrefix(now[at:], value)
+			rest, starts := strings.CutPrefix(old, now[:at])
+			suffices = suffices || found && starts && strings.HasSuffix(rest, after)
+		}
+	}
+	return has, suffices
+}
