@@ -184,16 +184,39 @@ func (e *Exposure) Provisioners(address string) bool {
 	reach, _ := e.ask([]string{"provisioners", m.prefix() + b.address()}, func(s *secretSearch) Reach {
 		return s.reach(nil, func(f *flow, _ valuePath) {
 			for _, provisioner := range b.nested("provisioner") {
-				provisioner.eachAttribute(func(_ *block, _ string, a *attribute) {
-					f.attribute(m, b, a, nil)
-					for _, ref := range a.expr.Variables() {
-						if ref.RootName() == "self" {
-							s.inResource(f, m, b, pathOf(ref)[1:])
-						}
-					}
-				})
+				provisioner.eachAttribute(func(_ *block, _ string, a *attribute) { s.withSelf(f, m, b, a) })
 			}
 		})
 	})
 	return reach != Unreached
+}
+
+// Messages says whether the error_message of any condition may be made from a secret.
+func (e *Exposure) Messages() bool {
+	reach, _ := e.ask([]string{"messages"}, func(s *secretSearch) Reach {
+		return s.reach(nil, func(f *flow, _ valuePath) {
+			for _, m := range e.root.withChildren() {
+				for _, file := range m.files {
+					for _, b := range file.blocks {
+						b.eachAttribute(func(_ *block, name string, a *attribute) {
+							if name == "error_message" {
+								s.withSelf(f, m, b, a)
+							}
+						})
+					}
+				}
+			}
+		})
+	})
+	return reach != Unreached
+}
+
+// withSelf follows an attribute in which self stands for the resource.
+func (s *secretSearch) withSelf(f *flow, m *Module, b *block, a *attribute) {
+	f.attribute(m, b, a, nil)
+	for _, ref := range a.expr.Variables() {
+		if ref.RootName() == "self" && len(b.labels) > 0 {
+			s.inResource(f, m, b, pathOf(ref)[1:])
+		}
+	}
 }

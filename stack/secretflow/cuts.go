@@ -70,6 +70,9 @@ func (p *Past) findCuts(ctx context.Context, u *unit.Unit, consumers []*unit.Uni
 		olds, failure := p.open(ctx, u, patch.Before, found)
 		// A commit with a typing error was never applied, and the way may be whole in the one before.
 		afterBroken, err = !afterBroken && slices.ContainsFunc(olds, func(old *unit.Unit) bool { return p.read(ctx, old).broken }), errors.Join(err, failure)
+		if slices.ContainsFunc(olds, func(old *unit.Unit) bool { return p.read(ctx, old).lost }) {
+			break // nothing older can hide more
+		}
 		known := len(files)
 		for _, old := range olds {
 			if s.seen = append(s.seen, p.read(ctx, old)); p.read(ctx, old).isUnmarked() {

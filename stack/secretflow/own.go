@@ -60,9 +60,7 @@ func ownSecrets(ctx context.Context, in *unit.Static, code *module.Module, flowO
 			found[name] = secretValue // try has fallen back
 		}
 	}
-	for _, name := range VariablesOutsideInputs(sealed, func(text string) bool {
-		return slices.ContainsFunc(sealed.Secrets, func(s string) bool { return s != "" && strings.Contains(text, s) })
-	}) {
+	for _, name := range VariablesOutsideInputs(sealed, func(text string) bool { return holdsSecret(sealed, text) }) {
 		found[name] = secretValue
 	}
 	return found
@@ -92,11 +90,16 @@ func VariablesOutsideInputs(config *lang.Config, isSecret func(string) bool) (na
 			}
 		}
 	}
+	generated := Generated(config)
 	for _, file := range config.Generate {
-		if strings.Contains(file.Path, ".tfvars") && !file.Disable {
+		if strings.Contains(file.Path, ".tfvars") && !file.Disable && generated != nil {
 			values, _ := module.VariablesIn(file.Path, []byte(file.Contents)) // the engine words a bad file best
 			for name, value := range values {
-				if isSecret(module.InputText(value)) {
+				secret := isSecret(module.InputText(value))
+				for _, part := range cty.DeepValues(value) {
+					secret = secret || part.IsKnown() && !part.IsNull() && part.Type().IsPrimitiveType() && generated(module.InputText(part))
+				}
+				if secret {
 					names = append(names, name)
 				}
 			}

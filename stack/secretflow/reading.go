@@ -11,7 +11,6 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
-	"github.com/zclconf/go-cty/cty"
 
 	"github.com/stackrun/stackrun/stack/internal/git"
 	"github.com/stackrun/stackrun/stack/internal/lang"
@@ -33,8 +32,6 @@ type reading struct {
 var (
 	reference = regexp.MustCompile(`\b[a-z][\w-]*(?:\.[\w-]+)+`)
 	blockHead = regexp.MustCompile(`(?m)^(?:resource "([\w-]+)"|(module)) "([\w-]+)"`)
-	// hasValues matches code that is more than the settings of providers and backends.
-	hasValues = regexp.MustCompile(`(?m)^\s*"?(?:resource|data|module|locals|variable|output)"?(?: +["{]|:)`)
 )
 
 func (p *Past) read(ctx context.Context, u *unit.Unit) *reading {
@@ -44,7 +41,7 @@ func (p *Past) read(ctx context.Context, u *unit.Unit) *reading {
 	r := &reading{unit: u, getsSecrets: p.Tracer.getsSecrets(ctx, u), broken: len(unit.FactsOf(ctx, u).Faults) > 0}
 	if r.getsSecrets {
 		in := unit.InspectRemote(ctx, u)
-		r.lost, r.locals = !in.Malformed, secretLocals(in) // what is malformed has never been applied
+		r.lost, r.locals = !in.Malformed, secretLocals(in.Config) // what is malformed has never been applied
 		if in.Module != nil {
 			var secrets module.Secrets
 			secrets, r.lost = p.Tracer.secretsOf(ctx, u, in.Module)
@@ -90,22 +87,33 @@ func references(text string) (all [][2]string) {
 	return all
 }
 
-// secretLocals names those that are made from sops or sensitive(), in any file of the configuration.
-func secretLocals(in *unit.Static) (names []string) {
-	locals := map[string]string{}
-	for _, path := range in.Config.Files {
-		if strings.HasSuffix(path, ".hcl") {
-			text, _ := os.ReadFile(path)                                 // it has just been read
-			file, _ := hclsyntax.ParseConfig(text, path, hcl.InitialPos) // and parsed
-			for _, block := range file.Body.(*hclsyntax.Body).Blocks {
-				for name, a := range block.Body.Attributes {
-					if block.Type == "locals" {
-						locals[name] += string(a.Expr.Range().SliceBytes(text)) + "\n"
-					}
+// writtenIn gives the text of the inputs, and that of each local value, in all files of a configuration.
+func writtenIn(config *lang.Config) (inputs string, locals map[string]string) {
+	locals = map[string]string{}
+	for _, path := range config.Files {
+		if !strings.HasSuffix(path, ".hcl") {
+			continue
+		}
+		text, _ := os.ReadFile(path)                                 // it has just been read
+		file, _ := hclsyntax.ParseConfig(text, path, hcl.InitialPos) // and parsed
+		body := file.Body.(*hclsyntax.Body)
+		if a := body.Attributes["inputs"]; a != nil {
+			inputs += string(a.Range().SliceBytes(text)) + "\n"
+		}
+		for _, block := range body.Blocks {
+			for name, a := range block.Body.Attributes {
+				if block.Type == "locals" {
+					locals[name] += string(a.Expr.Range().SliceBytes(text)) + "\n"
 				}
 			}
 		}
 	}
+	return inputs, locals
+}
+
+// secretLocals names those that are made from sops or sensitive().
+func secretLocals(config *lang.Config) (names []string) {
+	_, locals := writtenIn(config)
 	for known := -1; known < len(names); {
 		known = len(names)
 		for name, text := range locals {
@@ -136,47 +144,27 @@ func (s *Tracer) secretsOf(ctx context.Context, u *unit.Unit, code *module.Modul
 		edges, _ := edgesOf(u, address)
 		return slices.ContainsFunc(edges, func(d *unit.Dependency) bool { return isSecret(flowOf(d.Unit), output) })
 	}
-	if config := s.withStandIns(ctx, u); config != nil {
-		holds := func(text string) bool {
-			return slices.ContainsFunc(config.Secrets, func(secret string) bool { return secret != "" && strings.Contains(text, secret) })
-		}
-		for name, input := range config.Inputs {
-			if _, found := secrets.Variables[name]; !found && input.ContainsMarked() {
-				secrets.Variables[name] = input
-			}
-		}
-		for _, name := range VariablesOutsideInputs(config, holds) {
-			secrets.Variables[name] = secretValue
-		}
-		told = told || !slices.Contains(config.Unknown, "inputs")
-		lost = slices.ContainsFunc(config.Generate, func(g lang.Generate) bool {
-			return !g.Disable && holds(g.Contents) && hasValues.MatchString(g.Contents)
-		})
+	if config := withStandIns(ctx, u, flowOf); config != nil {
+		addOutsideSecrets(&secrets, config)
+		told, lost = told || !slices.Contains(config.Unknown, "inputs"), generatesSecretCode(config)
 	}
-	// A variable that is marked hides what it gets, whichever way that came.
-	return secrets, lost || !told && slices.ContainsFunc(code.Variables(), func(v *module.Variable) bool { return !v.Sensitive }) &&
-		slices.ContainsFunc(u.Dependencies, func(d *unit.Dependency) bool { return d.Kind == unit.Outputs && readsSecret(d, flowOf(d.Unit)) })
-}
-
-// withStandIns evaluates a unit with text for every output, so that what is made of several is known. It is nil if that fails.
-func (s *Tracer) withStandIns(ctx context.Context, u *unit.Unit) *lang.Config {
-	for _, public := range []cty.Value{cty.StringVal("public"), cty.DynamicVal} {
-		config, err := u.Evaluate(ctx, unit.Request{Command: "apply", Offline: true, Sealed: true, Outputs: func(d *unit.Dependency, _ lang.Mocks) (cty.Value, error) {
-			flow, outputs := s.Of(ctx, d.Unit), map[string]cty.Value{}
-			names := slices.Clone(flow.declared)
-			for _, read := range d.Reads {
-				names = append(names, read.Name)
+	if told {
+		return secrets, lost
+	}
+	// Inputs that are merged with an unknown map are unknown. A line may still show which one gets an output.
+	text, _ := writtenIn(unit.Inspect(ctx, u).Config)
+	for _, d := range u.Dependencies {
+		lost = lost || d.Kind == unit.Outputs && d.ReadsAll && flowOf(d.Unit).isSecret("")
+		for line := range strings.Lines(text) {
+			if d.Kind == unit.Outputs && slices.ContainsFunc(outputRead.FindAllStringSubmatch(line, -1), func(read []string) bool {
+				return read[1] == d.Name && read[2]+read[3] != "" && flowOf(d.Unit).isSecret(read[2]+read[3])
+			}) {
+				name, value, _ := strings.Cut(line, "=")
+				name = strings.Trim(name, " \t\"")
+				secrets.Variables[name] = secretValue
+				lost = lost || strings.Contains(value, "=") || !slices.ContainsFunc(code.Variables(), func(v *module.Variable) bool { return v.Name == name })
 			}
-			for _, name := range names {
-				if outputs[name] = public; flow.isSecret(name) {
-					outputs[name] = cty.StringVal("a-stand-in-for-a-secret").WithSameMarks(secretValue)
-				}
-			}
-			return cty.ObjectVal(outputs), nil
-		}})
-		if err == nil {
-			return config
 		}
 	}
-	return nil
+	return secrets, lost
 }

@@ -112,13 +112,21 @@ func flowOutOf(ctx context.Context, u *unit.Unit, flowOf func(*unit.Unit) *Flow)
 	unmarked := func(outputs []string) []string {
 		return slices.DeleteFunc(outputs, func(name string) bool { return slices.Contains(flow.sensitive, name) })
 	}
-	exposure := mod.Exposure(module.Secrets{Variables: surely, RemoteOutput: func(address, output string) bool {
+	secrets := module.Secrets{Variables: surely, RemoteOutput: func(address, output string) bool {
 		edges, _ := edgesOf(u, address)
 		return slices.ContainsFunc(edges, func(d *unit.Dependency) bool { return flowOf(d.Unit).isSecret(output) })
-	}})
+	}}
+	inCode := false
+	if slices.ContainsFunc(in.Config.Unknown, func(name string) bool { return name != "inputs" }) { // as what is generated from an output is
+		if config := withStandIns(ctx, u, flowOf); config != nil {
+			addOutsideSecrets(&secrets, config)
+			inCode = generatesSecretCode(config) // which the module lacks as yet
+		}
+	}
+	exposure := mod.Exposure(secrets)
 	flow.Certain = unmarked(slices.DeleteFunc(mod.Outputs(), func(name string) bool {
 		reach, _ := exposure.Output([]string{name})
-		return reach == module.Unreached
+		return reach == module.Unreached && !inCode
 	}))
 	flow.possible = slices.Concat(flow.Certain, unmarked(mod.OutputsFrom(possible, fromRemoteState)))
 	return flow

@@ -20,10 +20,12 @@ var (
 	messageEnd   = regexp.MustCompile(`(?m)^(?:─|╵|  # \S+ (?:will|must) be |Saved the plan to: |Plan: \d|No changes\.|Changes to Outputs:|\w+ used the selected providers)`)
 	// quotesArgument starts an engine's own message that may quote a value in the midst of an expression.
 	quotesArgument = regexp.MustCompile(`^(?:│ )?Error: (?:Invalid function argument|Error in function call|Duplicate object key)`)
-	codeLine       = regexp.MustCompile(`^(?:│ )? *\d+: |^(?:│ )?  (?:with|on) `)
-	codeWord       = regexp.MustCompile(identifier)
-	wordsOnly      = regexp.MustCompile(`^[A-Za-z]+(?:[_'/:.-][A-Za-z]+)*$`)
-	smallNumber    = regexp.MustCompile(`^\d{1,3}$`)
+	// failedCondition starts one that has the module's own error_message.
+	failedCondition = regexp.MustCompile(`^(?:│ )?\w+: (?:Check block assertion failed|[\w ]+ (?:pre|post)condition failed|Invalid value for variable)`)
+	codeLine        = regexp.MustCompile(`^(?:│ )? *\d+: |^(?:│ )?  (?:with|on) `)
+	codeWord        = regexp.MustCompile(identifier)
+	wordsOnly       = regexp.MustCompile(`^[A-Za-z]+(?:[_'/:.-][A-Za-z]+)*$`)
+	smallNumber     = regexp.MustCompile(`^\d{1,3}$`)
 )
 
 const punctuation = "\"'`()[]{},.:;"
@@ -46,11 +48,15 @@ func (s *Set) AddMessages(text string) {
 		} else if messageFrame.MatchString(message) {
 			quotes = f.Unmarked() && quotesArgument.MatchString(message) && strings.Contains(message, "├")
 		} // one without a place may be a part of the last
+		title := messageStart.FindString(message)
+		if condition := failedCondition.FindString(message); condition != "" && f.Messages() {
+			quotes, title = true, condition
+		}
 		if end := messageEnd.FindStringIndex(message); end != nil {
 			message = message[:end[0]]
 		}
 		if quotes {
-			s.addProse(message[start[1]-start[0]:])
+			s.addProse(strings.TrimPrefix(message, title))
 		}
 	}
 }

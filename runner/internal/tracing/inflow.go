@@ -34,8 +34,9 @@ func (t *Tracer) Inflow(ctx context.Context, u *stack.Unit, config *stack.Config
 	if len(config.Secrets) > 0 {
 		var own secrets.Set
 		own.Add(config.Secrets...)
-		in.Literal = func(text string) bool { return own.Holds(cty.StringVal(text)) }
-		for _, name := range secretflow.VariablesOutsideInputs(config, in.Literal) {
+		holds, generated := func(text string) bool { return own.Holds(cty.StringVal(text)) }, secretflow.Generated(config)
+		in.Literal = func(text string) bool { return holds(text) || generated != nil && generated(text) }
+		for _, name := range secretflow.VariablesOutsideInputs(config, holds) {
 			in.Variables[name] = cty.DynamicVal.Mark(stack.Sensitive)
 		}
 	}
