@@ -5,6 +5,7 @@ package history
 
 import (
 	"context"
+	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -138,8 +139,7 @@ func (f *backendFiles) outline(path, text string) string {
 	if isData {
 		return bare(hcl.Range{End: hcl.Pos{Byte: len(file.Bytes)}})
 	}
-	// The values count only in a file that has a use for them.
-	choice, values, parents := attributes(body, "remote_state", "generate"), "", ""
+	choice, values, parents, locals := attributes(body, "remote_state", "generate"), "", "", map[string]string{}
 	for _, block := range body.Blocks {
 		switch block.Type {
 		case "unit":
@@ -164,15 +164,34 @@ func (f *backendFiles) outline(path, text string) string {
 			}
 		case "include":
 			parents += bare(block.Range())
-		case "locals", "feature", "variable":
+		case "locals":
+			for name, a := range block.Body.Attributes {
+				locals[name] = bare(a.Range())
+			}
+		case "feature", "variable":
 			values += bare(block.Range())
 		}
 	}
-	if isModule && !f.byVariables || !isModule && choice == "" {
-		values = ""
+	switch {
+	case isModule && f.byVariables: // its block may be in another file
+		choice += values + strings.Join(slices.Sorted(maps.Values(locals)), "")
+	case !isModule && choice != "":
+		choice = withLocals(choice+values, locals)
 	}
 	// The quotes go, lest a parent pass for a file whose values are read.
-	return strings.ReplaceAll(parents, `"`, "'") + choice + values
+	return strings.ReplaceAll(parents, `"`, "'") + choice
+}
+
+// withLocals adds to some code the locals that it may refer to, directly or not. It takes those out of the map.
+func withLocals(code string, locals map[string]string) string {
+	for _, name := range slices.Sorted(maps.Keys(locals)) {
+		if strings.Contains(code, "local."+name) || strings.Contains(code, "local[") {
+			code += locals[name]
+			delete(locals, name)
+			return withLocals(code, locals)
+		}
+	}
+	return code
 }
 
 var choosesState = regexp.MustCompile(`backend-config|"init"|TF_WORKSPACE`)

@@ -172,13 +172,16 @@ func TestAnEditIsSeenPastFilesThatDoNotLoad(t *testing.T) {
 func TestOnlyTheCommitsThatMayHaveChangedABackendAreCopied(t *testing.T) {
 	e := newEstate(t, "tofu", "local")
 	e.unit("old", "")
+	e.edit("root.hcl", "${path", "${local.prefix}${path")
+	e.shell(`printf 'locals {\nversion = 1\nprefix = "v${local.version}"\nowner = "x"\n}\n' >>root.hcl`)
 	for i := range 6 {
 		e = e.cloned()
 		e.shell(fmt.Sprintf("echo '# %d' | tee -a root.hcl >>old/main.tf", i))
+		e.edit("root.hcl", `owner = "`, `owner = "x`)
 		e.edit("old/terragrunt.hcl", `name = "`, `name = "x`)
 	}
 	e = e.cloned()
-	e.edit("root.hcl", "${path", "v2-${path")
+	e.edit("root.hcl", "version = 1", "version = 2")
 	e = e.cloned()
 	e.unit("new", "")
 	e = e.cloned()
