@@ -29,7 +29,7 @@ func (g *group) checkEntry(ctx context.Context, sites visitors, move history.Res
 		}
 	}
 	applied, found, err := g.find(ctx, sites, move)
-	if err == nil && applied && !found {
+	if err == nil && applied && !found && !g.isUnmade(ctx, sites, move) {
 		return fault("Correct the address: "+hint.Command("run", from, "--", "state", "list")+" shows them. If it does not exist any more, remove it from the block.",
 			"neither the state of %s has %s, nor that of %s %s", from, move.From.Address, to, move.To.Address)
 	}
@@ -60,7 +60,7 @@ func (g *group) find(ctx context.Context, sites visitors, move history.ResourceM
 			switch {
 			case left && slices.ContainsFunc(ends, func(end history.End) bool { return end.Unit == g.presentID(ctx, mark.Others[0]) }):
 				found = true
-			case left && workspace == from.workspace:
+			case left && workspace == from.workspace && !g.isOutdated(ctx, mark, move):
 				astray = &stack.Problem{Position: move.At, Summary: fmt.Sprintf("%s has moved from %s to %s, and the block says otherwise", move.From.Address, giver.Path, m.shownPlace(mark.Others[0])),
 					Detail: "Update the checkout, as with `git pull`. If it is up to date, correct the block or remove it."}
 			}

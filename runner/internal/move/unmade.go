@@ -13,12 +13,43 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/state"
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/address"
 	"github.com/stackrun/stackrun/stack/history"
 )
 
 // leftBy is the mark for the giver of an entry that had nothing to carry.
 func (g *group) leftBy(move history.ResourceMove) state.Mark {
 	return state.Mark{Kind: state.Left, Address: move.From.Address, Others: []state.Place{g.place(g.lastEnd(move))}, Unmade: true}
+}
+
+// isOutdated reports whether a giver's mark is of something unmade, which the entries bring back to it and on to another unit.
+func (g *group) isOutdated(ctx context.Context, left state.Mark, move history.ResourceMove) bool {
+	if !left.Unmade {
+		return false
+	}
+	there := history.End{Unit: g.presentID(ctx, left.Others[0]), Address: left.Others[0].Address}
+	return there.Unit != g.lastEnd(move).Unit && slices.ContainsFunc(g.wayOf(there).ends, func(end history.End) bool { return end.Unit == move.From.Unit })
+}
+
+// isUnmade reports whether the mark of another move shows that what an entry names has yet to be made, and so is no typo.
+func (g *group) isUnmade(ctx context.Context, sites visitors, move history.ResourceMove) bool {
+	way := append(g.onward(move), move.From)
+	isOnWay := func(id string, a address.Address) bool {
+		return slices.ContainsFunc(way, func(end history.End) bool { return end.Unit == id && end.Address.String() == a.String() })
+	}
+	for member, v := range sites.open {
+		d, err := pullIfListed(ctx, v, v.workspace)
+		if err != nil {
+			continue // it has been read before
+		}
+		marks, _ := state.MarksOf(d.State) // so have these
+		if slices.ContainsFunc(marks, func(mark state.Mark) bool {
+			return mark.Unmade && (isOnWay(g.mover.idOf(member), mark.Address) || isOnWay(g.presentID(ctx, mark.Others[0]), mark.Others[0].Address))
+		}) {
+			return true
+		}
+	}
+	return false
 }
 
 // withEntries adds the marks that a unit's entries would have left, had there been anything to carry.
@@ -64,7 +95,7 @@ func (g *group) noteUnmade(ctx context.Context, sites visitors, move history.Res
 			return err
 		}
 		// An earlier self that says where it went needs no more.
-		if _, marked := marks.Find(state.Left, move.From.Address); !marked && (i == 0 || state.MovedTo(d.State) == "") {
+		if mark, marked := marks.Find(state.Left, move.From.Address); (!marked || g.isOutdated(ctx, mark, move)) && (i == 0 || state.MovedTo(d.State) == "") {
 			g.unmade[giver] = g.unmade[giver].With(g.leftBy(move))
 		}
 	}
@@ -125,8 +156,8 @@ func addMarks(ctx context.Context, s Site, wanted state.Marks, rootPath string) 
 	}
 	instances, err := d.Instances()
 	wanted = wanted.Without(func(mark state.Mark) bool {
-		_, marked := marks.Find(state.Left, mark.Address)
-		return marked
+		there, marked := marks.Find(state.Left, mark.Address)
+		return marked && (!there.Unmade || there.Others[0].Unit == mark.Others[0].Unit)
 	})
 	if err != nil || len(wanted) == 0 {
 		return err

@@ -43,6 +43,24 @@ func TestAnOldCheckoutSparesWhatAGiverNeverMade(t *testing.T) {
 	}
 }
 
+func TestWhatWasNeverMadeMayComeBackAndGoElsewhere(t *testing.T) {
+	_, e := unapplied(newEstate(t, "tofu", "http"))
+	e.unit("other", "")
+	move := func(from, to string) estate {
+		e.shell(fmt.Sprintf("git mv %[1]s/queue.tf %[2]s; stackrun mv %[1]s:terraform_data.queue %[2]s", from, to))
+		return e.cloned()
+	}
+	e = move("app", "data")
+	e.run("apply app --auto-approve", 0)
+	stale := e
+	e = e.cloned()
+	e = move("data", "app")
+	e = move("app", "other")
+	e.run("apply --all --auto-approve", 0)
+	e.run("plan --all --detailed-exitcode", 0)
+	stale.run("apply data --auto-approve", 1, "to other")
+}
+
 func TestAnOldCheckoutDoesNotMakeAUnitThatMovedBeforeItsFirstApply(t *testing.T) {
 	onEachEngine(t, "local", func(e estate) {
 		stale, e := unapplied(e)
