@@ -15,6 +15,7 @@ import (
 func (t *turn) apply(ctx context.Context, p *prepared, d *draft) (map[string]engine.Output, error) {
 	r, u := t.run, t.unit
 	defer t.retire(d)
+	u.holdsBuild.Store(false)
 	known := u.state.Known()
 	if r.mode.destroys && !d.HasChanges() && known != nil && known.Empty() {
 		t.endEmpty()

@@ -2,23 +2,25 @@ package runner
 
 // Two units may write one file that the code of one does not name, so a unit's apply has to follow its
 // own build directly. A plan that was previewed is made again for that, and none is made ahead.
-// This file has the rest: saved plans, which must be applied as they are, and the instances of one folder.
+// This file has the rest: builds that may not be repeated, saved plans, which must be applied as they are,
+// and the instances of one folder.
 
 import (
-	"cmp"
 	"context"
-	"sync"
+	"slices"
+	"time"
 
+	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/gate"
 	"github.com/stackrun/stackrun/runner/internal/hint"
-	"github.com/stackrun/stackrun/runner/internal/planner"
+	"github.com/stackrun/stackrun/runner/internal/retry"
 	"github.com/stackrun/stackrun/runner/internal/semaphore"
 	"github.com/stackrun/stackrun/runner/internal/site"
+	"github.com/stackrun/stackrun/runner/internal/workdir"
 	"github.com/stackrun/stackrun/stack/history"
 )
 
 // excludeBuilds keeps out the other instances that run the same programs, and the other saved plans that are built again.
-// Until a saved plan's builds are put back it keeps out all units, so that a file which changes is its own.
 // Call it before the unit's turn: the wait is no part of its time limit, and the unit that it waits for may read its state.
 func (r *Run) excludeBuilds(ctx context.Context, u *unit) (leave func(), err error) {
 	var folders []string
@@ -29,7 +31,7 @@ func (r *Run) excludeBuilds(ctx context.Context, u *unit) (leave func(), err err
 		folders = append(folders, u.Dir)
 	}
 	var held []semaphore.Semaphore
-	release := func() {
+	leave = func() {
 		for _, one := range held {
 			one.Release()
 		}
@@ -38,55 +40,115 @@ func (r *Run) excludeBuilds(ctx context.Context, u *unit) (leave func(), err err
 		stored, _ := r.builds.LoadOrStore(folder, semaphore.New(1))
 		one := stored.(semaphore.Semaphore)
 		if err := one.Acquire(ctx); err != nil {
-			release()
+			leave()
 			return nil, err
 		}
 		held = append(held, one)
 	}
-	if r.saved == nil {
-		return release, nil
-	}
-	if u.shown == nil || u.shown.File == nil || len(u.shown.File.Builds) == 0 {
-		r.rebuilding.RLock()
-		return func() { r.rebuilding.RUnlock(); release() }, nil
-	}
-	r.rebuilding.Lock()
-	u.rebuilt = sync.OnceFunc(r.rebuilding.Unlock)
-	return func() { u.rebuilt(); release() }, nil
+	return leave, nil
 }
 
-// rebuild has the programs of a saved plan write their files again, by a plan that is thrown away. That shows
-// which files are theirs, and those are then put back as they were saved.
-func (t *turn) rebuild(ctx context.Context, p *prepared, d *draft) error {
-	if t.unit.rebuilt != nil {
-		defer t.unit.rebuilt()
+// noteBuild is for a unit whose apply waits while others are previewed. Its script may take
+// their build for its own and up to date, and the provisioners of its earlier steps do not run again.
+func (t *turn) noteBuild(ctx context.Context, p *prepared, d *draft) {
+	r, u := t.run, t.unit
+	if u.holdsBuild.Load() || !d.HasChanges() || len(r.waitersOf(u)) == 0 && (r.options.Jobs > 1 || len(r.selected) == 1) {
+		return
 	}
+	u.holdsBuild.Store(len(t.out.changes) > 0 && p.Module.RunsLocalExec() || p.HasBuiltUnsaved(ctx, d.File))
+}
+
+// awaitedBuild returns a unit that is applied before this one, and whose build this one's preview might write over.
+func (t *turn) awaitedBuild(p *prepared) *unit {
+	r, u := t.run, t.unit
+	needsPlan := r.gates.NoDestroy || len(r.project.Policies(u.Unit)) > 0 // or else the gate refuses the unit
+	if !t.pass.previews || needsPlan || u.holdsBuild.Load() || !p.Module.PlanRunsPrograms() {
+		return nil
+	}
+	earlier := r.selected
+	if r.options.Jobs > 1 {
+		earlier = r.edges().Reach(r.prerequisitesOf(u), r.prerequisitesOf, nil)
+	}
+	for _, other := range earlier {
+		if other.holdsBuild.Load() {
+			return other
+		}
+	}
+	return nil
+}
+
+// rebuild has the programs of a saved plan write their files again, by a plan that is thrown away.
+// It refuses the saved plan if the build may be another than the one that was reviewed.
+func (t *turn) rebuild(ctx context.Context, p *prepared, d *draft) error {
 	if !t.run.gates.Saved || d != t.unit.shown || !p.NeedsRebuild(d.File) {
 		return nil
 	}
 	e := t.engine(p)
-	var again *planner.Plan
-	lost, err := t.run.services.Workdirs.Rebuild(d.File.Builds, func() error {
-		again = e.Plan(ctx, site.PlanRequest{VariablesOf: d.File})
-		return again.Err
-	})
-	defer again.Discard()
-	if err != nil || len(lost) == 0 {
+	if err := e.Read(ctx, &d.Plan); err != nil {
 		return err
 	}
-	if err := cmp.Or(e.Read(ctx, &d.Plan), e.Read(ctx, again)); err != nil {
+	first, err := e.planAgain(ctx, d.File)
+	if err != nil {
 		return err
 	}
-	departures := again.Details.Departures(d.Details)
-	if len(departures) == 0 { // the reviewed plan holds for this build too
+	departures := first.Departures(d.Details)
+	if len(departures) == 0 {
 		return nil
 	}
-	if lost = t.run.services.Workdirs.AtRest(ctx, lost); len(lost) == 0 {
+	excused := d.File.HasSavedBuild() // which need not come out the same, since the apply puts it back
+	written := first.written(ctx)
+	if excused && len(written) == 0 {
 		return nil
+	}
+	// A second plan tells a time or a token from a value that has changed, and the programs' files from any others.
+	second, err := e.planAgain(ctx, d.File)
+	if err != nil {
+		return err
+	}
+	if len(written) > 0 {
+		written = intersection(written, second.written(ctx))
+	}
+	volatile := second.Departures(first.Details)
+	changed := slices.ContainsFunc(departures, func(c engine.Change) bool { return !slices.Contains(volatile, c) })
+	if len(written) == 0 && (excused || !changed) {
+		return ctx.Err()
 	}
 	t.out.notDone = d.Changes()
-	return &gate.Refusal{Guard: gate.SavedPlan,
-		Reason: t.run.secrets.For(t.unit.Path).Redact("its plan's programs were run again for " + hint.Some(lost, 3) + ", which is not saved, and now give other values: " + gate.Describe(departures)),
-		Advice: "Have them build in the checkout, and make the plans again. Or save this plan alone, and apply it on the same machine: " +
-			hint.Command("plan", t.unit.Path, "--out", "DIR")}
+	return t.otherBuild(departures, written)
+}
+
+// A replan is a plan that was made for the files that it writes.
+type replan struct {
+	*engine.Details
+	site *site.Site
+	ran  workdir.Span
+}
+
+func (e unitEngine) planAgain(ctx context.Context, saved *site.Plan) (replan, error) {
+	began := time.Now()
+	plan := e.Plan(ctx, site.PlanRequest{VariablesOf: saved})
+	defer plan.Discard()
+	ran := workdir.Span{From: began, To: time.Now()}
+	if plan.Err != nil {
+		return replan{}, plan.Err
+	}
+	err := e.Read(ctx, plan)
+	return replan{plan.Details, e.site.Site, ran}, err
+}
+
+// written lists its files that are not saved. It waits a second, in which a clock's
+// value changes, and so do the files of a program that is always writing.
+func (r replan) written(ctx context.Context) []string {
+	_ = retry.Sleep(ctx, time.Until(r.ran.To.Add(time.Second))) // the next step ends with ctx
+	return r.site.UnsavedFiles(r.ran)
+}
+
+func (t *turn) otherBuild(departures []engine.Change, written []string) error {
+	reason := "its plan's programs were run again, as the apply may lack their files, and now give other values: " + gate.Describe(departures)
+	if len(written) > 0 {
+		reason += ". They write " + hint.Some(written, 3) + ", which is not saved"
+	}
+	return &gate.Refusal{Guard: gate.SavedPlan, Reason: t.run.secrets.For(t.unit.Path).Redact(reason),
+		Advice: "Save this plan alone with " + hint.Command("plan", t.unit.Path, "--out", "DIR") + ", and apply it next in the same checkout. " +
+			"Or have the programs build in the folder that they run in, whose files are saved. Or do without a saved plan: " + hint.Command("apply", t.unit.Path)}
 }

@@ -1,15 +1,20 @@
 package runner_test
 
 import (
+	"context"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/stackrun/stackrun/runner"
+	"github.com/stackrun/stackrun/stack"
 	"github.com/stackrun/stackrun/stack/testenv"
 )
 
@@ -43,6 +48,15 @@ func expectEvents(tr *tree, want ...string) {
 	tr.write("events", "")
 }
 
+// expectRefusal is for dev's saved plan. Nothing may be deployed.
+func expectRefusal(tr *tree, report *runner.Report, reason string) {
+	tr.t.Helper()
+	if refused := tr.expect(report, "dev", runner.Failed); !strings.Contains(refused.Error, reason) {
+		tr.t.Fatal(refused.Error)
+	}
+	expectEvents(tr, "")
+}
+
 // useProviderMirror is for a test that is not parallel.
 func useProviderMirror(t *testing.T) {
 	testenv.NeedsTools(t)
@@ -64,7 +78,7 @@ func TestAUnitDeploysWhatItsOwnScriptBuilt(t *testing.T) {
 			tr.write("prod/terragrunt.hcl", `dependencies { paths = ["../dev"] }`)
 			tr.write("version", "1")
 			var asked []runner.Approval
-			tr.run(runner.Options{Command: runner.Apply, Approve: answering(&asked, true)})
+			tr.run(runner.Options{Command: runner.Apply, Approve: answering(&asked, true, true)})
 			expectEvents(tr, "dev deploys dev 1", "prod deploys prod 1")
 
 			// A replacement waits for the plan of its dependent, and its hook is not run again.
@@ -98,8 +112,12 @@ terraform {
 			apply := func() *runner.Report {
 				return tr.run(runner.Options{Command: runner.Apply, UsePlans: plans, Jobs: 2})
 			}
+			tr.run(runner.Options{Command: runner.Plan, Jobs: 1}) // so that neither build is the last
 
 			tr.write("version", "unreviewed")
+			expectRefusal(tr, apply(), "now give other values")
+
+			tr.write("version", "1")
 			apply()
 			expectEvents(tr, "dev deploys dev! 1", "prod deploys prod! 1")
 		})
@@ -115,56 +133,152 @@ terraform {
 	}
 }
 
+// scripted has the units dev and prod, which run one script to build and deploy the file at path.
+func scripted(t *testing.T, engine, path, script string) *tree {
+	tr := &tree{t: t, dir: t.TempDir(), engine: engine}
+	tr.write("stackrun.hcl", "")
+	for _, name := range []string{"dev", "prod"} {
+		building(tr, name, name)
+		tr.write(name+"/terragrunt.hcl", "")
+	}
+	names := fmt.Sprintf("top='%s'; out=\"%s\"\n", tr.dir, path)
+	tr.write("build.sh", names+script)
+	tr.write("deploy.sh", names+`echo "$1 deploys $(cat "$out")" >>"$top/events"`)
+	tr.write("version", "1")
+	return tr
+}
+
+func savePlans(tr *tree, units ...string) (apply func() *runner.Report) {
+	plans := tr.t.TempDir()
+	tr.run(runner.Options{Command: runner.Plan, SavePlans: plans, Jobs: 1, Query: stack.Query{Selectors: units}})
+	return func() *runner.Report { return tr.run(runner.Options{Command: runner.Apply, UsePlans: plans, Jobs: 2}) }
+}
+
 func TestSavedPlansWhoseProgramsNeverAnswerAlike(t *testing.T) {
 	useProviderMirror(t)
+	const stamped = `echo $$ | tee "$out" "$top/$1.log"`
+	lastBuild := func(tr *tree, name string) string {
+		text, _ := os.ReadFile(filepath.Join(tr.dir, name+".log"))
+		return name + " deploys " + strings.TrimSpace(string(text))
+	}
 	for _, engine := range testenv.Engines() {
-		// planned saves the plans of units that build and deploy at one path, and returns what they have built.
-		planned := func(t *testing.T, path string, names ...string) (tr *tree, apply func() *runner.Report, built []string) {
-			tr = &tree{t: t, dir: t.TempDir(), engine: engine}
-			tr.write("stackrun.hcl", "")
-			for _, name := range names {
-				building(tr, name, name)
-				tr.write(name+"/terragrunt.hcl", "")
-			}
-			tr.write("build.sh", fmt.Sprintf(`cd '%s' && echo "$1 deploys $$" | tee -a builds >'%s'; echo $$`, tr.dir, path))
-			tr.write("deploy.sh", fmt.Sprintf(`cd '%s' && cat '%s' >>events`, tr.dir, path))
-			tr.write("builds", "\n") // so that it is no copy of a build
-			plans := t.TempDir()
-			tr.run(runner.Options{Command: runner.Plan, SavePlans: plans, Jobs: 1})
-			text, _ := os.ReadFile(filepath.Join(tr.dir, "builds"))
-			return tr, func() *runner.Report {
-				return tr.run(runner.Options{Command: runner.Apply, UsePlans: plans, Jobs: 2})
-			}, slices.Sorted(strings.SplitSeq(strings.TrimSpace(string(text)), "\n"))
+		for place, path := range map[string]string{"the checkout": "$top/dist/app.zip", "a temporary folder": "$TMPDIR/app.zip"} {
+			t.Run(engine+"/a build in "+place+" is refused, and applied alone", func(t *testing.T) {
+				t.Setenv("TMPDIR", t.TempDir())
+				tr := scripted(t, engine, path, stamped)
+				tr.write("prod/terragrunt.hcl", `dependencies { paths = ["../dev"] }`)
+				expectRefusal(tr, savePlans(tr)(), "app.zip, which is not saved")
+				for _, name := range []string{"dev", "prod"} {
+					apply := savePlans(tr, name)
+					reviewed := lastBuild(tr, name)
+					apply()
+					expectEvents(tr, reviewed)
+				}
+			})
 		}
-		t.Run(engine+"/a build in the checkout is saved", func(t *testing.T) {
-			tr, apply, built := planned(t, "dist/app.zip", "dev", "prod")
+		t.Run(engine+"/a build in the working directory is saved", func(t *testing.T) {
+			tr := scripted(t, engine, "app.zip", stamped)
+			apply := savePlans(tr)
+			dev, prod := lastBuild(tr, "dev"), lastBuild(tr, "prod")
 			apply()
-			expectEvents(tr, built...)
+			expectEvents(tr, dev, prod)
 		})
-		t.Run(engine+"/also for a checkout that lacks it", func(t *testing.T) {
-			tr, apply, built := planned(t, "dist/app.zip", "dev")
-			os.Remove(filepath.Join(tr.dir, "dist/app.zip"))
-			apply()
-			expectEvents(tr, built...)
-		})
-		t.Run(engine+"/a token is no build", func(t *testing.T) {
-			tr, apply, _ := planned(t, os.DevNull, "dev", "prod")
-			report := apply()
-			tr.expect(report, "dev", runner.Applied)
-			tr.expect(report, "prod", runner.Applied)
-		})
-		t.Run(engine+"/a temporary build that is lost is refused", func(t *testing.T) {
-			temporary := t.TempDir()
-			t.Setenv("TMPDIR", filepath.Dir(temporary))
-			path := filepath.Join(temporary, "app.zip")
-			tr, apply, _ := planned(t, path, "dev")
-			os.Remove(path)
-			if refused := tr.expect(apply(), "dev", runner.Failed); !strings.Contains(refused.Error, "run again for "+path) {
-				t.Fatal(refused.Error)
-			}
-			expectEvents(tr, "")
+		t.Run(engine+"/a time is no build, whatever else writes files", func(t *testing.T) {
+			tr := scripted(t, engine, "$top/version", "date +%s")
+			var writer sync.WaitGroup
+			ctx, stop := context.WithCancel(t.Context())
+			defer writer.Wait()
+			defer stop()
+			writer.Go(func() {
+				for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
+					_ = os.WriteFile(filepath.Join(tr.dir, "dist/other"), []byte(time.Now().String()), 0o644)
+				}
+			})
+			savePlans(tr)()
+			expectEvents(tr, "dev deploys 1", "prod deploys 1")
 		})
 	}
+}
+
+func TestSavedPlansAreBuiltAgain(t *testing.T) {
+	useProviderMirror(t)
+	const build = `echo "$1 $(cat "$top/version")" | tee "$out"`
+	engine := testenv.Engines()[0]
+	t.Run("in another checkout", func(t *testing.T) {
+		tr := scripted(t, engine, "$top/dist/app.zip", build)
+		apply := savePlans(tr, "dev")
+		tr.write("dist/app.zip", "older")
+		os.RemoveAll(filepath.Join(tr.dir, ".stackrun"))
+		apply()
+		expectEvents(tr, "dev deploys dev 1")
+	})
+	t.Run("after another job's plan", func(t *testing.T) {
+		tr := scripted(t, engine, "$top/dist/app.zip", build)
+		dev, prod := savePlans(tr, "dev"), savePlans(tr, "prod")
+		dev()
+		prod()
+		expectEvents(tr, "dev deploys dev 1", "prod deploys prod 1")
+	})
+	t.Run("and refused if a build out of sight has changed", func(t *testing.T) {
+		hidden := filepath.Join(t.TempDir(), "a/b/c")
+		tr := scripted(t, engine, hidden+"/app.zip", "mkdir -p '"+hidden+"'; "+build)
+		tr.write("prod/terragrunt.hcl", `dependencies { paths = ["../dev"] }`)
+		apply := savePlans(tr)
+		tr.write("version", "unreviewed")
+		expectRefusal(tr, apply(), "now give other values")
+	})
+}
+
+func TestAScriptThatSkipsWhatIsUpToDate(t *testing.T) {
+	useProviderMirror(t)
+	for order, jobs := range map[string]int{`dependencies { paths = ["../dev"] }`: 2, "": 1} {
+		tr := scripted(t, testenv.Engines()[0], "$top/dist/app.zip",
+			`cd "$top"; cmp -s version "dist/$1.done" || { echo "$1 $(cat version)" >"$out"; cp version "dist/$1.done"; }; cat version`)
+		tr.write("prod/terragrunt.hcl", order)
+		var asked []runner.Approval
+		tr.run(runner.Options{Command: runner.Apply, Jobs: jobs, Approve: answering(&asked, true, true)})
+		expectEvents(tr, "dev deploys dev 1", "prod deploys prod 1")
+		tr.write("version", "2")
+		tr.run(runner.Options{Command: runner.Apply, Jobs: jobs})
+		expectEvents(tr, "dev deploys dev 2", "prod deploys prod 2")
+	}
+}
+
+func TestAHookRunsOnceUnlessAnotherUnitBuilds(t *testing.T) {
+	tr := &tree{t: t, dir: t.TempDir(), engine: testenv.Engines()[0]}
+	tr.write("stackrun.hcl", "")
+	builder(tr, "dev", "hook", "")
+	builder(tr, "prod", "hook", `dependencies { paths = ["../dev"] }`)
+	tr.write("build.sh", fmt.Sprintf(`cd '%s' && echo $1 >dist/app.zip && echo $1 >dist/other && echo "$1 builds" >>events`, tr.dir))
+	tr.write("version", "1")
+	tr.run(runner.Options{Command: runner.Apply, Jobs: 2, Approve: func(context.Context, runner.Approval) (bool, error) {
+		tr.write("dist/other", "by another program")
+		return true, nil
+	}})
+	expectEvents(tr, "dev builds", "dev deploys dev", "prod builds", "prod deploys prod")
+}
+
+func TestABuildOfAnEarlierStepIsDeployed(t *testing.T) {
+	useProviderMirror(t)
+	tr := &tree{t: t, dir: t.TempDir(), engine: testenv.Engines()[0]}
+	builder(tr, "prod", "script", `dependencies { paths = ["../dev"] }`)
+	tr.write("stackrun.hcl", "")
+	tr.write("dev/terragrunt.hcl", "")
+	tr.write("dev/main.tf", fmt.Sprintf(`
+resource "terraform_data" "package" {
+  count = file("%[1]s/version") == "1" ? 0 : 1
+  provisioner "local-exec" { command = "sh %[1]s/build.sh dev" }
+}
+resource "terraform_data" "function" {
+  for_each = toset(length(terraform_data.package) == 0 ? ["old"] : [terraform_data.package[0].id])
+  provisioner "local-exec" { command = each.key == "old" ? "true" : "sh %[1]s/deploy.sh dev" }
+}`, tr.dir))
+	tr.write("version", "1")
+	tr.run(runner.Options{Command: runner.Apply, Jobs: 2})
+	expectEvents(tr, "prod deploys prod 1")
+	tr.write("version", "2")
+	tr.run(runner.Options{Command: runner.Apply, Jobs: 2})
+	expectEvents(tr, "dev deploys dev 2", "prod deploys prod 2")
 }
 
 // builder writes a unit that builds dist/app.zip in one of the ways, and deploys it.
@@ -177,6 +291,8 @@ func builder(tr *tree, name, way, config string) {
 		data = fmt.Sprintf("data \"local_command\" \"it\" {\n  command = \"sh\"\n  arguments = [\"-c\", %q]\n}\n", build)
 	case "hook":
 		config += fmt.Sprintf("\nterraform {\n  before_hook \"build\" {\n    commands = [\"plan\", \"apply\"]\n    execute = [\"sh\", \"-c\", %q]\n  }\n}", build)
+	case "init", "init-from-module", "terragrunt-read-config":
+		config += fmt.Sprintf("\nterraform {\n  source = \".\"\n  after_hook \"build\" {\n    commands = [%q]\n    execute = [\"sh\", \"-c\", %q]\n  }\n}", way, build)
 	case "provisioner":
 		deploy = build + " && " + deploy
 	}
@@ -202,7 +318,7 @@ func TestUnitsThatBuildAtOnePathInDifferentWays(t *testing.T) {
 				}
 				var asked []runner.Approval
 				for version, runs := range [][]runner.Options{
-					{{Command: runner.Apply, Approve: answering(&asked, true)}},
+					{{Command: runner.Apply, Approve: answering(&asked, true, true)}},
 					{{Command: runner.Apply}}, // a replacement waits for its dependent's plan
 					{{Command: runner.Plan, SavePlans: plans}, {Command: runner.Apply, UsePlans: plans}},
 				} {
@@ -215,6 +331,22 @@ func TestUnitsThatBuildAtOnePathInDifferentWays(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestBuildsOfHooksThatSetAUnitUp(t *testing.T) {
+	useProviderMirror(t)
+	for _, ways := range [][2]string{{"init", "init"}, {"init-from-module", "script"}, {"terragrunt-read-config", "init"}, {"hook", "init"}} {
+		t.Run(ways[0]+", "+ways[1], func(t *testing.T) {
+			tr := &tree{t: t, dir: t.TempDir(), engine: testenv.Engines()[0]}
+			tr.write("stackrun.hcl", "")
+			builder(tr, "dev", ways[0], "")
+			builder(tr, "prod", ways[1], `dependencies { paths = ["../dev"] }`)
+			tr.write("version", "1")
+			var asked []runner.Approval
+			tr.run(runner.Options{Command: runner.Apply, Approve: answering(&asked, true)})
+			expectEvents(tr, "dev deploys dev 1", "prod deploys prod 1")
+		})
 	}
 }
 
@@ -278,5 +410,49 @@ data "aws_partition" "this" {}`)
 		expectEvents(tr, "account=one")
 		tr.run(runner.Options{Command: runner.Apply})
 		expectEvents(tr, "account=two")
+	}
+}
+
+func TestABackendsCredentialProcessSeesTheInputs(t *testing.T) {
+	testenv.NeedsTools(t)
+	bucket := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !strings.HasSuffix(r.URL.Path, "/net") {
+			fmt.Fprint(w, "<ListBucketResult/>")
+			return
+		}
+		_, credential, _ := strings.Cut(r.Header.Get("Authorization"), "Credential=")
+		key, _, _ := strings.Cut(credential, "/")
+		fmt.Fprintf(w, `{"version":4,"serial":1,"lineage":"a","outputs":{"id":{"value":%q,"type":"string"}}}`, key)
+	}))
+	defer bucket.Close()
+	for _, engine := range testenv.Engines() {
+		tr := &tree{t: t, dir: t.TempDir(), engine: engine}
+		t.Setenv("AWS_CONFIG_FILE", filepath.Join(tr.dir, "config"))
+		t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
+		tr.write("config", fmt.Sprintf("[profile chosen]\ncredential_process = sh %s/login.sh\n", tr.dir))
+		tr.write("login.sh", `printf '{"Version":1,"AccessKeyId":"%s","SecretAccessKey":"b"}' "${TF_VAR_account:-default}"`)
+		tr.write("net/terragrunt.hcl", `inputs = { account = "prod" }`)
+		tr.write("net/main.tf", fmt.Sprintf(`
+terraform {
+  backend "s3" {
+    bucket                      = "states"
+    key                         = "net"
+    profile                     = "chosen"
+    region                      = "us-east-1"
+    endpoints                   = { s3 = %q }
+    use_path_style              = true
+    skip_credentials_validation = true
+    skip_requesting_account_id  = true
+  }
+}
+output "id" { value = "" }`, bucket.URL))
+		tr.write("app/terragrunt.hcl", "dependency \"net\" { config_path = \"../net\" }\ninputs = { id = dependency.net.outputs.id }")
+		tr.write("app/main.tf", fmt.Sprintf(`
+variable "id" {}
+resource "terraform_data" "it" {
+  provisioner "local-exec" { command = "echo ${var.id} >'%s/events'" }
+}`, tr.dir))
+		tr.expect(tr.run(runner.Options{Command: runner.Apply, Query: stack.Query{Selectors: []string{"app"}}}), "app", runner.Applied)
+		expectEvents(tr, "prod")
 	}
 }

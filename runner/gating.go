@@ -34,7 +34,11 @@ func (t *turn) gate(ctx context.Context, p *prepared, d *draft) error {
 		err = refusal
 	}
 	t.nameDeprivedReaders(ctx, p, d)
-	if err == nil && t.mustPause(d) {
+	pauses := err == nil && t.mustPause(d)
+	if pauses || t.pass.previews {
+		t.noteBuild(ctx, p, d)
+	}
+	if pauses {
 		return t.pause(d)
 	}
 	if err != nil && d.Outlook != nil {

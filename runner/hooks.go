@@ -6,8 +6,8 @@ package runner
 // would overtake something that a unit before it has yet to do, the preview does without them.
 //
 // With -j 1, units' hooks may share something, such as the current context of kubectl. Then no other
-// unit's before hooks come between a unit's own and its apply. With any -j, they run again
-// if a file that they have built was written over meanwhile, as by the preview of another unit.
+// unit's before hooks come between a unit's own and its apply. With any -j, hooks run again
+// if another unit's build has come between, and has written over a file of theirs.
 
 import (
 	"context"
@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/stackrun/stackrun/runner/internal/site"
-	"github.com/stackrun/stackrun/runner/internal/workdir"
 	"github.com/stackrun/stackrun/stack"
 )
 
@@ -24,7 +23,6 @@ import (
 type openHooks struct {
 	from       *evaluation
 	generation int
-	built      workdir.Traces
 }
 
 // withinHooks runs action within the hooks of the pass's command, as far as they are due.
@@ -33,14 +31,18 @@ func (t *turn) withinHooks(ctx context.Context, p *prepared, action func() error
 	hasBefore := p.HasBeforeHooks(command)
 	takesTurns := t.run.hooksTakeTurns() && beforeHooksMayMatter(p.Config, command)
 	overtaken := takesTurns && t.run.lastHooked.Load() != u // while it was held for its dependents
-	var built workdir.Traces
+	repeated, err := p.RepeatSetUpHooks(ctx)
+	if err != nil {
+		return err
+	}
+	p.ranBeforeHooks = repeated
 	switch open := u.openHooks; {
-	case open != nil && open.generation == p.generation && !overtaken && !open.built.Replaced(): // another run may have undone what they did
-		run, built = p.Resume, open.built
+	case open != nil && open.generation == p.generation && !overtaken && !p.LostBuild(command, stack.BeforeHook): // another run may have undone what they did
+		run = p.Resume
 	case t.pass.previews && (u.earlier().acts() || takesTurns):
 		command, p.awaitsHooks = "", beforeHooksMayMatter(p.Config, command)
 	default:
-		p.ranBeforeHooks = hasBefore
+		p.ranBeforeHooks = repeated || hasBefore
 		if takesTurns {
 			t.run.lastHooked.Store(u)
 		}
@@ -49,7 +51,7 @@ func (t *turn) withinHooks(ctx context.Context, p *prepared, action func() error
 	if t.run.mode.changes && (p.awaitsHooks || hasHooks(p.Config, t.pass.hooks, stack.AfterHook)) {
 		t.run.tellWaiters(u, upstream{hooks: true}, t.pass.applies)
 	}
-	err := run(ctx, command, func() error {
+	err = run(ctx, command, func() error {
 		err := action()
 		if t.pass.previews && (err == nil || errors.Is(err, site.ErrNoResult)) {
 			return site.ErrPaused
@@ -61,12 +63,7 @@ func (t *turn) withinHooks(ctx context.Context, p *prepared, action func() error
 		p.Freeze()
 	}
 	if errors.Is(err, site.ErrPaused) && command != "" && (hasBefore || hasOthers) {
-		if len(t.run.selected) > 1 && beforeHooksMayMatter(p.Config, command) {
-			if anew, ran := p.BuiltByHooks(command); ran {
-				built = anew
-			}
-		}
-		u.openHooks = &openHooks{p.inputs.base(), p.generation, built}
+		u.openHooks = &openHooks{p.inputs.base(), p.generation}
 	}
 	if errors.Is(err, site.ErrPaused) && t.pass.previews {
 		return nil

@@ -47,11 +47,6 @@ func (t *turn) present(ctx context.Context, p *prepared, d *draft, verdict error
 			d.stateStamp = state.ObjectStamp()
 		}
 		d.noteEncryption()
-		if d.deferred == "" && d.HasChanges() && d.Details != nil {
-			if err := p.KeepBuilds(d.File, d.Details); err != nil {
-				return err
-			}
-		}
 	}
 	if err := t.keepStateReadable(ctx, p); err != nil {
 		return err

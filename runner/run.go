@@ -144,8 +144,6 @@ type Run struct {
 	lastHooked atomic.Pointer[unit]
 	// builds has the semaphores of [Run.excludeBuilds], by folder.
 	builds sync.Map
-	// rebuilding is shared by the turns of saved plans, but for one whose builds are yet to be put back.
-	rebuilding sync.RWMutex
 
 	folder   atomic.Pointer[journal.Run]
 	secrets  secrets.Set

@@ -70,6 +70,11 @@ func (r *Run) savePlans(ctx context.Context) error {
 			return u.problems(err)
 		}
 	}
+	for _, u := range r.selected {
+		if u.shown != nil && u.shown.deferred == "" {
+			r.services.NoteLastBuild(u.shown.File)
+		}
+	}
 	if err := manifest.Write(dir, r.services.Workdirs); err != nil {
 		return err
 	}
@@ -99,7 +104,6 @@ func (r *Run) toSaved(ctx context.Context, u *unit) (stored saved.Unit, err erro
 	}
 	if d.deferred == "" {
 		stored.PlanFile, stored.Artifacts, stored.LockFile = d.File.File, d.File.Artifacts, d.lockFile
-		stored.Builds = r.services.Workdirs.Lasting(d.File.Builds)
 		stored.HasChanges, stored.Text = d.File.HasChanges, u.result.Diff
 	}
 	if stored.State == "" {

@@ -35,6 +35,9 @@ func (t *turn) speculate(ctx context.Context, p *prepared, ready *draft) (d *dra
 	if s.remote, err = s.plannedRemoteStates(nil); err != nil {
 		return nil, err
 	}
+	if builder := t.awaitedBuild(p); builder != nil {
+		return s.withoutPlan(ctx, nil, "its plan may write over what "+builder.Path+" has built, so it is made after that unit's apply")
+	}
 	for {
 		d, err := s.attempt(ctx)
 		switch {

@@ -119,7 +119,7 @@ func (v stateVisit) open(ctx context.Context, work func(*site.Site) error) error
 		return err
 	}
 	err = r.visitLocked(ctx, u, e, site.ForState, func(s *site.Site) error {
-		if !v.withInputs && s.Args.MayNeedVariablesEarly() {
+		if !v.withInputs && (s.Args.MayNeedVariablesEarly() || s.BackendMayReadInputs()) {
 			return errNeedsInputs
 		}
 		choosing := s.Module.BackendVariables()

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/stackrun/stackrun/runner/internal/activity"
@@ -46,14 +47,14 @@ type unit struct {
 	// changedOutputs names those that its applies have changed.
 	changedOutputs []string
 	openHooks      *openHooks
-	// rebuilt, if set, lets other units have their turns again.
-	rebuilt func()
 	// beforePause is what its apply had done when it paused for its dependents.
 	beforePause outcome
 	// cleared has the addresses of the deletions with which those have been previewed.
 	cleared map[string]bool
 
 	state *state.Tracker
+	// holdsBuild says that its apply is yet to read a build which nothing would put back.
+	holdsBuild atomic.Bool
 
 	mu       sync.Mutex
 	outputs  *plannedOutputs
@@ -126,5 +127,9 @@ func (r *Run) visitLocked(ctx context.Context, u *unit, e *evaluation, use site.
 	if s.Interleaved {
 		u.state.NoteOtherRun()
 	}
-	return errors.Join(s.Explain(work(s)), s.Close())
+	err = s.Explain(work(s))
+	if r.mode.changes && u.runs && len(r.selected) > 1 && (errors.Is(err, site.ErrPaused) || err == nil && !s.HasApplied) {
+		s.KeepHookBuilds()
+	}
+	return errors.Join(err, s.Close())
 }

@@ -74,6 +74,16 @@ func (e Env) Config(ctx context.Context, profile string) (aws.Config, error) {
 	return cfg, nil
 }
 
+// HasCredentialProcess reports whether any profile gets its credentials from a program.
+func (e Env) HasCredentialProcess() bool {
+	for name, usual := range map[string]string{"AWS_CONFIG_FILE": config.DefaultSharedConfigFilename(), "AWS_SHARED_CREDENTIALS_FILE": config.DefaultSharedCredentialsFilename()} {
+		if text, _ := os.ReadFile(cmp.Or(e.get(name), usual)); bytes.Contains(text, []byte("credential_process")) {
+			return true
+		}
+	}
+	return false
+}
+
 // BucketRegion returns the region to which an error of S3 refers the caller, or "".
 func BucketRegion(err error) string {
 	refused, ok := errors.AsType[*transport.ResponseError](err)

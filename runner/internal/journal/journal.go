@@ -94,6 +94,20 @@ func (d Durations) Save(root string) error {
 	return write(filepath.Join(root, folderName, "durations.json"), &d)
 }
 
+// TakeLastBuild names the saved plan whose programs were the last to run in the project, and forgets it, as others may now run.
+func TakeLastBuild(root string) (plan string) {
+	path := filepath.Join(root, folderName, "build.json")
+	if name, _ := read[string](path); name != nil && os.Remove(path) == nil { // or else they only run again
+		return *name
+	}
+	return ""
+}
+
+// SaveLastBuild is for [TakeLastBuild].
+func SaveLastBuild(root, plan string) error {
+	return write(filepath.Join(root, folderName, "build.json"), &plan)
+}
+
 // A Record is how a unit's last apply here ended.
 type Record struct {
 	// Unfinished is set from before the first change until the full apply has

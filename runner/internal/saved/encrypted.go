@@ -28,22 +28,7 @@ func (u Unit) storedArtifacts() []workdir.Artifact {
 	if u.Encrypted {
 		return nil
 	}
-	stored := slices.Clone(u.Artifacts)
-	for _, b := range u.Builds {
-		if !b.Withheld {
-			stored = append(stored, b.Artifact)
-		}
-	}
-	return stored
-}
-
-// withholdBuilds is for all units if one is encrypted, as that one's programs may have written any of them.
-func (m *Manifest) withholdBuilds() {
-	for _, unit := range m.Units {
-		for i := range unit.Builds {
-			unit.Builds[i].Withheld = true
-		}
-	}
+	return u.Artifacts
 }
 
 // CheckArgs refuses an apply that does not repeat the words that were withheld.

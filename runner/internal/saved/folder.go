@@ -80,11 +80,8 @@ func digestOf(content []byte) string { return fmt.Sprintf("%x", sha256.Sum256(co
 // folder that has one is whole.
 func (m *Manifest) Write(dir string, artifacts Artifacts) error {
 	m.Version, m.Args = firstVersion, withoutVariables(m.Args, m.Ephemeral())
-	if len(m.Byproducts) > 0 || slices.ContainsFunc(m.Units, func(u Unit) bool { return len(u.Artifacts)+len(u.Builds) > 0 }) {
+	if len(m.Byproducts) > 0 || slices.ContainsFunc(m.Units, func(u Unit) bool { return len(u.Artifacts) > 0 }) {
 		m.Version = artifactsVersion
-	}
-	if m.HasEncrypted() {
-		m.withholdBuilds()
 	}
 	for i, unit := range m.Units {
 		if unit.Encrypted {
@@ -153,8 +150,7 @@ func parse(text []byte) (*Manifest, error) {
 		if unit.Path == "" || !unit.Skipped && unit.Deferred == "" && !isDigest(unit.Digest) {
 			return nil, fmt.Errorf("is damaged: the unit %q has no plan", unit.Path)
 		}
-		if slices.ContainsFunc(unit.Artifacts, func(a workdir.Artifact) bool { return !isDigest(a.Sum) }) ||
-			slices.ContainsFunc(unit.Builds, func(b workdir.Build) bool { return !isDigest(b.Sum) }) {
+		if slices.ContainsFunc(unit.Artifacts, func(a workdir.Artifact) bool { return !isDigest(a.Sum) }) {
 			return nil, fmt.Errorf("is damaged: a file of the unit %q has no sum", unit.Path)
 		}
 	}

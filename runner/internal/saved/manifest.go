@@ -56,8 +56,6 @@ type Unit struct {
 	LockFile   string `json:"lock_file,omitempty"`
 	// Artifacts are the files that the plan wrote. In the folder each is named after its sum.
 	Artifacts []workdir.Artifact `json:"artifacts,omitempty"`
-	// Builds are the other files that its programs may have written. They are stored likewise.
-	Builds []workdir.Build `json:"builds,omitempty"`
 }
 
 // Outputs are those that a unit's consumers were planned with.

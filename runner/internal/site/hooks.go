@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hooks"
@@ -34,7 +33,7 @@ func (s *Site) HasBeforeHooks(command string) bool {
 }
 
 func (s *Site) runHook(ctx context.Context, hook stack.Hook, command string) error {
-	return s.hookRunner().Run(ctx, hook, command)
+	return s.hookRunner(command).Run(ctx, hook, command)
 }
 
 // withHooks runs action between the hooks of a command.
@@ -47,9 +46,7 @@ func (s *Site) aroundHooks(ctx context.Context, command string, resumed bool, ac
 		return ctx.Err()
 	}
 	if !resumed {
-		began := time.Now()
-		err = s.hookRunner().Before(ctx, command)
-		s.beforeHooks[command] = span{began, time.Now()}
+		err = s.hookRunner(command).Before(ctx, command)
 	}
 	if err == nil {
 		err = action()
@@ -58,12 +55,12 @@ func (s *Site) aroundHooks(ctx context.Context, command string, resumed bool, ac
 	case errors.Is(err, ErrPaused):
 		return err
 	case errors.Is(err, ErrNoResult):
-		return s.hookRunner().After(ctx, command, nil, false)
+		return s.hookRunner(command).After(ctx, command, nil, false)
 	}
-	return s.hookRunner().After(ctx, command, err, true)
+	return s.hookRunner(command).After(ctx, command, err, true)
 }
 
-func (s *Site) hookRunner() *hooks.Runner {
+func (s *Site) hookRunner(command string) *hooks.Runner {
 	runner := &hooks.Runner{Hooks: s.Config.Hooks, UnitDir: s.Unit.Dir, Variables: s.Args.Flags.Variables(),
 		LendTerminal: s.services.LendTerminal, Notice: s.Watcher.Notice}
 	runner.Session = func(ctx context.Context) (engine.Session, error) {
@@ -79,13 +76,12 @@ func (s *Site) hookRunner() *hooks.Runner {
 		}
 	}
 	runner.Lend = func(hook stack.Hook) (string, func(context.Context), error) {
-		files, known := hook.FilesWritten()
-		s.notePrograms(!known || len(files) > 0)
+		ended := s.noteHook(hook, command)
 		loan := journal.Loan{Hooks: []string{hook.Name}}
 		if s.dir != nil && !s.WithoutModule {
 			loan.Dir, loan.Digest = s.dir.Path, s.dir.Digest()
 		}
-		return s.held.Family(), s.held.Reclaim, s.held.Lend(loan)
+		return s.held.Family(), func(ctx context.Context) { ended(); s.held.Reclaim(ctx) }, s.held.Lend(loan)
 	}
 	return runner
 }

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
@@ -46,17 +45,18 @@ type Plan struct {
 	Moved []string
 	// Artifacts are the files that it wrote, which [Site.Apply] puts back.
 	Artifacts []workdir.Artifact
-	// Builds are, for a saved plan, the other files that its programs may have written.
-	Builds []workdir.Build
 	// MayLackFiles says of a saved plan that its apply may read a file which its programs wrote, and which is no artifact.
 	MayLackFiles bool
 	// LateNotes are written to the state after the apply, as the file could not take them along.
 	LateNotes map[string]string
 	variables []variableSource
 	destroy   bool
-	began     time.Time
-	// othersPrograms is the count of other units' [programRuns] when it began.
-	othersPrograms int
+	// home is its unit's, and others what the other units had run when it began.
+	home         string
+	others       runs
+	runsPrograms bool
+	// elsewhere says of a saved plan that it is not the last to have run programs for `plan --out` in this checkout.
+	elsewhere bool
 }
 
 // A variableSource is a -var, or a -var-file with its content: a hook may have made the file for the plan alone.
@@ -157,8 +157,8 @@ func (s *Site) planOnce(ctx context.Context, request PlanRequest, targets []stri
 		words = append(words, "-destroy")
 	}
 	plan := s.withVariables(&engine.Plan{File: s.services.PrivatePath(".tfplan")})
-	plan.destroy, plan.began, plan.othersPrograms = request.Destroy, time.Now(), s.services.programs.ofOthers(s.home())
-	defer s.notePrograms(s.Module.PlanWritesFiles())()
+	plan.destroy = request.Destroy
+	defer s.notePlan(plan)()
 	s.Watcher.Enter(Planning)
 	run := func() (workdir.Planned, error) {
 		words := slices.Concat(words, s.configOut(flags, request.Probe).Words())
@@ -221,8 +221,11 @@ func (s *Site) Apply(ctx context.Context, plan *Plan) (applied engine.Applied, e
 	} else {
 		s.Watcher.Enter(Applying)
 	}
+	s.HasApplied = true
 	defer s.services.States.Forget(s.home())
-	defer s.notePrograms(plan.HasChanges && s.Module.MayWriteFiles())()
+	if plan.HasChanges && s.Module.MayWriteFiles() {
+		defer s.noteRun(runs{builds: 1})()
+	}
 	err = s.writing(ctx, func() error {
 		return s.dir.Apply(ctx, plan.Artifacts, s.Watcher.Notice, func() error {
 			return s.applying(ctx, func() error { return s.drive(ctx, apply) })

@@ -5,86 +5,119 @@ package site
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
-	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/digest"
+	"github.com/stackrun/stackrun/runner/internal/journal"
 	"github.com/stackrun/stackrun/runner/internal/workdir"
 )
 
-// programRuns counts the starts and ends of the engines and hooks that may write files.
+// runs counts the starts and ends of what may write files. Those of hooks that wait for their unit's turn are counted apart.
+type runs struct{ builds, hooks int }
+
+func (r runs) plus(more runs) runs { return runs{r.builds + more.builds, r.hooks + more.hooks} }
+
+// programRuns has the runs of all units.
 type programRuns struct {
 	mu     sync.Mutex
-	all    int
-	byUnit map[string]int
+	all    runs
+	byUnit map[string]runs
+
+	began sync.Once
+	// before is the last build before this run.
+	before string
 }
 
-func (p *programRuns) add(unit string) {
+func (p *programRuns) add(unit string, more runs) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.byUnit == nil {
-		p.byUnit = map[string]int{}
+		p.byUnit = map[string]runs{}
 	}
-	p.all++
-	p.byUnit[unit]++
+	p.all, p.byUnit[unit] = p.all.plus(more), p.byUnit[unit].plus(more)
 }
 
-func (p *programRuns) ofOthers(unit string) int {
+func (p *programRuns) ofOthers(unit string) runs {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.all - p.byUnit[unit]
+	return runs{p.all.builds - p.byUnit[unit].builds, p.all.hooks - p.byUnit[unit].hooks}
 }
 
-func (s *Site) notePrograms(mayWrite bool) (ended func()) {
-	if !mayWrite {
-		return func() {}
-	}
-	note := func() { s.services.programs.add(s.home()) }
+func (v *Services) lastBuild() string {
+	v.programs.began.Do(func() { v.programs.before = journal.TakeLastBuild(v.Project.Root) })
+	return v.programs.before
+}
+
+func (s *Site) othersRuns() runs { return s.services.programs.ofOthers(s.home()) }
+
+func (s *Site) noteRun(run runs) (ended func()) {
+	s.services.lastBuild() // which it is no longer
+	note := func() { s.services.programs.add(s.home(), run) }
 	note()
 	return note
 }
 
-func (s *Site) othersHaveRun(plan *Plan) bool {
-	return s.services.programs.ofOthers(s.home()) != plan.othersPrograms
+func (s *Site) notePlan(plan *Plan) (ended func()) {
+	plan.home, plan.others, plan.runsPrograms = s.home(), s.othersRuns(), s.Module.PlanRunsPrograms()
+	if !s.Module.PlanWritesFiles() {
+		return func() {}
+	}
+	if s.planned.From.IsZero() {
+		s.planned.From = time.Now()
+	}
+	noteEnd := s.noteRun(runs{builds: 1})
+	return func() { noteEnd(); s.planned.To = time.Now() }
 }
 
 // Overtaken reports whether another unit may have written over what a plan wrote, in a way that its apply does not undo.
 func (s *Site) Overtaken(plan *Plan) bool {
-	return plan != nil && s.othersHaveRun(plan) && (s.Module.PlanRunsPrograms() || s.dir.Displaced(plan.Artifacts))
+	return plan != nil && s.othersRuns() != plan.others && (s.Module.PlanRunsPrograms() || s.dir.Displaced(plan.Artifacts))
 }
 
-// NeedsRebuild is [Site.Overtaken] for a saved plan, whose apply may also be in another checkout.
+// NeedsRebuild is [Site.Overtaken] for a saved plan, which may also have been overtaken before this run, or made in another checkout.
 func (s *Site) NeedsRebuild(plan *Plan) bool {
-	return s.othersHaveRun(plan) && (plan.MayLackFiles || s.dir.Displaced(plan.Artifacts)) || !s.services.Workdirs.InPlace(plan.Builds)
+	return (plan.elsewhere || s.othersRuns() != plan.others) && (plan.MayLackFiles || s.dir.Displaced(plan.Artifacts))
 }
 
-// KeepBuilds gives a plan that is to be saved its [Plan.Builds].
-func (s *Site) KeepBuilds(plan *Plan, details *engine.Details) (err error) {
-	if s.Module.PlanRunsPrograms() && !s.HasGivenPlan() {
-		plan.Builds, err = s.dir.KeepBuilds(plan.began, plan.Artifacts, details.AppliedStrings(), s.Module.RunsLocalExec())
+// NoteLastBuild spares a plan that is being saved its rebuild in this checkout, if nothing has overtaken it.
+func (v *Services) NoteLastBuild(plan *Plan) {
+	if plan.runsPrograms && v.programs.ofOthers(plan.home) == plan.others {
+		_ = journal.SaveLastBuild(v.Project.Root, digestOf(plan))
 	}
-	return err
+}
+
+func digestOf(plan *Plan) string {
+	d := digest.New()
+	d.AddFiles(plan.File)
+	return d.String()
+}
+
+// HasSavedBuild reports whether the plan itself has written one of its artifacts.
+func (p *Plan) HasSavedBuild() bool {
+	return slices.ContainsFunc(p.Artifacts, func(a workdir.Artifact) bool { return a.Original == "" && !a.Found })
+}
+
+// UnsavedFiles lists what a plan that ran in that time may have written beside its artifacts.
+func (s *Site) UnsavedFiles(planned workdir.Span) []string { return s.dir.Unsaved(planned, true) }
+
+// HasBuiltUnsaved reports whether this visit's plans have written such a file in the checkout, and the apply may read it.
+func (s *Site) HasBuiltUnsaved(ctx context.Context, plan *Plan) bool {
+	if !s.Module.PlanRunsPrograms() || s.planned.To.IsZero() || len(s.dir.Unsaved(s.planned, false)) == 0 {
+		return false
+	}
+	mayRead, err := s.mayLackFiles(ctx, plan)
+	return mayRead || err != nil
 }
 
 func (s *Site) mayLackFiles(ctx context.Context, plan *Plan) (bool, error) {
 	if !plan.HasChanges || !s.Module.PlanRunsPrograms() {
 		return false, nil
 	}
-	if s.Module.RunsLocalExec() || len(plan.Builds) > 0 {
+	if s.Module.RunsLocalExec() {
 		return true, nil
 	}
 	details, err := s.Show(ctx, plan)
 	return err == nil && s.dir.NamesFileBeyond(plan.Artifacts, details.AppliedStrings()), err
-}
-
-// A span is the time in which something ran.
-type span struct{ from, to time.Time }
-
-// BuiltByHooks returns what the before hooks of a command may have built. It is not ok if this visit has not run them.
-func (s *Site) BuiltByHooks(command string) (built workdir.Traces, ok bool) {
-	ran, ok := s.beforeHooks[command]
-	if ok {
-		built = s.dir.WrittenBetween(ran.from, ran.to)
-	}
-	return built, ok
 }

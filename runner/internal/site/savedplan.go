@@ -15,14 +15,14 @@ import (
 // may change under the run. It also names those of the files that cannot be had as they were.
 func (s *Site) OpenSaved(ctx context.Context, dir string, stored saved.Unit) (plan *Plan, lacking []string, err error) {
 	plan = s.withVariables(&engine.Plan{File: s.services.PrivatePath(".tfplan"), HasChanges: stored.HasChanges, Text: stored.Text})
-	s.notePrograms(s.Module.PlanWritesFiles()) // they ran when the plans were made
 	if stored.Deferred != "" {
 		return plan, nil, nil
 	}
-	plan.Artifacts, plan.Builds = stored.Artifacts, stored.Builds
+	plan.Artifacts = stored.Artifacts
 	if err := stored.Load(dir, plan.File, s.services.Workdirs); err != nil {
 		return plan, nil, err
 	}
+	plan.elsewhere = s.services.lastBuild() != digestOf(plan)
 	err = s.dir.CheckArtifacts(plan.Artifacts, func() []string { return s.dataStrings(ctx, plan) })
 	if err == nil {
 		plan.MayLackFiles, err = s.mayLackFiles(ctx, plan)

@@ -72,6 +72,7 @@ type Services struct {
 	portable   sync.Map // for [Services.Portable], by a unit's ID and its configuration's digest
 	files      atomic.Int64
 	programs   programRuns
+	hookBuilds sync.Map // by [hookGroup]
 }
 
 // PrivatePath names a new file in the folder that is removed when the run ends.
@@ -153,6 +154,8 @@ type Site struct {
 	// WithoutModule says that the source could not be fetched, so that the
 	// working directory has nothing but the backend.
 	WithoutModule bool
+	// HasApplied says that this visit has started an apply.
+	HasApplied bool
 
 	services *Services
 	dir      *workdir.Dir
@@ -163,14 +166,17 @@ type Site struct {
 	stateFile string
 	init      initStatus
 	held      *journal.UnitLock
-	// beforeHooks says when those of each command last ran.
-	beforeHooks map[string]span
+	// planned is from the start of this visit's first plan to the end of its last.
+	planned workdir.Span
+	// hooked has the hooks that have run in this visit and may have built something, and repeats says that they ran before.
+	hooked  map[hookGroup]*hookBuild
+	repeats bool
 }
 
 // Open locks the unit and brings its working directory up to date. It takes no
 // other unit's lock, so two runs cannot deadlock.
 func (v *Services) Open(ctx context.Context, spec Spec) (*Site, error) {
-	s := &Site{Spec: spec, services: v, beforeHooks: map[string]span{}}
+	s := &Site{Spec: spec, services: v, hooked: map[hookGroup]*hookBuild{}}
 	s.Args = arguments.New(arguments.Spec{Unit: spec.Unit, Config: spec.Config, Command: spec.Command, Typed: spec.Flags, Selected: spec.Selected,
 		Plans: spec.Use == ForPlans, ReadsState: spec.Use == ForState, PrivatePath: v.PrivatePath, Warn: spec.Watcher.Warn})
 	if spec.Use == ForVerbatim && !args.NeedsInit(spec.Command) {

@@ -14,6 +14,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/state"
 	"github.com/stackrun/stackrun/runner/internal/workdir"
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/amazon"
 	"github.com/stackrun/stackrun/stack/module"
 )
 
@@ -177,4 +178,20 @@ func (s *Site) prepareBackendOnly(cause error) error {
 		return err
 	}
 	return os.WriteFile(filepath.Join(s.dir.Path, name), []byte(text), 0o600)
+}
+
+// BackendMayReadInputs reports whether the backend may start a program for its credentials, which finds the inputs in TF_VAR_*.
+// A remote_state of a unit that is not selected is read without them, as Terragrunt reads it.
+func (s *Site) BackendMayReadInputs() bool {
+	if remoteState := s.Config.Backend; !s.Selected && remoteState != nil && !remoteState.DisableOptimization {
+		return false
+	}
+	written := s.Backend().written()
+	if written.Kind != "s3" {
+		return written.Kind == "kubernetes" // whose configuration files mostly name one
+	}
+	_, file := written.Settings["shared_credentials_file"]
+	_, files := written.Settings["shared_credentials_files"]
+	_, configs := written.Settings["shared_config_files"]
+	return file || files || configs || amazon.Env(s.Args.Env).HasCredentialProcess()
 }
