@@ -380,6 +380,18 @@ func TestAUnitIsDeferredIfItsProgramsLackAnInput(t *testing.T) {
 	}
 }
 
+func TestAnInputThatNothingCanReadDefersNoUnit(t *testing.T) {
+	useProviderMirror(t)
+	tr := &tree{t: t, dir: t.TempDir(), engine: testenv.Engines()[0]}
+	tr.write("net/terragrunt.hcl", "")
+	tr.write("net/main.tf", "resource \"terraform_data\" \"it\" {}\noutput \"id\" { value = terraform_data.it.id }")
+	tr.write("app/terragrunt.hcl", "dependency \"net\" { config_path = \"../net\" }\ninputs = { undeclared = dependency.net.outputs.id }")
+	tr.write("app/main.tf", `resource "null_resource" "it" {}`)
+	plans := t.TempDir()
+	tr.expect(tr.run(runner.Options{Command: runner.Plan, SavePlans: plans}), "app", runner.Planned)
+	tr.expect(tr.run(runner.Options{Command: runner.Apply, UsePlans: plans}), "app", runner.Applied)
+}
+
 func TestACredentialProcessSeesTheInputs(t *testing.T) {
 	useProviderMirror(t)
 	for _, engine := range testenv.Engines() {

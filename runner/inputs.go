@@ -86,10 +86,10 @@ func (in *planInputs) awaitedHooks() (may, does bool) {
 }
 
 // awaitedByPrograms names the unknown inputs that have no variable. The engine cannot
-// plan with those as unknown, and any provider may start a program that reads them.
+// plan with those as unknown, and a provider may start a program that reads them.
 func (in *planInputs) awaitedByPrograms(s *site.Site) (names []string) {
 	for name, value := range in.exact.config.Inputs {
-		if !value.IsWhollyKnown() && !s.Module.Declares(name) && len(s.Module.Providers()) > 0 {
+		if !value.IsWhollyKnown() && !s.Module.Declares(name) && s.PlanMayReadInputs() {
 			names = append(names, name)
 		}
 	}

@@ -24,15 +24,15 @@ type wrapper struct {
 }
 
 func (s *Service) wrapper(e *engine.Engine) *wrapper {
-	w, _ := s.wrappers.LoadOrStore(e.Path, &wrapper{exists: isWrapper(e)})
+	w, _ := s.wrappers.LoadOrStore(e.Path, &wrapper{exists: IsWrapper(e)})
 	return w.(*wrapper)
 }
 
-// wrapperPaths has the answers of [isWrapper].
+// wrapperPaths has the answers of [IsWrapper].
 var wrapperPaths sync.Map
 
-// isWrapper reports whether the engine's path is that of another program, which starts it.
-func isWrapper(e *engine.Engine) bool {
+// IsWrapper reports whether the engine's path is that of another program, which starts it.
+func IsWrapper(e *engine.Engine) bool {
 	find, _ := wrapperPaths.LoadOrStore(e.Path, sync.OnceValue(func() bool { return !isEngine(e.Path) }))
 	return find.(func() bool)()
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/journal"
 	"github.com/stackrun/stackrun/runner/internal/providers"
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/amazon"
 	"github.com/stackrun/stackrun/stack/args"
 )
 
@@ -71,6 +72,11 @@ func (s *Site) engineSession(ctx context.Context, command string) (engine.Sessio
 		}
 	}
 	return session, err
+}
+
+// PlanMayReadInputs reports whether a program that a plan starts may read them in TF_VAR_*, with no variable for them.
+func (s *Site) PlanMayReadInputs() bool {
+	return s.Module.ProvidersMayStartPrograms(amazon.Env(s.Args.Env).HasCredentialProcess()) || len(s.Module.Providers()) > 0 && providers.IsWrapper(s.Engine)
 }
 
 // engineInPlace asks a version manager's shim again as the engine is run: a working
