@@ -7,6 +7,7 @@ package runner
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -51,18 +52,36 @@ func (r *Run) excludeBuilds(ctx context.Context, u *unit) (leave func(), err err
 // noteBuild is for a unit whose apply waits while others are previewed. Its script may take
 // their build for its own and up to date, and the provisioners of its earlier steps do not run again.
 func (t *turn) noteBuild(ctx context.Context, p *prepared, d *draft) {
-	r, u := t.run, t.unit
-	if u.holdsBuild.Load() || !d.HasChanges() || len(r.waitersOf(u)) == 0 && (r.options.Jobs > 1 || len(r.selected) == 1) {
+	u := t.unit
+	if !d.HasChanges() || len(t.run.selected) == 1 {
 		return
 	}
-	u.holdsBuild.Store(len(t.out.changes) > 0 && p.Module.RunsLocalExec() || p.HasBuiltUnsaved(ctx, d.File))
+	paths, alone := p.UnsavedBuild(ctx, d.File)
+	if alone {
+		u.built = workdir.TracesOf(paths)
+	}
+	if len(paths) > 0 || len(t.out.changes) > 0 && p.Module.RunsLocalExec() {
+		u.holdsBuild.Store(true)
+	}
+}
+
+// checkBuild refuses a plan whose programs have left another unit's file in the place of the one that they built for the preview.
+func (t *turn) checkBuild(p *prepared, d *draft) error {
+	built := t.unit.built
+	t.unit.built = nil
+	lost := p.NotBuiltAgain(built)
+	if len(lost) == 0 || !d.HasChanges() {
+		return nil
+	}
+	return fmt.Errorf("its programs built %s for the preview, and have not built it again since it was written over\n"+
+		"Have them build each time, or at a path that no other unit writes. Then run %s", hint.Some(lost, 3), hint.Command("apply", t.unit.Path))
 }
 
 // awaitedBuild returns a unit that is applied before this one, and whose build this one's preview might write over.
 func (t *turn) awaitedBuild(p *prepared) *unit {
 	r, u := t.run, t.unit
 	needsPlan := r.gates.NoDestroy || len(r.project.Policies(u.Unit)) > 0 // or else the gate refuses the unit
-	if !t.pass.previews || needsPlan || u.holdsBuild.Load() || !p.Module.PlanRunsPrograms() {
+	if !t.pass.previews || needsPlan || u.holdsBuild.Load() || !p.Module.PlanWritesFiles() {
 		return nil
 	}
 	earlier := r.selected

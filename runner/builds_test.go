@@ -48,7 +48,7 @@ func expectEvents(tr *tree, want ...string) {
 	tr.write("events", "")
 }
 
-// expectRefusal is for dev's saved plan. Nothing may be deployed.
+// expectRefusal is for dev's plan. Nothing may be deployed.
 func expectRefusal(tr *tree, report *runner.Report, reason string) {
 	tr.t.Helper()
 	if refused := tr.expect(report, "dev", runner.Failed); !strings.Contains(refused.Error, reason) {
@@ -231,9 +231,20 @@ func TestSavedPlansAreBuiltAgain(t *testing.T) {
 
 func TestAScriptThatSkipsWhatIsUpToDate(t *testing.T) {
 	useProviderMirror(t)
+	const build = `echo "$1 $(cat version)" >"$out"; cp version "dist/$1.done"`
+	const skips = `cd "$top"; cmp -s version "dist/$1.done" || { ` + build + `; }; cat version`
+	t.Run("is refused after another unit's provisioner", func(t *testing.T) {
+		tr := scripted(t, testenv.Engines()[0], "$top/dist/app.zip", skips)
+		tr.write("dev/terragrunt.hcl", `dependencies { paths = ["../prod"] }`)
+		tr.write("prod/main.tf", fmt.Sprintf("resource \"terraform_data\" \"it\" {\n  provisioner \"local-exec\" { command = \"sh %s/build.sh prod\" }\n}", tr.dir))
+		var asked []runner.Approval
+		expectRefusal(tr, tr.run(runner.Options{Command: runner.Apply, Approve: answering(&asked, true)}), "have not built it again")
+		tr.write("build.sh", fmt.Sprintf("cd '%s'; out=dist/app.zip; %s", tr.dir, build))
+		tr.run(runner.Options{Command: runner.Apply})
+		expectEvents(tr, "dev deploys dev 1")
+	})
 	for order, jobs := range map[string]int{`dependencies { paths = ["../dev"] }`: 2, "": 1} {
-		tr := scripted(t, testenv.Engines()[0], "$top/dist/app.zip",
-			`cd "$top"; cmp -s version "dist/$1.done" || { echo "$1 $(cat version)" >"$out"; cp version "dist/$1.done"; }; cat version`)
+		tr := scripted(t, testenv.Engines()[0], "$top/dist/app.zip", skips)
 		tr.write("prod/terragrunt.hcl", order)
 		var asked []runner.Approval
 		tr.run(runner.Options{Command: runner.Apply, Jobs: jobs, Approve: answering(&asked, true, true)})
@@ -348,6 +359,20 @@ func TestBuildsOfHooksThatSetAUnitUp(t *testing.T) {
 			expectEvents(tr, "dev deploys dev 1", "prod deploys prod 1")
 		})
 	}
+}
+
+func TestInitHooksBuildForSavedPlansInAnotherCheckout(t *testing.T) {
+	tr := &tree{t: t, dir: t.TempDir(), engine: testenv.Engines()[0]}
+	tr.write("stackrun.hcl", "")
+	builder(tr, "dev", "init", "")
+	builder(tr, "prod", "init", `dependencies { paths = ["../dev"] }`)
+	tr.write("version", "1")
+	apply := savePlans(tr)
+	for _, made := range []string{"dev/.terragrunt-cache", "prod/.terragrunt-cache", "dist/app.zip"} {
+		os.RemoveAll(filepath.Join(tr.dir, made))
+	}
+	apply()
+	expectEvents(tr, "dev deploys dev 1", "prod deploys prod 1")
 }
 
 func TestAnInstancesTimeLimitStartsAfterItsWaitForAnother(t *testing.T) {

@@ -41,6 +41,9 @@ func (t *turn) gate(ctx context.Context, p *prepared, d *draft) error {
 	if pauses {
 		return t.pause(d)
 	}
+	if err == nil && t.pass.applies {
+		err = t.checkBuild(p, d)
+	}
 	if err != nil && d.Outlook != nil {
 		d.File.Text = strings.TrimRight(d.File.Text+"\n\n"+d.Outlook.Beyond(d.Changes()), "\n")
 	}

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/saved"
@@ -52,9 +53,9 @@ func (r *Run) adoptSavedPlans(ctx context.Context) error {
 	return nil
 }
 
-// adoptionOrder has each wave by itself if a consumer has to wait for its producer's plan to be read.
+// adoptionOrder has each wave by itself if a consumer has to wait for its producer's plan to be read, or its hooks for those of its producer.
 func (r *Run) adoptionOrder() (order [][]*unit) {
-	if !r.saved.HasEncrypted() {
+	if !r.saved.HasEncrypted() && !slices.ContainsFunc(r.selected, (*unit).mayHaveHooks) {
 		return [][]*unit{r.selected}
 	}
 	waves, _ := r.order.Waves() // New has refused a cycle

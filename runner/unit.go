@@ -13,6 +13,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/site"
 	"github.com/stackrun/stackrun/runner/internal/state"
+	"github.com/stackrun/stackrun/runner/internal/workdir"
 	"github.com/stackrun/stackrun/stack"
 	"github.com/stackrun/stackrun/stack/args"
 )
@@ -47,6 +48,8 @@ type unit struct {
 	// changedOutputs names those that its applies have changed.
 	changedOutputs []string
 	openHooks      *openHooks
+	// built has the files that the programs of its preview wrote, and that nothing would put back.
+	built workdir.Traces
 	// beforePause is what its apply had done when it paused for its dependents.
 	beforePause outcome
 	// cleared has the addresses of the deletions with which those have been previewed.

@@ -13,7 +13,7 @@ var ErrNeedsModule = errors.New("its state cannot be found without its module")
 // OpenBackend opens a unit for its state with nothing but its remote_state: it runs no hook, and fetches no module or provider.
 func (v *Services) OpenBackend(ctx context.Context, spec Spec) (*Site, error) {
 	spec.Use, spec.Watcher = ForState, withoutNotices{spec.Watcher}
-	s := &Site{Spec: spec, services: v, beforeHooks: map[string]span{}}
+	s := &Site{Spec: spec, services: v, hooked: map[hookGroup]*hookBuild{}}
 	s.Args = arguments.New(arguments.Spec{Unit: spec.Unit, Config: spec.Config, Command: spec.Command, Typed: spec.Flags, Selected: spec.Selected,
 		ReadsState: true, PrivatePath: v.PrivatePath, Warn: spec.Watcher.Warn})
 	if !s.findsStateWithoutModule() {

@@ -71,7 +71,7 @@ func (s *Site) lostBuild(group hookGroup) *hookBuild {
 	build, now := kept.(*hookBuild), s.othersRuns()
 	// Other hooks come before their turn only if this unit has nothing to apply. But then its programs are run again, and may read the file.
 	overtaken := now.builds != build.others.builds || now != build.others && s.Module.PlanRunsPrograms()
-	if !overtaken || !build.files.Replaced() {
+	if !overtaken || len(build.files.Replaced()) == 0 {
 		return nil
 	}
 	s.services.hookBuilds.Delete(group)

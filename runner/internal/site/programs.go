@@ -15,9 +15,15 @@ import (
 )
 
 // runs counts the starts and ends of what may write files. Those of hooks that wait for their unit's turn are counted apart.
-type runs struct{ builds, hooks int }
+type runs struct {
+	builds, hooks int
+	// open is how many have not ended.
+	open int
+}
 
-func (r runs) plus(more runs) runs { return runs{r.builds + more.builds, r.hooks + more.hooks} }
+func (r runs) plus(more runs) runs {
+	return runs{r.builds + more.builds, r.hooks + more.hooks, r.open + more.open}
+}
 
 // programRuns has the runs of all units.
 type programRuns struct {
@@ -42,7 +48,8 @@ func (p *programRuns) add(unit string, more runs) {
 func (p *programRuns) ofOthers(unit string) runs {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return runs{p.all.builds - p.byUnit[unit].builds, p.all.hooks - p.byUnit[unit].hooks}
+	own := p.byUnit[unit]
+	return p.all.plus(runs{-own.builds, -own.hooks, -own.open})
 }
 
 func (v *Services) lastBuild() string {
@@ -54,9 +61,8 @@ func (s *Site) othersRuns() runs { return s.services.programs.ofOthers(s.home())
 
 func (s *Site) noteRun(run runs) (ended func()) {
 	s.services.lastBuild() // which it is no longer
-	note := func() { s.services.programs.add(s.home(), run) }
-	note()
-	return note
+	s.services.programs.add(s.home(), run.plus(runs{open: 1}))
+	return func() { s.services.programs.add(s.home(), run.plus(runs{open: -1})) }
 }
 
 func (s *Site) notePlan(plan *Plan) (ended func()) {
@@ -65,7 +71,7 @@ func (s *Site) notePlan(plan *Plan) (ended func()) {
 		return func() {}
 	}
 	if s.planned.From.IsZero() {
-		s.planned.From = time.Now()
+		s.planned.From, s.beforePlans = time.Now(), plan.others
 	}
 	noteEnd := s.noteRun(runs{builds: 1})
 	return func() { noteEnd(); s.planned.To = time.Now() }
@@ -102,13 +108,29 @@ func (p *Plan) HasSavedBuild() bool {
 // UnsavedFiles lists what a plan that ran in that time may have written beside its artifacts.
 func (s *Site) UnsavedFiles(planned workdir.Span) []string { return s.dir.Unsaved(planned, true) }
 
-// HasBuiltUnsaved reports whether this visit's plans have written such a file in the checkout, and the apply may read it.
-func (s *Site) HasBuiltUnsaved(ctx context.Context, plan *Plan) bool {
-	if !s.Module.PlanRunsPrograms() || s.planned.To.IsZero() || len(s.dir.Unsaved(s.planned, false)) == 0 {
-		return false
+// UnsavedBuild lists such files that this visit's plans have written in the checkout, if the apply may read
+// them. They are surely this unit's only if it was alone, with no other unit's programs at work.
+func (s *Site) UnsavedBuild(ctx context.Context, plan *Plan) (paths []string, alone bool) {
+	if !s.Module.PlanRunsPrograms() || s.planned.To.IsZero() {
+		return nil, false
 	}
-	mayRead, err := s.mayLackFiles(ctx, plan)
-	return mayRead || err != nil
+	if paths = s.dir.Unsaved(s.planned, false); len(paths) == 0 {
+		return nil, false
+	}
+	if mayRead, err := s.mayLackFiles(ctx, plan); !mayRead && err == nil {
+		return nil, false
+	}
+	return paths, s.beforePlans.open == 0 && s.beforePlans == s.othersRuns()
+}
+
+// NotBuiltAgain lists the files of an earlier visit's build that have been written over, and not by this visit's plans.
+func (s *Site) NotBuiltAgain(build workdir.Traces) []string {
+	replaced := build.Replaced()
+	if len(replaced) == 0 || s.planned.To.IsZero() {
+		return nil
+	}
+	written := s.dir.Unsaved(workdir.Span{From: s.planned.From, To: time.Now()}, false)
+	return slices.DeleteFunc(replaced, func(path string) bool { return slices.Contains(written, path) })
 }
 
 func (s *Site) mayLackFiles(ctx context.Context, plan *Plan) (bool, error) {

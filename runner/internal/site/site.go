@@ -168,6 +168,8 @@ type Site struct {
 	held      *journal.UnitLock
 	// planned is from the start of this visit's first plan to the end of its last.
 	planned workdir.Span
+	// beforePlans is what other units had run by then.
+	beforePlans runs
 	// hooked has the hooks that have run in this visit and may have built something, and repeats says that they ran before.
 	hooked  map[hookGroup]*hookBuild
 	repeats bool

@@ -44,12 +44,17 @@ func (d *Dir) changedIn(span Span, others []string) (paths []string) {
 		files[path], _ = lstat(path)
 	}
 	for path, file := range files {
-		if span.holds(file) && file.isRegular() && filepath.Ext(path) != ".log" && !strings.HasPrefix(filepath.Base(path), "terraform-provider-") {
+		if span.holds(file) && file.isRegular() && !isIncidental(path) {
 			paths = append(paths, path)
 		}
 	}
 	slices.Sort(paths)
 	return paths
+}
+
+// isIncidental names what programs write as they run, and nobody deploys.
+func isIncidental(path string) bool {
+	return slices.Contains([]string{".log", ".pyc"}, filepath.Ext(path)) || strings.HasPrefix(filepath.Base(path), "terraform-provider-")
 }
 
 // Unsaved lists the files that changed while a plan ran, though no plan has them as artifacts.
@@ -87,9 +92,12 @@ type trace struct {
 }
 
 // WrittenIn returns what may have been built in that time.
-func (d *Dir) WrittenIn(span Span) Traces {
+func (d *Dir) WrittenIn(span Span) Traces { return TracesOf(d.changedIn(span, d.temporaryFiles())) }
+
+// TracesOf takes those of the files as they are now.
+func TracesOf(paths []string) Traces {
 	found := Traces{}
-	for _, path := range d.changedIn(span, d.temporaryFiles()) {
+	for _, path := range paths {
 		if text, err := os.ReadFile(path); err == nil {
 			found[path] = trace{len(text), sumOf(text)}
 		}
@@ -102,12 +110,13 @@ func (t trace) grewInto(text []byte) bool {
 	return t.size > 0 && len(text) > t.size && sumOf(text[:t.size]) == t.sum
 }
 
-// Replaced reports whether one of the files has been written over.
-func (t Traces) Replaced() bool {
+// Replaced lists the files that have been written over.
+func (t Traces) Replaced() (paths []string) {
 	for path, then := range t {
 		if now, err := os.ReadFile(path); err == nil && sumOf(now) != then.sum && !then.grewInto(now) {
-			return true
+			paths = append(paths, path)
 		}
 	}
-	return false
+	slices.Sort(paths)
+	return paths
 }
