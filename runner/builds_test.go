@@ -166,7 +166,9 @@ func TestSavedPlansWhoseProgramsNeverAnswerAlike(t *testing.T) {
 			t.Run(engine+"/a build in "+place+" is refused, and applied alone", func(t *testing.T) {
 				t.Setenv("TMPDIR", t.TempDir())
 				tr := scripted(t, engine, path, stamped)
-				tr.write("prod/terragrunt.hcl", `dependencies { paths = ["../dev"] }`)
+				tr.write("dev/outputs.tf", `output "name" { value = "dev" }`)
+				tr.write("dev/terragrunt.hcl", "terraform {\n  before_hook \"it\" {\n    commands = [\"output\"]\n    execute = [\"tar\", \"--version\"]\n  }\n}")
+				tr.write("prod/terragrunt.hcl", "dependency \"dev\" { config_path = \"../dev\" }\ninputs = { suffix = dependency.dev.outputs.name == \"\" ? \"!\" : \"\" }")
 				expectRefusal(tr, savePlans(tr)(), "app.zip, which is not saved")
 				for _, name := range []string{"dev", "prod"} {
 					apply := savePlans(tr, name)

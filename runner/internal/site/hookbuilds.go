@@ -32,7 +32,8 @@ type hookBuild struct {
 }
 
 func (s *Site) noteHook(hook stack.Hook, command string) (ended func()) {
-	if files, known := hook.FilesWritten(); known && len(files) == 0 {
+	// A plan that was saved alone is applied as it is, though its producers' hooks run for their outputs.
+	if files, known := hook.FilesWritten(); known && len(files) == 0 || s.services.UsesSavedPlans && !s.Selected {
 		return func() {}
 	}
 	run, setsUp := runs{hooks: 1}, slices.Contains(setUpCommands, command)
