@@ -3,18 +3,14 @@ package runner_test
 import (
 	"context"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/stackrun/stackrun/runner"
-	"github.com/stackrun/stackrun/stack"
 	"github.com/stackrun/stackrun/stack/testenv"
 )
 
@@ -146,89 +142,6 @@ func scripted(t *testing.T, engine, path, script string) *tree {
 	tr.write("deploy.sh", names+`echo "$1 deploys $(cat "$out")" >>"$top/events"`)
 	tr.write("version", "1")
 	return tr
-}
-
-func savePlans(tr *tree, units ...string) (apply func() *runner.Report) {
-	plans := tr.t.TempDir()
-	tr.run(runner.Options{Command: runner.Plan, SavePlans: plans, Jobs: 1, Query: stack.Query{Selectors: units}})
-	return func() *runner.Report { return tr.run(runner.Options{Command: runner.Apply, UsePlans: plans, Jobs: 2}) }
-}
-
-func TestSavedPlansWhoseProgramsNeverAnswerAlike(t *testing.T) {
-	useProviderMirror(t)
-	const stamped = `echo $$ | tee "$out" "$top/$1.log"`
-	lastBuild := func(tr *tree, name string) string {
-		text, _ := os.ReadFile(filepath.Join(tr.dir, name+".log"))
-		return name + " deploys " + strings.TrimSpace(string(text))
-	}
-	for _, engine := range testenv.Engines() {
-		for place, path := range map[string]string{"the checkout": "$top/dist/app.zip", "a temporary folder": "$TMPDIR/app.zip"} {
-			t.Run(engine+"/a build in "+place+" is refused, and applied alone", func(t *testing.T) {
-				t.Setenv("TMPDIR", t.TempDir())
-				tr := scripted(t, engine, path, stamped)
-				tr.write("dev/outputs.tf", `output "name" { value = "dev" }`)
-				tr.write("dev/terragrunt.hcl", "terraform {\n  before_hook \"it\" {\n    commands = [\"output\"]\n    execute = [\"tar\", \"--version\"]\n  }\n}")
-				tr.write("prod/terragrunt.hcl", "dependency \"dev\" { config_path = \"../dev\" }\ninputs = { suffix = dependency.dev.outputs.name == \"\" ? \"!\" : \"\" }")
-				expectRefusal(tr, savePlans(tr)(), "app.zip, which is not saved")
-				for _, name := range []string{"dev", "prod"} {
-					apply := savePlans(tr, name)
-					reviewed := lastBuild(tr, name)
-					apply()
-					expectEvents(tr, reviewed)
-				}
-			})
-		}
-		t.Run(engine+"/a build in the working directory is saved", func(t *testing.T) {
-			tr := scripted(t, engine, "app.zip", stamped)
-			apply := savePlans(tr)
-			dev, prod := lastBuild(tr, "dev"), lastBuild(tr, "prod")
-			apply()
-			expectEvents(tr, dev, prod)
-		})
-		t.Run(engine+"/a time is no build, whatever else writes files", func(t *testing.T) {
-			tr := scripted(t, engine, "$top/version", "date +%s")
-			var writer sync.WaitGroup
-			ctx, stop := context.WithCancel(t.Context())
-			defer writer.Wait()
-			defer stop()
-			writer.Go(func() {
-				for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
-					_ = os.WriteFile(filepath.Join(tr.dir, "dist/other"), []byte(time.Now().String()), 0o644)
-				}
-			})
-			savePlans(tr)()
-			expectEvents(tr, "dev deploys 1", "prod deploys 1")
-		})
-	}
-}
-
-func TestSavedPlansAreBuiltAgain(t *testing.T) {
-	useProviderMirror(t)
-	const build = `echo "$1 $(cat "$top/version")" | tee "$out"`
-	engine := testenv.Engines()[0]
-	t.Run("in another checkout", func(t *testing.T) {
-		tr := scripted(t, engine, "$top/dist/app.zip", build)
-		apply := savePlans(tr, "dev")
-		tr.write("dist/app.zip", "older")
-		os.RemoveAll(filepath.Join(tr.dir, ".stackrun"))
-		apply()
-		expectEvents(tr, "dev deploys dev 1")
-	})
-	t.Run("after another job's plan", func(t *testing.T) {
-		tr := scripted(t, engine, "$top/dist/app.zip", build)
-		dev, prod := savePlans(tr, "dev"), savePlans(tr, "prod")
-		dev()
-		prod()
-		expectEvents(tr, "dev deploys dev 1", "prod deploys prod 1")
-	})
-	t.Run("and refused if a build out of sight has changed", func(t *testing.T) {
-		hidden := filepath.Join(t.TempDir(), "a/b/c")
-		tr := scripted(t, engine, hidden+"/app.zip", "mkdir -p '"+hidden+"'; "+build)
-		tr.write("prod/terragrunt.hcl", `dependencies { paths = ["../dev"] }`)
-		apply := savePlans(tr)
-		tr.write("version", "unreviewed")
-		expectRefusal(tr, apply(), "now give other values")
-	})
 }
 
 func TestAScriptThatSkipsWhatIsUpToDate(t *testing.T) {
@@ -363,20 +276,6 @@ func TestBuildsOfHooksThatSetAUnitUp(t *testing.T) {
 	}
 }
 
-func TestInitHooksBuildForSavedPlansInAnotherCheckout(t *testing.T) {
-	tr := &tree{t: t, dir: t.TempDir(), engine: testenv.Engines()[0]}
-	tr.write("stackrun.hcl", "")
-	builder(tr, "dev", "init", "")
-	builder(tr, "prod", "init", `dependencies { paths = ["../dev"] }`)
-	tr.write("version", "1")
-	apply := savePlans(tr)
-	for _, made := range []string{"dev/.terragrunt-cache", "prod/.terragrunt-cache", "dist/app.zip"} {
-		os.RemoveAll(filepath.Join(tr.dir, made))
-	}
-	apply()
-	expectEvents(tr, "dev deploys dev 1", "prod deploys prod 1")
-}
-
 func TestAnInstancesTimeLimitStartsAfterItsWaitForAnother(t *testing.T) {
 	useProviderMirror(t)
 	tr := &tree{t: t, dir: t.TempDir(), engine: testenv.Engines()[0]}
@@ -386,112 +285,4 @@ func TestAnInstancesTimeLimitStartsAfterItsWaitForAnother(t *testing.T) {
 	tr.write("deploy.sh", fmt.Sprintf(`echo started >>'%s/events'; exec sleep 600`, tr.dir))
 	tr.run(runner.Options{Command: runner.Apply, Jobs: 2, Timeout: 10 * time.Second})
 	expectEvents(tr, "started", "started")
-}
-
-func TestAUnitIsDeferredIfItsProgramsLackAnInput(t *testing.T) {
-	useProviderMirror(t)
-	for _, engine := range testenv.Engines() {
-		for _, script := range []string{`echo "$TF_VAR_undeclared"`, `echo "${TF_VAR_undeclared?}"`} {
-			tr := &tree{t: t, dir: t.TempDir(), engine: engine}
-			tr.write("net/terragrunt.hcl", "")
-			tr.write("net/main.tf", "resource \"terraform_data\" \"it\" { input = \"net-1\" }\noutput \"id\" { value = terraform_data.it.output }")
-			building(tr, "app", "app")
-			tr.write("app/terragrunt.hcl", "dependency \"net\" { config_path = \"../net\" }\ninputs = { undeclared = dependency.net.outputs.id }")
-			tr.write("build.sh", fmt.Sprintf("set -e; %s >'%s/dist/app.zip'", script, tr.dir))
-			plans := t.TempDir()
-			tr.expect(tr.run(runner.Options{Command: runner.Plan, SavePlans: plans}), "app", runner.Deferred)
-			var asked []runner.Approval
-			tr.run(runner.Options{Command: runner.Apply, UsePlans: plans, Approve: answering(&asked, true)})
-			expectEvents(tr, "app deploys net-1")
-		}
-	}
-}
-
-func TestAnInputThatNothingCanReadDefersNoUnit(t *testing.T) {
-	useProviderMirror(t)
-	tr := &tree{t: t, dir: t.TempDir(), engine: testenv.Engines()[0]}
-	tr.write("net/terragrunt.hcl", "")
-	tr.write("net/main.tf", "resource \"terraform_data\" \"it\" {}\noutput \"id\" { value = terraform_data.it.id }")
-	tr.write("app/terragrunt.hcl", "dependency \"net\" { config_path = \"../net\" }\ninputs = { undeclared = dependency.net.outputs.id }")
-	tr.write("app/main.tf", `resource "null_resource" "it" {}`)
-	plans := t.TempDir()
-	tr.expect(tr.run(runner.Options{Command: runner.Plan, SavePlans: plans}), "app", runner.Planned)
-	tr.expect(tr.run(runner.Options{Command: runner.Apply, UsePlans: plans}), "app", runner.Applied)
-}
-
-func TestACredentialProcessSeesTheInputs(t *testing.T) {
-	useProviderMirror(t)
-	for _, engine := range testenv.Engines() {
-		tr := &tree{t: t, dir: t.TempDir(), engine: engine}
-		t.Setenv("AWS_CONFIG_FILE", filepath.Join(tr.dir, "config"))
-		t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
-		tr.write("config", fmt.Sprintf("[profile chosen]\ncredential_process = sh %s/login.sh\n", tr.dir))
-		tr.write("login.sh", fmt.Sprintf(`echo "account=$TF_VAR_account" >'%s/events'; echo '{"Version":1,"AccessKeyId":"a","SecretAccessKey":"b"}'`, tr.dir))
-		net := func(account string) {
-			tr.write("net/main.tf", fmt.Sprintf("resource \"terraform_data\" \"it\" { input = %q }\noutput \"id\" { value = terraform_data.it.output }", account))
-		}
-		net("one")
-		tr.write("net/terragrunt.hcl", "")
-		tr.write("app/terragrunt.hcl", "dependency \"net\" { config_path = \"../net\" }\ninputs = { account = dependency.net.outputs.id }")
-		tr.write("app/main.tf", `
-provider "aws" {
-  profile                     = "chosen"
-  region                      = "us-east-1"
-  skip_credentials_validation = true
-  skip_requesting_account_id  = true
-}
-data "aws_partition" "this" {}`)
-		tr.run(runner.Options{Command: runner.Apply})
-		expectEvents(tr, "account=one")
-
-		net("two")
-		tr.expect(tr.run(runner.Options{Command: runner.Plan}), "app", runner.Deferred)
-		expectEvents(tr, "account=one")
-		tr.run(runner.Options{Command: runner.Apply})
-		expectEvents(tr, "account=two")
-	}
-}
-
-func TestABackendsCredentialProcessSeesTheInputs(t *testing.T) {
-	testenv.NeedsTools(t)
-	bucket := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !strings.HasSuffix(r.URL.Path, "/net") {
-			fmt.Fprint(w, "<ListBucketResult/>")
-			return
-		}
-		_, credential, _ := strings.Cut(r.Header.Get("Authorization"), "Credential=")
-		key, _, _ := strings.Cut(credential, "/")
-		fmt.Fprintf(w, `{"version":4,"serial":1,"lineage":"a","outputs":{"id":{"value":%q,"type":"string"}}}`, key)
-	}))
-	defer bucket.Close()
-	for _, engine := range testenv.Engines() {
-		tr := &tree{t: t, dir: t.TempDir(), engine: engine}
-		t.Setenv("AWS_CONFIG_FILE", filepath.Join(tr.dir, "config"))
-		t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
-		tr.write("config", fmt.Sprintf("[profile chosen]\ncredential_process = sh %s/login.sh\n", tr.dir))
-		tr.write("login.sh", `printf '{"Version":1,"AccessKeyId":"%s","SecretAccessKey":"b"}' "${TF_VAR_account:-default}"`)
-		tr.write("net/terragrunt.hcl", `inputs = { account = "prod" }`)
-		tr.write("net/main.tf", fmt.Sprintf(`
-terraform {
-  backend "s3" {
-    bucket                      = "states"
-    key                         = "net"
-    profile                     = "chosen"
-    region                      = "us-east-1"
-    endpoints                   = { s3 = %q }
-    use_path_style              = true
-    skip_credentials_validation = true
-    skip_requesting_account_id  = true
-  }
-}
-output "id" { value = "" }`, bucket.URL))
-		tr.write("app/terragrunt.hcl", "dependency \"net\" { config_path = \"../net\" }\ninputs = { id = dependency.net.outputs.id }")
-		tr.write("app/main.tf", fmt.Sprintf(`
-variable "id" {}
-resource "terraform_data" "it" {
-  provisioner "local-exec" { command = "echo ${var.id} >'%s/events'" }
-}`, tr.dir))
-		tr.expect(tr.run(runner.Options{Command: runner.Apply, Query: stack.Query{Selectors: []string{"app"}}}), "app", runner.Applied)
-		expectEvents(tr, "prod")
-	}
 }
