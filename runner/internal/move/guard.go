@@ -93,7 +93,10 @@ func (m *Mover) CheckPlan(ctx context.Context, u *stack.Unit, p Plan) error {
 	if err := m.refuseSuccession(ctx, u, fates); err != nil {
 		return err
 	}
-	return m.refuseStray(ctx, u, p.Own, fates)
+	if err := m.refuseStray(ctx, u, p.Own, fates); err != nil || state.WasApplied(p.Own) {
+		return err
+	}
+	return m.refuseShallow(ctx, u)
 }
 
 func refusal(reason, advice string) error {
@@ -198,11 +201,6 @@ func (m *Mover) refuseRevival(ctx context.Context, u *stack.Unit, distant []hist
 			return err
 		}
 	}
-	m.lookedBack.Do(func() {
-		if m.Project.History().IsShallow(ctx) {
-			m.Host.Warn(u, "it has no state, and a shallow clone does not show all deleted units that it may repeat. `git fetch --unshallow` lets them be compared")
-		}
-	})
 	return ctx.Err()
 }
 

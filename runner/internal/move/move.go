@@ -61,6 +61,8 @@ type Mover struct {
 	Refs []string
 	// Destroying says that the run makes nothing, so a unit without a state is no surprise.
 	Destroying bool
+	// Unattended says that plans are applied which nobody has seen.
+	Unattended bool
 
 	// Removed has the units of a run of removed ones.
 	Removed []*stack.Unit

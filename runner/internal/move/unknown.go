@@ -21,6 +21,23 @@ func (m *Mover) refuseUnknown(u *stack.Unit, summary, detail string) error {
 	return m.unknown(u, summary, detail)
 }
 
+// refuseShallow is for a unit that has never had a state, and may have had another path or backend before the clone begins.
+// Whoever reads its plan is warned instead, and a local state is in no new clone anyway.
+func (m *Mover) refuseShallow(ctx context.Context, u *stack.Unit) error {
+	const (
+		summary = "it has no state, and a shallow clone does not show whether it had another path or backend"
+		advice  = "Run `git fetch --unshallow`, or check out the whole history in CI."
+	)
+	if h := m.Project.History(); h.IsDeclaredNew(u) || !h.IsShallow(ctx) {
+		return nil
+	}
+	if m.Unattended && !u.LocalState(ctx) {
+		return m.unknown(u, summary, advice)
+	}
+	m.lookedBack.Do(func() { m.Host.Warn(u, summary+". "+advice) })
+	return nil
+}
+
 func (m *Mover) unknown(u *stack.Unit, summary, detail string) error {
 	return &stack.Problem{Unit: u.Path, Summary: summary, Detail: detail + "\nIf nothing of this unit exists yet, " + m.newAdvice(u)}
 }

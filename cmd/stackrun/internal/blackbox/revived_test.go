@@ -93,6 +93,26 @@ func TestAShallowCloneSaysThatItCannotKnowOfDeletedUnits(t *testing.T) {
 	e.run("plan data/pg", 1, "seems renamed from db")
 }
 
+func TestAShallowCloneMakesNoNewUnitUnattended(t *testing.T) {
+	e := newEstate(t, "tofu", "http")
+	e.unit("db", "")
+	e.unit("queue", "")
+	e.run("apply db queue --auto-approve", 0)
+	e.forget()
+	e = e.cloned()
+	e.shell("git rm -rq db")
+	e.unit("cache", "")
+	e = e.revive()
+	e.shell("git clone -q --depth 1 file://$PWD shallow")
+	e.dir += "/shallow"
+	e.run("apply queue --auto-approve", 0)
+	e.run("apply data/pg --auto-approve", 1, "a shallow clone does not show", "git fetch --unshallow")
+	e.run("apply cache --auto-approve", 1, `unit "cache" { new = true }`)
+	e.shell(`echo 'unit "cache" { new = true }' >>stackrun.hcl`)
+	e.run("apply cache --auto-approve", 0)
+	e.happened("made cache@default")
+}
+
 func TestAShallowCloneDoesNotGuessTheKeyOfAMovedUnit(t *testing.T) {
 	e := newEstate(t, "tofu", "http")
 	e.shell("rm root.hcl")
