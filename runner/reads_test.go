@@ -247,3 +247,25 @@ func TestAReaderBeforeAPossibleOwnerIsNamed(t *testing.T) {
 		}
 	})
 }
+
+func TestALinterIsNoCauseToReadAState(t *testing.T) {
+	tr := &tree{t: t, dir: t.TempDir()}
+	for name, command := range map[string]string{"lint": `"tflint", "--minimum-failure-severity=error"`, "fix": `"tflint", "--fix"`, "script": `"./lint.sh"`} {
+		tr.write(name+"/main.tf", "")
+		tr.write(name+"/terragrunt.hcl", "terraform {\n  before_hook \"it\" {\n    commands = [\"plan\", \"apply\"]\n    execute = ["+command+"]\n  }\n}")
+	}
+	project, err := stack.Open(tr.dir, stack.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer project.Close()
+	units := project.History().AllUnits(t.Context())
+	if len(units) != 3 {
+		t.Fatalf("got %d units", len(units))
+	}
+	for i, gap := range project.History().Gaps(t.Context(), units) {
+		if gap.Exists() == (units[i].Path == "lint") {
+			t.Errorf("%s: got %+v", units[i].Path, gap)
+		}
+	}
+}

@@ -10,6 +10,9 @@ import (
 // readOnlyPrograms write nothing but their standard streams, whatever their arguments.
 var readOnlyPrograms = []string{":", "[", "cat", "date", "echo", "exit", "false", "grep", "hostname", "id", "ls", "printenv", "printf", "pwd", "sleep", "test", "true", "uname", "which", "whoami"}
 
+// linters write nothing that an engine reads or deploys, unless they are told to --fix the code.
+var linters = []string{"checkov", "terrascan", "tflint", "tfsec", "trivy"}
+
 // FilesWritten lists the files that the hook writes, if its command shows them all.
 func (h Hook) FilesWritten() (files []string, known bool) {
 	command := h.Execute
@@ -20,7 +23,7 @@ func (h Hook) FilesWritten() (files []string, known bool) {
 	if slices.Contains([]string{"sh", "bash", "dash", "zsh"}, program) && len(command) > 2 && scriptFlag.MatchString(command[1]) {
 		return redirections(command[2])
 	}
-	return nil, slices.Contains(readOnlyPrograms, program)
+	return nil, slices.Contains(readOnlyPrograms, program) || slices.Contains(linters, program) && !slices.Contains(command, "--fix")
 }
 
 var (
