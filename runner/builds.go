@@ -49,8 +49,8 @@ func (r *Run) excludeBuilds(ctx context.Context, u *unit) (leave func(), err err
 	return leave, nil
 }
 
-// noteBuild is for a unit whose apply waits while others are previewed. Its script may take
-// their build for its own and up to date, and the provisioners of its earlier steps do not run again.
+// noteBuild marks a unit that has built something, and whose apply waits while others are previewed. A second plan may not
+// bring that build back: a script may skip a file that looks up to date, and an earlier step's provisioners do not run again.
 func (t *turn) noteBuild(ctx context.Context, p *prepared, d *draft) {
 	u := t.unit
 	if !d.HasChanges() || len(t.run.selected) == 1 {

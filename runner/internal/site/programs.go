@@ -6,6 +6,7 @@ package site
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -14,7 +15,8 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/workdir"
 )
 
-// runs counts the starts and ends of what may write files. Those of hooks that wait for their unit's turn are counted apart.
+// runs counts each start and each end of something that may write files, so equal counts mean that nothing ran between them.
+// hooks is for those that wait for their unit's turn, and builds for all else.
 type runs struct {
 	builds, hooks int
 	// open is how many have not ended.
@@ -32,7 +34,7 @@ type programRuns struct {
 	byUnit map[string]runs
 
 	began sync.Once
-	// before is the last build before this run.
+	// before is the digest of the saved plan whose programs were the last to run in this checkout, before this run.
 	before string
 }
 
@@ -60,7 +62,7 @@ func (v *Services) lastBuild() string {
 func (s *Site) othersRuns() runs { return s.services.programs.ofOthers(s.home()) }
 
 func (s *Site) noteRun(run runs) (ended func()) {
-	s.services.lastBuild() // which it is no longer
+	s.services.lastBuild() // takes the note away, as this run may write over that build
 	s.services.programs.add(s.home(), run.plus(runs{open: 1}))
 	return func() { s.services.programs.add(s.home(), run.plus(runs{open: -1})) }
 }
@@ -108,13 +110,15 @@ func (p *Plan) HasSavedBuild() bool {
 // UnsavedFiles lists what a plan that ran in that time may have written beside its artifacts.
 func (s *Site) UnsavedFiles(planned workdir.Span) []string { return s.dir.Unsaved(planned, true) }
 
-// UnsavedBuild lists such files that this visit's plans have written in the checkout, if the apply may read
-// them. They are surely this unit's only if it was alone, with no other unit's programs at work.
+// UnsavedBuild lists the files that this visit's plans have written in the checkout beside their artifacts, if the
+// apply may read them. alone says that no other unit's programs ran meanwhile, so that the files are this unit's.
 func (s *Site) UnsavedBuild(ctx context.Context, plan *Plan) (paths []string, alone bool) {
 	if !s.Module.PlanRunsPrograms() || s.planned.To.IsZero() {
 		return nil, false
 	}
-	if paths = s.dir.Unsaved(s.planned, false); len(paths) == 0 {
+	// The run's own output may be going to a file, through tee or nohup.
+	isTranscript := func(path string) bool { return strings.HasSuffix(path, ".txt") || strings.HasSuffix(path, ".out") }
+	if paths = slices.DeleteFunc(s.dir.Unsaved(s.planned, false), isTranscript); len(paths) == 0 {
 		return nil, false
 	}
 	if mayRead, err := s.mayLackFiles(ctx, plan); !mayRead && err == nil {

@@ -4,6 +4,7 @@ package workdir
 // anything else may have changed such a file too. So what is found here is never stored, or put back.
 
 import (
+	"cmp"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -37,50 +38,42 @@ func (r *Run) SetProject(root string) {
 	}
 }
 
-// changedIn lists the files of the checkout, and those of others, that were last changed in that time and may be a build.
-func (d *Dir) changedIn(span Span, others []string) (paths []string) {
-	files := d.snapshot([]string{d.run.checkout})
-	for _, path := range others {
-		files[path], _ = lstat(path)
+// changedIn lists the files of the checkout, and with temporary those of the temporary folders, that were last changed in that time and may be a build.
+func (d *Dir) changedIn(span Span, temporary bool) (paths []string) {
+	roots := []string{cmp.Or(d.run.checkout, d.Path)} // a lent folder has no checkout
+	if temporary {
+		roots = append(roots, "/tmp", filepath.Clean(os.TempDir()))
 	}
-	for path, file := range files {
-		if span.holds(file) && file.isRegular() && !isIncidental(path) {
-			paths = append(paths, path)
-		}
+	for _, root := range slices.Compact(roots) {
+		_ = filepath.WalkDir(root+"/", func(path string, entry fs.DirEntry, err error) error { // what cannot be read is no use to an apply
+			switch {
+			case err != nil || path == root+"/":
+			case path == roots[0] || isIncidental(entry.Name()) || d.isUnwatched(path) || root == roots[0] && isCode(path):
+				return skip(entry)
+			case !entry.IsDir():
+				if file, _ := lstat(path); file.isRegular() && span.holds(file) {
+					paths = append(paths, path)
+				}
+			case root != roots[0] && strings.Count(path[len(root):], "/") == tempDepth, exists(filepath.Join(path, recordFile)):
+				return filepath.SkipDir
+			}
+			return nil
+		})
 	}
 	slices.Sort(paths)
-	return paths
+	return slices.Compact(paths)
 }
 
-// isIncidental names what programs write as they run, and nobody deploys.
-func isIncidental(path string) bool {
-	return slices.Contains([]string{".log", ".pyc"}, filepath.Ext(path)) || strings.HasPrefix(filepath.Base(path), "terraform-provider-")
+// isIncidental names what editors and other programs write as they run, and the large folders of installed packages.
+func isIncidental(name string) bool {
+	return slices.Contains([]string{".idea", ".log", ".pyc", ".swp", ".venv", ".vscode"}, filepath.Ext(name)) ||
+		name == "node_modules" || strings.HasPrefix(name, "terraform-provider-")
 }
 
 // Unsaved lists the files that changed while a plan ran, though no plan has them as artifacts.
 // It looks in the checkout, and with temporary in the temporary folders too.
 func (d *Dir) Unsaved(planned Span, temporary bool) []string {
-	var others []string
-	if temporary {
-		others = d.temporaryFiles()
-	}
-	return slices.DeleteFunc(d.changedIn(planned, others), func(path string) bool { return d.watches(path) || d.run.IsByproduct(path) })
-}
-
-func (d *Dir) temporaryFiles() (paths []string) {
-	for _, root := range slices.Compact([]string{"/tmp", filepath.Clean(os.TempDir())}) {
-		_ = filepath.WalkDir(root+"/", func(path string, entry fs.DirEntry, err error) error { // most cannot be read
-			switch {
-			case err != nil || path == root+"/":
-			case path == d.run.checkout || d.isUnwatched(path) || entry.IsDir() && strings.Count(path[len(root):], "/") == tempDepth:
-				return skip(entry)
-			case !entry.IsDir():
-				paths = append(paths, path)
-			}
-			return nil
-		})
-	}
-	return paths
+	return slices.DeleteFunc(d.changedIn(planned, temporary), func(path string) bool { return d.watches(path) || d.run.IsByproduct(path) })
 }
 
 // Traces tell what some files held, by path.
@@ -92,9 +85,9 @@ type trace struct {
 }
 
 // WrittenIn returns what may have been built in that time.
-func (d *Dir) WrittenIn(span Span) Traces { return TracesOf(d.changedIn(span, d.temporaryFiles())) }
+func (d *Dir) WrittenIn(span Span) Traces { return TracesOf(d.changedIn(span, true)) }
 
-// TracesOf takes those of the files as they are now.
+// TracesOf notes what the files hold now.
 func TracesOf(paths []string) Traces {
 	found := Traces{}
 	for _, path := range paths {
