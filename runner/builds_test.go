@@ -286,3 +286,48 @@ func TestAnInstancesTimeLimitStartsAfterItsWaitForAnother(t *testing.T) {
 	tr.run(runner.Options{Command: runner.Apply, Jobs: 2, Timeout: 10 * time.Second})
 	expectEvents(tr, "started", "started")
 }
+
+func TestWhatEditorsAndTeeWriteDefersNoUnit(t *testing.T) {
+	useProviderMirror(t)
+	// The script stands in for those programs, so that they surely write while a plan runs.
+	tr := scripted(t, testenv.Engines()[0], "app.zip",
+		`echo "$1" | tee "$out" "$top/apply.txt" "$top/.idea/workspace.xml" "$top/.notes.swp" "$top/web/node_modules/.cache"`)
+	tr.write(".idea/workspace.xml", "")
+	tr.write("web/node_modules/.cache", "")
+	tr.write("prod/terragrunt.hcl", `dependencies { paths = ["../dev"] }`)
+	tr.run(runner.Options{Command: runner.Apply, Jobs: 2, Approve: func(_ context.Context, a runner.Approval) (bool, error) {
+		if i := slices.IndexFunc(a.Units, func(u runner.Result) bool { return u.Status != runner.Planned }); i >= 0 {
+			t.Errorf("got %+v", a.Units[i])
+		}
+		return true, nil
+	}})
+	expectEvents(tr, "dev deploys dev", "prod deploys prod")
+}
+
+func TestASourceThatCannotBeFetchedFailsADestroyWithInitHooks(t *testing.T) {
+	tr := &tree{t: t, dir: t.TempDir(), engine: testenv.Engines()[0]}
+	for _, name := range []string{"dev", "prod"} {
+		tr.write(name+"/terragrunt.hcl", fmt.Sprintf(`
+remote_state {
+  backend = "local"
+  config  = { path = "%[1]s/%[2]s.tfstate" }
+}
+terraform {
+  source = "git::file://%[1]s/absent"
+  before_hook "it" {
+    commands = ["init", "terragrunt-read-config"]
+    execute  = ["tar", "--version"]
+  }
+  error_hook "it" {
+    commands  = ["init-from-module"]
+    execute   = ["true"]
+    on_errors = [".*"]
+  }
+}`, tr.dir, name))
+		tr.write(name+".tfstate", `{"version": 4, "serial": 1, "lineage": "`+name+`", "resources": [{"mode": "managed", "type": "terraform_data", "name": "it",
+  "provider": "provider[\"terraform.io/builtin/terraform\"]", "instances": [{"attributes": {"id": "1"}}]}]}`)
+	}
+	if dev := tr.expect(tr.run(runner.Options{Command: runner.Destroy}), "dev", runner.Failed); !strings.Contains(dev.Error, "absent") {
+		t.Error(dev.Error)
+	}
+}

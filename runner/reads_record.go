@@ -5,7 +5,6 @@ package runner
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/stackrun/stackrun/runner/internal/site"
@@ -70,17 +69,15 @@ func (r *Run) readWithoutModule(ctx context.Context, u *reader) error {
 		return err
 	}
 	defer u.state.Site.Release()
-	defer u.activity.CloseLog()
-	s, err := r.services.OpenBackend(ctx, site.Spec{Unit: u.Unit, Config: e.config, Command: r.mode.reading.command,
-		Flags: u.flagsAmong(ctx, r.mode.flags), Selected: u.runs, Watcher: u.activity, OldState: r.moves.Borrowed(u.Unit)})
-	if err != nil {
-		return err
-	}
-	if s.Interleaved {
-		u.state.NoteOtherRun()
-	}
-	return errors.Join(s.Explain(r.noteReads(ctx, u, s)), s.Close())
+	spec := r.specOf(ctx, u.unit, e, site.ForState)
+	spec.BackendOnly, spec.Watcher = true, withoutNotices{spec.Watcher}
+	return r.visitLocked(ctx, u.unit, spec, func(s *site.Site) error { return r.noteReads(ctx, u, s) })
 }
+
+// withoutNotices is for a visit that the user has not asked for, and that leaves nothing behind.
+type withoutNotices struct{ site.Watcher }
+
+func (withoutNotices) Notice(string) {}
 
 // noteCode finds the reads in what init has brought, which a unit that was never applied has no record of.
 func (r *Run) noteCode(ctx context.Context, u *reader, s *site.Site) {

@@ -118,7 +118,7 @@ func (v stateVisit) open(ctx context.Context, work func(*site.Site) error) error
 	} else if locked, err := v.lock(); !locked {
 		return err
 	}
-	err = r.visitLocked(ctx, u, e, site.ForState, func(s *site.Site) error {
+	err = r.visitLocked(ctx, u, r.specOf(ctx, u, e, site.ForState), func(s *site.Site) error {
 		if !v.withInputs && (s.Args.MayNeedVariablesEarly() || s.BackendMayReadInputs()) {
 			return errNeedsInputs
 		}

@@ -110,11 +110,10 @@ func (r *Run) visit(ctx context.Context, u *unit, e *evaluation, use site.Use, w
 		return err
 	}
 	defer u.state.Site.Release()
-	return r.visitLocked(ctx, u, e, use, work)
+	return r.visitLocked(ctx, u, r.specOf(ctx, u, e, use), work)
 }
 
-func (r *Run) visitLocked(ctx context.Context, u *unit, e *evaluation, use site.Use, work func(*site.Site) error) error {
-	defer u.activity.CloseLog()
+func (r *Run) specOf(ctx context.Context, u *unit, e *evaluation, use site.Use) site.Spec {
 	spec := site.Spec{Unit: u.Unit, Config: e.config, Use: use, Command: e.command, Flags: u.flagsAmong(ctx, r.mode.flags), Selected: u.runs, Watcher: u.activity}
 	spec.DropsJSON = r.options.JSONOutDir == "" && len(r.project.Policies(u.Unit)) == 0
 	if use == site.ForState {
@@ -123,6 +122,11 @@ func (r *Run) visitLocked(ctx context.Context, u *unit, e *evaluation, use site.
 		spec.Inflow = r.inflow(ctx, u, e)
 	}
 	spec.OldState = r.moves.Borrowed(u.Unit)
+	return spec
+}
+
+func (r *Run) visitLocked(ctx context.Context, u *unit, spec site.Spec, work func(*site.Site) error) error {
+	defer u.activity.CloseLog()
 	s, err := r.services.Open(ctx, spec)
 	if err != nil {
 		return err
@@ -131,7 +135,8 @@ func (r *Run) visitLocked(ctx context.Context, u *unit, e *evaluation, use site.
 		u.state.NoteOtherRun()
 	}
 	err = s.Explain(work(s))
-	if r.mode.changes && u.runs && len(r.selected) > 1 && (errors.Is(err, site.ErrPaused) || err == nil && !s.HasApplied) {
+	applyMayFollow := r.mode.changes && u.runs && !s.WithoutModule && (errors.Is(err, site.ErrPaused) || err == nil && !s.HasApplied)
+	if applyMayFollow && len(r.selected) > 1 {
 		s.KeepHookBuilds()
 	}
 	return errors.Join(err, s.Close())

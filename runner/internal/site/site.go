@@ -139,7 +139,12 @@ type Spec struct {
 	DropsJSON bool
 	// OldState, if set, is read and planned against in place of the unit's state, as it has yet to be carried over from a former path.
 	OldState *state.Document
+	// BackendOnly, with ForState, uses nothing but the unit's remote_state: no hook runs, and no module or provider is fetched.
+	BackendOnly bool
 }
+
+// ErrNeedsModule says that remote_state alone does not tell where a unit's state is.
+var ErrNeedsModule = errors.New("its state cannot be found without its module")
 
 // A Site is an open unit.
 type Site struct {
@@ -151,8 +156,7 @@ type Site struct {
 	Args arguments.Set
 	// Interleaved says that another run has had the unit since this one last did.
 	Interleaved bool
-	// WithoutModule says that the source could not be fetched, so that the
-	// working directory has nothing but the backend.
+	// WithoutModule says that the working directory has nothing but the backend, on request or as the source could not be fetched.
 	WithoutModule bool
 	// HasApplied says that this visit has started an apply.
 	HasApplied bool
@@ -183,6 +187,9 @@ func (v *Services) Open(ctx context.Context, spec Spec) (*Site, error) {
 		Plans: spec.Use == ForPlans, ReadsState: spec.Use == ForState, PrivatePath: v.PrivatePath, Warn: spec.Watcher.Warn})
 	if spec.Use == ForVerbatim && !args.NeedsInit(spec.Command) {
 		s.init = initUnwanted
+	}
+	if spec.BackendOnly && !s.findsStateWithoutModule() {
+		return nil, ErrNeedsModule
 	}
 	var err error
 	if s.Engine, err = v.FindEngine(ctx, spec.Unit, spec.Config); err != nil {
@@ -243,6 +250,14 @@ func (s *Site) lock(ctx context.Context) error {
 }
 
 func (s *Site) prepare(ctx context.Context) error {
+	if s.BackendOnly {
+		config := *s.Config
+		config.Hooks, s.Config = nil, &config
+		if err := s.prepareBackendOnly(); err != nil {
+			return err
+		}
+		return s.readModule()
+	}
 	s.Watcher.Enter(Preparing)
 	if _, done := s.services.configRead.LoadOrStore(s.Unit.Dir, true); !done {
 		if err := s.withHooks(ctx, hooks.ReadConfig, nothing); err != nil {

@@ -58,7 +58,8 @@ func (s *Site) prepareDir(ctx context.Context) error {
 	}
 	switch {
 	case fetchErr != nil && ctx.Err() == nil && s.findsStateWithoutModule():
-		return s.prepareBackendOnly(fetchErr)
+		s.Watcher.Notice("its state is read without its module: " + hint.Headline(fetchErr))
+		return s.prepareBackendOnly()
 	case err == nil && s.dir.SourceChanged:
 		return s.dir.SourceHooksRan()
 	}

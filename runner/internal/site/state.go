@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
-	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/state"
 	"github.com/stackrun/stackrun/runner/internal/workdir"
 	"github.com/stackrun/stackrun/stack"
@@ -164,8 +163,7 @@ func (s *Site) findsStateWithoutModule() bool {
 }
 
 // prepareBackendOnly makes a working directory that has nothing but the backend.
-func (s *Site) prepareBackendOnly(cause error) error {
-	s.Watcher.Notice("its state is read without its module: " + hint.Headline(cause))
+func (s *Site) prepareBackendOnly() error {
 	text := fmt.Sprintf("terraform {\n  backend %q {}\n}\n", s.Config.Backend.Type)
 	name := "backend.tf"
 	if s.Config.Backend.Generated {
