@@ -250,7 +250,7 @@ func TestAReaderBeforeAPossibleOwnerIsNamed(t *testing.T) {
 
 func TestALinterIsNoCauseToReadAState(t *testing.T) {
 	tr := &tree{t: t, dir: t.TempDir()}
-	for name, command := range map[string]string{"lint": `"tflint", "--minimum-failure-severity=error"`, "fix": `"tflint", "--fix"`, "script": `"./lint.sh"`} {
+	for name, command := range map[string]string{"lint": `"sh", "-c", "tflint --init && tflint"`, "fix": `"tflint", "--fix"`, "script": `"./lint.sh"`} {
 		tr.write(name+"/main.tf", "")
 		tr.write(name+"/terragrunt.hcl", "terraform {\n  before_hook \"it\" {\n    commands = [\"plan\", \"apply\"]\n    execute = ["+command+"]\n  }\n}")
 	}

@@ -7,11 +7,9 @@ import (
 	"strings"
 )
 
-// readOnlyPrograms write nothing but their standard streams, whatever their arguments.
-var readOnlyPrograms = []string{":", "[", "cat", "date", "echo", "exit", "false", "grep", "hostname", "id", "ls", "printenv", "printf", "pwd", "sleep", "test", "true", "uname", "which", "whoami"}
-
-// linters write nothing that an engine reads or deploys, unless they are told to --fix the code.
-var linters = []string{"checkov", "terrascan", "tflint", "tfsec", "trivy"}
+// readOnlyPrograms write nothing but their standard streams. The linters among them may add a report, which no engine reads.
+var readOnlyPrograms = []string{":", "[", "cat", "date", "echo", "exit", "false", "grep", "hostname", "id", "ls", "printenv", "printf", "pwd", "sleep", "test", "true", "uname", "which", "whoami",
+	"checkov", "terrascan", "tflint", "tfsec", "trivy"}
 
 // FilesWritten lists the files that the hook writes, if its command shows them all.
 func (h Hook) FilesWritten() (files []string, known bool) {
@@ -19,11 +17,14 @@ func (h Hook) FilesWritten() (files []string, known bool) {
 	if len(command) == 0 {
 		return nil, true
 	}
+	if strings.Contains(strings.Join(command, " "), "--fix") { // tflint then edits the code
+		return nil, false
+	}
 	program := strings.TrimPrefix(strings.TrimPrefix(command[0], "/usr"), "/bin/")
 	if slices.Contains([]string{"sh", "bash", "dash", "zsh"}, program) && len(command) > 2 && scriptFlag.MatchString(command[1]) {
 		return redirections(command[2])
 	}
-	return nil, slices.Contains(readOnlyPrograms, program) || slices.Contains(linters, program) && !slices.Contains(command, "--fix")
+	return nil, slices.Contains(readOnlyPrograms, program)
 }
 
 var (
