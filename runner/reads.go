@@ -28,8 +28,8 @@ type reader struct {
 	history.Gap
 	// sure lead to the owners of the states that it reads, and doubtful to the units that may own one.
 	sure, doubtful []*stack.Dependency
-	// closed says that its working directory is not to be made for this.
-	closed bool
+	// backendOnly says that its state is to be reached by remote_state alone, so that none of its programs runs.
+	backendOnly bool
 	// failure is why its state could not be read.
 	failure error
 }
@@ -49,7 +49,7 @@ func (r *Run) findReads(ctx context.Context) error {
 	inParallel(r, readers, func(u *reader) {
 		u.doubtful = u.Doubts
 		u.failure = r.withTimeout(ctx, u.activity, func(ctx context.Context) error { return r.readRecord(ctx, u) })
-		if u.isUnknown() && !u.closed && r.mode.verb == Apply { // so a plan that destroys something waits for its plan
+		if u.isUnknown() && !u.backendOnly && r.mode.verb == Apply { // it may read any unit, so their deletions wait for its plan
 			for _, other := range r.selection.Units {
 				u.doubtful = append(slices.Clip(u.doubtful), &stack.Dependency{Kind: stack.Order, Unit: other})
 			}
@@ -88,14 +88,14 @@ func (r *Run) selectedReaders(ctx context.Context) (readers []*reader) {
 		tooEarly[u] = gap.SetUpByPrograms && (takeTurns || !r.mode.destroys && len(r.prerequisitesOf(u)) > 0) ||
 			slices.ContainsFunc(u.Dependencies, func(d *stack.Dependency) bool { return d.Kind == stack.Outputs && tooEarly[r.unit(d.Unit)] })
 		if u.runs && gap.Exists() {
-			readers = append(readers, &reader{unit: u, Gap: gap, closed: tooEarly[u]})
+			readers = append(readers, &reader{unit: u, Gap: gap, backendOnly: tooEarly[u]})
 		}
 	}
 	return readers
 }
 
-// survivingReaders returns the units with a gap that a destroy leaves. Any unit of the project may have hooks, and its state take
-// other credentials. So one that gives no further cause is asked only if its state lies beside a destroyed one, and without its module.
+// survivingReaders returns the units with a gap that a destroy leaves. Hooks are common, and other states may take other credentials.
+// So a unit whose only gap is a hook is asked only if its state is in the store of a destroyed one, and without running its programs.
 func (r *Run) survivingReaders(ctx context.Context) (readers []*reader) {
 	if !r.mode.destroys || r.options.Ordered && !r.options.Query.Removed {
 		return nil
@@ -106,7 +106,7 @@ func (r *Run) survivingReaders(ctx context.Context) (readers []*reader) {
 		hasCause := gap.Unread != nil || gap.HookNamesCode || len(r.toRunning(gap.Doubts)) > 0
 		if hasCause || gap.Exists() && history.SharesStore(ctx, others[i], r.selection.Units) {
 			isFree := !gap.SetUpByPrograms && others[i].LocalState(ctx)
-			readers = append(readers, &reader{unit: r.unit(others[i]), Gap: gap, closed: !hasCause && !isFree})
+			readers = append(readers, &reader{unit: r.unit(others[i]), Gap: gap, backendOnly: !hasCause && !isFree})
 		}
 	}
 	return readers
@@ -131,7 +131,7 @@ func (r *Run) addWaits(graph *dag.Graph, readers []*reader, edgesOf func(*reader
 				u.lateReads = append(u.lateReads, d)
 				continue
 			}
-			d.Instance = "" // only its turn can tell that
+			d.Instance = "" // which instance of the data source reads it shows only in the unit's turn
 			if u.foundReads = append(u.foundReads, d); owner.runs {
 				graph.Wait(u.Path, owner.Path)
 				waiters.Wait(owner.Path, u.Path)
@@ -148,7 +148,7 @@ func (r *Run) reachIn(graph *dag.Graph, from *unit) []*unit {
 // checkReaders finds those that a destroy may leave without a state that they read. known has the waiters of each unit, without the guesses.
 func (r *Run) checkReaders(readers []*reader, known *dag.Graph, found *findings) {
 	for _, u := range readers {
-		// The search for survivors has told of those with an edge.
+		// untold leaves out the owners to which it has an edge: checkSurvivors reports those.
 		untold := func(edges []*stack.Dependency) (paths []string) {
 			for _, d := range r.toRunning(edges) {
 				if !slices.ContainsFunc(u.Dependencies, func(e *stack.Dependency) bool { return e.Unit == d.Unit }) {

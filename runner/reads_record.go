@@ -16,7 +16,7 @@ func (r *Run) readRecord(ctx context.Context, u *reader) error {
 	if _, err := r.moves.Survey(ctx, u.Unit, u.runs); err != nil {
 		return err
 	}
-	if u.closed {
+	if u.backendOnly {
 		return r.readWithoutModule(ctx, u)
 	}
 	err := r.readWithModule(ctx, u)
@@ -36,7 +36,7 @@ func (r *Run) readWithModule(ctx context.Context, u *reader) error {
 			return r.noteReads(ctx, u, s)
 		})
 	}
-	// This is the init of its turn, so its hooks get what they would there.
+	// This init stands for the one in the unit's turn, so its hooks get the same inputs and flags.
 	e, err := r.evaluate(ctx, u.unit, r.mode.reading)
 	if err != nil {
 		return err
@@ -96,7 +96,7 @@ func (r *Run) noteReads(ctx context.Context, u *reader, s *site.Site) error {
 		return err
 	}
 	// A hook may yet unpack or choose the state of a unit that is to be destroyed.
-	if r.mode.destroys && (!u.runs || !u.closed && !s.HasBeforeHooks("destroy")) {
+	if r.mode.destroys && (!u.runs || !u.backendOnly && !s.HasBeforeHooks("destroy")) {
 		if u.doubtful = nil; len(state.Resources) == 0 {
 			return nil
 		}

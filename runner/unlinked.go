@@ -1,6 +1,6 @@
 package runner
 
-// This file is the net under reads.go. In a unit's turn, init and the hooks have brought all its code,
+// This file catches what reads.go cannot find before the run. In a unit's turn, init and the hooks have brought all its code,
 // which may read a state that it has never read before.
 
 import (
@@ -32,7 +32,8 @@ func (r *Run) follows(ctx context.Context, u, other *unit) bool {
 	return slices.Contains(r.reachIn(r.order, u), other)
 }
 
-// supplyHiddenReads gives them planned outputs as an edge would, where the run has their order. It says whether any is awaited.
+// supplyHiddenReads gives planned outputs to the remote states that init or a hook has brought, if the unit
+// already follows their owners. It says whether any of those outputs is awaited.
 func (t *turn) supplyHiddenReads(ctx context.Context, p *prepared) (awaits bool, err error) {
 	r, e := t.run, p.inputs.exact
 	for _, d := range p.hiddenReads {

@@ -42,7 +42,7 @@ func (p *Planner) lookBeforeProviders(ctx context.Context, step *Plan) (*Plan, e
 	return step, nil
 }
 
-// refusalOfNext is what the step for a count or for_each would meet, once that for the providers has been applied.
+// refusalOfNext returns the refusal that a later step, for a count or for_each, would meet after the providers' step.
 func (p *Planner) refusalOfNext(ctx context.Context, step, whole *Plan) error {
 	targets, _ := p.trace(whole.Err)
 	if len(targets) == 0 || whole.Details == nil {
