@@ -97,6 +97,16 @@ func TestSavedPlansAreBuiltAgain(t *testing.T) {
 	})
 }
 
+func TestInitHooksBuildForSavedPlansInTheSameCheckout(t *testing.T) {
+	tr := &tree{t: t, dir: t.TempDir(), engine: testenv.Engines()[0]}
+	tr.write("stackrun.hcl", "")
+	builder(tr, "dev", "init", "")
+	builder(tr, "prod", "init", `dependencies { paths = ["../dev"] }`)
+	tr.write("version", "1")
+	savePlans(tr)()
+	expectEvents(tr, "dev deploys dev 1", "prod deploys prod 1")
+}
+
 func TestInitHooksBuildForSavedPlansInAnotherCheckout(t *testing.T) {
 	tr := &tree{t: t, dir: t.TempDir(), engine: testenv.Engines()[0]}
 	tr.write("stackrun.hcl", "")

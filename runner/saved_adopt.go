@@ -123,6 +123,9 @@ func (r *Run) openSaved(ctx context.Context, u *unit, s *site.Site, stored saved
 		now.Fingerprint = s.Fingerprint(state.Identity{})
 		return nil, nil
 	}
+	if len(r.saved.Units) > 1 {
+		s.RenewInitBuilds()
+	}
 	open := func() error {
 		id, state, err := r.observe(ctx, u, s, true)
 		if err != nil {

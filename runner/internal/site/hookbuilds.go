@@ -51,6 +51,13 @@ func (s *Site) noteHook(hook stack.Hook, command string) (ended func()) {
 	return func() { noteEnd(); s.hooked[group].ran.To = time.Now() }
 }
 
+// RenewInitBuilds has init run as in a new checkout if it has hooks, since a later unit's plan may have written over their build.
+func (s *Site) RenewInitBuilds() {
+	if s.hasHooks("init") {
+		s.forgetInit()
+	}
+}
+
 // KeepHookBuilds ends a visit that the unit's apply may follow in a later one.
 func (s *Site) KeepHookBuilds() {
 	for group, build := range s.hooked {
