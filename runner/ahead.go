@@ -55,7 +55,7 @@ func (r *Run) makePlanAhead(ctx context.Context, u *unit, pass *pass, ahead *pla
 	ahead.from = e
 	u.mu.Unlock()
 	return r.visit(ctx, u, e, site.ForPlans, func(s *site.Site) error {
-		id, state, err := r.observe(ctx, u, s, u.state.Awaited())
+		id, state, err := r.observe(ctx, u, s, u.state.Awaited() || r.tracing.NeedsStates(ctx))
 		// A new unit follows new producers. The record spares asking the backend.
 		if record, _ := id.Record(); err == nil && state == nil && record.Fingerprint == "" {
 			_, state, err = r.observe(ctx, u, s, true)
@@ -63,6 +63,7 @@ func (r *Run) makePlanAhead(ctx context.Context, u *unit, pass *pass, ahead *pla
 		if err != nil {
 			return err
 		}
+		r.hideStored(ctx, s)
 		// A plan ahead may be interrupted, and then OpenTofu writes the state under the code's new key.
 		if state != nil && state.Empty() || s.Module.Encrypted() || s.Args.Env["TF_ENCRYPTION"] != "" {
 			return s.Warm(ctx)

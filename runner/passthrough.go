@@ -45,6 +45,7 @@ func (t *turn) runVerbatim(ctx context.Context, s *site.Site) error {
 		if err != nil && args.NeedsVariables(s.Command) {
 			return err
 		}
+		r.hideStored(ctx, s)
 		if id.Key != "" && slices.Contains([]string{"import", "refresh", "state", "taint", "untaint"}, s.Command) {
 			if err := forgetApply(id); err != nil {
 				return err

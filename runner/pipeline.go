@@ -229,8 +229,7 @@ func (t *turn) beforeHooks(ctx context.Context, p *prepared) (over bool, err err
 // identify settles which state the unit has, now that its hooks have run.
 func (t *turn) identify(ctx context.Context, p *prepared) (err error) {
 	// One who waits for the state should not have to wait for the plan too.
-	wanted := t.unit.state.Awaited()
-	if p.identity, _, err = t.run.observe(ctx, t.unit, p.Site, wanted); err != nil {
+	if p.identity, _, err = t.run.observe(ctx, t.unit, p.Site, t.unit.state.Awaited() || t.run.tracing.NeedsStates(ctx)); err != nil {
 		return err
 	}
 	t.run.hideStored(ctx, p.Site)

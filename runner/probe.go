@@ -29,6 +29,7 @@ func (r *Run) probe(ctx context.Context, u *unit) (*supply.Probe, error) {
 }
 
 func (r *Run) planProbe(ctx context.Context, s *site.Site, found *supply.Probe) error {
+	r.hideStored(ctx, s)
 	plan, err := s.Plan(ctx, site.PlanRequest{Probe: true})
 	defer plan.Discard()
 	if err != nil || !plan.HasChanges {

@@ -23,9 +23,9 @@ const glanceTimeout = 20 * time.Second
 
 var errStalled = fmt.Errorf("an earlier version of a module was not fetched within %s", glanceTimeout)
 
-// SelvesAt returns the unit as a commit had it, with the producers of that commit; several if moved blocks lead to it.
+// SelvesAt returns the units with some IDs as a commit had them, with the producers of that commit.
 // They are only to be read. The globs match all files of configuration. With an error it returns what it could read.
-func (h *History) SelvesAt(ctx context.Context, u *unit.Unit, commit string, globs ...string) (selves []*unit.Unit, err error) {
+func (h *History) SelvesAt(ctx context.Context, ids []string, commit string, globs ...string) (selves []*unit.Unit, err error) {
 	// The unit that asks first may run out of time, and the copy is every unit's.
 	past, err := h.pasts.Get("glance "+commit, func() (*unit.Project, error) { return h.glanceAt(context.WithoutCancel(ctx), commit, globs) })
 	if err != nil {
@@ -33,7 +33,7 @@ func (h *History) SelvesAt(ctx context.Context, u *unit.Unit, commit string, glo
 	}
 	past.Loading.Lock()
 	defer past.Loading.Unlock()
-	for _, id := range h.EarlierIDs(u.ID) {
+	for _, id := range ids {
 		if old := past.LiveAt(ctx, past.Prefix+id); old != nil {
 			selves = append(selves, old)
 		}
@@ -46,6 +46,16 @@ func (h *History) SelvesAt(ctx context.Context, u *unit.Unit, commit string, glo
 		}
 	}
 	return selves, nil
+}
+
+// LastSelf is [History.SelvesAt] for the last commit that had a deleted unit; nil if none can be read.
+func (h *History) LastSelf(ctx context.Context, id string, globs ...string) *unit.Unit {
+	for _, commit := range h.commitsThatHad(ctx, nil, id) {
+		if selves, _ := h.SelvesAt(ctx, []string{id}, commit, globs...); len(selves) > 0 {
+			return selves[0]
+		}
+	}
+	return nil
 }
 
 func (h *History) glanceAt(ctx context.Context, commit string, globs []string) (*unit.Project, error) {

@@ -32,6 +32,20 @@ type Rename struct {
 // not committed, in those since the query's refs, and with wholeHistory in the commit that
 // added the unit, which takes a search.
 func (h *History) Renames(ctx context.Context, u *unit.Unit, refs []string, wholeHistory bool) iter.Seq2[Rename, error] {
+	return h.renamesBy(ctx, u, refs, wholeHistory, h.unitIn)
+}
+
+// LikelyIDs adds to [History.EarlierIDs] those of such selves, and loads none.
+func (h *History) LikelyIDs(ctx context.Context, u *unit.Unit, search bool) []string {
+	ids := h.EarlierIDs(unit.ProjectOf(u).RealPaths(u.ID))
+	h.renamesBy(ctx, u, nil, search, func(_ context.Context, _, id string) (*unit.Unit, error) {
+		ids = append(ids, h.EarlierIDs(id)...)
+		return nil, nil
+	})(func(Rename, error) bool { return true })
+	return ids
+}
+
+func (h *History) renamesBy(ctx context.Context, u *unit.Unit, refs []string, wholeHistory bool, load func(context.Context, string, string) (*unit.Unit, error)) iter.Seq2[Rename, error] {
 	return func(yield func(Rename, error) bool) {
 		checkout, err := h.checkout(ctx)
 		if unit.ProjectOf(u).Present != nil || err != nil && len(refs) == 0 {
@@ -46,7 +60,7 @@ func (h *History) Renames(ctx context.Context, u *unit.Unit, refs []string, whol
 			seen = append(seen, from)
 			rename := Rename{Gone: Gone{Commit: base}, Advice: h.BlockAdvice(from, u.Dir)}
 			if err == nil {
-				rename.Unit, err = h.unitIn(ctx, base, h.IDOf(from, u.Instance))
+				rename.Unit, err = load(ctx, base, h.IDOf(from, u.Instance))
 			}
 			return err == nil && rename.Unit == nil || yield(rename, err)
 		}

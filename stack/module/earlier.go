@@ -13,6 +13,9 @@ type Earlier struct {
 	Unread bool
 	// Blocks says the same of only some resources and module calls, and for [AnyOutput] of the outputs.
 	Blocks []string
+	// Rereads follows all outputs of the remote states that gave a secret, where no history tells which were read. Public has their other values.
+	Rereads *Exposure
+	Public  []any
 }
 
 // AnyOutput stands among addresses for all outputs.
@@ -21,8 +24,9 @@ const AnyOutput = ""
 // A StoredRead is what a state keeps of an instance of a terraform_remote_state.
 type StoredRead struct {
 	RemoteState
-	// Outputs names those that it gave, and Dependents the resources that depended on it.
-	Outputs, Dependents []string
+	// Outputs are those that it gave, as JSON has them, and Dependents the resources that depended on it.
+	Outputs    map[string]any
+	Dependents []string
 }
 
 // IsUnread says whether any old value at an address may be secret.

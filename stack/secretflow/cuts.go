@@ -17,7 +17,8 @@ import (
 )
 
 // mostCuts bounds the commits in which a unit is found to get an unmarked secret. With more, none of its old values is shown.
-const mostCuts = 12
+// mostVersions bounds the earlier versions of its fetched modules that are read, besides the first.
+const mostCuts, mostVersions = 12, 8
 
 var (
 	// wayIn matches what brings a secret, or other files that may.
@@ -52,22 +53,29 @@ func (p *Past) findCuts(ctx context.Context, u *unit.Unit, consumers []*unit.Uni
 	if err != nil || log.files.IsEmpty() {
 		return err
 	}
-	files := log.files.Bearing(ctx, u, p.History.EarlierIDs(u.ID)[1:]...)
+	files := log.files.Bearing(ctx, u, found.ids[1:]...)
 	patches, err := log.Patches(ctx, files)
 	if len(patches) == 0 {
 		return err
 	}
 	s := &search{Past: p, consumers: append(slices.Clip(consumers), u), seen: []*reading{p.read(ctx, u)}, given: map[givenOutput]bool{}}
-	for cuts, afterBroken := 0, false; len(patches) > 0 && ctx.Err() == nil; {
+	for cuts, versions, afterBroken := 0, 0, false; len(patches) > 0 && ctx.Err() == nil; {
 		patch := patches[0]
 		patches = patches[1:]
 		if !afterBroken && !slices.ContainsFunc(patch.Hunks, func(h git.Hunk) bool { return s.mayCut(ctx, h) }) {
+			// Another version may have used the secret otherwise. One that cannot be had any more is no evidence of that.
+			if _, wasOpen := found.at[patch.Before]; !wasOpen && s.seen[len(s.seen)-1].fetches && setsVersion(patch) && (versions < mostVersions || !slices.ContainsFunc(patches, setsVersion)) {
+				olds, _ := p.open(ctx, patch.Before, found)
+				if versions++; slices.ContainsFunc(olds, func(old *unit.Unit) bool { return p.read(ctx, old).lost }) {
+					delete(found.at, patch.Before)
+				}
+			}
 			continue
 		}
 		if found.beyond = cuts >= mostCuts; found.beyond {
 			break
 		}
-		olds, failure := p.open(ctx, u, patch.Before, found)
+		olds, failure := p.open(ctx, patch.Before, found)
 		// A commit with a typing error was never applied, and the way may be whole in the one before.
 		afterBroken, err = !afterBroken && slices.ContainsFunc(olds, func(old *unit.Unit) bool { return p.read(ctx, old).broken }), errors.Join(err, failure)
 		if slices.ContainsFunc(olds, func(old *unit.Unit) bool { return p.read(ctx, old).lost }) {
@@ -88,6 +96,10 @@ func (p *Past) findCuts(ctx context.Context, u *unit.Unit, consumers []*unit.Uni
 	return err
 }
 
+func setsVersion(patch git.Patch) bool {
+	return slices.ContainsFunc(patch.Hunks, func(h git.Hunk) bool { return moduleLine.MatchString(h.Removed) })
+}
+
 func (s *search) mayCut(ctx context.Context, h git.Hunk) bool {
 	isOutput := strings.Contains(h.Heading+h.Removed, `output "`) || strings.HasSuffix(h.File, ".json")
 	isNewBlock := h.Removed == "" && strings.Contains(h.Added, ` "`)
@@ -100,8 +112,6 @@ func (s *search) mayCut(ctx context.Context, h git.Hunk) bool {
 	case oldest.getsSecrets && (mark.MatchString(h.Added) && !isNewBlock || localModule.MatchString(h.Removed)):
 		return true
 	case switchedOff.MatchString(h.Added) && (strings.HasPrefix(h.Heading, "dependency ") || strings.Contains(h.Added, "/*")):
-		return true
-	case oldest.isUnmarked() && !today.isUnmarked() && moduleLine.MatchString(h.Removed): // another version may have used it otherwise
 		return true
 	}
 	for _, path := range configPath.FindAllStringSubmatch(h.Removed, -1) {

@@ -38,6 +38,7 @@ type Past struct {
 
 	edits            lazy.Fallible[[]edit]
 	allEdits         lazy.Fallible[editLog]
+	anySecret        lazy.Value[bool]
 	readings, selves sync.Map
 }
 
@@ -53,9 +54,10 @@ type editLog struct {
 	files *changes.Set
 }
 
-// selves are a unit's, by commit. beyond says that it got an unmarked secret in more commits than were opened.
+// selves are those with a unit's ids, by commit. beyond says that it got an unmarked secret in more commits than were opened.
 type selves struct {
 	at     map[string][]*unit.Unit
+	ids    []string
 	beyond bool
 }
 
@@ -77,17 +79,18 @@ func (p *Past) Of(ctx context.Context, u *unit.Unit) (module.Earlier, error) {
 // selvesOf takes no lock: a unit may once have read from one that is now its consumer. Among the consumers, nil
 // stands for such an edge that has gone. What is found beyond it may lack a part, and is kept apart.
 func (p *Past) selvesOf(ctx context.Context, u *unit.Unit, consumers []*unit.Unit) (selves, error) {
-	if unit.ProjectOf(u).Present != nil || slices.Contains(consumers, u) { // the first is run as it was
+	if unit.ProjectOf(u).Present != nil && (consumers != nil || !unit.ProjectOf(u).Lang.Replays()) || slices.Contains(consumers, u) { // of past units, only a deleted giver has any
 		return selves{}, nil
 	}
 	key := [2]any{u, slices.Contains(consumers, nil)}
 	if known, ok := p.selves.Load(key); ok {
 		return known.(func() (selves, error))()
 	}
-	found := selves{at: map[string][]*unit.Unit{}}
+	log, _ := p.log(ctx) // findCuts reports a failure
+	found := selves{at: map[string][]*unit.Unit{}, ids: p.History.LikelyIDs(ctx, u, !log.files.IsEmpty())}
 	commits, err := p.commitsFor(ctx, u, consumers)
 	for _, commit := range commits {
-		_, failure := p.open(ctx, u, commit, &found)
+		_, failure := p.open(ctx, commit, &found)
 		err = errors.Join(err, failure)
 	}
 	if err = errors.Join(err, p.findCuts(ctx, u, consumers, &found)); ctx.Err() == nil {
@@ -96,9 +99,9 @@ func (p *Past) selvesOf(ctx context.Context, u *unit.Unit, consumers []*unit.Uni
 	return found, err
 }
 
-func (p *Past) open(ctx context.Context, u *unit.Unit, commit string, found *selves) (_ []*unit.Unit, err error) {
+func (p *Past) open(ctx context.Context, commit string, found *selves) (_ []*unit.Unit, err error) {
 	if _, opened := found.at[commit]; !opened {
-		found.at[commit], err = p.History.SelvesAt(ctx, u, commit, configurationFiles...)
+		found.at[commit], err = p.History.SelvesAt(ctx, found.ids, commit, configurationFiles...)
 	}
 	return found.at[commit], err
 }

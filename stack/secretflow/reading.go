@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
+	"github.com/stackrun/stackrun/stack/history"
 	"github.com/stackrun/stackrun/stack/internal/git"
 	"github.com/stackrun/stackrun/stack/internal/lang"
 	"github.com/stackrun/stackrun/stack/internal/unit"
@@ -25,6 +26,8 @@ type reading struct {
 	exposure *module.Exposure
 	// broken says that its files have a fault, and lost that a secret goes where it cannot be followed.
 	getsSecrets, broken, lost bool
+	// fetches says that fetched code may read one, and generates that one is in generated code.
+	fetches, generates bool
 	// locals names those of the configuration that hold a secret of its own.
 	locals []string
 }
@@ -38,16 +41,31 @@ func (p *Past) read(ctx context.Context, u *unit.Unit) *reading {
 	if known, ok := p.readings.Load(u); ok {
 		return known.(*reading)
 	}
-	r := &reading{unit: u, getsSecrets: p.Tracer.getsSecrets(ctx, u), broken: len(unit.FactsOf(ctx, u).Faults) > 0}
+	facts, flowOf := unit.FactsOf(ctx, u), func(producer *unit.Unit) *Flow { return p.Tracer.Of(ctx, producer) }
+	r := &reading{unit: u, getsSecrets: p.Tracer.getsSecrets(ctx, u), broken: len(facts.Faults) > 0}
+	r.fetches = (facts.Source == nil || facts.Source.Remote != "" || len(facts.RemoteCalls) > 0) && (r.getsSecrets ||
+		slices.ContainsFunc(u.Dependencies, func(d *unit.Dependency) bool {
+			return d.Kind == unit.RemoteState && flowOf(d.Unit).isSecret("")
+		}))
 	if r.getsSecrets {
 		in := unit.InspectRemote(ctx, u)
 		r.lost, r.locals = !in.Malformed, secretLocals(in.Config) // what is malformed has never been applied
-		if in.Module != nil {
+		code, config := in.Module, withStandIns(ctx, u, flowOf)
+		if r.generates = config != nil && generatesSecretCode(config); r.generates && code != nil {
+			code = in.Generating(config.Generate)
+		}
+		if code != nil {
 			var secrets module.Secrets
-			secrets, r.lost = p.Tracer.secretsOf(ctx, u, in.Module)
-			if exposure := in.Module.Exposure(secrets); exposure.Any() {
+			secrets, r.lost = p.Tracer.secretsOf(ctx, u, code, config)
+			if exposure := code.Exposure(secrets); exposure.Any() {
 				r.exposure = exposure
 			}
+		}
+	}
+	if facts.RunsPrograms && unit.Declared(ctx, u).Err != nil { // a program that is not run may have named any unit as a producer
+		inputs, _ := writtenIn(unit.Inspect(ctx, u).Config)
+		for _, read := range outputRead.FindAllStringSubmatch(inputs, -1) {
+			r.lost = r.lost || slices.ContainsFunc(p.History.AllUnits(ctx), func(other *unit.Unit) bool { return flowOf(history.WithEdges(ctx, other)).isSecret(read[2] + read[3]) })
 		}
 	}
 	if ctx.Err() == nil {
@@ -56,7 +74,9 @@ func (p *Past) read(ctx context.Context, u *unit.Unit) *reading {
 	return r
 }
 
-func (r *reading) isUnmarked() bool { return r.lost || r.exposure != nil && r.exposure.Unmarked() }
+func (r *reading) isUnmarked() bool {
+	return r.lost || r.generates || r.exposure != nil && r.exposure.Unmarked()
+}
 
 // loses says whether an edit took a secret from an attribute, or gave a new name to a block that gets one.
 func (r *reading) loses(h git.Hunk) bool {
@@ -133,8 +153,8 @@ func (s *Tracer) getsSecrets(ctx context.Context, u *unit.Unit) bool {
 	}) || !u.Plain && mayHaveOwn(unit.Inspect(ctx, u))
 }
 
-// secretsOf says where secrets enter a unit's code. lost says that one goes into generated code, or into inputs that the files do not tell.
-func (s *Tracer) secretsOf(ctx context.Context, u *unit.Unit, code *module.Module) (secrets module.Secrets, lost bool) {
+// secretsOf says where secrets enter a unit's code. config is from [withStandIns]. lost says that one goes into inputs that the files do not tell.
+func (s *Tracer) secretsOf(ctx context.Context, u *unit.Unit, code *module.Module, config *lang.Config) (secrets module.Secrets, lost bool) {
 	flowOf := func(producer *unit.Unit) *Flow { return s.Of(ctx, producer) }
 	isSecret := func(f *Flow, output string) bool { return f.isUntold(output) || f.isSecret(output) }
 	var told bool
@@ -144,9 +164,9 @@ func (s *Tracer) secretsOf(ctx context.Context, u *unit.Unit, code *module.Modul
 		edges, _ := edgesOf(u, address)
 		return slices.ContainsFunc(edges, func(d *unit.Dependency) bool { return isSecret(flowOf(d.Unit), output) })
 	}
-	if config := withStandIns(ctx, u, flowOf); config != nil {
+	if config != nil {
 		addOutsideSecrets(&secrets, config)
-		told, lost = told || !slices.Contains(config.Unknown, "inputs"), generatesSecretCode(config)
+		told = told || !slices.Contains(config.Unknown, "inputs")
 	}
 	if told {
 		return secrets, lost

@@ -12,13 +12,10 @@ import (
 	"github.com/stackrun/stackrun/stack/module"
 )
 
-// Stored lists the blocks that a unit's state has depend on a remote state with a secret, where
-// the code no longer shows that way. It has [module.AnyOutput] if the code has left that state altogether.
-func (s *Tracer) Stored(ctx context.Context, u *unit.Unit, code *module.Module, reads []module.StoredRead) (blocks []string) {
-	if len(reads) == 0 {
-		return nil
-	}
-	present, sources := code.Exposure(module.Secrets{}), code.RemoteStates(nil)
+// Stored adds the blocks that a unit's state has depend on a remote state with a secret, where the code no longer shows
+// that way, and [module.AnyOutput] if the code has left that state altogether. It says whether there is such a state.
+func (p *Past) Stored(ctx context.Context, u *unit.Unit, code *module.Module, reads []module.StoredRead, earlier *module.Earlier) bool {
+	present, sources, withSecret := code.Exposure(module.Secrets{}), code.RemoteStates(nil), map[string]bool{}
 	for _, read := range reads {
 		same := slices.DeleteFunc(slices.Clone(sources), func(source module.RemoteState) bool { return source.Address != read.Address })
 		isUsed := slices.ContainsFunc(same, func(source module.RemoteState) bool { return source.ReadsAll || len(source.Reads) > 0 })
@@ -26,13 +23,31 @@ func (s *Tracer) Stored(ctx context.Context, u *unit.Unit, code *module.Module, 
 		if isUsed || len(same) == 0 && present.Declares(read.Address) { // the latter is in a module that cannot be read
 			cut = slices.DeleteFunc(slices.Clone(read.Dependents), func(block string) bool { return present.Declares(block) || code.HasMoves() })
 		}
-		if len(cut) > 0 && slices.ContainsFunc(unit.OwnersOf(ctx, u, read.RemoteState), func(owner *unit.Unit) bool {
-			return slices.ContainsFunc(read.Outputs, s.Of(ctx, history.WithEdges(ctx, owner)).isSecret)
-		}) {
-			blocks = append(blocks, cut...)
+		for _, owner := range unit.OwnersOf(ctx, u, read.RemoteState) {
+			for name, value := range read.Outputs {
+				if flow := p.Tracer.Of(ctx, history.WithEdges(ctx, owner)); flow.isSecret(name) {
+					withSecret[read.Address], earlier.Blocks = true, append(earlier.Blocks, cut...)
+				} else if !flow.MayPass(name) {
+					earlier.Public = append(earlier.Public, value)
+				}
+			}
 		}
 	}
-	return blocks
+	if log, _ := p.log(ctx); len(withSecret) > 0 && !log.Whole { // [Past.Of] reports a failure
+		earlier.Rereads = code.Exposure(module.Secrets{RemoteOutput: func(address, _ string) bool { return withSecret[address] }})
+	}
+	return len(withSecret) > 0
+}
+
+// NeedsStates says that history is missing, and that some unit may give a secret, of which only its readers' states can tell.
+func (p *Past) NeedsStates(ctx context.Context) bool {
+	log, _ := p.log(ctx) // [Past.Of] reports a failure
+	return !log.Whole && p.anySecret.Get(func() bool {
+		return slices.ContainsFunc(p.History.AllUnits(context.WithoutCancel(ctx)), func(u *unit.Unit) bool {
+			in := unit.Inspect(context.WithoutCancel(ctx), u)
+			return in.Module == nil || len(in.SensitiveOutputs()) > 0 || mayHaveOwn(in)
+		})
+	})
 }
 
 // movedIn lists the blocks that moved blocks bring from a unit in which an unmarked secret reached them.
@@ -42,6 +57,9 @@ func (p *Past) movedIn(ctx context.Context, u *unit.Unit) (blocks []string) {
 			continue
 		}
 		giver, from := p.History.Loaded(ctx, move.From.Unit), move.From.Address.WithoutKeys()
+		if giver == nil {
+			giver = p.History.LastSelf(ctx, move.From.Unit, configurationFiles...)
+		}
 		if giver == nil {
 			continue
 		}

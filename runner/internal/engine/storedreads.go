@@ -2,7 +2,6 @@ package engine
 
 import (
 	"encoding/json"
-	"maps"
 	"slices"
 	"strings"
 
@@ -31,7 +30,7 @@ func (r *stateReader) noteReads(block string, instance storedInstance) {
 	var stored struct {
 		Backend, Workspace string
 		Config             json.RawMessage
-		Outputs            struct{ Value map[string]json.RawMessage }
+		Outputs            struct{ Value map[string]any }
 	}
 	if !isRead(block) || json.Unmarshal(instance.Attributes, &stored) != nil {
 		return
@@ -40,6 +39,6 @@ func (r *stateReader) noteReads(block string, instance storedInstance) {
 	if err != nil {
 		config = cty.EmptyObjectVal
 	}
-	r.state.Reads = append(r.state.Reads, module.StoredRead{Outputs: slices.Collect(maps.Keys(stored.Outputs.Value)),
+	r.state.Reads = append(r.state.Reads, module.StoredRead{Outputs: stored.Outputs.Value,
 		RemoteState: module.RemoteState{Address: block, Backend: stored.Backend, Config: config, Workspace: cty.StringVal(stored.Workspace)}})
 }

@@ -193,8 +193,11 @@ func (h *hider) entry(lines []string, column int, address string, parent []strin
 		h.hid(nil)
 		return
 	}
-	switch how = max(how, before); {
-	case how == module.Unreached && h.exposure.Unmarked():
+	if how = max(how, before); how == module.Unreached && sign == '~' && opens && closesOnce(lines, column) && h.exposure.doubt(address, path) == module.InParts {
+		how = module.InParts
+	}
+	switch {
+	case how == module.Unreached && h.exposure.doubt(address, path) != module.Unreached:
 		without := h.exposure.withoutOld(lines)
 		h.shown = append(h.shown, without...)
 		if !slices.Equal(without, lines) {

@@ -29,7 +29,7 @@ func (s *Set) Follow(in *Inflow, mod *module.Module) {
 	if last := s.exposure.Load(); last != nil { // an apply takes the evidence out of the state, and its report is yet to come
 		earlier.Blocks = slices.Compact(slices.Sorted(slices.Values(slices.Concat(earlier.Blocks, last.earlier.Blocks))))
 	}
-	if e := mod.Exposure(in.Secrets); e.Any() || earlier.Unread || len(earlier.Exposures)+len(earlier.Blocks) > 0 {
+	if e := mod.Exposure(in.Secrets); e.Any() || earlier.Unread || earlier.Rereads != nil || len(earlier.Exposures)+len(earlier.Blocks) > 0 {
 		s.exposure.Store(&exposure{e, earlier, in.ShowState})
 	}
 }

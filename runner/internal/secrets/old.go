@@ -62,12 +62,29 @@ func (f *exposure) withoutOld(lines []string) (shown []string) {
 	return shown
 }
 
+// doubt tells where an old value may have come from a secret, though none is known to reach it.
+func (f *exposure) doubt(address string, path []string) (reach module.Reach) {
+	if f.Unmarked() {
+		reach = module.Wholly
+	} else if f.earlier.Rereads != nil && (address == "" || f.Declares(address)) {
+		reach, _ = reachIn(f.earlier.Rereads, address, path)
+	}
+	return reach
+}
+
 // mayTell is false for a switch, for a value as short as a count, and for one that the code spells out.
 func (f *exposure) mayTell(value string) bool {
 	if text, err := strconv.Unquote(value); err == nil {
 		value = text
 	}
-	return value != "true" && value != "false" && len(value) >= shortest && !f.Written(value)
+	eachText(f.earlier.Public, func(public string) {
+		if len(public) >= shortest && !f.Unmarked() { // only what lies around a public output is left to tell
+			value = strings.ReplaceAll(value, public, "\x00")
+		}
+	})
+	return slices.ContainsFunc(strings.Split(value, "\x00"), func(part string) bool {
+		return part != "true" && part != "false" && len(part) >= shortest && !f.Written(part)
+	})
 }
 
 // before says whether the test holds for earlier code that may have made the object at an address.

@@ -58,10 +58,8 @@ func (t *Tracer) Inflow(ctx context.Context, u *stack.Unit, config *stack.Config
 
 // Recall adds to an inflow what the unit's state tells of its earlier secrets, and says whether it tells any.
 func (t *Tracer) Recall(ctx context.Context, u *stack.Unit, in *secrets.Inflow, code *module.Module, known *state.Snapshot) bool {
-	if in == nil || known == nil {
-		return false
-	}
-	blocks := t.flows.Stored(ctx, u, code, known.Reads)
-	in.Earlier.Blocks = append(in.Earlier.Blocks, blocks...)
-	return len(blocks) > 0
+	return in != nil && known != nil && len(known.Reads) > 0 && t.past.Stored(ctx, u, code, known.Reads, &in.Earlier)
 }
+
+// NeedsStates says whether [Tracer.Recall] is worth a pull before each plan, whose refresh names ids and keys.
+func (t *Tracer) NeedsStates(ctx context.Context) bool { return t.past.NeedsStates(ctx) }

@@ -11,6 +11,8 @@ import (
 // A Log has every edit of some files, however old: what is not committed, and the commits along the
 // first parents of HEAD and of the main branches that are ahead. To add a file is no edit.
 type Log struct {
+	// Whole says that there are commits, and that the clone lacks none.
+	Whole    bool
 	checkout Checkout
 	// edits has a commit and its parent, newest first. The first is what is not committed, and has only the parent.
 	edits  [][2]string
@@ -36,6 +38,7 @@ func (c Checkout) Log(ctx context.Context, globs ...string) (*Log, error) {
 	if _, whole := run(ctx, c.Top, "config", "--get-regexp", `^remote\..*\.promisor$|^extensions\.partialclone$`); head == "" || whole == nil {
 		return l, ctx.Err()
 	}
+	l.Whole = !c.IsShallow(ctx)
 	names := slices.Concat(editsOnly, []string{"-z", "--name-only", head, "--"}, globs)
 	now, err := run(ctx, c.Top, append([]string{"diff"}, names...)...)
 	if err != nil {

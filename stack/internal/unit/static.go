@@ -94,6 +94,14 @@ func (in *Static) dataDir() string {
 	return disk.Abs(dir, backend.DataDir(os.Getenv("TF_DATA_DIR"), in.Unit.Instance))
 }
 
+// Generating returns the module with other generated files; nil if it cannot be read.
+func (in *Static) Generating(files []lang.Generate) *module.Module {
+	other, inspection, config := *in, *in.Inspection, *in.Config
+	other.Inspection, inspection.Config, config.Generate = &inspection, &config, files
+	other.readModule()
+	return other.Module
+}
+
 func (in *Static) readModule() {
 	u, p, config := in.Unit, in.Unit.project, in.Config
 	in.allCode = in.Err == nil && !in.hooksMayWrite(isCode) &&
