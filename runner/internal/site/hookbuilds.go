@@ -51,9 +51,10 @@ func (s *Site) noteHook(hook stack.Hook, command string) (ended func()) {
 	return func() { noteEnd(); s.hooked[group].ran.To = time.Now() }
 }
 
-// RenewInitBuilds has init run as in a new checkout if it has hooks, since a later unit's plan may have written over their build.
+// RenewInitBuilds has init's hooks run again, since a later unit's plan may have written over their build.
+// It does so only where Terragrunt would run them too: in a module without providers.
 func (s *Site) RenewInitBuilds() {
-	if s.hasHooks("init") {
+	if s.hasHooks("init") && len(s.Module.Providers()) == 0 {
 		s.forgetInit()
 	}
 }
