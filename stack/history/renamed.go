@@ -26,6 +26,8 @@ type Rename struct {
 	Advice string
 	// Distant is set for a unit that went at another time than this one came, so that git shows no tie between them.
 	Distant bool
+	// Alike is set if git takes its files for this unit's.
+	Alike bool
 }
 
 // Renames yields what git takes for the unit's earlier selves: in the changes that are
@@ -58,7 +60,7 @@ func (h *History) renamesBy(ctx context.Context, u *unit.Unit, refs []string, wh
 				return true
 			}
 			seen = append(seen, from)
-			rename := Rename{Gone: Gone{Commit: base}, Advice: h.BlockAdvice(from, u.Dir)}
+			rename := Rename{Gone: Gone{Commit: base}, Advice: h.BlockAdvice(from, u.Dir), Alike: true}
 			if err == nil {
 				rename.Unit, err = load(ctx, base, h.IDOf(from, u.Instance))
 			}

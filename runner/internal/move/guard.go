@@ -213,7 +213,7 @@ func (m *Mover) refuseRename(ctx context.Context, u *stack.Unit, rename history.
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case err != nil && rename.Unit != nil && m.Project.History().AreApart(ctx, u, rename.Unit):
+	case err != nil && rename.Unit != nil && !rename.Alike && m.Project.History().AreApart(ctx, u, rename.Unit):
 		return nil
 	case err != nil:
 		return m.refuseUnknown(u, "the unit has no state and may have been renamed, and the state that it had cannot be read", err.Error()+"\n"+strings.TrimSpace(rename.Advice))

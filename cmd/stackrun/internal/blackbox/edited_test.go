@@ -202,7 +202,10 @@ func TestADeletedUnitOfAnotherLayerNeedNotBeRead(t *testing.T) {
 	e.shell("git stash -qu")
 	e.shell(`printf 'layer "dev" { paths = ["dev"] }\nlayer "prod" { paths = ["prod"] }\n' >>stackrun.hcl`)
 	e = e.cloned()
-	e.shell("git rm -rq dev/db")
+	e.shell("mkdir prod; git mv dev/db prod/db")
+	e.run("apply prod/db --auto-approve", 1, "may have been renamed")
+	e.shell("git rm -rqf prod/db")
+	e = e.cloned()
 	e.unit("prod/db", "")
 	e.cloned().run("apply prod/db --auto-approve", 0)
 }
@@ -217,6 +220,7 @@ func TestADeletedUnitOfAnotherBucketNeedNotBeRead(t *testing.T) {
 	e.unit("dev/app", "")
 	e = e.cloned()
 	e.shell("git rm -rq dev/db")
+	e = e.cloned()
 	e.unit("prod/db", "")
 	e.run("plan prod/db", 0)
 	e.shell("git rm -rq dev/app") // now the whole tree may have changed buckets
