@@ -102,12 +102,8 @@ type deletion struct {
 func (h *History) deletions(ctx context.Context, checkout git.Checkout) []deletion {
 	return h.longGone.Get(func() (found []deletion) {
 		ctx := context.WithoutCancel(ctx) // the answer is kept
-		var patterns []string
-		for _, pattern := range h.Declaring() {
-			patterns = append(patterns, "**/"+pattern)
-		}
 		lists := [][]*git.Changes{
-			checkout.Commits(ctx, mostFileDeletions, git.Deleted, h.Area, patterns...),
+			checkout.Commits(ctx, mostFileDeletions, git.Deleted, h.Area, h.declaringAnywhere()...),
 			checkout.Commits(ctx, mostUnitDeletions, git.Changed, h.Area, "**/"+lang.StackFile),
 			checkout.Commits(ctx, mostSettingsChanges, git.Changed, h.Root, settings.FileName),
 		}
@@ -136,7 +132,7 @@ func (h *History) deletions(ctx context.Context, checkout git.Checkout) []deleti
 // IsShallow reports whether the checkout lacks commits, and so cannot know of all deleted units.
 func (h *History) IsShallow(ctx context.Context) bool {
 	checkout, err := h.checkout(ctx)
-	return err == nil && checkout.IsShallow(ctx)
+	return err == nil && h.shallow.Get(func() bool { return checkout.IsShallow(context.WithoutCancel(ctx)) })
 }
 
 // IsBeyondHistory reports whether a shallow clone has no commit with a unit.

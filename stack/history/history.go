@@ -40,6 +40,8 @@ type History struct {
 	bases      lazy.FallibleMap[string, string]          // by ref
 	removed    lazy.Map[string, []string]                // by the commit since which
 	longGone   lazy.Value[[]deletion]
+	arrived    lazy.Value[map[string]bool]
+	shallow    lazy.Value[bool]
 	stalled    atomic.Bool            // a download for a glance has timed out
 	reused     lazy.Map[string, bool] // by ID
 	places     lazy.Map[*unit.Unit, place]

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"math"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -85,6 +86,9 @@ func (h *History) renamesBy(ctx context.Context, u *unit.Unit, refs []string, wh
 		}
 		seen = slices.Insert(seen, 0, u.Dir)
 		for i := 0; i < len(seen) && seen[i] != ""; i++ { // an earlier self may have been renamed in turn
+			if !h.arrivals(ctx, checkout)[declaringDir(seen[i])] {
+				continue
+			}
 			for _, addition := range checkout.Last(ctx, limit, git.Added, declaringDir(seen[i]), names...) {
 				if parent := checkout.Commit(ctx, addition+"^"); parent != "" && !compare(parent, addition, seen[i]) {
 					return
@@ -92,6 +96,31 @@ func (h *History) renamesBy(ctx context.Context, u *unit.Unit, refs []string, wh
 			}
 		}
 	}
+}
+
+// arrivals has the folders that gained a unit's file in a commit that deleted one, as a rename does.
+// It spares every other unit its own walk through the whole history.
+func (h *History) arrivals(ctx context.Context, checkout git.Checkout) map[string]bool {
+	return h.arrived.Get(func() map[string]bool {
+		ctx := context.WithoutCancel(ctx) // the answer is kept
+		deletesAfter, dirs := map[string]bool{}, map[string]bool{}
+		for _, commit := range checkout.Commits(ctx, math.MaxInt32, git.Deleted, checkout.Top, h.declaringAnywhere()...) {
+			deletesAfter[commit.Base()] = true
+		}
+		for _, commit := range checkout.Commits(ctx, math.MaxInt32, git.Added, checkout.Top, h.declaringAnywhere()...) {
+			for _, path := range commit.Paths {
+				dirs[filepath.Dir(path)] = dirs[filepath.Dir(path)] || deletesAfter[commit.Base()]
+			}
+		}
+		return dirs
+	})
+}
+
+func (h *History) declaringAnywhere() (patterns []string) {
+	for _, pattern := range h.Declaring() {
+		patterns = append(patterns, "**/"+pattern)
+	}
+	return patterns
 }
 
 // folderRenames pairs the folders whose unit, module or stack files git takes for renamed, where the old
