@@ -164,7 +164,7 @@ func (h *history) checkPlan(r request, planned outcome) {
 	for _, u := range r.units {
 		before, now, result := h.ours.before.of(h.tree, u), h.ours.now.of(h.tree, u), planned.of(u)
 		for address, was := range before.instances {
-			if now.has(was.id) {
+			if now.has(was.id) || result.NotPlanned && strings.Contains(result.Reason, address) { // of which it said that it cannot tell
 				continue
 			}
 			if !slices.ContainsFunc(result.Changes, func(c runner.Change) bool {
