@@ -86,8 +86,6 @@ type mode struct {
 	skips bool
 	// gated says that the run's plans go through the gates.
 	gated bool
-	// unattended says that it applies plans which nobody has seen.
-	unattended bool
 
 	// reading is how configurations are evaluated, and producers' outputs read.
 	reading reading
@@ -136,13 +134,13 @@ func newMode(o Options) (m mode, err error) {
 		}
 		return m, nil
 	default:
-		m.unattended = o.Approve == nil && o.UsePlans == ""
+		unattended := o.Approve == nil && o.UsePlans == ""
 		if o.Approve != nil && o.UsePlans == "" {
 			m.preview = &pass{command: Plan, hooks: command, step: (*turn).pipeline, previews: true, plansAhead: ahead}
 		}
 		m.lookAhead = &pass{command: Plan, hooks: command, step: (*turn).pipeline, previews: true, silent: true}
 		// A plan that was shown takes the place of one made ahead. In a destroy, dependents go first.
-		m.main = &pass{command: m.verb, hooks: command, step: (*turn).pipeline, applies: true, plansAhead: ahead && m.unattended, looksAhead: m.unattended && !m.destroys}
+		m.main = &pass{command: m.verb, hooks: command, step: (*turn).pipeline, applies: true, plansAhead: ahead && unattended, looksAhead: unattended && !m.destroys}
 	}
 	m.commandLine = slices.Concat([]string{command, "-no-color", "-input=false"}, o.Args)
 	if command != "plan" {

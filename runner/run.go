@@ -175,7 +175,7 @@ func New(ctx context.Context, project *stack.Project, options Options) (_ *Run, 
 	r.tracing.Host, r.tracing.Secrets = tracingHost{r}, &r.secrets
 	r.tracing.LookBack(r.project, r.options.Query)
 	r.fetchAsUnits()
-	r.moves = &move.Mover{Host: moveHost{r}, Project: r.project, Refs: r.options.Query.Refs(), Destroying: r.mode.destroys, Unattended: r.mode.unattended}
+	r.moves = &move.Mover{Host: moveHost{r}, Project: r.project, Refs: r.options.Query.Refs(), Destroying: r.mode.destroys, ToBeApplied: r.mode.changes || r.options.SavePlans != ""}
 	loading := r.newActivity("", "")
 	loading.Await("the units' files and their remote sources")
 	stop := loading.Watch()

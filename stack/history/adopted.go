@@ -4,6 +4,7 @@ package history
 // A new checkout has no record of an earlier init, so the places to look at come from the files and from git.
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,6 +43,7 @@ type Stray struct {
 }
 
 // Strays lists those of a unit, the latest first, each once for a set of settings that may reach it. Settings that name no state give none.
+// With an error it returns those that it could find.
 func (h *History) Strays(ctx context.Context, u *unit.Unit, refs []string) (strays []Stray, _ error) {
 	if unit.ProjectOf(u).Present != nil {
 		return nil, nil
@@ -59,11 +61,10 @@ func (h *History) Strays(ctx context.Context, u *unit.Unit, refs []string) (stra
 		return !u.MayBeOfInstance(ctx, at.Location)
 	}
 	files := backendFilesOf(ctx, u)
+	var unread error
 	for _, id := range h.EarlierIDs(u.ID) {
 		selves, err := h.selvesBeforeEdits(ctx, files, id, refs)
-		if err != nil {
-			return nil, err
-		}
+		unread = cmp.Or(unread, err)
 		later, chosen := u, false
 		for _, old := range selves {
 			own, next, at := h.placeOf(ctx, u), h.placeOf(ctx, later), h.placeOf(ctx, old.Unit)
@@ -84,7 +85,7 @@ func (h *History) Strays(ctx context.Context, u *unit.Unit, refs []string) (stra
 		}
 	}
 	if u.Instance == "" || h.MovedTo(ctx, u.Dir) != nil {
-		return strays, nil
+		return strays, unread
 	}
 	setup := unit.Inspect(ctx, u).Setup()
 	setup.Instance, setup.Workspace, setup.VarFiles = "", "", sharedBy(ctx, u, func(each *unit.Unit) []string { return each.VarFiles })
@@ -99,7 +100,7 @@ func (h *History) Strays(ctx context.Context, u *unit.Unit, refs []string) (stra
 			strays = append(strays, Stray{Gone: Gone{Unit: root}, Err: err, Location: at.Location})
 		}
 	}
-	return strays, nil
+	return strays, unread
 }
 
 // selvesBeforeEdits returns a unit as it was under one of its IDs, before each edit that may have changed its backend.
@@ -111,17 +112,18 @@ func (h *History) selvesBeforeEdits(ctx context.Context, f *backendFiles, id str
 			formers, _ = h.GoneAt(ctx, id, refs) // and reports
 		}
 	}
-	commits, err := h.beforeBackendEdits(ctx, f, dir, refs)
+	commits, _, err := h.beforeBackendEdits(ctx, f, dir)
 	checkout, _ := h.checkout(ctx) // without one there are no commits
 	for _, commit := range commits {
 		// A path that a block moves a unit from is that one's before the block, and a later one's from then on.
 		if h.MovedTo(ctx, id) != nil && h.hadBlock(ctx, checkout, commit, id) != (id == u.ID) || slices.ContainsFunc(formers, func(g Gone) bool { return g.Commit == commit }) {
 			continue
 		}
-		old := h.workingSelf(ctx, checkout, commit, id)
-		if old.Unit == nil && dir != id && h.MovedTo(ctx, dir) == nil {
-			old = h.workingSelf(ctx, checkout, commit, dir)
+		old, failure := h.workingSelf(ctx, checkout, commit, id)
+		if old.Unit == nil && dir != id && h.MovedTo(ctx, dir) == nil && failure == nil {
+			old, failure = h.workingSelf(ctx, checkout, commit, dir)
 		}
+		err = cmp.Or(err, failure)
 		if old.Unit != nil && !slices.ContainsFunc(formers, func(g Gone) bool {
 			return h.placeOf(ctx, g.Unit).State() == h.placeOf(ctx, old.Unit).State()
 		}) {
@@ -132,20 +134,21 @@ func (h *History) selvesBeforeEdits(ctx context.Context, f *backendFiles, id str
 }
 
 // mostBroken is how many commits in a row may have faults in a unit's files.
-const mostBroken = 3
+const mostBroken = 10
 
 // workingSelf returns a unit as a commit had it. Files with faults were never applied, so for those it takes an earlier commit.
-func (h *History) workingSelf(ctx context.Context, checkout git.Checkout, commit, id string) Gone {
+func (h *History) workingSelf(ctx context.Context, checkout git.Checkout, last, id string) (Gone, error) {
+	commit := last
 	for range mostBroken + 1 {
 		old, err := h.inertUnitIn(ctx, commit, id)
 		if err == nil && (old == nil || !h.placeOf(ctx, old).broken) {
-			return Gone{old, commit}
+			return Gone{old, commit}, nil
 		}
 		if commit = checkout.Commit(ctx, commit+"^"); commit == "" {
-			break
+			return Gone{}, nil
 		}
 	}
-	return Gone{}
+	return Gone{}, fmt.Errorf("%s does not load in the commit %.10s, nor in the %d before that", h.Show(id), last, mostBroken)
 }
 
 // IsDeclaredNew reports whether a unit block says that a unit is to start without a state.
@@ -164,10 +167,10 @@ func declarations(u *unit.Unit) (count int) {
 // NeverRanAlone reports whether git shows that a root module has had instances from its first commit on.
 func (h *History) NeverRanAlone(ctx context.Context, u *unit.Unit) bool {
 	checkout, err := h.checkout(ctx)
-	if err != nil || checkout.IsShallow(ctx) {
+	if err != nil || h.Incomplete(ctx) != nil {
 		return false
 	}
-	additions := checkout.Last(ctx, mostEdits, git.Added, u.Dir, h.Declaring()...)
+	additions := checkout.Last(ctx, git.All, git.Added, u.Dir, h.Declaring()...)
 	if len(additions) == 0 { // it is new, or all of the project is
 		return checkout.Commit(ctx, "HEAD") != ""
 	}

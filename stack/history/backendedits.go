@@ -26,12 +26,6 @@ import (
 	"github.com/stackrun/stackrun/stack/internal/unit"
 )
 
-// How many edits of a unit's files are looked at, and how many that may have changed its backend are followed up.
-const (
-	mostEdits        = 500
-	mostBackendEdits = 8
-)
-
 // backendFiles are those that have a say in where a unit keeps its state.
 type backendFiles struct {
 	unit *unit.Unit
@@ -197,10 +191,11 @@ func withLocals(code string, locals map[string]string) string {
 var choosesState = regexp.MustCompile(`backend-config|"init"|TF_WORKSPACE`)
 
 // beforeBackendEdits lists, the latest first, the commits after which the backend of the unit may have changed while it was in dir.
-func (h *History) beforeBackendEdits(ctx context.Context, f *backendFiles, dir string, refs []string) (commits []string, _ error) {
+// undone says that a file has since come back to what one of them had.
+func (h *History) beforeBackendEdits(ctx context.Context, f *backendFiles, dir string) (commits []string, undone bool, _ error) {
 	checkout, err := h.checkout(ctx)
 	if err != nil {
-		return nil, nil // there is no history
+		return nil, false, nil // there is no history, or [History.Incomplete] tells why it cannot be read
 	}
 	back, forth := mend.Move{From: f.unit.Dir, To: dir}, mend.Move{From: dir, To: f.unit.Dir}
 	files, dirs := slices.Concat(f.configs, f.data), slices.Clone(f.dirs)
@@ -209,30 +204,32 @@ func (h *History) beforeBackendEdits(ctx context.Context, f *backendFiles, dir s
 			paths[i] = back.Path(path)
 		}
 	}
-	revisions, err := checkout.Revisions(ctx, mostEdits, files, dirs, h.Declaring())
+	revisions, err := checkout.Revisions(ctx, files, dirs, h.Declaring())
 	home := declaringDir(dir)
 	absent := false // from then on, only an edit in its folder can have ended an earlier unit there
 	for _, r := range revisions {
 		if absent && !slices.ContainsFunc(r.Files, func(file git.Revised) bool { return filepath.Dir(file.Path) == home }) {
 			continue
 		}
-		if !slices.ContainsFunc(r.Files, func(file git.Revised) bool {
+		edited, asToday := false, false
+		for _, file := range r.Files {
 			path := forth.Path(file.Path)
-			return f.outline(path, file.Before) != f.outline(path, file.After)
-		}) {
+			if before := f.outline(path, file.Before); before != f.outline(path, file.After) {
+				edited, asToday = true, asToday || before == f.today(path)
+			}
+		}
+		if !edited {
 			continue
 		}
 		if absent = !slices.ContainsFunc(checkout.Entries(ctx, r.Before, home), h.Declares); !absent {
-			commits = append(commits, r.Before)
-		}
-		if len(commits) == mostBackendEdits {
-			for _, ref := range refs {
-				if base, err := h.BaseOf(ctx, ref); err == nil { // the selection has reported a ref that is wrong
-					commits = append(commits, base)
-				}
-			}
-			break
+			commits, undone = append(commits, r.Before), undone || asToday
 		}
 	}
-	return commits, err
+	return commits, undone, err
+}
+
+// MayHaveReturned reports whether an edit of a unit's backend may have been undone. It copies no commit.
+func (h *History) MayHaveReturned(ctx context.Context, u *unit.Unit) bool {
+	_, undone, err := h.beforeBackendEdits(ctx, backendFilesOf(ctx, u), u.Dir)
+	return unit.ProjectOf(u).Present == nil && (undone || err != nil)
 }

@@ -29,9 +29,23 @@ func (c Code) IsRead() bool { return c.module != nil }
 // Has reports whether there is a block for the address, or a call of the unread module that it leads into.
 func (c Code) Has(address string) bool { return c.module != nil && c.module.Has(address) }
 
-// MayHaveMade reports whether the unit's state may hold an object like one of that type and address.
-func (c Code) MayHaveMade(kind, address string) bool {
-	return c.module == nil || c.Has(address) || slices.Contains(c.module.ResourceTypes(), kind)
+// ResourceTypes are those that a unit's state may hold. The zero value allows any.
+type ResourceTypes struct {
+	names []string
+	known bool
+}
+
+// MayInclude is false for a type that the state cannot hold.
+func (t ResourceTypes) MayInclude(name string) bool {
+	return !t.known || slices.Contains(t.names, name)
+}
+
+// ResourceTypes returns those of the module and its children.
+func (c Code) ResourceTypes() ResourceTypes {
+	if c.module == nil {
+		return ResourceTypes{}
+	}
+	return ResourceTypes{c.module.ResourceTypes(), !c.module.LacksRemoteModules()}
 }
 
 // Lacks reports whether there certainly is none.

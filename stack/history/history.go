@@ -34,17 +34,18 @@ type History struct {
 	// Project is the present one.
 	*unit.Project
 
-	repository lazy.Fallible[git.Checkout]
-	pasts      lazy.FallibleMap[string, *unit.Project]   // by commit, or by the move that is undone
-	renames    lazy.FallibleMap[[2]string, []git.Rename] // by the commits that are compared
-	bases      lazy.FallibleMap[string, string]          // by ref
-	removed    lazy.Map[string, []string]                // by the commit since which
-	longGone   lazy.Value[[]deletion]
-	arrived    lazy.Value[map[string]bool]
-	shallow    lazy.Value[bool]
-	stalled    atomic.Bool            // a download for a glance has timed out
-	reused     lazy.Map[string, bool] // by ID
-	places     lazy.Map[*unit.Unit, place]
+	repository      lazy.Fallible[git.Checkout]
+	pasts           lazy.FallibleMap[string, *unit.Project]   // by commit, or by the move that is undone
+	renames         lazy.FallibleMap[[2]string, []git.Rename] // by the commits that are compared
+	bases           lazy.FallibleMap[string, string]          // by ref
+	removed         lazy.Map[string, []string]                // by the commit since which
+	deletingCommits lazy.Value[[]*git.Changes]
+	longGone        lazy.Value[[]deletedUnit]
+	arrived         lazy.Value[map[string]bool]
+	incomplete      lazy.Value[error]
+	stalled         atomic.Bool            // a download for a glance has timed out
+	reused          lazy.Map[string, bool] // by ID
+	places          lazy.Map[*unit.Unit, place]
 
 	mu       sync.Mutex
 	dirs     []string
@@ -82,7 +83,7 @@ func unsavedStateIn(dir string) (file string) {
 }
 
 func (h *History) checkout(ctx context.Context) (git.Checkout, error) {
-	return h.repository.Get(func() (git.Checkout, error) { return git.Open(ctx, h.Dir) })
+	return h.repository.Get(func() (git.Checkout, error) { return git.Open(context.WithoutCancel(ctx), h.Dir) })
 }
 
 // BaseOf returns the merge base of ref and HEAD.
@@ -137,8 +138,8 @@ func (h *History) openPast(write func(prefix string) error) (*unit.Project, erro
 		return nil, err
 	}
 	h.mu.Lock()
-	defer h.mu.Unlock()
 	h.dirs = append(h.dirs, prefix)
+	h.mu.Unlock()
 	if prefix, err = filepath.EvalSymlinks(prefix); err != nil {
 		return nil, err
 	}
@@ -149,9 +150,20 @@ func (h *History) openPast(write func(prefix string) error) (*unit.Project, erro
 	if err != nil {
 		return nil, err
 	}
-	h.projects = append(h.projects, past)
 	past.Adjust = adjustPast
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.projects = append(h.projects, past)
 	return past, nil
+}
+
+// closePast removes a past project in which no engine has run.
+func (h *History) closePast(past *unit.Project) {
+	if errors.Join(past.Close(), os.RemoveAll(past.Prefix)) == nil { // or else RemoveCopies reports it
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.projects = slices.DeleteFunc(h.projects, func(other *unit.Project) bool { return other == past })
+	}
 }
 
 // addUnversioned gives a past project a file or folder that git does not hold, unless runs make it.

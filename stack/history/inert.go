@@ -22,19 +22,22 @@ import (
 )
 
 func (h *History) inertAt(ctx context.Context, commit string) (*unit.Project, error) {
-	return h.pasts.Get("inert "+commit, func() (*unit.Project, error) {
-		past, err := h.openPast(func(prefix string) error {
-			if err := h.exporter(context.WithoutCancel(ctx), commit)(prefix); err != nil { // the copy is every unit's
-				return err
-			}
-			return errors.Join(h.pareSettings(prefix), h.mendSettings(prefix))
-		})
-		if err == nil {
-			past.Lang.ReplayCommands(h.Lang, past.Prefix)
-			past.Adjust = adjustInert
+	// The unit that asks first may run out of time, and the copy is every unit's.
+	return h.pasts.Get("inert "+commit, func() (*unit.Project, error) { return h.openInert(context.WithoutCancel(ctx), commit) })
+}
+
+func (h *History) openInert(ctx context.Context, commit string) (*unit.Project, error) {
+	past, err := h.openPast(func(prefix string) error {
+		if err := h.exporter(ctx, commit)(prefix); err != nil {
+			return err
 		}
-		return past, err
+		return errors.Join(h.pareSettings(prefix), h.mendSettings(prefix))
 	})
+	if err == nil {
+		past.Lang.ReplayCommands(h.Lang, past.Prefix)
+		past.Adjust = adjustInert
+	}
+	return past, err
 }
 
 // inertUnitIn is [History.unitIn] for such a commit.

@@ -12,24 +12,21 @@ import (
 	"github.com/stackrun/stackrun/stack/internal/git"
 	"github.com/stackrun/stackrun/stack/internal/glob"
 	"github.com/stackrun/stackrun/stack/internal/settings"
+	"github.com/stackrun/stackrun/stack/internal/unit"
 )
 
-// withDroppedInstances adds to the removed folders the instances that have gone, and takes out the folders that they stand for.
-func (h *History) withDroppedInstances(ctx context.Context, diff *git.Changes, removed []string) []string {
+// mayDropInstances spares a copy of the commit before a change that cannot have taken any away.
+func (h *History) mayDropInstances(ctx context.Context, diff *git.Changes) bool {
 	file := filepath.Join(h.Root, settings.FileName)
 	if !slices.ContainsFunc(diff.Paths, func(path string) bool { return path == file || !disk.Exists(path) }) {
-		return removed
+		return false
 	}
-	if text, _ := diff.Before(ctx, file); !bytes.Contains(text, []byte("instances")) {
-		return removed // which spares a copy of the commit
-	}
-	past, err := h.atCommit(ctx, diff.Base())
-	if err != nil {
-		past, err = h.inertAt(ctx, diff.Base())
-	}
-	if err != nil {
-		return removed // a run of removed units reports that
-	}
+	text, _ := diff.Before(ctx, file)
+	return bytes.Contains(text, []byte("instances"))
+}
+
+// withDroppedInstances adds to the removed folders the instances that have gone, and takes out the folders that they stand for.
+func withDroppedInstances(ctx context.Context, past *unit.Project, removed []string) []string {
 	for _, old := range past.AllUnits(ctx) {
 		if old.Instance == "" {
 			continue

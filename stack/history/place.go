@@ -57,15 +57,9 @@ func inspectBackend(ctx context.Context, u *unit.Unit) *unit.Static {
 
 // HasState reports whether any unit of the project keeps its state at a location. One, which may be nil, does not count.
 func (h *History) HasState(ctx context.Context, at backend.Location, except *unit.Unit) bool {
-	return at.Kind != "" && slices.ContainsFunc(h.allUnits(ctx), func(u *unit.Unit) bool {
+	return at.Kind != "" && slices.ContainsFunc(h.AllUnits(ctx), func(u *unit.Unit) bool {
 		return u != except && backend.Compare(at, h.placeOf(ctx, u).Location) >= backend.Likely
 	})
-}
-
-func (h *History) allUnits(ctx context.Context) []*unit.Unit {
-	h.Loading.Lock()
-	defer h.Loading.Unlock()
-	return h.AllUnits(ctx)
 }
 
 // IsTaken is [History.HasState] for the state of a past unit.
@@ -81,7 +75,7 @@ func (h *History) AreApart(ctx context.Context, u, old *unit.Unit) bool {
 	}
 	// A store of its own is such a sign while other units use it. Without those, the unit may have changed stores.
 	own, there := h.placeOf(ctx, u).Location, h.placeOf(ctx, old).Location
-	return own.Kind == there.Kind && backend.CompareStores(own, there) == backend.Different && slices.ContainsFunc(h.allUnits(ctx), func(other *unit.Unit) bool {
+	return own.Kind == there.Kind && backend.CompareStores(own, there) == backend.Different && slices.ContainsFunc(h.AllUnits(ctx), func(other *unit.Unit) bool {
 		return backend.CompareStores(there, h.placeOf(ctx, other).Location) == backend.Same
 	})
 }

@@ -18,6 +18,21 @@ import (
 
 // RemovedUnits returns the IDs of those that were units at the merge base and have neither stayed nor moved.
 func (h *History) RemovedUnits(ctx context.Context, diff *git.Changes) []string {
+	removed := h.removedFolders(ctx, diff)
+	if h.mayDropInstances(ctx, diff) {
+		past, err := h.atCommit(ctx, diff.Base())
+		if err != nil {
+			past, err = h.inertAt(ctx, diff.Base())
+		}
+		if err == nil { // a run of removed units reports a failure
+			removed = withDroppedInstances(ctx, past, removed)
+		}
+	}
+	return slices.DeleteFunc(removed, func(id string) bool { return h.MovedTo(ctx, id) != nil && !h.IsReuser(ctx, diff.Base(), id) })
+}
+
+// removedFolders returns those that held a unit at the merge base, and hold none now.
+func (h *History) removedFolders(ctx context.Context, diff *git.Changes) []string {
 	var removed, unitFiles []string
 	modules := map[string][]string{} // the changed .tf files, by folder
 	for _, path := range diff.Paths {
@@ -39,10 +54,7 @@ func (h *History) RemovedUnits(ctx context.Context, diff *git.Changes) []string 
 			removed = append(removed, f.Dir)
 		}
 	}
-	removed = slices.Concat(removed, h.removedPlainUnits(ctx, diff, modules), h.droppedComponents(ctx, diff))
-	return slices.DeleteFunc(h.withDroppedInstances(ctx, diff, removed), func(dir string) bool {
-		return h.MovedTo(ctx, dir) != nil && !h.IsReuser(ctx, diff.Base(), dir)
-	})
+	return slices.Concat(removed, h.removedPlainUnits(ctx, diff, modules), h.droppedComponents(ctx, diff))
 }
 
 // KeepsItsFiles reports whether what made a past unit one is still there. Then nobody has deleted

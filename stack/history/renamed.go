@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"math"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -23,12 +22,8 @@ import (
 type Rename struct {
 	// Gone has no Unit if that cannot be loaded.
 	Gone
-	// Advice gives the block to add.
-	Advice string
-	// Distant is set for a unit that went at another time than this one came, so that git shows no tie between them.
-	Distant bool
-	// Alike is set if git takes its files for this unit's.
-	Alike bool
+	// ID is the one that it had, and Advice gives the block to add.
+	ID, Advice string
 }
 
 // Renames yields what git takes for the unit's earlier selves: in the changes that are
@@ -61,9 +56,9 @@ func (h *History) renamesBy(ctx context.Context, u *unit.Unit, refs []string, wh
 				return true
 			}
 			seen = append(seen, from)
-			rename := Rename{Gone: Gone{Commit: base}, Advice: h.BlockAdvice(from, u.Dir), Alike: true}
+			rename := Rename{Gone: Gone{Commit: base}, ID: h.IDOf(from, u.Instance), Advice: h.BlockAdvice(from, u.Dir)}
 			if err == nil {
-				rename.Unit, err = load(ctx, base, h.IDOf(from, u.Instance))
+				rename.Unit, err = load(ctx, base, rename.ID)
 			}
 			return err == nil && rename.Unit == nil || yield(rename, err)
 		}
@@ -104,10 +99,10 @@ func (h *History) arrivals(ctx context.Context, checkout git.Checkout) map[strin
 	return h.arrived.Get(func() map[string]bool {
 		ctx := context.WithoutCancel(ctx) // the answer is kept
 		deletesAfter, dirs := map[string]bool{}, map[string]bool{}
-		for _, commit := range checkout.Commits(ctx, math.MaxInt32, git.Deleted, checkout.Top, h.declaringAnywhere()...) {
+		for _, commit := range h.fileDeletions(ctx, checkout) {
 			deletesAfter[commit.Base()] = true
 		}
-		for _, commit := range checkout.Commits(ctx, math.MaxInt32, git.Added, checkout.Top, h.declaringAnywhere()...) {
+		for _, commit := range checkout.Commits(ctx, git.Added, checkout.Top, h.declaringAnywhere()...) {
 			for _, path := range commit.Paths {
 				dirs[filepath.Dir(path)] = dirs[filepath.Dir(path)] || deletesAfter[commit.Base()]
 			}

@@ -157,11 +157,6 @@ func (e *Error) MissingBucket() bool {
 	return says(e.ownText(), `NoSuchBucket|bucket (\S+ )?(does not|doesn't) exist|ContainerNotFound`)
 }
 
-// Denied says whether the backend has refused the caller what it asked for.
-func (e *Error) Denied() bool {
-	return says(e.ownText(), `Access ?Denied|Forbidden|AuthorizationPermissionMismatch|permission denied|read-only file system|invalid auth|requires auth|(error|code):? 40[13]\b`)
-}
-
 // UnusableBackend says whether the backend's settings are incomplete or malformed, so that they reach no state anywhere.
 func (e *Error) UnusableBackend() bool {
 	return says(e.ownText(), `(Missing|Invalid) region value|Invalid AWS Region|"region": required field is not set|InvalidBucketName|address must be HTTP or HTTPS`)

@@ -121,7 +121,7 @@ func (m *Mover) CarryResources(ctx context.Context, u *stack.Unit) ([]Step, erro
 	}
 	defer g.lock.Release()
 	if !g.pending {
-		return steps, g.markUnmade(ctx, u)
+		return steps, g.markUnmade(ctx)
 	}
 	for _, member := range g.present(ctx) {
 		if _, err := m.Carry(ctx, member); err != nil {
@@ -136,7 +136,7 @@ func (m *Mover) CarryResources(ctx context.Context, u *stack.Unit) ([]Step, erro
 		m.Host.Forget(member)
 	}
 	g.pending = false
-	return steps, g.markUnmade(ctx, u)
+	return steps, g.markUnmade(ctx)
 }
 
 // unitAt returns nil for a member that was deleted, though a block may lead on from its path.

@@ -87,16 +87,19 @@ func (m *Mover) CheckPlan(ctx context.Context, u *stack.Unit, p Plan) error {
 			fates = append(fates, engine.Fate{ObjectID: engine.ObjectID{Address: c.Address, Type: addressOf(c.Address).Last().Type}, Created: true})
 		}
 	}
-	if err := m.refuseTwin(ctx, u, t, fates); err != nil || state.Holds(p.Own) {
+	if err := m.refuseTwin(ctx, u, t, fates); err != nil {
 		return err
+	}
+	if state.Holds(p.Own) {
+		return m.refuseOutdated(ctx, u, p, fates)
 	}
 	if err := m.refuseSuccession(ctx, u, fates); err != nil {
 		return err
 	}
-	if err := m.refuseStray(ctx, u, p.Own, fates); err != nil || state.WasApplied(p.Own) {
+	if err := m.refuseStray(ctx, u, p.Own, fates); err != nil {
 		return err
 	}
-	return m.refuseShallow(ctx, u)
+	return m.refuseIncomplete(ctx, u)
 }
 
 func refusal(reason, advice string) error {
@@ -156,19 +159,14 @@ func (m *Mover) refuseSuccession(ctx context.Context, u *stack.Unit, plan []engi
 			return err
 		}
 	}
-	var distant []history.Rename
+	mayRepeat := func(types history.ResourceTypes) bool {
+		return slices.ContainsFunc(plan, func(f engine.Fate) bool { return (f.Created || f.Imported) && types.MayInclude(f.Type) })
+	}
+	var recent []string
 	for rename, err := range h.Deleted(ctx, u, m.Refs) {
-		if rename.Distant {
-			if err == nil && mayRepeat(history.CodeOf(ctx, rename.Unit), plan) {
-				distant = append(distant, rename)
-			}
-			if len(distant) == mostDistant {
-				break
-			}
-			continue
-		}
+		recent = append(recent, rename.ID)
 		// One that cannot be read may be in another account, so it stands in the way only if its code can have made what this plan does.
-		if err == nil && !mayRepeat(history.CodeOf(ctx, rename.Unit), plan) {
+		if err == nil && !mayRepeat(history.CodeOf(ctx, rename.Unit).ResourceTypes()) {
 			if _, err := m.readPast(ctx, u, rename.Unit); err != nil {
 				continue
 			}
@@ -177,31 +175,38 @@ func (m *Mover) refuseSuccession(ctx context.Context, u *stack.Unit, plan []engi
 			return err
 		}
 	}
-	return m.refuseRevival(ctx, u, distant, plan)
-}
-
-// mostDistant is how many states of units that went long ago are read for a new one. Each costs an init.
-const mostDistant = 20
-
-func mayRepeat(code history.Code, plan []engine.Fate) bool {
-	return slices.ContainsFunc(plan, func(f engine.Fate) bool { return (f.Created || f.Imported) && code.MayHaveMade(f.Type, f.Address) })
-}
-
-// refuseRevival is for deleted units that only their objects tie to a new one. Most have been destroyed, often
-// with their backends, so one that cannot be read stands in the way only if its code is like the plan.
-// Where its code cannot be read either, its name has to tell.
-func (m *Mover) refuseRevival(ctx context.Context, u *stack.Unit, distant []history.Rename, plan []engine.Fate) error {
-	for _, rename := range distant {
-		_, err := m.readPast(ctx, u, rename.Unit)
-		if code := history.CodeOf(ctx, rename.Unit); err != nil && ctx.Err() == nil && len(repeatedBy(code)(plan)) == 0 &&
-			(code.IsRead() || filepath.Base(rename.Unit.ID) != filepath.Base(u.ID)) {
-			continue
-		}
-		if err := m.refuseRename(ctx, u, rename, err, func(held []engine.Fate) []string { return owner.Copied(plan, held) }); err != nil {
-			return err
+	if h.IsDeclaredNew(u) {
+		return nil
+	}
+	for rename, err := range h.LongGone(ctx, u, mayRepeat) {
+		if !slices.Contains(recent, rename.ID) {
+			if err := m.refuseRevival(ctx, u, rename, err, plan); err != nil {
+				return err
+			}
 		}
 	}
 	return ctx.Err()
+}
+
+// refuseRevival is for a deleted unit that only its objects tie to a new one. Most have been destroyed, often with their backends.
+// So one that cannot be read stands in the way only if it was in the same account, and its code or else its name is like this one's.
+func (m *Mover) refuseRevival(ctx context.Context, u *stack.Unit, rename history.Rename, err error, plan []engine.Fate) error {
+	if err == nil {
+		_, err = m.readIfAny(ctx, u, rename.Unit)
+	}
+	if err != nil {
+		isLike := filepath.Base(rename.ID) == filepath.Base(u.ID)
+		if rename.Unit != nil {
+			if code := history.CodeOf(ctx, rename.Unit); code.IsRead() {
+				isLike = len(repeatedBy(code)(plan)) > 0
+			}
+			isLike = isLike && !m.Project.History().AreApart(ctx, u, rename.Unit)
+		}
+		if !isLike {
+			return ctx.Err()
+		}
+	}
+	return m.refuseRename(ctx, u, rename, err, func(held []engine.Fate) []string { return owner.Copied(plan, held) })
 }
 
 // refuseRename refuses a unit with an empty state if repeats names any of the objects that a deleted unit holds.
@@ -213,8 +218,6 @@ func (m *Mover) refuseRename(ctx context.Context, u *stack.Unit, rename history.
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case err != nil && rename.Unit != nil && !rename.Alike && m.Project.History().AreApart(ctx, u, rename.Unit):
-		return nil
 	case err != nil:
 		return m.refuseUnknown(u, "the unit has no state and may have been renamed, and the state that it had cannot be read", err.Error()+"\n"+strings.TrimSpace(rename.Advice))
 	}

@@ -61,8 +61,8 @@ type Mover struct {
 	Refs []string
 	// Destroying says that the run makes nothing, so a unit without a state is no surprise.
 	Destroying bool
-	// Unattended says that plans are applied which nobody has seen.
-	Unattended bool
+	// ToBeApplied says that the run applies its plans, or saves them for that.
+	ToBeApplied bool
 
 	// Removed has the units of a run of removed ones.
 	Removed []*stack.Unit
@@ -266,8 +266,8 @@ func (m *Mover) Carry(ctx context.Context, u *stack.Unit) (from *stack.Unit, err
 			continue
 		}
 		err := m.between(ctx, u, p.empty[0], func(t transfer) error { return t.markEmpty(ctx) })
-		if err := m.unlessDenied(u, p.empty[0], err); err != nil {
-			return nil, err
+		if err != nil {
+			return nil, unmarked(p.empty[0], err)
 		}
 	}
 	if err := m.markVacated(ctx, u, p); err != nil {

@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/owner"
-	"github.com/stackrun/stackrun/runner/internal/state"
 	"github.com/stackrun/stackrun/stack"
 	"github.com/stackrun/stackrun/stack/backend"
 	"github.com/stackrun/stackrun/stack/history"
@@ -19,18 +17,13 @@ import (
 // refuseStray is for a unit without a state. It refuses one whose backend seems to miss the state that it is meant to have.
 func (m *Mover) refuseStray(ctx context.Context, u *stack.Unit, own *engine.State, plan []engine.Fate) error {
 	h := m.Project.History()
-	strays, err := h.Strays(ctx, u, m.Refs)
-	if err != nil {
-		return m.refuseUnknown(u, "it has no state, and git does not tell whether it had another backend", err.Error())
-	}
+	strays, untold := h.Strays(ctx, u, m.Refs)
 	// A state may be tried with several settings, of which one is enough.
 	var unread []history.Stray
 	var read []backend.State
 	for _, stray := range strays {
 		at := stray.Location.State()
-		// `init -migrate-state` leaves the old state as it is, and may give the copy another lineage. So a
-		// state that was emptied here has taken over from the earlier ones, unless it may be from before them.
-		if stray.Abandoned || state.WasApplied(own) && !stray.Returned || slices.Contains(read, at) {
+		if stray.Abandoned || slices.Contains(read, at) {
 			continue
 		}
 		var old contents
@@ -47,7 +40,7 @@ func (m *Mover) refuseStray(ctx context.Context, u *stack.Unit, own *engine.Stat
 		case stray.Err == nil && len(old.held) == 0, stray.Chosen && len(owner.Copied(plan, old.held)) == 0, h.HasState(ctx, stray.Location, u):
 		case stray.Err != nil:
 			unread = append(unread, stray)
-		case own.Lineage != "" && own.Lineage == old.Lineage && own.Serial > old.Serial: // its own was copied from there, and destroyed since
+		case hasGoneOnFrom(own, old.State):
 		case !m.wasCopied(ctx, u, old.State):
 			return refusal(fmt.Sprintf("it has no state, while %s holds %s and is no unit's", m.describe(u, stray), hint.Some(old.Addresses, 3)),
 				"An apply would make them again. "+m.strayAdvice(u, stray))
@@ -58,16 +51,47 @@ func (m *Mover) refuseStray(ctx context.Context, u *stack.Unit, own *engine.Stat
 			return m.unknown(u, fmt.Sprintf("it has no state, and %s cannot be read to tell whether that has its resources", m.describe(u, stray)), stray.Err.Error())
 		}
 	}
+	if untold != nil {
+		return m.refuseUnknown(u, "it has no state, and git does not tell whether it had another backend", untold.Error())
+	}
 	return nil
 }
 
-// placeholder matches the words that stand in a backend block for what init is to be given.
-var placeholder = regexp.MustCompile(`(?i)placeholder|(replace|change)[-_]?me|\b(todo|dummy|unused|overrid+en?|xxx+)\b|<.+>`)
+// refuseOutdated is for a unit that has a state. An edit may have led it to another's, or a revert to the copy
+// that `init -migrate-state` has left behind. It refuses a plan that makes what the state in between still holds.
+func (m *Mover) refuseOutdated(ctx context.Context, u *stack.Unit, p Plan, plan []engine.Fate) error {
+	h := m.Project.History()
+	deleted := slices.DeleteFunc(slices.Clone(p.Changes), func(c engine.Change) bool { return c.Action != engine.Delete })
+	isForeign := len(deleted) >= p.Own.Instances // the plan keeps nothing of it
+	if !isForeign && !h.MayHaveReturned(ctx, u) {
+		return nil
+	}
+	strays, _ := h.Strays(ctx, u, m.Refs) // a unit with a state of its own is refused only on evidence
+	for _, stray := range strays {
+		if stray.Commit == "" || stray.Abandoned || stray.Chosen || !isForeign && !stray.Returned {
+			continue
+		}
+		old, err := m.readIfAny(ctx, u, stray.Unit)
+		if err != nil || hasGoneOnFrom(p.Own, old.State) || h.HasState(ctx, stray.Location, u) {
+			continue
+		}
+		for _, f := range plan {
+			if f.Created && !f.Destroyed && slices.ContainsFunc(old.held, func(held engine.Fate) bool { return held.Address == f.Address }) {
+				return refusal(fmt.Sprintf("its plan makes %s, while %s holds that and is no unit's", f.Address, m.describe(u, stray)), m.strayAdvice(u, stray))
+			}
+		}
+	}
+	return ctx.Err()
+}
+
+// hasGoneOnFrom reports whether a state is a later version of another, which `init -migrate-state` leaves as it is.
+func hasGoneOnFrom(own, old *engine.State) bool {
+	return own.Lineage != "" && own.Lineage == old.Lineage && own.Serial > old.Serial
+}
 
 // isUnused is for a state that cannot be read. It reports whether only a root's own backend block names it, and no run has gone by that.
 func (m *Mover) isUnused(ctx context.Context, u *stack.Unit, stray history.Stray) bool {
-	return u.Instance != "" && (stray.Commit == "" || stray.Unit.Instance == "") &&
-		(placeholder.MatchString(stray.Location.State().Name) || m.Project.History().NeverRanAlone(ctx, u))
+	return u.Instance != "" && (stray.Commit == "" || stray.Unit.Instance == "") && m.Project.History().NeverRanAlone(ctx, u)
 }
 
 func (m *Mover) describe(u *stack.Unit, stray history.Stray) string {
@@ -84,7 +108,7 @@ func (m *Mover) describe(u *stack.Unit, stray history.Stray) string {
 func (m *Mover) strayAdvice(u *stack.Unit, stray history.Stray) string {
 	const ofInstance = "In stackrun.hcl, give that state to the instance that is meant to have them, by backend_config or workspace.\n" +
 		"If they are separate, add an instance for that state, with which it can also be destroyed."
-	afresh := "\nTo start afresh, and leave them as they are, " + m.newAdvice(u)
+	afresh := "\nIf they are gone, or are to be left as they are, " + m.newAdvice(u)
 	switch {
 	case stray.Commit == "":
 		return ofInstance

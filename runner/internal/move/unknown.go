@@ -10,6 +10,7 @@ import (
 	"fmt"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/stack"
 )
 
@@ -21,20 +22,19 @@ func (m *Mover) refuseUnknown(u *stack.Unit, summary, detail string) error {
 	return m.unknown(u, summary, detail)
 }
 
-// refuseShallow is for a unit that has never had a state, and may have had another path or backend before the clone begins.
-// Whoever reads its plan is warned instead, and a local state is in no new clone anyway.
-func (m *Mover) refuseShallow(ctx context.Context, u *stack.Unit) error {
-	const (
-		summary = "it has no state, and a shallow clone does not show whether it had another path or backend"
-		advice  = "Run `git fetch --unshallow`, or check out the whole history in CI."
-	)
-	if h := m.Project.History(); h.IsDeclaredNew(u) || !h.IsShallow(ctx) {
-		return nil
+// refuseIncomplete is for a unit without a state, which may have had another path or backend in a commit that cannot be read.
+// A mere plan only warns, and a local state is in no new clone anyway.
+func (m *Mover) refuseIncomplete(ctx context.Context, u *stack.Unit) error {
+	const summary = "it has no state, and git does not show whether it had another path or backend"
+	h := m.Project.History()
+	cause := h.Incomplete(ctx)
+	switch {
+	case cause == nil || h.IsDeclaredNew(u):
+	case m.ToBeApplied && !u.LocalState(ctx):
+		return m.unknown(u, summary, "The cause: "+cause.Error())
+	default:
+		m.lookedBack.Do(func() { m.Host.Warn(u, summary+": "+hint.Headline(cause)) })
 	}
-	if m.Unattended && !u.LocalState(ctx) {
-		return m.unknown(u, summary, advice)
-	}
-	m.lookedBack.Do(func() { m.Host.Warn(u, summary+". "+advice) })
 	return nil
 }
 

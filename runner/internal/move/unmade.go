@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/state"
 	"github.com/stackrun/stackrun/stack"
@@ -110,8 +109,8 @@ func (m *Mover) AwaitsMarks(ctx context.Context, u *stack.Unit) bool {
 	return m.TradesResources(ctx, u) && len(m.groupOf(ctx, m.idOf(u)).unmade[u]) > 0
 }
 
-// markUnmade writes those marks, whichever units are selected, in the turn of u.
-func (g *group) markUnmade(ctx context.Context, u *stack.Unit) error {
+// markUnmade writes those marks, whichever units are selected.
+func (g *group) markUnmade(ctx context.Context) error {
 	m := g.mover
 	for giver, wanted := range g.unmade {
 		if g.unitAt(ctx, m.idOf(giver)) == giver { // its state may still be at a former place
@@ -126,8 +125,8 @@ func (g *group) markUnmade(ctx context.Context, u *stack.Unit) error {
 			}
 			return add() // the job of another member may have been first
 		})
-		if err := m.unlessDenied(u, giver, err); err != nil {
-			return fmt.Errorf("resources move from %s: %w", giver.Path, err)
+		if err != nil {
+			return unmarked(giver, err)
 		}
 		m.Host.Forget(giver)
 		delete(g.unmade, giver)
@@ -135,13 +134,8 @@ func (g *group) markUnmade(ctx context.Context, u *stack.Unit) error {
 	return nil
 }
 
-// unlessDenied lets a unit go on whose run may not write to the old place. No object is there, so nothing is lost.
-func (m *Mover) unlessDenied(u, old *stack.Unit, err error) error {
-	if failure, ok := errors.AsType[*engine.Error](err); !ok || !failure.Denied() || u == old {
-		return err
-	}
-	m.Host.Warn(u, fmt.Sprintf("this run may not write to the state of %s, so that does not record the move. Do not apply it from a checkout that lacks the moved block", old.Path))
-	return nil
+func unmarked(old *stack.Unit, err error) error {
+	return fmt.Errorf("the move cannot be recorded in the state of %s, so an older checkout could make the resources again: %w", old.Path, err)
 }
 
 func addMarks(ctx context.Context, s Site, wanted state.Marks, rootPath string) error {
@@ -186,7 +180,7 @@ func (m *Mover) noteEmpty(ctx context.Context, t transfer, p *progress) error {
 	case differ:
 		p.empty = append(p.empty, t.former)
 	case from.File == "" && h.IsBeyondHistory(ctx, id, m.Refs): // today's files name one state for both, but its key may have been edited
-		p.unseen = m.refuseUnknown(t.unit, "the unit has no state, and a shallow clone does not show which one "+t.former.Path+" had", "Run `git fetch --unshallow`.")
+		p.unseen = m.refuseUnknown(t.unit, "the unit has no state, and git does not show which one "+t.former.Path+" had", "The cause: "+h.Incomplete(ctx).Error())
 	}
 	return nil
 }
@@ -220,11 +214,12 @@ func (m *Mover) markVacated(ctx context.Context, u *stack.Unit, p *progress) err
 		}
 		return s.Push(ctx, workspace, d.OrNew(lineageOf(m.rootPath(m.idOf(u)), mark, workspace)).Marked(mark))
 	})
-	if err = m.unlessDenied(u, reused, err); err == nil {
-		m.Host.Forget(reused)
-		p.vacated.Store(nil)
+	if err != nil {
+		return unmarked(reused, err)
 	}
-	return err
+	m.Host.Forget(reused)
+	p.vacated.Store(nil)
+	return nil
 }
 
 // markEmpty says at such an old place where the unit has gone.

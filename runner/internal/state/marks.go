@@ -69,12 +69,6 @@ func MarksOf(s *engine.State) (Marks, error) {
 	return marks, nil
 }
 
-// WasApplied reports whether an empty state has had resources. One write may only have made its workspace, and others only marks.
-func WasApplied(s *engine.State) bool {
-	marks, _ := MarksOf(s) // whoever acts on them reports one that cannot be read
-	return s.Serial > 1 && (len(marks) == 0 || slices.ContainsFunc(marks, func(m Mark) bool { return !m.Unmade }))
-}
-
 // With adds a mark, in place of one of its kind and address.
 func (marks Marks) With(m Mark) Marks {
 	m.Version = markVersion

@@ -71,6 +71,12 @@ func mergeBase(ctx context.Context, dir, ref string) (string, error) {
 // Base returns the merge base.
 func (c *Changes) Base() string { return c.base }
 
+// Below returns the part of the change that lies in a folder.
+func (c *Changes) Below(dir string) *Changes {
+	outside := func(path string) bool { return !strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/") }
+	return &Changes{slices.DeleteFunc(slices.Clone(c.Paths), outside), c.top, c.base}
+}
+
 // Before returns what a file held at the merge base; false if it did not exist.
 func (c *Changes) Before(ctx context.Context, path string) ([]byte, bool) {
 	return Checkout{c.top}.Text(ctx, c.base, path)

@@ -66,15 +66,18 @@ const (
 
 var globSigns = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`)
 
+// All is no limit.
+const All = -1
+
 // Last returns the latest commits, at most limit, that did change to a file directly in dir whose name matches a pattern.
 func (c Checkout) Last(ctx context.Context, limit int, change, dir string, patterns ...string) []string {
-	return strings.Fields(c.log(ctx, limit, change, dir, patterns, "--format=%H"))
+	return strings.Fields(c.log(ctx, change, dir, patterns, "-n", strconv.Itoa(limit), "--format=%H"))
 }
 
-// Commits lists, as [Checkout.Last] does, commits that have a parent. Each is given as the change to those files since that parent.
-func (c Checkout) Commits(ctx context.Context, limit int, change, dir string, patterns ...string) (commits []*Changes) {
+// Commits lists all such commits that have a parent. Each is given as the change to those files since that parent.
+func (c Checkout) Commits(ctx context.Context, change, dir string, patterns ...string) (commits []*Changes) {
 	// A path is never empty, so an empty field comes before each commit. A line break parts that from its paths.
-	for entry := range strings.SplitSeq(c.log(ctx, limit, change, dir, patterns, "--format=%x00%x00%P", "-z", "--name-only", "--no-relative"), "\x00\x00") {
+	for entry := range strings.SplitSeq(c.log(ctx, change, dir, patterns, "--format=%x00%x00%P", "-z", "--name-only", "--no-relative"), "\x00\x00") {
 		if parents, names, _ := strings.Cut(entry, "\n"); strings.Trim(parents, "\x00") != "" {
 			commits = append(commits, &Changes{Paths: slices.Sorted(slices.Values(c.paths(names))), top: c.Top, base: strings.Fields(strings.Trim(parents, "\x00"))[0]})
 		}
@@ -82,9 +85,9 @@ func (c Checkout) Commits(ctx context.Context, limit int, change, dir string, pa
 	return commits
 }
 
-func (c Checkout) log(ctx context.Context, limit int, change, dir string, patterns []string, flags ...string) string {
+func (c Checkout) log(ctx context.Context, change, dir string, patterns []string, flags ...string) string {
 	name, _ := filepath.Rel(c.Top, dir)
-	args := slices.Concat([]string{"log", "-n", strconv.Itoa(limit), "--no-renames", "--no-follow", "--no-show-signature", "--diff-filter=" + change}, flags, []string{"HEAD", "--"})
+	args := slices.Concat([]string{"log", "--no-renames", "--no-follow", "--no-show-signature", "--diff-filter=" + change}, flags, []string{"HEAD", "--"})
 	for _, pattern := range patterns {
 		args = append(args, ":(glob)"+filepath.Join(globSigns.Replace(name), pattern))
 	}

@@ -20,8 +20,8 @@ type Revision struct {
 type Revised struct{ Path, Before, After string }
 
 // Revisions lists the edits of some files, and of those directly in dirs that match a pattern. First comes what is not
-// committed, then at most limit commits along first parents. It takes the same few processes however many there are.
-func (c Checkout) Revisions(ctx context.Context, limit int, files, dirs, patterns []string) ([]Revision, error) {
+// committed, then the commits along first parents. It takes the same few processes however many there are.
+func (c Checkout) Revisions(ctx context.Context, files, dirs, patterns []string) ([]Revision, error) {
 	head, specs := c.Commit(ctx, "HEAD"), []string{"--"}
 	add := func(path, pattern string) {
 		if name, _ := filepath.Rel(c.Top, path); filepath.IsLocal(name) { // both are absolute
@@ -49,7 +49,7 @@ func (c Checkout) Revisions(ctx context.Context, limit int, files, dirs, pattern
 	names := []string{"-z", "--name-only", "--no-renames", "--no-relative", "--no-ext-diff"}
 	edits := []string{"\x00\x00" + head + "\n" + ask("", []string{"diff", head}, names, specs) + ask("", []string{"ls-files", "-z", "--others", "--exclude-standard"}, specs)}
 	// As in [Checkout.Commits], an empty field comes before each commit.
-	edits = append(edits, strings.Split(ask("", []string{"log", "-n", strconv.Itoa(limit), "--first-parent", "-m", "--no-follow", "--no-show-signature", "--format=%x00%x00%P %H", head}, names, specs), "\x00\x00")...)
+	edits = append(edits, strings.Split(ask("", []string{"log", "--first-parent", "-m", "--no-follow", "--no-show-signature", "--format=%x00%x00%P %H", head}, names, specs), "\x00\x00")...)
 
 	var revisions []Revision
 	var wanted strings.Builder

@@ -114,6 +114,7 @@ func TestTheAdviceCarriesAStateToItsEditedBackend(t *testing.T) {
 		e.shell("git checkout -q HEAD~1; stackrun run db -- init -reconfigure; git checkout -q -; stackrun run db -- init -migrate-state -force-copy")
 		e = e.cloned()
 		e.run("destroy db --auto-approve", 0)
+		e.shell(afresh) // the copy may have another lineage, and then nothing shows that the old state is out of date
 		e.cloned().run("apply db --auto-approve", 0)
 		e.happened("made db@default, gone db@default, made db@default")
 	})
@@ -130,6 +131,56 @@ func TestAnEditBackToAnEmptiedStateIsRefused(t *testing.T) {
 	e.run("apply db --auto-approve", 0)
 	e.edit("root.hcl", "v2-${path", "${path")
 	e.cloned().run("plan db", 1, "v2-db.tfstate")
+}
+
+func TestAnEditToAnotherUsedKeyIsRefused(t *testing.T) {
+	for name, c := range map[string]struct{ leave, says string }{
+		"emptied": {"stackrun destroy old --auto-approve", "holds terraform_data.it"},
+		"in use":  {"true", "its plan makes terraform_data.it"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			e := newEstate(t, "tofu", "http")
+			e.shell("rm root.hcl")
+			server := serveStates(t, e.served)
+			e.write("old/main.tf", fmt.Sprintf("terraform {\nbackend \"http\" { address = \"%s/two\" }\n}\nresource \"terraform_data\" \"x\" {}\n", server))
+			e.shell("stackrun apply old --auto-approve; " + c.leave + "; rm -r old")
+			e.plainRoot("db", fmt.Sprintf(`address = "%s/one"`, server))
+			e.run("apply db --auto-approve", 0)
+			e = e.cloned()
+			e.edit("db/backend.tf", "/one", "/two")
+			e.cloned().run("apply db --auto-approve", 1, c.says, "/one")
+			e.happened("made db@default")
+		})
+	}
+}
+
+func TestARevertDoesNotGoBackToTheStateThatAMigrationLeft(t *testing.T) {
+	e := newEstate(t, "tofu", "http")
+	e.unit("db", "")
+	e.run("apply db --auto-approve", 0)
+	e = e.cloned()
+	e.run("run db -- init", 0)
+	e.edit("root.hcl", "${path", "v2/${path")
+	e.run("run db -- init -migrate-state -force-copy", 0)
+	e = e.cloned()
+	e.write("db/queue.tf", `resource "terraform_data" "queue" {}`)
+	e.run("apply db --auto-approve", 0)
+	e = e.cloned()
+	e.edit("root.hcl", "v2/${path", "${path")
+	e.cloned().run("apply db --auto-approve", 1, "its plan makes terraform_data.queue", "v2/db")
+}
+
+func TestAnEditIsSeenBehindManyLaterOnes(t *testing.T) {
+	e := newEstate(t, "tofu", "local")
+	e.edit("root.hcl", "${path", "v0-${path")
+	e.unit("db", "")
+	e.run("apply db --auto-approve", 0)
+	for i := range 12 {
+		e = e.cloned()
+		e.edit("root.hcl", fmt.Sprintf("v%d-", i), fmt.Sprintf("v%d-", i+1))
+	}
+	e.run("plan db", 1, "v0-db.tfstate")
 }
 
 func TestAStateThatIsAnothersIsNoStray(t *testing.T) {
@@ -190,7 +241,7 @@ func TestOnlyTheCommitsThatMayHaveChangedABackendAreCopied(t *testing.T) {
 	e.shell(fmt.Sprintf(copies, "old", 1))
 }
 
-func TestADeletedUnitOfAnotherLayerNeedNotBeRead(t *testing.T) {
+func TestALongGoneUnitOfAnotherLayerNeedNotBeRead(t *testing.T) {
 	e := newEstate(t, "tofu", "http")
 	e.keyedBy(e.guarded(t, func(r *http.Request) bool { return strings.HasPrefix(r.URL.Path, "/dev/") }) + "/${path_relative_to_include()}")
 	e.unit("dev/db", "")
@@ -207,10 +258,14 @@ func TestADeletedUnitOfAnotherLayerNeedNotBeRead(t *testing.T) {
 	e.shell("git rm -rqf prod/db")
 	e = e.cloned()
 	e.unit("prod/db", "")
+	e.run("plan prod/db", 1, "may have been renamed")
+	e.shell("rm -r prod")
+	e = e.cloned().cloned()
+	e.unit("prod/db", "")
 	e.cloned().run("apply prod/db --auto-approve", 0)
 }
 
-func TestADeletedUnitOfAnotherBucketNeedNotBeRead(t *testing.T) {
+func TestALongGoneUnitOfAnotherBucketNeedNotBeRead(t *testing.T) {
 	e := newEstate(t, "tofu", "s3")
 	e.check(box.S3.MakeBucket(e.bucket + "-dev"))
 	_, err := box.S3.Do(http.MethodPut, e.bucket+"-dev/db/state", "damaged")
@@ -220,7 +275,7 @@ func TestADeletedUnitOfAnotherBucketNeedNotBeRead(t *testing.T) {
 	e.unit("dev/app", "")
 	e = e.cloned()
 	e.shell("git rm -rq dev/db")
-	e = e.cloned()
+	e = e.cloned().cloned()
 	e.unit("prod/db", "")
 	e.run("plan prod/db", 0)
 	e.shell("git rm -rq dev/app") // now the whole tree may have changed buckets
@@ -237,17 +292,18 @@ func TestARootThatCameWithItsInstancesNeedsNoStateOfItsOwn(t *testing.T) {
 	e.cloned().run("plan app@a", 0)
 }
 
-func TestAJobThatMayNotWriteToTheOldPlaceGoesOn(t *testing.T) {
+func TestAJobThatMayNotMarkTheOldPlaceMakesNothing(t *testing.T) {
 	onEachEngine(t, "http", func(e estate) {
 		e.keyedBy(e.guarded(e.T, func(r *http.Request) bool { return r.Method != http.MethodGet && r.URL.Path == "/app" }) + "/${path_relative_to_include()}")
 		_, e = unapplied(e)
 		e.shell("git mv app/queue.tf data; stackrun mv app:terraform_data.queue data")
 		e.run("plan --all", 0)
-		e.run("apply data --auto-approve", 0, "may not write to the state of app")
+		e.run("apply data --auto-approve", 1, "cannot be recorded in the state of app")
 		e.shell("sed -i.old '2,$d' stackrun.hcl; rm stackrun.hcl.old")
 		e = e.cloned()
 		e.run("mv app web", 0)
-		e.run("apply web --auto-approve", 0, "may not write to the state of app")
+		e.run("apply web --auto-approve", 1, "cannot be recorded in the state of app")
+		e.happened("")
 	})
 }
 

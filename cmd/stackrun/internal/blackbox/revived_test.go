@@ -39,6 +39,40 @@ func TestAUnitThatComesBackLongAfterIsNotMadeAgain(t *testing.T) {
 	e.happened("made cache@default")
 }
 
+func TestAUnitThatComesBackAfterManyDeletionsIsNotMadeAgain(t *testing.T) {
+	e := withLongGoneUnit(t)
+	e.shell(`commit() { git add -A; git -c user.name=t -c user.email=t@invalid commit -qm "$1"; }
+for i in $(seq 30); do
+  mkdir queue$i; touch queue$i/terragrunt.hcl; echo 'resource "null_resource" "it" {}' >queue$i/main.tf; commit add
+  git rm -rq queue$i; commit delete
+done`)
+	e.revive().run("apply data/pg --auto-approve", 1, "seems renamed from db")
+}
+
+func TestAnInstanceThatComesBackLongAfterIsNotMadeAgain(t *testing.T) {
+	e := newEstate(t, "tofu", "http")
+	e.shell("rm root.hcl")
+	e.plainRoot("app", "")
+	e.shell(fmt.Sprintf(`printf 'unit "app" {\ninstances = ["a", "b"]\nbackend_config = ["address=%s/${instance}"]\n}\n' >>stackrun.hcl`, serveStates(t, e.served)))
+	e.run("apply app@a --auto-approve", 0)
+	e = e.cloned()
+	e.edit("stackrun.hcl", `"a", `, "")
+	for range 8 {
+		e = e.cloned()
+		e.shell("echo '#' >>stackrun.hcl")
+	}
+	e.edit("stackrun.hcl", `"b"`, `"b", "c"`)
+	e.run("plan app@c", 1, "seems renamed from app@a")
+}
+
+func TestAHistoryThatGitCannotReadIsNotAnEmptyOne(t *testing.T) {
+	e := newEstate(t, "tofu", "http")
+	e.unit("db", "")
+	e = e.cloned()
+	e.shell("echo '[damaged' >>.git/config")
+	e.run("apply db --auto-approve", 1, "history cannot be read", `unit "db" { new = true }`)
+}
+
 func TestALongGoneStateThatCannotBeReadStopsOnlyItsLike(t *testing.T) {
 	e := withLongGoneUnit(t).revive()
 	e.shell("echo damaged >" + e.stateDir + "/db.tfstate")
@@ -106,7 +140,8 @@ func TestAShallowCloneMakesNoNewUnitUnattended(t *testing.T) {
 	e.shell("git clone -q --depth 1 file://$PWD shallow")
 	e.dir += "/shallow"
 	e.run("apply queue --auto-approve", 0)
-	e.run("apply data/pg --auto-approve", 1, "a shallow clone does not show", "git fetch --unshallow")
+	e.run("apply data/pg --auto-approve", 1, "git does not show", "git fetch --unshallow")
+	e.run("plan data/pg --out ../plans", 1, "git fetch --unshallow")
 	e.run("apply cache --auto-approve", 1, `unit "cache" { new = true }`)
 	e.shell(`echo 'unit "cache" { new = true }' >>stackrun.hcl`)
 	e.run("apply cache --auto-approve", 0)
