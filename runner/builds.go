@@ -78,10 +78,10 @@ func (t *turn) checkBuild(p *prepared, d *draft) error {
 }
 
 // awaitedBuild returns a unit that is applied before this one, and whose build this one's preview might write over.
-func (t *turn) awaitedBuild(p *prepared) *unit {
+// With onlySteps it is one that an earlier step has made, which nothing would make again.
+func (t *turn) awaitedBuild(onlySteps bool) *unit {
 	r, u := t.run, t.unit
-	needsPlan := r.gates.NoDestroy || len(r.project.Policies(u.Unit)) > 0 // or else the gate refuses the unit
-	if !t.pass.previews || needsPlan || u.holdsBuild.Load() || !p.Module.PlanWritesFiles() {
+	if !t.pass.previews || u.holdsBuild.Load() {
 		return nil
 	}
 	earlier := r.selected
@@ -89,11 +89,15 @@ func (t *turn) awaitedBuild(p *prepared) *unit {
 		earlier = r.edges().Reach(r.prerequisitesOf(u), r.prerequisitesOf, nil)
 	}
 	for _, other := range earlier {
-		if other.holdsBuild.Load() {
+		if other.holdsBuild.Load() && (!onlySteps || len(other.beforePause.changes) > 0) {
 			return other
 		}
 	}
 	return nil
+}
+
+func awaitsBuildOf(builder *unit) string {
+	return "its plan may write over what " + builder.Path + " has built, so it is made after that unit's apply"
 }
 
 // rebuild has the programs of a saved plan write their files again, by a plan that is thrown away.

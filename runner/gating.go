@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -72,7 +73,7 @@ func (t *turn) checkGuards(ctx context.Context, p *prepared, d *draft) (plan gat
 			return plan, err
 		}
 	}
-	return plan, t.run.gates.Check(plan)
+	return plan, cmp.Or(t.run.gates.Check(plan), t.checkPossibleReaders(d))
 }
 
 // checkUnplanned is checkGuards for a unit that no engine has seen.

@@ -5,9 +5,9 @@ package runner
 // its first plan, and the others at the end of its last visit. Where the before hooks
 // would overtake something that a unit before it has yet to do, the preview does without them.
 //
-// With -j 1, units' hooks may share something, such as the current context of kubectl. Then no other
-// unit's before hooks come between a unit's own and its apply. With any -j, hooks run again
-// if another unit's build has come between, and has written over a file of theirs.
+// Units' programs may share something, such as the current context of kubectl, if the units run one after the other: by
+// their edges, or with -j 1. So no other unit's come between a unit's before hooks and its apply: the preview does without
+// those hooks, and they run again after a hold. They also run again if another unit's build has written over a file of theirs.
 
 import (
 	"context"
@@ -15,8 +15,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/stackrun/stackrun/runner/internal/hooks"
 	"github.com/stackrun/stackrun/runner/internal/site"
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/history"
 )
 
 // openHooks notes that a unit's before hooks have run, and its other hooks not yet.
@@ -31,11 +33,16 @@ func (t *turn) withinHooks(ctx context.Context, p *prepared, action func() error
 	hasBefore := p.HasBeforeHooks(command)
 	takesTurns := t.run.hooksTakeTurns() && beforeHooksMayMatter(p.Config, command)
 	overtaken := takesTurns && t.run.lastHooked.Load() != u // while it was held for its dependents
-	repeated, err := p.RepeatSetUpHooks(ctx)
+	isOpaque := slices.ContainsFunc(hooks.Of(p.Config.Hooks, command, stack.BeforeHook), stack.Hook.IsOpaque)
+	if isOpaque && t.run.mode.changes && t.run.previewsProgramsAfter(ctx, u) {
+		takesTurns, overtaken = true, t.pass.applies
+	}
+	isOrdered := t.run.options.Jobs == 1 || len(t.run.prerequisitesOf(u))+len(t.run.waitersOf(u)) > 0
+	repeated, err := p.RepeatSetUpHooks(ctx, isOrdered && t.pass.applies)
 	if err != nil {
 		return err
 	}
-	p.ranBeforeHooks = repeated
+	p.ranBeforeHooks, overtaken = repeated, overtaken || repeated && isOpaque
 	switch open := u.openHooks; {
 	case open != nil && open.generation == p.generation && !overtaken && !p.LostBuild(command, stack.BeforeHook): // another run may have undone what they did
 		run = p.Resume
@@ -77,15 +84,20 @@ func (r *Run) hooksTakeTurns() bool {
 	return r.options.Jobs == 1 && slices.ContainsFunc(r.selected[first+1:], (*unit).mayHaveHooks)
 }
 
+// previewsProgramsAfter says that a unit which waits for u cannot be previewed without running programs of its own.
+func (r *Run) previewsProgramsAfter(ctx context.Context, u *unit) bool {
+	return slices.ContainsFunc(r.edges().Reach(r.waitersOf(u), r.waitersOf, nil), func(waiter *unit) bool { return waiter.previewRunsPrograms(ctx) })
+}
+
+func (u *unit) previewRunsPrograms(ctx context.Context) bool {
+	u.programs.Do(func() { u.hasPrograms = u.runs && history.CodeOf(ctx, u.Unit).PreviewRunsPrograms() })
+	return u.hasPrograms
+}
+
 func (u *unit) mayHaveHooks() bool { return u.runs && u.hasSideEffects }
 
 func hasHooks(config *stack.Config, command string, kinds ...stack.HookKind) bool {
-	for _, hook := range config.Hooks {
-		if slices.Contains(kinds, hook.Kind) && slices.Contains(hook.Commands, command) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(kinds, func(kind stack.HookKind) bool { return len(hooks.Of(config.Hooks, command, kind)) > 0 })
 }
 
 // beforeHooksMayMatter is false where they only print, so that a plan without them is the same.

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/stackrun/stackrun/runner"
+	"github.com/stackrun/stackrun/stack/testenv"
 )
 
 // Each unit's hook switches a context that all share, as `kubectl config use-context` does.
@@ -49,4 +50,33 @@ resource "terraform_data" "x" {
 		write(2) // a replacement is held until the unit's dependent has been planned
 		apply(runner.Options{})
 	})
+}
+
+// The context is no file that stackrun could see change.
+func TestAPreviewDoesNotLeaveAUnitInAnothersContext(t *testing.T) {
+	for kind, commands := range map[string]string{"before_hook": `"init", "apply"`, "after_hook": `"terragrunt-read-config"`} {
+		t.Run(commands, func(t *testing.T) {
+			tr := &tree{t: t, dir: t.TempDir(), engine: testenv.Engines()[0]}
+			var asked []runner.Approval
+			for generation, options := range []runner.Options{{Approve: answering(&asked, true, true)}, {}} { // asked, and then held
+				for name, order := range map[string]string{"dev": "", "prod": `dependencies { paths = ["../dev"] }`} {
+					tr.write(name+"/terragrunt.hcl", fmt.Sprintf(`%s
+terraform {
+  %s "context" {
+    commands = [%s]
+    execute  = ["ln", "-sfn", %q, "%s/context"]
+  }
+}`, order, kind, commands, name, tr.dir))
+					tr.write(name+"/main.tf", fmt.Sprintf(`
+resource "terraform_data" "x" {
+  triggers_replace = %d
+  provisioner "local-exec" { command = "cd '%s' && echo %s to $(readlink context) >>events" }
+}`, generation, tr.dir, name))
+				}
+				options.Command, options.Jobs = runner.Apply, 2
+				tr.run(options)
+				expectEvents(tr, "dev to dev", "prod to prod")
+			}
+		})
+	}
 }

@@ -132,6 +132,9 @@ func (t *turn) evaluate(ctx context.Context) (*planInputs, error) {
 	if t.pass.applies && len(e.config.Unknown) > 0 {
 		return nil, cannotEvaluate(u, e.config.Unknown)
 	}
+	if builder := t.awaitedBuild(true); builder != nil && u.previewRunsPrograms(ctx) {
+		return nil, t.presentWithoutSite(ctx, e, awaitsBuildOf(builder))
+	}
 	inputs := r.withSubstitutes(ctx, u, e)
 	if inputs.base() == nil {
 		return nil, t.presentWithoutSite(ctx, e, e.waitsFor())

@@ -13,7 +13,7 @@ import (
 
 // preflight reports, all at once, what the files and the states can tell before anything changes.
 func (r *Run) preflight(ctx context.Context) error {
-	r.fetchPublicModules(r.mode.destroys) // any other run loads further units only for their states, or for hints
+	r.setFetching(r.mode.destroys) // any other run loads further units only for their states, or for hints
 	var found findings
 	inParallel(r, r.selected, func(u *unit) {
 		found.addError(u, r.withTimeout(ctx, u.activity, func(ctx context.Context) (err error) {
@@ -70,14 +70,14 @@ func (r *Run) preflight(ctx context.Context) error {
 func (r *Run) fetchAsUnits() {
 	v := &r.services
 	v.Project, v.Credentials = r.project, &credentials.Provider{Command: r.project.Credentials, Secret: r.secrets.Add}
-	r.fetchPublicModules(true)
+	r.setFetching(true)
 }
 
-func (r *Run) fetchPublicModules(wanted bool) {
+func (r *Run) setFetching(publicModules bool) {
 	fetch := func(ctx context.Context, u *stack.Unit, config *stack.Config, remote string) (string, error) {
 		return r.services.Prefetch(ctx, u, config, remote, func(text string) { r.notice(u.Path, "%s", text) })
 	}
-	r.project.FetchWith(stack.Fetching{Timeout: r.options.Timeout, Update: r.options.UpdateSource, SkipPublic: !wanted, Unit: fetch})
+	r.project.FetchWith(stack.Fetching{Timeout: r.options.Timeout, Update: r.options.UpdateSource, SkipPublic: !publicModules, Unit: fetch})
 }
 
 // fetchSources lets the checks see remote modules as they do local ones.

@@ -6,8 +6,9 @@ package runner
 // the states of the units with such a gap are read. The run then keeps the order that they show, and
 // waits for the owners that are only possible too, as far as that closes no cycle.
 //
-// No hook runs more often for this. Where one would, or would run before the units that its own waits for,
-// the state is reached by remote_state alone. Without that block, the unit is left to its turn (unlinked.go).
+// Where a hook would run for this, or would run before the units that its own waits for, the state is reached by
+// remote_state alone. Without that block an apply leaves the unit to its turn (unlinked.go), and a destroy runs the hooks.
+// A state that stays unknown may hold any read.
 
 import (
 	"cmp"
@@ -30,12 +31,18 @@ type reader struct {
 	sure, doubtful []*stack.Dependency
 	// backendOnly says that its state is to be reached by remote_state alone, so that none of its programs runs.
 	backendOnly bool
-	// failure is why its state could not be read.
-	failure error
+	// failure is why its state could not be read, and unopened says that it has none unless a hook of its destroy brings one.
+	failure  error
+	unopened bool
 }
 
-// isUnknown says that neither its module nor its state could be read, so it may read any.
-func (u *reader) isUnknown() bool { return u.failure != nil && u.Unread != nil }
+// mayReadAny says that only the unit's own turn will tell, so that the others' deletions have to wait for that.
+func (r *Run) mayReadAny(u *reader) bool {
+	if r.mode.destroys {
+		return u.runs && (u.failure != nil || u.unopened) && !r.options.Ordered
+	}
+	return r.mode.verb == Apply && u.failure != nil && u.Unread != nil && !u.backendOnly
+}
 
 // findReads completes the run's order, and refuses a destroy that may take a state from under its reader.
 func (r *Run) findReads(ctx context.Context) error {
@@ -49,7 +56,7 @@ func (r *Run) findReads(ctx context.Context) error {
 	inParallel(r, readers, func(u *reader) {
 		u.doubtful = u.Doubts
 		u.failure = r.withTimeout(ctx, u.activity, func(ctx context.Context) error { return r.readRecord(ctx, u) })
-		if u.isUnknown() && !u.backendOnly && r.mode.verb == Apply { // it may read any unit, so their deletions wait for its plan
+		if r.mayReadAny(u) {
 			for _, other := range r.selection.Units {
 				u.doubtful = append(slices.Clip(u.doubtful), &stack.Dependency{Kind: stack.Order, Unit: other})
 			}
@@ -94,8 +101,7 @@ func (r *Run) selectedReaders(ctx context.Context) (readers []*reader) {
 	return readers
 }
 
-// survivingReaders returns the units with a gap that a destroy leaves. Hooks are common, and other states may take other credentials.
-// So a unit whose only gap is a hook is asked only if its state is in the store of a destroyed one, and without running its programs.
+// survivingReaders returns the units with a gap that a destroy leaves.
 func (r *Run) survivingReaders(ctx context.Context) (readers []*reader) {
 	if !r.mode.destroys || r.options.Ordered && !r.options.Query.Removed {
 		return nil
@@ -103,10 +109,8 @@ func (r *Run) survivingReaders(ctx context.Context) (readers []*reader) {
 	project := r.project.History()
 	others := slices.DeleteFunc(project.AllUnits(ctx), func(u *stack.Unit) bool { return r.unit(u).runs || project.LiveAt(ctx, u.ID) == nil })
 	for i, gap := range project.Gaps(ctx, others) {
-		hasCause := gap.Unread != nil || gap.HookNamesCode || len(r.toRunning(gap.Doubts)) > 0
-		if hasCause || gap.Exists() && history.SharesStore(ctx, others[i], r.selection.Units) {
-			isFree := !gap.SetUpByPrograms && others[i].LocalState(ctx)
-			readers = append(readers, &reader{unit: r.unit(others[i]), Gap: gap, backendOnly: !hasCause && !isFree})
+		if gap.Exists() {
+			readers = append(readers, &reader{unit: r.unit(others[i]), Gap: gap, backendOnly: true})
 		}
 	}
 	return readers
@@ -124,11 +128,14 @@ func (r *Run) addWaits(graph *dag.Graph, readers []*reader, edgesOf func(*reader
 		if !u.runs || len(edgesOf(u)) == 0 {
 			continue
 		}
-		later := r.reachIn(waiters, u.unit)
+		later := unitSet{}
+		for _, waiter := range r.reachIn(waiters, u.unit) {
+			later[waiter] = true
+		}
 		for _, d := range edgesOf(u) {
 			owner := r.unit(d.Unit)
-			if slices.Contains(later, owner) {
-				u.lateReads = append(u.lateReads, d)
+			if later[owner] {
+				u.unawaitedReads = append(u.unawaitedReads, d)
 				continue
 			}
 			d.Instance = "" // which instance of the data source reads it shows only in the unit's turn
@@ -147,40 +154,52 @@ func (r *Run) reachIn(graph *dag.Graph, from *unit) []*unit {
 
 // checkReaders finds those that a destroy may leave without a state that they read. known has the waiters of each unit, without the guesses.
 func (r *Run) checkReaders(readers []*reader, known *dag.Graph, found *findings) {
-	for _, u := range readers {
-		// untold leaves out the owners to which it has an edge: checkSurvivors reports those.
-		untold := func(edges []*stack.Dependency) (paths []string) {
-			for _, d := range r.toRunning(edges) {
-				if !slices.ContainsFunc(u.Dependencies, func(e *stack.Dependency) bool { return e.Unit == d.Unit }) {
-					paths = append(paths, d.Unit.Path)
-				}
-			}
-			slices.Sort(paths)
-			return slices.Compact(paths)
-		}
-		const remedy = "Destroy it first, or give the order with `after` in stackrun.hcl"
-		var summary, advice string
-		sure, doubtful := untold(u.sure), untold(u.doubtful)
-		if u.runs {
-			sure, doubtful = nil, untold(slices.DeleteFunc(slices.Clone(u.lateReads), func(d *stack.Dependency) bool {
-				return slices.Contains(r.reachIn(known, u.unit), r.unit(d.Unit))
-			}))
-		}
-		switch {
-		case len(sure) > 0:
-			summary, advice = fmt.Sprintf("%s stays, and its state shows that it reads what is destroyed: %s", u.Path, hint.Some(sure, mostNamed)), remedy
-		case len(doubtful) > 0:
-			summary, advice = fmt.Sprintf("%s may read what is destroyed before it: %s", u.Path, hint.Some(doubtful, mostNamed)), remedy
-		case u.isUnknown():
-			summary = u.Path + " may read what is destroyed, and neither its module nor its state can be read"
-			advice = "Try again once this is mended: " + strings.TrimRight(hint.Headline(u.Unread)+"; "+hint.Headline(u.failure), ".")
-		default:
-			continue
-		}
-		if r.mode.changes && r.options.Approve == nil && !r.options.Ordered {
+	const remedy = "Destroy it first, or give the order with `after` in stackrun.hcl"
+	tell := func(summary, advice string) {
+		if r.destroysUnasked() {
 			found.add(&stack.Problem{Summary: summary, Detail: "Nothing was destroyed. " + advice + ". To go on all the same, add --ordered."})
 		} else {
 			r.warnBeforeApproval(summary, advice)
 		}
 	}
+	var unread []string
+	var cause error
+	for _, u := range readers {
+		sure, doubtful := r.untold(u, u.sure), r.untold(u, u.doubtful)
+		if u.runs {
+			before := r.reachIn(known, u.unit)
+			sure, doubtful = nil, r.untold(u, slices.DeleteFunc(slices.Clone(u.unawaitedReads), func(d *stack.Dependency) bool { return slices.Contains(before, r.unit(d.Unit)) }))
+		}
+		switch {
+		case r.mayReadAny(u): // most such units were never applied, so this waits until one turns out to have resources
+			for _, owner := range r.unitsAt(doubtful) {
+				owner.possibleReaders = append(owner.possibleReaders, u.Path)
+			}
+		case len(sure) > 0:
+			tell(fmt.Sprintf("%s stays, and its state shows that it reads what is destroyed: %s", u.Path, hint.Some(sure, mostNamed)), remedy)
+		case len(doubtful) > 0:
+			tell(fmt.Sprintf("%s may read what is destroyed before it: %s", u.Path, hint.Some(doubtful, mostNamed)), remedy)
+		case u.failure != nil && !u.runs:
+			unread, cause = append(unread, u.Path), cmp.Or(cause, u.Unread, u.failure)
+		}
+	}
+	if len(unread) > 0 {
+		tell("units that stay may read what is destroyed, as neither their files nor their states tell: "+hint.Some(unread, mostNamed),
+			"Try again once they can be read. "+unread[0]+": "+strings.TrimRight(hint.Headline(cause), "."))
+	}
+}
+
+func (r *Run) destroysUnasked() bool {
+	return r.mode.changes && r.options.Approve == nil && !r.options.Ordered
+}
+
+// untold names the units of the run that edges lead to, less those that the reader is known to depend on: checkSurvivors reports those.
+func (r *Run) untold(u *reader, edges []*stack.Dependency) (paths []string) {
+	for _, d := range r.toRunning(edges) {
+		if !slices.ContainsFunc(u.Dependencies, func(e *stack.Dependency) bool { return e.Unit == d.Unit }) {
+			paths = append(paths, d.Unit.Path)
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
 }

@@ -5,8 +5,10 @@ package runner
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
+	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/site"
 	"github.com/stackrun/stackrun/stack"
 )
@@ -17,7 +19,9 @@ func (r *Run) readRecord(ctx context.Context, u *reader) error {
 		return err
 	}
 	if u.backendOnly {
-		return r.readWithoutModule(ctx, u)
+		if err := r.readWithoutModule(ctx, u); !r.mode.destroys || !errors.Is(err, site.ErrNeedsModule) {
+			return err
+		}
 	}
 	err := r.readWithModule(ctx, u)
 	if err != nil && u.Unread != nil && r.readWithoutModule(ctx, u) == nil {
@@ -87,25 +91,29 @@ func (r *Run) noteCode(ctx context.Context, u *reader, s *site.Site) {
 }
 
 func (r *Run) noteReads(ctx context.Context, u *reader, s *site.Site) error {
-	id, err := s.Identity(ctx)
-	if err != nil {
-		return err
-	}
-	state, err := s.Contents(ctx, id)
-	if err != nil {
-		return err
-	}
-	// A hook may yet unpack or choose the state of a unit that is to be destroyed.
-	if r.mode.destroys && (!u.runs || !u.backendOnly && !s.HasBeforeHooks("destroy")) {
-		if u.doubtful = nil; len(state.Resources) == 0 {
-			return nil
+	var state *engine.State
+	read := func() error {
+		id, err := s.Identity(ctx)
+		if err == nil {
+			state, err = s.State(ctx, id)
 		}
+		return err
+	}
+	err := read()
+	if r.mode.destroys && (err != nil || !state.Exists()) { // a hook may have to unpack or choose it
+		err = s.AtState(ctx, read)
+	}
+	if err != nil {
+		return err
+	}
+	if r.mode.destroys { // the state is all that is at stake
+		u.doubtful, u.unopened = nil, u.runs && !state.Exists() && s.HasBeforeHooks("destroy")
 	}
 	var removed []*stack.Unit
 	if r.options.Query.Removed {
 		removed = r.selection.Units
 	}
-	sure, doubtful := r.project.History().RecordedReads(ctx, u.Unit, state.RemoteStates(), s.Module, s.Given(), removed)
+	sure, doubtful := r.project.History().RecordedReads(ctx, u.Unit, state.Reads, s.Module, s.Given(), removed)
 	u.sure, u.doubtful = append(u.sure, sure...), slices.Concat(u.doubtful, doubtful)
 	return nil
 }

@@ -172,6 +172,48 @@ func TestNothingIsDestroyedWhileAUnitCannotBeReadAtAll(t *testing.T) {
 	})
 }
 
+func TestNothingIsDestroyedUnderAHookedUnitWhoseStateIsElsewhere(t *testing.T) {
+	onBothEngines(t, func(t *testing.T, tr *tree) {
+		anew, _ := withHookedReader(tr, `"apply"`)
+		server := httptest.NewServer(&stateServer{})
+		defer server.Close()
+		tr.write("app/backend.tf", fmt.Sprintf("terraform {\n  backend \"http\" {\n    address = %q\n    retry_max = 0\n  }\n}", server.URL))
+		tr.expect(tr.run(only(runner.Apply, "net")), "net", runner.Applied)
+		tr.expect(anew().run(only(runner.Apply, "app")), "app", runner.Applied)
+		anew().refusedAtOnce(only(runner.Destroy, "net"), "app stays, and its state shows")
+		tr.write("app/backend.tf", "terraform {\n  backend \"local\" { path = \""+tr.dir+"/reader\" }\n}") // which is no state
+		anew().refusedAtOnce(only(runner.Destroy, "net"), "neither their files nor their states tell: app")
+	})
+}
+
+func TestAUnitWhoseStateOnlyItsDestroyOpensGoesFirst(t *testing.T) {
+	onBothEngines(t, func(t *testing.T, tr *tree) {
+		anew, _ := withHookedReader(tr, `"apply", "destroy"`)
+		pack := func(unit string) {
+			tr.write(unit+".packed", tr.read(unit+".tfstate"))
+			tr.remove(unit + ".tfstate")
+		}
+		apply := func() {
+			tr.expect(tr.run(only(runner.Apply, "net")), "net", runner.Applied)
+			tr.expect(anew().run(only(runner.Apply, "app")), "app", runner.Applied)
+			pack("app")
+		}
+		tr.write("write", fmt.Sprintf("cd '%s'; test ! -e app.packed || mv app.packed app.tfstate; cd -\n", tr.dir)+tr.read("write"))
+		apply()
+		anew().destroysInOrder()
+
+		// Of two such units, either may be the reader.
+		apply()
+		pack("net")
+		tr.write("net/terragrunt.hcl", fmt.Sprintf("terraform {\n  before_hook \"h\" {\n    commands = [\"destroy\"]\n    execute = [\"cp\", \"%[1]s/net.packed\", \"%[1]s/net.tfstate\"]\n  }\n}", tr.dir))
+		tr.write("reader", `resource "terraform_data" "db" {}`)
+		report := anew().run(runner.Options{Command: runner.Destroy})
+		if first, second := report.Units[0], report.Units[1]; first.RefusedBy != "order" || second.Status != runner.Blocked {
+			t.Errorf("got %+v", report.Units)
+		}
+	})
+}
+
 func TestASecretIsFollowedIntoCodeThatAHookWrites(t *testing.T) {
 	onBothEngines(t, func(t *testing.T, tr *tree) {
 		anew, _ := withHookedReader(tr, `"plan", "apply"`)

@@ -44,12 +44,13 @@ func (t *turn) recordStart(ctx context.Context, p *prepared, d *draft) error {
 			}
 			record.Unfinished = record.Unfinished || state.Empty()
 		}
+		record.UnmarkedSecret = record.UnmarkedSecret || t.run.secrets.For(t.unit.Path).GetsUnmarked()
 		p.before = &record
 	}
 	if !d.HasChanges() {
 		return nil
 	}
-	return p.identity.SaveRecord(journal.Record{Unfinished: true, SecretOutputs: p.before.SecretOutputs})
+	return p.identity.SaveRecord(journal.Record{Unfinished: true, SecretOutputs: p.before.SecretOutputs, UnmarkedSecret: p.before.UnmarkedSecret})
 }
 
 // record notes that the whole plan is applied, and opens the unit to its
@@ -66,9 +67,9 @@ func (t *turn) record(ctx context.Context, p *prepared, whole *draft, outputs ma
 	var record journal.Record
 	switch {
 	case p.Args.Flags.Partial(): // it finishes nothing, and spoils nothing that was finished
-		record = journal.Record{Unfinished: p.before.Unfinished || r.mode.destroys, SecretOutputs: p.before.SecretOutputs}
+		record = journal.Record{Unfinished: p.before.Unfinished || r.mode.destroys, SecretOutputs: p.before.SecretOutputs, UnmarkedSecret: p.before.UnmarkedSecret}
 	case !r.mode.destroys:
-		record = journal.Record{Series: r.series(), Fingerprint: p.appliedDigest(whole.fingerprint), Watched: p.watchedWithHooks()}
+		record = journal.Record{Series: r.series(), Fingerprint: p.appliedDigest(whole.fingerprint), Watched: p.watchedWithHooks(), UnmarkedSecret: r.secrets.For(u.Path).GetsUnmarked()}
 		if outputs == nil && hasSecrets(p.Config) {
 			state, err := p.State(ctx, p.identity)
 			if err != nil {
@@ -128,7 +129,7 @@ func (t *turn) skip(ctx context.Context, p *prepared) (bool, error) {
 	if !r.mode.skips || len(e.awaitedStates)+len(e.mocked)+len(p.Args.Variables.Unknown) > 0 || !e.plannable() {
 		return false, nil
 	}
-	if u := t.unit; len(u.PossibleReads)+len(u.foundReads)+len(u.lateReads) > 0 { // the record does not have what it has read there
+	if u := t.unit; len(u.PossibleReads)+len(u.foundReads)+len(u.unawaitedReads) > 0 { // the record does not have what it has read there
 		return false, nil
 	}
 	var record journal.Record
@@ -183,7 +184,7 @@ func (r *Run) watchedDigest(ctx context.Context, u *unit) (string, error) {
 
 // recordIgnored notes that the apply has got as far as the unit's errors block asks for, so that it serves consumers in later runs too.
 func (t *turn) recordIgnored(p *prepared) error {
-	return p.identity.SaveRecord(journal.Record{Unfinished: t.run.mode.destroys, SecretOutputs: p.before.SecretOutputs})
+	return p.identity.SaveRecord(journal.Record{Unfinished: t.run.mode.destroys, SecretOutputs: p.before.SecretOutputs, UnmarkedSecret: p.before.UnmarkedSecret})
 }
 
 // forgetApply keeps --resume and --skip-unchanged from skipping the unit.

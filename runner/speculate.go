@@ -35,8 +35,10 @@ func (t *turn) speculate(ctx context.Context, p *prepared, ready *draft) (d *dra
 	if s.remote, err = s.plannedRemoteStates(nil); err != nil {
 		return nil, err
 	}
-	if builder := t.awaitedBuild(p); builder != nil {
-		return s.withoutPlan(ctx, nil, "its plan may write over what "+builder.Path+" has built, so it is made after that unit's apply")
+	// The gate refuses a unit that it needs the plan of, so then a program's build is left to be made again.
+	needsPlan := t.run.gates.NoDestroy || len(t.run.project.Policies(t.unit.Unit)) > 0
+	if builder := t.awaitedBuild(needsPlan); builder != nil && p.Module.PlanWritesFiles() {
+		return s.withoutPlan(ctx, nil, awaitsBuildOf(builder))
 	}
 	for {
 		d, err := s.attempt(ctx)

@@ -34,8 +34,10 @@ type unit struct {
 	hasSideEffects bool
 	// dependents are the units of the run with an edge to it.
 	dependents []*unit
-	// foundReads lead from remote states that have made no edge to their possible owners, and lateReads to those that it cannot wait for.
-	foundReads, lateReads []*stack.Dependency
+	// foundReads lead from remote states that have made no edge to their possible owners, and unawaitedReads to those that it cannot wait for.
+	foundReads, unawaitedReads []*stack.Dependency
+	// possibleReaders names the units that a destroy takes after it, and whose states could not be seen beforehand.
+	possibleReaders []string
 	// setUpFailure is that of an init before its turn, which that does not repeat.
 	setUpFailure error
 
@@ -58,6 +60,9 @@ type unit struct {
 	state *state.Tracker
 	// holdsBuild says that its apply is yet to read a build which nothing would put back.
 	holdsBuild atomic.Bool
+	// programs sets hasPrograms, for [unit.previewRunsPrograms].
+	programs    sync.Once
+	hasPrograms bool
 
 	mu       sync.Mutex
 	outputs  *plannedOutputs

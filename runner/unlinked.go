@@ -8,7 +8,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/gate"
+	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/site"
 	"github.com/stackrun/stackrun/runner/internal/supply"
 	"github.com/stackrun/stackrun/stack"
@@ -67,7 +69,7 @@ func (t *turn) checkOrder(ctx context.Context, p *prepared) error {
 			continue
 		}
 		if i >= len(p.hiddenReads) || r.follows(ctx, owner, u) {
-			u.lateReads = append(u.lateReads, d)
+			u.unawaitedReads = append(u.unawaitedReads, d)
 			continue
 		}
 		reason := fmt.Sprintf("%s (%s) reads the state of %s, and nothing orders the two: that code was not there before init", d.Name, d.At, d.Unit.Path)
@@ -79,6 +81,16 @@ func (t *turn) checkOrder(ctx context.Context, p *prepared) error {
 		u.activity.Warn(reason + ". " + advice)
 	}
 	return nil
+}
+
+// checkPossibleReaders refuses to destroy a unit before another whose reads only its own turn will show.
+func (t *turn) checkPossibleReaders(d *draft) error {
+	readers := t.unit.possibleReaders
+	if len(readers) == 0 || !t.run.destroysUnasked() || !slices.ContainsFunc(d.Changes(), engine.Change.Destroys) {
+		return nil
+	}
+	return &gate.Refusal{Guard: gate.Order, Reason: "it may be read by units whose states cannot be seen before their turn: " + hint.Some(readers, mostNamed),
+		Advice: `Add "output" to the commands of the hooks that open their states. To go on all the same, add --ordered`}
 }
 
 // staleStates names, by the address of each data source whose owner the files did not tell, the unit whose plan changes an output that it reads.

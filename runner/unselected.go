@@ -47,7 +47,7 @@ func (r *Run) warnBeforeApproval(summary, advice string) {
 func (r *Run) checkSurvivors(ctx context.Context, found *findings) {
 	o := r.options
 	tell := func(summary, advice string) {
-		if r.mode.changes && o.Approve == nil && !o.Ordered && !o.Query.WithDependents {
+		if r.destroysUnasked() && !o.Query.WithDependents {
 			found.add(&stack.Problem{Summary: summary, Detail: "Nothing was destroyed. " + advice + ". If they are to stay, add --ordered."})
 			return
 		}
@@ -130,7 +130,7 @@ func (r *Run) nameLateReaders() {
 		}
 	}
 	name("is", r.selection.LateReaders(), func(u *stack.Unit) []*stack.Dependency { return u.LateReads })
-	name("may be", r.selection.Units, func(u *stack.Unit) []*stack.Dependency { return r.unit(u).lateReads })
+	name("may be", r.selection.Units, func(u *stack.Unit) []*stack.Dependency { return r.unit(u).unawaitedReads })
 }
 
 // nameOutdatedReaders tells of the units outside the selection that read an output which the run has changed.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/stackrun/stackrun/stack/address"
+	"github.com/stackrun/stackrun/stack/internal/lang"
 	"github.com/stackrun/stackrun/stack/internal/unit"
 	"github.com/stackrun/stackrun/stack/module"
 )
@@ -15,12 +16,13 @@ type Code struct {
 	// whole says that no hook or generate block can add to it.
 	whole bool
 	given module.Given
+	hooks []lang.Hook
 }
 
 // CodeOf reads a unit's module, and fetches it if it has to.
 func CodeOf(ctx context.Context, u *unit.Unit) Code {
 	in := unit.InspectRemote(ctx, u)
-	return Code{in.Module, in.HasAllCode(), in.Given()}
+	return Code{in.Module, in.HasAllCode(), in.Given(), in.Config.Hooks}
 }
 
 // IsRead reports whether the module could be read.
@@ -63,6 +65,11 @@ func (c Code) Makes(address string) bool {
 
 // PlanRunsPrograms is that of [module.Module].
 func (c Code) PlanRunsPrograms() bool { return c.module != nil && c.module.PlanRunsPrograms() }
+
+// PreviewRunsPrograms reports whether the unit cannot be planned without a program of the user's: a data source's, or a hook that sets it up.
+func (c Code) PreviewRunsPrograms() bool {
+	return c.PlanRunsPrograms() || slices.ContainsFunc(c.hooks, func(hook lang.Hook) bool { return hook.SetsUp() && hook.IsOpaque() })
+}
 
 // Imports reports whether a unit's module has an import block.
 func Imports(ctx context.Context, u *unit.Unit) bool {

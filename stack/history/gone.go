@@ -40,6 +40,15 @@ func (h *History) PresentID(ctx context.Context, id string) string {
 	return id
 }
 
+// EarlierIDs returns a unit's ID, and those from which moved blocks lead to it.
+func (h *History) EarlierIDs(id string) []string {
+	ids := []string{id}
+	for _, earlier := range h.FollowMoves(id, true) {
+		ids = append(ids, earlier.Dir)
+	}
+	return ids
+}
+
 // Leads reports whether the moved blocks lead from one ID to another.
 func (h *History) Leads(from, to string) bool {
 	return slices.ContainsFunc(h.FollowMoves(from, false), func(next unit.Hop) bool { return next.Dir == to })

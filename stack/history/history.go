@@ -52,6 +52,9 @@ type History struct {
 	projects []*unit.Project
 }
 
+// A Gap says why a unit may read a state to whose owner it has no edge.
+type Gap = unit.Gap
+
 // RemoveCopies deletes the past projects, but for one that holds a state which exists nowhere else.
 func (h *History) RemoveCopies() error {
 	h.mu.Lock()

@@ -13,9 +13,8 @@ type Earlier struct {
 	Unread bool
 	// Blocks says the same of only some resources and module calls, and for [AnyOutput] of the outputs.
 	Blocks []string
-	// Rereads follows all outputs of the remote states that gave a secret, where no history tells which were read. Public has their other values.
-	Rereads *Exposure
-	Public  []any
+	// Missing says why some of the code that may have been applied is not at hand; "" if all is. A secret may have entered that too.
+	Missing string
 }
 
 // AnyOutput stands among addresses for all outputs.
@@ -24,9 +23,8 @@ const AnyOutput = ""
 // A StoredRead is what a state keeps of an instance of a terraform_remote_state.
 type StoredRead struct {
 	RemoteState
-	// Outputs are those that it gave, as JSON has them, and Dependents the resources that depended on it.
-	Outputs    map[string]any
-	Dependents []string
+	// Outputs are the names of those that it gave, and Dependents the resources that depended on it.
+	Outputs, Dependents []string
 }
 
 // IsUnread says whether any old value at an address may be secret.

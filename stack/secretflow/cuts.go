@@ -63,12 +63,10 @@ func (p *Past) findCuts(ctx context.Context, u *unit.Unit, consumers []*unit.Uni
 		patch := patches[0]
 		patches = patches[1:]
 		if !afterBroken && !slices.ContainsFunc(patch.Hunks, func(h git.Hunk) bool { return s.mayCut(ctx, h) }) {
-			// Another version may have used the secret otherwise. One that cannot be had any more is no evidence of that.
-			if _, wasOpen := found.at[patch.Before]; !wasOpen && s.seen[len(s.seen)-1].fetches && setsVersion(patch) && (versions < mostVersions || !slices.ContainsFunc(patches, setsVersion)) {
-				olds, _ := p.open(ctx, patch.Before, found)
-				if versions++; slices.ContainsFunc(olds, func(old *unit.Unit) bool { return p.read(ctx, old).lost }) {
-					delete(found.at, patch.Before)
-				}
+			if _, wasOpen := found.at[patch.Before]; !wasOpen && s.seen[len(s.seen)-1].fetches && setsVersion(patch) {
+				versions++
+				isRead := (versions <= mostVersions || !slices.ContainsFunc(patches, setsVersion)) && p.openVersion(ctx, patch.Before, found)
+				found.skipsVersion = found.skipsVersion || !isRead
 			}
 			continue
 		}
@@ -94,6 +92,16 @@ func (p *Past) findCuts(ctx context.Context, u *unit.Unit, consumers []*unit.Uni
 		}
 	}
 	return err
+}
+
+// openVersion adds the unit with another version of a module, which may have used a secret otherwise. It is false if that cannot be had any more.
+func (p *Past) openVersion(ctx context.Context, commit string, found *selves) bool {
+	olds, err := p.open(ctx, commit, found)
+	if err != nil || slices.ContainsFunc(olds, func(old *unit.Unit) bool { return p.read(ctx, old).lost }) {
+		delete(found.at, commit)
+		return false
+	}
+	return true
 }
 
 func setsVersion(patch git.Patch) bool {

@@ -27,6 +27,13 @@ const (
 		`(source|version|ref|tag|release|revision)"? *[=:]|^[[:space:]]*(module |enabled *=|/\*)`
 )
 
+// Why earlier code is not at hand.
+const (
+	missingCommits = "the checkout lacks some of git's history"
+	missingVersion = "not every earlier version of its modules was read"
+	missingCode    = "an earlier commit cannot be read"
+)
+
 var configurationFiles = []string{"*.hcl", "*.hcl.json", "*.tf", "*.tf.json", "*.tofu", "*.tofu.json"}
 
 // A Past follows secrets through units as earlier commits had them. It is safe for concurrent use.
@@ -59,6 +66,8 @@ type selves struct {
 	at     map[string][]*unit.Unit
 	ids    []string
 	beyond bool
+	// skipsVersion says that a version of a fetched module which got a secret was not read.
+	skipsVersion bool
 }
 
 func (s selves) all() []*unit.Unit { return slices.Concat(slices.Collect(maps.Values(s.at))...) }
@@ -67,6 +76,14 @@ func (s selves) all() []*unit.Unit { return slices.Concat(slices.Collect(maps.Va
 func (p *Past) Of(ctx context.Context, u *unit.Unit) (module.Earlier, error) {
 	found, err := p.selvesOf(ctx, u, nil)
 	earlier := module.Earlier{Unread: found.beyond, Blocks: p.movedIn(ctx, u)}
+	switch {
+	case !u.Plain && p.NeedsStates(ctx): // a plain one has no inputs, and its state tells of its remote states
+		earlier.Missing = missingCommits
+	case found.skipsVersion:
+		earlier.Missing = missingVersion
+	case err != nil:
+		earlier.Missing = missingCode
+	}
 	for _, old := range found.all() {
 		r := p.read(ctx, old)
 		if earlier.Unread = earlier.Unread || r.lost; r.exposure != nil {

@@ -15,7 +15,7 @@ import (
 // Stored adds the blocks that a unit's state has depend on a remote state with a secret, where the code no longer shows
 // that way, and [module.AnyOutput] if the code has left that state altogether. It says whether there is such a state.
 func (p *Past) Stored(ctx context.Context, u *unit.Unit, code *module.Module, reads []module.StoredRead, earlier *module.Earlier) bool {
-	present, sources, withSecret := code.Exposure(module.Secrets{}), code.RemoteStates(nil), map[string]bool{}
+	present, sources, withSecret := code.Exposure(module.Secrets{}), code.RemoteStates(nil), false
 	for _, read := range reads {
 		same := slices.DeleteFunc(slices.Clone(sources), func(source module.RemoteState) bool { return source.Address != read.Address })
 		isUsed := slices.ContainsFunc(same, func(source module.RemoteState) bool { return source.ReadsAll || len(source.Reads) > 0 })
@@ -24,19 +24,16 @@ func (p *Past) Stored(ctx context.Context, u *unit.Unit, code *module.Module, re
 			cut = slices.DeleteFunc(slices.Clone(read.Dependents), func(block string) bool { return present.Declares(block) || code.HasMoves() })
 		}
 		for _, owner := range unit.OwnersOf(ctx, u, read.RemoteState) {
-			for name, value := range read.Outputs {
-				if flow := p.Tracer.Of(ctx, history.WithEdges(ctx, owner)); flow.isSecret(name) {
-					withSecret[read.Address], earlier.Blocks = true, append(earlier.Blocks, cut...)
-				} else if !flow.MayPass(name) {
-					earlier.Public = append(earlier.Public, value)
-				}
+			if slices.ContainsFunc(read.Outputs, p.Tracer.Of(ctx, history.WithEdges(ctx, owner)).isSecret) {
+				withSecret, earlier.Blocks = true, append(earlier.Blocks, cut...)
 			}
 		}
 	}
-	if log, _ := p.log(ctx); len(withSecret) > 0 && !log.Whole { // [Past.Of] reports a failure
-		earlier.Rereads = code.Exposure(module.Secrets{RemoteOutput: func(address, _ string) bool { return withSecret[address] }})
+	earlier.Blocks = slices.Compact(slices.Sorted(slices.Values(earlier.Blocks)))
+	if log, _ := p.log(ctx); withSecret && !log.Whole { // [Past.Of] reports a failure
+		earlier.Missing = missingCommits
 	}
-	return len(withSecret) > 0
+	return withSecret
 }
 
 // NeedsStates says that history is missing, and that some unit may give a secret, of which only its readers' states can tell.

@@ -28,7 +28,7 @@ type State struct {
 	Unfinished []string
 	// Revealing names the outputs that are not sensitive, yet have a value which is so in a resource.
 	Revealing []string
-	// Reads has each instance of a terraform_remote_state.
+	// Reads has each instance of a terraform_remote_state or a tfe_outputs.
 	Reads []module.StoredRead
 	// Content is equal for states with the same resources and outputs.
 	Content [sha256.Size]byte

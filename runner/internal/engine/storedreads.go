@@ -2,6 +2,7 @@ package engine
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 
@@ -12,11 +13,13 @@ import (
 	"github.com/stackrun/stackrun/stack/module"
 )
 
-const remoteStateBlock = "data.terraform_remote_state."
+const remoteStateBlock, tfeOutputsBlock = "data.terraform_remote_state.", "data.tfe_outputs."
 
-// noteReads notes an instance of a block if it is a terraform_remote_state, or depends on one. What it cannot read is the engine's to refuse.
+// noteReads notes an instance of a block if it reads another state, or depends on one that does. What it cannot read is the engine's to refuse.
 func (r *stateReader) noteReads(block string, instance storedInstance) {
-	isRead := func(block string) bool { return strings.Contains(block, remoteStateBlock) }
+	isRead := func(block string) bool {
+		return strings.Contains(block, remoteStateBlock) || strings.Contains(block, tfeOutputsBlock)
+	}
 	if !isRead(block) && !slices.ContainsFunc(instance.Dependencies, isRead) {
 		return
 	}
@@ -28,9 +31,9 @@ func (r *stateReader) noteReads(block string, instance storedInstance) {
 		}
 	}
 	var stored struct {
-		Backend, Workspace string
-		Config             json.RawMessage
-		Outputs            struct{ Value map[string]any }
+		Backend, Organization, Workspace string
+		Config                           json.RawMessage
+		Outputs                          struct{ Value map[string]json.RawMessage }
 	}
 	if !isRead(block) || json.Unmarshal(instance.Attributes, &stored) != nil {
 		return
@@ -39,6 +42,10 @@ func (r *stateReader) noteReads(block string, instance storedInstance) {
 	if err != nil {
 		config = cty.EmptyObjectVal
 	}
-	r.state.Reads = append(r.state.Reads, module.StoredRead{Outputs: stored.Outputs.Value,
-		RemoteState: module.RemoteState{Address: block, Backend: stored.Backend, Config: config, Workspace: cty.StringVal(stored.Workspace)}})
+	read := module.RemoteState{Backend: stored.Backend, Config: config, Workspace: cty.StringVal(stored.Workspace), ReadsAll: true} // a state does not tell which outputs were used
+	if strings.Contains(block, tfeOutputsBlock) {
+		read = module.TFEOutputs(cty.StringVal(stored.Organization), cty.StringVal(stored.Workspace))
+	}
+	read.Address = block
+	r.state.Reads = append(r.state.Reads, module.StoredRead{RemoteState: read, Outputs: slices.Collect(maps.Keys(stored.Outputs.Value))})
 }

@@ -121,6 +121,8 @@ type Record struct {
 	Watched string `json:"watched,omitempty"`
 	// SecretOutputs names outputs that pass on a secret without being marked.
 	SecretOutputs []string `json:"secret_outputs,omitempty"`
+	// UnmarkedSecret says that the state may have values which were made from one.
+	UnmarkedSecret bool `json:"unmarked_secret,omitempty"`
 }
 
 // recordPath keeps one record for each state, such as each workspace's.

@@ -58,6 +58,8 @@ func (s *Set) HidePlan(plan string) string {
 		note += " So are all old ones, as a secret entered earlier code that cannot be read or followed. To see them, run " + h.exposure.showState
 	} else if len(h.exposure.earlier.Blocks) > 0 {
 		note += " So are the old values of what came from another unit's secret. To see them, run " + h.exposure.showState
+	} else if missing := h.exposure.earlier.Missing; missing != "" {
+		note += " So are the old ones that the code does not spell out, as " + missing + ". To see them, run " + h.exposure.showState
 	}
 	return h.text() + "\n\n" + note
 }
@@ -193,11 +195,9 @@ func (h *hider) entry(lines []string, column int, address string, parent []strin
 		h.hid(nil)
 		return
 	}
-	if how = max(how, before); how == module.Unreached && sign == '~' && opens && closesOnce(lines, column) && h.exposure.doubt(address, path) == module.InParts {
-		how = module.InParts
-	}
+	how = max(how, before)
 	switch {
-	case how == module.Unreached && h.exposure.doubt(address, path) != module.Unreached:
+	case how == module.Unreached && h.exposure.doubts():
 		without := h.exposure.withoutOld(lines)
 		h.shown = append(h.shown, without...)
 		if !slices.Equal(without, lines) {

@@ -1,6 +1,7 @@
 package secrets
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -28,14 +29,21 @@ func (s *Set) Follow(in *Inflow, mod *module.Module) {
 	earlier := in.Earlier
 	if last := s.exposure.Load(); last != nil { // an apply takes the evidence out of the state, and its report is yet to come
 		earlier.Blocks = slices.Compact(slices.Sorted(slices.Values(slices.Concat(earlier.Blocks, last.earlier.Blocks))))
+		earlier.Missing = cmp.Or(earlier.Missing, last.earlier.Missing)
 	}
-	if e := mod.Exposure(in.Secrets); e.Any() || earlier.Unread || earlier.Rereads != nil || len(earlier.Exposures)+len(earlier.Blocks) > 0 {
+	if e := mod.Exposure(in.Secrets); e.Any() || earlier.Unread || earlier.Missing != "" || len(earlier.Exposures)+len(earlier.Blocks) > 0 {
 		s.exposure.Store(&exposure{e, earlier, in.ShowState})
 	}
 }
 
 // Follows says whether secrets enter the unit, or did.
 func (s *Set) Follows() bool { return s.exposure.Load() != nil }
+
+// GetsUnmarked says whether one enters it now without the engine's mark.
+func (s *Set) GetsUnmarked() bool {
+	f := s.exposure.Load()
+	return f != nil && f.Unmarked()
+}
 
 // reachIn tells of a part of a resource, or for the address "" of the output whose name starts the path.
 func reachIn(e *module.Exposure, address string, path []string) (module.Reach, []string) {
@@ -75,7 +83,7 @@ func (f *exposure) redact(text string) string {
 		text = maskLastGroup(text, progressLine, func(groups []string) bool {
 			isOld := !strings.Contains(groups[0], ": Creation complete") && !strings.Contains(groups[0], ": Read complete")
 			identifies := func(e *module.Exposure) bool { return e.Identifier(groups[1], groups[2]) }
-			return isOld && (f.Unmarked() && f.mayTell(groups[3]) || f.before(groups[1], identifies)) || identifies(f.Exposure)
+			return isOld && (f.doubts() && f.mayTell(groups[3]) || f.before(groups[1], identifies)) || identifies(f.Exposure)
 		})
 		text = maskLastGroup(text, provisionerLine, func(groups []string) bool {
 			// One that runs on destroy is given the old values.

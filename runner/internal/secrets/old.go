@@ -11,7 +11,7 @@ import (
 
 // The files tell only what a value is made from now. Earlier code may have made it from a secret,
 // and a state has no mark for one that came through an unmarked variable. So in a unit that
-// has such a secret, this file takes the old side out of the changes that it does not reach.
+// has such a secret, or whose earlier code is missing, this file takes the old side out of the changes that it does not reach.
 // In any unit, it also tells what secrets reached in the earlier code that git has.
 
 var (
@@ -62,29 +62,15 @@ func (f *exposure) withoutOld(lines []string) (shown []string) {
 	return shown
 }
 
-// doubt tells where an old value may have come from a secret, though none is known to reach it.
-func (f *exposure) doubt(address string, path []string) (reach module.Reach) {
-	if f.Unmarked() {
-		reach = module.Wholly
-	} else if f.earlier.Rereads != nil && (address == "" || f.Declares(address)) {
-		reach, _ = reachIn(f.earlier.Rereads, address, path)
-	}
-	return reach
-}
+// doubts says that any old value may have come from a secret, though none is known to reach it.
+func (f *exposure) doubts() bool { return f.Unmarked() || f.earlier.Missing != "" }
 
 // mayTell is false for a switch, for a value as short as a count, and for one that the code spells out.
 func (f *exposure) mayTell(value string) bool {
 	if text, err := strconv.Unquote(value); err == nil {
 		value = text
 	}
-	eachText(f.earlier.Public, func(public string) {
-		if len(public) >= shortest && !f.Unmarked() { // only what lies around a public output is left to tell
-			value = strings.ReplaceAll(value, public, "\x00")
-		}
-	})
-	return slices.ContainsFunc(strings.Split(value, "\x00"), func(part string) bool {
-		return part != "true" && part != "false" && len(part) >= shortest && !f.Written(part)
-	})
+	return value != "true" && value != "false" && len(value) >= shortest && !f.Written(value)
 }
 
 // before says whether the test holds for earlier code that may have made the object at an address.

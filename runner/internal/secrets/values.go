@@ -18,7 +18,7 @@ func (s *Set) MayHide(address string, path []string, value string, isCurrent boo
 		return false
 	}
 	reach, _ := reachIn(f.Exposure, address, path)
-	return reach != module.Unreached || f.reachBefore(address, path) != module.Unreached || f.doubt(address, path) != module.Unreached && !isCurrent && f.mayTell(value)
+	return reach != module.Unreached || f.reachBefore(address, path) != module.Unreached || f.Unmarked() && !isCurrent && f.mayTell(value)
 }
 
 // A Change has a resource's values as JSON has them. For the address "" they are outputs, by name.
@@ -77,7 +77,7 @@ func (q *quoter) walk(path []string, value any, isOld bool) {
 	fields, isMap := value.(map[string]any)
 	items, isList := value.([]any)
 	switch {
-	case reach == module.Unreached && isOld && q.doubt(q.address, path) != module.Unreached:
+	case reach == module.Unreached && isOld && q.doubts():
 		eachText(value, func(text string) {
 			if !q.stays[text] && q.mayTell(text) {
 				q.add(text)

@@ -69,10 +69,11 @@ func (s *Site) KeepHookBuilds() {
 
 // LostBuild reports whether those hooks have to run again, as a file that they built in an earlier visit has been written over.
 func (s *Site) LostBuild(command string, kind stack.HookKind) bool {
-	return s.lostBuild(hookGroup{s.home(), command, kind}) != nil
+	return s.lostBuild(hookGroup{s.home(), command, kind}, false) != nil
 }
 
-func (s *Site) lostBuild(group hookGroup) *hookBuild {
+// lostBuild with unseen takes any program of another unit to have undone what the hooks did.
+func (s *Site) lostBuild(group hookGroup, unseen bool) *hookBuild {
 	kept, ok := s.services.hookBuilds.Load(group)
 	if !ok || s.hooked[group] != nil {
 		return nil
@@ -80,7 +81,7 @@ func (s *Site) lostBuild(group hookGroup) *hookBuild {
 	build, now := kept.(*hookBuild), s.othersRuns()
 	// Other hooks come before their turn only if this unit has nothing to apply. But then its programs are run again, and may read the file.
 	overtaken := now.builds != build.others.builds || now != build.others && s.Module.PlanRunsPrograms()
-	if !overtaken || len(build.files.Replaced()) == 0 {
+	if (!unseen || now == build.others) && (!overtaken || len(build.files.Replaced()) == 0) {
 		return nil
 	}
 	s.services.hookBuilds.Delete(group)
@@ -88,11 +89,13 @@ func (s *Site) lostBuild(group hookGroup) *hookBuild {
 	return build
 }
 
-// RepeatSetUpHooks runs those again that have lost their build, and reports whether there were any.
-func (s *Site) RepeatSetUpHooks(ctx context.Context) (repeated bool, err error) {
+// RepeatSetUpHooks runs those again that have lost their build, and reports whether there were any. If the unit
+// takes turns with others, those that Terragrunt runs for every command are not trusted to have left their work in files.
+func (s *Site) RepeatSetUpHooks(ctx context.Context, takesTurns bool) (repeated bool, err error) {
 	for _, command := range setUpCommands {
 		for _, kind := range []stack.HookKind{stack.BeforeHook, stack.AfterHook} {
-			build := s.lostBuild(hookGroup{s.home(), command, kind})
+			unseen := takesTurns && command == hooks.ReadConfig && slices.ContainsFunc(s.hooks(command, kind), stack.Hook.IsOpaque)
+			build := s.lostBuild(hookGroup{s.home(), command, kind}, unseen)
 			if build == nil {
 				continue
 			}

@@ -20,7 +20,7 @@ func (t *Tracer) Inflow(ctx context.Context, u *stack.Unit, config *stack.Config
 	earlier, err := t.past.Of(ctx, u)
 	if err != nil && ctx.Err() == nil && !earlier.Unread {
 		if _, warned := t.unread.LoadOrStore(u, true); !warned {
-			t.Host.Warn(u, "its plan may show secrets that it no longer reads: "+hint.Headline(err))
+			t.Host.Warn(u, "its old values are hidden, as its earlier code cannot be read: "+hint.Headline(err))
 		}
 	}
 	in := &secrets.Inflow{Earlier: earlier, ShowState: hint.Command("run", u.Path, "--", "show")}
@@ -56,9 +56,19 @@ func (t *Tracer) Inflow(ctx context.Context, u *stack.Unit, config *stack.Config
 	return in
 }
 
-// Recall adds to an inflow what the unit's state tells of its earlier secrets, and says whether it tells any.
+// Recall adds to an inflow what the unit's state and its record tell of its earlier secrets, and says whether they tell any.
 func (t *Tracer) Recall(ctx context.Context, u *stack.Unit, in *secrets.Inflow, code *module.Module, known *state.Snapshot) bool {
-	return in != nil && known != nil && len(known.Reads) > 0 && t.past.Stored(ctx, u, code, known.Reads, &in.Earlier)
+	if in == nil || known == nil {
+		return false
+	}
+	if len(known.Reads) > 0 && t.past.Stored(ctx, u, code, known.Reads, &in.Earlier) {
+		return true
+	}
+	isUnexplained := known.Record.UnmarkedSecret && len(in.Earlier.Exposures) == 0 && !t.Secrets.For(u.Path).GetsUnmarked()
+	if isUnexplained {
+		in.Earlier.Missing = "its last apply here got a secret in code that git does not have"
+	}
+	return isUnexplained
 }
 
 // NeedsStates says whether [Tracer.Recall] is worth a pull before each plan, whose refresh names ids and keys.

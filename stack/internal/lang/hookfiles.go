@@ -11,8 +11,29 @@ import (
 var readOnlyPrograms = []string{":", "[", "cat", "date", "echo", "exit", "false", "grep", "hostname", "id", "ls", "printenv", "printf", "pwd", "sleep", "test", "true", "uname", "which", "whoami",
 	"checkov", "terrascan", "tflint", "tfsec", "trivy"}
 
+// SetsUp reports whether the hook belongs to the making of the working directory, whatever the command.
+func (h Hook) SetsUp() bool {
+	return slices.ContainsFunc(h.Commands, func(command string) bool {
+		return strings.HasPrefix(command, "init") || command == "terragrunt-read-config"
+	})
+}
+
 // FilesWritten lists the files that the hook writes, if its command shows them all.
 func (h Hook) FilesWritten() (files []string, known bool) {
+	files, known = h.redirections()
+	if !known || slices.ContainsFunc(files, func(file string) bool { return strings.ContainsAny(filepath.Base(file), `$*?[\&|`) }) {
+		return nil, false
+	}
+	return files, true
+}
+
+// IsOpaque reports whether the hook runs a program that may change anything, as against printing to a file.
+func (h Hook) IsOpaque() bool {
+	_, known := h.redirections()
+	return !known
+}
+
+func (h Hook) redirections() (targets []string, known bool) {
 	command := h.Execute
 	if len(command) == 0 {
 		return nil, true
@@ -43,9 +64,6 @@ func redirections(script string) (files []string, known bool) {
 		switch {
 		case previous == ">" || previous == ">>":
 			file := strings.NewReplacer(`"`, "", "'", "").Replace(token)
-			if strings.ContainsAny(filepath.Base(file), `$*?[\&|`) {
-				return nil, false
-			}
 			if !strings.HasPrefix(file, "/dev/") {
 				files = append(files, file)
 			}

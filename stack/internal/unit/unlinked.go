@@ -22,8 +22,6 @@ type Gap struct {
 	Unread error
 	// Open says that it may have more code, or a remote state that the files do not name.
 	Open bool
-	// HookNamesCode says that a hook is likely to write code: its command names such a file.
-	HookNamesCode bool
 	// Doubts are no edges. They lead to the units that may own a state which it reads.
 	Doubts []*Dependency
 	// SetUpByPrograms says that its own programs run when it is evaluated or initialized. That alone is no gap.
@@ -54,7 +52,7 @@ func (p *Project) Gaps(ctx context.Context, units []*Unit) []Gap {
 		gap.Open = gap.Open || len(u.unsettledReads)+len(u.PossibleReads) > 0
 		if !u.Plain {
 			facts := FactsOf(ctx, u)
-			gap.Open, gap.HookNamesCode, gap.SetUpByPrograms = gap.Open || facts.hooks.writeCode, facts.hooks.nameCode, facts.hooks.setUp || facts.RunsPrograms
+			gap.Open, gap.SetUpByPrograms = gap.Open || facts.hooks.writeCode, facts.hooks.setUp || facts.RunsPrograms
 		}
 		return gap
 	})
@@ -109,9 +107,10 @@ func FoundOwners(u *Unit, address string) (owners []*Unit) {
 
 // RecordedReads returns the edges that a unit lacks, by the remote states that its own state has a record of.
 // removed are units of an earlier commit: with any, it looks for the owners among those alone.
-func (p *Project) RecordedReads(ctx context.Context, u *Unit, recorded []module.RemoteState, mod *module.Module, given module.Given, removed []*Unit) (sure, doubtful []*Dependency) {
+func (p *Project) RecordedReads(ctx context.Context, u *Unit, recorded []module.StoredRead, mod *module.Module, given module.Given, removed []*Unit) (sure, doubtful []*Dependency) {
 	inCode := mod.RemoteStates(&given)
-	for _, source := range recorded {
+	for _, stored := range recorded {
+		source := stored.RemoteState
 		read := stateRead{source, u, func(hcl.Range) diag.Position { return diag.Position{} }, backend.ReadBy(source, given)}
 		// The code tells which outputs are read. Of several instances it cannot be told which one the record is of.
 		if at := slices.IndexFunc(inCode, func(c module.RemoteState) bool { return c.Address == source.Address }); at >= 0 && inCode[at].Instance == source.Address {
