@@ -25,6 +25,7 @@ import (
 	"github.com/stackrun/stackrun/stack/internal/settings"
 	"github.com/stackrun/stackrun/stack/internal/syntax"
 	"github.com/stackrun/stackrun/stack/internal/unit"
+	"github.com/stackrun/stackrun/stack/lockfile"
 )
 
 // A Stray is a state that a unit has had before an edit of its backend, or that an instance's root module would have by itself.
@@ -241,7 +242,7 @@ func lendModule(prefix, dir string) error {
 		switch path := filepath.Join(dir, entry.Name()); {
 		case disk.Exists(prefix+path) || strings.Contains(entry.Name(), ".tfstate"):
 		case slices.Contains(discover.SkippedFolders, entry.Name()) || disk.Exists(filepath.Join(path, backend.RecordFile)):
-		case entry.Name() == ".terraform.lock.hcl": // which init may write
+		case entry.Name() == lockfile.Name: // which init may write
 			text, readErr := os.ReadFile(path)
 			err = errors.Join(err, readErr, disk.WriteNew(prefix+path, text, 0o644))
 		default:

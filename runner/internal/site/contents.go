@@ -9,6 +9,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/contents"
 	"github.com/stackrun/stackrun/runner/internal/digest"
 	"github.com/stackrun/stackrun/runner/internal/state"
+	"github.com/stackrun/stackrun/stack/lockfile"
 )
 
 // Contents reads the whole state, attributes included. One that cannot be read is an error, never an empty one.
@@ -47,7 +48,7 @@ func (c *SchemaCache) Of(ctx context.Context, s *Site) (contents.Schemas, error)
 	if err := s.Initialized(ctx, nothing); err != nil {
 		return nil, err
 	}
-	lockFile := filepath.Join(s.dir.Path, lockFileName)
+	lockFile := filepath.Join(s.dir.Path, lockfile.Name)
 	if !exists(lockFile) { // the engine's own provider marks nothing
 		return nil, nil
 	}

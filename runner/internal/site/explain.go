@@ -9,6 +9,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/lockfile"
 	"github.com/stackrun/stackrun/stack/module"
 )
 
@@ -66,17 +67,17 @@ func (s *Site) Explain(err error) error {
 		if onlyStale { // the engine's advice is an init, which in the unit's folder may see no module
 			f.text = strings.Join(stale, "\n")
 		}
-		f.lead = "its " + lockFileName + " has a provider version that the code does not allow"
+		f.lead = "its " + lockfile.Name + " has a provider version that the code does not allow"
 		f.advice = "Renew it with " + hint.Command("lock", path, "--upgrade") + "."
 		if s.Module != nil && s.Module.CallsRemoteModules() {
 			f.advice += " If it is new, and the modules here are older, add --source-update to this command."
 		}
 	case failure.LockedVersionGone():
-		f.lead = "its " + lockFileName + " has a provider version that is not to be had"
+		f.lead = "its " + lockfile.Name + " has a provider version that is not to be had"
 		f.advice = "Add that version to your mirror, or take another with " + hint.Command("lock", path, "--upgrade") + "."
 	case failure.LockedHashesDiffer():
 		f.advice = fmt.Sprintf("If its %s was written on another platform, run %s there, with this machine's. Otherwise the package has changed: find out why before you use it.",
-			lockFileName, hint.Command("lock", path, "--platform", "OS_ARCH"))
+			lockfile.Name, hint.Command("lock", path, "--platform", "OS_ARCH"))
 	case failure.StalePlan():
 		f.lead, f.advice = "the plan is stale: the state changed after it was made", "Plan again."
 	case failure.All(engine.Diagnostic.UnknownInstances) && s.services.Project.InferMetaTargets:

@@ -14,6 +14,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/saved"
 	"github.com/stackrun/stackrun/runner/internal/state"
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/lockfile"
 	"github.com/stackrun/stackrun/stack/module"
 )
 
@@ -156,7 +157,7 @@ func (s *Site) addVariableSources(d digest.Digest) {
 // remoteOutputs has the names and values that it reads through terraform_remote_state.
 func (s *Site) AppliedDigest(of saved.Fingerprint, id state.Identity, remoteOutputs []string) string {
 	d := digest.New(of.Configuration, of.Inputs, of.Engine)
-	d.AddFiles(filepath.Join(s.dir.Path, lockFileName))
+	d.AddFiles(filepath.Join(s.dir.Path, lockfile.Name))
 	for _, name := range AccountVariables {
 		d.Add(s.Args.Env[name])
 	}

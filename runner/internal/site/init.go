@@ -25,7 +25,6 @@ import (
 )
 
 const (
-	lockFileName = lockfile.Name
 	// initMark, in the engine's data folder, holds the digest of the last init.
 	initMark = "stackrun-init-v1"
 	// An init that fails as networks do is tried again after 1, 2 and 4 seconds.
@@ -149,7 +148,7 @@ func (s *Site) initDigest(words []string) string {
 			d.AddFiles(filepath.Join(s.dir.Path, name))
 		}
 	}
-	d.AddFiles(filepath.Join(s.dir.Path, lockFileName), filepath.Join(s.dataDir(), backend.RecordFile))
+	d.AddFiles(filepath.Join(s.dir.Path, lockfile.Name), filepath.Join(s.dataDir(), backend.RecordFile))
 	return d.String()
 }
 

@@ -38,7 +38,7 @@ func (l *Relocker) Renew(ctx context.Context, s *Site, keep func(before, after [
 }
 
 func (l *Relocker) renew(ctx context.Context, s *Site, keep func(before, after []byte) (bool, error)) error {
-	path := filepath.Join(s.dir.Path, lockFileName)
+	path := filepath.Join(s.dir.Path, lockfile.Name)
 	before, err := readLockFile(path)
 	if err != nil {
 		return err
@@ -46,7 +46,7 @@ func (l *Relocker) renew(ctx context.Context, s *Site, keep func(before, after [
 	link, _ := os.Readlink(path) // most are no links
 	unitsOwn := before
 	if s.Config.CopyLockFile && !s.Unit.Plain { // the working copy may have the source's, or one from an earlier init
-		if unitsOwn, err = readLockFile(filepath.Join(s.Unit.Dir, lockFileName)); err != nil {
+		if unitsOwn, err = readLockFile(filepath.Join(s.Unit.Dir, lockfile.Name)); err != nil {
 			return err
 		}
 	}
@@ -70,7 +70,7 @@ func (l *Relocker) renew(ctx context.Context, s *Site, keep func(before, after [
 
 // withUnneeded puts back the providers that init has dropped, having seen neither the state nor the other units of a shared file.
 func (l *Relocker) withUnneeded(s *Site, after, before []byte) []byte {
-	link, _ := os.Readlink(filepath.Join(s.Unit.Dir, lockFileName))
+	link, _ := os.Readlink(filepath.Join(s.Unit.Dir, lockfile.Name))
 	shared := link != ""
 	if l.Upgrade && !shared {
 		return after
@@ -136,7 +136,7 @@ func (p providerPackage) hashes(ctx context.Context, s *Site) ([]string, error) 
 	if err != nil {
 		return nil, err
 	}
-	text, err := os.ReadFile(filepath.Join(dir, lockFileName))
+	text, err := os.ReadFile(filepath.Join(dir, lockfile.Name))
 	if err != nil {
 		return nil, err
 	}

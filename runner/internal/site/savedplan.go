@@ -50,14 +50,14 @@ func (s *Site) planText(ctx context.Context, plan *Plan) (text string, err error
 
 // LockFile returns the providers' lock file, which a unit without providers lacks.
 func (s *Site) LockFile() string {
-	text, _ := os.ReadFile(filepath.Join(s.dir.Path, lockFileName))
+	text, _ := os.ReadFile(filepath.Join(s.dir.Path, lockfile.Name))
 	return string(text)
 }
 
 // AdoptLockFile makes init choose the providers that a saved plan was made with,
 // where the checkout does not choose. It says whether they are the same.
 func (s *Site) AdoptLockFile(lockFile string) (bool, error) {
-	path := filepath.Join(s.dir.Path, lockFileName)
+	path := filepath.Join(s.dir.Path, lockfile.Name)
 	present, err := os.ReadFile(path)
 	if lockFile == "" || err == nil {
 		return lockFile == "" || sameVersions(present, []byte(lockFile)), nil

@@ -9,13 +9,15 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/stackrun/stackrun/stack/lockfile"
 )
 
 // prepareCopy lays the source, the unit's files and the generated ones over each other in the download folder.
 func (p *preparation) prepareCopy(ctx context.Context) error {
 	p.dir.Path, p.dir.hooksDue = p.copyPath(), filepath.Join(p.root, ownPrefix+"-hooks-due")
 	if p.Config.CopyLockFile {
-		p.dir.lockCopy = filepath.Join(p.unit, lockFile)
+		p.dir.lockCopy = filepath.Join(p.unit, lockfile.Name)
 	}
 	if err := p.openRoot(); err != nil {
 		return err

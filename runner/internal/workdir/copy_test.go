@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/lockfile"
 )
 
 // The names are those that Terragrunt 1.0.6 chose for the same paths.
@@ -167,23 +168,23 @@ func TestSourceThatHoldsTheUnitIsNotCopiedIntoItself(t *testing.T) {
 
 func TestLockFileGoesBack(t *testing.T) {
 	tr := newTree(t, "shared.lock", "old")
-	tr.link("u/"+lockFile, "../shared.lock")
+	tr.link("u/"+lockfile.Name, "../shared.lock")
 	config := tr.config("m")
 	config.CopyLockFile = false
 	dir := tr.prepare("u", config)
-	tr.expect(dir.Path, lockFile, "old")
-	tr.write(tr.at(dir.Path, lockFile), "extended")
+	tr.expect(dir.Path, lockfile.Name, "old")
+	tr.write(tr.at(dir.Path, lockfile.Name), "extended")
 	check(dir.CopyLockFileBack())
-	tr.expect("u", lockFile, "old")
+	tr.expect("u", lockfile.Name, "old")
 
 	dir = tr.prepare("u", tr.config("m"))
 	check(dir.CopyLockFileBack())
 	tr.expect(".", "shared.lock", "extended")
 
 	tr.write("shared.lock", "pulled")
-	tr.expect(tr.prepare("u", config).Path, lockFile, "pulled")
-	tr.remove("u/" + lockFile)
-	tr.expect(tr.prepare("u", config).Path, lockFile, absent)
+	tr.expect(tr.prepare("u", config).Path, lockfile.Name, "pulled")
+	tr.remove("u/" + lockfile.Name)
+	tr.expect(tr.prepare("u", config).Path, lockfile.Name, absent)
 }
 
 func TestRemoteSourceIsFetchedOnlyWhenNeeded(t *testing.T) {
@@ -262,7 +263,7 @@ func TestDigest(t *testing.T) {
 				return dir.Digest()
 			}
 			first := digest()
-			tr.write("u/report.json", "", "u/plans/u.tfplan", "", "u/.stackrun/log", "", "u/"+lockFile, "", "u/"+defaultState, stateText("a", 1))
+			tr.write("u/report.json", "", "u/plans/u.tfplan", "", "u/.stackrun/log", "", "u/"+lockfile.Name, "", "u/"+defaultState, stateText("a", 1))
 			tr.moveCheckout()
 			if digest() != first {
 				t.Error("the digest changed with the checkout's place, or with files that runs leave")

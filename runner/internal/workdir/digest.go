@@ -8,6 +8,8 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+
+	"github.com/stackrun/stackrun/stack/lockfile"
 )
 
 // Contents identifies the files that Prepare put in a directory, and the modules and files outside it that
@@ -24,7 +26,7 @@ func (d *Dir) Contents() (c Contents) {
 	for _, files := range d.digested {
 		for _, name := range slices.Sorted(maps.Keys(files)) {
 			it := files[name]
-			if it.Mode.IsDir() || filepath.Base(name) == lockFile || isStateName(name) {
+			if it.Mode.IsDir() || filepath.Base(name) == lockfile.Name || isStateName(name) {
 				continue
 			}
 			if it.readInPlace {

@@ -16,6 +16,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/stackrun/stackrun/stack/copier"
+	"github.com/stackrun/stackrun/stack/lockfile"
 )
 
 // item is something that belongs in the working directory.
@@ -125,7 +126,7 @@ func (w *walker) hides(e copier.Entry) bool {
 	if strings.Contains("/"+dir+"/", "/.") && dir != "." {
 		return true
 	}
-	if base[0] != '.' || base == lockFile || base == ".tflint.hcl" {
+	if base[0] != '.' || base == lockfile.Name || base == ".tflint.hcl" {
 		return false
 	}
 	if !w.inPlace {

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/stackrun/stackrun/stack/copier"
+	"github.com/stackrun/stackrun/stack/lockfile"
 )
 
 // isUnchanged reports whether it is what was last copied to name.
@@ -38,7 +39,7 @@ func (p *preparation) isCurrent(name string, it item) bool {
 	case it.Mode&fs.ModeSymlink != 0:
 		target, _ := os.Readlink(path)
 		return target == it.Sum
-	case filepath.Base(name) == lockFile && same && old.From == it.From:
+	case filepath.Base(name) == lockfile.Name && same && old.From == it.From:
 		return true // init has added to it
 	}
 	if !now.isRegular() || now.perm() != it.Mode {
@@ -92,7 +93,7 @@ func (p *preparation) sync(files listing) error {
 		old, known := p.record.Files[name]
 		changed = changed || !known || old.Layer != it.Layer
 		it.At, it.Overwritten = old.At, old.Overwritten && p.isUnchanged(name, it)
-		if !it.Mode.IsDir() && filepath.Base(name) != lockFile && !it.Overwritten && (!p.keepsChanges(it) || old.At == stamp{}) {
+		if !it.Mode.IsDir() && filepath.Base(name) != lockfile.Name && !it.Overwritten && (!p.keepsChanges(it) || old.At == stamp{}) {
 			it.At, _ = lstat(filepath.Join(p.root, name))
 		}
 		p.record.Files[name] = it.placed
@@ -105,7 +106,7 @@ func (p *preparation) sync(files listing) error {
 }
 
 func (p *preparation) isOfModule(name string, file placed) bool {
-	return file.Layer == fromSource && filepath.Base(name) != lockFile && !p.holdsState(name)
+	return file.Layer == fromSource && filepath.Base(name) != lockfile.Name && !p.holdsState(name)
 }
 
 // writes lists what is missing or differs, each folder before its contents.

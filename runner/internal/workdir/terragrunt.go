@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/lockfile"
 	"github.com/stackrun/stackrun/stack/terragrunt"
 )
 
@@ -116,7 +117,7 @@ func (p *preparation) adopt(name string, present listing, from layer) {
 func (p *preparation) keepWriteUnderTerragrunt(name string, it item) {
 	copied := p.terragrunt.Source.Changed
 	expectOriginals := slices.ContainsFunc(p.Config.Hooks, func(h stack.Hook) bool { return slices.Contains(h.Commands, "init-from-module") })
-	if p.local == "" || it.Layer == generated || !it.Mode.IsRegular() || it.From.Changed >= copied || isCode(name) || filepath.Base(name) == lockFile || p.holdsState(name) || expectOriginals {
+	if p.local == "" || it.Layer == generated || !it.Mode.IsRegular() || it.From.Changed >= copied || isCode(name) || filepath.Base(name) == lockfile.Name || p.holdsState(name) || expectOriginals {
 		return
 	}
 	path := filepath.Join(p.root, name)

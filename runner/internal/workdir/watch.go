@@ -15,6 +15,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/stackrun/stackrun/stack/lockfile"
 )
 
 // A snapshot holds the stamps of files and links, by absolute path.
@@ -91,7 +93,7 @@ func (d *Dir) isUnwatched(path string) bool {
 		(slices.Contains([]string{"providers", "environment", "modules/modules.json"}, name) || strings.HasPrefix(name, "stackrun")) {
 		return true
 	}
-	return isBookkeeping(base) || base == ".git" || base == lockFile || isStateName(base) || slices.Contains(d.ignore, path)
+	return isBookkeeping(base) || base == ".git" || base == lockfile.Name || isStateName(base) || slices.Contains(d.ignore, path)
 }
 
 // Planned is what a plan tells of itself, also if it has failed.
@@ -224,7 +226,7 @@ func (d *Dir) copiedFiles() iter.Seq2[string, placed] {
 			return
 		}
 		for name, file := range d.record.Files {
-			if file.Mode.IsRegular() && file.Layer != generated && filepath.Base(name) != lockFile && !yield(name, file) {
+			if file.Mode.IsRegular() && file.Layer != generated && filepath.Base(name) != lockfile.Name && !yield(name, file) {
 				return
 			}
 		}

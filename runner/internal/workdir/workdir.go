@@ -32,8 +32,6 @@ import (
 	"github.com/stackrun/stackrun/stack/lockfile"
 )
 
-const lockFile = lockfile.Name
-
 // Spec says what to prepare.
 type Spec struct {
 	Unit   *stack.Unit
@@ -188,7 +186,7 @@ func (d *Dir) CopyLockFileBack() error {
 	if d.lockCopy == "" {
 		return nil
 	}
-	text, err := os.ReadFile(filepath.Join(d.Path, lockFile))
+	text, err := os.ReadFile(filepath.Join(d.Path, lockfile.Name))
 	if err != nil {
 		return ignoreMissing(err)
 	}

@@ -33,15 +33,9 @@ func Since(ctx context.Context, dir, ref string) (*Changes, error) {
 	if c.base, err = mergeBase(ctx, dir, ref); err != nil {
 		return nil, err
 	}
-	for _, command := range [][]string{
-		{"diff", "-z", "--name-only", "--no-renames", "--no-relative", "--no-ext-diff", "--ignore-submodules=none", c.base, "--"},
-		{"ls-files", "-z", "--others", "--exclude-standard"},
-	} {
-		names, err := run(ctx, c.top, command...)
-		if err != nil {
-			return nil, err
-		}
-		c.Paths = append(c.Paths, checkout.paths(names)...)
+	q := query{Checkout: checkout}
+	if c.Paths = append(q.since(ctx, c.base, "--ignore-submodules=none").paths, q.paths(ctx, untracked)...); q.err != nil {
+		return nil, q.err
 	}
 	slices.Sort(c.Paths)
 	c.Paths = slices.Compact(c.Paths)

@@ -71,28 +71,26 @@ const All = -1
 
 // Last returns the latest commits, at most limit, that did change to a file directly in dir whose name matches a pattern.
 func (c Checkout) Last(ctx context.Context, limit int, change, dir string, patterns ...string) []string {
-	return strings.Fields(c.log(ctx, change, dir, patterns, "-n", strconv.Itoa(limit), "--format=%H"))
+	q := query{Checkout: c, specs: c.specs(dir, patterns...)} // it fails outside the checkout and before the first commit, where there are none
+	return strings.Fields(q.ask(ctx, []string{"log", "-n", strconv.Itoa(limit), "--format=%H", "--no-renames", "--no-follow", "--no-show-signature", "--diff-filter=" + change, "HEAD"}))
 }
 
 // Commits lists all such commits that have a parent. Each is given as the change to those files since that parent.
 func (c Checkout) Commits(ctx context.Context, change, dir string, patterns ...string) (commits []*Changes) {
-	// A path is never empty, so an empty field comes before each commit. A line break parts that from its paths.
-	for entry := range strings.SplitSeq(c.log(ctx, change, dir, patterns, "--format=%x00%x00%P", "-z", "--name-only", "--no-relative"), "\x00\x00") {
-		if parents, names, _ := strings.Cut(entry, "\n"); strings.Trim(parents, "\x00") != "" {
-			commits = append(commits, &Changes{Paths: slices.Sorted(slices.Values(c.paths(names))), top: c.Top, base: strings.Fields(strings.Trim(parents, "\x00"))[0]})
-		}
+	q := query{Checkout: c, specs: c.specs(dir, patterns...)}
+	for _, s := range q.log(ctx, []string{"--diff-filter=" + change, "HEAD"}) {
+		commits = append(commits, &Changes{s.paths, c.Top, s.parent})
 	}
 	return commits
 }
 
-func (c Checkout) log(ctx context.Context, change, dir string, patterns []string, flags ...string) string {
-	name, _ := filepath.Rel(c.Top, dir)
-	args := slices.Concat([]string{"log", "--no-renames", "--no-follow", "--no-show-signature", "--diff-filter=" + change}, flags, []string{"HEAD", "--"})
+// specs returns the pathspecs for patterns in a folder.
+func (c Checkout) specs(dir string, patterns ...string) (specs []string) {
+	name, _ := filepath.Rel(c.Top, dir) // both are absolute
 	for _, pattern := range patterns {
-		args = append(args, ":(glob)"+filepath.Join(globSigns.Replace(name), pattern))
+		specs = append(specs, ":(glob)"+filepath.Join(globSigns.Replace(name), pattern))
 	}
-	text, _ := run(ctx, c.Top, args...) // there are no commits outside the checkout, or before the first
-	return text
+	return specs
 }
 
 // IsShallow reports whether the clone lacks the earliest commits.

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"path/filepath"
@@ -14,8 +15,8 @@ type Log struct {
 	// Whole says that there are commits, and that the clone lacks none.
 	Whole    bool
 	checkout Checkout
-	// edits has a commit and its parent, newest first. The first is what is not committed, and has only the parent.
-	edits  [][2]string
+	// edits has the newest first, which is what is not committed.
+	edits  []step
 	byFile map[string][]int
 }
 
@@ -30,7 +31,7 @@ type Patch struct {
 // A Hunk is some neighbouring lines. Heading is the last one above them that is not indented.
 type Hunk struct{ File, Heading, Removed, Added string }
 
-var editsOnly = []string{"--diff-filter=a", "--no-renames", "--no-relative", "--no-ext-diff", "--no-textconv"}
+const noAdditions = "--diff-filter=a"
 
 // Log reads only the names of the files that match the globs. It is empty in a partial clone, which would download each commit.
 func (c Checkout) Log(ctx context.Context, globs ...string) (*Log, error) {
@@ -39,24 +40,14 @@ func (c Checkout) Log(ctx context.Context, globs ...string) (*Log, error) {
 		return l, ctx.Err()
 	}
 	l.Whole = !c.IsShallow(ctx)
-	names := slices.Concat(editsOnly, []string{"-z", "--name-only", head, "--"}, globs)
-	now, err := run(ctx, c.Top, append([]string{"diff"}, names...)...)
-	if err != nil {
-		return l, err
-	}
-	log := []string{"log", "--first-parent", "-m", "--format=%x00%x00%H %P", "--no-follow", "--no-show-signature"}
-	earlier, err := run(ctx, c.Top, slices.Concat(log, c.unmergedMains(ctx), names)...)
-	// A path is never empty, so an empty field comes before each commit. A line break parts that from its paths.
-	for entry := range strings.SplitSeq("- "+head+"\n"+now+earlier, "\x00\x00") {
-		about, files, _ := strings.Cut(entry, "\n")
-		if ids := strings.Fields(strings.Trim(about, "\x00")); len(ids) > 1 {
-			for _, file := range c.paths(files) {
-				l.byFile[file] = append(l.byFile[file], len(l.edits))
-			}
-			l.edits = append(l.edits, [2]string{ids[0], ids[1]})
+	q := query{Checkout: c, specs: globs}
+	l.edits = append([]step{q.since(ctx, head, noAdditions)}, q.log(ctx, firstParent, c.unmergedMains(ctx), []string{noAdditions, head})...)
+	for age, edit := range l.edits {
+		for _, file := range edit.paths {
+			l.byFile[file] = append(l.byFile[file], age)
 		}
 	}
-	return l, err
+	return l, q.err
 }
 
 // Files lists, sorted, those that have been edited.
@@ -64,23 +55,25 @@ func (l *Log) Files() []string { return slices.Sorted(maps.Keys(l.byFile)) }
 
 // Patches returns the edits of some of those files, newest first.
 func (l *Log) Patches(ctx context.Context, files []string) (patches []Patch, err error) {
-	flags := slices.Concat(editsOnly, []string{"-p", "-U0", "-w", "--inter-hunk-context=0", "--no-color", "--src-prefix=a/", "--output-indicator-old=<", "--output-indicator-new=>"})
+	flags := []string{noAdditions, "--no-renames", "--no-relative", "--no-ext-diff", "--no-textconv",
+		"-p", "-U0", "-w", "--inter-hunk-context=0", "--no-color", "--src-prefix=a/", "--output-indicator-old=<", "--output-indicator-new=>"}
+	const uncommitted = "-" // in the place of the id that heads a commit's patch
 	paths, ages, text := []string{"--"}, map[string]int{}, ""
 	for _, file := range files {
 		name, _ := filepath.Rel(l.checkout.Top, file) // both are absolute
 		paths = append(paths, ":(literal)"+name)
 		for _, age := range l.byFile[file] {
-			ages[l.edits[age][0]] = age
+			ages[cmp.Or(l.edits[age].commit, uncommitted)] = age
 		}
 	}
 	var pairs strings.Builder
 	for _, age := range slices.Sorted(maps.Values(ages)) {
 		if edit := l.edits[age]; age > 0 {
-			pairs.WriteString(edit[0] + " " + edit[1] + "\n")
-		} else if text, err = run(ctx, l.checkout.Top, slices.Concat([]string{"diff", edit[1]}, flags, paths)...); err != nil {
+			pairs.WriteString(edit.commit + " " + edit.parent + "\n")
+		} else if text, err = run(ctx, l.checkout.Top, slices.Concat([]string{"diff", edit.parent}, flags, paths)...); err != nil {
 			return nil, err
 		} else {
-			text = edit[0] + "\n" + text
+			text = uncommitted + "\n" + text
 		}
 	}
 	if pairs.Len() > 0 {
@@ -93,7 +86,7 @@ func (l *Log) Patches(ctx context.Context, files []string) (patches []Patch, err
 		age, isEdit := ages[strings.TrimSuffix(line, "\n")]
 		switch {
 		case isEdit:
-			patches = append(patches, Patch{Age: age, Before: l.edits[age][1]})
+			patches = append(patches, Patch{Age: age, Before: l.edits[age].parent})
 		case strings.HasPrefix(line, "--- "):
 			file = strings.TrimRight(line, "\"\t\n") // only its ending is of use, which no quoting changes
 		case strings.HasPrefix(line, "@@ "):

@@ -2,7 +2,6 @@ package git
 
 import (
 	"context"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,53 +21,22 @@ func (c Checkout) Recent(ctx context.Context, limit int, line string, globs ...s
 	if head == "" {
 		return nil, ctx.Err()
 	}
-	var failure error
-	ask := func(input string, command ...[]string) (output string) {
-		if failure == nil {
-			output, failure = runWith(ctx, c.Top, nil, input, slices.Concat(slices.Concat(command...), []string{"--"}, globs)...)
-		}
-		return output
-	}
-	names := []string{"-z", "--name-only", "--no-renames", "--no-relative", "--no-ext-diff", "--no-textconv"}
-	matching := []string{"--diff-filter=a", "-G" + line}
-
-	untracked := ask("", []string{"ls-files", "-z", "--others", "--exclude-standard"})
+	q, matching := query{Checkout: c, specs: globs}, []string{noAdditions, "-G" + line}
+	added := q.paths(ctx, untracked)
 	var edits []Edit
 	for _, commit := range append([]string{head}, c.unmergedMains(ctx)...) {
-		diff := []string{"diff", commit}
-		edits = append(edits, Edit{Before: commit, Paths: c.paths(ask("", diff, names) + untracked), Matching: c.paths(ask("", diff, names, matching))})
+		edits = append(edits, Edit{commit, slices.Sorted(slices.Values(append(q.since(ctx, commit).paths, added...))), q.since(ctx, commit, matching...).paths})
 	}
-	var pairs strings.Builder
-	index := map[string]int{}
-	for ids := range strings.Lines(ask("", []string{"log", "-n", strconv.Itoa(limit), "--first-parent", "--format=%H %P", "--no-follow", "--no-show-signature", head})) {
-		if ids := strings.Fields(ids); len(ids) > 1 {
-			index[ids[0]], edits = len(edits), append(edits, Edit{Before: ids[1]})
-			pairs.WriteString(ids[0] + " " + ids[1] + "\n")
+	if steps := q.log(ctx, firstParent, []string{"-n", strconv.Itoa(limit), head}); len(steps) > 0 {
+		matches := map[string][]string{}
+		for _, s := range q.log(ctx, firstParent, matching, []string{steps[len(steps)-1].parent + ".." + head}) {
+			matches[s.commit] = s.paths
+		}
+		for _, s := range steps {
+			edits = append(edits, Edit{s.parent, s.paths, matches[s.commit]})
 		}
 	}
-	// Each commit's id comes before its files.
-	byCommit := func(flags []string) map[int][]string {
-		paths, at := map[int][]string{}, 0
-		for name := range strings.SplitSeq(ask(pairs.String(), []string{"diff-tree", "--stdin", "-r"}, names, flags), "\x00") {
-			if next, isCommit := index[name]; isCommit {
-				at = next
-			} else if name != "" {
-				paths[at] = append(paths[at], filepath.Join(c.Top, name))
-			}
-		}
-		return paths
-	}
-	if len(index) > 0 {
-		all, some := byCommit(nil), byCommit(matching)
-		for _, i := range index {
-			edits[i].Paths, edits[i].Matching = all[i], some[i]
-		}
-	}
-	for _, edit := range edits {
-		slices.Sort(edit.Paths)
-		slices.Sort(edit.Matching)
-	}
-	return slices.DeleteFunc(edits, func(edit Edit) bool { return len(edit.Paths) == 0 }), failure
+	return slices.DeleteFunc(edits, func(edit Edit) bool { return len(edit.Paths) == 0 }), q.err
 }
 
 // unmergedMains lists the tips of the main branches that HEAD lacks. One of those may be what is applied.
