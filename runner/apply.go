@@ -72,9 +72,9 @@ func leftTainted(ctx context.Context, p *prepared, notDone []engine.Change) (add
 	return addresses
 }
 
-// retire keeps a plan from being applied twice. One that was shown stays to be compared with.
+// retire keeps a plan from being applied twice. One that was reviewed stays to be compared with.
 func (t *turn) retire(d *draft) {
-	if d != t.unit.shown {
+	if d != t.unit.reviewed {
 		d.discard()
 	}
 	d.spent = true

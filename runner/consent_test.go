@@ -106,3 +106,34 @@ func TestAFailedPreviewChangesNothing(t *testing.T) {
 		}
 	})
 }
+
+func TestADeletionThatThePreviewDidNotShowWaitsForTheDependents(t *testing.T) {
+	onBothEngines(t, func(t *testing.T, tr *tree) {
+		seeded(tr, 1)
+		tr.write("plant/fruit.tf", `output "id" { value = terraform_data.root.id }`)
+		tr.write("store/terragrunt.hcl", "dependency \"plant\" { config_path = \"../plant\" }\ninputs = { id = dependency.plant.outputs.id }")
+		store := "variable \"id\" {}\nresource \"terraform_data\" \"x\" {\n  triggers_replace = var.id\n  lifecycle { prevent_destroy = %t }\n}"
+		tr.write("store/main.tf", fmt.Sprintf(store, true))
+		tr.run(runner.Options{Command: runner.Apply})
+		apply := func(generation int) (report *runner.Report, asked []runner.Approval) {
+			seeded(tr, generation)
+			answer := answering(&asked, true, true, true)
+			report = tr.run(runner.Options{Command: runner.Apply, Approve: func(ctx context.Context, a runner.Approval) (bool, error) {
+				tr.write("soil", "other")
+				return answer(ctx, a)
+			}})
+			return report, asked
+		}
+		report, _ := apply(2)
+		if plant := tr.expect(report, "plant", runner.Failed); plant.RefusedBy != "dependent" || plant.Destroy != 0 {
+			t.Fatalf("got %+v", plant)
+		}
+
+		// The plans that nobody has seen are no review.
+		tr.write("store/main.tf", fmt.Sprintf(store, false))
+		report, asked := apply(3)
+		if tr.expect(report, "store", runner.Applied).Destroy != 1 || len(asked) != 3 {
+			t.Fatalf("asked %+v", asked)
+		}
+	})
+}

@@ -20,7 +20,8 @@ type reading struct {
 	// command is the engine command that it is evaluated for.
 	command string
 	supply.Rules
-	skipInputs bool
+	// skipOutputs takes those of all producers as unknown, so that no state is read.
+	skipInputs, skipOutputs bool
 	// successor is set for a former self of that unit. It gets no outputs of a unit that now waits for the successor, as that would be a cycle.
 	successor *stack.Unit
 	// preflight runs no program, takes the outputs of producers that will run as
@@ -107,7 +108,7 @@ func (r *Run) request(ctx context.Context, u *unit, e *evaluation) (stack.Reques
 		EveryDependency: e.AllowMocks && e.Verify,
 		Offline:         e.preflight,
 		Outputs: func(d *stack.Dependency, mocks stack.Mocks) (cty.Value, error) {
-			if e.successor != nil && waitsFor(d.Unit, e.successor, map[*stack.Unit]bool{}) {
+			if e.skipOutputs || e.successor != nil && waitsFor(d.Unit, e.successor, map[*stack.Unit]bool{}) {
 				return cty.DynamicVal, nil
 			}
 			return r.outputs(ctx, u, e, supply.Edge{Dependency: d, Mocks: mocks})

@@ -49,7 +49,7 @@ func (t *turn) gate(ctx context.Context, p *prepared, d *draft) error {
 		d.File.Text = strings.TrimRight(d.File.Text+"\n\n"+d.Outlook.Beyond(d.Changes()), "\n")
 	}
 	t.showText(d)
-	if err == nil && t.pass.applies && d != t.unit.shown {
+	if err == nil && t.pass.applies && d != t.unit.reviewed {
 		err = t.checkAgainstReview(ctx, p, d, plan)
 	}
 	if err != nil && t.pass.applies {
@@ -134,7 +134,7 @@ func (t *turn) checkAgainstReview(ctx context.Context, p *prepared, d *draft, pl
 	review := gate.Review{Changes: t.approved}
 	var departures []engine.Change
 	// What was shown of another state is no review of this one.
-	if shown := u.shown; shown != nil && (shown.fingerprint.State == "" || shown.fingerprint.State == p.identity.Key) {
+	if shown := u.reviewed; shown != nil && (shown.fingerprint.State == "" || shown.fingerprint.State == p.identity.Key) {
 		if shown.deferred == "" && d.HasChanges() {
 			if err := t.engine(p).Read(ctx, &shown.Plan); err != nil {
 				return err
@@ -192,6 +192,11 @@ func (r *Run) gateSavedPlans() bool {
 
 // approvePreview asks once about all that the preview has shown.
 func (r *Run) approvePreview(ctx context.Context) error {
+	for _, u := range r.selected {
+		if u.reviewed = u.shown; u.shown != nil {
+			u.clear(u.shown.Changes())
+		}
+	}
 	if !r.any(Planned, Deferred) {
 		return nil
 	}

@@ -5,9 +5,9 @@ package runner
 // its first plan, and the others at the end of its last visit. Where the before hooks
 // would overtake something that a unit before it has yet to do, the preview does without them.
 //
-// Units' programs may share something, such as the current context of kubectl, if the units run one after the other: by
-// their edges, or with -j 1. So no other unit's come between a unit's before hooks and its apply: the preview does without
-// those hooks, and they run again after a hold. They also run again if another unit's build has written over a file of theirs.
+// With -j 1, units' hooks may share something, such as the current context of kubectl. Then no other
+// unit's before hooks come between a unit's own and its apply. With any -j, hooks run again if another
+// unit's program may have undone their work: site/hookbuilds.go tells when.
 
 import (
 	"context"
@@ -18,7 +18,6 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/hooks"
 	"github.com/stackrun/stackrun/runner/internal/site"
 	"github.com/stackrun/stackrun/stack"
-	"github.com/stackrun/stackrun/stack/history"
 )
 
 // openHooks notes that a unit's before hooks have run, and its other hooks not yet.
@@ -33,19 +32,19 @@ func (t *turn) withinHooks(ctx context.Context, p *prepared, action func() error
 	hasBefore := p.HasBeforeHooks(command)
 	takesTurns := t.run.hooksTakeTurns() && beforeHooksMayMatter(p.Config, command)
 	overtaken := takesTurns && t.run.lastHooked.Load() != u // while it was held for its dependents
-	isOpaque := slices.ContainsFunc(hooks.Of(p.Config.Hooks, command, stack.BeforeHook), stack.Hook.IsOpaque)
-	if isOpaque && t.run.mode.changes && t.run.previewsProgramsAfter(ctx, u) {
-		takesTurns, overtaken = true, t.pass.applies
-	}
-	isOrdered := t.run.options.Jobs == 1 || len(t.run.prerequisitesOf(u))+len(t.run.waitersOf(u)) > 0
-	repeated, err := p.RepeatSetUpHooks(ctx, isOrdered && t.pass.applies)
+	// Units that run one after the other may share a context, which an apply with changes needs to be its own.
+	needsContext := t.pass.applies && (u.shown == nil || u.shown.HasChanges() || u.earlier().acts()) &&
+		(t.run.options.Jobs == 1 || len(t.run.prerequisitesOf(u))+len(t.run.waitersOf(u)) > 0)
+	repeated, err := p.RepeatSetUpHooks(ctx, needsContext && (u.openHooks == nil || !hasBefore))
 	if err != nil {
 		return err
 	}
-	p.ranBeforeHooks, overtaken = repeated, overtaken || repeated && isOpaque
+	p.ranBeforeHooks = repeated
 	switch open := u.openHooks; {
 	case open != nil && open.generation == p.generation && !overtaken && !p.LostBuild(command, stack.BeforeHook): // another run may have undone what they did
-		run = p.Resume
+		if run = p.Resume; needsContext {
+			err = p.RepeatSharedHooks(ctx, command)
+		}
 	case t.pass.previews && (u.earlier().acts() || takesTurns):
 		command, p.awaitsHooks = "", beforeHooksMayMatter(p.Config, command)
 	default:
@@ -53,6 +52,9 @@ func (t *turn) withinHooks(ctx context.Context, p *prepared, action func() error
 		if takesTurns {
 			t.run.lastHooked.Store(u)
 		}
+	}
+	if err != nil {
+		return err
 	}
 	hasOthers := hasHooks(p.Config, t.pass.hooks, stack.AfterHook, stack.ErrorHook)
 	if t.run.mode.changes && (p.awaitsHooks || hasHooks(p.Config, t.pass.hooks, stack.AfterHook)) {
@@ -82,16 +84,6 @@ func (t *turn) withinHooks(ctx context.Context, p *prepared, action func() error
 func (r *Run) hooksTakeTurns() bool {
 	first := slices.IndexFunc(r.selected, (*unit).mayHaveHooks)
 	return r.options.Jobs == 1 && slices.ContainsFunc(r.selected[first+1:], (*unit).mayHaveHooks)
-}
-
-// previewsProgramsAfter says that a unit which waits for u cannot be previewed without running programs of its own.
-func (r *Run) previewsProgramsAfter(ctx context.Context, u *unit) bool {
-	return slices.ContainsFunc(r.edges().Reach(r.waitersOf(u), r.waitersOf, nil), func(waiter *unit) bool { return waiter.previewRunsPrograms(ctx) })
-}
-
-func (u *unit) previewRunsPrograms(ctx context.Context) bool {
-	u.programs.Do(func() { u.hasPrograms = u.runs && history.CodeOf(ctx, u.Unit).PreviewRunsPrograms() })
-	return u.hasPrograms
 }
 
 func (u *unit) mayHaveHooks() bool { return u.runs && u.hasSideEffects }

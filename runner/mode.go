@@ -74,7 +74,7 @@ type mode struct {
 	verb Command
 	// preview is the pass that only plans, if the run has one, and main the pass that does its work.
 	preview, main *pass
-	// lookAhead is the preview that a unit waits for before it destroys something unattended.
+	// lookAhead is the preview that a unit waits for before it destroys something with which its dependents have not been planned.
 	lookAhead *pass
 	// changes says that infrastructure is changed, and destroys that consumers go first.
 	changes, destroys bool
@@ -140,7 +140,7 @@ func newMode(o Options) (m mode, err error) {
 		}
 		m.lookAhead = &pass{command: Plan, hooks: command, step: (*turn).pipeline, previews: true, silent: true}
 		// A plan that was shown takes the place of one made ahead. In a destroy, dependents go first.
-		m.main = &pass{command: m.verb, hooks: command, step: (*turn).pipeline, applies: true, plansAhead: ahead && unattended, looksAhead: unattended && !m.destroys}
+		m.main = &pass{command: m.verb, hooks: command, step: (*turn).pipeline, applies: true, plansAhead: ahead && unattended, looksAhead: o.UsePlans == "" && !m.destroys}
 	}
 	m.commandLine = slices.Concat([]string{command, "-no-color", "-input=false"}, o.Args)
 	if command != "plan" {

@@ -29,6 +29,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/site"
 	"github.com/stackrun/stackrun/runner/internal/state"
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/history"
 )
 
 // A turn is one unit's part in one pass.
@@ -132,7 +133,7 @@ func (t *turn) evaluate(ctx context.Context) (*planInputs, error) {
 	if t.pass.applies && len(e.config.Unknown) > 0 {
 		return nil, cannotEvaluate(u, e.config.Unknown)
 	}
-	if builder := t.awaitedBuild(true); builder != nil && u.previewRunsPrograms(ctx) {
+	if builder := t.awaitedBuild(true); builder != nil && history.CodeOf(ctx, u.Unit).PreviewRunsPrograms() {
 		return nil, t.presentWithoutSite(ctx, e, awaitsBuildOf(builder))
 	}
 	inputs := r.withSubstitutes(ctx, u, e)

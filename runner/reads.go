@@ -7,8 +7,8 @@ package runner
 // waits for the owners that are only possible too, as far as that closes no cycle.
 //
 // Where a hook would run for this, or would run before the units that its own waits for, the state is reached by
-// remote_state alone. Without that block an apply leaves the unit to its turn (unlinked.go), and a destroy runs the hooks.
-// A state that stays unknown may hold any read.
+// remote_state alone. Without that block an apply leaves the unit to its turn (unlinked.go). A destroy opens
+// those that it takes, and no other that hooks set up. A state that stays unknown may hold any read.
 
 import (
 	"cmp"
@@ -31,7 +31,7 @@ type reader struct {
 	sure, doubtful []*stack.Dependency
 	// backendOnly says that its state is to be reached by remote_state alone, so that none of its programs runs.
 	backendOnly bool
-	// failure is why its state could not be read, and unopened says that it has none unless a hook of its destroy brings one.
+	// failure is why its state could not be read, and unopened says that it has no local one unless a hook of its destroy unpacks that.
 	failure  error
 	unopened bool
 }
@@ -49,11 +49,12 @@ func (r *Run) findReads(ctx context.Context) error {
 	if !r.mode.gated {
 		return nil
 	}
-	readers := slices.Concat(r.selectedReaders(ctx), r.survivingReaders(ctx))
+	surviving, selected := r.survivingReaders(ctx), r.selectedReaders(ctx)
+	readers := slices.Concat(selected, surviving)
 	if len(readers) == 0 {
 		return ctx.Err()
 	}
-	inParallel(r, readers, func(u *reader) {
+	read := func(u *reader) {
 		u.doubtful = u.Doubts
 		u.failure = r.withTimeout(ctx, u.activity, func(ctx context.Context) error { return r.readRecord(ctx, u) })
 		if r.mayReadAny(u) {
@@ -61,7 +62,9 @@ func (r *Run) findReads(ctx context.Context) error {
 				u.doubtful = append(slices.Clip(u.doubtful), &stack.Dependency{Kind: stack.Order, Unit: other})
 			}
 		}
-	})
+	}
+	inParallel(r, surviving, read) // first, so that the last hooks to run are the selection's
+	inParallel(r, selected, read)
 	graph := r.selection.Graph()
 	r.addWaits(graph, readers, func(u *reader) []*stack.Dependency { return u.sure })
 	// A doubt that goes against what is known is no reason to stop a destroy.
@@ -179,13 +182,13 @@ func (r *Run) checkReaders(readers []*reader, known *dag.Graph, found *findings)
 			tell(fmt.Sprintf("%s stays, and its state shows that it reads what is destroyed: %s", u.Path, hint.Some(sure, mostNamed)), remedy)
 		case len(doubtful) > 0:
 			tell(fmt.Sprintf("%s may read what is destroyed before it: %s", u.Path, hint.Some(doubtful, mostNamed)), remedy)
-		case u.failure != nil && !u.runs:
+		case u.failure != nil && !u.runs && !r.project.History().Covers(r.options.Query.Exclude, u.Unit):
 			unread, cause = append(unread, u.Path), cmp.Or(cause, u.Unread, u.failure)
 		}
 	}
 	if len(unread) > 0 {
 		tell("units that stay may read what is destroyed, as neither their files nor their states tell: "+hint.Some(unread, mostNamed),
-			"Try again once they can be read. "+unread[0]+": "+strings.TrimRight(hint.Headline(cause), "."))
+			fmt.Sprintf("%s: %s. If they read none of it, name them with --exclude", unread[0], strings.TrimRight(hint.Headline(cause), ".")))
 	}
 }
 

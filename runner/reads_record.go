@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/site"
@@ -21,6 +22,9 @@ func (r *Run) readRecord(ctx context.Context, u *reader) error {
 	if u.backendOnly {
 		if err := r.readWithoutModule(ctx, u); !r.mode.destroys || !errors.Is(err, site.ErrNeedsModule) {
 			return err
+		}
+		if !u.runs && u.SetUpByHooks {
+			return errors.New("its state cannot be reached without running its hooks")
 		}
 	}
 	err := r.readWithModule(ctx, u)
@@ -58,15 +62,15 @@ func (r *Run) readWithModule(ctx context.Context, u *reader) error {
 	return cmp.Or(u.setUpFailure, err)
 }
 
-// readWithoutModule runs no program of the unit, and needs nothing of a unit that is yet to run.
+// readWithoutModule runs no hook, and needs nothing of a unit that is yet to run.
 func (r *Run) readWithoutModule(ctx context.Context, u *reader) error {
 	how := r.inspecting("output")
-	how.skipInputs, how.preflight = true, true
+	how.skipInputs, how.preflight, how.skipOutputs = true, u.runs, !u.runs
 	e, err := r.evaluate(ctx, u.unit, how)
 	if err != nil {
 		return err
 	}
-	if len(e.unknownStateSettings(ctx, u.unit)) > 0 {
+	if slices.ContainsFunc(e.unknownStateSettings(ctx, u.unit), func(setting string) bool { return u.runs || !strings.HasPrefix(setting, "hook.") }) {
 		return site.ErrNeedsModule
 	}
 	if err := u.state.Site.Acquire(ctx); err != nil {
@@ -107,7 +111,7 @@ func (r *Run) noteReads(ctx context.Context, u *reader, s *site.Site) error {
 		return err
 	}
 	if r.mode.destroys { // the state is all that is at stake
-		u.doubtful, u.unopened = nil, u.runs && !state.Exists() && s.HasBeforeHooks("destroy")
+		u.doubtful, u.unopened = nil, u.runs && !state.Exists() && u.LocalState(ctx) && s.HasBeforeHooks("destroy")
 	}
 	var removed []*stack.Unit
 	if r.options.Query.Removed {

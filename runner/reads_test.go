@@ -11,6 +11,7 @@ import (
 
 	"github.com/stackrun/stackrun/runner"
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/testenv"
 )
 
 func (tr *tree) read(path string) string {
@@ -183,7 +184,19 @@ func TestNothingIsDestroyedUnderAHookedUnitWhoseStateIsElsewhere(t *testing.T) {
 		anew().refusedAtOnce(only(runner.Destroy, "net"), "app stays, and its state shows")
 		tr.write("app/backend.tf", "terraform {\n  backend \"local\" { path = \""+tr.dir+"/reader\" }\n}") // which is no state
 		anew().refusedAtOnce(only(runner.Destroy, "net"), "neither their files nor their states tell: app")
+		spared := only(runner.Destroy, "net")
+		spared.Query.Exclude = []string{"app"}
+		tr.expect(anew().run(spared), "net", runner.Destroyed)
 	})
+}
+
+func TestADestroyDoesNotSetUpTheUnitsThatStay(t *testing.T) {
+	tr := &tree{t: t, dir: t.TempDir(), engine: testenv.Engines()[0]}
+	anew, hooks := withHookedReader(tr, `"init"`)
+	tr.expect(tr.run(only(runner.Apply, "net")), "net", runner.Applied)
+	if anew().refusedAtOnce(only(runner.Destroy, "net"), "cannot be reached without running its hooks"); hooks() != 0 {
+		t.Error("the hook of a unit that is not selected has run")
+	}
 }
 
 func TestAUnitWhoseStateOnlyItsDestroyOpensGoesFirst(t *testing.T) {

@@ -97,7 +97,7 @@ func (r *Run) adopt(ctx context.Context, u *unit, stored saved.Unit) error {
 		stale.Unit = u.Path
 		return stale
 	}
-	u.shown = d
+	u.shown, u.reviewed = d, d
 	if stored.Deferred == "" {
 		return nil
 	}

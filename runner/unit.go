@@ -45,8 +45,8 @@ type unit struct {
 	result Result
 	ended  time.Time
 	busy   time.Duration
-	// shown is its plan from a preview, or a saved one.
-	shown *draft
+	// shown is its latest plan from a preview, or a saved one, and reviewed the one that the user has seen.
+	shown, reviewed *draft
 	// changedOutputs names those that its applies have changed.
 	changedOutputs []string
 	openHooks      *openHooks
@@ -60,9 +60,6 @@ type unit struct {
 	state *state.Tracker
 	// holdsBuild says that its apply is yet to read a build which nothing would put back.
 	holdsBuild atomic.Bool
-	// programs sets hasPrograms, for [unit.previewRunsPrograms].
-	programs    sync.Once
-	hasPrograms bool
 
 	mu       sync.Mutex
 	outputs  *plannedOutputs

@@ -191,6 +191,12 @@ func (e *Exposure) Provisioners(address string) bool {
 	return reach != Unreached
 }
 
+// ProvisionsOnDestroy says whether a resource may have a provisioner that is given its old values.
+func (e *Exposure) ProvisionsOnDestroy(address string) bool {
+	_, b, exact := e.find(address)
+	return !exact || slices.ContainsFunc(b.nested("provisioner"), (*block).runsOnDestroy)
+}
+
 // Messages says whether the error_message of any condition may be made from a secret.
 func (e *Exposure) Messages() bool {
 	reach, _ := e.ask([]string{"messages"}, func(s *secretSearch) Reach {

@@ -40,8 +40,9 @@ func (p *Past) Stored(ctx context.Context, u *unit.Unit, code *module.Module, re
 func (p *Past) NeedsStates(ctx context.Context) bool {
 	log, _ := p.log(ctx) // [Past.Of] reports a failure
 	return !log.Whole && p.anySecret.Get(func() bool {
-		return slices.ContainsFunc(p.History.AllUnits(context.WithoutCancel(ctx)), func(u *unit.Unit) bool {
-			in := unit.Inspect(context.WithoutCancel(ctx), u)
+		ctx := context.WithoutCancel(ctx) // the answer is kept
+		return slices.ContainsFunc(p.History.AllUnits(ctx), func(u *unit.Unit) bool {
+			in, _ := unit.Inspect(ctx, u).WithSource(ctx, true) // one that is not at hand may have any
 			return in.Module == nil || len(in.SensitiveOutputs()) > 0 || mayHaveOwn(in)
 		})
 	})

@@ -1,6 +1,6 @@
 // Package hold decides when a unit that is about to destroy something may go on.
 //
-// What is destroyed cannot be put back. So in an apply that nobody has previewed, such a unit pauses if
+// What is destroyed cannot be put back. So a unit whose deletions no preview has shown pauses if
 // selected units depend on it, and the run goes on without it. Once all else that its waiters need has
 // ended, they form a [Group], and are previewed with its planned outputs. [Order.Decide] then holds
 // each unit that would destroy something under a dependent which cannot be applied.

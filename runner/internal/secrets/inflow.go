@@ -87,7 +87,8 @@ func (f *exposure) redact(text string) string {
 		})
 		text = maskLastGroup(text, provisionerLine, func(groups []string) bool {
 			// One that runs on destroy is given the old values.
-			return f.Provisioners(groups[1]) || f.before(groups[1], func(e *module.Exposure) bool { return e.Provisioners(groups[1]) }) && !f.isMarkedNow(groups[1])
+			return f.Provisioners(groups[1]) || f.earlier.Missing != "" && f.ProvisionsOnDestroy(groups[1]) ||
+				f.before(groups[1], func(e *module.Exposure) bool { return e.Provisioners(groups[1]) }) && !f.isMarkedNow(groups[1])
 		})
 	}
 	if !strings.Contains(text, `["`) {

@@ -90,11 +90,11 @@ func (s *Site) lostBuild(group hookGroup, unseen bool) *hookBuild {
 }
 
 // RepeatSetUpHooks runs those again that have lost their build, and reports whether there were any. If the unit
-// takes turns with others, those that Terragrunt runs for every command are not trusted to have left their work in files.
-func (s *Site) RepeatSetUpHooks(ctx context.Context, takesTurns bool) (repeated bool, err error) {
+// shares a context with others, those that Terragrunt runs for every command are not trusted to have left their work in files.
+func (s *Site) RepeatSetUpHooks(ctx context.Context, sharesContext bool) (repeated bool, err error) {
 	for _, command := range setUpCommands {
 		for _, kind := range []stack.HookKind{stack.BeforeHook, stack.AfterHook} {
-			unseen := takesTurns && command == hooks.ReadConfig && slices.ContainsFunc(s.hooks(command, kind), stack.Hook.IsOpaque)
+			unseen := sharesContext && command == hooks.ReadConfig && slices.ContainsFunc(s.hooks(command, kind), stack.Hook.IsOpaque)
 			build := s.lostBuild(hookGroup{s.home(), command, kind}, unseen)
 			if build == nil {
 				continue
@@ -106,6 +106,24 @@ func (s *Site) RepeatSetUpHooks(ctx context.Context, takesTurns bool) (repeated 
 		}
 	}
 	return repeated, nil
+}
+
+// RepeatSharedHooks is for a command that goes on from an earlier visit. A before hook that init runs too has then
+// been run for other units, and may have switched a context to theirs. One that an after hook closes cannot be repeated.
+func (s *Site) RepeatSharedHooks(ctx context.Context, command string) error {
+	kept, ok := s.services.hookBuilds.Load(hookGroup{s.home(), command, stack.BeforeHook})
+	if !ok || kept.(*hookBuild).others.builds == s.othersRuns().builds || len(s.hooks(command, stack.AfterHook)) > 0 {
+		return nil
+	}
+	for _, hook := range s.hooks(command, stack.BeforeHook) {
+		if hook.SetsUp() && hook.IsOpaque() {
+			s.repeats = true
+			if err := s.runHook(ctx, hook, command); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (s *Site) repeat(ctx context.Context, command string, kind stack.HookKind, inUnit bool) error {

@@ -61,14 +61,12 @@ func (t *Tracer) Recall(ctx context.Context, u *stack.Unit, in *secrets.Inflow, 
 	if in == nil || known == nil {
 		return false
 	}
-	if len(known.Reads) > 0 && t.past.Stored(ctx, u, code, known.Reads, &in.Earlier) {
-		return true
+	// Git may not have that code, and nothing tells whether it has.
+	hasLostSecret := known.Record.UnmarkedSecret && !t.Secrets.For(u.Path).GetsUnmarked()
+	if hasLostSecret {
+		in.Earlier.Missing = "its last apply here got a secret"
 	}
-	isUnexplained := known.Record.UnmarkedSecret && len(in.Earlier.Exposures) == 0 && !t.Secrets.For(u.Path).GetsUnmarked()
-	if isUnexplained {
-		in.Earlier.Missing = "its last apply here got a secret in code that git does not have"
-	}
-	return isUnexplained
+	return len(known.Reads) > 0 && t.past.Stored(ctx, u, code, known.Reads, &in.Earlier) || hasLostSecret
 }
 
 // NeedsStates says whether [Tracer.Recall] is worth a pull before each plan, whose refresh names ids and keys.

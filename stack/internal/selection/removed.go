@@ -241,11 +241,7 @@ func (s *Selection) Heirs(ctx context.Context, q Query) ([]*unit.Unit, error) {
 		mayShare := slices.ContainsFunc(s.Units, func(old *unit.Unit) bool {
 			return unsure(old) || unsure(u) || backend.Compare(unit.RealLocation(ctx, old), unit.FactsOf(ctx, u).State.Location) != backend.Different
 		})
-		spared := slices.ContainsFunc(q.Exclude, func(selector string) bool {
-			pattern, err := h.Pattern(selector)
-			return err == nil && pattern.CoversUnit(u.Dir, u.Instance)
-		})
-		return !mayShare || spared || h.LiveAt(ctx, u.ID) == nil || changed.Affecting(ctx, u) == ""
+		return !mayShare || h.Covers(q.Exclude, u) || h.LiveAt(ctx, u.ID) == nil || changed.Affecting(ctx, u) == ""
 	})
 	_, _ = h.Load(ctx, heirs) // a fault shows when the unit is evaluated
 	return heirs, ctx.Err()

@@ -2,6 +2,7 @@ package unit
 
 import (
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"github.com/stackrun/stackrun/stack/internal/discover"
@@ -31,5 +32,10 @@ func isCode(file string) bool { return discover.IsModuleFile(filepath.Base(file)
 type hookFacts struct{ writeCode, setUp bool }
 
 func (in *Static) hookFacts() hookFacts {
-	return hookFacts{in.hooksMayWrite(isCode), lang.Lacks(in.Config, "hook.") || slices.ContainsFunc(in.Config.Hooks, lang.Hook.SetsUp)}
+	hooks, unknown := in.Config.Hooks, lang.Lacks(in.Config, "hook.")
+	// One that only prints can write no more than its command, or a file that this names.
+	mayPrintRead := func(h lang.Hook) bool { return h.IsOpaque() || slices.ContainsFunc(h.Execute, readOrFile.MatchString) }
+	return hookFacts{in.hooksMayWrite(isCode) && (unknown || slices.ContainsFunc(hooks, mayPrintRead)), unknown || slices.ContainsFunc(hooks, lang.Hook.SetsUp)}
 }
+
+var readOrFile = regexp.MustCompile(`remote_state|tfe_outputs|\.(tf|tofu)\b|\b(cat|grep|printenv)\b`)

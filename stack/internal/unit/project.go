@@ -142,6 +142,14 @@ func (p *Project) UnitsMatching(ctx context.Context, s *discover.Search, pattern
 	return p.unitsOf(entries), err
 }
 
+// Covers reports whether one of the selectors names a unit, or a folder that holds it.
+func (p *Project) Covers(selectors []string, u *Unit) bool {
+	return slices.ContainsFunc(selectors, func(selector string) bool {
+		pattern, err := p.Pattern(selector)
+		return err == nil && pattern.CoversUnit(u.Dir, u.Instance)
+	})
+}
+
 // NoteNamed records the units that a query names. Only the first call counts.
 func (p *Project) NoteNamed(units []*Unit) { p.named.CompareAndSwap(nil, &units) }
 

@@ -25,7 +25,8 @@ type Gap struct {
 	// Doubts are no edges. They lead to the units that may own a state which it reads.
 	Doubts []*Dependency
 	// SetUpByPrograms says that its own programs run when it is evaluated or initialized. That alone is no gap.
-	SetUpByPrograms bool
+	// SetUpByHooks says that hooks are among them.
+	SetUpByPrograms, SetUpByHooks bool
 }
 
 // Exists is false if the unit's edges are all that it has.
@@ -53,6 +54,7 @@ func (p *Project) Gaps(ctx context.Context, units []*Unit) []Gap {
 		if !u.Plain {
 			facts := FactsOf(ctx, u)
 			gap.Open, gap.SetUpByPrograms = gap.Open || facts.hooks.writeCode, facts.hooks.setUp || facts.RunsPrograms
+			gap.SetUpByHooks = facts.hooks.setUp
 		}
 		return gap
 	})
