@@ -183,6 +183,16 @@ func (h moveHost) OpenFormer(ctx context.Context, u, former *stack.Unit, work fu
 	return h.visitFormer(u, former).atState(ctx, func(s *site.Site) error { return work(s.Backend()) })
 }
 
+func (h moveHost) ReadFormer(ctx context.Context, u, former *stack.Unit, work func(move.Site) error) error {
+	visit := h.visitFormer(u, former)
+	visit.backendOnly = true // its module may be gone, or want an engine of its time
+	err := visit.open(ctx, func(s *site.Site) error { return work(s.Backend()) })
+	if errors.Is(err, site.ErrNeedsModule) {
+		return h.OpenFormer(ctx, u, former, work)
+	}
+	return err
+}
+
 func (h moveHost) Forget(u *stack.Unit) {
 	h.run.unit(u).state.Forget()
 	h.run.moves.Owners.Forget(u.Path)

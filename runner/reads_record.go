@@ -12,6 +12,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/site"
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/module"
 )
 
 // readRecord learns what the unit reads from its state, and from its module as init leaves that.
@@ -24,7 +25,7 @@ func (r *Run) readRecord(ctx context.Context, u *reader) error {
 			return err
 		}
 		if !u.runs && u.SetUpByHooks {
-			return errors.New("its state cannot be reached without running its hooks")
+			return r.readStateFile(ctx, u)
 		}
 	}
 	err := r.readWithModule(ctx, u)
@@ -82,6 +83,18 @@ func (r *Run) readWithoutModule(ctx context.Context, u *reader) error {
 	return r.visitLocked(ctx, u.unit, spec, func(s *site.Site) error { return r.noteReads(ctx, u, s) })
 }
 
+// readStateFile is the last way to the state of a unit whose hooks must not run.
+func (r *Run) readStateFile(ctx context.Context, u *reader) error {
+	if u.StateFile == "" {
+		return errors.New("its state cannot be reached without running its hooks")
+	}
+	state, err := engine.ReadState(u.StateFile)
+	if err == nil {
+		r.noteRecord(ctx, u, state, nil, module.Given{})
+	}
+	return err
+}
+
 // withoutNotices is for a visit that the user has not asked for, and that leaves nothing behind.
 type withoutNotices struct{ site.Watcher }
 
@@ -110,14 +123,19 @@ func (r *Run) noteReads(ctx context.Context, u *reader, s *site.Site) error {
 	if err != nil {
 		return err
 	}
+	u.unopened = r.mode.destroys && u.runs && !state.Exists() && u.LocalState(ctx) && s.HasBeforeHooks("destroy")
+	r.noteRecord(ctx, u, state, s.Module, s.Given())
+	return nil
+}
+
+func (r *Run) noteRecord(ctx context.Context, u *reader, state *engine.State, code *module.Module, given module.Given) {
 	if r.mode.destroys { // the state is all that is at stake
-		u.doubtful, u.unopened = nil, u.runs && !state.Exists() && u.LocalState(ctx) && s.HasBeforeHooks("destroy")
+		u.doubtful = nil
 	}
 	var removed []*stack.Unit
 	if r.options.Query.Removed {
 		removed = r.selection.Units
 	}
-	sure, doubtful := r.project.History().RecordedReads(ctx, u.Unit, state.Reads, s.Module, s.Given(), removed)
+	sure, doubtful := r.project.History().RecordedReads(ctx, u.Unit, state.Reads, code, given, removed)
 	u.sure, u.doubtful = append(u.sure, sure...), slices.Concat(u.doubtful, doubtful)
-	return nil
 }

@@ -194,7 +194,10 @@ func TestADestroyDoesNotSetUpTheUnitsThatStay(t *testing.T) {
 	tr := &tree{t: t, dir: t.TempDir(), engine: testenv.Engines()[0]}
 	anew, hooks := withHookedReader(tr, `"init"`)
 	tr.expect(tr.run(only(runner.Apply, "net")), "net", runner.Applied)
-	if anew().refusedAtOnce(only(runner.Destroy, "net"), "cannot be reached without running its hooks"); hooks() != 0 {
+	tr.expect(tr.run(only(runner.Apply, "app")), "app", runner.Applied)
+	anew().refusedAtOnce(only(runner.Destroy, "net"), "app stays, and its state shows")
+	tr.write("app/backend.tf", fmt.Sprintf("terraform {\n  backend \"http\" { address = %q }\n}", tr.keepOnServer()))
+	if tr.refusedAtOnce(only(runner.Destroy, "net"), "cannot be reached without running its hooks"); hooks() != 0 {
 		t.Error("the hook of a unit that is not selected has run")
 	}
 }

@@ -44,13 +44,13 @@ func (t *turn) recordStart(ctx context.Context, p *prepared, d *draft) error {
 			}
 			record.Unfinished = record.Unfinished || state.Empty()
 		}
-		record.UnmarkedSecret = record.UnmarkedSecret || t.run.secrets.For(t.unit.Path).GetsUnmarked()
+		record.UnmarkedSecrets = slices.Compact(slices.Sorted(slices.Values(append(record.UnmarkedSecrets, t.run.secrets.For(t.unit.Path).UnmarkedWays()...))))
 		p.before = &record
 	}
 	if !d.HasChanges() {
 		return nil
 	}
-	return p.identity.SaveRecord(journal.Record{Unfinished: true, SecretOutputs: p.before.SecretOutputs, UnmarkedSecret: p.before.UnmarkedSecret})
+	return p.identity.SaveRecord(journal.Record{Unfinished: true, SecretOutputs: p.before.SecretOutputs, UnmarkedSecrets: p.before.UnmarkedSecrets})
 }
 
 // record notes that the whole plan is applied, and opens the unit to its
@@ -67,9 +67,9 @@ func (t *turn) record(ctx context.Context, p *prepared, whole *draft, outputs ma
 	var record journal.Record
 	switch {
 	case p.Args.Flags.Partial(): // it finishes nothing, and spoils nothing that was finished
-		record = journal.Record{Unfinished: p.before.Unfinished || r.mode.destroys, SecretOutputs: p.before.SecretOutputs, UnmarkedSecret: p.before.UnmarkedSecret}
+		record = journal.Record{Unfinished: p.before.Unfinished || r.mode.destroys, SecretOutputs: p.before.SecretOutputs, UnmarkedSecrets: p.before.UnmarkedSecrets}
 	case !r.mode.destroys:
-		record = journal.Record{Series: r.series(), Fingerprint: p.appliedDigest(whole.fingerprint), Watched: p.watchedWithHooks(), UnmarkedSecret: r.secrets.For(u.Path).GetsUnmarked()}
+		record = journal.Record{Series: r.series(), Fingerprint: p.appliedDigest(whole.fingerprint), Watched: p.watchedWithHooks(), UnmarkedSecrets: r.secrets.For(u.Path).UnmarkedWays()}
 		if outputs == nil && hasSecrets(p.Config) {
 			state, err := p.State(ctx, p.identity)
 			if err != nil {
@@ -184,7 +184,7 @@ func (r *Run) watchedDigest(ctx context.Context, u *unit) (string, error) {
 
 // recordIgnored notes that the apply has got as far as the unit's errors block asks for, so that it serves consumers in later runs too.
 func (t *turn) recordIgnored(p *prepared) error {
-	return p.identity.SaveRecord(journal.Record{Unfinished: t.run.mode.destroys, SecretOutputs: p.before.SecretOutputs, UnmarkedSecret: p.before.UnmarkedSecret})
+	return p.identity.SaveRecord(journal.Record{Unfinished: t.run.mode.destroys, SecretOutputs: p.before.SecretOutputs, UnmarkedSecrets: p.before.UnmarkedSecrets})
 }
 
 // forgetApply keeps --resume and --skip-unchanged from skipping the unit.

@@ -89,6 +89,8 @@ type stateVisit struct {
 	unit *unit
 	// withInputs evaluates the inputs even if init needs none.
 	withInputs bool
+	// backendOnly is that of [site.Spec].
+	backendOnly bool
 	// successor is set if the unit is a former self of that one.
 	successor *stack.Unit
 	// lock, if set, acquires the site's lock, or ends the visit without it.
@@ -118,7 +120,9 @@ func (v stateVisit) open(ctx context.Context, work func(*site.Site) error) error
 	} else if locked, err := v.lock(); !locked {
 		return err
 	}
-	err = r.visitLocked(ctx, u, r.specOf(ctx, u, e, site.ForState), func(s *site.Site) error {
+	spec := r.specOf(ctx, u, e, site.ForState)
+	spec.BackendOnly = v.backendOnly
+	err = r.visitLocked(ctx, u, spec, func(s *site.Site) error {
 		if !v.withInputs && (s.Args.MayNeedVariablesEarly() || s.BackendMayReadInputs()) {
 			return errNeedsInputs
 		}

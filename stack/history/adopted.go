@@ -35,7 +35,7 @@ type Stray struct {
 	Err error
 	// Location is zero if only init can tell.
 	Location backend.Location
-	// Chosen says that the edit has given the run's environment a say, so that the state may be another environment's.
+	// Chosen says that the state may be another's: the edit has given the run's environment a say, or only git takes that unit for this one.
 	Chosen bool
 	// Returned says that the unit had its present state before this one too.
 	Returned bool
@@ -63,10 +63,11 @@ func (h *History) Strays(ctx context.Context, u *unit.Unit, refs []string) (stra
 	}
 	files := backendFilesOf(ctx, u)
 	var unread error
-	for _, id := range h.EarlierIDs(u.ID) {
+	declared := h.EarlierIDs(u.ID)
+	for i, id := range h.LikelyIDs(ctx, u, true) {
 		selves, err := h.selvesBeforeEdits(ctx, files, id, refs)
 		unread = cmp.Or(unread, err)
-		later, chosen := u, false
+		later, chosen := u, i >= len(declared)
 		for _, old := range selves {
 			own, next, at := h.placeOf(ctx, u), h.placeOf(ctx, later), h.placeOf(ctx, old.Unit)
 			if later = old.Unit; own.isKnown() && at.State() == own.State() {

@@ -228,6 +228,23 @@ func (h *History) beforeBackendEdits(ctx context.Context, f *backendFiles, dir s
 	return commits, undone, err
 }
 
+// BackendJustEdited reports whether a file that has a say in a unit's backend has changed since the refs, in the last commit or after it.
+func (h *History) BackendJustEdited(ctx context.Context, u *unit.Unit, refs []string) bool {
+	var paths []string
+	for _, ref := range append([]string{"HEAD", "HEAD^"}, refs...) {
+		if base, err := h.BaseOf(ctx, ref); err == nil {
+			paths = append(paths, h.changesSince(ctx, base).Paths...)
+		}
+	}
+	if len(paths) == 0 {
+		return false
+	}
+	f := backendFilesOf(ctx, u)
+	return slices.ContainsFunc(paths, func(path string) bool {
+		return slices.Contains(f.configs, path) || slices.Contains(f.data, path) || slices.Contains(f.dirs, filepath.Dir(path))
+	})
+}
+
 // MayHaveReturned reports whether an edit of a unit's backend may have been undone. It copies no commit.
 func (h *History) MayHaveReturned(ctx context.Context, u *unit.Unit) bool {
 	_, undone, err := h.beforeBackendEdits(ctx, backendFilesOf(ctx, u), u.Dir)

@@ -47,7 +47,8 @@ func (c Code) ResourceTypes() ResourceTypes {
 	if c.module == nil {
 		return ResourceTypes{}
 	}
-	return ResourceTypes{c.module.ResourceTypes(), !c.module.LacksRemoteModules()}
+	names := c.module.ResourceTypes() // code without any may have lost them on its way out
+	return ResourceTypes{names, len(names) > 0 && !c.module.LacksRemoteModules()}
 }
 
 // Lacks reports whether there certainly is none.

@@ -57,12 +57,16 @@ func (h *History) Deleted(ctx context.Context, u *unit.Unit, refs []string) iter
 	}
 }
 
+func (h *History) changesSince(ctx context.Context, commit string) *git.Changes {
+	return h.changes.Get(commit, func() *git.Changes {
+		diff, _ := git.Since(context.WithoutCancel(ctx), h.Dir, commit) // git has just named the commit, and the answer is kept
+		return cmp.Or(diff, &git.Changes{})
+	})
+}
+
 func (h *History) removedSince(ctx context.Context, commit string) []string {
 	return h.removed.Get(commit, func() []string {
-		diff, err := git.Since(ctx, h.Dir, commit)
-		if err != nil {
-			return nil // git has just named the commit, so only an interrupt fails
-		}
+		diff := h.changesSince(ctx, commit)
 		h.Loading.Lock()
 		defer h.Loading.Unlock()
 		return h.RemovedUnits(ctx, diff)

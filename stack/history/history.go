@@ -39,8 +39,9 @@ type History struct {
 	renames         lazy.FallibleMap[[2]string, []git.Rename] // by the commits that are compared
 	bases           lazy.FallibleMap[string, string]          // by ref
 	removed         lazy.Map[string, []string]                // by the commit since which
-	deletingCommits lazy.Value[[]*git.Changes]
-	longGone        lazy.Value[[]deletedUnit]
+	deletingCommits lazy.Fallible[[]*git.Changes]
+	longGone        lazy.Fallible[[]*DeletedUnit]
+	changes         lazy.Map[string, *git.Changes] // by the commit since which
 	arrived         lazy.Value[map[string]bool]
 	incomplete      lazy.Value[error]
 	stalled         atomic.Bool            // a download for a glance has timed out
@@ -160,7 +161,7 @@ func (h *History) openPast(write func(prefix string) error) (*unit.Project, erro
 	return past, nil
 }
 
-// closePast removes a past project in which no engine has run.
+// closePast removes a past project in which nothing has been applied.
 func (h *History) closePast(past *unit.Project) {
 	if errors.Join(past.Close(), os.RemoveAll(past.Prefix)) == nil { // or else RemoveCopies reports it
 		h.mu.Lock()

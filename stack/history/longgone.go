@@ -4,8 +4,9 @@ package history
 // looked at, once in a run. A history may have hundreds, so each commit's copy is removed as soon as its code has been read.
 
 import (
+	"cmp"
 	"context"
-	"iter"
+	"fmt"
 	"path/filepath"
 	"slices"
 
@@ -16,33 +17,32 @@ import (
 	"github.com/stackrun/stackrun/stack/internal/unit"
 )
 
-// A deletedUnit is what is kept of one: the last commit that had it, and what it may have made.
-type deletedUnit struct {
-	id, commit string
-	types      ResourceTypes
+// A DeletedUnit is what is kept of one: the last commit that had it, and what it may have made.
+type DeletedUnit struct {
+	ID, Commit string
+	Types      ResourceTypes
 }
 
-// LongGone yields, the latest first, every deleted unit whose resource types are wanted. They are loaded inert.
-func (h *History) LongGone(ctx context.Context, u *unit.Unit, wanted func(ResourceTypes) bool) iter.Seq2[Rename, error] {
-	return func(yield func(Rename, error) bool) {
-		checkout, err := h.checkout(ctx)
-		if unit.ProjectOf(u).Present != nil || err != nil {
-			return
-		}
-		for _, gone := range h.longGone.Get(func() []deletedUnit { return h.deletedUnits(ctx, checkout) }) {
-			if !wanted(gone.types) {
-				continue
-			}
-			old, err := h.inertUnitIn(ctx, gone.commit, gone.id)
-			if (old != nil || err != nil) && !yield(Rename{Gone{old, gone.commit}, gone.id, h.BlockAdvice(gone.id, u.ID)}, err) {
-				return
-			}
-		}
+// LongGone lists every deleted unit, the latest first. A past project has none.
+func (h *History) LongGone(ctx context.Context, u *unit.Unit) ([]*DeletedUnit, error) {
+	checkout, err := h.checkout(ctx)
+	if unit.ProjectOf(u).Present != nil || err != nil {
+		return nil, nil // there is no history, or [History.Incomplete] tells why it cannot be read
 	}
+	return h.longGone.Get(func() ([]*DeletedUnit, error) { return h.deletedUnits(context.WithoutCancel(ctx), checkout) }) // the answer is kept
 }
 
-func (h *History) deletedUnits(ctx context.Context, checkout git.Checkout) (all []deletedUnit) {
-	ctx = context.WithoutCancel(ctx) // the answer is kept
+// Revive loads a deleted unit inert, in a copy that remove takes away. It is nil if the commit turns out to have none.
+func (h *History) Revive(ctx context.Context, gone *DeletedUnit) (old *unit.Unit, remove func(), err error) {
+	past, err := h.openInert(ctx, gone.Commit)
+	if err != nil {
+		return nil, func() {}, err
+	}
+	old, err = formerAt(ctx, past, gone.ID)
+	return old, func() { h.closePast(past) }, err
+}
+
+func (h *History) deletedUnits(ctx context.Context, checkout git.Checkout) (all []*DeletedUnit, _ error) {
 	declaring := []string{"**/" + lang.StackFile, "**/" + settings.FileName}
 	var instanceFiles []string
 	for _, rule := range h.Settings.Rules {
@@ -50,36 +50,44 @@ func (h *History) deletedUnits(ctx context.Context, checkout git.Checkout) (all 
 			instanceFiles = append(instanceFiles, "**/"+filepath.Base(rule.Instances.From))
 		}
 	}
-	diffs := slices.Concat(h.fileDeletions(ctx, checkout), checkout.Commits(ctx, git.Changed, h.Area, declaring...))
-	if len(instanceFiles) > 0 {
-		diffs = append(diffs, checkout.Commits(ctx, git.Deleted, checkout.Top, instanceFiles...)...)
+	deletions, err := h.fileDeletions(ctx, checkout)
+	edits, failure := checkout.Commits(ctx, git.Changed, h.Area, declaring...)
+	if err = cmp.Or(err, failure); len(instanceFiles) > 0 {
+		more, failure := checkout.Commits(ctx, git.Deleted, checkout.Top, instanceFiles...)
+		deletions, err = slices.Concat(deletions, more), cmp.Or(err, failure)
+	}
+	for _, diff := range deletions {
+		if _, found := diff.Before(ctx, diff.Paths[0]); !found { // as in a partial clone that cannot reach its origin
+			return nil, fmt.Errorf("git cannot read %s in the commit %.10s", h.Show(diff.Paths[0]), diff.Base())
+		}
 	}
 	seen := map[string]bool{}
-	for _, some := range parallel.Map(diffs, func(diff *git.Changes) []deletedUnit { return h.deletedBy(ctx, diff) }) {
+	for _, some := range parallel.Map(slices.Concat(deletions, edits), func(diff *git.Changes) []*DeletedUnit { return h.deletedBy(ctx, diff) }) {
 		for _, gone := range some {
-			if !seen[gone.id] {
-				seen[gone.id], all = true, append(all, gone)
+			if !seen[gone.ID] {
+				seen[gone.ID], all = true, append(all, gone)
 			}
 		}
 	}
-	return all
+	return all, err
 }
 
 // fileDeletions lists the commits that deleted a file which can make a folder a unit.
-func (h *History) fileDeletions(ctx context.Context, checkout git.Checkout) []*git.Changes {
-	return h.deletingCommits.Get(func() []*git.Changes {
+func (h *History) fileDeletions(ctx context.Context, checkout git.Checkout) ([]*git.Changes, error) {
+	return h.deletingCommits.Get(func() ([]*git.Changes, error) {
 		return checkout.Commits(context.WithoutCancel(ctx), git.Deleted, checkout.Top, h.declaringAnywhere()...) // the answer is kept
 	})
 }
 
 // deletedBy returns the units that a commit has taken away for good.
-func (h *History) deletedBy(ctx context.Context, diff *git.Changes) (found []deletedUnit) {
+func (h *History) deletedBy(ctx context.Context, diff *git.Changes) (found []*DeletedUnit) {
 	isGone := func(id string) bool {
 		return h.LiveAt(ctx, id) == nil && (h.MovedTo(ctx, id) == nil || h.IsReuser(ctx, diff.Base(), id))
 	}
 	h.Loading.Lock()
-	ids := slices.DeleteFunc(h.removedFolders(ctx, diff.Below(h.Area)), func(dir string) bool { return !isGone(dir) || len(h.InstancesIn(ctx, dir)) > 0 })
+	ids := h.removedFolders(ctx, diff.Below(h.Area))
 	h.Loading.Unlock()
+	ids = slices.DeleteFunc(ids, func(dir string) bool { return !isGone(dir) || len(h.InstancesIn(ctx, dir)) > 0 })
 	hadInstances := h.mayDropInstances(ctx, diff)
 	if len(ids) == 0 && !hadInstances {
 		return nil
@@ -90,14 +98,15 @@ func (h *History) deletedBy(ctx context.Context, diff *git.Changes) (found []del
 	}
 	if err == nil && hadInstances {
 		h.Loading.Lock()
-		ids = slices.DeleteFunc(withDroppedInstances(ctx, past, ids), func(id string) bool { return !isGone(id) })
+		ids = withDroppedInstances(ctx, past, ids)
 		h.Loading.Unlock()
+		ids = slices.DeleteFunc(ids, func(id string) bool { return !isGone(id) })
 	}
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
-		gone := deletedUnit{id: id, commit: diff.Base()}
+		gone := &DeletedUnit{ID: id, Commit: diff.Base()}
 		if err == nil {
 			if old, _ := formerAt(ctx, past, id); old != nil { // or else it may have made anything
-				gone.types = CodeOf(ctx, old).ResourceTypes()
+				gone.Types = CodeOf(ctx, old).ResourceTypes()
 			}
 		}
 		found = append(found, gone)

@@ -63,8 +63,8 @@ func (h *History) HasState(ctx context.Context, at backend.Location, except *uni
 }
 
 // IsTaken is [History.HasState] for the state of a past unit.
-func (h *History) IsTaken(ctx context.Context, old *unit.Unit) bool {
-	return h.HasState(ctx, h.placeOf(ctx, old).Location, nil)
+func (h *History) IsTaken(ctx context.Context, old, except *unit.Unit) bool {
+	return h.HasState(ctx, h.placeOf(ctx, old).Location, except)
 }
 
 // AreApart reports whether a past unit was of another layer or account than u, so that a run of u need not be able to read its state.

@@ -99,10 +99,12 @@ func (h *History) arrivals(ctx context.Context, checkout git.Checkout) map[strin
 	return h.arrived.Get(func() map[string]bool {
 		ctx := context.WithoutCancel(ctx) // the answer is kept
 		deletesAfter, dirs := map[string]bool{}, map[string]bool{}
-		for _, commit := range h.fileDeletions(ctx, checkout) {
+		deletions, _ := h.fileDeletions(ctx, checkout) // [History.LongGone] reports a failure
+		additions, _ := checkout.Commits(ctx, git.Added, checkout.Top, h.declaringAnywhere()...)
+		for _, commit := range deletions {
 			deletesAfter[commit.Base()] = true
 		}
-		for _, commit := range checkout.Commits(ctx, git.Added, checkout.Top, h.declaringAnywhere()...) {
+		for _, commit := range additions {
 			for _, path := range commit.Paths {
 				dirs[filepath.Dir(path)] = dirs[filepath.Dir(path)] || deletesAfter[commit.Base()]
 			}

@@ -73,6 +73,14 @@ func (e *Exposure) Unmarked() bool { return e.unmarked }
 // UnmarkedVariables names the root variables that get a secret and lack the mark.
 func (e *Exposure) UnmarkedVariables() []string { return e.unmarkedVariables }
 
+// UnmarkedWays is [Exposure.UnmarkedVariables], or "" alone if a secret enters unmarked by no variable.
+func (e *Exposure) UnmarkedWays() []string {
+	if e.unmarked && len(e.unmarkedVariables) == 0 {
+		return []string{""}
+	}
+	return e.unmarkedVariables
+}
+
 // Written says whether a text stands in the code of a value that has been asked about, for anyone to read.
 func (e *Exposure) Written(text string) bool {
 	e.mu.Lock()

@@ -74,8 +74,8 @@ type Fate struct {
 	// ObjectID is as it is before the apply, and has no ids if the plan makes it.
 	ObjectID
 	Created, Imported, Destroyed, Forgotten bool
-	// Values are those of an object that is only created, or only destroyed.
-	Values Values
+	// Values are those of an object that is only created, or only destroyed, and Replacement those of one that takes another's place.
+	Values, Replacement Values
 }
 
 // Fates lists every instance, changed or not.
@@ -91,6 +91,8 @@ func (d *Details) Fates() []Fate {
 			fate.Values = ValuesOf(r.Change.After)
 		} else if r.Change.Actions.Delete() && r.DeposedKey == "" {
 			fate.Values = ValuesOf(r.Change.Before)
+		} else if r.Change.Actions.Replace() {
+			fate.Replacement = ValuesOf(r.Change.After)
 		}
 		fates = append(fates, fate)
 	}

@@ -121,8 +121,8 @@ type Record struct {
 	Watched string `json:"watched,omitempty"`
 	// SecretOutputs names outputs that pass on a secret without being marked.
 	SecretOutputs []string `json:"secret_outputs,omitempty"`
-	// UnmarkedSecret says that the state may have values which were made from one.
-	UnmarkedSecret bool `json:"unmarked_secret,omitempty"`
+	// UnmarkedSecrets names the variables that got a secret without its mark. "" stands for any other way.
+	UnmarkedSecrets []string `json:"unmarked_secrets,omitempty"`
 }
 
 // recordPath keeps one record for each state, such as each workspace's.

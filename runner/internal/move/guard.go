@@ -1,9 +1,9 @@
 package move
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -33,7 +33,7 @@ func (m *Mover) Check(ctx context.Context, u *stack.Unit, creates bool) error {
 	if _, err := m.SurveyResources(ctx, u); err != nil || !creates {
 		return err
 	}
-	if err := m.progress(u).unseen; err != nil {
+	if err := cmp.Or(m.progress(u).unseen, m.refuseRevert(ctx, u)); err != nil {
 		return err
 	}
 	for rename, err := range h.Renames(ctx, u, m.Refs, false) {
@@ -75,7 +75,10 @@ func (m *Mover) CheckPlan(ctx context.Context, u *stack.Unit, p Plan) error {
 	if err := m.checkFormerMarks(ctx, u, p); err != nil {
 		return err
 	}
-	if m.Destroying || !slices.ContainsFunc(p.Changes, func(c engine.Change) bool { return c.Action == engine.Create || c.Action == engine.Import }) {
+	has := func(actions ...engine.Action) bool {
+		return slices.ContainsFunc(p.Changes, func(c engine.Change) bool { return slices.Contains(actions, c.Action) })
+	}
+	if m.Destroying || !has(engine.Create, engine.Import, engine.Replace) {
 		return nil
 	}
 	fates, detailed := p.Details.Fates(), map[string]bool{}
@@ -175,57 +178,39 @@ func (m *Mover) refuseSuccession(ctx context.Context, u *stack.Unit, plan []engi
 			return err
 		}
 	}
-	if h.IsDeclaredNew(u) {
-		return nil
-	}
-	for rename, err := range h.LongGone(ctx, u, mayRepeat) {
-		if !slices.Contains(recent, rename.ID) {
-			if err := m.refuseRevival(ctx, u, rename, err, plan); err != nil {
-				return err
-			}
-		}
-	}
-	return ctx.Err()
-}
-
-// refuseRevival is for a deleted unit that only its objects tie to a new one. Most have been destroyed, often with their backends.
-// So one that cannot be read stands in the way only if it was in the same account, and its code or else its name is like this one's.
-func (m *Mover) refuseRevival(ctx context.Context, u *stack.Unit, rename history.Rename, err error, plan []engine.Fate) error {
-	if err == nil {
-		_, err = m.readIfAny(ctx, u, rename.Unit)
-	}
-	if err != nil {
-		isLike := filepath.Base(rename.ID) == filepath.Base(u.ID)
-		if rename.Unit != nil {
-			if code := history.CodeOf(ctx, rename.Unit); code.IsRead() {
-				isLike = len(repeatedBy(code)(plan)) > 0
-			}
-			isLike = isLike && !m.Project.History().AreApart(ctx, u, rename.Unit)
-		}
-		if !isLike {
-			return ctx.Err()
-		}
-	}
-	return m.refuseRename(ctx, u, rename, err, func(held []engine.Fate) []string { return owner.Copied(plan, held) })
+	return m.refuseRevival(ctx, u, plan, func(gone *history.DeletedUnit) bool {
+		return mayRepeat(gone.Types) && !slices.Contains(recent, gone.ID)
+	})
 }
 
 // refuseRename refuses a unit with an empty state if repeats names any of the objects that a deleted unit holds.
 func (m *Mover) refuseRename(ctx context.Context, u *stack.Unit, rename history.Rename, err error, repeats func(held []engine.Fate) []string) error {
 	var old contents
 	if err == nil {
+		if m.Project.History().IsTaken(ctx, rename.Unit, u) { // a unit has kept its key through a rename
+			return nil
+		}
 		old, err = m.readIfAny(ctx, u, rename.Unit)
 	}
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case err != nil:
-		return m.refuseUnknown(u, "the unit has no state and may have been renamed, and the state that it had cannot be read", err.Error()+"\n"+strings.TrimSpace(rename.Advice))
+		return m.refuseUnreadable(u, rename.Advice, err)
 	}
 	if again := repeats(old.held); len(again) > 0 {
-		return &stack.Problem{Unit: u.Path, Summary: fmt.Sprintf("the unit seems renamed from %s, whose state holds %s. Its own is empty, so an apply would make that again", rename.Unit.Path, hint.Some(again, 3)),
-			Detail: rename.Advice + "If they are two, keep that one's folder until this one is applied, or destroy it first: " + destroyCommand(rename.Gone)}
+		return seemsRenamed(u, rename.Unit.Path, again, rename.Advice+"If they are two, keep that one's folder until this one is applied, or destroy it first: "+destroyCommand(rename.Gone))
 	}
 	return nil
+}
+
+func (m *Mover) refuseUnreadable(u *stack.Unit, advice string, err error) error {
+	return m.refuseUnknown(u, "the unit has no state and may have been renamed, and the state that it had cannot be read", err.Error()+"\n"+strings.TrimSpace(advice))
+}
+
+func seemsRenamed(u *stack.Unit, from string, again []string, advice string) error {
+	return &stack.Problem{Unit: u.Path, Detail: advice,
+		Summary: fmt.Sprintf("the unit seems renamed from %s, whose state holds %s. Its own is empty, so an apply would make that again", from, hint.Some(again, 3))}
 }
 
 // repeatedBy returns a function that lists the objects for which the code has a block, if that is most of them.

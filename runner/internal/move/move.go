@@ -44,6 +44,8 @@ type Host interface {
 	Open(ctx context.Context, u *stack.Unit, work func(Site) error) error
 	// OpenFormer opens a unit as it was at a path that u has had, or may have.
 	OpenFormer(ctx context.Context, u, former *stack.Unit, work func(Site) error) error
+	// ReadFormer is OpenFormer for work that only reads, and so may do without the unit's module.
+	ReadFormer(ctx context.Context, u, former *stack.Unit, work func(Site) error) error
 	OpenWithFormer(ctx context.Context, u, former *stack.Unit, work func(own, old Site) error) error
 	// State returns a unit's state as the run knows it.
 	State(ctx context.Context, u *stack.Unit) (*state.Snapshot, error)
@@ -71,6 +73,7 @@ type Mover struct {
 
 	units      sync.Map // of *progress, by *stack.Unit
 	contents   sync.Map // of *func() (contents, error), by past unit
+	remains    sync.Map // of *remains, by deleted unit
 	lookedBack sync.Once
 	grouping   sync.Once
 	groups     map[string]*group // by the id of each member
@@ -220,6 +223,9 @@ func (m *Mover) surveyFormer(ctx context.Context, u, former *stack.Unit, p *prog
 		if err != nil {
 			return err
 		}
+		if anyLeft && m.Project.History().IsTaken(ctx, former, u) {
+			return fmt.Errorf("the state of %s is that of a unit which remains, so it cannot move here. Remove the moved block", former.Path)
+		}
 		if anyLeft {
 			p.from = append(p.from, former)
 		}
@@ -262,7 +268,7 @@ func (m *Mover) Carry(ctx context.Context, u *stack.Unit) (from *stack.Unit, err
 		return nil, p.unseen
 	}
 	for ; len(p.empty) > 0; p.empty = p.empty[1:] {
-		if m.Project.History().IsTaken(ctx, p.empty[0]) {
+		if m.Project.History().IsTaken(ctx, p.empty[0], nil) {
 			continue
 		}
 		err := m.between(ctx, u, p.empty[0], func(t transfer) error { return t.markEmpty(ctx) })

@@ -35,7 +35,7 @@ func (m *Mover) CheckRemoved(ctx context.Context, u *stack.Unit, named bool) err
 	if own.MovedTo != "" {
 		m.Host.Notice(u, "its state has moved to "+m.shown(hint.Below(m.idOf(u), own.MovedTo)))
 	}
-	if named || len(own.Objects) == 0 {
+	if len(own.Objects) == 0 {
 		return nil
 	}
 	held := make([]engine.Fate, len(own.Objects))
@@ -47,7 +47,8 @@ func (m *Mover) CheckRemoved(ctx context.Context, u *stack.Unit, named bool) err
 		if len(repeatedBy(history.CodeOf(ctx, newcomer))(held)) == 0 && !h.LooksRenamed(ctx, u, newcomer, m.Refs[0]) {
 			continue
 		}
-		if theirs, err := m.Host.State(ctx, newcomer); err != nil || theirs.Empty() {
+		// Even for a unit that is named, the gate has to learn what the newcomer holds.
+		if theirs, err := m.Host.State(ctx, newcomer); !named && (err != nil || theirs.Empty()) {
 			return &stack.Problem{Unit: u.Path, Summary: fmt.Sprintf("the unit seems renamed to %s, which is not known to be applied", newcomer.Path),
 				Detail: h.BlockAdvice(m.idOf(u), m.idOf(newcomer)) + "If they are two, apply that one first, or add this one's path to the command: " + u.Path}
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/owner"
+	"github.com/stackrun/stackrun/runner/internal/state"
 	"github.com/stackrun/stackrun/stack"
 	"github.com/stackrun/stackrun/stack/backend"
 	"github.com/stackrun/stackrun/stack/history"
@@ -60,25 +61,47 @@ func (m *Mover) refuseStray(ctx context.Context, u *stack.Unit, own *engine.Stat
 // refuseOutdated is for a unit that has a state. An edit may have led it to another's, or a revert to the copy
 // that `init -migrate-state` has left behind. It refuses a plan that makes what the state in between still holds.
 func (m *Mover) refuseOutdated(ctx context.Context, u *stack.Unit, p Plan, plan []engine.Fate) error {
-	h := m.Project.History()
-	deleted := slices.DeleteFunc(slices.Clone(p.Changes), func(c engine.Change) bool { return c.Action != engine.Delete })
-	isForeign := len(deleted) >= p.Own.Instances // the plan keeps nothing of it
-	if !isForeign && !h.MayHaveReturned(ctx, u) {
+	destroyed := slices.DeleteFunc(slices.Clone(p.Changes), func(c engine.Change) bool { return !c.Destroys() })
+	isForeign := len(destroyed) >= p.Own.Instances // the plan keeps nothing of it
+	if !isForeign && !m.Project.History().MayHaveReturned(ctx, u) {
 		return nil
 	}
-	strays, _ := h.Strays(ctx, u, m.Refs) // a unit with a state of its own is refused only on evidence
+	return m.refuseLater(ctx, u, p.Own, isForeign, func(held engine.Fate) bool {
+		return slices.ContainsFunc(plan, func(f engine.Fate) bool {
+			return f.Address == held.Address && (f.Created || f.Replacement != nil && f.ID != held.ID && f.Replacement.Within(held.Values))
+		})
+	})
+}
+
+// refuseRevert is for a revert that has taken a backend back along with the code of later resources, so that no plan would show them.
+func (m *Mover) refuseRevert(ctx context.Context, u *stack.Unit) error {
+	if h := m.Project.History(); !h.BackendJustEdited(ctx, u, m.Refs) || !h.MayHaveReturned(ctx, u) {
+		return nil
+	}
+	own, err := m.Host.State(ctx, u)
+	if err != nil || !state.Holds(own.State) {
+		return nil // its turn has the checks for these
+	}
+	return m.refuseLater(ctx, u, own.State, false, func(held engine.Fate) bool {
+		return !slices.ContainsFunc(own.Objects, func(o engine.ObjectID) bool { return o.Type == held.Type && o.ID == held.ID })
+	})
+}
+
+// refuseLater refuses a unit for an object of a state that it had before its own: of any, or else only of one that it has come back from.
+// A unit with a state of its own is refused only on evidence.
+func (m *Mover) refuseLater(ctx context.Context, u *stack.Unit, own *engine.State, ofAny bool, isMissed func(held engine.Fate) bool) error {
+	h := m.Project.History()
+	strays, _ := h.Strays(ctx, u, m.Refs)
 	for _, stray := range strays {
-		if stray.Commit == "" || stray.Abandoned || stray.Chosen || !isForeign && !stray.Returned {
+		if stray.Commit == "" || stray.Abandoned || stray.Chosen || !ofAny && !stray.Returned {
 			continue
 		}
 		old, err := m.readIfAny(ctx, u, stray.Unit)
-		if err != nil || hasGoneOnFrom(p.Own, old.State) || h.HasState(ctx, stray.Location, u) {
+		if err != nil || hasGoneOnFrom(own, old.State) || h.HasState(ctx, stray.Location, u) {
 			continue
 		}
-		for _, f := range plan {
-			if f.Created && !f.Destroyed && slices.ContainsFunc(old.held, func(held engine.Fate) bool { return held.Address == f.Address }) {
-				return refusal(fmt.Sprintf("its plan makes %s, while %s holds that and is no unit's", f.Address, m.describe(u, stray)), m.strayAdvice(u, stray))
-			}
+		if at := slices.IndexFunc(old.held, isMissed); at >= 0 {
+			return refusal(fmt.Sprintf("its state lacks the %s that %s holds, and that is no unit's", old.held[at].Address, m.describe(u, stray)), m.strayAdvice(u, stray))
 		}
 	}
 	return ctx.Err()

@@ -63,7 +63,7 @@ func (m *Mover) read(ctx context.Context, open func(work func(Site) error) error
 // readPast reads a past unit's state once, for the present unit that first asks.
 func (m *Mover) readPast(ctx context.Context, u, past *stack.Unit) (contents, error) {
 	read := sync.OnceValues(func() (contents, error) {
-		return m.read(ctx, func(work func(Site) error) error { return m.Host.OpenFormer(ctx, u, past, work) })
+		return m.read(ctx, func(work func(Site) error) error { return m.Host.ReadFormer(ctx, u, past, work) })
 	})
 	once, _ := m.contents.LoadOrStore(past, &read) // functions cannot be compared
 	c, err := (*once.(*func() (contents, error)))()

@@ -44,7 +44,7 @@ func (m *Mover) unknown(u *stack.Unit, summary, detail string) error {
 
 func (m *Mover) newAdvice(u *stack.Unit) string {
 	h := m.Project.History()
-	return fmt.Sprintf("add to %s, until it is applied:\nunit %q { new = true }", h.Show(h.SettingsFile(u.Dir, u.Dir)), m.rootPath(u.ID))
+	return fmt.Sprintf("add to %s:\nunit %q { new = true }", h.Show(h.SettingsFile(u.Dir, u.Dir)), m.rootPath(u.ID))
 }
 
 // readIfAny is [Mover.readPast] for a place at which no state need ever have been. One whose bucket does not exist has none.

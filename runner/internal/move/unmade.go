@@ -135,7 +135,8 @@ func (g *group) markUnmade(ctx context.Context) error {
 }
 
 func unmarked(old *stack.Unit, err error) error {
-	return fmt.Errorf("the move cannot be recorded in the state of %s, so an older checkout could make the resources again: %w", old.Path, err)
+	return fmt.Errorf("the move cannot be recorded in the state of %s, so an older checkout could make the resources again: %w\n"+
+		"Let the run write there, or remove the moved block once no account needs it", old.Path, err)
 }
 
 func addMarks(ctx context.Context, s Site, wanted state.Marks, rootPath string) error {

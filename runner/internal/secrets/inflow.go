@@ -39,10 +39,12 @@ func (s *Set) Follow(in *Inflow, mod *module.Module) {
 // Follows says whether secrets enter the unit, or did.
 func (s *Set) Follows() bool { return s.exposure.Load() != nil }
 
-// GetsUnmarked says whether one enters it now without the engine's mark.
-func (s *Set) GetsUnmarked() bool {
-	f := s.exposure.Load()
-	return f != nil && f.Unmarked()
+// UnmarkedWays is that of [module.Exposure], for the unit as it is now.
+func (s *Set) UnmarkedWays() []string {
+	if f := s.exposure.Load(); f != nil {
+		return f.UnmarkedWays()
+	}
+	return nil
 }
 
 // reachIn tells of a part of a resource, or for the address "" of the output whose name starts the path.

@@ -3,6 +3,7 @@ package tracing
 import (
 	"context"
 	"maps"
+	"slices"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -61,10 +62,12 @@ func (t *Tracer) Recall(ctx context.Context, u *stack.Unit, in *secrets.Inflow, 
 	if in == nil || known == nil {
 		return false
 	}
-	// Git may not have that code, and nothing tells whether it has.
-	hasLostSecret := known.Record.UnmarkedSecret && !t.Secrets.For(u.Path).GetsUnmarked()
+	isUnexplained := func(way string) bool {
+		return !slices.ContainsFunc(in.Earlier.Exposures, func(e *module.Exposure) bool { return slices.Contains(e.UnmarkedWays(), way) })
+	}
+	hasLostSecret := len(t.Secrets.For(u.Path).UnmarkedWays()) == 0 && slices.ContainsFunc(known.Record.UnmarkedSecrets, isUnexplained)
 	if hasLostSecret {
-		in.Earlier.Missing = "its last apply here got a secret"
+		in.Earlier.Missing = "its last apply here got a secret in code that git does not have"
 	}
 	return len(known.Reads) > 0 && t.past.Stored(ctx, u, code, known.Reads, &in.Earlier) || hasLostSecret
 }

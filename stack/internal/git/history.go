@@ -72,16 +72,23 @@ const All = -1
 // Last returns the latest commits, at most limit, that did change to a file directly in dir whose name matches a pattern.
 func (c Checkout) Last(ctx context.Context, limit int, change, dir string, patterns ...string) []string {
 	q := query{Checkout: c, specs: c.specs(dir, patterns...)} // it fails outside the checkout and before the first commit, where there are none
-	return strings.Fields(q.ask(ctx, []string{"log", "-n", strconv.Itoa(limit), "--format=%H", "--no-renames", "--no-follow", "--no-show-signature", "--diff-filter=" + change, "HEAD"}))
+	return strings.Fields(q.ask(ctx, []string{"log", "-n", strconv.Itoa(limit), "--format=%H", "--full-history", "--no-renames", "--no-follow", "--no-show-signature", "--diff-filter=" + change, "HEAD"}))
 }
 
-// Commits lists all such commits that have a parent. Each is given as the change to those files since that parent.
-func (c Checkout) Commits(ctx context.Context, change, dir string, patterns ...string) (commits []*Changes) {
-	q := query{Checkout: c, specs: c.specs(dir, patterns...)}
-	for _, s := range q.log(ctx, []string{"--diff-filter=" + change, "HEAD"}) {
-		commits = append(commits, &Changes{s.paths, c.Top, s.parent})
+// Commits lists all such commits that have a parent, on any branch that has been merged, and the merges that did so
+// to the main line. Each is given as the change to those files since its first parent.
+func (c Checkout) Commits(ctx context.Context, change, dir string, patterns ...string) (commits []*Changes, _ error) {
+	head, q := c.Commit(ctx, "HEAD"), query{Checkout: c, specs: c.specs(dir, patterns...)}
+	if head == "" {
+		return nil, ctx.Err()
 	}
-	return commits
+	chosen := []string{"--diff-filter=" + change, head}
+	for _, s := range append(q.log(ctx, []string{"--full-history"}, chosen), q.log(ctx, firstParent, []string{"--merges"}, chosen)...) {
+		if len(s.paths) > 0 {
+			commits = append(commits, &Changes{s.paths, c.Top, s.parent})
+		}
+	}
+	return commits, q.err
 }
 
 // specs returns the pathspecs for patterns in a folder.

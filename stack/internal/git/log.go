@@ -12,7 +12,7 @@ import (
 // A Log has every edit of some files, however old: what is not committed, and the commits along the
 // first parents of HEAD and of the main branches that are ahead. To add a file is no edit.
 type Log struct {
-	// Whole says that there are commits, and that the clone lacks none.
+	// Whole says that the clone lacks no commit.
 	Whole    bool
 	checkout Checkout
 	// edits has the newest first, which is what is not committed.
@@ -37,6 +37,7 @@ const noAdditions = "--diff-filter=a"
 func (c Checkout) Log(ctx context.Context, globs ...string) (*Log, error) {
 	l, head := &Log{checkout: c, byFile: map[string][]int{}}, c.Commit(ctx, "HEAD")
 	if _, whole := run(ctx, c.Top, "config", "--get-regexp", `^remote\..*\.promisor$|^extensions\.partialclone$`); head == "" || whole == nil {
+		l.Whole = whole != nil
 		return l, ctx.Err()
 	}
 	l.Whole = !c.IsShallow(ctx)

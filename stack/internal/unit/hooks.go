@@ -28,14 +28,21 @@ func anyFile(string) bool { return true }
 
 func isCode(file string) bool { return discover.IsModuleFile(filepath.Base(file)) }
 
-// hookFacts say whether a unit's hooks may write code, and whether one may set the unit up.
-type hookFacts struct{ writeCode, setUp bool }
+// hookFacts say whether a unit's hooks may write code, set the unit up, or unpack or choose its state for a reader.
+type hookFacts struct{ writeCode, setUp, openState bool }
 
 func (in *Static) hookFacts() hookFacts {
 	hooks, unknown := in.Config.Hooks, lang.Lacks(in.Config, "hook.")
 	// One that only prints can write no more than its command, or a file that this names.
 	mayPrintRead := func(h lang.Hook) bool { return h.IsOpaque() || slices.ContainsFunc(h.Execute, readOrFile.MatchString) }
-	return hookFacts{in.hooksMayWrite(isCode) && (unknown || slices.ContainsFunc(hooks, mayPrintRead)), unknown || slices.ContainsFunc(hooks, lang.Hook.SetsUp)}
+	opensState := func(h lang.Hook) bool {
+		return h.IsOpaque() && (slices.Contains(h.Commands, "output") || slices.Contains(h.Execute, "workspace"))
+	}
+	return hookFacts{
+		writeCode: in.hooksMayWrite(isCode) && (unknown || slices.ContainsFunc(hooks, mayPrintRead)),
+		setUp:     unknown || slices.ContainsFunc(hooks, lang.Hook.SetsUp),
+		openState: slices.ContainsFunc(hooks, opensState),
+	}
 }
 
 var readOrFile = regexp.MustCompile(`remote_state|tfe_outputs|\.(tf|tofu)\b|\b(cat|grep|printenv)\b`)

@@ -27,6 +27,8 @@ type Gap struct {
 	// SetUpByPrograms says that its own programs run when it is evaluated or initialized. That alone is no gap.
 	// SetUpByHooks says that hooks are among them.
 	SetUpByPrograms, SetUpByHooks bool
+	// StateFile is its local state, if that can be read without its hooks.
+	StateFile string
 }
 
 // Exists is false if the unit's edges are all that it has.
@@ -54,7 +56,9 @@ func (p *Project) Gaps(ctx context.Context, units []*Unit) []Gap {
 		if !u.Plain {
 			facts := FactsOf(ctx, u)
 			gap.Open, gap.SetUpByPrograms = gap.Open || facts.hooks.writeCode, facts.hooks.setUp || facts.RunsPrograms
-			gap.SetUpByHooks = facts.hooks.setUp
+			if gap.SetUpByHooks = facts.hooks.setUp; facts.State.IsLocal() && !facts.State.Partial && !facts.hooks.openState {
+				gap.StateFile = facts.State.Key
+			}
 		}
 		return gap
 	})
@@ -107,10 +111,15 @@ func FoundOwners(u *Unit, address string) (owners []*Unit) {
 	return owners
 }
 
-// RecordedReads returns the edges that a unit lacks, by the remote states that its own state has a record of.
+// RecordedReads returns the edges that a unit lacks, by the remote states that its own state has a record of. mod is nil if the unit was not opened.
 // removed are units of an earlier commit: with any, it looks for the owners among those alone.
 func (p *Project) RecordedReads(ctx context.Context, u *Unit, recorded []module.StoredRead, mod *module.Module, given module.Given, removed []*Unit) (sure, doubtful []*Dependency) {
-	inCode := mod.RemoteStates(&given)
+	var inCode []module.RemoteState
+	if mod != nil {
+		inCode = mod.RemoteStates(&given)
+	} else {
+		given = Inspect(ctx, u).Given()
+	}
 	for _, stored := range recorded {
 		source := stored.RemoteState
 		read := stateRead{source, u, func(hcl.Range) diag.Position { return diag.Position{} }, backend.ReadBy(source, given)}

@@ -136,7 +136,7 @@ func TestAnEditBackToAnEmptiedStateIsRefused(t *testing.T) {
 func TestAnEditToAnotherUsedKeyIsRefused(t *testing.T) {
 	for name, c := range map[string]struct{ leave, says string }{
 		"emptied": {"stackrun destroy old --auto-approve", "holds terraform_data.it"},
-		"in use":  {"true", "its plan makes terraform_data.it"},
+		"in use":  {"true", "its state lacks the terraform_data.it"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -168,7 +168,9 @@ func TestARevertDoesNotGoBackToTheStateThatAMigrationLeft(t *testing.T) {
 	e.run("apply db --auto-approve", 0)
 	e = e.cloned()
 	e.edit("root.hcl", "v2/${path", "${path")
-	e.cloned().run("apply db --auto-approve", 1, "its plan makes terraform_data.queue", "v2/db")
+	e.cloned().cloned().run("apply db --auto-approve", 1, "its state lacks the terraform_data.queue", "v2/db")
+	e.shell("git rm -q db/queue.tf")
+	e.run("plan db", 1, "its state lacks the terraform_data.queue")
 }
 
 func TestAnEditIsSeenBehindManyLaterOnes(t *testing.T) {
