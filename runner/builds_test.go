@@ -186,8 +186,15 @@ func TestAHookRunsOnceUnlessAnotherUnitBuilds(t *testing.T) {
 
 func TestABuildOfAnEarlierStepIsDeployed(t *testing.T) {
 	useProviderMirror(t)
+	for _, way := range []string{"script", "init"} {
+		t.Run(way, func(t *testing.T) { deploysTheBuildOfAStep(t, way) })
+	}
+}
+
+// deploysTheBuildOfAStep gives dev a dependent that builds at the same path, in one of the ways.
+func deploysTheBuildOfAStep(t *testing.T, way string) {
 	tr := &tree{t: t, dir: t.TempDir(), engine: testenv.Engines()[0]}
-	builder(tr, "prod", "script", `dependencies { paths = ["../dev"] }`)
+	builder(tr, "prod", way, `dependencies { paths = ["../dev"] }`)
 	tr.write("stackrun.hcl", "")
 	tr.write("dev/terragrunt.hcl", "")
 	tr.write("dev/main.tf", fmt.Sprintf(`
@@ -203,6 +210,8 @@ resource "terraform_data" "function" {
 	tr.run(runner.Options{Command: runner.Apply, Jobs: 2})
 	expectEvents(tr, "prod deploys prod 1")
 	tr.write("version", "2")
+	tr.write("prod/versions.tf", `module "none" { source = "./none" }`) // so that init runs again
+	tr.write("prod/none/main.tf", "")
 	tr.run(runner.Options{Command: runner.Apply, Jobs: 2})
 	expectEvents(tr, "dev deploys dev 2", "prod deploys prod 2")
 }

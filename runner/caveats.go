@@ -37,9 +37,9 @@ func (s *speculation) label(ctx context.Context, d *draft) error {
 		d.unplannedTypes = p.Module.ResourceTypes()
 	}
 	if len(c.unplanned) > 0 {
-		slices.Sort(c.unplanned)
-		c.reasons = append(c.reasons, "there is no plan yet for "+hint.Some(slices.Compact(c.unplanned), 3))
-		d.notPlanned, d.mayDestroy = true, true
+		c.unplanned = slices.Compact(slices.Sorted(slices.Values(c.unplanned)))
+		c.reasons = append(c.reasons, "there is no plan yet for "+hint.Some(c.unplanned, 3))
+		d.notPlanned, d.mayDestroy, d.unplanned = true, true, c.unplanned
 		for _, address := range c.unplanned {
 			d.unplannedTypes = append(d.unplannedTypes, module.ResourceType(address))
 		}

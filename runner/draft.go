@@ -21,6 +21,10 @@ type draft struct {
 	// notPlanned says that there is no plan for the unit, or for some of its
 	// resources, and mayDestroy that it has such resources, or may have.
 	notPlanned, mayDestroy bool
+	// unplanned lists those resources, if the plan has succeeded.
+	unplanned []string
+	// lacksHooks says that it was made without before hooks that may write code.
+	lacksHooks bool
 	// unplannedTypes has the types of the resources that may change beyond what it lists.
 	unplannedTypes []string
 	// outputs are what the plan promises consumers.
@@ -53,7 +57,7 @@ func (d *draft) discard() {
 }
 
 func (p *prepared) draftOf(plan *planner.Plan) *draft {
-	return &draft{Plan: *plan, from: p.inputs.exact, fingerprint: p.fingerprint, generation: p.generation}
+	return &draft{Plan: *plan, from: p.inputs.exact, fingerprint: p.fingerprint, generation: p.generation, lacksHooks: p.awaitsCode}
 }
 
 // notPlanned is the draft of a unit of which nothing can be planned yet.

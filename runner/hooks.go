@@ -32,9 +32,7 @@ func (t *turn) withinHooks(ctx context.Context, p *prepared, action func() error
 	hasBefore := p.HasBeforeHooks(command)
 	takesTurns := t.run.hooksTakeTurns() && beforeHooksMayMatter(p.Config, command)
 	overtaken := takesTurns && t.run.lastHooked.Load() != u // while it was held for its dependents
-	// Units that run one after the other may share a context, which an apply with changes needs to be its own.
-	needsContext := t.pass.applies && (u.shown == nil || u.shown.HasChanges() || u.earlier().acts()) &&
-		(t.run.options.Jobs == 1 || len(t.run.prerequisitesOf(u))+len(t.run.waitersOf(u)) > 0)
+	needsContext := t.needsContext()
 	repeated, err := p.RepeatSetUpHooks(ctx, needsContext && (u.openHooks == nil || !hasBefore))
 	if err != nil {
 		return err
@@ -46,6 +44,7 @@ func (t *turn) withinHooks(ctx context.Context, p *prepared, action func() error
 			err = p.RepeatSharedHooks(ctx, command)
 		}
 	case t.pass.previews && (u.earlier().acts() || takesTurns):
+		p.awaitsCode = slices.ContainsFunc(hooks.Of(p.Config.Hooks, command, stack.BeforeHook), stack.Hook.MayWriteCode)
 		command, p.awaitsHooks = "", beforeHooksMayMatter(p.Config, command)
 	default:
 		p.ranBeforeHooks = repeated || hasBefore
@@ -78,6 +77,13 @@ func (t *turn) withinHooks(ctx context.Context, p *prepared, action func() error
 		return nil
 	}
 	return err
+}
+
+// needsContext says that the turn may apply changes, and that the units before or after it may have switched a context which all share.
+func (t *turn) needsContext() bool {
+	r, u := t.run, t.unit
+	mayChange := u.shown == nil || u.shown.HasChanges() || u.earlier().acts()
+	return t.pass.applies && mayChange && (r.options.Jobs == 1 || len(r.prerequisitesOf(u))+len(r.waitersOf(u)) > 0)
 }
 
 // hooksTakeTurns says that the run takes one unit at a time, and that several may have hooks.

@@ -71,6 +71,10 @@ func (r *Run) readWithoutModule(ctx context.Context, u *reader) error {
 	if err != nil {
 		return err
 	}
+	if !u.runs && e.lacks("hook") { // the files alone do not tell the commands of a hook that reads outputs
+		shape := e.withPlaceholders(ctx, u.unit, true).Hooks
+		u.SetUpByHooks = len(shape) == 0 || slices.ContainsFunc(shape, stack.Hook.SetsUp)
+	}
 	if slices.ContainsFunc(e.unknownStateSettings(ctx, u.unit), func(setting string) bool { return u.runs || !strings.HasPrefix(setting, "hook.") }) {
 		return site.ErrNeedsModule
 	}
@@ -117,7 +121,7 @@ func (r *Run) noteReads(ctx context.Context, u *reader, s *site.Site) error {
 		return err
 	}
 	err := read()
-	if r.mode.destroys && (err != nil || !state.Exists()) { // a hook may have to unpack or choose it
+	if r.mode.destroys && (err != nil || !state.Exists() || s.HooksMayChooseWorkspace()) { // a hook may have to unpack or choose it
 		err = s.AtState(ctx, read)
 	}
 	if err != nil {

@@ -51,6 +51,14 @@ func (c Code) ResourceTypes() ResourceTypes {
 	return ResourceTypes{names, len(names) > 0 && !c.module.LacksRemoteModules()}
 }
 
+// Protects reports whether the resource at an address has prevent_destroy.
+func (c Code) Protects(address string) bool {
+	return c.module != nil && c.module.PreventsDestroy(address)
+}
+
+// HasProtected reports whether any has.
+func (c Code) HasProtected() bool { return c.module != nil && c.module.HasPreventDestroy() }
+
 // Lacks reports whether there certainly is none.
 func (c Code) Lacks(address string) bool { return c.module != nil && c.whole && !c.module.Has(address) }
 

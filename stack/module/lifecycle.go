@@ -73,7 +73,18 @@ func (m *Module) triggerIn(entry hcl.Expression, resource *block, key string) (f
 // PreventsDestroy reports whether the resource at an address has prevent_destroy, other than a literal false.
 func (m *Module) PreventsDestroy(address string) bool {
 	b := m.resourceAt(address)
-	return b != nil && slices.ContainsFunc(b.nested("lifecycle"), func(lifecycle *block) bool {
+	return b != nil && b.preventsDestroy()
+}
+
+// HasPreventDestroy reports whether any resource of the module or its children has.
+func (m *Module) HasPreventDestroy() bool {
+	return slices.ContainsFunc(m.withChildren(), func(each *Module) bool {
+		return slices.ContainsFunc(each.blocksOf("resource"), (*block).preventsDestroy)
+	})
+}
+
+func (b *block) preventsDestroy() bool {
+	return slices.ContainsFunc(b.nested("lifecycle"), func(lifecycle *block) bool {
 		return lifecycle.attrs["prevent_destroy"] != nil && !lifecycle.says("prevent_destroy", false)
 	})
 }

@@ -109,10 +109,10 @@ func (s *Site) RepeatSetUpHooks(ctx context.Context, sharesContext bool) (repeat
 }
 
 // RepeatSharedHooks is for a command that goes on from an earlier visit. A before hook that init runs too has then
-// been run for other units, and may have switched a context to theirs. One that an after hook closes cannot be repeated.
+// been run for other units, and may have switched a context to theirs. One that such an after hook closes cannot be repeated.
 func (s *Site) RepeatSharedHooks(ctx context.Context, command string) error {
 	kept, ok := s.services.hookBuilds.Load(hookGroup{s.home(), command, stack.BeforeHook})
-	if !ok || kept.(*hookBuild).others.builds == s.othersRuns().builds || len(s.hooks(command, stack.AfterHook)) > 0 {
+	if !ok || kept.(*hookBuild).others.builds == s.othersRuns().builds || slices.ContainsFunc(s.hooks(command, stack.AfterHook), stack.Hook.SetsUp) {
 		return nil
 	}
 	for _, hook := range s.hooks(command, stack.BeforeHook) {

@@ -75,6 +75,11 @@ func selectsWorkspace(hook stack.Hook) bool {
 	return workspaceCommand.MatchString(strings.Join(hook.Execute, " "))
 }
 
+// HooksMayChooseWorkspace reports whether the command of any hook speaks of one.
+func (s *Site) HooksMayChooseWorkspace() bool {
+	return slices.ContainsFunc(s.Config.Hooks, mentionsWorkspace)
+}
+
 func mentionsWorkspace(hook stack.Hook) bool {
 	words := strings.Fields(strings.Join(hook.Execute, " "))
 	return slices.Contains(words, "workspace")

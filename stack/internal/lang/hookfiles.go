@@ -33,6 +33,13 @@ func (h Hook) IsOpaque() bool {
 	return !known
 }
 
+// MayWriteCode is false for a hook that only prints, unless its command names code or copies from elsewhere.
+func (h Hook) MayWriteCode() bool {
+	return h.IsOpaque() || slices.ContainsFunc(h.Execute, codeOrCopy.MatchString)
+}
+
+var codeOrCopy = regexp.MustCompile(`remote_state|tfe_outputs|\.(tf|tofu)\b|\b(cat|grep|printenv)\b`)
+
 func (h Hook) redirections() (targets []string, known bool) {
 	command := h.Execute
 	if len(command) == 0 {

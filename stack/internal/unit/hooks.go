@@ -2,7 +2,6 @@ package unit
 
 import (
 	"path/filepath"
-	"regexp"
 	"slices"
 
 	"github.com/stackrun/stackrun/stack/internal/discover"
@@ -33,16 +32,12 @@ type hookFacts struct{ writeCode, setUp, openState bool }
 
 func (in *Static) hookFacts() hookFacts {
 	hooks, unknown := in.Config.Hooks, lang.Lacks(in.Config, "hook.")
-	// One that only prints can write no more than its command, or a file that this names.
-	mayPrintRead := func(h lang.Hook) bool { return h.IsOpaque() || slices.ContainsFunc(h.Execute, readOrFile.MatchString) }
 	opensState := func(h lang.Hook) bool {
 		return h.IsOpaque() && (slices.Contains(h.Commands, "output") || slices.Contains(h.Execute, "workspace"))
 	}
 	return hookFacts{
-		writeCode: in.hooksMayWrite(isCode) && (unknown || slices.ContainsFunc(hooks, mayPrintRead)),
+		writeCode: in.hooksMayWrite(isCode) && (unknown || slices.ContainsFunc(hooks, lang.Hook.MayWriteCode)),
 		setUp:     unknown || slices.ContainsFunc(hooks, lang.Hook.SetsUp),
 		openState: slices.ContainsFunc(hooks, opensState),
 	}
 }
-
-var readOrFile = regexp.MustCompile(`remote_state|tfe_outputs|\.(tf|tofu)\b|\b(cat|grep|printenv)\b`)
