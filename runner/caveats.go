@@ -22,6 +22,8 @@ type caveats struct {
 	unplanned []string
 	// unknown names the outputs of which the plan tells nothing, and doubtful those that it may have wrong.
 	unknown, doubtful []string
+	// untraced says that a present value has entered by a way which no variable shows, so that it may reach any resource.
+	untraced bool
 }
 
 func (s *speculation) label(ctx context.Context, d *draft) error {
@@ -89,6 +91,7 @@ func (p *prepared) inputCaveats(remote remoteStates) (c caveats) {
 	if misnamed {
 		c.reasons = append(c.reasons, "planned in a scratch folder, whose name a child module may use")
 	}
+	c.untraced = hookMatters || p.inputs.substitutesCode()
 	// Nothing tells which outputs these reach.
 	if hookMatters || misnamed || len(exact.mocked) > 0 || !exact.plannable() {
 		c.unknown = p.Module.Outputs()
@@ -137,7 +140,8 @@ func (s *speculation) doubtLookups(ctx context.Context, unit planner.Unit, d *dr
 	if inherited := s.site.inputs.exact.doubtful; len(inherited) > 0 {
 		ofAll = "reads " + hint.Some(inherited, 3) + ", which a lookup may change"
 	}
-	if ofAll == "" && !unit.MayLookUp(earlier.pending) {
+	untraced := c.untraced && s.hasResources(ctx)
+	if ofAll == "" && !untraced && !unit.MayLookUp(earlier.pending) {
 		return nil
 	}
 	if err := s.engine(s.site).Read(ctx, &d.Plan); err != nil {
@@ -145,6 +149,8 @@ func (s *speculation) doubtLookups(ctx context.Context, unit planner.Unit, d *dr
 	}
 	if ofAll != "" {
 		c.reasons, c.doubtful = append(c.reasons, ofAll), unit.Module.Outputs()
+	}
+	if ofAll != "" || untraced {
 		for address, instance := range d.Details.Instances() {
 			if instance.Exists() && !instance.Destroyed() {
 				c.unplanned = append(c.unplanned, address)

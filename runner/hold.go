@@ -13,7 +13,6 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/hold"
 	"github.com/stackrun/stackrun/runner/internal/site"
-	"github.com/stackrun/stackrun/stack/history"
 )
 
 // mustPause says whether a plan that has passed the guards has to wait for the unit's dependents.
@@ -88,11 +87,6 @@ func (w *walker) takeUp(ctx context.Context, group hold.Group[*unit]) {
 		if u.shown != nil {
 			u.clear(u.shown.Changes())
 		}
-		if stopped[u] == nil && u.shown != nil && u.earlier().destroys {
-			if err := r.checkUnseen(ctx, u); err != nil {
-				stopped[u], failures[u] = u, err
-			}
-		}
 		u.withdrawOutputs()
 	}
 	destroys := func(u *unit) bool {
@@ -108,31 +102,6 @@ func (w *walker) takeUp(ctx context.Context, group hold.Group[*unit]) {
 		}
 	}
 	w.schedule(ctx, slices.DeleteFunc(group.Units, func(u *unit) bool { return !w.isOpen(u) }))
-}
-
-// checkUnseen fails a dependent whose preview cannot tell whether a deletion before it will meet a prevent_destroy.
-func (r *Run) checkUnseen(ctx context.Context, u *unit) error {
-	d := u.shown
-	if !d.notPlanned && !d.lacksHooks {
-		return nil
-	}
-	code, unseen := history.CodeOf(ctx, u.Unit), d.unplanned
-	if !d.Succeeded() && code.HasProtected() {
-		own, err := r.state(ctx, u)
-		if err != nil {
-			return err
-		}
-		unseen = own.Addresses
-	}
-	if at := slices.IndexFunc(unseen, code.Protects); at >= 0 {
-		return fmt.Errorf("%s has prevent_destroy, and cannot be planned yet: %s", unseen[at], d.deferred)
-	}
-	for _, change := range d.Changes() {
-		if d.lacksHooks && change.Destroys() && code.IsRead() && !code.Has(change.Address) {
-			return fmt.Errorf("%s is not in its code, unless a hook writes that, and its hooks run only in its turn", change.Address)
-		}
-	}
-	return nil
 }
 
 func refusalOf(h hold.Hold[*unit], cause error) *gate.Refusal {

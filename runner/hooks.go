@@ -37,12 +37,10 @@ func (t *turn) withinHooks(ctx context.Context, p *prepared, action func() error
 	if err != nil {
 		return err
 	}
-	p.ranBeforeHooks = repeated
+	p.ranBeforeHooks, overtaken = repeated, overtaken || needsContext && p.LostContext(command)
 	switch open := u.openHooks; {
 	case open != nil && open.generation == p.generation && !overtaken && !p.LostBuild(command, stack.BeforeHook): // another run may have undone what they did
-		if run = p.Resume; needsContext {
-			err = p.RepeatSharedHooks(ctx, command)
-		}
+		run = p.Resume
 	case t.pass.previews && (u.earlier().acts() || takesTurns):
 		p.awaitsCode = slices.ContainsFunc(hooks.Of(p.Config.Hooks, command, stack.BeforeHook), stack.Hook.MayWriteCode)
 		command, p.awaitsHooks = "", beforeHooksMayMatter(p.Config, command)
@@ -51,9 +49,6 @@ func (t *turn) withinHooks(ctx context.Context, p *prepared, action func() error
 		if takesTurns {
 			t.run.lastHooked.Store(u)
 		}
-	}
-	if err != nil {
-		return err
 	}
 	hasOthers := hasHooks(p.Config, t.pass.hooks, stack.AfterHook, stack.ErrorHook)
 	if t.run.mode.changes && (p.awaitsHooks || hasHooks(p.Config, t.pass.hooks, stack.AfterHook)) {

@@ -3,6 +3,8 @@ package runner
 import (
 	"context"
 	"maps"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -110,6 +112,29 @@ func (in *planInputs) substituted() []string {
 		return slices.Sorted(maps.Keys(substitute.config.Inputs))
 	}
 	return in.replaced
+}
+
+// valuesInCode matches what gives values to resources, as against settings of providers and of the engine.
+var valuesInCode = regexp.MustCompile(`(?m)^\s*(locals|resource|module|variable)\b`)
+
+// substitutesCode says whether a generated file or an argument has a substitute that resources may get.
+func (in *planInputs) substitutesCode() bool {
+	if in.exact.plannable() {
+		return false
+	}
+	config, unknown := in.substitutes[0].config, in.exact.config.Unknown
+	for _, file := range config.Generate {
+		if slices.Contains(unknown, "generate."+file.Name) && (filepath.Ext(file.Path) != ".tf" || valuesInCode.MatchString(file.Contents)) {
+			return true
+		}
+	}
+	for _, extra := range config.ExtraArguments {
+		setsVariable := func(word string) bool { return strings.HasPrefix(word, "-var") || strings.HasPrefix(word, "TF_VAR_") }
+		if slices.Contains(unknown, "extra_arguments."+extra.Name) && slices.ContainsFunc(slices.AppendSeq(slices.Clone(extra.Arguments), maps.Keys(extra.Env)), setsVariable) {
+			return true
+		}
+	}
+	return false
 }
 
 // awaitedValues gives the true values of variables, as far as they are known.

@@ -227,7 +227,7 @@ func (t *turn) beforeHooks(ctx context.Context, p *prepared) (over bool, err err
 	d := p.notPlanned(p.inputs.exact.waitsFor())
 	d.fingerprint, d.mayDestroy = p.fingerprintOf(state.Identity{}), true
 	t.announceWrites(p, d)
-	t.conclude(d, t.checkUnplanned(d))
+	t.conclude(ctx, d, t.checkUnplanned(d))
 	return true, nil
 }
 

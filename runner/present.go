@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -16,6 +17,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/planner"
 	"github.com/stackrun/stackrun/runner/internal/saved"
 	"github.com/stackrun/stackrun/runner/internal/site"
+	"github.com/stackrun/stackrun/stack/history"
 )
 
 // present ends the pipeline of a pass that only plans. The plan goes to the
@@ -55,7 +57,7 @@ func (t *turn) present(ctx context.Context, p *prepared, d *draft, verdict error
 	if d.HasChanges() && d.IsWhole() {
 		t.out.addMetaTargets(t.pinnedTargets(p))
 	}
-	t.conclude(d, verdict)
+	t.conclude(ctx, d, verdict)
 	if isExact && t.out.status == Deferred { // nothing is unknown; only its file is of no use
 		t.out.status = Planned
 	}
@@ -80,15 +82,16 @@ func (t *turn) presentWithoutSite(ctx context.Context, e *evaluation, reason str
 	if e.config != nil {
 		d.fingerprint = site.ConfigFingerprint(e.config)
 	}
-	if t.run.gates.NoDestroy || len(t.run.project.Policies(t.unit.Unit)) > 0 {
+	if t.run.gates.NoDestroy || len(t.run.project.Policies(t.unit.Unit)) > 0 || t.precedesDeletion() && history.CodeOf(ctx, t.unit.Unit).HasProtected() {
 		state, err := t.run.state(ctx, t.unit)
 		d.mayDestroy = err != nil || !state.Empty()
 	}
-	t.conclude(d, t.checkUnplanned(d))
+	t.conclude(ctx, d, t.checkUnplanned(d))
 	return ctx.Err()
 }
 
-func (t *turn) conclude(d *draft, refusal error) {
+func (t *turn) conclude(ctx context.Context, d *draft, refusal error) {
+	refusal = cmp.Or(refusal, t.checkUnseen(ctx, d))
 	r, u, out := t.run, t.unit, &t.out
 	out.changes, out.counted, out.notPlanned = d.Changes(), d.Succeeded() || len(d.Changes()) > 0, d.notPlanned
 	if d.Succeeded() {

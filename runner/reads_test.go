@@ -200,6 +200,11 @@ func TestADestroyDoesNotSetUpTheUnitsThatStay(t *testing.T) {
 	if tr.refusedAtOnce(only(runner.Destroy, "net"), "cannot be reached without running its hooks"); hooks() != 0 {
 		t.Error("the hook of a unit that is not selected has run")
 	}
+	tr.write("app/terragrunt.hcl", tr.read("app/terragrunt.hcl")+
+		fmt.Sprintf("\ngenerate \"backend\" {\n  path = \"backend.tf\"\n  if_exists = \"overwrite\"\n  contents = %q\n}", tr.read("app/backend.tf")))
+	if tr.expect(tr.run(only(runner.Destroy, "net")), "net", runner.Destroyed); hooks() != 0 {
+		t.Error("a generated backend has needed the hook")
+	}
 }
 
 func TestAUnitWhoseStateOnlyItsDestroyOpensGoesFirst(t *testing.T) {

@@ -59,6 +59,14 @@ func (c Code) Protects(address string) bool {
 // HasProtected reports whether any has.
 func (c Code) HasProtected() bool { return c.module != nil && c.module.HasPreventDestroy() }
 
+// DataSourceTypes is that of [module.Module].
+func (c Code) DataSourceTypes() []string {
+	if c.module == nil {
+		return nil
+	}
+	return c.module.DataSourceTypes()
+}
+
 // Lacks reports whether there certainly is none.
 func (c Code) Lacks(address string) bool { return c.module != nil && c.whole && !c.module.Has(address) }
 

@@ -31,6 +31,7 @@ const (
 	// Order refuses a unit that turns out to read the state of one that it does not wait for.
 	Order Guard = "order"
 	// Dependent holds a plan that destroys something, since a unit that depends on it cannot be applied.
+	// It also fails such a dependent if its prevent_destroy cannot be checked beforehand.
 	Dependent Guard = "dependent"
 	// Owner refuses a plan that would destroy, or make again, what belongs to another unit.
 	Owner Guard = "owner"

@@ -108,22 +108,15 @@ func (s *Site) RepeatSetUpHooks(ctx context.Context, sharesContext bool) (repeat
 	return repeated, nil
 }
 
-// RepeatSharedHooks is for a command that goes on from an earlier visit. A before hook that init runs too has then
-// been run for other units, and may have switched a context to theirs. One that such an after hook closes cannot be repeated.
-func (s *Site) RepeatSharedHooks(ctx context.Context, command string) error {
+// LostContext reports whether the before hooks of an earlier visit have to run again, since other units' inits have run them too,
+// and may have switched a context to theirs. It is false unless init runs them all, so that they bear repeating, and nothing closes them.
+func (s *Site) LostContext(command string) bool {
 	kept, ok := s.services.hookBuilds.Load(hookGroup{s.home(), command, stack.BeforeHook})
-	if !ok || kept.(*hookBuild).others.builds == s.othersRuns().builds || slices.ContainsFunc(s.hooks(command, stack.AfterHook), stack.Hook.SetsUp) {
-		return nil
-	}
-	for _, hook := range s.hooks(command, stack.BeforeHook) {
-		if hook.SetsUp() && hook.IsOpaque() {
-			s.repeats = true
-			if err := s.runHook(ctx, hook, command); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	before := s.hooks(command, stack.BeforeHook)
+	lost := ok && kept.(*hookBuild).others.builds != s.othersRuns().builds && slices.ContainsFunc(before, stack.Hook.IsOpaque) &&
+		!slices.ContainsFunc(before, func(hook stack.Hook) bool { return !hook.SetsUp() }) && !slices.ContainsFunc(s.hooks(command, stack.AfterHook), stack.Hook.SetsUp)
+	s.repeats = s.repeats || lost
+	return lost
 }
 
 func (s *Site) repeat(ctx context.Context, command string, kind stack.HookKind, inUnit bool) error {

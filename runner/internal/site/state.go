@@ -150,16 +150,18 @@ func (s *Site) RefuseUnsavedState(ctx context.Context, id state.Identity) error 
 	return fmt.Errorf("an earlier apply could not save its state, so this one would not know all that exists\n%s", s.recovery().UnsavedAdvice())
 }
 
-// findsStateWithoutModule says whether remote_state alone tells where the state is.
+// findsStateWithoutModule says whether remote_state, or on request a generated backend, alone tells where the state is.
 func (s *Site) findsStateWithoutModule() bool {
+	choosesState := func(hook stack.Hook) bool { return mentionsWorkspace(hook) || slices.Contains(hook.Commands, "output") }
 	backend := s.Config.Backend
-	if s.Use != ForState || backend == nil || backend.DisableOptimization {
+	switch {
+	case s.Use != ForState || slices.ContainsFunc(s.Config.Hooks, choosesState):
 		return false
-	}
-	if slices.ContainsFunc(s.Config.Hooks, func(hook stack.Hook) bool { return mentionsWorkspace(hook) || slices.Contains(hook.Commands, "output") }) {
+	case backend == nil:
+		return s.BackendOnly && s.generatedBackend() != ""
+	case backend.DisableOptimization:
 		return false
-	}
-	if backend.Type != "local" {
+	case backend.Type != "local":
 		return true
 	}
 	// Any other path starts at the working directory, which there is not.
@@ -167,13 +169,32 @@ func (s *Site) findsStateWithoutModule() bool {
 	return ok && !path.IsNull() && filepath.IsAbs(module.InputText(path)) && s.Args.Env["TF_WORKSPACE"] == ""
 }
 
+var (
+	remoteBackend = regexp.MustCompile(`(?m)^\s*backend\s+"`)
+	needsModule   = regexp.MustCompile(`backend\s+"local"|\b(var|local)\.|required_providers|(?m)^\s*(provider|resource|data|module)\s`)
+)
+
+// generatedBackend returns the text of a generate block that has a remote backend and needs nothing else; or "".
+func (s *Site) generatedBackend() string {
+	for _, file := range s.Config.Generate {
+		if !file.Disable && file.IfExists != "skip" && remoteBackend.MatchString(file.Contents) && !needsModule.MatchString(file.Contents) {
+			return file.Contents
+		}
+	}
+	return ""
+}
+
 // prepareBackendOnly makes a working directory that has nothing but the backend.
 func (s *Site) prepareBackendOnly() error {
-	text := fmt.Sprintf("terraform {\n  backend %q {}\n}\n", s.Config.Backend.Type)
-	name := "backend.tf"
-	if s.Config.Backend.Generated {
+	name, text := "backend.tf", ""
+	switch backend := s.Config.Backend; {
+	case backend == nil:
+		text = s.generatedBackend()
+	case backend.Generated:
 		generated := s.Config.Generate[len(s.Config.Generate)-1]
 		name, text = filepath.Base(generated.Path), generated.Contents
+	default:
+		text = fmt.Sprintf("terraform {\n  backend %q {}\n}\n", backend.Type)
 	}
 	s.dir, s.WithoutModule = &workdir.Dir{Path: s.services.PrivatePath(".backend")}, true
 	delete(s.Args.Env, "TF_DATA_DIR")
