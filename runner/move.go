@@ -12,6 +12,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/move"
 	"github.com/stackrun/stackrun/runner/internal/site"
@@ -187,7 +188,7 @@ func (h moveHost) ReadFormer(ctx context.Context, u, former *stack.Unit, work fu
 	visit := h.visitFormer(u, former)
 	visit.backendOnly = true // its module may be gone, or want an engine of its time
 	err := visit.open(ctx, func(s *site.Site) error { return work(s.Backend()) })
-	if errors.Is(err, site.ErrNeedsModule) {
+	if failure, ok := errors.AsType[*engine.Error](err); err != nil && ctx.Err() == nil && (!ok || !failure.MissingBucket()) { // the module may have its encryption
 		return h.OpenFormer(ctx, u, former, work)
 	}
 	return err

@@ -34,7 +34,7 @@ func (t *turn) checkOwners(ctx context.Context, p *prepared, d *draft) error {
 		if err != nil {
 			return err
 		}
-		if err := r.moves.CheckPlan(ctx, u.Unit, move.Plan{Changes: d.gated().Changes, Details: details, Own: own.State}); err != nil {
+		if err := r.moves.CheckPlan(ctx, u.Unit, move.Plan{Changes: d.gated().Changes, Details: details, Own: own.State, Workspace: p.identity.Workspace}); err != nil {
 			return err
 		}
 	}

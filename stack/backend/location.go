@@ -43,6 +43,12 @@ type Pattern string
 
 const workspaceGap = "\x00"
 
+// Folder is the one that holds the workspaces of a local state.
+func (p Pattern) Folder() string {
+	folder, _, _ := strings.Cut(string(p), workspaceGap)
+	return folder
+}
+
 // Workspace returns the workspace for which the pattern gives key, if there is one.
 func (p Pattern) Workspace(key string) (name string, ok bool) {
 	prefix, suffix, hasGap := strings.Cut(string(p), workspaceGap)

@@ -37,7 +37,7 @@ type Stray struct {
 	Location backend.Location
 	// Chosen says that the state may be another's: the edit has given the run's environment a say, or only git takes that unit for this one.
 	Chosen bool
-	// Returned says that the unit had its present state before this one too.
+	// Returned says that the unit had its present state before it first had this one.
 	Returned bool
 	// Abandoned says that the unit has been declared new since.
 	Abandoned bool
@@ -55,7 +55,7 @@ func (h *History) Strays(ctx context.Context, u *unit.Unit, refs []string) (stra
 			return at.computed || at.Kind == ""
 		}
 		way := fmt.Sprint(at.State(), slices.Sorted(maps.Keys(at.Config.Settings)), textOf(at.Config.Settings["region"]))
-		if slices.Contains(seen, way) || at.IsLocal() && !disk.Exists(at.Key) {
+		if slices.Contains(seen, way) || at.IsLocal() && !disk.Exists(at.Key) && !disk.Exists(at.Pattern.Folder()) {
 			return false
 		}
 		seen = append(seen, way)
@@ -75,6 +75,9 @@ func (h *History) Strays(ctx context.Context, u *unit.Unit, refs []string) (stra
 					strays[i].Returned = true
 				}
 				continue
+			}
+			for i := range strays { // a place that it had before its present one too is where it came from
+				strays[i].Returned = strays[i].Returned && strays[i].Location.State() != at.State()
 			}
 			hasChoice, isAnothers := byChoice(next.State().Name, at.State().Name, choices(ctx, files, next.Config.Kind))
 			if isAnothers { // and so are those before it

@@ -67,6 +67,15 @@ func (h *History) IsTaken(ctx context.Context, old, except *unit.Unit) bool {
 	return h.HasState(ctx, h.placeOf(ctx, old).Location, except)
 }
 
+// IsWorkspaceTaken is [History.IsTaken] for another workspace of that unit's backend.
+func (h *History) IsWorkspaceTaken(ctx context.Context, old *unit.Unit, workspace string, except *unit.Unit) bool {
+	config := h.placeOf(ctx, old).Config
+	config.Workspace = workspace
+	at := config.Locate()
+	at.Key = unit.ProjectOf(old).RealPaths(at.Key)
+	return h.HasState(ctx, at, except)
+}
+
 // AreApart reports whether a past unit was of another layer or account than u, so that a run of u need not be able to read its state.
 func (h *History) AreApart(ctx context.Context, u, old *unit.Unit) bool {
 	differ := func(a, b string) bool { return a != "" && b != "" && a != b }

@@ -90,6 +90,8 @@ func checkMove(ctx context.Context, h *history.History, m mend.Move) error {
 		return &diag.Problem{Summary: from + " is not a folder", Detail: "Name the folder of a unit, or one that holds units."}
 	case strings.Contains(filepath.Base(m.To), ":") && !strings.Contains(filepath.Base(m.From), ":"):
 		return &diag.Problem{Summary: to + " names an address, and " + from + " none", Detail: "To move a resource, give both: stackrun mv UNIT:ADDRESS UNIT:ADDRESS"}
+	case strings.HasPrefix(m.To, m.From+"@") && len(h.InstancesIn(ctx, m.From)) > 0:
+		return &diag.Problem{Summary: to + " names an instance, which has no folder. It needs only a moved block", Detail: h.BlockAdvice(m.From, m.To)}
 	case disk.Exists(m.To):
 		return &diag.Problem{Summary: to + " exists already", Detail: "Give the whole new path, as in: stackrun mv " + from + " " + filepath.Join(to, filepath.Base(from))}
 	case !fromInside || !toInside || fromName == "":

@@ -32,6 +32,10 @@ type transfer struct {
 	notice         func(text string)
 	// isReusers tells a state that a later unit has left at the old place. Only a whole unit's move needs it.
 	isReusers func(load) (bool, error)
+	// isTaken tells a workspace at the old end that a remaining unit has, and changesWorkspace says that the
+	// unit's own is another at each end though only one configures it. They too are for a whole unit.
+	isTaken          func(workspace string) bool
+	changesWorkspace bool
 }
 
 // A route is one workspace at each end.
@@ -53,14 +57,30 @@ type cargo interface {
 	remainder(l load) ([]byte, error)
 }
 
-// current is the route of the workspace in use. Its name changes only if the configuration derives it from the path.
+// current is the route of the workspace in use. Its name changes only if the configuration says so.
 func (t transfer) current() route {
 	from, fromIsConfigured := t.from.Workspace()
 	to, toIsConfigured := t.to.Workspace()
-	if fromIsConfigured && toIsConfigured {
+	if fromIsConfigured && toIsConfigured || t.changesWorkspace {
 		return route{from, to}
 	}
 	return route{to, to}
+}
+
+// changesWorkspace is for a unit that has gained or lost a configured one. One that has gained it may have had it selected by hand.
+func changesWorkspace(ctx context.Context, old, own Site) (bool, error) {
+	from, fromIsConfigured := old.Workspace()
+	to, toIsConfigured := own.Workspace()
+	if from == to || !toIsConfigured || fromIsConfigured {
+		return fromIsConfigured && to == backend.DefaultWorkspace, nil
+	}
+	namesake, err := pullIfListed(ctx, old, to)
+	if err != nil || namesake.Empty() {
+		return true, err
+	}
+	// Both ends may have one backend, and then the namesake is the copy of a move that was cut short.
+	left, err := pullIfListed(ctx, old, from)
+	return err == nil && state.Holds(left.State) && left.Content == namesake.Content, err
 }
 
 // placesDiffer is false if the state's place has stayed.
@@ -85,7 +105,8 @@ func (t transfer) routes(ctx context.Context) ([]route, error) {
 	if current := t.current(); current.from != current.to || t.unit.Instance != "" && t.unit.Workspace != "" {
 		return []route{current}, nil // the others are other units'
 	}
-	return t.namesakes(ctx)
+	routes, err := t.namesakes(ctx)
+	return slices.DeleteFunc(routes, func(r route) bool { return r != t.current() && t.isTaken(r.from) }), err
 }
 
 // namesakes has a route for each workspace at the old end, to the one of its name.

@@ -60,7 +60,7 @@ func stateWith(name string) []byte {
 func newTransfer(writes int) (t transfer, old, own store) {
 	old = store{"old", map[string][]byte{"default": stateWith("default"), "prod": stateWith("prod")}, &writes}
 	own = store{"new", map[string][]byte{}, &writes}
-	return transfer{isReusers: func(load) (bool, error) { return false, nil },
+	return transfer{isTaken: func(string) bool { return false }, isReusers: func(load) (bool, error) { return false, nil },
 		from: old, to: own, former: &stack.Unit{Path: "db"}, unit: &stack.Unit{Path: "pg"}, mark: "../pg", notice: func(string) {}}, old, own
 }
 

@@ -52,12 +52,14 @@ type Plan struct {
 	// Changes covers all of the unit that can be told, and Details is of the plan file, which may be a step.
 	Changes []engine.Change
 	Details *engine.Details
-	// Own is the state that it starts from.
-	Own *engine.State
+	// Own is the state that it starts from, in that workspace.
+	Own       *engine.State
+	Workspace string
 }
 
 // CheckPlan refuses a plan that would make again what another state has, or destroy what lives on in other files.
 func (m *Mover) CheckPlan(ctx context.Context, u *stack.Unit, p Plan) error {
+	m.progress(u).workspace.Store(&p.Workspace)
 	if reader, to := p.Details.RemoteOutput(workdir.MovedOutput); reader != "" {
 		return refusal(fmt.Sprintf("%s reads a state that has moved, and has no outputs left", reader), "Give it the state's new place. From the old unit, the new one is at "+to)
 	}
@@ -138,7 +140,7 @@ func (m *Mover) refuseTwin(ctx context.Context, u *stack.Unit, t trail, plan []e
 	var there contents
 	if t.live != nil {
 		var err error
-		if there, err = m.read(ctx, func(work func(Site) error) error { return m.Host.Open(ctx, t.live, work) }); err != nil {
+		if there, err = m.read(ctx, "", func(work func(Site) error) error { return m.Host.Open(ctx, t.live, work) }); err != nil {
 			return fmt.Errorf("the state that was here has moved to %s, which cannot be read: %w", t.live.Path, err)
 		}
 	}

@@ -72,8 +72,8 @@ type Mover struct {
 	Owners owner.Ledger
 
 	units      sync.Map // of *progress, by *stack.Unit
-	contents   sync.Map // of *func() (contents, error), by past unit
-	remains    sync.Map // of *remains, by deleted unit
+	contents   sync.Map // of *func() (contents, error), by past unit and workspace
+	remains    sync.Map // of *remains, by deleted unit and workspace
 	lookedBack sync.Once
 	grouping   sync.Once
 	groups     map[string]*group // by the id of each member
@@ -113,6 +113,8 @@ type progress struct {
 	wentOn atomic.Pointer[trail]
 	// left has the marks of former selves that have given all their resources away, and so have no state to carry.
 	left atomic.Pointer[state.Marks]
+	// workspace is the one that the unit uses, once a guard has seen its state.
+	workspace atomic.Pointer[string]
 	// rehearsed is the state as the moves of resources will leave it.
 	rehearsed atomic.Pointer[state.Document]
 }
@@ -120,6 +122,13 @@ type progress struct {
 func (m *Mover) progress(u *stack.Unit) *progress {
 	p, _ := m.units.LoadOrStore(u, &progress{lock: semaphore.New(1)})
 	return p.(*progress)
+}
+
+func (m *Mover) workspaceOf(u *stack.Unit) string {
+	if name := m.progress(u).workspace.Load(); name != nil {
+		return *name
+	}
+	return ""
 }
 
 // Pending returns nil unless a survey has found a state that has yet to be carried to the unit.
@@ -297,8 +306,13 @@ func (m *Mover) Carry(ctx context.Context, u *stack.Unit) (from *stack.Unit, err
 
 func (m *Mover) between(ctx context.Context, u, former *stack.Unit, work func(transfer) error) error {
 	return m.Host.OpenWithFormer(ctx, u, former, func(own, old Site) error {
-		return work(transfer{from: old, to: own, former: former, unit: u, mark: hint.Relative(m.idOf(former), m.idOf(u)),
+		changes, err := changesWorkspace(ctx, old, own)
+		if err != nil {
+			return err
+		}
+		return work(transfer{from: old, to: own, former: former, unit: u, mark: hint.Relative(m.idOf(former), m.idOf(u)), changesWorkspace: changes,
 			rootPath: m.rootPath(m.idOf(u)), notice: func(text string) { m.Host.Notice(u, text) },
+			isTaken:   func(workspace string) bool { return m.Project.History().IsWorkspaceTaken(ctx, former, workspace, u) },
 			isReusers: func(l load) (bool, error) { return m.isReusers(ctx, u, former, l) }})
 	})
 }

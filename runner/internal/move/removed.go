@@ -64,7 +64,9 @@ func (m *Mover) OtherWorkspaces(ctx context.Context, u *stack.Unit) (holding []s
 	err = m.Host.Open(ctx, u, func(s Site) error {
 		current, _ := s.Workspace()
 		names, err := s.Workspaces(ctx)
-		for _, name := range slices.DeleteFunc(names, func(name string) bool { return name == current }) {
+		for _, name := range slices.DeleteFunc(names, func(name string) bool {
+			return name == current || m.Project.History().IsWorkspaceTaken(ctx, u, name, nil)
+		}) {
 			d, err := s.Pull(ctx, name)
 			if err != nil {
 				return err

@@ -16,7 +16,7 @@ import (
 
 // refuseReusedPath keeps a new unit at the old path from taking the resources for its own.
 func (m *Mover) refuseReusedPath(ctx context.Context, u, reused *stack.Unit, block stack.Position) error {
-	old, err := m.read(ctx, func(work func(Site) error) error { return m.Host.OpenFormer(ctx, u, reused, work) })
+	old, err := m.read(ctx, "", func(work func(Site) error) error { return m.Host.OpenFormer(ctx, u, reused, work) })
 	if err == nil && old.Empty() && len(old.Notes) == 0 && !reused.Moved() && m.Project.History().Successor(ctx, reused) == u {
 		m.progress(u).vacated.Store(reused)
 	}

@@ -76,13 +76,14 @@ func (m *Mover) remainsOf(ctx context.Context, u *stack.Unit, deleted []*history
 		if slots.Acquire(ctx) != nil {
 			break
 		}
-		stored, _ := m.remains.LoadOrStore(gone, &remains{})
+		key := [2]any{gone, m.workspaceOf(u)}
+		stored, _ := m.remains.LoadOrStore(key, &remains{})
 		left := stored.(*remains)
 		all = append(all, left)
 		readers.Go(func() {
 			defer slots.Release()
 			if left.read.Do(func() { m.readRemains(ctx, u, gone, left) }); left.err != nil && ctx.Err() != nil {
-				m.remains.CompareAndDelete(gone, left) // a later unit may have more time
+				m.remains.CompareAndDelete(key, left) // a later unit may have more time
 			}
 		})
 	}

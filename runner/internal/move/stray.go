@@ -74,14 +74,16 @@ func (m *Mover) refuseOutdated(ctx context.Context, u *stack.Unit, p Plan, plan 
 }
 
 // refuseRevert is for a revert that has taken a backend back along with the code of later resources, so that no plan would show them.
+// It takes a search of git for each unit, so a mere plan looks only at recent edits.
 func (m *Mover) refuseRevert(ctx context.Context, u *stack.Unit) error {
-	if h := m.Project.History(); !h.BackendJustEdited(ctx, u, m.Refs) || !h.MayHaveReturned(ctx, u) {
+	if h := m.Project.History(); !m.ToBeApplied && !h.BackendJustEdited(ctx, u, m.Refs) || !h.MayHaveReturned(ctx, u) {
 		return nil
 	}
 	own, err := m.Host.State(ctx, u)
 	if err != nil || !state.Holds(own.State) {
 		return nil // its turn has the checks for these
 	}
+	m.progress(u).workspace.Store(&own.Identity.Workspace)
 	return m.refuseLater(ctx, u, own.State, false, func(held engine.Fate) bool {
 		return !slices.ContainsFunc(own.Objects, func(o engine.ObjectID) bool { return o.Type == held.Type && o.ID == held.ID })
 	})
@@ -101,7 +103,8 @@ func (m *Mover) refuseLater(ctx context.Context, u *stack.Unit, own *engine.Stat
 			continue
 		}
 		if at := slices.IndexFunc(old.held, isMissed); at >= 0 {
-			return refusal(fmt.Sprintf("its state lacks the %s that %s holds, and that is no unit's", old.held[at].Address, m.describe(u, stray)), m.strayAdvice(u, stray))
+			return refusal(fmt.Sprintf("its state lacks the %s that %s holds, and that is no unit's", old.held[at].Address, m.describe(u, stray)),
+				"Compare the two. If that one is the later, give the unit that backend again.\nIf it is only the copy that a migration has left, "+m.newAdvice(u))
 		}
 	}
 	return ctx.Err()
@@ -131,7 +134,7 @@ func (m *Mover) describe(u *stack.Unit, stray history.Stray) string {
 func (m *Mover) strayAdvice(u *stack.Unit, stray history.Stray) string {
 	const ofInstance = "In stackrun.hcl, give that state to the instance that is meant to have them, by backend_config or workspace.\n" +
 		"If they are separate, add an instance for that state, with which it can also be destroyed."
-	afresh := "\nIf they are gone, or are to be left as they are, " + m.newAdvice(u)
+	afresh := "\nIf that state is only the copy that a migration has left, or its resources are to be left alone, " + m.newAdvice(u)
 	switch {
 	case stray.Commit == "":
 		return ofInstance

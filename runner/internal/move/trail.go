@@ -40,11 +40,18 @@ type contents struct {
 	held []engine.Fate
 }
 
-// read opens a unit for its contents.
-func (m *Mover) read(ctx context.Context, open func(work func(Site) error) error) (c contents, err error) {
+// read opens a unit for its contents. Unless it configures a workspace, the likely one counts if that has any:
+// a past unit runs no hook, and knows of none that was selected by hand.
+func (m *Mover) read(ctx context.Context, likely string, open func(work func(Site) error) error) (c contents, err error) {
 	err = open(func(s Site) error {
-		workspace, _ := s.Workspace()
+		workspace, configured := s.Workspace()
 		d, err := pullIfListed(ctx, s, workspace)
+		if err == nil && !configured && likely != "" && likely != workspace {
+			var other *state.Document
+			if other, err = pullIfListed(ctx, s, likely); err == nil && state.Holds(other.State) {
+				d = other
+			}
+		}
 		if err != nil {
 			return err
 		}
@@ -62,13 +69,15 @@ func (m *Mover) read(ctx context.Context, open func(work func(Site) error) error
 
 // readPast reads a past unit's state once, for the present unit that first asks.
 func (m *Mover) readPast(ctx context.Context, u, past *stack.Unit) (contents, error) {
+	workspace := m.workspaceOf(u)
+	key := [2]any{past, workspace}
 	read := sync.OnceValues(func() (contents, error) {
-		return m.read(ctx, func(work func(Site) error) error { return m.Host.ReadFormer(ctx, u, past, work) })
+		return m.read(ctx, workspace, func(work func(Site) error) error { return m.Host.ReadFormer(ctx, u, past, work) })
 	})
-	once, _ := m.contents.LoadOrStore(past, &read) // functions cannot be compared
+	once, _ := m.contents.LoadOrStore(key, &read) // functions cannot be compared
 	c, err := (*once.(*func() (contents, error)))()
 	if err != nil && ctx.Err() != nil || errors.Is(err, state.ErrNotLocated) { // a later unit may fare better
-		m.contents.CompareAndDelete(past, once)
+		m.contents.CompareAndDelete(key, once)
 	}
 	return c, err
 }

@@ -171,6 +171,7 @@ func TestARevertDoesNotGoBackToTheStateThatAMigrationLeft(t *testing.T) {
 	e.cloned().cloned().run("apply db --auto-approve", 1, "its state lacks the terraform_data.queue", "v2/db")
 	e.shell("git rm -q db/queue.tf")
 	e.run("plan db", 1, "its state lacks the terraform_data.queue")
+	e.cloned().cloned().cloned().run("apply db --auto-approve", 1, "its state lacks the terraform_data.queue")
 }
 
 func TestAnEditIsSeenBehindManyLaterOnes(t *testing.T) {

@@ -87,3 +87,38 @@ func TestARevertDoesNotMakeAReplacedObjectAgain(t *testing.T) {
 	e.edit("root.hcl", "v2-${path", "${path")
 	e.cloned().cloned().cloned().run("plan db", 1, "its state lacks the terraform_data.size")
 }
+
+func TestAMigrationAtTheSecondTryIsNoRevert(t *testing.T) {
+	e := newEstate(t, "tofu", "http")
+	e.unit("db", "")
+	e.write("db/queue.tf", `resource "terraform_data" "queue" {}`)
+	e.run("apply db --auto-approve", 0)
+	for _, edit := range [][2]string{{"${path", "v2/${path"}, {"v2/${path", "${path"}} {
+		e = e.cloned()
+		e.edit("root.hcl", edit[0], edit[1])
+	}
+	e = e.cloned()
+	e.run("run db -- init", 0)
+	e.edit("root.hcl", "${path", "v2/${path")
+	e.run("run db -- init -migrate-state -force-copy", 0)
+	e.shell("git rm -q db/queue.tf")
+	e = e.cloned()
+	e.run("apply db --auto-approve", 0)
+	e.cloned().run("apply db --auto-approve", 0)
+}
+
+func TestADeletedUnitsStateIsDecryptedByItsModule(t *testing.T) {
+	e := newEstate(t, "tofu", "http")
+	e.unit("db", "")
+	e.write("db/encryption.tf", `terraform {
+  encryption {
+    key_provider "pbkdf2" "it" { passphrase = "a passphrase for the test" }
+    method "aes_gcm" "it" { keys = key_provider.pbkdf2.it }
+    state { method = method.aes_gcm.it }
+  }
+}`)
+	e.run("apply db --auto-approve", 0)
+	e = e.cloned()
+	e.shell("git rm -rq db")
+	e.cloned().cloned().revive().run("plan data/pg", 1, "seems renamed from db")
+}
