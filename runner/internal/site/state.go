@@ -186,7 +186,8 @@ func (s *Site) generatedBackend() string {
 
 // prepareBackendOnly makes a working directory that has nothing but the backend.
 func (s *Site) prepareBackendOnly() error {
-	name, text := "backend.tf", ""
+	var text string
+	name := "backend.tf"
 	switch backend := s.Config.Backend; {
 	case backend == nil:
 		text = s.generatedBackend()
