@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -70,6 +71,10 @@ func withHookedReader(tr *tree, commands string) (anew func() *tree, hooks func(
 func TestAStateShowsTheReadsThatAHookWrites(t *testing.T) {
 	onBothEngines(t, func(t *testing.T, tr *tree) {
 		anew, hooks := withHookedReader(tr, `"plan", "apply", "destroy", "output"`)
+		// Git shows that no file has a prevent_destroy for the hook to write.
+		if out, err := exec.Command("git", "init", tr.dir).CombinedOutput(); err != nil {
+			t.Fatalf("%v: %s", err, out)
+		}
 		apply := runner.Options{Command: runner.Apply}
 		tr.expect(tr.run(only(runner.Apply, "net")), "net", runner.Applied)
 		if app := tr.expect(anew().run(apply), "app", runner.Failed); !strings.Contains(app.Error, `unit "app" { after = ["../net"] }`) {

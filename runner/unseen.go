@@ -13,6 +13,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/supply"
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/changes"
 	"github.com/stackrun/stackrun/stack/history"
 )
 
@@ -34,7 +35,7 @@ func (t *turn) checkUnseen(ctx context.Context, d *draft) error {
 		reason = d.unplanned[at] + " has prevent_destroy, and cannot be planned yet: " + d.deferred
 	} else if d.mayDestroy && !d.Succeeded() && code.HasProtected() {
 		reason = "it has prevent_destroy, and cannot be planned yet: " + d.deferred
-	} else if at := slices.IndexFunc(d.Changes(), isUndeclared); at >= 0 && mayLackCode {
+	} else if at := slices.IndexFunc(d.Changes(), isUndeclared); at >= 0 && mayLackCode && changes.Mentions(ctx, u.Dir, "prevent_destroy") {
 		reason = d.Changes()[at].Address + " is not in its code, unless a hook writes that, and its hooks run only in its turn"
 	}
 	destroyer := r.destroyerBefore(u)

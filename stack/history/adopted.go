@@ -55,7 +55,8 @@ func (h *History) Strays(ctx context.Context, u *unit.Unit, refs []string) (stra
 			return at.computed || at.Kind == ""
 		}
 		way := fmt.Sprint(at.State(), slices.Sorted(maps.Keys(at.Config.Settings)), textOf(at.Config.Settings["region"]))
-		if slices.Contains(seen, way) || at.IsLocal() && !disk.Exists(at.Key) && !disk.Exists(at.Pattern.Folder()) {
+		mayBeSelected := u.Workspace == "" && disk.Exists(at.Pattern.Folder()) // a workspace, by a hook or by hand
+		if slices.Contains(seen, way) || at.IsLocal() && !disk.Exists(at.Key) && !mayBeSelected {
 			return false
 		}
 		seen = append(seen, way)

@@ -101,3 +101,11 @@ func Tracks(ctx context.Context, path string) bool {
 	names, err := run(ctx, filepath.Dir(path), "--literal-pathspecs", "ls-files", "--", filepath.Base(path))
 	return err == nil && names != ""
 }
+
+// Lacks reports whether no file of the checkout that holds dir has a word, ignored ones aside. It is false where git cannot tell.
+func Lacks(ctx context.Context, dir, word string) bool {
+	cmd := exec.CommandContext(ctx, "git", "grep", "--quiet", "--untracked", "--fixed-strings", "-e", word, "--", ":/")
+	cmd.Dir = dir
+	exit, failed := errors.AsType[*exec.ExitError](cmd.Run())
+	return failed && exit.ExitCode() == 1
+}
