@@ -44,16 +44,23 @@ func (m *Mover) CheckRemoved(ctx context.Context, u *stack.Unit, named bool) err
 	}
 	h := m.Project.History()
 	for _, newcomer := range h.Newcomers(ctx, u) {
-		if len(repeatedBy(history.CodeOf(ctx, newcomer))(held)) == 0 && !h.LooksRenamed(ctx, u, newcomer, m.Refs[0]) {
+		repeats := len(repeatedBy(history.CodeOf(ctx, newcomer))(held)) > 0
+		if !repeats && !h.LooksRenamed(ctx, u, newcomer, m.Refs[0]) {
 			continue
 		}
 		// Even for a unit that is named, the gate has to learn what the newcomer holds.
-		if theirs, err := m.Host.State(ctx, newcomer); !named && (err != nil || theirs.Empty()) {
+		if theirs, err := m.Host.State(ctx, newcomer); !named && (err != nil || theirs.Empty() && (repeats || !hasGivenAway(theirs.State))) {
 			return &stack.Problem{Unit: u.Path, Summary: fmt.Sprintf("the unit seems renamed to %s, which is not known to be applied", newcomer.Path),
 				Detail: h.BlockAdvice(m.idOf(u), m.idOf(newcomer)) + "If they are two, apply that one first, or add this one's path to the command: " + u.Path}
 		}
 	}
 	return nil
+}
+
+// hasGivenAway reports whether a state has had resources that have moved on, so that its unit was applied though it may be empty.
+func hasGivenAway(s *engine.State) bool {
+	marks, _ := state.MarksOf(s) // its own turn reports one that cannot be read
+	return slices.ContainsFunc(marks, func(mark state.Mark) bool { return mark.Kind == state.Left && !mark.Unmade })
 }
 
 // OtherWorkspaces lists those, but for the one in use, in which a unit has resources.

@@ -124,3 +124,19 @@ func TestADeletedUnitsStateIsDecryptedByItsModule(t *testing.T) {
 	e.shell("git rm -rq db")
 	e.cloned().cloned().revive().run("plan data/pg", 1, "seems renamed from db")
 }
+
+func TestANewcomerThatHasGivenAllAwayKeepsNoRemovedUnit(t *testing.T) {
+	e := newEstate(t, "tofu", "local")
+	e.unit("old", "")
+	e.run("apply old --auto-approve", 0)
+	e = e.cloned()
+	e.shell("git mv old new; rm new/main.tf; touch new/main.tf; mkdir heir; touch heir/main.tf; head -1 new/terragrunt.hcl >heir/terragrunt.hcl")
+	e.write("new/queue.tf", `resource "terraform_data" "queue" { input = "other" }`)
+	e.write("new/topic.tf", `resource "terraform_data" "topic" { input = "other" }`)
+	e.shell("git checkout -q HEAD old") // both exist while the new one is first applied
+	e.run("apply new --auto-approve", 0)
+	e.shell("git rm -rq old; mv new/queue.tf new/topic.tf heir; stackrun mv new:terraform_data.queue heir; stackrun mv new:terraform_data.topic heir")
+	e.run("apply heir --auto-approve", 0)
+	e.run("destroy --removed --changed-since HEAD --auto-approve", 0)
+	e.happened("made old@default, gone old@default")
+}
