@@ -117,7 +117,7 @@ func (s *speculation) attempt(ctx context.Context) (*draft, error) {
 
 // isFinal says that no other values would help: the state cannot be used, or the plan has failed as the apply would.
 func (s *speculation) isFinal(failure *engine.Error) bool {
-	if failure.Crashed() || failure.AboutState() && !failure.All(engine.Diagnostic.AboutRemoteState) && !failure.All(engine.Diagnostic.AboutUnknown) {
+	if failure.Crashed() || failure.AboutState() && !failure.All(isTooEarly) {
 		return true
 	}
 	isModules := func(d engine.Diagnostic) bool {
@@ -127,6 +127,9 @@ func (s *speculation) isFinal(failure *engine.Error) bool {
 	return s.remote.exact && len(s.remote.outputs) > 0 && inputs.substitute() == nil && len(inputs.exact.mocked) == 0 && !s.site.awaitsHooks &&
 		slices.ContainsFunc(failure.Diagnostics(), isModules)
 }
+
+// isTooEarly is for what an earlier unit's apply may mend.
+func isTooEarly(d engine.Diagnostic) bool { return d.AboutRemoteState() || d.AboutUnknown() }
 
 // substitute changes the inputs after a failed plan, and says whether another is worth a try.
 func (s *speculation) substitute(failure *engine.Error) (bool, error) {
@@ -156,7 +159,7 @@ func (s *speculation) afterFailure(ctx context.Context, d *draft, failure *engin
 	exact, substitute, earlier := s.site.inputs.exact, s.site.inputs.substitute(), s.unit.earlier()
 	diagnostics, headline, stale := failure.Diagnostics(), hint.Headline(failure), s.staleStates(ctx)
 	switch lookup := earlier.pending.FailedLookup(failure); {
-	case s.lacksInputs(failure), len(exact.awaitedStates) > 0 && failure.All(engine.Diagnostic.AboutRemoteState):
+	case s.lacksInputs(failure), len(exact.awaitedStates) > 0 && slices.ContainsFunc(diagnostics, engine.Diagnostic.AboutRemoteState) && failure.All(isTooEarly):
 		return s.withoutPlan(ctx, d, exact.waitsFor())
 	case substitute != nil && len(substitute.mocked) > 0:
 		return s.withoutPlan(ctx, nil, exact.waitsFor()+"; a plan with mock_outputs failed: "+headline)
