@@ -5,7 +5,6 @@ package runner
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
@@ -24,26 +23,39 @@ func (t *turn) precedesDeletion() bool {
 
 func (t *turn) checkUnseen(ctx context.Context, d *draft) error {
 	r, u := t.run, t.unit
-	// Only a plan that runs the hooks tells a resource which they write from one that was removed. A reviewed one has.
+	// Only a plan that runs the hooks tells what they write. One that was reviewed has run them, or has shown its deletions.
 	mayLackCode := d.lacksHooks && t.pass.silent && r.gates.Expected == nil && u.reviewed == nil
 	if !t.precedesDeletion() || !d.mayDestroy && !mayLackCode {
 		return nil
 	}
 	code, reason := history.CodeOf(ctx, u.Unit), ""
-	isUndeclared := func(c engine.Change) bool { return c.Destroys() && code.IsRead() && !code.Has(c.Address) }
 	if at := slices.IndexFunc(d.unplanned, code.Protects); at >= 0 {
 		reason = d.unplanned[at] + " has prevent_destroy, and cannot be planned yet: " + d.deferred
 	} else if d.mayDestroy && !d.Succeeded() && code.HasProtected() {
 		reason = "it has prevent_destroy, and cannot be planned yet: " + d.deferred
-	} else if at := slices.IndexFunc(d.Changes(), isUndeclared); at >= 0 && mayLackCode && changes.Mentions(ctx, u.Dir, "prevent_destroy") {
-		reason = d.Changes()[at].Address + " is not in its code, unless a hook writes that, and its hooks run only in its turn"
+	} else if mayLackCode {
+		reason = u.protectionByHooks(ctx, d, code)
 	}
 	destroyer := r.destroyerBefore(u)
 	if reason == "" || destroyer == nil || len(d.unplanned) == 0 && !r.isReached(u, code) {
 		return nil
 	}
-	return &gate.Refusal{Guard: gate.Dependent, Reason: reason,
-		Advice: fmt.Sprintf("%s would destroy something before that shows. If that is meant, apply it first with %s", destroyer.Path, hint.Command("apply", destroyer.Path))}
+	advice := destroyer.Path + " would destroy something before that shows."
+	if !t.pass.silent { // a hold gives the command itself
+		advice += " If that is meant, apply it first with " + hint.Command("apply", destroyer.Path)
+	}
+	return &gate.Refusal{Guard: gate.Dependent, Reason: reason, Advice: advice}
+}
+
+// protectionByHooks says which of a plan's deletions the hooks that it lacks may forbid; "" if none.
+func (u *unit) protectionByHooks(ctx context.Context, d *draft, code history.Code) string {
+	for _, declared := range []bool{false, true} {
+		at := slices.IndexFunc(d.Changes(), func(c engine.Change) bool { return c.Destroys() && code.Has(c.Address) == declared })
+		if at >= 0 && changes.HooksMayProtect(ctx, u.Dir, declared) {
+			return "a hook may write a prevent_destroy for " + d.Changes()[at].Address + ", and its hooks run only in its turn"
+		}
+	}
+	return ""
 }
 
 // destroyerBefore returns a unit whose plan lists a deletion, and on which u depends at any distance; or nil.

@@ -102,9 +102,13 @@ func Tracks(ctx context.Context, path string) bool {
 	return err == nil && names != ""
 }
 
-// Lacks reports whether no file of the checkout that holds dir has a word, ignored ones aside. It is false where git cannot tell.
-func Lacks(ctx context.Context, dir, word string) bool {
-	cmd := exec.CommandContext(ctx, "git", "grep", "--quiet", "--untracked", "--fixed-strings", "-e", word, "--", ":/")
+// Lacks reports whether no file that the pathspecs match has all the words, ignored files aside. It is false where git cannot tell.
+func Lacks(ctx context.Context, dir string, words []string, specs ...string) bool {
+	args := []string{"grep", "--quiet", "--untracked", "--fixed-strings", "--all-match"}
+	for _, word := range words {
+		args = append(args, "-e", word)
+	}
+	cmd := exec.CommandContext(ctx, "git", slices.Concat(args, []string{"--"}, specs)...)
 	cmd.Dir = dir
 	exit, failed := errors.AsType[*exec.ExitError](cmd.Run())
 	return failed && exit.ExitCode() == 1
