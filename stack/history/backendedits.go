@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -228,20 +229,27 @@ func (h *History) beforeBackendEdits(ctx context.Context, f *backendFiles, dir s
 	return commits, undone, err
 }
 
-// BackendJustEdited reports whether a file that has a say in a unit's backend has changed since the refs, in the last commit or after it.
+// BackendJustEdited reports whether what has a say in a unit's backend has changed since the refs, in the last commit or after it.
 func (h *History) BackendJustEdited(ctx context.Context, u *unit.Unit, refs []string) bool {
-	var paths []string
-	for _, ref := range append([]string{"HEAD", "HEAD^"}, refs...) {
-		if base, err := h.BaseOf(ctx, ref); err == nil {
-			paths = append(paths, h.changesSince(ctx, base).Paths...)
+	files := sync.OnceValue(func() *backendFiles {
+		f := backendFilesOf(ctx, u)
+		f.bySource = false // a new version is routine, and would cost each such unit a search
+		return f
+	})
+	return slices.ContainsFunc(append([]string{"HEAD", "HEAD^"}, refs...), func(ref string) bool {
+		base, err := h.BaseOf(ctx, ref)
+		if err != nil {
+			return false
 		}
-	}
-	if len(paths) == 0 {
-		return false
-	}
-	f := backendFilesOf(ctx, u)
-	return slices.ContainsFunc(paths, func(path string) bool {
-		return slices.Contains(f.configs, path) || slices.Contains(f.data, path) || slices.Contains(f.dirs, filepath.Dir(path))
+		diff := h.changesSince(ctx, base)
+		return slices.ContainsFunc(diff.Paths, func(path string) bool {
+			f := files()
+			if !slices.Contains(f.configs, path) && !slices.Contains(f.data, path) && (!slices.Contains(f.dirs, filepath.Dir(path)) || !h.Declares(path)) {
+				return false
+			}
+			before, _ := diff.Before(ctx, path) // a new file said nothing
+			return f.outline(path, string(before)) != f.today(path)
+		})
 	})
 }
 

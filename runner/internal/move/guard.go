@@ -33,7 +33,7 @@ func (m *Mover) Check(ctx context.Context, u *stack.Unit, creates bool) error {
 	if _, err := m.SurveyResources(ctx, u); err != nil || !creates {
 		return err
 	}
-	if err := cmp.Or(m.progress(u).unseen, m.refuseRevert(ctx, u)); err != nil {
+	if err := cmp.Or(m.progress(u).unseen, m.refuseLeftBehind(ctx, u)); err != nil {
 		return err
 	}
 	for rename, err := range h.Renames(ctx, u, m.Refs, false) {

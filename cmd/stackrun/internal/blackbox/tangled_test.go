@@ -140,3 +140,18 @@ func TestANewcomerThatHasGivenAllAwayKeepsNoRemovedUnit(t *testing.T) {
 	e.run("destroy --removed --changed-since HEAD --auto-approve", 0)
 	e.happened("made old@default, gone old@default")
 }
+
+func TestAnEditToAnotherStateOfTheSameModuleIsRefused(t *testing.T) {
+	e := newEstate(t, "tofu", "http")
+	e.shell("rm root.hcl")
+	server := serveStates(t, e.served)
+	e.plainRoot("old", fmt.Sprintf(`address = "%s/two"`, server))
+	e.shell("stackrun apply old --auto-approve; rm -r old")
+	e.plainRoot("db", fmt.Sprintf(`address = "%s/one"`, server))
+	e.run("apply db --auto-approve", 0)
+	e = e.cloned()
+	e.edit("db/backend.tf", "/one", "/two")
+	e = e.cloned()
+	e.run("plan db", 1, "its state lacks the terraform_data.it")
+	e.cloned().run("apply --all --changed-since HEAD~2 --auto-approve", 1, "its state lacks the terraform_data.it")
+}
