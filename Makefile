@@ -38,18 +38,18 @@ test-tools:
 # Needs only Go and one engine. stack/testenv says how a test finds out what to cover.
 test:
 	@.ci/install engine
-	TEST_ENGINES=$(ONE_ENGINE) go test -short -timeout 20m $$(go list ./... | grep -Ev '$(NEED_TOOLS)')
+	TEST_ENGINES=$(ONE_ENGINE) go test -count=1 -short -timeout 20m $$(go list ./... | grep -Ev '$(NEED_TOOLS)')
 
 # All that `make test` leaves out.
 test-all: test-rest test-race test-browser test-pipelines test-dist
 
 # With both engines installed, `make test` and test-race run on tofu.
 test-rest: test-tools
-	TEST_ENGINES=terraform go test -timeout 60m $$({ go list ./... | grep -E '$(NEED_TOOLS)'; $(USE_TESTENV); } | sort -u)
+	TEST_ENGINES=terraform go test -count=1 -timeout 60m $$({ go list ./... | grep -E '$(NEED_TOOLS)'; $(USE_TESTENV); } | sort -u)
 
 # The race detector would hold each process for a second as it exits, and these tests start themselves as supervisors and providers.
 test-race: test-tools
-	TEST_ENGINES=tofu CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -race -short -timeout 40m ./dag/... ./stack/... ./runner/...
+	TEST_ENGINES=tofu CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -count=1 -race -short -timeout 40m ./dag/... ./stack/... ./runner/...
 
 # Runs the scripts on each of ENGINES.
 test-engines: test-tools

@@ -124,13 +124,12 @@ func (t *turn) rebuild(ctx context.Context, p *prepared, d *draft) error {
 		return nil
 	}
 	// A second plan tells a time or a token from a value that has changed, and the programs' files from any others.
-	traces := workdir.TracesOf(written)
 	second, err := e.planAgain(ctx, d.File)
 	if err != nil {
 		return err
 	}
 	if len(written) > 0 {
-		written = intersection(second.written(ctx), traces.WithoutLogs())
+		written = intersection(written, second.written(ctx))
 	}
 	// On a busy machine, another program may well have written a file in both of those times.
 	for round := 0; round < 2 && len(written) > 0; round++ {

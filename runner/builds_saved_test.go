@@ -36,7 +36,7 @@ func TestSavedPlansWhoseProgramsNeverAnswerAlike(t *testing.T) {
 				tr.write("dev/terragrunt.hcl", "terraform {\n  before_hook \"it\" {\n    commands = [\"output\"]\n    execute = [\"tar\", \"--version\"]\n  }\n}")
 				tr.write("prod/terragrunt.hcl", "dependency \"dev\" { config_path = \"../dev\" }\ninputs = { suffix = dependency.dev.outputs.name == \"\" ? \"!\" : \"\" }")
 				// Whatever else runs on this machine may add its files in /tmp to the list.
-				expectRefusal(tr, savePlans(tr)(), "/app.zip")
+				expectRefusal(tr, savePlans(tr)(), "/app.zip", "which is not saved")
 				for _, name := range []string{"dev", "prod"} {
 					apply := savePlans(tr, name)
 					reviewed := lastBuild(tr, name)
@@ -46,9 +46,9 @@ func TestSavedPlansWhoseProgramsNeverAnswerAlike(t *testing.T) {
 			})
 		}
 		t.Run(engine+"/a build that only grows is refused", func(t *testing.T) {
-			tr := scripted(t, engine, "$top/dist/app.js", `echo $$ | tee -a "$out"`)
+			tr := scripted(t, engine, "$top/dist/app.txt", `echo $$ | tee -a "$out"`)
 			tr.write("prod/terragrunt.hcl", `dependencies { paths = ["../dev"] }`)
-			expectRefusal(tr, savePlans(tr)(), "/app.js")
+			expectRefusal(tr, savePlans(tr)(), "/app.txt")
 		})
 		t.Run(engine+"/a build in the working directory is saved", func(t *testing.T) {
 			tr := scripted(t, engine, "app.zip", stamped)
@@ -58,7 +58,7 @@ func TestSavedPlansWhoseProgramsNeverAnswerAlike(t *testing.T) {
 			expectEvents(tr, dev, prod)
 		})
 		t.Run(engine+"/a time is no build, whatever logs it or writes other files", func(t *testing.T) {
-			tr := scripted(t, engine, "$top/version", `date +%s | tee -a "$top/dist/calls.txt"`)
+			tr := scripted(t, engine, "$top/version", `date +%s | tee -a "$top/dist/calls.log"`)
 			var writer sync.WaitGroup
 			ctx, stop := context.WithCancel(t.Context())
 			defer writer.Wait()

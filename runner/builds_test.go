@@ -45,10 +45,12 @@ func expectEvents(tr *tree, want ...string) {
 }
 
 // expectRefusal is for dev's plan. Nothing may be deployed.
-func expectRefusal(tr *tree, report *runner.Report, reason string) {
+func expectRefusal(tr *tree, report *runner.Report, reasons ...string) {
 	tr.t.Helper()
-	if refused := tr.expect(report, "dev", runner.Failed); !strings.Contains(refused.Error, reason) {
-		tr.t.Fatal(refused.Error)
+	for _, reason := range reasons {
+		if refused := tr.expect(report, "dev", runner.Failed); !strings.Contains(refused.Error, reason) {
+			tr.t.Fatal(refused.Error)
+		}
 	}
 	expectEvents(tr, "")
 }

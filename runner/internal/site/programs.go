@@ -6,6 +6,7 @@ package site
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -116,7 +117,8 @@ func (s *Site) UnsavedBuild(ctx context.Context, plan *Plan) (paths []string, al
 		return nil, false
 	}
 	// The run's own output may be going to a file, through tee or nohup.
-	if paths = slices.DeleteFunc(s.dir.Unsaved(s.planned, false), workdir.IsTranscript); len(paths) == 0 {
+	isTranscript := func(path string) bool { return strings.HasSuffix(path, ".txt") || strings.HasSuffix(path, ".out") }
+	if paths = slices.DeleteFunc(s.dir.Unsaved(s.planned, false), isTranscript); len(paths) == 0 {
 		return nil, false
 	}
 	if mayRead, err := s.mayLackFiles(ctx, plan); !mayRead && err == nil {

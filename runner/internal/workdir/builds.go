@@ -6,7 +6,6 @@ package workdir
 import (
 	"cmp"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -113,17 +112,4 @@ func (t Traces) Replaced() (paths []string) {
 	}
 	slices.Sort(paths)
 	return paths
-}
-
-// IsTranscript names a file to which a program's output may be going.
-func IsTranscript(path string) bool {
-	return strings.HasSuffix(path, ".txt") || strings.HasSuffix(path, ".out")
-}
-
-// WithoutLogs lists the files but for transcripts that have just been added to. A build may grow too.
-func (t Traces) WithoutLogs() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(t)), func(path string) bool {
-		now, _ := os.ReadFile(path) // one that has gone has not grown
-		return IsTranscript(path) && t[path].grewInto(now)
-	})
 }
