@@ -2,7 +2,6 @@ package history
 
 import (
 	"context"
-	"regexp"
 	"slices"
 
 	"github.com/zclconf/go-cty/cty"
@@ -39,19 +38,6 @@ func (c Code) Module() *module.Module { return c.module }
 func (c Code) With(inputs map[string]cty.Value) Code {
 	c.given.Inputs = inputs
 	return c
-}
-
-var namingInput = regexp.MustCompile(`(?i)name|identifier`)
-
-// differsInName reports whether an input of both is known to give another one.
-func (c Code) differsInName(other Code) bool {
-	isText := func(v cty.Value) bool { return v.Type() == cty.String && v.IsKnown() }
-	for name, own := range c.given.Inputs {
-		if theirs, given := other.given.Inputs[name]; given && namingInput.MatchString(name) && isText(own) && isText(theirs) && !own.RawEquals(theirs) {
-			return true
-		}
-	}
-	return false
 }
 
 // Has reports whether there is a block for the address, or a call of the unread module that it leads into.

@@ -48,34 +48,26 @@ func (h *History) Deleted(ctx context.Context, u *unit.Unit, refs []string) iter
 // recentCommits is how far back a deletion counts as just made, so that it may lie anywhere among the commits of one request.
 const recentCommits = 20
 
+// A Lookalike is a unit that has just gone, as a present one compares with it.
+type Lookalike struct {
+	Gone
+	Likeness
+}
+
 // JustDeleted lists the units that went since the refs or in the recent commits, and whose states a run of u should be able to read.
-func (h *History) JustDeleted(ctx context.Context, u *unit.Unit, refs []string) []Gone {
-	if unit.ProjectOf(u).Present != nil {
-		return nil
-	}
-	return h.justDeleted(ctx, refs, func(old Gone) bool { return !h.AreApart(ctx, u, old.Unit) })
-}
-
-// JustDeletedOrTaken adds those of other layers and accounts from whose files u has taken more than it lacks.
-func (h *History) JustDeletedOrTaken(ctx context.Context, u *unit.Unit, refs []string) []Gone {
-	return h.justDeleted(ctx, refs, func(old Gone) bool {
-		if !h.AreApart(ctx, u, old.Unit) {
-			return true
-		}
-		self, _ := h.inertUnitIn(ctx, old.Commit, u.ID) // what does not load has taken nothing
-		taken, lacked := Gain{Unit: u, IsNew: self == nil, self: self}.TakenFrom(ctx, old.Unit)
-		return len(taken) > len(lacked)
-	})
-}
-
-func (h *History) justDeleted(ctx context.Context, refs []string, counts func(Gone) bool) (all []Gone) {
+func (h *History) JustDeleted(ctx context.Context, u *unit.Unit, refs []string) (all []Lookalike) {
 	checkout, err := h.checkout(ctx)
-	if err != nil {
+	if unit.ProjectOf(u).Present != nil || err != nil {
 		return nil
 	}
 	for id, commit := range h.goneLately(ctx, refs, h.recentDeletions(ctx, checkout)) {
-		if old, _ := h.inertUnitIn(ctx, commit, id); old != nil && counts(Gone{old, commit}) && h.UsesStore(ctx, h.placeOf(ctx, old).Location) {
-			all = append(all, Gone{old, commit})
+		old, _ := h.inertUnitIn(ctx, commit, id)
+		if old == nil {
+			continue
+		}
+		gone := Gone{old, commit}
+		if likeness := h.likenessSince(ctx, u, gone); !likeness.Strangers && h.UsesStore(ctx, h.placeOf(ctx, old).Location) {
+			all = append(all, Lookalike{gone, likeness})
 		}
 	}
 	return all

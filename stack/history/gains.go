@@ -3,9 +3,7 @@ package history
 // Code that leaves with a deleted unit may have come up in another. This file says what the units that remain have gained.
 
 import (
-	"cmp"
 	"context"
-	"slices"
 
 	"github.com/stackrun/stackrun/stack/address"
 	"github.com/stackrun/stackrun/stack/changes"
@@ -51,13 +49,21 @@ func (h *History) changedUnits(ctx context.Context, past *unit.Project, ref stri
 	defer h.Loading.Unlock()
 	selves = map[*unit.Unit]*unit.Unit{}
 	for _, u := range h.AllUnits(ctx) {
-		for _, id := range slices.Backward(h.EarlierIDs(u.ID)) {
-			selves[u] = cmp.Or(past.LiveAt(ctx, past.Prefix+id), selves[u])
-		}
+		selves[u] = h.selfAmong(u, func(id string) *unit.Unit { return past.LiveAt(ctx, past.Prefix+id) })
 		if h.LiveAt(ctx, u.ID) != nil && (selves[u] == nil || changed.Affecting(ctx, u) != "") {
 			units = append(units, u)
 		}
 	}
 	_, _ = h.Load(ctx, units) // a fault shows when the unit is read
 	return units, selves
+}
+
+// selfAmong returns what a unit was among those of a past project, or nil.
+func (h *History) selfAmong(u *unit.Unit, at func(id string) *unit.Unit) *unit.Unit {
+	for _, id := range h.EarlierIDs(u.ID) {
+		if self := at(id); self != nil {
+			return self
+		}
+	}
+	return nil
 }

@@ -48,6 +48,7 @@ type History struct {
 	stalled         atomic.Bool            // a download for a glance has timed out
 	reused          lazy.Map[string, bool] // by ID
 	gains           lazy.Map[*unit.Project, []Gain]
+	wordings        lazy.Map[*unit.Unit, wording]
 	places          lazy.Map[*unit.Unit, place]
 	filesOfBackends lazy.Map[*unit.Unit, *backendFiles]
 	editsOfBackends lazy.FallibleMap[unitInFolder, backendEdits]

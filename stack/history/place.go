@@ -78,8 +78,7 @@ func (h *History) IsWorkspaceTaken(ctx context.Context, old *unit.Unit, workspac
 
 // AreApart reports whether a past unit was of another layer or account than u, so that a run of u need not be able to read its state.
 func (h *History) AreApart(ctx context.Context, u, old *unit.Unit) bool {
-	differ := func(a, b string) bool { return a != "" && b != "" && a != b }
-	if differ(u.Layer, old.Layer) || differ(accountOf(ctx, u), accountOf(ctx, old)) {
+	if knownToDiffer(u.Layer, old.Layer) || inOtherAccounts(ctx, u, old) {
 		return true
 	}
 	// A store of its own is such a sign while other units use it. Without those, the unit may have changed stores.
@@ -91,6 +90,12 @@ func (h *History) AreApart(ctx context.Context, u, old *unit.Unit) bool {
 func (h *History) UsesStore(ctx context.Context, at backend.Location) bool {
 	return slices.ContainsFunc(h.AllUnits(ctx), func(u *unit.Unit) bool { return backend.ShareStore(at, h.placeOf(ctx, u).Location) })
 }
+
+func inOtherAccounts(ctx context.Context, a, b *unit.Unit) bool {
+	return knownToDiffer(accountOf(ctx, a), accountOf(ctx, b))
+}
+
+func knownToDiffer(a, b string) bool { return a != "" && b != "" && a != b }
 
 // accountOf returns that of the role which a unit assumes, or "".
 func accountOf(ctx context.Context, u *unit.Unit) string {

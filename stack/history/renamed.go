@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -216,30 +215,6 @@ func (h *History) LooksRenamed(ctx context.Context, old, u *unit.Unit, ref strin
 	base, _ := h.BaseOf(ctx, ref) // the selection has reported a ref that is wrong
 	from, _ := h.renamedFrom(ctx, base, "", u.Dir)
 	return from == unit.ProjectOf(old).RealPaths(old.Dir)
-}
-
-// HasTakenFiles reports whether a unit's folder has come to have each file that lay directly in another's at a ref, and
-// those give both the same names: one that follows the path makes it another unit all the same.
-func (h *History) HasTakenFiles(ctx context.Context, u, old *unit.Unit, ref string) (taken bool) {
-	checkout, err := h.checkout(ctx)
-	base, _ := h.BaseOf(ctx, ref) // the selection has reported a ref that is wrong
-	if err != nil {
-		return false
-	}
-	same := func(a, b []byte) bool { return slices.Equal(strings.Fields(string(a)), strings.Fields(string(b))) } // a checkout may convert line ends
-	for _, path := range checkout.Entries(ctx, base, unit.ProjectOf(old).RealPaths(old.Dir)) {
-		theirs, isFile := checkout.Text(ctx, base, path)
-		if !isFile {
-			continue
-		}
-		own := filepath.Join(u.Dir, filepath.Base(path))
-		if now, err := os.ReadFile(own); err != nil || !same(theirs, now) {
-			return false
-		}
-		before, _ := checkout.Text(ctx, base, own)
-		taken = taken || !same(theirs, before)
-	}
-	return taken && !CodeOf(ctx, u).differsInName(LocalCodeOf(ctx, old))
 }
 
 // sharedTail counts the names that two paths have in common at their ends.

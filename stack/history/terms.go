@@ -1,7 +1,6 @@
 package history
 
-// A unit's files may be moved over another's and edited on the way, so that git shows only a deletion and a change.
-// What gives that away is the names which the one has come to take from the other.
+// This file tells what a unit's files and inputs say, whatever their layout.
 
 import (
 	"context"
@@ -29,6 +28,8 @@ var (
 	wholeName = regexp.MustCompile(`[\pL\pN_]([\pL\pN_./-]*[\pL\pN_])?`)
 	word      = regexp.MustCompile(`[\pL\pN_]+`)
 	comment   = regexp.MustCompile(`(?m)(^|\s)(#|//).*`)
+	// wayUp starts a relative path, whose folders change as a file is moved.
+	wayUp = regexp.MustCompile(`\.\./[\pL\pN_./-]*/`)
 )
 
 func (t Terms) addText(text string) {
@@ -62,40 +63,64 @@ func (t Terms) OccurIn(values map[string]cty.Value) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Keys(theirs)), func(one term) bool { return t[one] > 0 })
 }
 
-// TakenFrom returns the terms that the unit has gained of those which set a past unit apart from its own past self, and the ones that it lacks altogether.
-func (g Gain) TakenFrom(ctx context.Context, old *unit.Unit) (taken, lacked Terms) {
-	if g.IsNew {
-		return nil, nil
-	}
-	now, before := termsOf(ctx, g.Unit), termsOf(ctx, g.self)
-	taken, lacked = Terms{}, Terms{}
-	for one, count := range termsOf(ctx, old) {
-		if now[one] == 0 {
-			lacked[one] = count
-		} else if min(count, now[one]) > before[one] {
-			taken[one] = count
-		}
-	}
-	return taken, lacked
+func (t Terms) without(others ...Terms) Terms {
+	rest := maps.Clone(t)
+	maps.DeleteFunc(rest, func(one term, _ int) bool {
+		return slices.ContainsFunc(others, func(other Terms) bool { return other[one] > 0 })
+	})
+	return rest
 }
 
-// termsOf takes a unit's inputs, and the code and data in its own folder, with the modules that lie there.
-func termsOf(ctx context.Context, u *unit.Unit) Terms {
-	code, terms, dirs := LocalCodeOf(ctx, u), Terms{}, []string{u.Dir}
-	terms.addValues(code.given.Inputs)
-	terms.addValues(code.given.Values)
-	if code.module != nil {
-		dirs = append(dirs, slices.DeleteFunc(code.module.Dirs(), func(dir string) bool { return !strings.HasPrefix(dir, u.Dir+"/") })...)
+// takenFrom returns those of theirs that are more often here than before, and were more often there.
+func (t Terms) takenFrom(theirs, before Terms) Terms {
+	taken := maps.Clone(theirs)
+	maps.DeleteFunc(taken, func(one term, count int) bool { return min(count, t[one]) <= before[one] })
+	return taken
+}
+
+// distanceTo counts the terms to add and to take away.
+func (t Terms) distanceTo(other Terms) (edits int) {
+	for one, count := range t {
+		edits += max(count-other[one], 0)
 	}
-	slices.Sort(dirs)
-	for _, dir := range slices.Compact(dirs) {
-		entries, _ := os.ReadDir(dir) // a stack's unit may have no folder
-		for _, entry := range entries {
-			if name := entry.Name(); name[0] != '.' && slices.Contains([]string{".hcl", ".json", ".tf", ".tfvars", ".tofu", ".yaml", ".yml"}, filepath.Ext(name)) {
-				text, _ := os.ReadFile(filepath.Join(dir, name)) // the unit's own run reports one that it needs
-				terms.addText(comment.ReplaceAllString(string(text), ""))
-			}
+	for one, count := range other {
+		edits += max(count-t[one], 0)
+	}
+	return edits
+}
+
+// A wording has a unit's terms.
+type wording struct {
+	// own are of a stack's values, and of the code and data in its folder, with the modules that lie there. all adds its inputs.
+	own, all Terms
+	path     Terms
+}
+
+func (h *History) wordingOf(ctx context.Context, u *unit.Unit) wording {
+	return h.wordings.Get(u, func() wording {
+		code, dirs := LocalCodeOf(context.WithoutCancel(ctx), u), []string{u.Dir} // the answer is kept
+		w := wording{own: Terms{}, path: Terms{}}
+		w.own.addValues(code.given.Values)
+		if code.module != nil {
+			dirs = append(dirs, slices.DeleteFunc(code.module.Dirs(), func(dir string) bool { return !strings.HasPrefix(dir, u.Dir+"/") })...)
+		}
+		slices.Sort(dirs)
+		for _, dir := range slices.Compact(dirs) {
+			w.own.addFilesIn(dir)
+		}
+		w.all = maps.Clone(w.own)
+		w.all.addValues(code.given.Inputs)
+		w.path.addText(strings.TrimPrefix(unit.ProjectOf(u).RealPaths(u.ID), h.Root))
+		return w
+	})
+}
+
+func (t Terms) addFilesIn(dir string) {
+	entries, _ := os.ReadDir(dir) // a stack's unit may have no folder
+	for _, entry := range entries {
+		if name := entry.Name(); name[0] != '.' && slices.Contains([]string{".hcl", ".json", ".tf", ".tfvars", ".tofu", ".yaml", ".yml"}, filepath.Ext(name)) {
+			text, _ := os.ReadFile(filepath.Join(dir, name)) // the unit's own run reports one that it needs
+			t.addText(wayUp.ReplaceAllString(comment.ReplaceAllString(string(text), ""), ""))
 		}
 	}
-	return terms
 }

@@ -54,7 +54,7 @@ func (m *Mover) refuseAwaited(ctx context.Context, removed *stack.Unit, held []e
 	kin := slices.DeleteFunc(slices.Clone(gain.Resources), func(a address.Address) bool {
 		return !slices.ContainsFunc(held, func(o engine.ObjectID) bool { return o.Type == a.Last().Type })
 	})
-	if len(kin) == 0 || m.Project.History().AreApart(ctx, u, removed) {
+	if len(kin) == 0 || m.Project.History().LikenessOf(ctx, gain, removed).Strangers {
 		return nil
 	}
 	_, _ = m.Host.State(ctx, u) // a failure matters only below
@@ -74,26 +74,4 @@ func (m *Mover) refuseAwaited(ctx context.Context, removed *stack.Unit, held []e
 		}
 	}
 	return nil
-}
-
-// Likened lists the units that had code for a removed unit's object already, and have taken over a term of its names, or else of its values while they lack none of those.
-// Only their plans tell siblings that come to share a setting from a unit whose files have become the removed one's.
-func (m *Mover) Likened(ctx context.Context, removed *stack.Unit) (units []*stack.Unit) {
-	h := m.Project.History()
-	for _, gain := range h.Gains(ctx, removed, m.Refs[0]) {
-		taken, lacked := gain.TakenFrom(ctx, removed)
-		if len(taken) == 0 || h.AreApart(ctx, gain.Unit, removed) {
-			continue
-		}
-		code := history.CodeOf(ctx, gain.Unit)
-		held, _ := m.leftovers(ctx, gain.Unit, removed) // a state that cannot be read fails in the unit's own turn
-		held = slices.DeleteFunc(renamedBy(code, held), func(f engine.Fate) bool { return code.Lacks(f.Address) })
-		inNames := func(terms history.Terms) bool {
-			return slices.ContainsFunc(held, func(f engine.Fate) bool { return terms.OccurIn(owner.Names(f)) })
-		}
-		if inNames(taken) || !inNames(lacked) && slices.ContainsFunc(held, func(f engine.Fate) bool { return taken.OccurIn(f.Values) }) {
-			units = append(units, gain.Unit)
-		}
-	}
-	return units
 }

@@ -16,41 +16,54 @@ import (
 	"github.com/stackrun/stackrun/stack/history"
 )
 
+const keepAdvice = "If they are two, keep that unit's folder until this one is applied"
+
 // checkLeftovers compares what a plan makes with the deleted givers of the unit's group, and with the units that have just gone.
 // It refuses a copy with at least the given sign, or any from a unit that a block splits.
 func (m *Mover) checkLeftovers(ctx context.Context, u *stack.Unit, plan []engine.Fate, refused owner.Sign) error {
 	making := slices.DeleteFunc(slices.Clone(plan), func(f engine.Fate) bool { return !f.Created && !owner.MayTurn(f) })
-	if len(making) == 0 {
-		return nil
-	}
-	const afterwards = "If they are two, keep that unit's folder until this one is applied"
 	own := m.groupOf(ctx, m.idOf(u))
+	if len(making) > 0 {
+		if err := m.checkGivers(ctx, u, own, plan, refused); err != nil {
+			return err
+		}
+	}
+	others := slices.DeleteFunc(m.Project.History().JustDeleted(ctx, u, m.Refs), func(gone history.Lookalike) bool {
+		types := history.LocalCodeOf(ctx, gone.Unit).ResourceTypes()
+		return own != nil && own == m.groupOf(ctx, m.idOf(gone.Unit)) ||
+			!gone.Overwritten && !slices.ContainsFunc(making, func(f engine.Fate) bool { return types.MayInclude(f.Type) })
+	})
+	if len(others) > manyStates {
+		m.Host.Notice(u, fmt.Sprintf("it makes something, so the states of %d units that have just been deleted are read", len(others)))
+	}
+	held := readEach(others, func(gone history.Lookalike) []engine.Fate {
+		objects, _ := m.leftovers(ctx, u, gone.Unit) // whoever destroys that one can read it, and waits for this one
+		return objects
+	})
+	hasState := slices.ContainsFunc(plan, func(f engine.Fate) bool { return !f.Created })
+	for i, gone := range others {
+		ifTwo := keepAdvice + ", or destroy it first: " + destroyCommand(gone.Gone)
+		if err := m.refuseCopies(ctx, u, gone.Unit, plan, held[i], refused, ifTwo); err != nil {
+			return err
+		}
+		if hasState && isOverlaid(gone.Likeness, sharedWith(ctx, u, held[i])) {
+			return refusal(fmt.Sprintf("the files of the deleted unit %s seem to have taken the place of its own, and that one still holds their objects", gone.Unit.Path), takeoverAdvice+ifTwo)
+		}
+	}
+	return ctx.Err()
+}
+
+func (m *Mover) checkGivers(ctx context.Context, u *stack.Unit, own *group, plan []engine.Fate, refused owner.Sign) error {
 	for _, giver := range own.deleted(ctx) {
 		held, err := m.leftovers(ctx, u, giver)
 		if err != nil {
 			return fmt.Errorf("resources move from %s: %w", giver.Path, err)
 		}
-		if err := m.refuseCopies(ctx, u, giver, plan, held, refused, afterwards); err != nil {
+		if err := m.refuseCopies(ctx, u, giver, plan, held, refused, keepAdvice); err != nil {
 			return err
 		}
 	}
-	others := slices.DeleteFunc(m.Project.History().JustDeleted(ctx, u, m.Refs), func(gone history.Gone) bool {
-		types := history.LocalCodeOf(ctx, gone.Unit).ResourceTypes()
-		return own != nil && own == m.groupOf(ctx, m.idOf(gone.Unit)) || !slices.ContainsFunc(making, func(f engine.Fate) bool { return types.MayInclude(f.Type) })
-	})
-	if len(others) > manyStates {
-		m.Host.Notice(u, fmt.Sprintf("it makes something, so the states of %d units that have just been deleted are read", len(others)))
-	}
-	held := readEach(others, func(gone history.Gone) []engine.Fate {
-		objects, _ := m.leftovers(ctx, u, gone.Unit) // whoever destroys that one can read it, and waits for this one
-		return objects
-	})
-	for i, gone := range others {
-		if err := m.refuseCopies(ctx, u, gone.Unit, plan, held[i], refused, afterwards+", or destroy it first: "+destroyCommand(gone)); err != nil {
-			return err
-		}
-	}
-	return ctx.Err()
+	return nil
 }
 
 // deleted lists the members of a surveyed group that are in no files any more. The group may be nil.
@@ -78,8 +91,6 @@ func (m *Mover) leftovers(ctx context.Context, u, gone *stack.Unit) ([]engine.Fa
 		return g != nil && g.wayOf(history.End{Unit: id, Address: addressOf(f.Address)}).ends != nil
 	}), err
 }
-
-const takeoverAdvice = "If one unit is to take the other's path, restore both. Move or delete the one that is there and apply that, and then move the other with `stackrun mv`.\n"
 
 // refuseCopies goes by the one with the strongest sign. Short of a refusal it suggests the move, as between two units that remain.
 func (m *Mover) refuseCopies(ctx context.Context, u, gone *stack.Unit, plan, held []engine.Fate, refused owner.Sign, ifTwo string) error {

@@ -75,15 +75,6 @@ func (m *Mover) refuseRenamed(ctx context.Context, removed *stack.Unit, own *eng
 	return nil
 }
 
-// refuseOverlaid keeps a removed unit whose files have taken the place of another's, which has a state of its own.
-func (m *Mover) refuseOverlaid(ctx context.Context, removed *stack.Unit, gain history.Gain) error {
-	if h := m.Project.History(); gain.IsNew || !h.HasTakenFiles(ctx, gain.Unit, removed, m.Refs[0]) || h.AreApart(ctx, gain.Unit, removed) {
-		return nil
-	}
-	return &stack.Problem{Unit: removed.Path, Summary: fmt.Sprintf("its files seem to have taken the place of those of %s, whose state is another", gain.Unit.Path),
-		Detail: takeoverAdvice + "If it is to go, add its path to the command: " + removed.Path}
-}
-
 // fatesOf gives a state's objects without their values.
 func fatesOf(s *engine.State) []engine.Fate {
 	held := make([]engine.Fate, len(s.Objects))

@@ -36,9 +36,9 @@ func (m *Mover) mayHaveCodeOf(ctx context.Context, u *stack.Unit, t trail) bool 
 
 // justDeletedLike lists the units that have just gone, with resources for which u may have code.
 func (m *Mover) justDeletedLike(ctx context.Context, u *stack.Unit) (found []trail) {
-	for _, gone := range m.Project.History().JustDeletedOrTaken(ctx, u, m.Refs) {
+	for _, gone := range m.Project.History().JustDeleted(ctx, u, m.Refs) {
 		held, _ := m.leftovers(ctx, u, gone.Unit) // whoever destroys that one can read it, and looks at this one
-		t := trail{id: m.idOf(gone.Unit), gone: &gone}
+		t := trail{id: m.idOf(gone.Unit), gone: &gone.Gone}
 		for _, f := range held {
 			t.left = append(t.left, addressOf(f.Address))
 		}

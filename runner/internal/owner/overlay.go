@@ -6,6 +6,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -18,36 +19,67 @@ func MayTurn(f engine.Fate) bool {
 }
 
 // Turned returns an object that a plan gives the name of the held one at its address, or replaces with a copy of that; or "".
-// Two units of one module come to agree in many values, so any object that keeps another name tells them apart.
+// Two units of one module come to agree in many values, and in the names of what they refer to. So short of
+// an object's own name, any object that keeps another name tells them apart.
 func Turned(plan, held []engine.Fate) (address string) {
-	theirs := map[string]engine.Fate{}
+	theirs, areApart := map[string]engine.Fate{}, false
 	for _, h := range held {
 		theirs[h.Address] = h
 	}
 	for _, f := range plan {
 		h, shared := theirs[f.Address]
-		if !shared {
+		if !shared || f.Created {
 			continue
 		}
 		after := engine.Fate{ObjectID: f.ObjectID, Created: true, Values: withoutLabels(engine.ValuesOf(f.After))}
-		switch changed := withoutLabels(f.Changed); {
-		case hasOtherName(after, h):
-			return ""
-		case address != "" || !changed.Overlap(h.Values):
+		changed, kept := withoutLabels(f.Changed), after
+		kept.Values = maps.Clone(after.Values)
+		maps.DeleteFunc(kept.Values, func(path string, _ cty.Value) bool { _, is := changed[path]; return is })
+		switch {
+		case changed.Overlap(ownNames(h)) && !differsInIdentity(after, h):
+			return f.Address
+		case hasOtherName(kept, h):
+			areApart = true
+		case address != "" || !changed.Overlap(h.Values) || hasOtherName(after, h):
 		case hasSameName(engine.Fate{Changed: changed}, h), f.Destroyed && hasText(after) && Alike(after, h):
 			address = f.Address
 		}
 	}
+	if areApart {
+		return ""
+	}
 	return address
+}
+
+// ownNamePath matches a name that is in no nested block, where it would be that of something else.
+var ownNamePath = regexp.MustCompile(`^(/"[^"]*")*/"(name|identifier)"$`)
+
+// ownNames returns the values that name an existing object itself.
+func ownNames(f engine.Fate) engine.Values {
+	return textsOf(f, func(path, text string) bool {
+		return ownNamePath.MatchString(path) || text == f.ID || namingPath.MatchString(path) && strings.HasSuffix(f.ID, "/"+text)
+	})
+}
+
+// differsInIdentity is [hasOtherName] without the names of what an object refers to.
+func differsInIdentity(planned, existing engine.Fate) bool {
+	existing.Values = textsOf(existing, func(path, text string) bool {
+		return ownNamePath.MatchString(path) || strings.Contains(existing.ID, text)
+	})
+	return hasOtherName(planned, existing)
 }
 
 // Names returns the values by which [Turned] tells an object from its like.
 func Names(f engine.Fate) engine.Values {
-	names := withoutLabels(f.Values)
-	maps.DeleteFunc(names, func(path string, value cty.Value) bool {
-		return value.Type() != cty.String || !namingPath.MatchString(path)
+	return textsOf(f, func(path, text string) bool { return namingPath.MatchString(path) || text == f.ID })
+}
+
+func textsOf(f engine.Fate, counts func(path, text string) bool) engine.Values {
+	texts := withoutLabels(f.Values)
+	maps.DeleteFunc(texts, func(path string, value cty.Value) bool {
+		return value.Type() != cty.String || value.AsString() == "" || !counts(path, value.AsString())
 	})
-	return names
+	return texts
 }
 
 // labelPath matches what the cloud has given an object, and the tags, which may follow its unit's path.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 )
 
@@ -24,7 +25,7 @@ func TestAUnitThatIsMovedOverAnotherIsNeitherMadeAgainNorDestroyed(t *testing.T)
 		over.run(removal, 1, "seem to have taken the place of those of db")
 
 		over.shell(`echo '# edited' >>db/main.tf`)
-		over.run(removal, 1, "which has taken over a value of it", "into the like of")
+		over.run(removal, 1, "seem to have taken the place of those of db")
 
 		// A replacement that only shares a value with the deleted unit is the other's own.
 		e.shell("cp pg/terraform.tfvars db; git rm -rq pg")
@@ -35,27 +36,80 @@ func TestAUnitThatIsMovedOverAnotherIsNeitherMadeAgainNorDestroyed(t *testing.T)
 	})
 }
 
+func TestFilesThatAreMovedOverAnothersAndEdited(t *testing.T) {
+	const (
+		named    = `resource "terraform_data" "it" { input = { name = var.name, size = var.size } }`
+		nameless = `resource "terraform_data" "it" { input = [var.name, var.size] }`
+		placed   = `resource "terraform_data" "group" { input = { name = var.path } }`
+		taken    = "seem to have taken the place of"
+	)
+	for name, c := range map[string]struct{ from, code, edit, refusal string }{
+		"from another layer":              {"stacks/pg", named, "true", taken},
+		"without a name":                  {"env/pg", nameless, "true", taken},
+		"without a name, and resized":     {"stacks/pg", nameless, "sed -i.old s/large/huge/ env/db/*.hcl", taken},
+		"with another name":               {"env/pg", named, "sed -i.old s/orders/sales/ env/db/*.hcl", taken},
+		"beside a file that stays":        {"stacks/pg", nameless, "git checkout -q HEAD env/db/own.tf", taken},
+		"beside a name that its path has": {"stacks/pg", named + "\n" + placed, "true", "into the like of"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			e := newEstate(t, "tofu", "http")
+			e.write("stackrun.hcl", "layer \"stacks\" { paths = [\"stacks\"] }\nlayer \"env\" { paths = [\"env\"] }\n")
+			for path, values := range map[string][]any{c.from: {"orders", "large"}, "env/db": {"legacy", "small"}, "stacks/dns": {"zone", "tiny"}} {
+				e.write(path+"/terragrunt.hcl", includesRoot+fmt.Sprintf("inputs = { name = %q, size = %q, path = basename(get_terragrunt_dir()) }", values...))
+				e.write(path+"/main.tf", "variable \"name\" {}\nvariable \"size\" {}\nvariable \"path\" {}\n"+c.code)
+			}
+			e.write("env/db/own.tf", `locals {}`)
+			e.run(applyAll, 0)
+			e = e.cloned()
+			e.shell(fmt.Sprintf("git rm -rq env/db; mkdir -p env; git mv %s env/db; %s; rm -f env/db/*.old", c.from, c.edit))
+			e = e.cloned()
+			e.run(applyAll, 1, "the deleted unit "+c.from)
+			e.run("destroy --removed --changed-since HEAD^ --auto-approve", 1, c.refusal)
+		})
+	}
+}
+
 func TestASiblingIsBumpedToTheFilesOfAUnitThatGoes(t *testing.T) {
-	e := newEstate(t, "tofu", "http")
-	at := func(path, version string) {
-		e.write(path+"/terragrunt.hcl", includesRoot+fmt.Sprintf("inputs = { name = basename(get_terragrunt_dir()), release = %q }", version))
-		e.write(path+"/main.tf", `variable "name" {}
+	const removal = "destroy --removed --changed-since HEAD^ --auto-approve"
+	for name, c := range map[string]struct{ name, settings string }{
+		"named by its path":  {"basename(get_terragrunt_dir())", ""},
+		"named in its files": {`"PATH"`, ""},
+		"of another layer":   {"basename(get_terragrunt_dir())", "layer \"dev\" { paths = [\"canary\", \"tools\"] }\nlayer \"prod\" { paths = [\"orders\"] }\n"},
+	} {
+		for _, appliesFirst := range []bool{true, false} {
+			t.Run(fmt.Sprint(name, ", applied first: ", appliesFirst), func(t *testing.T) {
+				t.Parallel()
+				e := newEstate(t, "tofu", "http")
+				e.write("stackrun.hcl", c.settings)
+				at := func(path, release string) {
+					e.write(path+"/terragrunt.hcl", includesRoot+fmt.Sprintf("inputs = { name = %s, release = %q }", strings.Replace(c.name, "PATH", path, 1), release))
+					e.write(path+"/main.tf", `variable "name" {}
 variable "release" {}
 resource "terraform_data" "service" { input = { name = var.name } }
 resource "terraform_data" "migration" { triggers_replace = var.release }`)
+				}
+				at("orders", "app 1.0 on stable")
+				at("canary", "app 2.0 on edge")
+				at("tools", "none")
+				e.run(applyAll, 0)
+				applied, _ := e.served.Load("/orders")
+				e = e.cloned()
+				e.shell("git rm -rq canary")
+				at("orders", "app 2.0 on edge")
+				e = e.cloned()
+				if appliesFirst {
+					e.run(applyAll, 0, "1 destroyed")
+					e.run(removal, 0, "2 destroyed")
+					return
+				}
+				e.served.Store("/orders", "garbled") // its name tells it apart, so it is not planned
+				e.run(removal, 0, "2 destroyed")
+				e.served.Store("/orders", applied)
+				e.run(applyAll, 0, "1 destroyed")
+			})
+		}
 	}
-	at("orders", "1.0")
-	at("canary", "2.0")
-	e.run(applyAll, 0)
-	applied, _ := e.served.Load("/orders")
-	e = e.cloned()
-	e.shell("git rm -rq canary")
-	at("orders", "2.0")
-	e = e.cloned()
-	e.served.Store("/orders", "garbled") // its name tells it apart, so it is not planned
-	e.run("destroy --removed --changed-since HEAD^ --auto-approve", 0, "2 destroyed")
-	e.served.Store("/orders", applied)
-	e.run(applyAll, 0, "1 destroyed")
 }
 
 func TestARemovalWaitsForAUnitThatHasTakenItsName(t *testing.T) {
@@ -80,7 +134,7 @@ func TestARemovalWaitsForAUnitThatHasTakenItsName(t *testing.T) {
 output "edited" { value = 1 }' >>db/main.tf`)
 			over = over.cloned()
 			over.run(applyAll, 1, "into the like of")
-			over.run(removal, 1, "may have gone to db")
+			over.run(removal, 1, "taken the place of those of db")
 
 			e.shell(`git rm -rq pg; echo '
 # orders is gone' >>db/main.tf; sed -i.old s/jobs/tasks/ queue/name.*; rm queue/*.old`)
@@ -120,10 +174,11 @@ func TestARemovalWaitsForAUnitWithItsValuesThatCannotBePlanned(t *testing.T) {
 	e := newEstate(t, "tofu", "local")
 	e.unit("db", "")
 	e.unit("pg", "")
+	e.write("db/own.tf", `output "owner" { value = "the first team" }`)
 	e.run(applyAll, 0)
 	e.forget()
 	e = e.cloned()
-	e.shell(`git rm -rq db; git mv pg db; echo 'output "typo" { value = var.nane }' >>db/main.tf`)
+	e.shell(`cp pg/terragrunt.hcl db; git rm -rq pg; echo 'output "typo" { value = var.nane }' >>db/main.tf`)
 	e = e.cloned()
 	e.run(removal, 1, "may have gone to db", "nane")
 	e.happened("")

@@ -1,0 +1,60 @@
+package history
+
+// A unit's files may be moved over another's and edited on the way, so that git shows only a deletion and a change.
+// What gives that away is the terms which the one has come to take from the other.
+
+import (
+	"context"
+	"maps"
+
+	"github.com/stackrun/stackrun/stack/internal/unit"
+)
+
+// A Likeness says how a unit has changed, since a past one went, in the terms that set the two apart.
+type Likeness struct {
+	// Taken are the past unit's terms that it has gained, and Lacked those that it has nowhere.
+	Taken, Lacked Terms
+	// Placed are those that the past unit had from its path or from shared files, so that its own do not bring them along.
+	Placed Terms
+	// Omitted are those of its own files that the unit lacks, if the unit has kept a term of its own too.
+	Omitted Terms
+	// Overwritten says that the unit's files are now nearer to the past one's than to what they were.
+	Overwritten bool
+	// Strangers is [History.AreApart], unless the files have evidently gone from the one to the other within an account.
+	Strangers bool
+}
+
+// LikenessOf compares a unit with a past one of the project that the gain was measured against.
+func (h *History) LikenessOf(ctx context.Context, g Gain, old *unit.Unit) Likeness {
+	if g.IsNew {
+		return Likeness{Strangers: h.AreApart(ctx, g.Unit, old)}
+	}
+	now, before, theirs := h.wordingOf(ctx, g.Unit), h.wordingOf(ctx, g.self), h.wordingOf(ctx, old)
+	l := Likeness{Taken: now.all.takenFrom(theirs.all, before.all), Lacked: theirs.all.without(now.all)}
+	l.Placed = maps.Clone(theirs.path)
+	maps.Copy(l.Placed, l.Lacked)
+	l.Placed = l.Placed.without(theirs.own, now.all, now.path)
+	if own := now.own.without(theirs.own); len(own.without(before.own)) < len(own) {
+		l.Omitted = theirs.own.without(now.all)
+	}
+	taken := len(now.own.takenFrom(theirs.own, before.own))
+	if taken == 0 || inOtherAccounts(ctx, g.Unit, old) {
+		l.Strangers = h.AreApart(ctx, g.Unit, old)
+		return l
+	}
+	l.Overwritten = now.own.distanceTo(theirs.own) < now.own.distanceTo(before.own)
+	l.Strangers = !l.Overwritten && taken <= len(theirs.own.without(now.own)) && h.AreApart(ctx, g.Unit, old)
+	return l
+}
+
+// likenessSince is [History.LikenessOf] for a unit that has not been compared with that commit.
+func (h *History) likenessSince(ctx context.Context, u *unit.Unit, old Gone) Likeness {
+	var self *unit.Unit
+	if len(h.changesSince(ctx, old.Commit).Below(declaringDir(u.Dir)).Paths) > 0 {
+		self = h.selfAmong(u, func(id string) *unit.Unit {
+			past, _ := h.inertUnitIn(ctx, old.Commit, id) // what does not load has taken nothing
+			return past
+		})
+	}
+	return h.LikenessOf(ctx, Gain{Unit: u, IsNew: self == nil, self: self}, old.Unit)
+}
