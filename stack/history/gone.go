@@ -76,18 +76,18 @@ func (h *History) lastWithComponent(ctx context.Context, refs []string, id strin
 	if err != nil {
 		return nil
 	}
-	commits := h.recentBases(ctx, refs)
-	for _, change := range checkout.Last(ctx, mostSettingsChanges, git.Changed, declaringDir(id), lang.StackFile) {
-		commits = append(commits, checkout.Commit(ctx, change+"^"))
-	}
-	if commit := h.firstWith(ctx, commits, id); commit != "" {
+	changes := checkout.Last(ctx, mostSettingsChanges, git.Changed, declaringDir(id), lang.StackFile)
+	if commit := h.firstWith(ctx, checkout, id, h.recentBases(ctx, refs), changes); commit != "" {
 		return []string{commit}
 	}
 	return nil
 }
 
-// firstWith returns the first of some commits that has a unit, or "".
-func (h *History) firstWith(ctx context.Context, commits []string, id string) string {
+// firstWith returns the first of some commits, or else of those before some changes, that has a unit; or "".
+func (h *History) firstWith(ctx context.Context, checkout git.Checkout, id string, commits, changes []string) string {
+	for _, change := range changes {
+		commits = append(commits, checkout.Commit(ctx, change+"^"))
+	}
 	for _, commit := range slices.DeleteFunc(commits, func(commit string) bool { return commit == "" }) {
 		if u, _ := h.unitIn(ctx, commit, id); u != nil { // one that does not load may be followed by one that does
 			return commit

@@ -58,12 +58,8 @@ const mostSettingsChanges = 5
 
 // lastWithInstance returns the latest commit that had an instance, or a unit whose folder has instances now; or "".
 func (h *History) lastWithInstance(ctx context.Context, checkout git.Checkout, id, dir string) string {
-	commits := []string{checkout.Commit(ctx, "HEAD")}
 	changes := slices.Concat(checkout.Last(ctx, mostSettingsChanges, git.Changed, h.Root, settings.FileName), checkout.Last(ctx, 2, git.Deleted, dir, "**"))
-	for _, change := range changes {
-		commits = append(commits, checkout.Commit(ctx, change+"^"))
-	}
-	return h.firstWith(ctx, commits, id)
+	return h.firstWith(ctx, checkout, id, []string{checkout.Commit(ctx, "HEAD")}, changes)
 }
 
 // RootRemains reports whether the folder of a past instance still has any.

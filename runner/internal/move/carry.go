@@ -279,8 +279,7 @@ func (w whole) vacated(l load) (state.Mark, bool) {
 	}
 	mark, _ := marks.Find(state.Vacated, nil)
 	if at := slices.IndexFunc(mark.Others, func(p state.Place) bool { return p.Unit == w.origin }); at >= 0 {
-		onward, _ := vacatedOf(l.old.State).Find(state.Vacated, nil)
-		mark.Others = slices.Replace(mark.Others, at, at+1, slices.DeleteFunc(onward.Others, func(p state.Place) bool { return p.Unit == w.rootPath })...)
+		mark.Others = slices.Replace(mark.Others, at, at+1, slices.DeleteFunc(onward(vacatedOf(l.old.State)), func(p state.Place) bool { return p.Unit == w.rootPath })...)
 	}
 	return mark, len(mark.Others) > 0
 }

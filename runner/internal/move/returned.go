@@ -67,8 +67,7 @@ func (m *Mover) trailsFrom(ctx context.Context, u *stack.Unit, places []state.Pl
 			continue
 		}
 		if there, err := m.Host.State(ctx, t.live); err == nil {
-			vacated, _ := withVacated(vacatedOf(there.State), m.rootPath(t.id), there.State).Find(state.Vacated, nil)
-			places = append(places, vacated.Others...)
+			places = append(places, onward(withVacated(vacatedOf(there.State), m.rootPath(t.id), there.State))...)
 		}
 	}
 	return trails

@@ -61,8 +61,7 @@ func (m *Mover) walk(ctx context.Context, u *stack.Unit, origin, id string) (tra
 			if err != nil {
 				return t, err
 			}
-			vacated, _ := vacatedOf(c.State).Find(state.Vacated, nil)
-			t.before = append(t.before, vacated.Others...)
+			t.before = append(t.before, onward(vacatedOf(c.State))...)
 			for _, held := range c.held {
 				if a := addressOf(held.Address); !h.Gives(ctx, history.End{Unit: t.id, Address: a}) {
 					t.left = append(t.left, a)
@@ -139,8 +138,7 @@ func withVacated(marks state.Marks, rootPath string, replaced *engine.State) sta
 		return marks
 	}
 	last := state.Place{Unit: path.Join(rootPath, to)}
-	earlier, _ := vacatedOf(replaced).Find(state.Vacated, nil)
-	others := slices.DeleteFunc(earlier.Others, func(p state.Place) bool { return p.Unit == last.Unit })
+	others := slices.DeleteFunc(onward(vacatedOf(replaced)), func(p state.Place) bool { return p.Unit == last.Unit })
 	return marks.With(state.Mark{Kind: state.Vacated, Others: slices.Insert(others, 0, last)})
 }
 
@@ -148,6 +146,12 @@ func withVacated(marks state.Marks, rootPath string, replaced *engine.State) sta
 func vacatedOf(s *engine.State) state.Marks {
 	marks, _ := state.MarksOf(s) // whoever writes to it reports one that cannot be read
 	return marks.Without(func(mark state.Mark) bool { return mark.Kind != state.Vacated })
+}
+
+// onward lists where the earlier units of a place have gone, the latest first.
+func onward(marks state.Marks) []state.Place {
+	mark, _ := marks.Find(state.Vacated, nil)
+	return mark.Others
 }
 
 // ownMarks leaves out the one that stays with a place which its unit has left.
