@@ -69,9 +69,13 @@ func (r *Run) checkLikened(ctx context.Context) (problems stack.Problems) {
 		if result.Status != Failed && result.Status != Deferred {
 			continue
 		}
+		wayOn := "If this unit is to go all the same, add its path to the command: "
+		if result.Status == Deferred {
+			wayOn = "Run " + hint.Command("apply", result.Path) + " first. Or add this unit's path to the command: "
+		}
 		for _, removed := range removedBy[result.Path] {
 			problems = append(problems, &stack.Problem{Unit: removed, Summary: fmt.Sprintf("one of its objects may have gone to %s, which has taken over a value of it, and whose plan does not pass", result.Path),
-				Detail: fmt.Sprintf("%s\nRun %s first. Or add this unit's path to the command: %s", cmp.Or(result.Error, result.Reason), hint.Command("apply", result.Path), removed)})
+				Detail: cmp.Or(result.Error, result.Reason) + "\n" + wayOn + removed})
 		}
 	}
 	return problems

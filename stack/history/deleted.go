@@ -60,7 +60,11 @@ func (h *History) JustDeleted(ctx context.Context, u *unit.Unit, refs []string) 
 	if unit.ProjectOf(u).Present != nil || err != nil {
 		return nil
 	}
-	for id, commit := range h.goneLately(ctx, refs, h.recentDeletions(ctx, checkout)) {
+	var spans []span
+	for _, deletion := range h.recentDeletions(ctx, checkout) {
+		spans = append(spans, span{start: deletion.Base()})
+	}
+	for id, commit := range h.goneLately(ctx, refs, spans) {
 		old, _ := h.inertUnitIn(ctx, commit, id)
 		if old == nil {
 			continue
@@ -73,16 +77,11 @@ func (h *History) JustDeleted(ctx context.Context, u *unit.Unit, refs []string) 
 	return all
 }
 
-func (h *History) recentDeletions(ctx context.Context, checkout git.Checkout) []span {
-	return h.deletedLately.Get(func() (spans []span) {
+func (h *History) recentDeletions(ctx context.Context, checkout git.Checkout) []*git.Changes {
+	return h.deletedLately.Get(func() []*git.Changes {
 		deletions, _ := h.fileDeletions(ctx, checkout)                          // [History.LongGone] reports a failure
 		recent := checkout.Ancestors(context.WithoutCancel(ctx), recentCommits) // the answer is kept
-		for _, deletion := range deletions {
-			if slices.Contains(recent, deletion.Base()) {
-				spans = append(spans, span{start: deletion.Base()})
-			}
-		}
-		return spans
+		return slices.DeleteFunc(slices.Clone(deletions), func(deletion *git.Changes) bool { return !slices.Contains(recent, deletion.Base()) })
 	})
 }
 

@@ -40,7 +40,7 @@ type History struct {
 	bases           lazy.FallibleMap[string, string]          // by ref
 	removed         lazy.Map[string, []string]                // by the commit since which
 	deletingCommits lazy.Fallible[[]*git.Changes]
-	deletedLately   lazy.Value[[]span]
+	deletedLately   lazy.Value[[]*git.Changes]
 	longGone        lazy.Fallible[[]*DeletedUnit]
 	changes         lazy.Map[string, *git.Changes] // by the commit since which
 	arrived         lazy.Value[map[string]bool]

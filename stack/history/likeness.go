@@ -14,10 +14,9 @@ import (
 type Likeness struct {
 	// Taken are the past unit's terms that it has gained, and Lacked those that it has nowhere.
 	Taken, Lacked Terms
-	// Placed are those that the past unit had from its path or from shared files, so that its own do not bring them along.
-	Placed Terms
-	// Omitted are those of its own files that the unit lacks, if the unit has kept a term of its own too.
-	Omitted Terms
+	// Distinct are those that speak for two units: what the past one had from its path or from shared files,
+	// and, if the unit has kept a term of its own, what it lacks of the past one's files.
+	Distinct Terms
 	// Overwritten says that the unit's files are now nearer to the past one's than to what they were.
 	Overwritten bool
 	// Strangers is [History.AreApart], unless the files have evidently gone from the one to the other within an account.
@@ -26,16 +25,20 @@ type Likeness struct {
 
 // LikenessOf compares a unit with a past one of the project that the gain was measured against.
 func (h *History) LikenessOf(ctx context.Context, g Gain, old *unit.Unit) Likeness {
+	self := g.self
 	if g.IsNew {
+		self = h.selfBeforeGap(ctx, g.Unit)
+	}
+	if self == nil {
 		return Likeness{Strangers: h.AreApart(ctx, g.Unit, old)}
 	}
-	now, before, theirs := h.wordingOf(ctx, g.Unit), h.wordingOf(ctx, g.self), h.wordingOf(ctx, old)
+	now, before, theirs := h.wordingOf(ctx, g.Unit), h.wordingOf(ctx, self), h.wordingOf(ctx, old)
 	l := Likeness{Taken: now.all.takenFrom(theirs.all, before.all), Lacked: theirs.all.without(now.all)}
-	l.Placed = maps.Clone(theirs.path)
-	maps.Copy(l.Placed, l.Lacked)
-	l.Placed = l.Placed.without(theirs.own, now.all, now.path)
+	l.Distinct = maps.Clone(theirs.path)
+	maps.Copy(l.Distinct, l.Lacked)
+	l.Distinct = l.Distinct.without(theirs.own, now.all, now.path)
 	if own := now.own.without(theirs.own); len(own.without(before.own)) < len(own) {
-		l.Omitted = theirs.own.without(now.all)
+		maps.Copy(l.Distinct, theirs.own.without(now.all))
 	}
 	taken := len(now.own.takenFrom(theirs.own, before.own))
 	if taken == 0 || inOtherAccounts(ctx, g.Unit, old) {
@@ -45,6 +48,21 @@ func (h *History) LikenessOf(ctx context.Context, g Gain, old *unit.Unit) Likene
 	l.Overwritten = now.own.distanceTo(theirs.own) < now.own.distanceTo(before.own)
 	l.Strangers = !l.Overwritten && taken <= len(theirs.own.without(now.own)) && h.AreApart(ctx, g.Unit, old)
 	return l
+}
+
+// selfBeforeGap returns what a unit's path had before a recent commit emptied it, or nil. Its state may have stayed all along.
+func (h *History) selfBeforeGap(ctx context.Context, u *unit.Unit) *unit.Unit {
+	checkout, err := h.checkout(ctx)
+	if err != nil {
+		return nil
+	}
+	for _, deletion := range h.recentDeletions(ctx, checkout) {
+		if len(deletion.Below(declaringDir(u.Dir)).Paths) > 0 {
+			self, _ := h.inertUnitIn(ctx, deletion.Base(), u.ID) // what does not load has taken nothing
+			return self
+		}
+	}
+	return nil
 }
 
 // likenessSince is [History.LikenessOf] for a unit that has not been compared with that commit.

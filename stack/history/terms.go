@@ -115,12 +115,15 @@ func (h *History) wordingOf(ctx context.Context, u *unit.Unit) wording {
 	})
 }
 
+// mostWorded is how many bytes of a file count, since one of data may be long.
+const mostWorded = 64 << 10
+
 func (t Terms) addFilesIn(dir string) {
 	entries, _ := os.ReadDir(dir) // a stack's unit may have no folder
 	for _, entry := range entries {
-		if name := entry.Name(); name[0] != '.' && slices.Contains([]string{".hcl", ".json", ".tf", ".tfvars", ".tofu", ".yaml", ".yml"}, filepath.Ext(name)) {
+		if name := entry.Name(); name[0] != '.' && name != stateOverride && slices.Contains([]string{".hcl", ".json", ".tf", ".tfvars", ".tofu", ".yaml", ".yml"}, filepath.Ext(name)) {
 			text, _ := os.ReadFile(filepath.Join(dir, name)) // the unit's own run reports one that it needs
-			t.addText(wayUp.ReplaceAllString(comment.ReplaceAllString(string(text), ""), ""))
+			t.addText(wayUp.ReplaceAllString(comment.ReplaceAllString(string(text[:min(len(text), mostWorded)]), ""), ""))
 		}
 	}
 }

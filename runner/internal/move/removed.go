@@ -45,7 +45,7 @@ func (m *Mover) CheckRemoved(ctx context.Context, u *stack.Unit, named bool) err
 		if named {
 			continue
 		}
-		if err := cmp.Or(renamed, returned, m.refuseOverlaid(ctx, u, gain), awaited); err != nil {
+		if err := cmp.Or(renamed, returned, awaited); err != nil {
 			return err
 		}
 	}

@@ -32,9 +32,8 @@ func Turned(plan, held []engine.Fate) (address string) {
 			continue
 		}
 		after := engine.Fate{ObjectID: f.ObjectID, Created: true, Values: withoutLabels(engine.ValuesOf(f.After))}
-		changed, kept := withoutLabels(f.Changed), after
-		kept.Values = maps.Clone(after.Values)
-		maps.DeleteFunc(kept.Values, func(path string, _ cty.Value) bool { _, is := changed[path]; return is })
+		changed, kept := withoutLabels(f.Changed), keptBy(f)
+		kept.Values = withoutLabels(kept.Values)
 		switch {
 		case changed.Overlap(ownNames(h)) && !differsInIdentity(after, h):
 			return f.Address
@@ -49,6 +48,37 @@ func Turned(plan, held []engine.Fate) (address string) {
 		return ""
 	}
 	return address
+}
+
+// KeepsIdentity reports whether a plan leaves its unit an object that is evidently its own and none of the held ones:
+// one that keeps its name, or a text that the held one at its address does not have.
+func KeepsIdentity(plan, held []engine.Fate) bool {
+	theirs := map[string]engine.Values{}
+	for _, h := range held {
+		theirs[h.Address] = h.Values
+	}
+	return slices.ContainsFunc(plan, func(f engine.Fate) bool {
+		// What the cloud has given an object outlasts a new name, and what is drawn by chance differs between any two.
+		isRenamed := !f.Destroyed && slices.ContainsFunc(slices.Collect(maps.Keys(f.Changed)), ownNamePath.MatchString)
+		if f.Created || isRenamed || f.Provider == "hashicorp/random" {
+			return false
+		}
+		kept := keptBy(f)
+		maps.DeleteFunc(kept.Values, func(path string, value cty.Value) bool {
+			return path == `/"id"` || value.Type() != cty.String || mereSetting.MatchString(value.AsString())
+		})
+		return len(ownNames(kept)) > 0 || !kept.Values.Within(theirs[f.Address])
+	})
+}
+
+// mereSetting matches the numbers and switches that a variable without a type turns into texts.
+var mereSetting = regexp.MustCompile(`^(\d*|true|false)$`)
+
+// keptBy returns an object with the values that its plan leaves as they are.
+func keptBy(f engine.Fate) engine.Fate {
+	kept := engine.ValuesOf(f.After)
+	maps.DeleteFunc(kept, func(path string, _ cty.Value) bool { _, is := f.Changed[path]; return is })
+	return engine.Fate{ObjectID: f.ObjectID, Values: kept}
 }
 
 // ownNamePath matches a name that is in no nested block, where it would be that of something else.

@@ -120,6 +120,13 @@ func (s *story) give(from, to string, objects []string) (reverse func()) {
 
 // ends picks a unit that has objects, and another, which may be new.
 func (s *story) ends() (from, to string) {
+	isMade := func(object string) bool { return s.ids[object] != "" }
+	for _, objects := range s.units {
+		// To name what an applied unit has yet to make is an error, as a typo would be.
+		if slices.ContainsFunc(objects, isMade) && slices.ContainsFunc(objects, func(object string) bool { return !isMade(object) }) {
+			s.settle()
+		}
+	}
 	paths := slices.Sorted(maps.Keys(s.units))
 	from = pick(s, slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return len(s.units[path]) == 0 }))
 	if to = pick(s, paths); to == from {

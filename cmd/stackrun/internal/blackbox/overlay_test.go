@@ -22,10 +22,10 @@ func TestAUnitThatIsMovedOverAnotherIsNeitherMadeAgainNorDestroyed(t *testing.T)
 		over.shell("git rm -rq db; git mv pg db")
 		over = over.cloned()
 		over.run(applyAll, 1, "into the like of the one that the deleted unit pg still holds")
-		over.run(removal, 1, "seem to have taken the place of those of db")
+		over.run(removal, 1, "may have gone to db", "into the like of")
 
 		over.shell(`echo '# edited' >>db/main.tf`)
-		over.run(removal, 1, "seem to have taken the place of those of db")
+		over.run(removal, 1, "may have gone to db", "into the like of")
 
 		// A replacement that only shares a value with the deleted unit is the other's own.
 		e.shell("cp pg/terraform.tfvars db; git rm -rq pg")
@@ -42,30 +42,63 @@ func TestFilesThatAreMovedOverAnothersAndEdited(t *testing.T) {
 		nameless = `resource "terraform_data" "it" { input = [var.name, var.size] }`
 		placed   = `resource "terraform_data" "group" { input = { name = var.path } }`
 		taken    = "seem to have taken the place of"
+		turned   = "into the like of"
 	)
-	for name, c := range map[string]struct{ from, code, edit, refusal string }{
-		"from another layer":              {"stacks/pg", named, "true", taken},
-		"without a name":                  {"env/pg", nameless, "true", taken},
-		"without a name, and resized":     {"stacks/pg", nameless, "sed -i.old s/large/huge/ env/db/*.hcl", taken},
-		"with another name":               {"env/pg", named, "sed -i.old s/orders/sales/ env/db/*.hcl", taken},
-		"beside a file that stays":        {"stacks/pg", nameless, "git checkout -q HEAD env/db/own.tf", taken},
-		"beside a name that its path has": {"stacks/pg", named + "\n" + placed, "true", "into the like of"},
+	for name, c := range map[string]struct{ backend, from, code, before, edit, refusal string }{
+		"from another layer":              {"http", "stacks/pg", named, "true", "true", turned},
+		"without a name":                  {"local", "env/pg", nameless, "true", "true", taken},
+		"without a name, and resized":     {"http", "stacks/pg", nameless, "true", "sed -i.old s/large/huge/ env/db/*.hcl", taken},
+		"with another name":               {"local", "env/pg", named, "true", "sed -i.old s/orders/sales/ env/db/*.hcl", taken},
+		"beside a file that stays":        {"local", "stacks/pg", nameless, "true", "git checkout -q HEAD env/db/own.tf", taken},
+		"beside a name that its path has": {"http", "stacks/pg", named + "\n" + placed, "true", "true", turned},
+		"beside a number that stays":      {"http", "env/pg", nameless + "\n" + `resource "terraform_data" "kept" { input = var.days }`, "true", "sed -i.old s/30/7/ env/db/*.hcl", taken},
+		"a commit after that one went":    {"http", "env/pg", nameless, "git -c user.name=test -c user.email=test@invalid commit -qm gap", "true", taken},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			e := newEstate(t, "tofu", "http")
+			e := newEstate(t, "tofu", c.backend)
 			e.write("stackrun.hcl", "layer \"stacks\" { paths = [\"stacks\"] }\nlayer \"env\" { paths = [\"env\"] }\n")
-			for path, values := range map[string][]any{c.from: {"orders", "large"}, "env/db": {"legacy", "small"}, "stacks/dns": {"zone", "tiny"}} {
-				e.write(path+"/terragrunt.hcl", includesRoot+fmt.Sprintf("inputs = { name = %q, size = %q, path = basename(get_terragrunt_dir()) }", values...))
-				e.write(path+"/main.tf", "variable \"name\" {}\nvariable \"size\" {}\nvariable \"path\" {}\n"+c.code)
+			for path, values := range map[string][]any{c.from: {"orders", "large", 30}, "env/db": {"legacy", "small", 7}, "stacks/dns": {"zone", "tiny", 1}} {
+				e.write(path+"/terragrunt.hcl", includesRoot+fmt.Sprintf("inputs = { name = %q, size = %q, days = %d, path = basename(get_terragrunt_dir()) }", values...))
+				e.write(path+"/main.tf", "variable \"name\" {}\nvariable \"size\" {}\nvariable \"days\" {}\nvariable \"path\" {}\n"+c.code)
 			}
 			e.write("env/db/own.tf", `locals {}`)
 			e.run(applyAll, 0)
 			e = e.cloned()
-			e.shell(fmt.Sprintf("git rm -rq env/db; mkdir -p env; git mv %s env/db; %s; rm -f env/db/*.old", c.from, c.edit))
+			e.shell(fmt.Sprintf("git rm -rq env/db; %s; mkdir -p env; git mv %s env/db; %s; rm -f env/db/*.old", c.before, c.from, c.edit))
 			e = e.cloned()
 			e.run(applyAll, 1, "the deleted unit "+c.from)
 			e.run("destroy --removed --changed-since HEAD^ --auto-approve", 1, c.refusal)
+		})
+	}
+}
+
+func TestASiblingThatKeepsATextOfItsOwnTakesTheSettingsOfAUnitThatGoes(t *testing.T) {
+	for name, c := range map[string]struct{ input, stays, goes string }{
+		"a bucket":       {"{ bucket = var.own }", "logs", "assets"},
+		"a range":        {"{ cidr = var.own }", "10.0.0.0/16", "10.1.0.0/16"},
+		"a tag":          {"{ tags = { Team = var.own } }", "shop", "lab"},
+		"a shorter name": {"{ name = var.own }", "orders", "orders-v2"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			e := newEstate(t, "tofu", "http")
+			at := func(path, own, release string) {
+				e.write(path+"/terragrunt.hcl", includesRoot+fmt.Sprintf("inputs = { own = %q, release = %q }", own, release))
+				e.write(path+"/main.tf", `variable "own" {}
+variable "release" {}
+resource "terraform_data" "service" { input = `+c.input+` }
+resource "terraform_data" "setting" { input = var.release }`)
+			}
+			at("blue", c.stays, "app one on stable with few small hosts")
+			at("green", c.goes, "app two on edge with many large machines")
+			e.run(applyAll, 0)
+			e = e.cloned()
+			e.shell("git rm -rq green")
+			at("blue", c.stays, "app two on edge with many large machines")
+			e = e.cloned()
+			e.run(applyAll, 0, "1 changed")
+			e.run("destroy --removed --changed-since HEAD^ --auto-approve", 0, "2 destroyed")
 		})
 	}
 }
@@ -134,7 +167,7 @@ func TestARemovalWaitsForAUnitThatHasTakenItsName(t *testing.T) {
 output "edited" { value = 1 }' >>db/main.tf`)
 			over = over.cloned()
 			over.run(applyAll, 1, "into the like of")
-			over.run(removal, 1, "taken the place of those of db")
+			over.run(removal, 1, "may have gone to db", "into the like of")
 
 			e.shell(`git rm -rq pg; echo '
 # orders is gone' >>db/main.tf; sed -i.old s/jobs/tasks/ queue/name.*; rm queue/*.old`)
