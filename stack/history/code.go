@@ -71,6 +71,11 @@ func (c Code) RulesOut(a address.Address) bool {
 	return c.module != nil && c.whole && c.module.RulesOut(a, &c.given)
 }
 
+// HasResources reports whether there is a block for any, or a call of a module that has not been read.
+func (c Code) HasResources() bool {
+	return c.module != nil && (len(c.module.ResourceTypes()) > 0 || c.module.LacksRemoteModules())
+}
+
 func (c Code) resources() []address.Address {
 	if c.module == nil {
 		return nil

@@ -79,10 +79,14 @@ func (h *History) JustDeleted(ctx context.Context, u *unit.Unit, refs []string) 
 
 func (h *History) recentDeletions(ctx context.Context, checkout git.Checkout) []*git.Changes {
 	return h.deletedLately.Get(func() []*git.Changes {
-		deletions, _ := h.fileDeletions(ctx, checkout)                          // [History.LongGone] reports a failure
-		recent := checkout.Ancestors(context.WithoutCancel(ctx), recentCommits) // the answer is kept
+		deletions, _ := h.fileDeletions(ctx, checkout) // [History.LongGone] reports a failure
+		recent := h.recentAncestors(ctx, checkout)
 		return slices.DeleteFunc(slices.Clone(deletions), func(deletion *git.Changes) bool { return !slices.Contains(recent, deletion.Base()) })
 	})
+}
+
+func (h *History) recentAncestors(ctx context.Context, checkout git.Checkout) []string {
+	return h.ancestors.Get(func() []string { return checkout.Ancestors(context.WithoutCancel(ctx), recentCommits) }) // the answer is kept
 }
 
 // A span is the time between two commits. Without an end, it lasts until today's files.

@@ -40,6 +40,8 @@ type History struct {
 	bases           lazy.FallibleMap[string, string]          // by ref
 	removed         lazy.Map[string, []string]                // by the commit since which
 	deletingCommits lazy.Fallible[[]*git.Changes]
+	ancestors       lazy.Value[[]string]
+	edits           lazy.Map[string, *edits] // by the commit since which
 	deletedLately   lazy.Value[[]*git.Changes]
 	longGone        lazy.Fallible[[]*DeletedUnit]
 	changes         lazy.Map[string, *git.Changes] // by the commit since which

@@ -34,9 +34,7 @@ func (h *History) LikenessOf(ctx context.Context, g Gain, old *unit.Unit) Likene
 	}
 	now, before, theirs := h.wordingOf(ctx, g.Unit), h.wordingOf(ctx, self), h.wordingOf(ctx, old)
 	l := Likeness{Taken: now.all.takenFrom(theirs.all, before.all), Lacked: theirs.all.without(now.all)}
-	l.Distinct = maps.Clone(theirs.path)
-	maps.Copy(l.Distinct, l.Lacked)
-	l.Distinct = l.Distinct.without(theirs.own, now.all, now.path)
+	l.Distinct = theirs.path.with(l.Lacked).without(theirs.own, now.all, now.path)
 	if own := now.own.without(theirs.own); len(own.without(before.own)) < len(own) {
 		maps.Copy(l.Distinct, theirs.own.without(now.all))
 	}
@@ -68,11 +66,16 @@ func (h *History) selfBeforeGap(ctx context.Context, u *unit.Unit) *unit.Unit {
 // likenessSince is [History.LikenessOf] for a unit that has not been compared with that commit.
 func (h *History) likenessSince(ctx context.Context, u *unit.Unit, old Gone) Likeness {
 	var self *unit.Unit
-	if len(h.changesSince(ctx, old.Commit).Below(declaringDir(u.Dir)).Paths) > 0 {
-		self = h.selfAmong(u, func(id string) *unit.Unit {
-			past, _ := h.inertUnitIn(ctx, old.Commit, id) // what does not load has taken nothing
-			return past
-		})
+	if h.isEdited(ctx, u, old.Commit) {
+		self = h.selfIn(ctx, old.Commit, u)
 	}
 	return h.LikenessOf(ctx, Gain{Unit: u, IsNew: self == nil, self: self}, old.Unit)
+}
+
+// selfIn returns what a unit was in a commit that nobody has asked for, or nil.
+func (h *History) selfIn(ctx context.Context, commit string, u *unit.Unit) *unit.Unit {
+	return h.selfAmong(u, func(id string) *unit.Unit {
+		past, _ := h.inertUnitIn(ctx, commit, id) // what does not load has taken nothing
+		return past
+	})
 }

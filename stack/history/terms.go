@@ -71,6 +71,14 @@ func (t Terms) without(others ...Terms) Terms {
 	return rest
 }
 
+func (t Terms) with(other Terms) Terms {
+	all := maps.Clone(t)
+	maps.Copy(all, other)
+	return all
+}
+
+func (t Terms) sharedWith(other Terms) Terms { return t.without(t.without(other)) }
+
 // takenFrom returns those of theirs that are more often here than before, and were more often there.
 func (t Terms) takenFrom(theirs, before Terms) Terms {
 	taken := maps.Clone(theirs)

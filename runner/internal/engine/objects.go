@@ -77,8 +77,8 @@ type Fate struct {
 	Created, Imported, Destroyed, Forgotten bool
 	// Values are those of an object that is only created, or only destroyed. Changed has the new ones of an update or a replacement.
 	Values, Changed Values
-	// After has the attributes that the plan leaves at its address, for [ValuesOf].
-	After any
+	// Before and After have the attributes that the plan finds and leaves at its address, for [ValuesOf].
+	Before, After any
 	// DependsOn has, for an object of a state, the blocks that it depends on at any distance.
 	DependsOn []string
 }
@@ -87,7 +87,7 @@ type Fate struct {
 func (d *Details) Fates() []Fate {
 	var fates []Fate
 	for _, r := range d.resources {
-		fate := Fate{ObjectID: ObjectOf(r.Address, r.ProviderName, r.Type, r.Change.Before), After: r.Change.After}
+		fate := Fate{ObjectID: ObjectOf(r.Address, r.ProviderName, r.Type, r.Change.Before), Before: r.Change.Before, After: r.Change.After}
 		for _, change := range changesOf(r) {
 			fate.Imported, fate.Forgotten = fate.Imported || change.Action == Import, fate.Forgotten || change.Action == Forget
 			fate.Destroyed = fate.Destroyed || change.Destroys()

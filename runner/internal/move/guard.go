@@ -113,6 +113,9 @@ func (m *Mover) CheckPlan(ctx context.Context, u *stack.Unit, p Plan) error {
 	if err := m.refuseTwin(ctx, u, t, fates); err != nil {
 		return err
 	}
+	if err := m.refuseHandover(ctx, u, fates); err != nil {
+		return err
+	}
 	if state.Holds(p.Own) {
 		if err := m.checkLeftovers(ctx, u, fates, owner.SameName); err != nil {
 			return err

@@ -35,7 +35,7 @@ func Turned(plan, held []engine.Fate) (address string) {
 		changed, kept := withoutLabels(f.Changed), keptBy(f)
 		kept.Values = withoutLabels(kept.Values)
 		switch {
-		case changed.Overlap(ownNames(h)) && !differsInIdentity(after, h):
+		case changed.Overlap(OwnNames(h)) && !differsInIdentity(after, h):
 			return f.Address
 		case hasOtherName(kept, h):
 			areApart = true
@@ -67,7 +67,7 @@ func KeepsIdentity(plan, held []engine.Fate) bool {
 		maps.DeleteFunc(kept.Values, func(path string, value cty.Value) bool {
 			return path == `/"id"` || value.Type() != cty.String || mereSetting.MatchString(value.AsString())
 		})
-		return len(ownNames(kept)) > 0 || !kept.Values.Within(theirs[f.Address])
+		return len(OwnNames(kept)) > 0 || !kept.Values.Within(theirs[f.Address])
 	})
 }
 
@@ -84,8 +84,8 @@ func keptBy(f engine.Fate) engine.Fate {
 // ownNamePath matches a name that is in no nested block, where it would be that of something else.
 var ownNamePath = regexp.MustCompile(`^(/"[^"]*")*/"(name|identifier)"$`)
 
-// ownNames returns the values that name an existing object itself.
-func ownNames(f engine.Fate) engine.Values {
+// OwnNames returns the values that name an existing object itself.
+func OwnNames(f engine.Fate) engine.Values {
 	return textsOf(f, func(path, text string) bool {
 		return ownNamePath.MatchString(path) || text == f.ID || namingPath.MatchString(path) && strings.HasSuffix(f.ID, "/"+text)
 	})

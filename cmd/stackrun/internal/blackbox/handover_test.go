@@ -1,0 +1,117 @@
+package blackbox
+
+import (
+	"fmt"
+	"testing"
+)
+
+const (
+	namedObject = `resource "terraform_data" "it" {
+  input            = { name = var.name }
+  triggers_replace = var.name
+}
+`
+	namelessObject = `resource "terraform_data" "it" { triggers_replace = var.name }
+`
+	placedObject = `resource "terraform_data" "group" { input = { name = var.path } }
+`
+	otherObject = `resource "terraform_data" "queue" { input = var.name }
+`
+)
+
+// unitOf writes a unit whose code gets a name, a release and its folder's name.
+func (e estate) unitOf(path, code, name, release string) {
+	e.write(path+"/terragrunt.hcl", includesRoot+fmt.Sprintf("inputs = { name = %q, release = %q, path = basename(get_terragrunt_dir()) }", name, release))
+	e.write(path+"/main.tf", "variable \"name\" {}\nvariable \"release\" {}\nvariable \"path\" {}\n"+code)
+}
+
+func TestARenameWithoutABlockWhosePathIsReusedAtOnce(t *testing.T) {
+	for name, c := range map[string]struct {
+		backend, code, later string
+		commitsBetween       int
+	}{
+		"by the same module":          {"http", namedObject, namedObject, 0},
+		"by another module":           {"local", namedObject, otherObject, 0},
+		"without a name":              {"local", namelessObject, namelessObject, 0},
+		"without a name, by another":  {"http", namelessObject, otherObject, 0},
+		"beside a name from its path": {"http", namedObject + placedObject, namedObject + placedObject, 0},
+		"in several commits":          {"http", namedObject, namedObject, 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			e := newEstate(t, "tofu", c.backend)
+			e.unitOf("db", c.code, "orders", "1")
+			e.run(applyAll, 0)
+			e = e.cloned()
+			e.shell("git mv db old")
+			for range c.commitsBetween {
+				e = e.cloned()
+			}
+			e.unitOf("db", c.later, "fresh", "1")
+			for range c.commitsBetween + 1 {
+				e = e.cloned()
+			}
+			e.run("apply db --auto-approve", 1, "its files seem to have gone to old")
+			e.run("apply old --auto-approve", 1, "its files seem to be those that db had", `unit "old" { new = true }`)
+			e.shell(`echo 'unit "old" { new = true }' >>stackrun.hcl`)
+			e.run(applyAll, 0, "1 destroyed")
+		})
+	}
+}
+
+func TestUnitsThatSwapOrShiftPathsWithoutBlocks(t *testing.T) {
+	for name, c := range map[string]struct{ code, moves string }{
+		"a swap":                {namedObject, "git mv blue tmp; git mv green blue; git mv tmp green"},
+		"a swap of two modules": {otherObject, "git mv blue tmp; git mv green blue; git mv tmp green"},
+		"a shift":               {namedObject, "git mv blue old; git mv green blue"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			e := newEstate(t, "tofu", "http")
+			e.unitOf("blue", namedObject, "orders", "1")
+			e.unitOf("green", c.code, "users", "1")
+			e.run(applyAll, 0)
+			e = e.cloned()
+			e.shell(c.moves)
+			e = e.cloned()
+			before := fmt.Sprint(e.served.Load("/blue")) + fmt.Sprint(e.served.Load("/green")) + fmt.Sprint(e.served.Load("/old"))
+			e.run(applyAll, 1, "If one unit is to take the other's path")
+			if after := fmt.Sprint(e.served.Load("/blue")) + fmt.Sprint(e.served.Load("/green")) + fmt.Sprint(e.served.Load("/old")); after != before {
+				t.Errorf("the states have changed from %s to %s", before, after)
+			}
+		})
+	}
+}
+
+func TestUnitsThatOnlyPassOnASetting(t *testing.T) {
+	const (
+		migration = "resource \"terraform_data\" \"migration\" { triggers_replace = var.release }\n"
+		record    = "resource \"terraform_data\" \"record\" { input = { name = var.release } }\n"
+	)
+	type unit struct{ path, name, release string }
+	for name, c := range map[string]struct {
+		code  string
+		steps [][]unit
+	}{
+		"a promotion":                  {namedObject + migration, [][]unit{{{"dev", "a", "v2"}, {"prod", "b", "v1"}}, {{"dev", "a", "v3"}, {"prod", "b", "v2"}}}},
+		"a copy at the old release":    {namedObject + migration, [][]unit{{{"app", "a", "v1"}}, {{"app", "a", "v2"}, {"legacy", "b", "v1"}}}},
+		"that, named by its path":      {placedObject + migration, [][]unit{{{"app", "", "v1"}}, {{"app", "", "v2"}, {"legacy", "", "v1"}}}},
+		"a cutover":                    {placedObject + record, [][]unit{{{"blue", "", "www"}, {"green", "", "next"}}, {{"blue", "", "next"}, {"green", "", "www"}}}},
+		"a part of a name":             {namedObject, [][]unit{{{"db", "orders-v1", ""}}, {{"db", "orders-v2", ""}, {"users", "users-v1", ""}}}},
+		"a name that was freed before": {namedObject, [][]unit{{{"db", "orders", ""}}, {{"db", "sales", ""}}, {{"pg", "orders", ""}}}},
+		"a name that both have had":    {namedObject, [][]unit{{{"db", "first", ""}}, {{"db", "orders", ""}}, {{"db", "orders", "2"}}, {{"pg", "orders", ""}}, {{"db", "sales", "2"}}}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			e := newEstate(t, "tofu", "http")
+			for _, step := range c.steps {
+				for _, u := range step {
+					e.unitOf(u.path, c.code, u.name, u.release)
+				}
+				e = e.cloned()
+				e.run(applyAll, 0)
+			}
+			e.run("plan --all --detailed-exitcode", 0)
+		})
+	}
+}

@@ -1,0 +1,90 @@
+package move
+
+// A unit's files may go to another path without a block, while their old path gets other files. The states stay
+// where they are, so the one unit would destroy or rename its objects, and the other make them again.
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/stackrun/stackrun/runner/internal/engine"
+	"github.com/stackrun/stackrun/runner/internal/owner"
+	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/history"
+)
+
+// refuseHandover refuses both units, since either may run first or alone.
+func (m *Mover) refuseHandover(ctx context.Context, u *stack.Unit, plan []engine.Fate) error {
+	becomesAnother := owner.BecomesAnother(plan)
+	if !becomesAnother && !slices.ContainsFunc(plan, owner.MayTurn) {
+		return nil
+	}
+	for _, o := range m.Project.History().Handovers(ctx, u, m.Refs, !becomesAnother) {
+		if !mayConcern(ctx, o, u, plan) {
+			continue
+		}
+		old, _ := m.readIfAny(ctx, u, o.Giver.Past) // the giver's own run can read it
+		handed, finding := m.handedIn(ctx, o, old.held), ""
+		if u == o.Taker.Unit {
+			if taken := owner.Taken(plan, renamedBy(history.CodeOf(ctx, u), handed)); taken != "" {
+				finding = fmt.Sprintf("its files seem to be those that %s had, whose state still holds %s, which its plan would make again", o.Giver.Unit.Path, taken)
+			}
+		} else if lost := owner.Lost(plan, handed); lost != "" && !m.hasTakenOver(ctx, u, o) {
+			finding = fmt.Sprintf("its files seem to have gone to %s, while its state has stayed, and its plan would destroy or rename %s", o.Taker.Unit.Path, lost)
+		}
+		if finding != "" {
+			return refusal(finding, takeoverAdvice+"If it is meant, "+m.newAdvice(o.Taker.Unit))
+		}
+	}
+	return ctx.Err()
+}
+
+// mayConcern spares the reading of a state where two units have only passed on a setting that the plan does not show.
+func mayConcern(ctx context.Context, o history.Handover, u *stack.Unit, plan []engine.Fate) bool {
+	code := history.CodeOf(ctx, o.Giver.Unit)
+	return slices.ContainsFunc(plan, func(f engine.Fate) bool {
+		values := f.Before
+		if u == o.Taker.Unit {
+			values = f.After
+		}
+		return o.Handed.OccurIn(engine.ValuesOf(values)) || code.Lacks(f.Address)
+	})
+}
+
+// handedIn lists the giver's objects of which the taker's files now speak. It leaves out code that has
+// moved from a unit which keeps other code, for which a plan suggests the move.
+func (m *Mover) handedIn(ctx context.Context, o history.Handover, held []engine.Fate) []engine.Fate {
+	giver, taker := history.CodeOf(ctx, o.Giver.Unit), history.CodeOf(ctx, o.Taker.Unit)
+	isIn := func(code history.Code, f engine.Fate) bool {
+		return !code.Lacks(code.Renamed(addressOf(f.Address)).String())
+	}
+	var isHanded func(f engine.Fate) bool
+	switch {
+	case !slices.ContainsFunc(held, func(f engine.Fate) bool { return isIn(giver, f) }): // another module is in its place
+		isHanded = func(f engine.Fate) bool {
+			isGained := o.Taker.Past == nil || !isIn(history.CodeOf(ctx, o.Taker.Past), f) || o.Handed.OccurIn(owner.OwnNames(f))
+			return isGained && giver.HasResources() && (len(owner.OwnNames(f)) > 0 || !o.Lacked.OccurIn(f.Values))
+		}
+	case slices.ContainsFunc(held, func(f engine.Fate) bool { return o.Retained.OccurIn(owner.OwnNames(f)) }):
+		return nil
+	case o.Taker.Past == nil && !inValues(o.Distinct, held) && len(sharedWith(ctx, o.Taker.Unit, held)) == len(held) &&
+		!m.Project.History().AreApart(ctx, o.Taker.Unit, o.Giver.Past): // nothing tells the new unit from what the giver was
+		isHanded = func(f engine.Fate) bool { return isIn(giver, f) && o.Handed.OccurIn(f.Values) }
+	default:
+		isHanded = func(f engine.Fate) bool { return isIn(giver, f) && o.Handed.OccurIn(owner.OwnNames(f)) }
+	}
+	return slices.DeleteFunc(slices.Clone(held), func(f engine.Fate) bool {
+		return !isIn(taker, f) || o.Lacked.OccurIn(owner.OwnNames(f)) || !isHanded(f)
+	})
+}
+
+// hasTakenOver reports whether the taker has been applied with its files, and so has objects of its own.
+func (m *Mover) hasTakenOver(ctx context.Context, u *stack.Unit, o history.Handover) bool {
+	if o.Taker.Past == nil {
+		theirs, err := m.Host.State(ctx, o.Taker.Unit)
+		return err == nil && len(theirs.Objects) > 0
+	}
+	theirs, _ := m.readIfAny(ctx, u, o.Taker.Past) // one that cannot be read shows nothing
+	return slices.ContainsFunc(theirs.held, func(f engine.Fate) bool { return o.Handed.OccurIn(owner.OwnNames(f)) })
+}
