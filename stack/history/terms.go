@@ -22,21 +22,24 @@ type Terms map[term]int
 type term struct {
 	text    string
 	isWhole bool
+	// key is that of a setting, such as name = "orders", or "" for a text wherever it stands.
+	key string
 }
 
 var (
 	wholeName = regexp.MustCompile(`[\pL\pN_]([\pL\pN_./-]*[\pL\pN_])?`)
 	word      = regexp.MustCompile(`[\pL\pN_]+`)
 	comment   = regexp.MustCompile(`(?m)(^|\s)(#|//).*`)
+	setting   = regexp.MustCompile(`([\w-]+)"?\s*[=:]\s*"([^"\n]+)"`)
 	// wayUp starts a relative path, whose folders change as a file is moved.
 	wayUp = regexp.MustCompile(`\.\./[\pL\pN_./-]*/`)
 )
 
 func (t Terms) addText(text string) {
 	for _, name := range wholeName.FindAllString(text, -1) {
-		t[term{name, true}]++
+		t[term{text: name, isWhole: true}]++
 		for _, part := range word.FindAllString(name, -1) {
-			t[term{part, false}]++
+			t[term{text: part}]++
 		}
 	}
 }
@@ -56,12 +59,15 @@ func (t Terms) addValues(values map[string]cty.Value) {
 	}
 }
 
-// OccurIn reports whether some values have any of them.
-func (t Terms) OccurIn(values map[string]cty.Value) bool {
+// In returns those that some values have.
+func (t Terms) In(values map[string]cty.Value) Terms {
 	theirs := Terms{}
 	theirs.addValues(values)
-	return slices.ContainsFunc(slices.Collect(maps.Keys(theirs)), func(one term) bool { return t[one] > 0 })
+	return theirs.sharedWith(t)
 }
+
+// OccurIn reports whether some values have any of them.
+func (t Terms) OccurIn(values map[string]cty.Value) bool { return len(t.In(values)) > 0 }
 
 func (t Terms) without(others ...Terms) Terms {
 	rest := maps.Clone(t)
@@ -78,6 +84,8 @@ func (t Terms) with(other Terms) Terms {
 }
 
 func (t Terms) sharedWith(other Terms) Terms { return t.without(t.without(other)) }
+
+func (t Terms) differingFrom(other Terms) Terms { return t.without(other).with(other.without(t)) }
 
 // takenFrom returns those of theirs that are more often here than before, and were more often there.
 func (t Terms) takenFrom(theirs, before Terms) Terms {
@@ -101,23 +109,29 @@ func (t Terms) distanceTo(other Terms) (edits int) {
 type wording struct {
 	// own are of a stack's values, and of the code and data in its folder, with the modules that lie there. all adds its inputs.
 	own, all Terms
-	path     Terms
+	// settings are the texts that those files and the inputs give to a key.
+	settings, path Terms
 }
 
 func (h *History) wordingOf(ctx context.Context, u *unit.Unit) wording {
 	return h.wordings.Get(u, func() wording {
 		code, dirs := LocalCodeOf(context.WithoutCancel(ctx), u), []string{u.Dir} // the answer is kept
-		w := wording{own: Terms{}, path: Terms{}}
+		w := wording{own: Terms{}, settings: Terms{}, path: Terms{}}
 		w.own.addValues(code.given.Values)
 		if code.module != nil {
 			dirs = append(dirs, slices.DeleteFunc(code.module.Dirs(), func(dir string) bool { return !strings.HasPrefix(dir, u.Dir+"/") })...)
 		}
 		slices.Sort(dirs)
 		for _, dir := range slices.Compact(dirs) {
-			w.own.addFilesIn(dir)
+			w.addFilesIn(dir)
 		}
 		w.all = maps.Clone(w.own)
 		w.all.addValues(code.given.Inputs)
+		for key, value := range code.given.Inputs {
+			if bare, _ := value.Unmark(); bare.Type() == cty.String && bare.IsKnown() && !bare.IsNull() {
+				w.settings[term{text: bare.AsString(), key: key}] = 1
+			}
+		}
 		w.path.addText(strings.TrimPrefix(unit.ProjectOf(u).RealPaths(u.ID), h.Root))
 		return w
 	})
@@ -126,12 +140,21 @@ func (h *History) wordingOf(ctx context.Context, u *unit.Unit) wording {
 // mostWorded is how many bytes of a file count, since one of data may be long.
 const mostWorded = 64 << 10
 
-func (t Terms) addFilesIn(dir string) {
+func isWorded(name string) bool {
+	return name[0] != '.' && name != stateOverride && slices.Contains([]string{".hcl", ".json", ".tf", ".tfvars", ".tofu", ".yaml", ".yml"}, filepath.Ext(name))
+}
+
+func (w wording) addFilesIn(dir string) {
 	entries, _ := os.ReadDir(dir) // a stack's unit may have no folder
 	for _, entry := range entries {
-		if name := entry.Name(); name[0] != '.' && name != stateOverride && slices.Contains([]string{".hcl", ".json", ".tf", ".tfvars", ".tofu", ".yaml", ".yml"}, filepath.Ext(name)) {
-			text, _ := os.ReadFile(filepath.Join(dir, name)) // the unit's own run reports one that it needs
-			t.addText(wayUp.ReplaceAllString(comment.ReplaceAllString(string(text[:min(len(text), mostWorded)]), ""), ""))
+		if !isWorded(entry.Name()) {
+			continue
+		}
+		data, _ := os.ReadFile(filepath.Join(dir, entry.Name())) // the unit's own run reports one that it needs
+		text := wayUp.ReplaceAllString(comment.ReplaceAllString(string(data[:min(len(data), mostWorded)]), ""), "")
+		w.own.addText(text)
+		for _, match := range setting.FindAllStringSubmatch(text, -1) {
+			w.settings[term{text: match[2], key: match[1]}] = 1
 		}
 	}
 }

@@ -106,10 +106,13 @@ func (m *Mover) CheckPlan(ctx context.Context, u *stack.Unit, p Plan) error {
 	makesOrAlters := func(c engine.Change) bool {
 		return slices.Contains([]engine.Action{engine.Create, engine.Import, engine.Replace, engine.Update}, c.Action)
 	}
-	if m.Destroying || !slices.ContainsFunc(p.Changes, makesOrAlters) {
+	if m.Destroying || len(p.Changes) == 0 {
 		return nil
 	}
 	fates := p.fates()
+	if !slices.ContainsFunc(p.Changes, makesOrAlters) {
+		return m.refuseHandover(ctx, u, fates)
+	}
 	if err := m.refuseTwin(ctx, u, t, fates); err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/owner"
@@ -14,24 +15,34 @@ import (
 	"github.com/stackrun/stackrun/stack/history"
 )
 
+// handoverPatience is how long a plan waits for the states of units that may have handed it their files. Their own runs are refused too.
+const handoverPatience = 30 * time.Second
+
 // refuseHandover refuses both units, since either may run first or alone.
 func (m *Mover) refuseHandover(ctx context.Context, u *stack.Unit, plan []engine.Fate) error {
 	becomesAnother := owner.BecomesAnother(plan)
 	if !becomesAnother && !slices.ContainsFunc(plan, owner.MayTurn) {
 		return nil
 	}
-	for _, o := range m.Project.History().Handovers(ctx, u, m.Refs, !becomesAnother) {
-		if !mayConcern(ctx, o, u, plan) {
-			continue
-		}
-		old, _ := m.readIfAny(ctx, u, o.Giver.Past) // the giver's own run can read it
-		handed, finding := m.handedIn(ctx, o, old.held), ""
-		if u == o.Taker.Unit {
-			if taken := owner.Taken(plan, renamedBy(history.CodeOf(ctx, u), handed)); taken != "" {
+	isEmptied := !slices.ContainsFunc(plan, func(f engine.Fate) bool { return !f.Destroyed || f.After != nil }) // as one of a pair that take turns is
+	handovers := m.Project.History().Handovers(ctx, u, m.Refs, !becomesAnother || isEmptied)
+	if len(handovers) == 0 {
+		return ctx.Err()
+	}
+	before, after := owner.BeforeAndAfter(plan)
+	limited, cancel := context.WithTimeout(ctx, handoverPatience)
+	defer cancel()
+	for _, o := range handovers {
+		finding := ""
+		if u == o.Giver.Unit {
+			if lost := owner.Lost(plan, m.handedIn(ctx, o, before)); lost != "" && !m.hasTakenOver(limited, u, o) {
+				finding = fmt.Sprintf("its files seem to have gone to %s, while its state has stayed, and its plan would destroy or rename %s", o.Taker.Unit.Path, lost)
+			}
+		} else if mayHaveTaken(ctx, o, before, after) {
+			old, _ := m.readIfAny(limited, u, o.Giver.Past) // the giver's own run can read it
+			if taken := owner.Taken(plan, renamedBy(history.CodeOf(ctx, u), m.handedIn(ctx, o, old.held))); taken != "" {
 				finding = fmt.Sprintf("its files seem to be those that %s had, whose state still holds %s, which its plan would make again", o.Giver.Unit.Path, taken)
 			}
-		} else if lost := owner.Lost(plan, handed); lost != "" && !m.hasTakenOver(ctx, u, o) {
-			finding = fmt.Sprintf("its files seem to have gone to %s, while its state has stayed, and its plan would destroy or rename %s", o.Taker.Unit.Path, lost)
 		}
 		if finding != "" {
 			return refusal(finding, takeoverAdvice+"If it is meant, "+m.newAdvice(o.Taker.Unit))
@@ -40,21 +51,24 @@ func (m *Mover) refuseHandover(ctx context.Context, u *stack.Unit, plan []engine
 	return ctx.Err()
 }
 
-// mayConcern spares the reading of a state where two units have only passed on a setting that the plan does not show.
-func mayConcern(ctx context.Context, o history.Handover, u *stack.Unit, plan []engine.Fate) bool {
-	code := history.CodeOf(ctx, o.Giver.Unit)
-	return slices.ContainsFunc(plan, func(f engine.Fate) bool {
-		values := f.Before
-		if u == o.Taker.Unit {
-			values = f.After
-		}
-		return o.Handed.OccurIn(engine.ValuesOf(values)) || code.Lacks(f.Address)
+// mayHaveTaken spares the reading of the giver's state where the taker's objects show nothing of it, or something of their own.
+func mayHaveTaken(ctx context.Context, o history.Handover, before, after []engine.Fate) bool {
+	if o.Taker.Past != nil && slices.ContainsFunc(before, func(f engine.Fate) bool { return tellApart(o.Foreign.In(f.Values), o.Paths, after...) }) {
+		return false
+	}
+	giver := history.CodeOf(ctx, o.Giver.Unit)
+	return slices.ContainsFunc(after, func(f engine.Fate) bool {
+		return !o.Foreign.OccurIn(owner.OwnNames(f)) && (o.Handed.OccurIn(f.Values) || giver.Lacks(f.Address))
 	})
 }
 
 // handedIn lists the giver's objects of which the taker's files now speak. It leaves out code that has
 // moved from a unit which keeps other code, for which a plan suggests the move.
 func (m *Mover) handedIn(ctx context.Context, o history.Handover, held []engine.Fate) []engine.Fate {
+	// Two units that were both there may well trade a setting, so any sign that the giver is still itself counts.
+	if o.Taker.Past != nil && (tellApart(o.Retained, o.Paths, held...) || tellApart(o.Placed, o.Paths, held...)) {
+		return nil
+	}
 	giver, taker := history.CodeOf(ctx, o.Giver.Unit), history.CodeOf(ctx, o.Taker.Unit)
 	isIn := func(code history.Code, f engine.Fate) bool {
 		return !code.Lacks(code.Renamed(addressOf(f.Address)).String())
@@ -68,14 +82,14 @@ func (m *Mover) handedIn(ctx context.Context, o history.Handover, held []engine.
 		}
 	case slices.ContainsFunc(held, func(f engine.Fate) bool { return o.Retained.OccurIn(owner.OwnNames(f)) }):
 		return nil
-	case o.Taker.Past == nil && !inValues(o.Distinct, held) && len(sharedWith(ctx, o.Taker.Unit, held)) == len(held) &&
+	case o.Taker.Past == nil && !tellApart(o.Distinct, o.Paths, held...) && len(sharedWith(ctx, o.Taker.Unit, held)) == len(held) &&
 		!m.Project.History().AreApart(ctx, o.Taker.Unit, o.Giver.Past): // nothing tells the new unit from what the giver was
 		isHanded = func(f engine.Fate) bool { return isIn(giver, f) && o.Handed.OccurIn(f.Values) }
 	default:
 		isHanded = func(f engine.Fate) bool { return isIn(giver, f) && o.Handed.OccurIn(owner.OwnNames(f)) }
 	}
 	return slices.DeleteFunc(slices.Clone(held), func(f engine.Fate) bool {
-		return !isIn(taker, f) || o.Lacked.OccurIn(owner.OwnNames(f)) || !isHanded(f)
+		return !isIn(taker, f) || o.Lacked.OccurIn(owner.OwnNames(f)) || tellApart(o.Placed, o.Paths, f) || !isHanded(f)
 	})
 }
 

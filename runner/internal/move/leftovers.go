@@ -46,7 +46,7 @@ func (m *Mover) checkLeftovers(ctx context.Context, u *stack.Unit, plan []engine
 		if err := m.refuseCopies(ctx, u, gone.Unit, plan, held[i], refused, ifTwo); err != nil {
 			return err
 		}
-		if shared := sharedWith(ctx, u, held[i]); hasState && gone.Overwritten && len(shared) > 0 && !owner.KeepsIdentity(plan, shared) {
+		if shared := sharedWith(ctx, u, held[i]); hasState && gone.Overwritten && len(shared) > 0 && !keepsIdentity(gone.Likeness, plan, shared) {
 			return refusal(fmt.Sprintf("the files of the deleted unit %s seem to have taken the place of its own, and that one still holds their objects", gone.Unit.Path), takeoverAdvice+ifTwo)
 		}
 	}

@@ -32,6 +32,24 @@ func inValues(terms history.Terms, objects []engine.Fate) bool {
 	return slices.ContainsFunc(objects, func(f engine.Fate) bool { return terms.OccurIn(f.Values) })
 }
 
+// tellApart reports whether some terms show in a text that may tell one of the objects from its like.
+func tellApart(terms, paths history.Terms, objects ...engine.Fate) bool {
+	return slices.ContainsFunc(objects, func(f engine.Fate) bool { return terms.OccurIn(owner.Telling(f.Values, paths.OccurIn)) })
+}
+
+// keepsIdentity reports whether a plan leaves its unit an object that is evidently none of the held ones. What a provider
+// has made up differs between any two, so short of a name it takes a term of the unit's own that the held object lacks.
+func keepsIdentity(l history.Likeness, plan, held []engine.Fate) bool {
+	theirs := map[string]engine.Values{}
+	for _, h := range held {
+		theirs[h.Address] = h.Values
+	}
+	return owner.KeepsName(plan) || slices.ContainsFunc(plan, func(f engine.Fate) bool {
+		kept := l.Own.In(engine.ValuesOf(f.Before)).In(owner.Telling(engine.ValuesOf(f.After), l.Paths.OccurIn))
+		return len(kept.In(theirs[f.Address])) < len(kept)
+	})
+}
+
 // Likened lists the units that had code for a removed unit's object already, and have taken over a term of its names, or its files
 // with no sign of being another, or a term of its values while they lack none of its names.
 // Only their plans tell siblings that come to share a setting from a unit that takes the removed one's objects for its own.
@@ -44,7 +62,7 @@ func (m *Mover) Likened(ctx context.Context, removed *stack.Unit) (units []*stac
 		}
 		held, _ := m.leftovers(ctx, gain.Unit, removed) // a state that cannot be read fails in the unit's own turn
 		shared := sharedWith(ctx, gain.Unit, held)
-		if inNames(l.Taken, shared) || l.Overwritten && len(shared) > 0 && !inValues(l.Distinct, shared) || !inNames(l.Lacked, shared) && inValues(l.Taken, shared) {
+		if inNames(l.Taken, shared) || l.Overwritten && len(shared) > 0 && !tellApart(l.Distinct, l.Paths, shared...) || !inNames(l.Lacked, shared) && inValues(l.Taken, shared) {
 			units = append(units, gain.Unit)
 		}
 	}

@@ -25,6 +25,19 @@ func losesName(f engine.Fate) bool {
 	return false
 }
 
+// BeforeAndAfter lists the objects that a plan finds and those that it leaves, with their values.
+func BeforeAndAfter(plan []engine.Fate) (before, after []engine.Fate) {
+	for _, f := range plan {
+		if f.Before != nil {
+			before = append(before, engine.Fate{ObjectID: f.ObjectID, Values: engine.ValuesOf(f.Before)})
+		}
+		if f.After != nil || f.Created {
+			after = append(after, engine.Fate{ObjectID: engine.ObjectID{Address: f.Address}, Values: engine.ValuesOf(f.After)})
+		}
+	}
+	return before, after
+}
+
 // Lost returns one of a unit's objects that its plan destroys, replaces with other values or gives another name; or "".
 func Lost(plan, objects []engine.Fate) (address string) {
 	for _, f := range plan {

@@ -2,7 +2,10 @@ package owner
 
 import (
 	"maps"
+	"slices"
 	"testing"
+
+	"github.com/zclconf/go-cty/cty"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 )
@@ -46,21 +49,27 @@ func TestWhatAPlanDoesToAnObjectThatChangesHands(t *testing.T) {
 	}
 }
 
-func TestWhatKeepsAUnitsIdentity(t *testing.T) {
-	theirs := attributes{"id": "db-1", "size": "large", "days": "30"}
-	held := []engine.Fate{{ObjectID: engine.ObjectOf("db.this", "", "db", theirs), Values: engine.ValuesOf(theirs)}}
+func TestWhichPlanKeepsAName(t *testing.T) {
 	for name, c := range map[string]struct {
-		kept attributes
-		want bool
+		before, after attributes
+		want          bool
 	}{
-		"a name":                {attributes{"name": "own"}, true},
-		"a text of its own":     {attributes{"cidr": "10.0.0.0/16"}, true},
-		"a text that both have": {attributes{"size": "large"}, false},
-		"its id":                {attributes{"id": "db-2"}, false},
-		"a number as a text":    {attributes{"days": "7", "public": "true"}, false},
+		"a name":                   {attributes{"name": "own"}, attributes{"name": "own"}, true},
+		"a new one":                {nil, attributes{"name": "own"}, false},
+		"one of two":               {attributes{"name": "main", "identifier": "own"}, attributes{"name": "main", "identifier": "theirs"}, false},
+		"what a provider has made": {attributes{"id": "k-1", "key_id": "k-1"}, attributes{"id": "k-1", "key_id": "k-1"}, false},
 	} {
-		if got := KeepsIdentity([]engine.Fate{planned(false, c.kept, c.kept)}, held); got != c.want {
+		if got := KeepsName([]engine.Fate{planned(false, c.before, c.after)}); got != c.want {
 			t.Errorf("%s: got %v", name, got)
 		}
+	}
+}
+
+func TestWhichTextsTellAnObjectApart(t *testing.T) {
+	values := engine.ValuesOf(attributes{"cluster": "prod", "days": "7", "public": true, "tags": attributes{"Name": "prod", "Unit": "prod", "Team": "shop"}})
+	isProd := func(v map[string]cty.Value) bool { return slices.Collect(maps.Values(v))[0].AsString() == "prod" }
+	got := slices.Sorted(maps.Keys(Telling(values, isProd)))
+	if want := []string{`/"cluster"`, `/"tags"/"Name"`, `/"tags"/"Team"`}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }

@@ -50,25 +50,21 @@ func Turned(plan, held []engine.Fate) (address string) {
 	return address
 }
 
-// KeepsIdentity reports whether a plan leaves its unit an object that is evidently its own and none of the held ones:
-// one that keeps its name, or a text that the held one at its address does not have.
-func KeepsIdentity(plan, held []engine.Fate) bool {
-	theirs := map[string]engine.Values{}
-	for _, h := range held {
-		theirs[h.Address] = h.Values
-	}
+// KeepsName reports whether a plan leaves an object of its unit the name that it has.
+func KeepsName(plan []engine.Fate) bool {
 	return slices.ContainsFunc(plan, func(f engine.Fate) bool {
-		// What the cloud has given an object outlasts a new name, and what is drawn by chance differs between any two.
-		isRenamed := !f.Destroyed && slices.ContainsFunc(slices.Collect(maps.Keys(f.Changed)), ownNamePath.MatchString)
-		if f.Created || isRenamed || f.Provider == "hashicorp/random" {
-			return false
-		}
-		kept := keptBy(f)
-		maps.DeleteFunc(kept.Values, func(path string, value cty.Value) bool {
-			return path == `/"id"` || value.Type() != cty.String || mereSetting.MatchString(value.AsString())
-		})
-		return len(OwnNames(kept)) > 0 || !kept.Values.Within(theirs[f.Address])
+		return !f.Created && !losesName(f) && len(textsOf(keptBy(f), func(path, _ string) bool { return ownNamePath.MatchString(path) })) > 0
 	})
+}
+
+// Telling returns the texts that may tell an object from its like. A label that follows its unit's path does not, unless it is its Name.
+func Telling(values engine.Values, followsPath func(map[string]cty.Value) bool) engine.Values {
+	values = maps.Clone(values)
+	maps.DeleteFunc(values, func(path string, value cty.Value) bool {
+		return value.Type() != cty.String || mereSetting.MatchString(value.AsString()) ||
+			labelPath.MatchString(path) && !strings.HasSuffix(path, `/"Name"`) && followsPath(engine.Values{path: value})
+	})
+	return values
 }
 
 // mereSetting matches the numbers and switches that a variable without a type turns into texts.

@@ -2,6 +2,9 @@ package blackbox
 
 import (
 	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
 	"testing"
 )
 
@@ -12,6 +15,11 @@ const (
 }
 `
 	namelessObject = `resource "terraform_data" "it" { triggers_replace = var.name }
+`
+	taggedObject = `resource "terraform_data" "it" {
+  input            = { tags = { Unit = var.path } }
+  triggers_replace = var.name
+}
 `
 	placedObject = `resource "terraform_data" "group" { input = { name = var.path } }
 `
@@ -35,6 +43,9 @@ func TestARenameWithoutABlockWhosePathIsReusedAtOnce(t *testing.T) {
 		"without a name":              {"local", namelessObject, namelessObject, 0},
 		"without a name, by another":  {"http", namelessObject, otherObject, 0},
 		"beside a name from its path": {"http", namedObject + placedObject, namedObject + placedObject, 0},
+		"beside a tag of its path":    {"local", taggedObject, taggedObject, 0},
+		"by one that names the old":   {"local", namedObject, namedObject + `output "restored_from" { value = "orders" }`, 0},
+		"by one that is switched off": {"local", namedObject, strings.Replace(namedObject, "{\n", "{\ncount = 0\n", 1), 0},
 		"in several commits":          {"http", namedObject, namedObject, 2},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -87,6 +98,7 @@ func TestUnitsThatOnlyPassOnASetting(t *testing.T) {
 	const (
 		migration = "resource \"terraform_data\" \"migration\" { triggers_replace = var.release }\n"
 		record    = "resource \"terraform_data\" \"record\" { input = { name = var.release } }\n"
+		pool      = "resource \"terraform_data\" \"pool\" { input = { name = \"workers-${var.release}\", in = %s } }\n"
 	)
 	type unit struct{ path, name, release string }
 	for name, c := range map[string]struct {
@@ -97,6 +109,10 @@ func TestUnitsThatOnlyPassOnASetting(t *testing.T) {
 		"a copy at the old release":    {namedObject + migration, [][]unit{{{"app", "a", "v1"}}, {{"app", "a", "v2"}, {"legacy", "b", "v1"}}}},
 		"that, named by its path":      {placedObject + migration, [][]unit{{{"app", "", "v1"}}, {{"app", "", "v2"}, {"legacy", "", "v1"}}}},
 		"a cutover":                    {placedObject + record, [][]unit{{{"blue", "", "www"}, {"green", "", "next"}}, {{"blue", "", "next"}, {"green", "", "www"}}}},
+		"a promoted name":              {fmt.Sprintf(pool, "var.name"), [][]unit{{{"dev", "east", "v2"}, {"prod", "west", "v1"}}, {{"dev", "east", "v3"}, {"prod", "west", "v2"}}}},
+		"that, told by a tag":          {fmt.Sprintf(pool, "{ tags = { Env = var.path } }"), [][]unit{{{"dev", "", "v2"}, {"prod", "", "v1"}}, {{"dev", "", "v3"}, {"prod", "", "v2"}}}},
+		"that, in a copy":              {fmt.Sprintf(pool, "var.path"), [][]unit{{{"dev", "", "v2"}}, {{"dev", "", "v3"}, {"qa", "", "v2"}}}},
+		"that, traded":                 {fmt.Sprintf(pool, "var.name"), [][]unit{{{"blue", "east", "live"}, {"green", "west", "idle"}}, {{"blue", "east", "idle"}, {"green", "west", "live"}}}},
 		"a part of a name":             {namedObject, [][]unit{{{"db", "orders-v1", ""}}, {{"db", "orders-v2", ""}, {"users", "users-v1", ""}}}},
 		"a name that was freed before": {namedObject, [][]unit{{{"db", "orders", ""}}, {{"db", "sales", ""}}, {{"pg", "orders", ""}}}},
 		"a name that both have had":    {namedObject, [][]unit{{{"db", "first", ""}}, {{"db", "orders", ""}}, {{"db", "orders", "2"}}, {{"pg", "orders", ""}}, {{"db", "sales", "2"}}}},
@@ -113,5 +129,62 @@ func TestUnitsThatOnlyPassOnASetting(t *testing.T) {
 			}
 			e.run("plan --all --detailed-exitcode", 0)
 		})
+	}
+}
+
+func TestANameThatChangesHandsOutsideTheUnitsFolders(t *testing.T) {
+	e := newEstate(t, "tofu", "local")
+	at := func(env, name string) {
+		e.write(env+"/env.hcl", fmt.Sprintf("inputs = { name = %q }", name))
+		e.write(env+"/db/terragrunt.hcl", includesRoot+`inputs = read_terragrunt_config(find_in_parent_folders("env.hcl")).inputs`)
+		e.write(env+"/db/main.tf", "variable \"name\" {}\n"+namedObject)
+	}
+	at("live", "orders")
+	e.run(applyAll, 0)
+	e = e.cloned()
+	e.shell("git mv live legacy")
+	at("live", "fresh")
+	e.cloned().run(applyAll, 1, "its files seem to have gone to legacy/db", "its files seem to be those that live/db had")
+}
+
+func TestANameIsPromotedBetweenUnitsThatOnlyTheirProducersTellApart(t *testing.T) {
+	e := newEstate(t, "tofu", "local")
+	for _, pools := range []map[string]string{{"dev": "v2", "prod": "v1"}, {"dev": "v3", "prod": "v2"}} {
+		for env, name := range pools {
+			e.unitOf(env+"/cluster", otherObject+`output "id" { value = terraform_data.queue.id }`, "", "")
+			e.write(env+"/pool/terragrunt.hcl", includesRoot+fmt.Sprintf(`dependency "cluster" { config_path = "../cluster" }
+inputs = { pool = { name = %q, cluster = dependency.cluster.outputs.id } }`, name))
+			e.write(env+"/pool/main.tf", `variable "pool" { type = map(string) }
+resource "terraform_data" "it" { input = var.pool }`)
+		}
+		e = e.cloned()
+		e.run(applyAll, 0)
+	}
+	e.run("plan --all --detailed-exitcode", 0)
+}
+
+func TestAPromotionReadsNoOtherUnitsState(t *testing.T) {
+	e := newEstate(t, "tofu", "http")
+	var reads atomic.Int32
+	e.keyedBy(e.guarded(t, func(r *http.Request) bool {
+		if strings.Contains(r.URL.Path, "dev") {
+			reads.Add(1)
+		}
+		return false
+	}) + "/${path_relative_to_include()}")
+	const code = `resource "terraform_data" "it" { input = { name = "${var.path}-${var.release}" } }
+resource "terraform_data" "migration" { triggers_replace = var.release }`
+	e.unitOf("dev", code, "", "v2")
+	e.unitOf("prod", code, "", "v1")
+	e.run(applyAll, 0)
+	e = e.cloned()
+	e.unitOf("dev", code, "", "v3")
+	e.unitOf("prod", code, "", "v2")
+	if reads.Swap(0) == 0 {
+		t.Fatal("the server has seen no request of dev's own")
+	}
+	e.cloned().run("plan prod", 0)
+	if n := reads.Load(); n > 0 {
+		t.Errorf("the state of dev was read %d times", n)
 	}
 }

@@ -52,6 +52,8 @@ func TestFilesThatAreMovedOverAnothersAndEdited(t *testing.T) {
 		"beside a file that stays":        {"local", "stacks/pg", nameless, "true", "git checkout -q HEAD env/db/own.tf", taken},
 		"beside a name that its path has": {"http", "stacks/pg", named + "\n" + placed, "true", "true", turned},
 		"beside a number that stays":      {"http", "env/pg", nameless + "\n" + `resource "terraform_data" "kept" { input = var.days }`, "true", "sed -i.old s/30/7/ env/db/*.hcl", taken},
+		"beside a tag of its path":        {"local", "env/pg", nameless + "\n" + `resource "terraform_data" "kept" { input = { tags = { Unit = var.path } } }`, "true", "true", taken},
+		"beside a text that is made up":   {"local", "env/pg", nameless + "\n" + `resource "terraform_data" "seed" {}` + "\n" + `resource "terraform_data" "kept" { input = sha1(terraform_data.seed.id) }`, "true", "true", taken},
 		"a commit after that one went":    {"http", "env/pg", nameless, "git -c user.name=test -c user.email=test@invalid commit -qm gap", "true", taken},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -75,10 +77,11 @@ func TestFilesThatAreMovedOverAnothersAndEdited(t *testing.T) {
 
 func TestASiblingThatKeepsATextOfItsOwnTakesTheSettingsOfAUnitThatGoes(t *testing.T) {
 	for name, c := range map[string]struct{ input, stays, goes string }{
-		"a bucket":       {"{ bucket = var.own }", "logs", "assets"},
-		"a range":        {"{ cidr = var.own }", "10.0.0.0/16", "10.1.0.0/16"},
-		"a tag":          {"{ tags = { Team = var.own } }", "shop", "lab"},
-		"a shorter name": {"{ name = var.own }", "orders", "orders-v2"},
+		"a bucket":         {"{ bucket = var.own }", "logs", "assets"},
+		"a range":          {"{ cidr = var.own }", "10.0.0.0/16", "10.1.0.0/16"},
+		"a tag":            {"{ tags = { Team = var.own } }", "shop", "lab"},
+		"a part of a name": {`{ name = "${var.own}-${var.release}" }`, "logs", "assets"},
+		"a shorter name":   {"{ name = var.own }", "orders", "orders-v2"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -97,7 +100,7 @@ resource "terraform_data" "setting" { input = var.release }`)
 			e.shell("git rm -rq green")
 			at("blue", c.stays, "app two on edge with many large machines")
 			e = e.cloned()
-			e.run(applyAll, 0, "1 changed")
+			e.run(applyAll, 0, " changed, 0 destroyed")
 			e.run("destroy --removed --changed-since HEAD^ --auto-approve", 0, "2 destroyed")
 		})
 	}
