@@ -5,7 +5,6 @@ package history
 
 import (
 	"context"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -31,18 +30,19 @@ type Handover struct {
 	Handed, Lacked Terms
 	// Distinct adds to Lacked what the giver had from its path or from shared files.
 	Distinct Terms
-	// Retained are those of the giver's files that it still has and the taker has not, and Placed those of its path and of shared files.
-	Retained, Placed Terms
-	// Foreign are the taker's that the giver did not have.
-	Foreign Terms
-	// Paths are those in which their paths differ. It has none where terms go one way to a unit that was there, as in a promotion.
-	Paths Terms
+	// Retained are those that the giver still has and the taker has not. Placed are the ones among them
+	// that follow from where it lies, and Written the ones in its own files.
+	Retained, Placed, Written Terms
+	// Foreign are the taker's that the giver did not have, and Folders those of the two folders' names.
+	Foreign, Folders Terms
+	// IsPromotion says that the taker was there before, and its own former terms have gone to no new unit and round no ring.
+	IsPromotion bool
 }
 
 // mostEdits is how many commits to a unit's folder are looked behind, as a request may have some fixes after the move.
 const mostEdits = 5
 
-// Handovers lists those that a unit has had a part in, since the refs or in the recent commits.
+// Handovers lists those that a unit has had a part in, since the refs or in the recent commits, the closest pairs first.
 // With onlyToNew, it leaves out the commits since which no unit has come.
 func (h *History) Handovers(ctx context.Context, u *unit.Unit, refs []string, onlyToNew bool) (found []Handover) {
 	for _, base := range h.beforeEdits(ctx, u, refs) {
@@ -50,17 +50,23 @@ func (h *History) Handovers(ctx context.Context, u *unit.Unit, refs []string, on
 		if len(e.units) < 2 || !e.someStayed || onlyToNew && !e.someCame {
 			continue
 		}
-		all := e.revisions.Get(func() []revision {
-			return parallel.Map(e.units, func(u *unit.Unit) revision { return h.revisionOf(context.WithoutCancel(ctx), base, u) }) // the answer is kept
-		})
-		at := slices.Index(e.units, u)
-		for _, other := range all {
-			if at >= 0 && other.Unit != u {
-				found = append(append(found, h.handover(ctx, all[at], other)...), h.handover(ctx, other, all[at])...)
+		for _, p := range e.passes.Get(func() []pass { return h.passesAmong(context.WithoutCancel(ctx), base, e.units) }) { // the answer is kept
+			if (p.giver.Unit == u || p.taker.Unit == u) && !inOtherAccounts(ctx, p.taker.Unit, p.giver.Past) && !readApart(ctx, p.taker.Unit, p.giver.Past) {
+				found = append(found, p.handover())
 			}
 		}
 	}
+	slices.SortStableFunc(found, func(a, b Handover) int { return len(a.Distinct) - len(b.Distinct) })
 	return found
+}
+
+// AsCommitted returns a unit as the last commit has it, whose state can be read without its hooks; or nil.
+func (h *History) AsCommitted(ctx context.Context, u *unit.Unit) *unit.Unit {
+	head, err := h.BaseOf(ctx, "HEAD")
+	if err != nil {
+		return nil
+	}
+	return h.selfIn(ctx, head, u)
 }
 
 // beforeEdits lists the bases and recent commits since which a present unit has been edited.
@@ -94,7 +100,7 @@ func (h *History) isEdited(ctx context.Context, u *unit.Unit, commit string) boo
 type edits struct {
 	units                []*unit.Unit
 	someStayed, someCame bool
-	revisions            lazy.Value[[]revision]
+	passes               lazy.Value[[]pass]
 }
 
 func (h *History) editsSince(ctx context.Context, commit string) *edits {
@@ -105,69 +111,4 @@ func (h *History) editsSince(ctx context.Context, commit string) *edits {
 		ofStack := slices.ContainsFunc(units, func(u *unit.Unit) bool { return declaringDir(u.Dir) != u.Dir })
 		return &edits{units: units, someStayed: slices.Contains(had, true), someCame: ofStack || slices.Contains(had, false)}
 	})
-}
-
-// A revision has what an edited unit's files said and say.
-type revision struct {
-	Edited
-	was, is wording
-	// lost has the terms and settings that it has less often now.
-	lost Terms
-}
-
-func (h *History) revisionOf(ctx context.Context, commit string, u *unit.Unit) revision {
-	r := revision{Edited: Edited{u, h.selfIn(ctx, commit, u)}, is: h.wordingOf(ctx, u)}
-	if r.Past != nil {
-		r.was = h.wordingOf(ctx, r.Past)
-		r.lost = r.was.all.with(r.was.settings)
-		maps.DeleteFunc(r.lost, func(one term, count int) bool { return r.is.count(one) >= count })
-	}
-	return r
-}
-
-func (w wording) count(one term) int { return w.all[one] + w.settings[one] }
-
-// handedTo returns what it has lost and another has gained.
-func (r revision) handedTo(taker revision) Terms {
-	handed := Terms{}
-	for one, count := range r.lost {
-		switch {
-		case min(count, taker.is.count(one)) <= taker.was.count(one):
-		case one.key == "":
-			handed[one] = 1
-		default: // the text itself may have stayed, under another key
-			handed[term{text: one.text}], handed[term{text: one.text, isWhole: true}] = 1, 1
-		}
-	}
-	return handed
-}
-
-// handover returns one, or none.
-func (h *History) handover(ctx context.Context, giver, taker revision) []Handover {
-	handed := giver.handedTo(taker)
-	if len(handed) == 0 || h.IsDeclaredNew(taker.Unit) || inOtherAccounts(ctx, taker.Unit, giver.Past) || readApart(ctx, giver.Unit, taker.Unit) {
-		return nil
-	}
-	was, is, theirs := giver.was, giver.is, taker.is
-	distinct := was.all.with(was.path).without(theirs.all, theirs.path)
-	o := Handover{Giver: giver.Edited, Taker: taker.Edited, Handed: handed, Lacked: was.own.without(theirs.all), Distinct: distinct,
-		Retained: distinct.sharedWith(was.own).sharedWith(is.own), Placed: distinct.sharedWith(is.all.without(was.own).with(is.path)),
-		Foreign: theirs.all.with(theirs.path).without(was.all, was.path)}
-	if taker.Past == nil || len(taker.handedTo(giver)) > 0 {
-		o.Paths = was.path.differingFrom(theirs.path)
-	}
-	return []Handover{o}
-}
-
-// readApart reports whether two units have a dependency of one name on different producers, whose outputs no term shows.
-// If those have changed hands too, they are refused first.
-func readApart(ctx context.Context, a, b *unit.Unit) bool {
-	for _, ours := range unit.Declared(ctx, a).Dependencies {
-		for _, theirs := range unit.Declared(ctx, b).Dependencies {
-			if !ours.OrderOnly && ours.Name == theirs.Name && ours.Path != theirs.Path && ours.Path != b.ID {
-				return true
-			}
-		}
-	}
-	return false
 }

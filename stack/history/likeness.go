@@ -17,9 +17,9 @@ type Likeness struct {
 	// Distinct are those that speak for two units: what the past one had from its path or from shared files,
 	// and, if the unit has kept a term of its own, what it lacks of the past one's files.
 	Distinct Terms
-	// Own are the unit's that the past one did not have, and Paths those in which their paths differ.
-	Own, Paths Terms
-	// Overwritten says that the unit's files are now nearer to the past one's than to what they were.
+	// Own are the unit's that the past one did not have, and Folders those of the two folders' names.
+	Own, Folders Terms
+	// Overwritten says that the unit's files are now nearer to the past one's than to what they were, and read the same producers.
 	Overwritten bool
 	// Strangers is [History.AreApart], unless the files have evidently gone from the one to the other within an account.
 	Strangers bool
@@ -36,7 +36,7 @@ func (h *History) LikenessOf(ctx context.Context, g Gain, old *unit.Unit) Likene
 	}
 	now, before, theirs := h.wordingOf(ctx, g.Unit), h.wordingOf(ctx, self), h.wordingOf(ctx, old)
 	l := Likeness{Taken: now.all.takenFrom(theirs.all, before.all), Lacked: theirs.all.without(now.all)}
-	l.Own, l.Paths = now.all.with(now.path).without(theirs.all, theirs.path), now.path.differingFrom(theirs.path)
+	l.Own, l.Folders = now.all.without(theirs.all), now.folder.with(theirs.folder)
 	l.Distinct = theirs.path.with(l.Lacked).without(theirs.own, now.all, now.path)
 	if own := now.own.without(theirs.own); len(own.without(before.own)) < len(own) {
 		maps.Copy(l.Distinct, theirs.own.without(now.all))
@@ -46,7 +46,7 @@ func (h *History) LikenessOf(ctx context.Context, g Gain, old *unit.Unit) Likene
 		l.Strangers = h.AreApart(ctx, g.Unit, old)
 		return l
 	}
-	l.Overwritten = now.own.distanceTo(theirs.own) < now.own.distanceTo(before.own)
+	l.Overwritten = now.own.distanceTo(theirs.own) < now.own.distanceTo(before.own) && !readApart(ctx, g.Unit, old)
 	l.Strangers = !l.Overwritten && taken <= len(theirs.own.without(now.own)) && h.AreApart(ctx, g.Unit, old)
 	return l
 }

@@ -85,8 +85,6 @@ func (t Terms) with(other Terms) Terms {
 
 func (t Terms) sharedWith(other Terms) Terms { return t.without(t.without(other)) }
 
-func (t Terms) differingFrom(other Terms) Terms { return t.without(other).with(other.without(t)) }
-
 // takenFrom returns those of theirs that are more often here than before, and were more often there.
 func (t Terms) takenFrom(theirs, before Terms) Terms {
 	taken := maps.Clone(theirs)
@@ -110,13 +108,15 @@ type wording struct {
 	// own are of a stack's values, and of the code and data in its folder, with the modules that lie there. all adds its inputs.
 	own, all Terms
 	// settings are the texts that those files and the inputs give to a key.
-	settings, path Terms
+	settings Terms
+	// folder has those of its path's last element.
+	path, folder Terms
 }
 
 func (h *History) wordingOf(ctx context.Context, u *unit.Unit) wording {
 	return h.wordings.Get(u, func() wording {
 		code, dirs := LocalCodeOf(context.WithoutCancel(ctx), u), []string{u.Dir} // the answer is kept
-		w := wording{own: Terms{}, settings: Terms{}, path: Terms{}}
+		w := wording{own: Terms{}, settings: Terms{}, path: Terms{}, folder: Terms{}}
 		w.own.addValues(code.given.Values)
 		if code.module != nil {
 			dirs = append(dirs, slices.DeleteFunc(code.module.Dirs(), func(dir string) bool { return !strings.HasPrefix(dir, u.Dir+"/") })...)
@@ -127,12 +127,14 @@ func (h *History) wordingOf(ctx context.Context, u *unit.Unit) wording {
 		}
 		w.all = maps.Clone(w.own)
 		w.all.addValues(code.given.Inputs)
+		w.all.addText(u.Instance + " " + u.Workspace)
 		for key, value := range code.given.Inputs {
 			if bare, _ := value.Unmark(); bare.Type() == cty.String && bare.IsKnown() && !bare.IsNull() {
 				w.settings[term{text: bare.AsString(), key: key}] = 1
 			}
 		}
 		w.path.addText(strings.TrimPrefix(unit.ProjectOf(u).RealPaths(u.ID), h.Root))
+		w.folder.addText(filepath.Base(u.ID))
 		return w
 	})
 }

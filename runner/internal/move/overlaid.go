@@ -33,8 +33,8 @@ func inValues(terms history.Terms, objects []engine.Fate) bool {
 }
 
 // tellApart reports whether some terms show in a text that may tell one of the objects from its like.
-func tellApart(terms, paths history.Terms, objects ...engine.Fate) bool {
-	return slices.ContainsFunc(objects, func(f engine.Fate) bool { return terms.OccurIn(owner.Telling(f.Values, paths.OccurIn)) })
+func tellApart(terms, folders history.Terms, objects ...engine.Fate) bool {
+	return slices.ContainsFunc(objects, func(f engine.Fate) bool { return terms.OccurIn(owner.Telling(f.Values, folders.OccurIn)) })
 }
 
 // keepsIdentity reports whether a plan leaves its unit an object that is evidently none of the held ones. What a provider
@@ -45,7 +45,7 @@ func keepsIdentity(l history.Likeness, plan, held []engine.Fate) bool {
 		theirs[h.Address] = h.Values
 	}
 	return owner.KeepsName(plan) || slices.ContainsFunc(plan, func(f engine.Fate) bool {
-		kept := l.Own.In(engine.ValuesOf(f.Before)).In(owner.Telling(engine.ValuesOf(f.After), l.Paths.OccurIn))
+		kept := l.Own.In(engine.ValuesOf(f.Before)).In(owner.Telling(engine.ValuesOf(f.After), l.Folders.OccurIn))
 		return len(kept.In(theirs[f.Address])) < len(kept)
 	})
 }
@@ -62,7 +62,7 @@ func (m *Mover) Likened(ctx context.Context, removed *stack.Unit) (units []*stac
 		}
 		held, _ := m.leftovers(ctx, gain.Unit, removed) // a state that cannot be read fails in the unit's own turn
 		shared := sharedWith(ctx, gain.Unit, held)
-		if inNames(l.Taken, shared) || l.Overwritten && len(shared) > 0 && !tellApart(l.Distinct, l.Paths, shared...) || !inNames(l.Lacked, shared) && inValues(l.Taken, shared) {
+		if inNames(l.Taken, shared) || l.Overwritten && len(shared) > 0 && !tellApart(l.Distinct, l.Folders, shared...) || !inNames(l.Lacked, shared) && inValues(l.Taken, shared) {
 			units = append(units, gain.Unit)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -37,7 +38,7 @@ func Turned(plan, held []engine.Fate) (address string) {
 		switch {
 		case changed.Overlap(OwnNames(h)) && !differsInIdentity(after, h):
 			return f.Address
-		case hasOtherName(kept, h):
+		case hasOtherName(kept, h), keepsPartOfName(f, h):
 			areApart = true
 		case address != "" || !changed.Overlap(h.Values) || hasOtherName(after, h):
 		case hasSameName(engine.Fate{Changed: changed}, h), f.Destroyed && hasText(after) && Alike(after, h):
@@ -48,6 +49,24 @@ func Turned(plan, held []engine.Fate) (address string) {
 		return ""
 	}
 	return address
+}
+
+// keepsPartOfName reports whether an object's new name has a word of its old one that the held object's lacks, as prod-v2 has beside stage-v2.
+func keepsPartOfName(f, held engine.Fate) bool {
+	words := func(values engine.Values, path string) []string {
+		if value, ok := values[path]; ok && value.Type() == cty.String {
+			return strings.FieldsFunc(value.AsString(), func(r rune) bool { return !unicode.IsLetter(r) })
+		}
+		return nil
+	}
+	for path := range OwnNames(held) {
+		for _, word := range words(f.Changed, path) {
+			if slices.Contains(words(engine.ValuesOf(f.Before), path), word) && !slices.Contains(words(held.Values, path), word) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // KeepsName reports whether a plan leaves an object of its unit the name that it has.
@@ -67,8 +86,8 @@ func Telling(values engine.Values, followsPath func(map[string]cty.Value) bool) 
 	return values
 }
 
-// mereSetting matches the numbers and switches that a variable without a type turns into texts.
-var mereSetting = regexp.MustCompile(`^(\d*|true|false)$`)
+// mereSetting matches the numbers and switches that a variable without a type turns into texts. A longer number is an id.
+var mereSetting = regexp.MustCompile(`^(\d{0,6}|true|false)$`)
 
 // keptBy returns an object with the values that its plan leaves as they are.
 func keptBy(f engine.Fate) engine.Fate {

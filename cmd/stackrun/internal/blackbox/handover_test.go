@@ -113,6 +113,8 @@ func TestUnitsThatOnlyPassOnASetting(t *testing.T) {
 		"that, told by a tag":          {fmt.Sprintf(pool, "{ tags = { Env = var.path } }"), [][]unit{{{"dev", "", "v2"}, {"prod", "", "v1"}}, {{"dev", "", "v3"}, {"prod", "", "v2"}}}},
 		"that, in a copy":              {fmt.Sprintf(pool, "var.path"), [][]unit{{{"dev", "", "v2"}}, {{"dev", "", "v3"}, {"qa", "", "v2"}}}},
 		"that, traded":                 {fmt.Sprintf(pool, "var.name"), [][]unit{{{"blue", "east", "live"}, {"green", "west", "idle"}}, {{"blue", "east", "idle"}, {"green", "west", "live"}}}},
+		"that, told by nothing":        {fmt.Sprintf(pool, "null"), [][]unit{{{"dev", "", "v3"}, {"qa", "", "v2"}, {"prod", "", "v1"}}, {{"dev", "", "v4"}, {"qa", "", "v3"}, {"prod", "", "v2"}}}},
+		"a name under another key":     {namedObject, [][]unit{{{"db", "main", ""}}, {{"db", "shop", ""}, {"blog", "blog", "main"}}}},
 		"a part of a name":             {namedObject, [][]unit{{{"db", "orders-v1", ""}}, {{"db", "orders-v2", ""}, {"users", "users-v1", ""}}}},
 		"a name that was freed before": {namedObject, [][]unit{{{"db", "orders", ""}}, {{"db", "sales", ""}}, {{"pg", "orders", ""}}}},
 		"a name that both have had":    {namedObject, [][]unit{{{"db", "first", ""}}, {{"db", "orders", ""}}, {{"db", "orders", "2"}}, {{"pg", "orders", ""}}, {{"db", "sales", "2"}}}},
@@ -147,9 +149,9 @@ func TestANameThatChangesHandsOutsideTheUnitsFolders(t *testing.T) {
 	e.cloned().run(applyAll, 1, "its files seem to have gone to legacy/db", "its files seem to be those that live/db had")
 }
 
-func TestANameIsPromotedBetweenUnitsThatOnlyTheirProducersTellApart(t *testing.T) {
+func TestANameIsTradedBetweenUnitsThatOnlyTheirProducersTellApart(t *testing.T) {
 	e := newEstate(t, "tofu", "local")
-	for _, pools := range []map[string]string{{"dev": "v2", "prod": "v1"}, {"dev": "v3", "prod": "v2"}} {
+	for _, pools := range []map[string]string{{"blue": "live", "green": "idle"}, {"blue": "idle", "green": "live"}} {
 		for env, name := range pools {
 			e.unitOf(env+"/cluster", otherObject+`output "id" { value = terraform_data.queue.id }`, "", "")
 			e.write(env+"/pool/terragrunt.hcl", includesRoot+fmt.Sprintf(`dependency "cluster" { config_path = "../cluster" }
@@ -187,4 +189,44 @@ resource "terraform_data" "migration" { triggers_replace = var.release }`
 	if n := reads.Load(); n > 0 {
 		t.Errorf("the state of dev was read %d times", n)
 	}
+}
+
+func TestThreeUnitsThatRotate(t *testing.T) {
+	e := newEstate(t, "tofu", "local")
+	for path, name := range map[string]string{"east": "orders", "west": "users", "north": "bills"} {
+		e.unitOf(path, strings.Replace(namedObject, "var.name }", "var.name, tags = { Unit = var.path } }", 1), name, "1")
+	}
+	e.run(applyAll, 0)
+	e = e.cloned()
+	e.shell("git mv east tmp; git mv west east; git mv north west; git mv tmp north")
+	e.cloned().run(applyAll, 1, "3 units failed")
+}
+
+func TestAReusedPathIsToldFromOutsideItsNewFiles(t *testing.T) {
+	e := newEstate(t, "tofu", "local")
+	e.write("module/main.tf", `variable "name" {}
+resource "terraform_data" "it" { input = { name = var.name, engine = "postgres" } }`)
+	at := func(path, name, network string) {
+		e.write(path+"/terragrunt.hcl", includesRoot+fmt.Sprintf(`terraform {
+  source = "../module"
+  before_hook "note" {
+    commands = ["init", "output"]
+    execute  = ["sh", "-c", "echo %[1]s >>$EVENTS.hooks"]
+  }
+}
+dependency "network" { config_path = "../%[2]s" }
+inputs = { name = %[1]q, network = dependency.network.outputs.id }`, name, network))
+	}
+	for _, network := range []string{"first", "second"} {
+		e.unitOf(network, otherObject+`output "id" { value = terraform_data.queue.id }`, network, "")
+	}
+	at("postgres", "orders", "first")
+	e.run(applyAll, 0)
+	e = e.cloned()
+	e.shell("git mv postgres legacy; : >$EVENTS.hooks")
+	at("postgres", "fresh", "second")
+	e = e.cloned()
+	e.run("plan postgres", 1, "its files seem to have gone to legacy")
+	e.shell(`test "$(sort -u $EVENTS.hooks)" = fresh`)
+	e.run("plan legacy", 1, "its files seem to be those that postgres had")
 }

@@ -81,6 +81,7 @@ func TestASiblingThatKeepsATextOfItsOwnTakesTheSettingsOfAUnitThatGoes(t *testin
 		"a range":          {"{ cidr = var.own }", "10.0.0.0/16", "10.1.0.0/16"},
 		"a tag":            {"{ tags = { Team = var.own } }", "shop", "lab"},
 		"a part of a name": {`{ name = "${var.own}-${var.release}" }`, "logs", "assets"},
+		"an account":       {"{ account = var.own }", "111122223333", "444455556666"},
 		"a shorter name":   {"{ name = var.own }", "orders", "orders-v2"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -300,4 +301,38 @@ resource "terraform_data" "it" { input = { name = "${var.name}-pg" } }`)
 	e.shell("git rm -rq pg")
 	at("db", "orders")
 	e.cloned().run("destroy --removed --changed-since HEAD^ --auto-approve", 1, "into the like of")
+}
+
+func TestAnEnvironmentIsRetiredWhileAnotherTakesItsRelease(t *testing.T) {
+	for name, c := range map[string]struct{ input, dependency string }{
+		"told by a part of its name": {`{ name = "${var.env}-${var.release}" }`, "shared"},
+		"told by its producer":       {"[var.network, var.release]", "ENV/network"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			e := newEstate(t, "tofu", "local")
+			at := func(env, release string) {
+				network := strings.Replace(c.dependency, "ENV", env, 1)
+				e.unitOf(network, otherObject+`output "id" { value = terraform_data.queue.id }`, "", "")
+				e.write(env+"/app/terragrunt.hcl", includesRoot+fmt.Sprintf(`dependency "network" { config_path = "../../%s" }
+inputs = { env = dirname(path_relative_to_include()), release = %q, network = dependency.network.outputs.id }`, network, release))
+				e.write(env+"/app/main.tf", `variable "env" {}
+variable "release" {}
+variable "network" {}
+resource "terraform_data" "service" { input = `+c.input+` }`)
+				if c.dependency == "shared" {
+					e.write(env+"/app/migration.tf", `resource "terraform_data" "migration" { triggers_replace = var.release }`)
+				}
+			}
+			at("prod", "app one on stable with few small hosts")
+			at("stage", "app two on edge with many large machines")
+			e.run(applyAll, 0)
+			e = e.cloned()
+			e.shell("git rm -rq stage")
+			at("prod", "app two on edge with many large machines")
+			e = e.cloned()
+			e.run(applyAll, 0, "1 changed")
+			e.run("destroy --removed --changed-since HEAD^ --auto-approve", 0, "2 destroyed")
+		})
+	}
 }
