@@ -51,7 +51,7 @@ func (h *History) Handovers(ctx context.Context, u *unit.Unit, refs []string, on
 			continue
 		}
 		for _, p := range e.passes.Get(func() []pass { return h.passesAmong(context.WithoutCancel(ctx), base, e.units) }) { // the answer is kept
-			if (p.giver.Unit == u || p.taker.Unit == u) && !inOtherAccounts(ctx, p.taker.Unit, p.giver.Past) && !readApart(ctx, p.taker.Unit, p.giver.Past) {
+			if (p.giver.Unit == u || p.taker.Unit == u) && !inOtherAccounts(ctx, p.taker.Unit, p.giver.Past) && !h.readApart(ctx, p.taker.Unit, p.giver.Past) {
 				found = append(found, p.handover())
 			}
 		}
@@ -77,7 +77,11 @@ func (h *History) beforeEdits(ctx context.Context, u *unit.Unit, refs []string) 
 	}
 	bases := h.recentBases(ctx, refs)
 	if recent := h.recentAncestors(ctx, checkout); len(recent) > 1 {
-		for _, edit := range checkout.Last(ctx, mostEdits, git.Changed+git.Deleted, declaringDir(u.Dir), "**") {
+		// A change may begin with the other unit, whose files come or go.
+		ofAny := h.cameOrWent.Get(func() []string {
+			return checkout.Last(context.WithoutCancel(ctx), mostEdits, git.Added+git.Deleted, h.Root, h.declaringAnywhere()...) // the answer is kept
+		})
+		for _, edit := range slices.Concat(checkout.Last(ctx, mostEdits, git.Changed+git.Deleted, declaringDir(u.Dir), "**"), ofAny) {
 			if base := checkout.Commit(ctx, edit+"^"); slices.Contains(recent, base) && !slices.Contains(bases, base) {
 				bases = append(bases, base)
 			}

@@ -42,6 +42,7 @@ type History struct {
 	deletingCommits lazy.Fallible[[]*git.Changes]
 	ancestors       lazy.Value[[]string]
 	edits           lazy.Map[string, *edits] // by the commit since which
+	cameOrWent      lazy.Value[[]string]
 	deletedLately   lazy.Value[[]*git.Changes]
 	longGone        lazy.Fallible[[]*DeletedUnit]
 	changes         lazy.Map[string, *git.Changes] // by the commit since which

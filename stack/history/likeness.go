@@ -46,7 +46,7 @@ func (h *History) LikenessOf(ctx context.Context, g Gain, old *unit.Unit) Likene
 		l.Strangers = h.AreApart(ctx, g.Unit, old)
 		return l
 	}
-	l.Overwritten = now.own.distanceTo(theirs.own) < now.own.distanceTo(before.own) && !readApart(ctx, g.Unit, old)
+	l.Overwritten = now.own.distanceTo(theirs.own) < now.own.distanceTo(before.own) && !h.readApart(ctx, g.Unit, old)
 	l.Strangers = !l.Overwritten && taken <= len(theirs.own.without(now.own)) && h.AreApart(ctx, g.Unit, old)
 	return l
 }

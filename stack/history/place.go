@@ -146,10 +146,11 @@ func byChoice(now, old string, values []string) (has, suffices bool) {
 }
 
 // readApart reports whether a unit and a past one have a dependency of one name on different producers, whose outputs no file shows.
-func readApart(ctx context.Context, u, past *unit.Unit) bool {
+func (h *History) readApart(ctx context.Context, u, past *unit.Unit) bool {
 	for _, ours := range unit.Declared(ctx, u).Dependencies {
 		for _, theirs := range unit.Declared(ctx, past).Dependencies {
-			if producer := unit.ProjectOf(past).RealPaths(theirs.Path); !ours.OrderOnly && ours.Name == theirs.Name && ours.Path != producer && producer != u.ID {
+			producer := unit.ProjectOf(past).RealPaths(theirs.Path)
+			if !ours.OrderOnly && ours.Name == theirs.Name && producer != u.ID && !slices.Contains(h.EarlierIDs(ours.Path), producer) {
 				return true
 			}
 		}

@@ -37,11 +37,12 @@ type pass struct {
 	isPromotion  bool
 }
 
-// handed lists what the one has lost and the other has gained.
-func (p pass) handed() (terms []term) {
+// handed returns what the one has lost and the other has gained.
+func (p pass) handed() Terms {
+	terms := Terms{}
 	for one, count := range p.giver.lost {
 		if min(count, p.taker.is.count(one)) > p.taker.was.count(one) {
-			terms = append(terms, one)
+			terms[one] = 1
 		}
 	}
 	return terms
@@ -75,23 +76,10 @@ func (h *History) passesAmong(ctx context.Context, commit string, units []*unit.
 func (p pass) handover() Handover {
 	was, is, theirs := p.giver.was, p.giver.is, p.taker.is
 	// A text that the taker has only under other keys is another setting.
-	setOtherwise := textsOf(slices.Collect(maps.Keys(was.settings))).without(textsOf(slices.Collect(maps.Keys(was.settings.sharedWith(theirs.settings)))))
+	setOtherwise := was.settings.texts().sharedWith(theirs.settings.texts()).without(was.settings.sharedWith(theirs.settings).texts())
 	retained := was.all.sharedWith(is.all).without(theirs.all, theirs.path)
 	return Handover{Giver: p.giver.Edited, Taker: p.taker.Edited, IsPromotion: p.isPromotion,
-		Handed: textsOf(p.handed()), Lacked: was.own.without(theirs.all).with(setOtherwise), Distinct: was.all.with(was.path).without(theirs.all, theirs.path),
+		Handed: p.handed().texts(), Lacked: was.own.without(theirs.all).with(setOtherwise), Distinct: was.all.with(was.path).without(theirs.all, theirs.path),
 		Retained: retained, Placed: retained.without(was.own.without(was.path)), Written: retained.sharedWith(was.own).sharedWith(is.own),
 		Foreign: theirs.all.without(was.all), Folders: was.folder.with(theirs.folder)}
-}
-
-// textsOf takes a setting for its text.
-func textsOf(terms []term) Terms {
-	texts := Terms{}
-	for _, one := range terms {
-		if one.key != "" {
-			texts[term{text: one.text, isWhole: true}] = 1
-			one.key = ""
-		}
-		texts[one] = 1
-	}
-	return texts
 }

@@ -28,7 +28,7 @@ type term struct {
 
 var (
 	wholeName = regexp.MustCompile(`[\pL\pN_]([\pL\pN_./-]*[\pL\pN_])?`)
-	word      = regexp.MustCompile(`[\pL\pN_]+`)
+	word      = regexp.MustCompile(`[\pL\pN]+`)
 	comment   = regexp.MustCompile(`(?m)(^|\s)(#|//).*`)
 	setting   = regexp.MustCompile(`([\w-]+)"?\s*[=:]\s*"([^"\n]+)"`)
 	// wayUp starts a relative path, whose folders change as a file is moved.
@@ -84,6 +84,19 @@ func (t Terms) with(other Terms) Terms {
 }
 
 func (t Terms) sharedWith(other Terms) Terms { return t.without(t.without(other)) }
+
+// texts takes each setting for its text.
+func (t Terms) texts() Terms {
+	texts := Terms{}
+	for one := range t {
+		if one.key != "" {
+			texts[term{text: one.text, isWhole: true}] = 1
+			one.key = ""
+		}
+		texts[one] = 1
+	}
+	return texts
+}
 
 // takenFrom returns those of theirs that are more often here than before, and were more often there.
 func (t Terms) takenFrom(theirs, before Terms) Terms {

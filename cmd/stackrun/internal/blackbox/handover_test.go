@@ -51,7 +51,7 @@ func TestARenameWithoutABlockWhosePathIsReusedAtOnce(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			e := newEstate(t, "tofu", c.backend)
-			e.unitOf("db", c.code, "orders", "1")
+			e.unitOf("db", c.code, "orders-db", "1")
 			e.run(applyAll, 0)
 			e = e.cloned()
 			e.shell("git mv db old")
@@ -72,9 +72,10 @@ func TestARenameWithoutABlockWhosePathIsReusedAtOnce(t *testing.T) {
 
 func TestUnitsThatSwapOrShiftPathsWithoutBlocks(t *testing.T) {
 	for name, c := range map[string]struct{ code, moves string }{
-		"a swap":                {namedObject, "git mv blue tmp; git mv green blue; git mv tmp green"},
-		"a swap of two modules": {otherObject, "git mv blue tmp; git mv green blue; git mv tmp green"},
-		"a shift":               {namedObject, "git mv blue old; git mv green blue"},
+		"a swap":                  {namedObject, "git mv blue tmp; git mv green blue; git mv tmp green"},
+		"a swap of two modules":   {otherObject, "git mv blue tmp; git mv green blue; git mv tmp green"},
+		"a swap in three commits": {namedObject, "c() { git -c user.name=test -c user.email=test@invalid commit -qm step; }; git mv blue tmp; c; git mv green blue; c; git mv tmp green"},
+		"a shift":                 {namedObject, "git mv blue old; git mv green blue"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -112,6 +113,7 @@ func TestUnitsThatOnlyPassOnASetting(t *testing.T) {
 		"a promoted name":              {fmt.Sprintf(pool, "var.name"), [][]unit{{{"dev", "east", "v2"}, {"prod", "west", "v1"}}, {{"dev", "east", "v3"}, {"prod", "west", "v2"}}}},
 		"that, told by a tag":          {fmt.Sprintf(pool, "{ tags = { Env = var.path } }"), [][]unit{{{"dev", "", "v2"}, {"prod", "", "v1"}}, {{"dev", "", "v3"}, {"prod", "", "v2"}}}},
 		"that, in a copy":              {fmt.Sprintf(pool, "var.path"), [][]unit{{{"dev", "", "v2"}}, {{"dev", "", "v3"}, {"qa", "", "v2"}}}},
+		"that, joined to its path":     {strings.Replace(fmt.Sprintf(pool, "null"), "workers", "${var.path}_workers", 1), [][]unit{{{"dev", "", "v2"}}, {{"dev", "", "v3"}, {"qa", "", "v2"}}}},
 		"that, traded":                 {fmt.Sprintf(pool, "var.name"), [][]unit{{{"blue", "east", "live"}, {"green", "west", "idle"}}, {{"blue", "east", "idle"}, {"green", "west", "live"}}}},
 		"that, told by nothing":        {fmt.Sprintf(pool, "null"), [][]unit{{{"dev", "", "v3"}, {"qa", "", "v2"}, {"prod", "", "v1"}}, {{"dev", "", "v4"}, {"qa", "", "v3"}, {"prod", "", "v2"}}}},
 		"a name under another key":     {namedObject, [][]unit{{{"db", "main", ""}}, {{"db", "shop", ""}, {"blog", "blog", "main"}}}},
@@ -229,4 +231,18 @@ inputs = { name = %[1]q, network = dependency.network.outputs.id }`, name, netwo
 	e.run("plan postgres", 1, "its files seem to have gone to legacy")
 	e.shell(`test "$(sort -u $EVENTS.hooks)" = fresh`)
 	e.run("plan legacy", 1, "its files seem to be those that postgres had")
+
+	e.run("mv first renamed", 0)
+	e.run("plan postgres", 1, "its files seem to have gone to legacy")
+}
+
+func TestARenameThatIsMadeAsACopyAndAnEdit(t *testing.T) {
+	e := newEstate(t, "tofu", "http")
+	e.unitOf("db", namedObject, "orders", "1")
+	e.run(applyAll, 0)
+	e = e.cloned()
+	e.shell("cp -R db old")
+	e = e.cloned()
+	e.unitOf("db", namedObject, "fresh", "1")
+	e.cloned().run(applyAll, 1, "its files seem to have gone to old", "its files seem to be those that db had")
 }
