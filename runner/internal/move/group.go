@@ -265,11 +265,12 @@ func (g *group) leadsTo(id string, a address.Address) bool {
 		slices.ContainsFunc(g.moves, func(move history.ResourceMove) bool { return move.To.Unit == id && move.To.Address.Covers(a) })
 }
 
-// bringsBack reports whether an entry is the reverse of a Left mark. The group may be nil.
+// bringsBack reports whether an entry, or a chain of them, is the reverse of a Left mark. The group may be nil.
 func (g *group) bringsBack(ctx context.Context, id string, left state.Mark) bool {
+	isHere := func(end history.End) bool { return end.Unit == id && end.Address.Covers(left.Address) }
 	return g.leadsTo(id, left.Address) && slices.ContainsFunc(g.moves, func(move history.ResourceMove) bool {
 		// The unit that it went to may have been renamed, and deleted since.
-		return move.To.Unit == id && move.To.Address.Covers(left.Address) && slices.Contains(g.mover.Project.History().EarlierIDs(move.From.Unit), g.presentID(ctx, left.Others[0]))
+		return slices.ContainsFunc(g.onward(move), isHere) && slices.Contains(g.mover.Project.History().EarlierIDs(move.From.Unit), g.presentID(ctx, left.Others[0]))
 	})
 }
 

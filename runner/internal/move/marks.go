@@ -64,9 +64,14 @@ func (m *Mover) checkFormerMarks(ctx context.Context, u *stack.Unit, p Plan) err
 	if marks == nil {
 		return nil
 	}
+	g, id := m.groupOf(ctx, m.idOf(u)), m.idOf(u)
 	for _, c := range p.Changes {
 		mark, left := marks.Find(state.Left, addressOf(c.Address))
-		if left && (c.Action == engine.Create || c.Action == engine.Import) && !m.groupOf(ctx, m.idOf(u)).leadsTo(m.idOf(u), addressOf(c.Address)) {
+		if !left || c.Action != engine.Create && c.Action != engine.Import {
+			continue
+		}
+		// An entry from any other unit is an older one, by which the object first came.
+		if hasComeHere := g.leadsTo(id, addressOf(c.Address)) && g.presentID(ctx, mark.Others[0]) == id; !hasComeHere && !g.bringsBack(ctx, id, mark) {
 			return refusal(fmt.Sprintf("its plan would %s %s again, which has moved to %s", c.Action, c.Address, m.shownPlace(mark.Others[0])),
 				"Take its code out of this unit, or update the checkout, as with `git pull`. If it is another one, remove the moved block that leads to this unit")
 		}
