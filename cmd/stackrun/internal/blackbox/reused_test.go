@@ -124,6 +124,24 @@ func TestAnOldCheckoutDoesNotMakeWhatLeftBeforeARenameWasApplied(t *testing.T) {
 	e.happened("")
 }
 
+func TestAnOlderEntryToARenamedUnitDoesNotLetAnOldCheckoutMakeWhatLeft(t *testing.T) {
+	e := newEstate(t, "tofu", "local")
+	e.unit("app", "")
+	e.shell(`sed -i.old /^output/d app/main.tf; rm app/*.old`)
+	e.run(applyAll, 0)
+	e.forget()
+	e = e.cloned()
+	e.mergeAway("app", "db")
+	e.run(applyAll, 0, "over from app")
+	stale := e.cloned()
+	stale.run("mv db pg", 0)
+	e = stale.cloned()
+	e.mergeAway("pg", "data")
+	e.run(applyAll, 0, "over from db")
+	stale.run(applyAll, 1, "has moved to data")
+	e.happened("")
+}
+
 func TestAnOldCheckoutDoesNotCarryALaterUnitsStateToAnEmptiedOne(t *testing.T) {
 	e := withReusedPath(t, "http")
 	e.run("apply db --auto-approve", 0)

@@ -61,6 +61,18 @@ func TestWhatWasNeverMadeMayComeBackAndGoElsewhere(t *testing.T) {
 	stale.run("apply data --auto-approve", 1, "to other")
 }
 
+func TestWhatWasNeverMadeMayComeBackByWayOfAThirdUnit(t *testing.T) {
+	_, e := unapplied(newEstate(t, "tofu", "http"))
+	e.unit("other", "")
+	for _, step := range [][2]string{{"app", "data"}, {"data", "other"}, {"other", "app"}} {
+		e.shell(fmt.Sprintf("git mv %[1]s/queue.tf %[2]s; stackrun mv %[1]s:terraform_data.queue %[2]s", step[0], step[1]))
+		e.run("apply --auto-approve "+step[0], 0)
+		e = e.cloned()
+	}
+	e.run(applyAll, 0, "terraform_data.queue will be created")
+	e.run("plan --all --detailed-exitcode", 0)
+}
+
 func TestAnOldCheckoutDoesNotMakeAUnitThatMovedBeforeItsFirstApply(t *testing.T) {
 	onEachEngine(t, "local", func(e estate) {
 		stale, e := unapplied(e)
