@@ -43,11 +43,12 @@ type Handover struct {
 const mostEdits = 5
 
 // Handovers lists those that a unit has had a part in, since the refs or in the recent commits, the closest pairs first.
-// With onlyToNew, it leaves out the commits since which no unit has come.
-func (h *History) Handovers(ctx context.Context, u *unit.Unit, refs []string, onlyToNew bool) (found []Handover) {
+// With onlyToNew, it leaves out the commits since which no unit has come. A unit that holds nothing has nothing to give.
+func (h *History) Handovers(ctx context.Context, u *unit.Unit, refs []string, onlyToNew, holds bool) (found []Handover) {
+	mayGive := func(stayed *unit.Unit) bool { return holds || stayed != u }
 	for _, base := range h.beforeEdits(ctx, u, refs) {
 		e := h.editsSince(ctx, base)
-		if len(e.units) < 2 || !e.someStayed || onlyToNew && !e.someCame {
+		if len(e.units) < 2 || !slices.ContainsFunc(e.stayed, mayGive) || onlyToNew && !e.someCame {
 			continue
 		}
 		for _, p := range e.passes.Get(func() []pass { return h.passesAmong(context.WithoutCancel(ctx), base, e.units) }) { // the answer is kept
@@ -102,9 +103,9 @@ func (h *History) isEdited(ctx context.Context, u *unit.Unit, commit string) boo
 
 // edits are what git tells of the units that have changed since a commit. Only their pasts take a copy of it.
 type edits struct {
-	units                []*unit.Unit
-	someStayed, someCame bool
-	passes               lazy.Value[[]pass]
+	units, stayed []*unit.Unit
+	someCame      bool
+	passes        lazy.Value[[]pass]
 }
 
 func (h *History) editsSince(ctx context.Context, commit string) *edits {
@@ -113,6 +114,12 @@ func (h *History) editsSince(ctx context.Context, commit string) *edits {
 		units := slices.DeleteFunc(h.AllUnits(ctx), func(u *unit.Unit) bool { return !h.isEdited(ctx, u, commit) })
 		had := parallel.Map(units, func(u *unit.Unit) bool { return h.hadUnitIn(ctx, commit, u.Dir) })
 		ofStack := slices.ContainsFunc(units, func(u *unit.Unit) bool { return declaringDir(u.Dir) != u.Dir })
-		return &edits{units: units, someStayed: slices.Contains(had, true), someCame: ofStack || slices.Contains(had, false)}
+		e := &edits{units: units, someCame: ofStack || slices.Contains(had, false)}
+		for i, u := range units {
+			if had[i] {
+				e.stayed = append(e.stayed, u)
+			}
+		}
+		return e
 	})
 }
