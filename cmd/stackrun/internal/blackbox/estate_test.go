@@ -131,11 +131,29 @@ func (e estate) clonedBy(command string) estate {
 
 func (e estate) applyKilledAfter(pushes int) {
 	e.Helper()
-	cmd := e.script(fmt.Sprintf(`: >$EVENTS.pushes; echo $$ >$EVENTS.pid; KILL_AFTER=%d exec stackrun apply --all --auto-approve`, pushes))
-	cmd.Env = append(cmd.Env, "TMPDIR="+e.TempDir()) // for what it cannot clean up
-	if out, _ := cmd.CombinedOutput(); cmd.ProcessState.Exited() {
+	if out, ended := e.killable(fmt.Sprintf("KILL_AFTER=%d exec stackrun apply --all --auto-approve", pushes)); ended.Exited() {
 		e.Fatalf("the apply was not killed after %d pushes:\n%s", pushes, out)
 	}
+}
+
+// killable runs a line that [killingEngine] may kill. It waits for the engines that outlive it too, since
+// one that writes a local state empties the file first.
+func (e estate) killable(line string) (output string, ended *os.ProcessState) {
+	e.Helper()
+	survivors, inherited, err := os.Pipe()
+	e.check(err)
+	defer survivors.Close()
+	cmd := e.script(": >$EVENTS.pushes; echo $$ >$EVENTS.pid; " + line)
+	cmd.Env = append(cmd.Env, "TMPDIR="+e.TempDir()) // for what it cannot clean up
+	cmd.ExtraFiles = []*os.File{inherited}
+	out, err := cmd.CombinedOutput()
+	inherited.Close()
+	if cmd.ProcessState == nil {
+		e.Fatal(err)
+	}
+	_, err = io.Copy(io.Discard, survivors)
+	e.check(err)
+	return string(out), cmd.ProcessState
 }
 
 // happened checks and forgets what was made and destroyed.

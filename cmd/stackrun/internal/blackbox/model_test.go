@@ -81,17 +81,15 @@ func (s *story) fail(format string, args ...any) {
 // try runs a command in a checkout, and then checks the ledger. An object may be in two states until the next good run.
 func (s *story) try(in estate, variables, line string) bool {
 	s.Helper()
-	cmd := in.script(fmt.Sprintf(": >$EVENTS.pushes; echo $$ >$EVENTS.pid; %s exec %s %s", variables, *modelProgram, line))
-	cmd.Env = append(cmd.Env, "TMPDIR="+s.TempDir(), "GOGC=400")
-	out, err := cmd.CombinedOutput()
-	s.log = append(s.log, fmt.Sprintf("$ %s stackrun %s\n%s%v", variables, line, out, err))
+	out, ended := in.killable(fmt.Sprintf("GOGC=400 %s exec %s %s", variables, *modelProgram, line))
+	s.log = append(s.log, fmt.Sprintf("$ %s stackrun %s\n%s%v", variables, line, out, ended))
 	held := s.held()
 	for _, object := range s.objects() {
 		if s.ids[object] != "" && held[object] == 0 {
 			s.fail("%s was destroyed, though it has code", object)
 		}
 	}
-	return err == nil
+	return ended.Success()
 }
 
 func (s *story) must(line string) {
