@@ -42,13 +42,20 @@ type Handover struct {
 // mostEdits is how many commits to a unit's folder are looked behind, as a request may have some fixes after the move.
 const mostEdits = 5
 
+// Signs are what a unit's plan shows of a handover. They spare the copies of commits that can have none.
+type Signs struct {
+	// OnlyToNew says that the taker can only be a unit that has come since.
+	OnlyToNew bool
+	// Holds says that the unit has objects, without which it has nothing to give.
+	Holds bool
+}
+
 // Handovers lists those that a unit has had a part in, since the refs or in the recent commits, the closest pairs first.
-// With onlyToNew, it leaves out the commits since which no unit has come. A unit that holds nothing has nothing to give.
-func (h *History) Handovers(ctx context.Context, u *unit.Unit, refs []string, onlyToNew, holds bool) (found []Handover) {
-	mayGive := func(stayed *unit.Unit) bool { return holds || stayed != u }
+func (h *History) Handovers(ctx context.Context, u *unit.Unit, refs []string, signs Signs) (found []Handover) {
+	mayGive := func(stayed *unit.Unit) bool { return signs.Holds || stayed != u }
 	for _, base := range h.beforeEdits(ctx, u, refs) {
 		e := h.editsSince(ctx, base)
-		if len(e.units) < 2 || !slices.ContainsFunc(e.stayed, mayGive) || onlyToNew && !e.someCame {
+		if len(e.units) < 2 || !slices.ContainsFunc(e.stayed, mayGive) || signs.OnlyToNew && !e.someCame {
 			continue
 		}
 		for _, p := range e.passes.Get(func() []pass { return h.passesAmong(context.WithoutCancel(ctx), base, e.units) }) { // the answer is kept

@@ -95,28 +95,17 @@ func (m *Mover) CheckPlan(ctx context.Context, u *stack.Unit, p Plan) error {
 	if err := m.checkMarks(ctx, u, marks, p.Changes); err != nil {
 		return err
 	}
-	if err := m.checkFormerMarks(ctx, u, p); err != nil {
-		return err
-	}
-	if len(p.Changes) > 0 && !m.Destroying {
-		if returners := m.returners(ctx, u, marks, t); len(returners) > 0 {
-			return m.refuseReturn(u, returners[0], marks)
-		}
-	}
-	makesOrAlters := func(c engine.Change) bool {
-		return slices.Contains([]engine.Action{engine.Create, engine.Import, engine.Replace, engine.Update}, c.Action)
-	}
 	if m.Destroying || len(p.Changes) == 0 {
 		return nil
 	}
-	fates := p.fates()
-	if !slices.ContainsFunc(p.Changes, makesOrAlters) {
-		return m.refuseHandover(ctx, u, fates)
+	if returners := m.returners(ctx, u, marks, t); len(returners) > 0 {
+		return m.refuseReturn(u, returners[0], marks)
 	}
+	fates := p.fates()
 	if err := m.refuseTwin(ctx, u, t, fates); err != nil {
 		return err
 	}
-	if err := m.refuseHandover(ctx, u, fates); err != nil {
+	if err := m.refuseHandover(ctx, u, fates); err != nil || !slices.ContainsFunc(p.Changes, makesOrAlters) {
 		return err
 	}
 	if state.Holds(p.Own) {
@@ -138,6 +127,10 @@ func (m *Mover) CheckPlan(ctx context.Context, u *stack.Unit, p Plan) error {
 		return err
 	}
 	return m.refuseIncomplete(ctx, u)
+}
+
+func makesOrAlters(c engine.Change) bool {
+	return slices.Contains([]engine.Action{engine.Create, engine.Import, engine.Replace, engine.Update}, c.Action)
 }
 
 // ReadsMoved refuses a terraform_remote_state of a state that has a mark in place of its outputs.

@@ -28,8 +28,7 @@ func (m *Mover) refuseHandover(ctx context.Context, u *stack.Unit, plan []engine
 		return nil
 	}
 	isEmptied := !slices.ContainsFunc(plan, func(f engine.Fate) bool { return !f.Destroyed || f.After != nil }) // as one of a pair that take turns is
-	holds := slices.ContainsFunc(plan, func(f engine.Fate) bool { return !f.Created })
-	handovers := m.Project.History().Handovers(ctx, u, m.Refs, !becomesAnother || isEmptied, holds)
+	handovers := m.Project.History().Handovers(ctx, u, m.Refs, history.Signs{OnlyToNew: !becomesAnother || isEmptied, Holds: owner.FindsAny(plan)})
 	if len(handovers) == 0 {
 		return ctx.Err()
 	}

@@ -40,13 +40,12 @@ func (m *Mover) checkLeftovers(ctx context.Context, u *stack.Unit, plan []engine
 		objects, _ := m.leftovers(ctx, u, gone.Unit) // whoever destroys that one can read it, and waits for this one
 		return objects
 	})
-	hasState := slices.ContainsFunc(plan, func(f engine.Fate) bool { return !f.Created })
 	for i, gone := range others {
 		ifTwo := keepAdvice + ", or destroy it first: " + destroyCommand(gone.Gone)
 		if err := m.refuseCopies(ctx, u, gone.Unit, plan, held[i], refused, ifTwo); err != nil {
 			return err
 		}
-		if shared := sharedWith(ctx, u, held[i]); hasState && gone.Overwritten && len(shared) > 0 && !keepsIdentity(gone.Likeness, plan, shared) {
+		if shared := sharedWith(ctx, u, held[i]); gone.Overwritten && owner.FindsAny(plan) && len(shared) > 0 && !keepsIdentity(gone.Likeness, plan, shared) {
 			return refusal(fmt.Sprintf("the files of the deleted unit %s seem to have taken the place of its own, and that one still holds their objects", gone.Unit.Path), takeoverAdvice+ifTwo)
 		}
 	}

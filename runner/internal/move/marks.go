@@ -25,56 +25,70 @@ func addressOf(text string) address.Address {
 	return address.Address{{Name: text}} // no mark covers it
 }
 
-// checkMarks refuses to create or import what has left the unit, and to destroy what has come to it while the files have it elsewhere.
-func (m *Mover) checkMarks(ctx context.Context, u *stack.Unit, marks state.Marks, changes []engine.Change) error {
-	if len(marks) == 0 {
+// checkMarks holds a plan to the marks of its unit's state, and to those of a former self that has given all its resources away.
+func (m *Mover) checkMarks(ctx context.Context, u *stack.Unit, own state.Marks, changes []engine.Change) error {
+	var former state.Marks
+	if marks := m.progress(u).left.Load(); marks != nil {
+		former = *marks
+	}
+	if len(own)+len(former) == 0 {
 		return nil
 	}
-	g, id := m.groupOf(ctx, m.idOf(u)), m.idOf(u)
 	for _, c := range changes {
 		a := addressOf(c.Address)
-		if mark, left := marks.Find(state.Left, a); left && (c.Action == engine.Create || c.Action == engine.Import) && !g.bringsBack(ctx, id, mark) {
-			now, _, _ := m.today(ctx, u, mark.Others[0]) // it is only for the advice
-			to := m.shownPlace(now)
-			return refusal(fmt.Sprintf("its plan would %s %s again, which has moved to %s", c.Action, a, to),
-				fmt.Sprintf("Take its code out of this unit, or update the checkout, as with `git pull`. To move it back, run %s. %s",
-					hint.Command("mv", to, u.Path+":"+mark.Address.String()), dropAdvice("If it is another one", u, mark)))
-		}
-		mark, came := marks.Find(state.Came, a)
-		if !came || c.Action != engine.Delete {
-			continue
-		}
-		origin, isClaimed, doubt := m.claimant(ctx, u, mark)
-		if doubt != nil && !g.leadsTo(id, a) {
-			return refusal(fmt.Sprintf("its plan would destroy %s, which has come from %s, and it cannot be told whether that unit wants it back", a, m.shownPlace(origin)),
-				"The cause: "+hint.Headline(doubt)+". "+dropAdvice("If it is to go", u, mark))
-		}
-		if !mark.Settled && !m.Destroying || isClaimed && !g.leadsTo(id, a) {
-			return refusal(fmt.Sprintf("its plan would destroy %s, which has come from %s", a, m.shownPlace(origin)),
-				fmt.Sprintf("Give this unit its code, or update the checkout, as with `git pull`. To move it back, run %s. %s",
-					hint.Command("mv", u.Path+":"+mark.Address.String(), m.shownPlace(origin)), dropAdvice("If it is to go", u, mark)))
+		switch c.Action {
+		case engine.Delete:
+			if err := m.refuseDestroying(ctx, u, own, a); err != nil {
+				return err
+			}
+		case engine.Create, engine.Import:
+			if mark, left := m.hasLeft(ctx, u, own, a); left {
+				now, _, _ := m.today(ctx, u, mark.Others[0]) // it is only for the advice
+				to := m.shownPlace(now)
+				return refuseRemaking(c, to, fmt.Sprintf("To move it back, run %s. %s", hint.Command("mv", to, u.Path+":"+mark.Address.String()), dropAdvice("If it is another one", u, mark)))
+			}
+			if mark, left := m.hasLeft(ctx, u, former, a); left {
+				return refuseRemaking(c, m.shownPlace(mark.Others[0]), "If it is another one, remove the moved block that leads to this unit")
+			}
 		}
 	}
 	return nil
 }
 
-// checkFormerMarks refuses to make what has gone straight from the unit's former place to another unit.
-func (m *Mover) checkFormerMarks(ctx context.Context, u *stack.Unit, p Plan) error {
-	marks := m.progress(u).left.Load()
-	if marks == nil {
+// hasLeft returns the mark of what has gone to another unit, unless an entry brings it back, or that unit is now this one.
+// An entry from any other unit is an older one, by which the object first came.
+func (m *Mover) hasLeft(ctx context.Context, u *stack.Unit, marks state.Marks, a address.Address) (state.Mark, bool) {
+	mark, left := marks.Find(state.Left, a)
+	if !left {
+		return mark, false
+	}
+	id := m.idOf(u)
+	g := m.groupOf(ctx, id)
+	hasComeHere := g.leadsTo(id, a) && g.presentID(ctx, mark.Others[0]) == id
+	return mark, !hasComeHere && !g.bringsBack(ctx, id, mark)
+}
+
+func refuseRemaking(c engine.Change, at, otherwise string) error {
+	return refusal(fmt.Sprintf("its plan would %s %s again, which has moved to %s", c.Action, c.Address, at),
+		"Take its code out of this unit, or update the checkout, as with `git pull`. "+otherwise)
+}
+
+// refuseDestroying is for what has come to the unit while the files have it elsewhere.
+func (m *Mover) refuseDestroying(ctx context.Context, u *stack.Unit, marks state.Marks, a address.Address) error {
+	mark, came := marks.Find(state.Came, a)
+	if !came {
 		return nil
 	}
-	g, id := m.groupOf(ctx, m.idOf(u)), m.idOf(u)
-	for _, c := range p.Changes {
-		mark, left := marks.Find(state.Left, addressOf(c.Address))
-		if !left || c.Action != engine.Create && c.Action != engine.Import {
-			continue
-		}
-		// An entry from any other unit is an older one, by which the object first came.
-		if hasComeHere := g.leadsTo(id, addressOf(c.Address)) && g.presentID(ctx, mark.Others[0]) == id; !hasComeHere && !g.bringsBack(ctx, id, mark) {
-			return refusal(fmt.Sprintf("its plan would %s %s again, which has moved to %s", c.Action, c.Address, m.shownPlace(mark.Others[0])),
-				"Take its code out of this unit, or update the checkout, as with `git pull`. If it is another one, remove the moved block that leads to this unit")
-		}
+	origin, isClaimed, doubt := m.claimant(ctx, u, mark)
+	isMeantHere := m.groupOf(ctx, m.idOf(u)).leadsTo(m.idOf(u), a)
+	switch {
+	case doubt != nil && !isMeantHere:
+		return refusal(fmt.Sprintf("its plan would destroy %s, which has come from %s, and it cannot be told whether that unit wants it back", a, m.shownPlace(origin)),
+			"The cause: "+hint.Headline(doubt)+". "+dropAdvice("If it is to go", u, mark))
+	case !mark.Settled && !m.Destroying || isClaimed && !isMeantHere:
+		return refusal(fmt.Sprintf("its plan would destroy %s, which has come from %s", a, m.shownPlace(origin)),
+			fmt.Sprintf("Give this unit its code, or update the checkout, as with `git pull`. To move it back, run %s. %s",
+				hint.Command("mv", u.Path+":"+mark.Address.String(), m.shownPlace(origin)), dropAdvice("If it is to go", u, mark)))
 	}
 	return nil
 }

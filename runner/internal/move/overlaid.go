@@ -40,13 +40,10 @@ func tellApart(terms, folders history.Terms, objects ...engine.Fate) bool {
 // keepsIdentity reports whether a plan leaves its unit an object that is evidently none of the held ones. What a provider
 // has made up differs between any two, so short of a name it takes a term of the unit's own that the held object lacks.
 func keepsIdentity(l history.Likeness, plan, held []engine.Fate) bool {
-	theirs := map[string]engine.Values{}
-	for _, h := range held {
-		theirs[h.Address] = h.Values
-	}
+	theirs := owner.ByAddress(held)
 	return owner.KeepsName(plan) || slices.ContainsFunc(plan, func(f engine.Fate) bool {
 		kept := l.Own.In(engine.ValuesOf(f.Before)).In(owner.Telling(engine.ValuesOf(f.After), l.Folders.OccurIn))
-		return len(kept.In(theirs[f.Address])) < len(kept)
+		return len(kept.In(theirs[f.Address].Values)) < len(kept)
 	})
 }
 

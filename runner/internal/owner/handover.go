@@ -13,6 +13,20 @@ func BecomesAnother(plan []engine.Fate) bool {
 	return slices.ContainsFunc(plan, losesName) || !slices.ContainsFunc(plan, func(f engine.Fate) bool { return f.Before != nil && f.After != nil })
 }
 
+// FindsAny reports whether a plan starts from any object.
+func FindsAny(plan []engine.Fate) bool {
+	return slices.ContainsFunc(plan, func(f engine.Fate) bool { return !f.Created })
+}
+
+// ByAddress indexes the objects of one state.
+func ByAddress(held []engine.Fate) map[string]engine.Fate {
+	index := make(map[string]engine.Fate, len(held))
+	for _, h := range held {
+		index[h.Address] = h
+	}
+	return index
+}
+
 func losesName(f engine.Fate) bool {
 	if len(f.Changed) == 0 {
 		return false
@@ -40,9 +54,12 @@ func BeforeAndAfter(plan []engine.Fate) (before, after []engine.Fate) {
 
 // Lost returns one of a unit's objects that its plan destroys, replaces with other values or gives another name; or "".
 func Lost(plan, objects []engine.Fate) (address string) {
+	isAmong := map[[2]string]bool{}
+	for _, o := range objects {
+		isAmong[[2]string{o.Type, o.ID}] = true
+	}
 	for _, f := range plan {
-		isAmong := slices.ContainsFunc(objects, func(h engine.Fate) bool { return h.Type == f.Type && h.ID == f.ID })
-		if isAmong && (f.Destroyed && f.After == nil || MayTurn(f) || losesName(f)) {
+		if isAmong[[2]string{f.Type, f.ID}] && (f.Destroyed && f.After == nil || MayTurn(f) || losesName(f)) {
 			return f.Address
 		}
 	}
@@ -51,12 +68,13 @@ func Lost(plan, objects []engine.Fate) (address string) {
 
 // Taken returns one of another unit's objects that a plan makes again at its address, or whose name it gives to the one there; or "".
 func Taken(plan, held []engine.Fate) (address string) {
+	theirs := ByAddress(held)
 	for _, f := range plan {
-		at := slices.IndexFunc(held, func(h engine.Fate) bool { return h.Address == f.Address })
-		if at < 0 || !f.Created && !losesName(f) {
+		h, shared := theirs[f.Address]
+		if !shared || !f.Created && !losesName(f) {
 			continue
 		}
-		h, after := held[at], engine.Fate{Values: withoutLabels(engine.ValuesOf(f.After))}
+		after := engine.Fate{Values: withoutLabels(engine.ValuesOf(f.After))}
 		if after.Values.Within(h.Values) || len(OwnNames(h)) > 0 && !differsInIdentity(after, h) {
 			return f.Address
 		}

@@ -23,10 +23,7 @@ func MayTurn(f engine.Fate) bool {
 // Two units of one module come to agree in many values, and in the names of what they refer to. So short of
 // an object's own name, any object that keeps another name tells them apart.
 func Turned(plan, held []engine.Fate) (address string) {
-	theirs, areApart := map[string]engine.Fate{}, false
-	for _, h := range held {
-		theirs[h.Address] = h
-	}
+	theirs, areApart := ByAddress(held), false
 	for _, f := range plan {
 		h, shared := theirs[f.Address]
 		if !shared || f.Created {
@@ -59,9 +56,10 @@ func keepsPartOfName(f, held engine.Fate) bool {
 		}
 		return nil
 	}
+	before := engine.ValuesOf(f.Before)
 	for path := range OwnNames(held) {
 		for _, word := range words(f.Changed, path) {
-			if slices.Contains(words(engine.ValuesOf(f.Before), path), word) && !slices.Contains(words(held.Values, path), word) {
+			if slices.Contains(words(before, path), word) && !slices.Contains(words(held.Values, path), word) {
 				return true
 			}
 		}
