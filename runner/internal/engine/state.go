@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"syscall"
 
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
@@ -60,6 +61,7 @@ func (s *State) Stamp() string {
 var (
 	ErrEmptyFile = errors.New("is empty")
 	ErrEncrypted = errors.New("is encrypted")
+	ErrInUse     = errors.New("is locked by an engine that has yet to write it")
 )
 
 // ReadState reads a local state. A missing file is no state; an empty one, which
@@ -73,7 +75,18 @@ func ReadState(path string) (*State, error) {
 		return nil, fmt.Errorf("cannot be read: %w", err)
 	}
 	defer file.Close()
-	return ParseState(file)
+	wasLocked := isLocked(file)
+	state, err := ParseState(file)
+	if err != nil && !errors.Is(err, ErrEncrypted) && (wasLocked || isLocked(file)) {
+		return nil, ErrInUse
+	}
+	return state, err
+}
+
+// isLocked tells a state that an engine has made, or emptied, in order to write it from one that is damaged.
+func isLocked(state *os.File) bool {
+	lock := syscall.Flock_t{Type: syscall.F_RDLCK}
+	return syscall.FcntlFlock(state.Fd(), syscall.F_GETLK, &lock) == nil && lock.Type != syscall.F_UNLCK
 }
 
 // storedValue is an output as states and the apply stream hold it.

@@ -10,6 +10,7 @@ package move
 // After a kill the two states alone tell which step is next.
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -146,7 +147,17 @@ func (t transfer) loads(ctx context.Context) (loads []load, err error) {
 			return nil, &conflictError{unit: t.unit.Path, from: t.former.Path, workspace: r.to, old: l.old.Resources, present: l.present.Resources}
 		}
 	}
-	return loads, nil
+	if len(loads) == 0 {
+		return nil, nil
+	}
+	return loads, cmp.Or(refuseFlag(ctx, t.from, t.former), refuseFlag(ctx, t.to, t.unit))
+}
+
+// refuseFlag stops a move in its plan that the apply could not make.
+func refuseFlag(ctx context.Context, s Site, u *stack.Unit) error {
+	workspace, _ := s.Workspace()
+	id, err := s.Identity(ctx, workspace)
+	return cmp.Or(err, id.RefuseFlag(u.Path))
 }
 
 // pullIfListed does not read a workspace that does not exist, since some backends would make it.

@@ -142,6 +142,9 @@ func (v *visitor) Pull(ctx context.Context, workspace string) (d *state.Document
 }
 
 func (v *visitor) Push(ctx context.Context, workspace string, text []byte) (err error) {
+	if err := v.identity.RefuseFlag(v.unit.Path); err != nil {
+		return err
+	}
 	if v.pushed[workspace] = true; !v.writes {
 		v.seen[workspace], err = state.ParseDocument(text)
 		return err

@@ -4,6 +4,7 @@ package site
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -57,30 +58,53 @@ func (b Backend) Workspaces(ctx context.Context) ([]string, error) {
 
 // Pull reads a workspace's whole state, past the run's cache.
 func (b Backend) Pull(ctx context.Context, workspace string) (*state.Document, error) {
-	s := b.site
 	id, err := b.Identity(ctx, workspace)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := s.services.States.Peek(id); err != nil { // the engine would take a damaged file for no state
-		return nil, s.recovery().Advise(err)
-	}
-	var text []byte
-	if id.File == "" || exists(id.File) {
-		if text, err = b.capture(ctx, workspace, "state", "pull", "-no-color"); err != nil {
-			return nil, err
-		}
+	text, err := b.text(ctx, id)
+	if err != nil {
+		return nil, err
 	}
 	document, err := state.ParseDocument(text)
 	if err != nil {
-		return nil, fmt.Errorf("the engine did not print the state of %s: %w", s.Unit.Path, err)
+		return nil, fmt.Errorf("the engine did not print the state of %s: %w", b.site.Unit.Path, err)
 	}
 	document.Local = id.File != ""
 	return document, nil
 }
 
+// text is empty only where there is no state. A local one takes an engine only if it is encrypted.
+func (b Backend) text(ctx context.Context, id state.Identity) (text []byte, err error) {
+	s := b.site
+	pull := func() ([]byte, error) { return b.capture(ctx, id.Workspace, "state", "pull", "-no-color") }
+	if id.File == "" {
+		return pull()
+	}
+	switch plain, damage := s.services.States.Peek(state.Identity{File: id.File}); {
+	case damage != nil:
+		return nil, s.recovery().Advise(damage)
+	case !exists(id.File):
+		return nil, nil
+	case plain != nil:
+		text, err = os.ReadFile(id.File)
+	default:
+		if err = id.RefuseFlag(s.Unit.Path); err == nil {
+			text, err = pull()
+		}
+	}
+	if err == nil && len(bytes.TrimSpace(text)) == 0 { // neither way takes the lock
+		err = fmt.Errorf("the state of %s has changed as it was read, so another run may be using it. Run this again when that has ended", s.Unit.Path)
+	}
+	return text, err
+}
+
 // Push writes a workspace's whole state, unless the engine finds that it would overwrite a later or another one.
 func (b Backend) Push(ctx context.Context, workspace string, text []byte) error {
+	id, err := b.Identity(ctx, workspace)
+	if err := cmp.Or(err, id.RefuseFlag(b.site.Unit.Path)); err != nil {
+		return err
+	}
 	defer b.site.services.States.Forget(b.site.home())
 	return b.site.Initialized(ctx, func() error { return b.push(ctx, b.inWorkspace(workspace), text) })
 }

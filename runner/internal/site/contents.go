@@ -18,19 +18,11 @@ func (s *Site) Contents(ctx context.Context, id state.Identity) (*contents.State
 		return contents.Parse(s.OldState.Text())
 	}
 	if id.File != "" {
-		plain, err := s.services.States.Peek(state.Identity{File: id.File})
-		switch {
-		case err != nil:
-			return nil, s.recovery().Advise(err)
-		case plain != nil && !plain.Exists():
-			return &contents.State{}, nil
-		case plain != nil:
-			text, err := os.ReadFile(id.File)
-			if err != nil {
-				return nil, err
-			}
-			return contents.Parse(text)
+		text, err := s.Backend().text(ctx, id)
+		if err != nil || len(text) == 0 {
+			return &contents.State{}, err
 		}
+		return contents.Parse(text)
 	}
 	document, err := s.Backend().Pull(ctx, id.Workspace)
 	if err != nil {

@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"path/filepath"
 
@@ -22,6 +23,8 @@ type Identity struct {
 	Workspace string
 	// File is set for a local state.
 	File string
+	// byFlag says that -state names the file.
+	byFlag bool
 
 	// formerKey names the record that the first release has left. Several
 	// states may share it, unless formerKeyIsExact.
@@ -50,7 +53,7 @@ func (c Choice) Identity() Identity {
 	key := digest.New("state", id.Backend, id.Workspace)
 	if id.Backend == "local" {
 		path := filepath.Clean(cmp.Or(c.StateFlag, c.Backend.LocalFile(c.Workspace)))
-		id.File = hint.Below(c.WorkingDir, path)
+		id.File, id.byFlag = hint.Below(c.WorkingDir, path), c.StateFlag != ""
 		if fromRoot := hint.Relative(c.Root, path); filepath.IsAbs(path) && filepath.IsLocal(fromRoot) {
 			path = "//" + fromRoot // it moves with the checkout
 		}
@@ -74,6 +77,15 @@ func (c Choice) formerKey() string {
 		}
 	}
 	return d.String()[:12]
+}
+
+// RefuseFlag is for `state pull` and `state push`, which take no -state, and would go to another file.
+func (id Identity) RefuseFlag(unit string) error {
+	if !id.byFlag {
+		return nil
+	}
+	return fmt.Errorf("the state of %s is named by -state, which the engine's `state pull` and `state push` do not take\n"+
+		"Name it as the path of a local backend first. Or move the file or its resources yourself, and remove the moved block", unit)
 }
 
 // Same reports whether two units' identities name one state.

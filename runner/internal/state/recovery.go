@@ -32,6 +32,9 @@ func (r Recovery) Advise(err error) error {
 	backup, backupErr := engine.ReadState(damage.file + ".backup")
 	damage.file = hint.Relative(r.UserDir, damage.file)
 	advice := "There is no backup beside it. Restore it from your own, or, if the unit has made nothing, delete the file"
+	if errors.Is(err, engine.ErrInUse) {
+		return fmt.Errorf("%w\nRun this again when that has ended", damage)
+	}
 	if backupErr == nil && backup.Exists() {
 		advice = fmt.Sprintf("The state before its last write is in %s.backup (%d resources). Copy that over it, and import what was made since", damage.file, backup.Resources)
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stackrun/stackrun/stack/args"
 	"github.com/stackrun/stackrun/stack/backend"
 	"github.com/stackrun/stackrun/stack/module"
 )
@@ -90,7 +91,21 @@ func (spec Spec) scanModule(dirs []string, list func(dir string) map[string]modu
 	scan := module.Scan(list, spec.Config.Inputs)
 	answer := backend.Setup{Config: spec.Config, Dirs: dirs, BackendConfig: spec.Unit.BackendConfig, Flags: spec.Flags}.ResolveBlock(scan.Backend)
 	local, _ := answer.Config.LocalRecord() // a setting that is not known yet counts as unset
-	return outline{stateFiles{remote: !answer.IsLocal(), path: local.LocalFile(backend.DefaultWorkspace), workspaces: local.WorkspaceDir()}, scan.Outside}
+	path := cmp.Or(spec.stateByFlag(), local.LocalFile(backend.DefaultWorkspace))
+	return outline{stateFiles{remote: !answer.IsLocal(), path: path, workspaces: local.WorkspaceDir()}, scan.Outside}
+}
+
+// stateByFlag returns the file that extra_arguments give an apply as -state, if that is from the working directory.
+func (spec Spec) stateByFlag() (path string) {
+	for _, extra := range spec.Config.ExtraArguments {
+		if files := args.In(extra.Arguments).Values("state"); len(files) > 0 && slices.Contains(extra.Commands, "apply") {
+			path = files[len(files)-1]
+		}
+	}
+	if path == "" || filepath.IsAbs(path) {
+		return ""
+	}
+	return filepath.Clean(path)
 }
 
 // outsideFiles lists the modules and files outside root that the module in dir names.

@@ -109,16 +109,18 @@ func TestAMigrationAtTheSecondTryIsNoRevert(t *testing.T) {
 	e.cloned().run("apply db --auto-approve", 0)
 }
 
-func TestADeletedUnitsStateIsDecryptedByItsModule(t *testing.T) {
-	e := newEstate(t, "tofu", "http")
-	e.unit("db", "")
-	e.write("db/encryption.tf", `terraform {
+const stateEncryption = `terraform {
   encryption {
     key_provider "pbkdf2" "it" { passphrase = "a passphrase for the test" }
     method "aes_gcm" "it" { keys = key_provider.pbkdf2.it }
     state { method = method.aes_gcm.it }
   }
-}`)
+}`
+
+func TestADeletedUnitsStateIsDecryptedByItsModule(t *testing.T) {
+	e := newEstate(t, "tofu", "http")
+	e.unit("db", "")
+	e.write("db/encryption.tf", stateEncryption)
 	e.run("apply db --auto-approve", 0)
 	e = e.cloned()
 	e.shell("git rm -rq db")
