@@ -81,7 +81,11 @@ func (o outcome) toCarry() string {
 		parts = append(parts, "carries its state over from "+o.movedFrom)
 	}
 	if text := move.Describe(o.steps); text != "" || o.movedFrom == "" {
-		parts = append(parts, "moves "+cmp.Or(text, "data sources"))
+		unseen := "data sources"
+		if len(o.steps) > 0 {
+			unseen = "resources in other workspaces"
+		}
+		parts = append(parts, "moves "+cmp.Or(text, unseen))
 	}
 	return "the apply " + strings.Join(parts, ", and ")
 }

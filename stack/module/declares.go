@@ -16,7 +16,7 @@ func (m *Module) hasBlock(kind string) bool {
 	})
 }
 
-// Renamed passes an address through the root module's moved blocks, in any order and each at most once.
+// Renamed passes an address through the module's moved blocks, in any order and each at most once, and then through those of its child.
 func (m *Module) Renamed(a addresses.Address) addresses.Address {
 	var unused [][2]addresses.Address
 	for _, f := range m.files {
@@ -34,6 +34,11 @@ func (m *Module) Renamed(a addresses.Address) addresses.Address {
 	for i := 0; i < len(unused); i++ {
 		if moved, ok := a.Moved(unused[i][0], unused[i][1]); ok {
 			a, unused, i = moved, slices.Delete(unused, i, i+1), -1
+		}
+	}
+	if len(a) > 1 && a[:1].IsModule() {
+		if c := m.calls[a[0].Name]; c != nil && c.child() != nil {
+			return slices.Concat(a[:1], c.child().Renamed(a[1:]))
 		}
 	}
 	return a

@@ -50,7 +50,7 @@ func MoveResource(ctx context.Context, project *stack.Project, source, target st
 	giver, receiver := h.LiveAt(ctx, from.Unit), h.LiveAt(ctx, to.Unit)
 	if giver == nil {
 		if selves, _ := h.GoneAt(ctx, from.Unit, nil); len(selves) == 0 { // it may be deleted in the same change
-			return nil, &diag.Problem{Summary: fmt.Sprintf("%.200s is no unit, and no commit has one there", h.Show(from.Unit)), Detail: "To list the units, run: stackrun list"}
+			return nil, &diag.Problem{Summary: fmt.Sprintf("%.200s is no unit, and no commit has one there", h.Show(from.Unit)), Detail: "If it was applied from a branch, restore it with its backend first. To list the units, run: stackrun list"}
 		}
 	}
 	file := h.SettingsFile(from.Unit, to.Unit)

@@ -29,19 +29,36 @@ func (g *group) checkEntry(ctx context.Context, sites visitors, move history.Res
 		}
 	}
 	applied, found, err := g.find(ctx, sites, move)
-	if err == nil && found {
+	switch {
+	case err != nil:
+		return err
+	case found || g.isSwitchedOff(ctx, move):
 		return g.refuseLagging(ctx, sites, move)
+	case !applied || g.isUnmade(ctx, sites, move):
+		return nil
+	case len(g.members[move.From.Unit]) == 0:
+		return fault("Correct the path, or fetch the history. If it was applied from a branch, restore it with its backend and no resources. If the move is done everywhere, remove it from the block.",
+			"%s is no unit, no commit has one there, and the state of %s lacks %s", from, to, move.To.Address)
 	}
-	if err == nil && applied && !g.isUnmade(ctx, sites, move) {
-		return fault("Correct the address: "+hint.Command("run", from, "--", "state", "list")+" shows them. If this state is behind, apply the commit before the move first. If it does not exist any more, remove it from the block.",
-			"neither the state of %s has %s, nor that of %s %s", from, move.From.Address, to, move.To.Address)
+	return fault("Correct the address: "+hint.Command("run", from, "--", "state", "list")+" shows them. If this state is behind, apply the commit before the move first. "+
+		"If only other accounts have it, apply those first. Only then, or if it does not exist any more, remove it from the block.",
+		"neither the state of %s has %s, nor that of %s %s", from, move.From.Address, to, move.To.Address)
+}
+
+// isSwitchedOff reports whether the receiver has the entry's block, and gives it no instance in this account.
+func (g *group) isSwitchedOff(ctx context.Context, move history.ResourceMove) bool {
+	end := g.lastEnd(move)
+	receiver := g.unitAt(ctx, end.Unit)
+	if receiver == nil {
+		return false
 	}
-	return err
+	code := history.CodeOf(ctx, receiver)
+	return code.Has(end.Address.String()) && code.RulesOut(end.Address)
 }
 
 // hasNoPlaceFor goes by the instance's key too, where only the workspace in use counts and no moved block may change that.
 func hasNoPlaceFor(code history.Code, s Step) bool {
-	return code.Lacks(s.ToAddress.String()) || !s.Elsewhere && code.RulesOut(s.ToAddress) && !code.Module().HasMoves()
+	return code.Lacks(code.Renamed(s.ToAddress).String()) || !s.Elsewhere && code.RulesOut(s.ToAddress) && !code.Module().HasMoves()
 }
 
 // find says whether the entry's giver was ever applied, and whether any workspace has seen the move.
@@ -64,7 +81,7 @@ func (g *group) find(ctx context.Context, sites visitors, move history.ResourceM
 		case movedTo != "" && s.unit == givers[0] && s.inUse && g.hasLeftUntold(ctx, s.unit):
 			astray = &stack.Problem{Position: move.At, Summary: fmt.Sprintf("the state of %s has moved to %s", s.unit.Path, m.shown(hint.Below(move.From.Unit, movedTo))),
 				Detail: "Name that unit in the block. If the move is done, remove it."}
-		case left && slices.ContainsFunc(ends, func(end history.End) bool { return end.Unit == g.presentID(ctx, mark.Others[0]) }):
+		case left && slices.ContainsFunc(ends, func(end history.End) bool { return g.isAt(ctx, mark.Others[0], end.Unit) }):
 			found = true
 		case left && s.inUse && !g.isOutdated(ctx, mark, move):
 			astray = &stack.Problem{Position: move.At, Summary: fmt.Sprintf("%s has moved from %s to %s, and the block says otherwise", move.From.Address, s.unit.Path, m.shownPlace(mark.Others[0])),
@@ -89,6 +106,12 @@ func (g *group) hasLeftUntold(ctx context.Context, giver *stack.Unit) bool {
 
 func (g *group) presentID(ctx context.Context, place state.Place) string {
 	return g.mover.Project.History().PresentID(ctx, hint.Below(g.mover.Project.Root, place.Unit))
+}
+
+// isAt reports whether a place is in a unit, which may have been renamed, and deleted since.
+func (g *group) isAt(ctx context.Context, place state.Place, id string) bool {
+	at := g.presentID(ctx, place)
+	return at == id || g.unitAt(ctx, id) == nil && slices.Contains(g.mover.Project.History().EarlierIDs(id), at)
 }
 
 // hasArrived reports whether a state has anything at an end: in any workspace, or only in the one in use.

@@ -57,8 +57,12 @@ func (m *Mover) refuseAwaited(ctx context.Context, removed *stack.Unit, held []e
 	if len(kin) == 0 || m.Project.History().LikenessOf(ctx, gain, removed).Strangers {
 		return nil
 	}
-	_, _ = m.Host.State(ctx, u) // a failure matters only below
-	if !history.Imports(ctx, u) {
+	own, err := m.Host.State(ctx, u) // a failure matters only below
+	if imports := history.Imports(ctx, u); imports && err == nil {
+		if err := refuseImported(removed, held, u, own.Objects); err != nil {
+			return err
+		}
+	} else if !imports {
 		kin = slices.DeleteFunc(kin, func(a address.Address) bool {
 			return !slices.ContainsFunc(held, func(o engine.ObjectID) bool { return owner.AreNamesakes(o.Address, a.String()) })
 		})
@@ -71,6 +75,19 @@ func (m *Mover) refuseAwaited(ctx context.Context, removed *stack.Unit, held []e
 		if err != nil || !slices.ContainsFunc(theirs.held, func(f engine.Fate) bool { return f.Address == a.String() }) {
 			return &stack.Problem{Unit: removed.Path, Summary: fmt.Sprintf("one of its objects may have gone to %s, which has gained code for %s and is not known to have applied that", u.Path, a),
 				Detail: fmt.Sprintf("Run %s first, which compares the two. Or add this unit's path to the command: %s", hint.Command("apply", u.Path), removed.Path)}
+		}
+	}
+	return nil
+}
+
+// refuseImported is for an import that is applied, and so in no plan. The gate goes by a real id, but here a bare name is enough.
+func refuseImported(removed *stack.Unit, held []engine.ObjectID, importer *stack.Unit, theirs []engine.ObjectID) error {
+	for _, o := range held {
+		at := slices.IndexFunc(theirs, func(other engine.ObjectID) bool { other.Address = o.Address; return other == o })
+		if at >= 0 && o.ID != "" && o.ID != noID && !owner.HasRealID(o) {
+			return &stack.Problem{Unit: removed.Path, Summary: fmt.Sprintf("%s seems to have imported %s, as %s", importer.Path, o.Address, theirs[at].Address),
+				Detail: fmt.Sprintf("To leave it there, run %s and apply that unit. If they are of two accounts, add this unit's path to the command: %s",
+					hint.Command("mv", removed.Path+":"+o.Address, importer.Path+":"+theirs[at].Address), removed.Path)}
 		}
 	}
 	return nil

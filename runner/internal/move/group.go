@@ -21,7 +21,7 @@ import (
 type Step struct {
 	From, To               string
 	FromAddress, ToAddress address.Address
-	// Elsewhere says that it is in another workspace than the one in use.
+	// Elsewhere says that it is in another workspace than the one that the receiver uses.
 	Elsewhere bool
 }
 

@@ -126,6 +126,9 @@ func (m *Mover) CheckPlan(ctx context.Context, u *stack.Unit, p Plan) error {
 	if err := m.refuseMisnamed(ctx, u, p.Site); err != nil {
 		return err
 	}
+	if err := m.refuseUnselected(ctx, u, p.Site); err != nil {
+		return err
+	}
 	return m.refuseIncomplete(ctx, u)
 }
 

@@ -35,6 +35,10 @@ func (g *group) refuseLagging(ctx context.Context, sites visitors, move history.
 		if err != nil {
 			return err
 		}
+		if len(left) > 0 && l.hasMoved(s.Document) && l.isRenamedInto(addressOf(left[0])) {
+			return &stack.Problem{Position: move.At, Summary: fmt.Sprintf("a moved block in the code would put %s in the place of %s, and the next run would move that too", left[0], move.From.Address),
+				Detail: "Give what stays another address, as by for_each. Or rename it in a later change, once this entry is removed."}
+		}
 		if len(left) > 0 {
 			return &stack.Problem{Position: move.At,
 				Summary: fmt.Sprintf("in workspace %s, %s may still have %s under an older address, which would stay behind: %s", s.workspace, s.unit.Path, move.From.Address, hint.Some(left, 3)),
@@ -52,11 +56,7 @@ type lag struct {
 
 // suspectsIn lists the instances that the entry may have been meant to take. byLikeness adds those of its kind, if it has taken nothing.
 func (l lag) suspectsIn(d *state.Document, byLikeness bool) (suspects []string, err error) {
-	marks, err := state.MarksOf(d.State)
-	if err != nil {
-		return nil, err
-	}
-	_, hasMoved := marks.Find(state.Left, l.move.From.Address)
+	hasMoved := l.hasMoved(d)
 	instances, err := d.Instances()
 	for _, i := range instances {
 		if a := i.Address; !a.IsData() && (l.isRenamedInto(a) || byLikeness && !hasMoved && l.isOfKind(a) && l.isDropped(a)) {
@@ -64,6 +64,13 @@ func (l lag) suspectsIn(d *state.Document, byLikeness bool) (suspects []string, 
 		}
 	}
 	return suspects, err
+}
+
+// hasMoved reports whether the entry has taken anything from a state.
+func (l lag) hasMoved(d *state.Document) bool {
+	marks, _ := state.MarksOf(d.State) // they have been read before
+	_, left := marks.Find(state.Left, l.move.From.Address)
+	return left
 }
 
 // isRenamedInto reports whether the engine's own moved blocks, in either unit, have yet to take an instance to where the entry applies.

@@ -38,21 +38,34 @@ func (m *Mover) checkMarks(ctx context.Context, u *stack.Unit, own state.Marks, 
 		a := addressOf(c.Address)
 		switch c.Action {
 		case engine.Delete:
-			if err := m.refuseDestroying(ctx, u, own, a); err != nil {
+			if err := m.refuseDestroying(ctx, u, own, a, changes); err != nil {
 				return err
 			}
 		case engine.Create, engine.Import:
 			if mark, left := m.hasLeft(ctx, u, own, a); left {
-				now, _, _ := m.today(ctx, u, mark.Others[0]) // it is only for the advice
-				to := m.shownPlace(now)
-				return refuseRemaking(c, to, fmt.Sprintf("To move it back, run %s. %s", hint.Command("mv", to, u.Path+":"+mark.Address.String()), dropAdvice("If it is another one", u, mark)))
+				now, t, _ := m.today(ctx, u, mark.Others[0]) // it is only for the advice
+				return refuseRemaking(c, m.shownPlace(now), m.backAdvice(u, mark, now, t, mark.Address.String()))
 			}
 			if mark, left := m.hasLeft(ctx, u, former, a); left {
 				return refuseRemaking(c, m.shownPlace(mark.Others[0]), "If it is another one, remove the moved block that leads to this unit")
 			}
 		}
 	}
+	for _, left := range own.Without(func(mark state.Mark) bool { return mark.Kind != state.Left }) {
+		if err := m.refuseOlderAddress(ctx, u, left, changes); err != nil {
+			return err
+		}
+	}
 	return nil
+}
+
+// backAdvice is for what has left a unit for a place, at the end of a trail, and would be made again at an address.
+func (m *Mover) backAdvice(u *stack.Unit, left state.Mark, there state.Place, t trail, at string) string {
+	first := ""
+	if t.unknown { // as after a branch was applied, and never merged
+		first = fmt.Sprintf("restore %s with its backend and no resources, and ", m.shown(t.id))
+	}
+	return fmt.Sprintf("To move it back, %srun %s. %s", first, hint.Command("mv", m.shownPlace(there), u.Path+":"+at), dropAdvice("If it is another one", u, left))
 }
 
 // hasLeft returns the mark of what has gone to another unit, unless an entry brings it back, or that unit is now this one.
@@ -74,18 +87,23 @@ func refuseRemaking(c engine.Change, at, otherwise string) error {
 }
 
 // refuseDestroying is for what has come to the unit while the files have it elsewhere.
-func (m *Mover) refuseDestroying(ctx context.Context, u *stack.Unit, marks state.Marks, a address.Address) error {
+func (m *Mover) refuseDestroying(ctx context.Context, u *stack.Unit, marks state.Marks, a address.Address, changes []engine.Change) error {
 	mark, came := marks.Find(state.Came, a)
 	if !came {
 		return nil
 	}
-	origin, isClaimed, doubt := m.claimant(ctx, u, mark)
-	isMeantHere := m.groupOf(ctx, m.idOf(u)).leadsTo(m.idOf(u), a)
-	switch {
-	case doubt != nil && !isMeantHere:
+	if err := m.refuseEdited(ctx, u, mark, changes); err != nil {
+		return err
+	}
+	isUnsettled := !mark.Settled && !m.Destroying
+	if !isUnsettled && m.groupOf(ctx, m.idOf(u)).leadsTo(m.idOf(u), a) {
+		return nil
+	}
+	switch origin, isClaimed, doubt := m.claimant(ctx, u, mark, a); {
+	case doubt != nil && !isUnsettled:
 		return refusal(fmt.Sprintf("its plan would destroy %s, which has come from %s, and it cannot be told whether that unit wants it back", a, m.shownPlace(origin)),
 			"The cause: "+hint.Headline(doubt)+". "+dropAdvice("If it is to go", u, mark))
-	case !mark.Settled && !m.Destroying || isClaimed && !isMeantHere:
+	case isUnsettled || isClaimed:
 		return refusal(fmt.Sprintf("its plan would destroy %s, which has come from %s", a, m.shownPlace(origin)),
 			fmt.Sprintf("Give this unit its code, or update the checkout, as with `git pull`. To move it back, run %s. %s",
 				hint.Command("mv", u.Path+":"+mark.Address.String(), m.shownPlace(origin)), dropAdvice("If it is to go", u, mark)))
@@ -95,14 +113,21 @@ func (m *Mover) refuseDestroying(ctx context.Context, u *stack.Unit, marks state
 
 // claimant returns an earlier place of what has come for which these files may still have code, or else the last.
 // With an error it returns the place of which that is not known.
-func (m *Mover) claimant(ctx context.Context, u *stack.Unit, mark state.Mark) (origin state.Place, found bool, doubt error) {
+func (m *Mover) claimant(ctx context.Context, u *stack.Unit, mark state.Mark, a address.Address) (origin state.Place, found bool, doubt error) {
 	for _, place := range mark.Others {
 		now, t, err := m.today(ctx, u, place)
 		if t.unknown {
 			err = cmp.Or(err, m.Project.History().Incomplete(ctx))
 		}
-		if err != nil || t.unknown || t.live != nil && t.live != u && m.mayMake(ctx, t.live, place.Address) {
+		if err != nil || t.unknown {
 			return now, true, err
+		}
+		if t.live == nil || t.live == u {
+			continue
+		}
+		mayBeOlder := !m.Destroying && !m.Project.History().Gives(ctx, history.End{Unit: t.live.ID, Address: place.Address})
+		if m.mayMake(ctx, t.live, place.Address) || mayBeOlder && m.awaitsLike(ctx, u, t.live, a) {
+			return now, true, nil
 		}
 	}
 	return mark.Others[0], false, nil

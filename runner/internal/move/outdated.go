@@ -115,11 +115,14 @@ func (m *Mover) refuseLacking(ctx context.Context, u *stack.Unit, own *engine.St
 	return ctx.Err()
 }
 
-// shareObject goes by a bare name only where there is nothing better, since two units of one module have some alike: each password's id is "none".
+// noID is the id of every password.
+const noID = "none"
+
+// shareObject goes by a bare name only where there is nothing better, since two units of one module have some alike.
 func shareObject(own, old *engine.State) bool {
 	hasRealIDs := slices.ContainsFunc(old.Objects, owner.HasRealID)
 	return slices.ContainsFunc(old.Objects, func(o engine.ObjectID) bool {
-		return (owner.HasRealID(o) || !hasRealIDs && o.ID != "none") && holds(own, o)
+		return (owner.HasRealID(o) || !hasRealIDs && o.ID != noID) && holds(own, o)
 	})
 }
 

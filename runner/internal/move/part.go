@@ -85,11 +85,14 @@ func (g *group) carryBetween(ctx context.Context, sites visitors, giver *stack.U
 		if err := p.unpack(l, receiver); err != nil {
 			return nil, err
 		}
+		if l.to != to.workspace {
+			g.mover.progress(receiver).elsewhere.Store(&l.to)
+		}
 		var names []string
 		for _, i := range p.leaving {
 			if !i.Address.IsData() {
 				names = append(names, i.Address.String())
-				steps = append(steps, Step{giver.Path, receiver.Path, i.Address, i.end().Address, workspace != from.workspace})
+				steps = append(steps, Step{giver.Path, receiver.Path, i.Address, i.end().Address, l.to != to.workspace})
 			}
 		}
 		t := transfer{from: from, to: to, former: giver, unit: receiver, notice: func(text string) { notice(receiver, text) }}

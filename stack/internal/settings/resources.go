@@ -64,7 +64,7 @@ func (s *Settings) checkResourceMoves() error {
 	bySource := map[string]ResourceMove{}
 	for _, m := range s.ResourceMoves {
 		if first, twice := bySource[m.source()]; twice {
-			errs = append(errs, fault(m.At, fmt.Sprintf("%.200s is moved twice", m.source()), "The block on line %d moves it to %s. Remove one of the two.", first.At.Start.Line, first.target()))
+			errs = append(errs, fault(m.At, fmt.Sprintf("%.200s is moved twice", m.source()), "The block on line %d moves it to %s. If that is applied anywhere, move it on from there, or rename it by a moved block in that unit's code. If not, remove one of the two.", first.At.Start.Line, first.target()))
 		}
 		bySource[m.source()] = m
 		chains.Add(m.source())

@@ -1,0 +1,221 @@
+package blackbox
+
+// These are moves of resources whose addresses differ between commits, accounts or workspaces.
+
+import (
+	"fmt"
+	"testing"
+)
+
+// withObjects writes a unit that has a resource of each name.
+func (e estate) withObjects(path string, names ...string) {
+	code := ""
+	for _, name := range names {
+		code += fmt.Sprintf(`resource "terraform_data" %q {
+  provisioner "local-exec" { command = "echo made >>$EVENTS" }
+}
+`, name)
+	}
+	e.write(path+"/terragrunt.hcl", includesRoot)
+	e.write(path+"/main.tf", code)
+}
+
+func renaming(from, to string) string {
+	return fmt.Sprintf("moved {\nfrom = terraform_data.%s\nto = terraform_data.%s\n}\n", from, to)
+}
+
+// splitOffDB gives app's db to a unit of its own, and commits that.
+func (e estate) splitOffDB(others ...string) {
+	e.withObjects("app", "web")
+	e.withObjects("db", append(others, "db")...)
+	e.run("mv app:terraform_data.db db", 0)
+	e.cloned()
+}
+
+func (e estate) applyAndForget() {
+	e.Helper()
+	e.cloned()
+	e.run("apply --all --auto-approve", 0)
+	e.forget()
+}
+
+// keepsAll applies everything, which must make and destroy nothing.
+func (e estate) keepsAll() {
+	e.Helper()
+	e.run("apply --all --auto-approve --no-destroy", 0)
+	e.happened("")
+}
+
+func localEstate(t *testing.T) estate {
+	t.Parallel()
+	return newEstate(t, "tofu", "local")
+}
+
+func TestAnEditOfAnAppliedEntryDestroysNothing(t *testing.T) {
+	e := localEstate(t)
+	e.withObjects("app", "web", "db")
+	e.applyAndForget()
+	e.splitOffDB()
+	e.keepsAll()
+	e.withObjects("db", "this")
+	e.run("mv app:terraform_data.db db:terraform_data.this", 1, "moved twice", "a moved block in that unit's code")
+	e.shell(`sed -i.old 's/= "terraform_data.db"/= "terraform_data.this"/' stackrun.hcl`)
+	e.run("apply --all --auto-approve", 1, "make it again as terraform_data.this", "from = terraform_data.db")
+	e.write("db/moved.tf", renaming("db", "this"))
+	e.keepsAll()
+	e.keepsAll()
+}
+
+func TestFilesFromBeforeARenameAndAMoveChangeNothing(t *testing.T) {
+	for name, others := range map[string][]string{"to a new unit": nil, "to an applied one": {"cache"}} {
+		t.Run(name, func(t *testing.T) {
+			e := localEstate(t)
+			e.withObjects("app", "web", "main")
+			if others != nil {
+				e.withObjects("db", others...)
+			}
+			e.applyAndForget()
+			stale := e.cloned()
+			e.withObjects("app", "web", "db")
+			e.write("app/moved.tf", renaming("main", "db"))
+			e.applyAndForget()
+			e.shell("rm app/moved.tf")
+			e.splitOffDB(others...)
+			e.keepsAll()
+			stale.run("apply app --auto-approve", 1, "may be the terraform_data.db that has moved to db")
+			if others != nil {
+				stale.run("apply db --auto-approve", 1, "which has come from app")
+			}
+			e.keepsAll()
+
+			// Once the block is gone, each unit is free to change by itself.
+			e.shell("head -n 1 stackrun.hcl >first; mv first stackrun.hcl")
+			e.withObjects("app", "web", "queue")
+			e.applyAndForget()
+			e.withObjects("db", append(others, "replica")...)
+			e.applyAndForget()
+		})
+	}
+}
+
+func TestAnEntryMayNameWhatOnlyAnotherAccountHas(t *testing.T) {
+	const replica = "variable \"copies\" {}\nresource \"terraform_data\" \"replica\" { count = var.copies }"
+	e := localEstate(t)
+	withCopies := func(path string, copies int) {
+		e.write(path+"/terragrunt.hcl", includesRoot+fmt.Sprintf("inputs = { copies = %d }", copies))
+		e.write(path+"/replica.tf", replica)
+	}
+	e.withObjects("app", "web")
+	withCopies("app", 0)
+	e.applyAndForget()
+	e.shell("rm app/replica.tf")
+	withCopies("db", 1)
+	e.run("mv app:terraform_data.replica db", 0)
+	e.run("plan --all", 1, "neither the state of app", "apply those first")
+	withCopies("db", 0)
+	e.keepsAll()
+}
+
+func TestAMistypedKeyIsNotTakenForOneThatIsSwitchedOff(t *testing.T) {
+	e := localEstate(t)
+	e.withObjects("app", "web")
+	e.write("app/queue.tf", `resource "terraform_data" "queue" { count = 1 }`)
+	e.applyAndForget()
+	e.withObjects("db")
+	e.shell("git mv app/queue.tf db")
+	e.run("mv app:terraform_data.queue[1] db", 0)
+	e.run("apply --all --auto-approve", 1, "which would stay behind: terraform_data.queue[0]")
+}
+
+func TestAMoveBuildsNothingBesideTheWorkspaceThatWasSelectedByHand(t *testing.T) {
+	for receiver, move := range map[string]func(estate){"db": func(e estate) { e.splitOffDB() }, "svc": func(e estate) {
+		request := e.cloned()
+		request.run("mv app svc", 0)
+		e.shell("git pull -q " + request.cloned().dir + " main")
+	}} {
+		t.Run(receiver, func(t *testing.T) {
+			e := localEstate(t)
+			e.withObjects("app", "web", "db")
+			e.run("run app -- workspace new prod", 0)
+			e.applyAndForget()
+			move(e)
+			e.run("plan --all", 1, `is in the workspace "prod"`)
+			e.run("apply --all --auto-approve", 1, `is in the workspace "prod"`, "workspace select -or-create prod")
+			e.run("run "+receiver+" -- workspace select -or-create prod", 0)
+			e.keepsAll()
+		})
+	}
+}
+
+func TestASplitFromAnAbandonedBranchIsTakenBack(t *testing.T) {
+	e := localEstate(t)
+	e.withObjects("app", "web", "db")
+	e.applyAndForget()
+	branch := e.cloned()
+	branch.splitOffDB()
+	branch.keepsAll()
+	e.run("apply app --auto-approve", 1, "restore db with its backend and no resources", "mv db:terraform_data.db app:terraform_data.db")
+	e.withObjects("db")
+	e.run("mv db:terraform_data.db app:terraform_data.db", 0)
+	e.keepsAll()
+}
+
+func TestAReceiverMayBeRenamedAndThenDeleted(t *testing.T) {
+	e := localEstate(t)
+	e.withObjects("app", "web", "db")
+	e.applyAndForget()
+	e.splitOffDB()
+	e.keepsAll()
+	e.run("mv db data", 0)
+	e.applyAndForget()
+	e.shell("git rm -rq data; rm -rf data")
+	e.keepsAll()
+	e.run("destroy --removed --changed-since HEAD --auto-approve", 0, "1 destroyed")
+}
+
+func TestAModuleMovesWithARenameOfItsOwn(t *testing.T) {
+	e := localEstate(t)
+	e.withObjects("app", "web")
+	e.write("app/store/main.tf", `resource "terraform_data" "old" {}`)
+	e.write("app/store.tf", `module "store" { source = "./store" }`)
+	e.applyAndForget()
+	e.withObjects("db")
+	e.shell("git mv app/store app/store.tf db")
+	e.write("db/store/main.tf", "resource \"terraform_data\" \"new\" {}\n"+renaming("old", "new"))
+	e.run("mv app:module.store db", 0)
+	e.run("apply --all --auto-approve", 0, "0 added, 0 changed, 0 destroyed")
+	e.run("plan --all --detailed-exitcode", 0)
+}
+
+func TestAnInstanceLeavesOnlyIfNoneTakesItsAddress(t *testing.T) {
+	e := localEstate(t)
+	e.withObjects("app")
+	e.write("app/main.tf", `resource "terraform_data" "s" { count = 2 }`)
+	e.applyAndForget()
+	e.withObjects("db", "s")
+	e.run("mv app:terraform_data.s[0] db:terraform_data.s", 0)
+	e.write("app/main.tf", "resource \"terraform_data\" \"s\" { count = 1 }\n"+renaming("s[1]", "s[0]"))
+	e.run("apply --all --auto-approve", 1, "the next run would move that too", "as by for_each")
+	e.write("app/main.tf", "resource \"terraform_data\" \"s\" { for_each = { b = 1 } }\n"+renaming("s[1]", `s["b"]`))
+	e.keepsAll()
+	e.keepsAll()
+}
+
+func TestARemovedUnitKeepsWhatAnotherHasImportedByABareName(t *testing.T) {
+	const object = "resource \"random_id\" \"it\" { byte_length = 8 }\n"
+	e := localEstate(t)
+	e.withObjects("app", "web")
+	e.withObjects("db", "db")
+	e.write("app/id.tf", object+`resource "local_file" "id" {
+  filename = "`+e.events+`.id"
+  content  = random_id.it.id
+}`)
+	e.applyAndForget()
+	e.shell("git rm -rqf app; rm -rf app")
+	e.write("db/id.tf", object+fmt.Sprintf("import {\nto = random_id.it\nid = %q\n}", e.read(e.events+".id")))
+	e.keepsAll()
+	e.run("destroy --removed --changed-since HEAD --auto-approve", 1, "db seems to have imported random_id.it", "mv app:random_id.it db:random_id.it")
+	e.run("mv app:random_id.it db:random_id.it", 0)
+	e.keepsAll()
+	e.run("destroy --removed --changed-since HEAD --auto-approve", 0, "2 destroyed")
+}
