@@ -76,8 +76,7 @@ func (c Code) HasResources() bool {
 	return c.module != nil && (len(c.module.ResourceTypes()) > 0 || c.module.LacksRemoteModules())
 }
 
-// Resources is that of [module.Module].
-func (c Code) Resources() []address.Address {
+func (c Code) resources() []address.Address {
 	if c.module == nil {
 		return nil
 	}
@@ -87,7 +86,7 @@ func (c Code) Resources() []address.Address {
 // lacking returns those of some addresses to which the files give no instance. That is all, if they cannot be read.
 func (c Code) lacking(addresses []address.Address) []address.Address {
 	own := map[string]bool{}
-	for _, a := range c.Resources() {
+	for _, a := range c.resources() {
 		own[a.String()] = true
 	}
 	return slices.DeleteFunc(addresses, func(a address.Address) bool {

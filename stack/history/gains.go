@@ -30,7 +30,7 @@ func (h *History) Gains(ctx context.Context, old *unit.Unit, ref string) []Gain 
 		ctx := context.WithoutCancel(ctx) // the answer is kept
 		units, selves := h.changedUnits(ctx, past, ref)
 		return parallel.Map(units, func(u *unit.Unit) Gain {
-			gain := Gain{u, selves[u] == nil, CodeOf(ctx, u).Resources(), selves[u]}
+			gain := Gain{u, selves[u] == nil, CodeOf(ctx, u).resources(), selves[u]}
 			if !gain.IsNew {
 				gain.Resources = CodeOf(ctx, selves[u]).lacking(gain.Resources)
 			}

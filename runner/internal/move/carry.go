@@ -199,28 +199,16 @@ func (e *conflictError) Error() string {
 		e.from, e.workspace, e.old, e.present, hint.Command("run", e.unit, "--", "state", "list"))
 }
 
-// A remnant is what an old place has left.
-type remnant struct {
-	exists bool
-	// uncopied is the state of the workspace in use, if that has yet to be copied.
-	uncopied *state.Document
-	// elsewhere is another workspace that has objects, or "".
-	elsewhere string
-}
-
-// survey writes nothing.
-func (t transfer) survey(ctx context.Context) (r remnant, err error) {
+// survey says whether the old place has anything left, and returns the state of the
+// workspace in use if that has yet to be copied. It writes nothing.
+func (t transfer) survey(ctx context.Context) (anyLeft bool, uncopied *state.Document, err error) {
 	loads, err := t.loads(ctx)
 	for _, l := range loads {
-		r.exists = true
 		if l.route == t.current() && !l.copied {
-			r.uncopied = l.old
-		}
-		if l.route != t.current() && len(l.old.Objects) > 0 {
-			r.elsewhere = l.to
+			uncopied = l.old
 		}
 	}
-	return r, err
+	return len(loads) > 0, uncopied, err
 }
 
 // carry brings the states of all workspaces over, and says whether there were any.

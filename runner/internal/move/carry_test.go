@@ -70,9 +70,9 @@ func TestAKillAtAnyWriteIsRepairedByRunningAgain(t *testing.T) {
 		if _, err := move.carry(t.Context()); !errors.Is(err, errKilled) {
 			t.Fatalf("with %d writes: %v", writes, err)
 		}
-		left, err := move.survey(t.Context())
-		if err != nil || !left.exists || (left.uncopied != nil) == (own.read(t, "default").Resources == 1) {
-			t.Errorf("after %d writes the survey gives %v, %v", writes, left, err)
+		anyLeft, uncopied, err := move.survey(t.Context())
+		if err != nil || !anyLeft || (uncopied != nil) == (own.read(t, "default").Resources == 1) {
+			t.Errorf("after %d writes the survey gives %v, %v, %v", writes, anyLeft, uncopied, err)
 		}
 		*old.writesLeft = 6
 		if carried, err := move.carry(t.Context()); !carried || err != nil {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"runtime"
 	"sync"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -64,19 +63,6 @@ func (m *Mover) readIfAny(ctx context.Context, u, past *stack.Unit) (contents, e
 		return contents{State: &engine.State{}}, nil
 	}
 	return c, err
-}
-
-// glancePatience is how long a guard waits for the states of other units, whose own runs can read them.
-const glancePatience = 30 * time.Second
-
-// glanceAt reads a present unit's state without its lock or its hooks. One that cannot be read so has no State.
-func (m *Mover) glanceAt(ctx context.Context, u, other *stack.Unit) (theirs contents) {
-	limited, cancel := context.WithTimeout(ctx, glancePatience)
-	defer cancel()
-	if committed := m.Project.History().AsCommitted(ctx, other); committed != nil {
-		theirs, _ = m.readIfAny(limited, u, committed)
-	}
-	return theirs
 }
 
 // manyStates is how many take long enough to be worth a notice.

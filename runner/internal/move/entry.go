@@ -32,9 +32,9 @@ func (g *group) checkEntry(ctx context.Context, sites visitors, move history.Res
 	switch {
 	case err != nil:
 		return err
-	case found || g.isSwitchedOff(ctx, move):
+	case found:
 		return g.refuseLagging(ctx, sites, move)
-	case !applied || g.isUnmade(ctx, sites, move):
+	case !applied || g.isUnmade(ctx, sites, move) || g.isSwitchedOff(ctx, move):
 		return nil
 	case len(g.members[move.From.Unit]) == 0:
 		return fault("Correct the path, or fetch the history. If it was applied from a branch, restore it with its backend and no resources. If the move is done everywhere, remove it from the block.",
@@ -45,7 +45,7 @@ func (g *group) checkEntry(ctx context.Context, sites visitors, move history.Res
 		"neither the state of %s has %s, nor that of %s %s", from, move.From.Address, to, move.To.Address)
 }
 
-// isSwitchedOff reports whether the receiver has the entry's block, and gives it no instance in this account.
+// isSwitchedOff reports whether the receiver has the entry's block, and gives it no instance at all in this account. A key that it lacks may be mistyped.
 func (g *group) isSwitchedOff(ctx context.Context, move history.ResourceMove) bool {
 	end := g.lastEnd(move)
 	receiver := g.unitAt(ctx, end.Unit)
@@ -53,7 +53,7 @@ func (g *group) isSwitchedOff(ctx context.Context, move history.ResourceMove) bo
 		return false
 	}
 	code := history.CodeOf(ctx, receiver)
-	return code.Has(end.Address.String()) && code.RulesOut(end.Address)
+	return code.Has(end.Address.String()) && code.RulesOut(end.Address.WithoutKeys())
 }
 
 // hasNoPlaceFor goes by the instance's key too, where only the workspace in use counts and no moved block may change that.

@@ -74,7 +74,7 @@ func (m *Mover) refuseAwaited(ctx context.Context, removed *stack.Unit, held []e
 	for _, a := range kin {
 		if err != nil || !slices.ContainsFunc(theirs.held, func(f engine.Fate) bool { return f.Address == a.String() }) {
 			return &stack.Problem{Unit: removed.Path, Summary: fmt.Sprintf("one of its objects may have gone to %s, which has gained code for %s and is not known to have applied that", u.Path, a),
-				Detail: fmt.Sprintf("Run %s first, which compares the two. Or add this unit's path to the command: %s", hint.Command("apply", u.Path), removed.Path)}
+				Detail: fmt.Sprintf("Run %s first, which compares the two. If they are two, add this unit's path to the command: %s", hint.Command("apply", u.Path), removed.Path)}
 		}
 	}
 	return nil

@@ -169,6 +169,9 @@ func (g *group) survey(ctx context.Context) error {
 		return err
 	}
 	sites := g.visitors(false)
+	if err := g.refuseOtherSelections(ctx, sites); err != nil {
+		return err
+	}
 	steps, err := g.carry(ctx, sites, func(*stack.Unit, string) {})
 	if err != nil {
 		return err

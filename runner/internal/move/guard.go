@@ -98,6 +98,9 @@ func (m *Mover) CheckPlan(ctx context.Context, u *stack.Unit, p Plan) error {
 	if m.Destroying || len(p.Changes) == 0 {
 		return nil
 	}
+	if err := m.refuseUnselected(ctx, u, p.Site); err != nil {
+		return err
+	}
 	if returners := m.returners(ctx, u, marks, t); len(returners) > 0 {
 		return m.refuseReturn(u, returners[0], marks)
 	}
@@ -124,9 +127,6 @@ func (m *Mover) CheckPlan(ctx context.Context, u *stack.Unit, p Plan) error {
 		return err
 	}
 	if err := m.refuseMisnamed(ctx, u, p.Site); err != nil {
-		return err
-	}
-	if err := m.refuseUnselected(ctx, u, p.Site); err != nil {
 		return err
 	}
 	return m.refuseIncomplete(ctx, u)

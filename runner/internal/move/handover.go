@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/owner"
@@ -14,8 +15,11 @@ import (
 	"github.com/stackrun/stackrun/stack/history"
 )
 
-// A plan reads the states of the closest givers only. Their own runs are refused too.
-const mostGivers = 3
+// A plan reads the states of the closest givers only, and waits for them only so long. Their own runs are refused too.
+const (
+	mostGivers       = 3
+	handoverPatience = 30 * time.Second
+)
 
 // refuseHandover refuses both units, since either may run first or alone.
 func (m *Mover) refuseHandover(ctx context.Context, u *stack.Unit, plan []engine.Fate) error {
@@ -29,7 +33,7 @@ func (m *Mover) refuseHandover(ctx context.Context, u *stack.Unit, plan []engine
 		return ctx.Err()
 	}
 	before, after := owner.BeforeAndAfter(plan)
-	limited, cancel := context.WithTimeout(ctx, glancePatience)
+	limited, cancel := context.WithTimeout(ctx, handoverPatience)
 	defer cancel()
 	givers := map[*stack.Unit]bool{}
 	for _, o := range handovers {
@@ -99,9 +103,12 @@ func (m *Mover) handedIn(ctx context.Context, o history.Handover, held []engine.
 
 // hasTakenOver reports whether the taker has been applied with its files, and so has objects of its own.
 func (m *Mover) hasTakenOver(ctx context.Context, u *stack.Unit, o history.Handover) bool {
-	if o.Taker.Past == nil {
-		return len(m.glanceAt(ctx, u, o.Taker.Unit).held) > 0
+	taker := o.Taker.Past
+	if taker == nil {
+		if taker = m.Project.History().AsCommitted(ctx, o.Taker.Unit); taker == nil {
+			return false
+		}
 	}
-	theirs, _ := m.readIfAny(ctx, u, o.Taker.Past) // one that cannot be read shows nothing
-	return slices.ContainsFunc(theirs.held, func(f engine.Fate) bool { return o.Handed.OccurIn(owner.OwnNames(f)) })
+	theirs, _ := m.readIfAny(ctx, u, taker) // one that cannot be read shows nothing
+	return slices.ContainsFunc(theirs.held, func(f engine.Fate) bool { return o.Taker.Past == nil || o.Handed.OccurIn(owner.OwnNames(f)) })
 }

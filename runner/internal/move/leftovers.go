@@ -45,11 +45,18 @@ func (m *Mover) checkLeftovers(ctx context.Context, u *stack.Unit, plan []engine
 		if err := m.refuseCopies(ctx, u, gone.Unit, plan, held[i], refused, ifTwo); err != nil {
 			return err
 		}
-		if shared := sharedWith(ctx, u, held[i]); gone.Overwritten && owner.FindsAny(plan) && len(shared) > 0 && !keepsIdentity(gone.Likeness, plan, shared) {
+		if shared := sharedWith(ctx, u, held[i]); gone.Overwritten && owner.FindsAny(plan) && len(shared) > 0 && !importsAny(plan, held[i]) && !keepsIdentity(gone.Likeness, plan, shared) {
 			return refusal(fmt.Sprintf("the files of the deleted unit %s seem to have taken the place of its own, and that one still holds their objects", gone.Unit.Path), takeoverAdvice+ifTwo)
 		}
 	}
 	return ctx.Err()
+}
+
+// importsAny reports whether a plan imports one of some objects, whose code has then come for that.
+func importsAny(plan, held []engine.Fate) bool {
+	return slices.ContainsFunc(plan, func(f engine.Fate) bool {
+		return f.Imported && slices.ContainsFunc(held, func(h engine.Fate) bool { return h.Type == f.Type && h.ID == f.ID })
+	})
 }
 
 func (m *Mover) checkGivers(ctx context.Context, u *stack.Unit, own *group, plan []engine.Fate, refused owner.Sign) error {

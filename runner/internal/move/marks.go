@@ -44,7 +44,7 @@ func (m *Mover) checkMarks(ctx context.Context, u *stack.Unit, own state.Marks, 
 		case engine.Create, engine.Import:
 			if mark, left := m.hasLeft(ctx, u, own, a); left {
 				now, t, _ := m.today(ctx, u, mark.Others[0]) // it is only for the advice
-				return refuseRemaking(c, m.shownPlace(now), m.backAdvice(u, mark, now, t, mark.Address.String()))
+				return refuseRemaking(c, m.shownPlace(now), m.backAdvice(ctx, u, mark, now, t))
 			}
 			if mark, left := m.hasLeft(ctx, u, former, a); left {
 				return refuseRemaking(c, m.shownPlace(mark.Others[0]), "If it is another one, remove the moved block that leads to this unit")
@@ -59,13 +59,16 @@ func (m *Mover) checkMarks(ctx context.Context, u *stack.Unit, own state.Marks, 
 	return nil
 }
 
-// backAdvice is for what has left a unit for a place, at the end of a trail, and would be made again at an address.
-func (m *Mover) backAdvice(u *stack.Unit, left state.Mark, there state.Place, t trail, at string) string {
-	first := ""
+// backAdvice is for what has left a unit for a place, at the end of a trail.
+func (m *Mover) backAdvice(ctx context.Context, u *stack.Unit, left state.Mark, there state.Place, t trail) string {
+	first, ifAnother := "", "If it is another one"
 	if t.unknown { // as after a branch was applied, and never merged
 		first = fmt.Sprintf("restore %s with its backend and no resources, and ", m.shown(t.id))
 	}
-	return fmt.Sprintf("To move it back, %srun %s. %s", first, hint.Command("mv", m.shownPlace(there), u.Path+":"+at), dropAdvice("If it is another one", u, left))
+	if m.Project.History().Gives(ctx, history.End{Unit: m.idOf(u), Address: left.Address}) {
+		ifAnother += ", remove the entry once all accounts have applied it. Then"
+	}
+	return fmt.Sprintf("To move it back, %srun %s. %s", first, hint.Command("mv", m.shownPlace(there), u.Path+":"+left.Address.String()), dropAdvice(ifAnother, u, left))
 }
 
 // hasLeft returns the mark of what has gone to another unit, unless an entry brings it back, or that unit is now this one.
@@ -92,14 +95,14 @@ func (m *Mover) refuseDestroying(ctx context.Context, u *stack.Unit, marks state
 	if !came {
 		return nil
 	}
-	if err := m.refuseEdited(ctx, u, mark, changes); err != nil {
+	if err := m.refuseEdited(ctx, u, mark, a, changes); err != nil {
 		return err
 	}
 	isUnsettled := !mark.Settled && !m.Destroying
 	if !isUnsettled && m.groupOf(ctx, m.idOf(u)).leadsTo(m.idOf(u), a) {
 		return nil
 	}
-	switch origin, isClaimed, doubt := m.claimant(ctx, u, mark, a); {
+	switch origin, isClaimed, doubt := m.claimant(ctx, u, mark); {
 	case doubt != nil && !isUnsettled:
 		return refusal(fmt.Sprintf("its plan would destroy %s, which has come from %s, and it cannot be told whether that unit wants it back", a, m.shownPlace(origin)),
 			"The cause: "+hint.Headline(doubt)+". "+dropAdvice("If it is to go", u, mark))
@@ -107,27 +110,23 @@ func (m *Mover) refuseDestroying(ctx context.Context, u *stack.Unit, marks state
 		return refusal(fmt.Sprintf("its plan would destroy %s, which has come from %s", a, m.shownPlace(origin)),
 			fmt.Sprintf("Give this unit its code, or update the checkout, as with `git pull`. To move it back, run %s. %s",
 				hint.Command("mv", u.Path+":"+mark.Address.String(), m.shownPlace(origin)), dropAdvice("If it is to go", u, mark)))
+	case !m.knowsOf(ctx, u, mark):
+		return refusal(fmt.Sprintf("its plan would destroy %s, which has come from %s, and may have an older address there", a, m.shownPlace(origin)),
+			m.unknownMoveAdvice(ctx)+dropAdvice("If it is to go", u, mark))
 	}
 	return nil
 }
 
 // claimant returns an earlier place of what has come for which these files may still have code, or else the last.
 // With an error it returns the place of which that is not known.
-func (m *Mover) claimant(ctx context.Context, u *stack.Unit, mark state.Mark, a address.Address) (origin state.Place, found bool, doubt error) {
+func (m *Mover) claimant(ctx context.Context, u *stack.Unit, mark state.Mark) (origin state.Place, found bool, doubt error) {
 	for _, place := range mark.Others {
 		now, t, err := m.today(ctx, u, place)
 		if t.unknown {
 			err = cmp.Or(err, m.Project.History().Incomplete(ctx))
 		}
-		if err != nil || t.unknown {
+		if err != nil || t.unknown || t.live != nil && t.live != u && m.mayMake(ctx, t.live, place.Address) {
 			return now, true, err
-		}
-		if t.live == nil || t.live == u {
-			continue
-		}
-		mayBeOlder := !m.Destroying && !m.Project.History().Gives(ctx, history.End{Unit: t.live.ID, Address: place.Address})
-		if m.mayMake(ctx, t.live, place.Address) || mayBeOlder && m.awaitsLike(ctx, u, t.live, a) {
-			return now, true, nil
 		}
 	}
 	return mark.Others[0], false, nil

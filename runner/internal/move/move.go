@@ -118,8 +118,6 @@ type progress struct {
 	left atomic.Pointer[state.Marks]
 	// workspace is the one that the unit uses, once a guard has seen its state.
 	workspace atomic.Pointer[string]
-	// elsewhere is another workspace than that, to which resources are to be carried.
-	elsewhere atomic.Pointer[string]
 	// rehearsed is the state as the moves of resources will leave it.
 	rehearsed atomic.Pointer[state.Document]
 }

@@ -82,11 +82,8 @@ func (g *group) carryBetween(ctx context.Context, sites visitors, giver *stack.U
 		if l.present, err = pullOther(ctx, from, to, l.route); err != nil {
 			return nil, err
 		}
-		if err := p.unpack(l, receiver); err != nil {
+		if err := p.unpack(l, receiver, history.Imports(ctx, receiver)); err != nil {
 			return nil, err
-		}
-		if l.to != to.workspace {
-			g.mover.progress(receiver).elsewhere.Store(&l.to)
 		}
 		var names []string
 		for _, i := range p.leaving {
@@ -152,8 +149,8 @@ func (g *group) pack(old *state.Document, fromID, toID string) (p *part, err err
 	return p, err
 }
 
-// unpack works out the receiver's state, and refuses a place that another object has.
-func (p *part) unpack(l load, receiver *stack.Unit) error {
+// unpack works out the receiver's state, and refuses a place that another object has. One that imports may have that very object.
+func (p *part) unpack(l load, receiver *stack.Unit, imports bool) error {
 	m := p.group.mover
 	instances, err := l.present.Instances()
 	if err != nil {
@@ -175,7 +172,7 @@ func (p *part) unpack(l load, receiver *stack.Unit) error {
 		switch isCopy := came && !mark.Settled; {
 		case at < 0:
 			instances = append(instances, moved)
-		case !moved.Address.IsData() && !isSameObject(moved, instances[at], isCopy):
+		case !moved.Address.IsData() && !isSameObject(moved, instances[at], isCopy || imports && moved.Fate().ID != noID):
 			return t.fault(fmt.Sprintf("%s cannot move to %s:%s, where another object is", t.Address, receiver.Path, moved.Address), "Nothing was moved. Give it another address there.")
 		case isCopy: // of a move that was cut short, and the giver may have been applied since
 			instances[at] = moved
@@ -193,7 +190,7 @@ func lineageOf(parts ...string) string {
 	return fmt.Sprintf("%s-%s-%s-%s-%s", sum[:8], sum[8:12], sum[12:16], sum[16:20], sum[20:32])
 }
 
-// isSameObject takes a bare name for proof only in a copy that stackrun has made.
+// isSameObject takes a bare name for proof only in a copy that stackrun or an import has made.
 func isSameObject(a, b state.Instance, isCopy bool) bool {
 	one, other := a.Fate(), b.Fate()
 	return one.ObjectID == other.ObjectID && (one.ID != "" && isCopy || owner.HasRealID(one.ObjectID) || one.Values.Within(other.Values) && other.Values.Within(one.Values))

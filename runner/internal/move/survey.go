@@ -101,20 +101,17 @@ func (m *Mover) surveyFormers(ctx context.Context, u *stack.Unit, p *progress) e
 // surveyFormer notes what one former self has left, and returns its mark if its state has gone.
 func (m *Mover) surveyFormer(ctx context.Context, u, former *stack.Unit, p *progress) (movedTo string, err error) {
 	err = m.between(ctx, u, former, func(t transfer) error {
-		left, err := t.survey(ctx)
+		anyLeft, uncopied, err := t.survey(ctx)
 		if err != nil {
 			return err
 		}
-		if left.exists && m.Project.History().IsTaken(ctx, former, u) {
+		if anyLeft && m.Project.History().IsTaken(ctx, former, u) {
 			return fmt.Errorf("the state of %s is that of a unit which remains, so it cannot move here. Remove the moved block", former.Path)
 		}
-		if left.exists {
+		if anyLeft {
 			p.from = append(p.from, former)
 		}
-		if left.elsewhere != "" {
-			p.elsewhere.Store(&left.elsewhere)
-		}
-		switch earlier, uncopied := p.pending.Load(), left.uncopied; {
+		switch earlier := p.pending.Load(); {
 		case uncopied != nil && earlier == nil:
 			p.pending.Store(&Pending{former, uncopied})
 		case uncopied != nil && uncopied.Resources > 0 && uncopied.Content != earlier.State.Content:
@@ -126,7 +123,7 @@ func (m *Mover) surveyFormer(ctx context.Context, u, former *stack.Unit, p *prog
 			}
 			movedTo = state.MovedTo(old.State)
 			marks, err := state.MarksOf(old.State)
-			if len(ownMarks(old.State)) > 0 && !left.exists && !m.Project.History().WasReused(ctx, m.idOf(former)) {
+			if len(ownMarks(old.State)) > 0 && !anyLeft && !m.Project.History().WasReused(ctx, m.idOf(former)) {
 				p.left.CompareAndSwap(nil, &marks)
 			}
 			if err != nil || movedTo != "" || state.Holds(p.own) {

@@ -9,10 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/stack"
-	"github.com/stackrun/stackrun/stack/backend"
-	"github.com/stackrun/stackrun/stack/history"
 )
 
 // OtherWorkspaces lists those, but for the one in use, in which a unit has resources.
@@ -40,23 +37,6 @@ func (m *Mover) refuseMisnamed(ctx context.Context, u *stack.Unit, s Site) error
 		return err
 	}
 	return m.unknown(u, fmt.Sprintf("its workspace %q has no state, while %q has resources and is no unit's", u.Workspace, like[0]), "If that is the one, give it as the instance's workspace in stackrun.hcl.")
-}
-
-// refuseUnselected is for a unit without a state that a block leads to. A workspace that was selected by hand stays so only in the old folder.
-func (m *Mover) refuseUnselected(ctx context.Context, u *stack.Unit, s Site) error {
-	isReceiver := slices.ContainsFunc(m.Project.History().ResourceMoves(ctx), func(move history.ResourceMove) bool { return move.To.Unit == m.idOf(u) })
-	if current, configured := s.Workspace(); configured || current != backend.DefaultWorkspace || !u.Moved() && !isReceiver || m.Project.History().IsDeclaredNew(u) {
-		return nil
-	}
-	holding, err := m.unusedWorkspaces(ctx, u, s, func(string) bool { return true })
-	if name := m.progress(u).elsewhere.Load(); name != nil {
-		holding = append(holding, *name)
-	}
-	if len(holding) == 0 {
-		return err
-	}
-	return m.unknown(u, fmt.Sprintf("what moves to it is in the workspace %q, while its plan is for the default one, which has no state", holding[0]),
-		"Select that one: "+hint.Command("run", u.Path, "--", "workspace", "select", "-or-create", holding[0]))
 }
 
 // isNamedAfter is false for "nonprod" and "prod".

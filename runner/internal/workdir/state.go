@@ -188,6 +188,18 @@ func (p *preparation) carrySelection(from formerDir) error {
 	return saveFile(filepath.Join(p.dir.Path, workspaceSelection), workspace)
 }
 
+// SelectedIn returns the workspace that `workspace select` has chosen in a unit's folder or in its copies; "" for the default one.
+func SelectedIn(unit string) string {
+	files, _ := fs.Glob(os.DirFS(unit), defaultDownloadDir+"/*/*/"+workspaceSelection) // the pattern is sound
+	for _, file := range append([]string{workspaceSelection}, files...) {
+		text, _ := os.ReadFile(filepath.Join(unit, file)) // most have none
+		if name := strings.TrimSpace(string(text)); name != "" && name != backend.DefaultWorkspace {
+			return name
+		}
+	}
+	return ""
+}
+
 // candidates returns the states at slot in the former folders, but for those that an earlier run has found superseded.
 func (p *preparation) candidates(slot string, former []formerDir) (found []state) {
 	inUse, _ := stat(p.inUse(slot))

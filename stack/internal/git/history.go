@@ -87,7 +87,7 @@ func (c Checkout) EverHad(ctx context.Context, expression string, dirs []string,
 	for _, dir := range dirs {
 		q.specs = append(q.specs, c.specs(dir, patterns...)...)
 	}
-	return q.ask(ctx, []string{"log", "-n", "1", "--format=%H", "--no-renames", "--no-follow", "--no-show-signature", "-G" + expression, "HEAD"}) != "" || q.err != nil
+	return q.ask(ctx, []string{"log", "-n", "1", "--format=%H", "--full-history", "--no-renames", "--no-follow", "--no-show-signature", "-G" + expression, "HEAD"}) != "" || q.err != nil
 }
 
 // Commits lists all such commits that have a parent, on any branch that has been merged, and the merges that did so

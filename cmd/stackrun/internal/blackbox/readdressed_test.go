@@ -4,6 +4,7 @@ package blackbox
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 )
 
@@ -57,10 +58,13 @@ func TestAnEditOfAnAppliedEntryDestroysNothing(t *testing.T) {
 	e.applyAndForget()
 	e.splitOffDB()
 	e.keepsAll()
-	e.withObjects("db", "this")
 	e.run("mv app:terraform_data.db db:terraform_data.this", 1, "moved twice", "a moved block in that unit's code")
-	e.shell(`sed -i.old 's/= "terraform_data.db"/= "terraform_data.this"/' stackrun.hcl`)
-	e.run("apply --all --auto-approve", 1, "make it again as terraform_data.this", "from = terraform_data.db")
+	for _, c := range [][2]string{{`db["a"]`, `"db" { for_each = { a = 1 } }`}, {"this", `"this" {}`}} {
+		e.write("db/main.tf", `resource "terraform_data" `+c[1])
+		e.shell("git checkout -q stackrun.hcl")
+		e.write("stackrun.hcl", strings.Replace(e.read(e.dir+"/stackrun.hcl"), `= "terraform_data.db"`, fmt.Sprintf("= %q", "terraform_data."+c[0]), 1))
+		e.run("apply --all --auto-approve", 1, "make it again as terraform_data."+c[0], "from = terraform_data.db")
+	}
 	e.write("db/moved.tf", renaming("db", "this"))
 	e.keepsAll()
 	e.keepsAll()
@@ -82,16 +86,16 @@ func TestFilesFromBeforeARenameAndAMoveChangeNothing(t *testing.T) {
 			e.shell("rm app/moved.tf")
 			e.splitOffDB(others...)
 			e.keepsAll()
-			stale.run("apply app --auto-approve", 1, "may be the terraform_data.db that has moved to db")
+			stale.run("apply app --auto-approve", 1, "may be an older address of the terraform_data.db that has moved to db")
+			stale.shallow().run("apply app --auto-approve", 1, "older address", "shallow clone")
 			if others != nil {
 				stale.run("apply db --auto-approve", 1, "which has come from app")
 			}
 			e.keepsAll()
 
-			// Once the block is gone, each unit is free to change by itself.
+			// Once the block is gone, both units are free to change.
 			e.shell("head -n 1 stackrun.hcl >first; mv first stackrun.hcl")
 			e.withObjects("app", "web", "queue")
-			e.applyAndForget()
 			e.withObjects("db", append(others, "replica")...)
 			e.applyAndForget()
 		})
@@ -124,7 +128,7 @@ func TestAMistypedKeyIsNotTakenForOneThatIsSwitchedOff(t *testing.T) {
 	e.withObjects("db")
 	e.shell("git mv app/queue.tf db")
 	e.run("mv app:terraform_data.queue[1] db", 0)
-	e.run("apply --all --auto-approve", 1, "which would stay behind: terraform_data.queue[0]")
+	e.run("apply --all --auto-approve", 1, "neither the state of app has terraform_data.queue[1]")
 }
 
 func TestAMoveBuildsNothingBesideTheWorkspaceThatWasSelectedByHand(t *testing.T) {
@@ -139,12 +143,26 @@ func TestAMoveBuildsNothingBesideTheWorkspaceThatWasSelectedByHand(t *testing.T)
 			e.run("run app -- workspace new prod", 0)
 			e.applyAndForget()
 			move(e)
-			e.run("plan --all", 1, `is in the workspace "prod"`)
-			e.run("apply --all --auto-approve", 1, `is in the workspace "prod"`, "workspace select -or-create prod")
+			e.run("plan --all", 1, `"prod"`, "selected")
+			e.run("apply --all --auto-approve", 1, "run "+receiver+" -- workspace select -or-create prod")
 			e.run("run "+receiver+" -- workspace select -or-create prod", 0)
 			e.keepsAll()
 		})
 	}
+}
+
+func TestWhatOnlyAnotherWorkspaceHasStopsNoFirstApply(t *testing.T) {
+	e := localEstate(t)
+	e.withObjects("app", "web")
+	e.write("app/replica.tf", `resource "terraform_data" "replica" { count = terraform.workspace == "prod" ? 1 : 0 }`)
+	e.applyAndForget()
+	e.shell("TF_WORKSPACE=prod stackrun apply --all --auto-approve")
+	e.forget()
+	e.withObjects("db", "db")
+	e.shell("git mv app/replica.tf db")
+	e.run("mv app:terraform_data.replica db", 0)
+	e.run("apply --all --auto-approve --no-destroy", 0, "in the workspace prod")
+	e.happened("made")
 }
 
 func TestASplitFromAnAbandonedBranchIsTakenBack(t *testing.T) {
