@@ -107,6 +107,9 @@ func (c Code) Makes(address string) bool {
 	return c.module != nil && c.whole && c.module.Makes(address)
 }
 
+// ImportsTo is that of [module.Module].
+func (c Code) ImportsTo(a address.Address) bool { return c.module != nil && c.module.ImportsTo(a) }
+
 // PlanRunsPrograms is that of [module.Module].
 func (c Code) PlanRunsPrograms() bool { return c.module != nil && c.module.PlanRunsPrograms() }
 

@@ -59,7 +59,7 @@ func (h *History) EverMoved(ctx context.Context, ends []End) bool {
 	}
 	now, _ := os.ReadFile(filepath.Join(h.Root, settings.FileName)) // there may be none
 	had := func(expression string) bool {
-		return regexp.MustCompile(expression).Match(now) || checkout.EverHad(ctx, expression, []string{h.Root}, settings.FileName)
+		return regexp.MustCompile(expression).Match(now) || checkout.EverHad(ctx, expression, []string{checkout.Top}, "**/"+settings.FileName) // the project may have moved
 	}
 	return had(`(`+strings.Join(blocks, "|")+`)["[]`) && had(`(from|to)[[:space:]]*=[[:space:]]*"(\./)?(`+strings.Join(units, "|")+`)/?"`)
 }

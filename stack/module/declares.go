@@ -4,11 +4,32 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
 	addresses "github.com/stackrun/stackrun/stack/address"
 )
 
 // HasImports reports whether the root module has an import block.
 func (m *Module) HasImports() bool { return m.hasBlock("import") }
+
+// ImportsTo reports whether an import block leads to the block at an address, or by a computed key to a module around it.
+func (m *Module) ImportsTo(a addresses.Address) bool {
+	for _, f := range m.files {
+		for _, b := range f.blocks {
+			if b.kind != "import" || b.attrs["to"] == nil {
+				continue
+			}
+			to, err := addresses.Of(b.attrs["to"].expr)
+			if known := b.attrs["to"].expr.Variables(); err != nil && len(known) > 0 {
+				to, err = addresses.Of(&hclsyntax.ScopeTraversalExpr{Traversal: known[0]})
+			}
+			if err == nil && to.Covers(a) {
+				return true
+			}
+		}
+	}
+	return false
+}
 
 func (m *Module) hasBlock(kind string) bool {
 	return slices.ContainsFunc(m.files, func(f *file) bool {

@@ -47,3 +47,19 @@ func TestRenamedFollowsChainsAndKeys(t *testing.T) {
 		}
 	}
 }
+
+func TestImportsToGoesByTheBlockWhereAKeyIsComputed(t *testing.T) {
+	var code string
+	for _, to := range []string{"x.a", `x.b["k"]`, "x.c[each.key]", "module.m[each.key].x.d"} {
+		code += "import {\nid = \"i\"\nto = " + to + "\n}\n"
+	}
+	m, err := Load(Source{Dirs: []string{t.TempDir()}, Generated: map[string][]byte{"main.tf": []byte(code)}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for a, want := range map[string]bool{"x.a": true, `x.b["k"]`: true, `x.b["l"]`: false, `x.c["k"]`: true, `module.m["k"].x.d`: true, "x.d": false} {
+		if got := m.ImportsTo(addressOf(a)); got != want {
+			t.Errorf("for %s it gives %t", a, got)
+		}
+	}
+}

@@ -175,6 +175,11 @@ func (e *Error) StalePlan() bool {
 	return says(e.ownText(), `Saved plan is stale|does not match the given state`)
 }
 
+// Overtaken says whether `state push` has found a later version of the state.
+func (e *Error) Overtaken() bool {
+	return says(e.ownText(), `cannot import state with serial|cannot overwrite existing state`)
+}
+
 // AboutState says whether the backend or the state itself could not be used.
 func (e *Error) AboutState() bool {
 	return e.Crashed() || e.NeedsInit() || says(e.ownText(), `state lock|\bbackend\b|(load|refresh|read)(ing)? (the )?state`)

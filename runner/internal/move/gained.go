@@ -59,7 +59,7 @@ func (m *Mover) refuseAwaited(ctx context.Context, removed *stack.Unit, held []e
 	}
 	own, err := m.Host.State(ctx, u) // a failure matters only below
 	if imports := history.Imports(ctx, u); imports && err == nil {
-		if err := refuseImported(removed, held, u, own.Objects); err != nil {
+		if err := refuseImported(ctx, removed, held, u, own.Objects); err != nil {
 			return err
 		}
 	} else if !imports {
@@ -81,7 +81,9 @@ func (m *Mover) refuseAwaited(ctx context.Context, removed *stack.Unit, held []e
 }
 
 // refuseImported is for an import that is applied, and so in no plan. The gate goes by a real id, but here a bare name is enough.
-func refuseImported(removed *stack.Unit, held []engine.ObjectID, importer *stack.Unit, theirs []engine.ObjectID) error {
+func refuseImported(ctx context.Context, removed *stack.Unit, held []engine.ObjectID, importer *stack.Unit, theirs []engine.ObjectID) error {
+	code := history.CodeOf(ctx, importer)
+	theirs = slices.DeleteFunc(slices.Clone(theirs), func(o engine.ObjectID) bool { return !code.ImportsTo(addressOf(o.Address)) })
 	for _, o := range held {
 		at := slices.IndexFunc(theirs, func(other engine.ObjectID) bool { other.Address = o.Address; return other == o })
 		if at >= 0 && o.ID != "" && o.ID != noID && !owner.HasRealID(o) {

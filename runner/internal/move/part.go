@@ -82,7 +82,7 @@ func (g *group) carryBetween(ctx context.Context, sites visitors, giver *stack.U
 		if l.present, err = pullOther(ctx, from, to, l.route); err != nil {
 			return nil, err
 		}
-		if err := p.unpack(l, receiver, history.Imports(ctx, receiver)); err != nil {
+		if err := p.unpack(l, receiver, history.CodeOf(ctx, receiver)); err != nil {
 			return nil, err
 		}
 		var names []string
@@ -149,8 +149,8 @@ func (g *group) pack(old *state.Document, fromID, toID string) (p *part, err err
 	return p, err
 }
 
-// unpack works out the receiver's state, and refuses a place that another object has. One that imports may have that very object.
-func (p *part) unpack(l load, receiver *stack.Unit, imports bool) error {
+// unpack works out the receiver's state, and refuses a place that another object has.
+func (p *part) unpack(l load, receiver *stack.Unit, code history.Code) error {
 	m := p.group.mover
 	instances, err := l.present.Instances()
 	if err != nil {
@@ -172,8 +172,13 @@ func (p *part) unpack(l load, receiver *stack.Unit, imports bool) error {
 		switch isCopy := came && !mark.Settled; {
 		case at < 0:
 			instances = append(instances, moved)
-		case !moved.Address.IsData() && !isSameObject(moved, instances[at], isCopy || imports && moved.Fate().ID != noID):
-			return t.fault(fmt.Sprintf("%s cannot move to %s:%s, where another object is", t.Address, receiver.Path, moved.Address), "Nothing was moved. Give it another address there.")
+		case !moved.Address.IsData() && !isSameObject(moved, instances[at], isCopy || code.ImportsTo(moved.Address)):
+			advice := "Nothing was moved. Give it another address there."
+			if isCopy {
+				advice = "That one has come by an earlier move. If that was cut short, and this object has replaced it since, drop the copy: " +
+					hint.Command("run", receiver.Path, "--", "state", "rm", moved.Address.String())
+			}
+			return t.fault(fmt.Sprintf("%s cannot move to %s:%s, where another object is", t.Address, receiver.Path, moved.Address), advice)
 		case isCopy: // of a move that was cut short, and the giver may have been applied since
 			instances[at] = moved
 		}

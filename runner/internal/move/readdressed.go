@@ -46,8 +46,10 @@ func (m *Mover) refuseOlderAddress(ctx context.Context, u *stack.Unit, left stat
 		return nil
 	}
 	there := left.Others[0]
-	if receiver := m.Project.History().UnitFor(ctx, hint.Below(m.Project.Root, there.Unit)); receiver != nil && history.CodeOf(ctx, receiver).Has(there.Address.String()) {
-		return nil // which spares a search of the history
+	if receiver := m.Project.History().UnitFor(ctx, hint.Below(m.Project.Root, there.Unit)); receiver != nil {
+		if code := history.CodeOf(ctx, receiver); code.Has(code.Renamed(there.Address).String()) {
+			return nil // which spares a search of the history
+		}
 	}
 	if m.knowsOf(ctx, u, left) {
 		return nil
@@ -69,5 +71,5 @@ func (m *Mover) unknownMoveAdvice(ctx context.Context) string {
 	if cause := m.Project.History().Incomplete(ctx); cause != nil {
 		return "These files may be from before that move: " + hint.Headline(cause) + ". "
 	}
-	return "No commit here has that move. Update the checkout, as with `git pull`. "
+	return "No commit here has that move. Unless a squash has dropped its block, update the checkout, as with `git pull`. "
 }

@@ -32,6 +32,11 @@ func (g *group) refuseOtherSelections(ctx context.Context, sites visitors) error
 		if from.configured || to.configured || from.workspace == to.workspace {
 			continue
 		}
+		if has, err := g.hasArrived(ctx, sites, g.lastEnd(move), true); err != nil {
+			return err
+		} else if has {
+			continue
+		}
 		advice := "If they are to differ, give each its workspace in stackrun.hcl. If not, select the same for both"
 		if !state.Holds(to.seen[to.workspace].State) {
 			advice += ": " + selectCommand(receiver, from.workspace)

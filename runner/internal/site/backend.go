@@ -94,7 +94,7 @@ func (b Backend) text(ctx context.Context, id state.Identity) (text []byte, err 
 		}
 	}
 	if err == nil && len(bytes.TrimSpace(text)) == 0 { // neither way takes the lock
-		err = fmt.Errorf("the state of %s has changed as it was read, so another run may be using it. Run this again when that has ended", s.Unit.Path)
+		err = b.changedError()
 	}
 	return text, err
 }
@@ -106,7 +106,15 @@ func (b Backend) Push(ctx context.Context, workspace string, text []byte) error 
 		return err
 	}
 	defer b.site.services.States.Forget(b.site.home())
-	return b.site.Initialized(ctx, func() error { return b.push(ctx, b.inWorkspace(workspace), text) })
+	err = b.site.Initialized(ctx, func() error { return b.push(ctx, b.inWorkspace(workspace), text) })
+	if failure, ok := errors.AsType[*engine.Error](err); ok && failure.Overtaken() {
+		return b.changedError()
+	}
+	return err
+}
+
+func (b Backend) changedError() error {
+	return fmt.Errorf("the state of %s has changed since it was read, so another run may be using it. Run this again when that has ended", b.site.Unit.Path)
 }
 
 func (b Backend) push(ctx context.Context, adjust func(*engine.Session), text []byte) error {

@@ -68,8 +68,12 @@ func (b Backend) fillBorrowed(ctx context.Context, home string) error {
 		s.inScratch(session)
 	}
 	flags := append([]string{"-get=false"}, s.Args.EarlyVariableFlags()...)
-	if err := s.drive(ctx, step{command: "init", adjust: adjust, do: func(d engine.Driver) error { return d.Init(ctx, flags) }}); err != nil {
+	init := step{command: "init", adjust: adjust, do: func(d engine.Driver) error { return d.Init(ctx, flags) }}
+	if err := s.drive(ctx, init); err != nil {
 		return err
 	}
-	return b.push(ctx, adjust, s.OldState.Text())
+	if err := b.push(ctx, adjust, s.OldState.Text()); err != nil || !s.lackedProvider {
+		return err
+	}
+	return s.drive(ctx, init) // only now does it see a provider that the state alone needs
 }

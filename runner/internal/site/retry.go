@@ -117,6 +117,7 @@ func (s *Site) mend(action func() error) error {
 		case failure.NeedsInit() && !initAgain:
 			initAgain = true
 			s.workspaceExists = s.workspaceExists || failure.MissingProvider() // the engine has got as far as its state
+			s.lackedProvider = failure.MissingProvider()
 			s.forgetInit()
 		case failure.StalePlan() && !planAgain:
 			planAgain = true

@@ -115,6 +115,8 @@ type Site struct {
 	scratch  scratch
 	// workspaceExists is false until an engine has shown that.
 	workspaceExists bool
+	// lackedProvider says that an engine has missed one after an init.
+	lackedProvider bool
 	// stateFile is the last identity's.
 	stateFile string
 	init      initStatus

@@ -54,7 +54,7 @@ func TestAStateThatIsRewrittenAsItIsPulledIsNotTakenForNone(t *testing.T) {
 	e.happened("made db@default")
 	e = e.cloned()
 	e.run("mv db pg", 0)
-	e.run("apply pg --auto-approve --engine "+wrapper, 1, "has changed as it was read")
+	e.run("apply pg --auto-approve --engine "+wrapper, 1, "has changed since it was read")
 	e.run("apply pg --auto-approve", 0, "carried the state")
 	e.happened("")
 }

@@ -97,6 +97,7 @@ func TestFilesFromBeforeARenameAndAMoveChangeNothing(t *testing.T) {
 			e.shell("head -n 1 stackrun.hcl >first; mv first stackrun.hcl")
 			e.withObjects("app", "web", "queue")
 			e.withObjects("db", append(others, "replica")...)
+			e.shell("mkdir infra; git mv app db root.hcl stackrun.hcl infra")
 			e.applyAndForget()
 		})
 	}
@@ -147,6 +148,10 @@ func TestAMoveBuildsNothingBesideTheWorkspaceThatWasSelectedByHand(t *testing.T)
 			e.run("apply --all --auto-approve", 1, "run "+receiver+" -- workspace select -or-create prod")
 			e.run("run "+receiver+" -- workspace select -or-create prod", 0)
 			e.keepsAll()
+			if receiver == "db" { // once the move is done, the two are free
+				e.run("run app -- workspace new feature", 0)
+				e.run("plan db --detailed-exitcode", 0)
+			}
 		})
 	}
 }
@@ -236,4 +241,50 @@ func TestARemovedUnitKeepsWhatAnotherHasImportedByABareName(t *testing.T) {
 	e.run("mv app:random_id.it db:random_id.it", 0)
 	e.keepsAll()
 	e.run("destroy --removed --changed-since HEAD --auto-approve", 0, "2 destroyed")
+}
+
+func TestAnImportOfSomethingElseMakesNoTwoObjectsOne(t *testing.T) {
+	e := localEstate(t)
+	shuffle := func(unit, name string) {
+		e.write(unit+"/"+name+".tf", fmt.Sprintf(`resource "random_shuffle" %q { input = [%q] }`, name, unit))
+	}
+	e.withObjects("app", "web")
+	e.withObjects("db", "db")
+	e.write("db/id.tf", "resource \"random_uuid\" \"it\" {}\nimport {\nto = random_uuid.it\nid = \"aabbccdd-eeff-0011-2233-445566778899\"\n}")
+	shuffle("app", "zones")
+	e.applyAndForget()
+	e.shell("git rm -rqf app; rm -rf app")
+	shuffle("db", "ports")
+	e.keepsAll()
+	e.run("mv app:random_shuffle.zones db:random_shuffle.ports", 0)
+	e.run("apply db --auto-approve", 1, "where another object is")
+	e.shell("git checkout -q stackrun.hcl")
+	e.run("destroy --removed --changed-since HEAD --auto-approve", 0, "2 destroyed")
+}
+
+func TestARenameIsPlannedWithAProviderThatOnlyItsStateNeeds(t *testing.T) {
+	onEachEngine(t, "http", func(e estate) {
+		e.withObjects("app", "web")
+		e.write("app/last.tf", `resource "null_resource" "last" {}`)
+		e.applyAndForget()
+		e.shell("git rm -q app/last.tf")
+		e.run("mv app svc", 0)
+		e = e.cloned()
+		e.run("plan svc --out ../plans", 0, "0 to add, 0 to change, 1 to destroy")
+		e.cloned().run("apply --plan "+e.dir+"/../plans", 0, "1 destroyed")
+	})
+}
+
+func TestTheCopyOfAnObjectThatWasReplacedAfterAKillIsDropped(t *testing.T) {
+	e := localEstate(t)
+	e.withObjects("app", "web", "db")
+	e.applyAndForget()
+	main := e.cloned()
+	e.splitOffDB()
+	e.applyKilledAfter(2)
+	main.run("apply app --auto-approve -- -replace=terraform_data.db", 0)
+	e.forget()
+	e.run("apply --all --auto-approve", 1, "where another object is", "run db -- state rm terraform_data.db")
+	e.run("run db -- state rm terraform_data.db", 0)
+	e.keepsAll()
 }
