@@ -34,8 +34,13 @@ func (g *group) checkEntry(ctx context.Context, sites visitors, move history.Res
 		return err
 	case found:
 		return g.refuseLagging(ctx, sites, move)
-	case !applied || g.isUnmade(ctx, sites, move) || g.isSwitchedOff(ctx, move):
+	case !applied || g.isUnmade(ctx, sites, move):
 		return nil
+	case g.isSwitchedOff(ctx, move):
+		if move.From.Address.String() == g.lastEnd(move).Address.String() { // the receiver's code shows that it is no typo
+			return nil
+		}
+		return g.refuseLagging(ctx, sites, move)
 	case len(g.members[move.From.Unit]) == 0:
 		return fault("Correct the path, or fetch the history. If it was applied from a branch, restore it with its backend and no resources. If the move is done everywhere, remove it from the block.",
 			"%s is no unit, no commit has one there, and the state of %s lacks %s", from, to, move.To.Address)
@@ -56,9 +61,10 @@ func (g *group) isSwitchedOff(ctx context.Context, move history.ResourceMove) bo
 	return code.Has(end.Address.String()) && code.RulesOut(end.Address.WithoutKeys())
 }
 
-// hasNoPlaceFor goes by the instance's key too, where only the workspace in use counts and no moved block may change that.
+// hasNoPlaceFor goes by the instance's key too, where only the workspace in use counts.
 func hasNoPlaceFor(code history.Code, s Step) bool {
-	return code.Lacks(code.Renamed(s.ToAddress).String()) || !s.Elsewhere && code.RulesOut(s.ToAddress) && !code.Module().HasMoves()
+	a := code.Renamed(s.ToAddress)
+	return code.Lacks(a.String()) || !s.Elsewhere && code.RulesOut(a)
 }
 
 // find says whether the entry's giver was ever applied, and whether any workspace has seen the move.

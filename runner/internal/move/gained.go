@@ -57,12 +57,9 @@ func (m *Mover) refuseAwaited(ctx context.Context, removed *stack.Unit, held []e
 	if len(kin) == 0 || m.Project.History().LikenessOf(ctx, gain, removed).Strangers {
 		return nil
 	}
-	own, err := m.Host.State(ctx, u) // a failure matters only below
-	if imports := history.Imports(ctx, u); imports && err == nil {
-		if err := refuseImported(ctx, removed, held, u, own.Objects); err != nil {
-			return err
-		}
-	} else if !imports {
+	_, _ = m.Host.State(ctx, u) // a failure matters only below
+	imports := history.Imports(ctx, u)
+	if !imports {
 		kin = slices.DeleteFunc(kin, func(a address.Address) bool {
 			return !slices.ContainsFunc(held, func(o engine.ObjectID) bool { return owner.AreNamesakes(o.Address, a.String()) })
 		})
@@ -71,6 +68,11 @@ func (m *Mover) refuseAwaited(ctx context.Context, removed *stack.Unit, held []e
 		return nil
 	}
 	theirs, err := m.read(ctx, "", func(work func(Site) error) error { return m.Host.Open(ctx, u, work) })
+	if imports {
+		if err := m.refuseImported(ctx, removed, u, theirs.held); err != nil {
+			return err
+		}
+	}
 	for _, a := range kin {
 		if err != nil || !slices.ContainsFunc(theirs.held, func(f engine.Fate) bool { return f.Address == a.String() }) {
 			return &stack.Problem{Unit: removed.Path, Summary: fmt.Sprintf("one of its objects may have gone to %s, which has gained code for %s and is not known to have applied that", u.Path, a),
@@ -81,16 +83,23 @@ func (m *Mover) refuseAwaited(ctx context.Context, removed *stack.Unit, held []e
 }
 
 // refuseImported is for an import that is applied, and so in no plan. The gate goes by a real id, but here a bare name is enough.
-func refuseImported(ctx context.Context, removed *stack.Unit, held []engine.ObjectID, importer *stack.Unit, theirs []engine.ObjectID) error {
+func (m *Mover) refuseImported(ctx context.Context, removed, importer *stack.Unit, theirs []engine.Fate) error {
 	code := history.CodeOf(ctx, importer)
-	theirs = slices.DeleteFunc(slices.Clone(theirs), func(o engine.ObjectID) bool { return !code.ImportsTo(addressOf(o.Address)) })
-	for _, o := range held {
-		at := slices.IndexFunc(theirs, func(other engine.ObjectID) bool { other.Address = o.Address; return other == o })
-		if at >= 0 && o.ID != "" && o.ID != noID && !owner.HasRealID(o) {
-			return &stack.Problem{Unit: removed.Path, Summary: fmt.Sprintf("%s seems to have imported %s, as %s", importer.Path, o.Address, theirs[at].Address),
+	held, _ := m.leftovers(ctx, importer, removed) // a state that cannot be read fails in the unit's own turn
+	for _, imported := range theirs {
+		if owner.HasRealID(imported.ObjectID) || !isImported(code, imported) {
+			continue
+		}
+		if at := slices.IndexFunc(held, func(f engine.Fate) bool { f.Address = imported.Address; return f.ObjectID == imported.ObjectID }); at >= 0 {
+			return &stack.Problem{Unit: removed.Path, Summary: fmt.Sprintf("%s seems to have imported %s, as %s", importer.Path, held[at].Address, imported.Address),
 				Detail: fmt.Sprintf("To leave it there, run %s and apply that unit. If they are of two accounts, add this unit's path to the command: %s",
-					hint.Command("mv", removed.Path+":"+o.Address, importer.Path+":"+theirs[at].Address), removed.Path)}
+					hint.Command("mv", removed.Path+":"+held[at].Address, importer.Path+":"+imported.Address), removed.Path)}
 		}
 	}
 	return nil
+}
+
+// isImported reports whether the code imports an object, by an id that says which one it is.
+func isImported(code history.Code, f engine.Fate) bool {
+	return f.ID != "" && f.ID != noID && code.ImportsTo(addressOf(f.Address))
 }

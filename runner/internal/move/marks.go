@@ -173,12 +173,7 @@ func (m *Mover) MarksAfter(ctx context.Context, u *stack.Unit, own *engine.State
 	id := m.idOf(u)
 	g := m.groupOf(ctx, id)
 	marks = withVacated(marks, m.rootPath(id), own).Without(func(mark state.Mark) bool { return mark.Kind == state.Left && g.bringsBack(ctx, id, mark) })
-	for _, from := range slices.Sorted(maps.Keys(renames)) {
-		if mark, came := marks.Find(state.Came, addressOf(from)); came && !mark.Address.Covers(addressOf(renames[from])) {
-			mark.Address = addressOf(renames[from])
-			marks = marks.With(mark)
-		}
-	}
+	marks = withRenames(marks, renames)
 	for i := range marks {
 		marks[i].Settled = marks[i].Kind == state.Came && (marks[i].Settled || isWhole)
 	}
@@ -186,6 +181,17 @@ func (m *Mover) MarksAfter(ctx context.Context, u *stack.Unit, own *engine.State
 		return marks, nil
 	}
 	return g.withEntries(marks, id), nil
+}
+
+// withRenames adds marks at the addresses to which a plan takes what has come.
+func withRenames(marks state.Marks, renames map[string]string) state.Marks {
+	for _, from := range slices.Sorted(maps.Keys(renames)) {
+		if mark, came := marks.Find(state.Came, addressOf(from)); came && !mark.Address.Covers(addressOf(renames[from])) {
+			mark.Address = addressOf(renames[from])
+			marks = marks.With(mark)
+		}
+	}
+	return marks
 }
 
 // Restore writes the marks that an engine has dropped, unless they are back.

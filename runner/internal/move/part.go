@@ -172,7 +172,7 @@ func (p *part) unpack(l load, receiver *stack.Unit, code history.Code) error {
 		switch isCopy := came && !mark.Settled; {
 		case at < 0:
 			instances = append(instances, moved)
-		case !moved.Address.IsData() && !isSameObject(moved, instances[at], isCopy || code.ImportsTo(moved.Address)):
+		case !moved.Address.IsData() && !isSameObject(moved, instances[at], isCopy || isImported(code, instances[at].Fate())):
 			advice := "Nothing was moved. Give it another address there."
 			if isCopy {
 				advice = "That one has come by an earlier move. If that was cut short, and this object has replaced it since, drop the copy: " +

@@ -47,8 +47,8 @@ func (m *Mover) refuseOlderAddress(ctx context.Context, u *stack.Unit, left stat
 	}
 	there := left.Others[0]
 	if receiver := m.Project.History().UnitFor(ctx, hint.Below(m.Project.Root, there.Unit)); receiver != nil {
-		if code := history.CodeOf(ctx, receiver); code.Has(code.Renamed(there.Address).String()) {
-			return nil // which spares a search of the history
+		if code := history.CodeOf(ctx, receiver); code.Makes(code.Renamed(there.Address).String()) {
+			return nil // which spares a search of the history. A block with keys may have been there before
 		}
 	}
 	if m.knowsOf(ctx, u, left) {

@@ -56,7 +56,7 @@ func (m *Mover) refuseUnselected(ctx context.Context, u *stack.Unit, s Site) err
 	folders := h.EarlierIDs(m.idOf(u))[1:]
 	for _, move := range h.ResourceMoves(ctx) {
 		if move.To.Unit == m.idOf(u) {
-			folders = append(folders, move.From.Unit)
+			folders = append(folders, h.EarlierIDs(move.From.Unit)...)
 		}
 	}
 	for _, folder := range folders {

@@ -2,6 +2,7 @@ package workdir
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -189,15 +190,22 @@ func (p *preparation) carrySelection(from formerDir) error {
 }
 
 // SelectedIn returns the workspace that `workspace select` has chosen in a unit's folder or in its copies; "" for the default one.
-func SelectedIn(unit string) string {
-	files, _ := fs.Glob(os.DirFS(unit), defaultDownloadDir+"/*/*/"+workspaceSelection) // the pattern is sound
-	for _, file := range append([]string{workspaceSelection}, files...) {
-		text, _ := os.ReadFile(filepath.Join(unit, file)) // most have none
-		if name := strings.TrimSpace(string(text)); name != "" && name != backend.DefaultWorkspace {
-			return name
+func SelectedIn(unit string) (workspace string) {
+	look := func(dir string) {
+		text, _ := os.ReadFile(filepath.Join(dir, workspaceSelection)) // most have none
+		if name := strings.TrimSpace(string(text)); name != backend.DefaultWorkspace {
+			workspace = cmp.Or(workspace, name)
 		}
 	}
-	return ""
+	look(unit)
+	_ = filepath.WalkDir(filepath.Join(unit, defaultDownloadDir), func(path string, entry fs.DirEntry, err error) error { // it returns none
+		if err == nil && entry.IsDir() && entry.Name() == filepath.Dir(workspaceSelection) {
+			look(filepath.Dir(path))
+			return filepath.SkipDir
+		}
+		return nil
+	})
+	return workspace
 }
 
 // candidates returns the states at slot in the former folders, but for those that an earlier run has found superseded.

@@ -4,6 +4,7 @@ package blackbox
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -235,10 +236,10 @@ func TestARemovedUnitKeepsWhatAnotherHasImportedByABareName(t *testing.T) {
 }`)
 	e.applyAndForget()
 	e.shell("git rm -rqf app; rm -rf app")
-	e.write("db/id.tf", object+fmt.Sprintf("import {\nto = random_id.it\nid = %q\n}", e.read(e.events+".id")))
+	e.write("db/id.tf", strings.Replace(object, "{ byte_length = 8 }", "{\ncount = 1\nbyte_length = 8\n}", 1)+fmt.Sprintf("import {\nto = random_id.it[0]\nid = %q\n}", e.read(e.events+".id")))
 	e.keepsAll()
-	e.run("destroy --removed --changed-since HEAD --auto-approve", 1, "db seems to have imported random_id.it", "mv app:random_id.it db:random_id.it")
-	e.run("mv app:random_id.it db:random_id.it", 0)
+	e.run("destroy --removed --changed-since HEAD --auto-approve", 1, "db seems to have imported random_id.it", "db:random_id.it[0]")
+	e.run("mv app:random_id.it db:random_id.it[0]", 0)
 	e.keepsAll()
 	e.run("destroy --removed --changed-since HEAD --auto-approve", 0, "2 destroyed")
 }
@@ -287,4 +288,77 @@ func TestTheCopyOfAnObjectThatWasReplacedAfterAKillIsDropped(t *testing.T) {
 	e.run("apply --all --auto-approve", 1, "where another object is", "run db -- state rm terraform_data.db")
 	e.run("run db -- state rm terraform_data.db", 0)
 	e.keepsAll()
+}
+
+func TestAnImportedPasswordIsNotTakenForTheOneThatMoves(t *testing.T) {
+	const password = "resource \"random_password\" \"it\" { length = 12 }\n"
+	e := localEstate(t)
+	e.withObjects("app", "web")
+	e.withObjects("db")
+	e.write("app/password.tf", password)
+	e.write("db/password.tf", password+"import {\nto = random_password.it\nid = \"twelveletter\"\n}")
+	e.applyAndForget()
+	e.shell("rm app/password.tf")
+	e.run("mv app:random_password.it db", 0)
+	e.run("apply --all --auto-approve", 1, "where another object is")
+}
+
+func TestWhatArrivesIsNotRenamedIntoAKeyThatTheCodeLacks(t *testing.T) {
+	for keys, want := range map[string]string{"{ a = 1 }": "does not declare", `plantimestamp() == "" ? {} : { a = 1 }`: "which has come from"} {
+		t.Run(want, func(t *testing.T) {
+			e := localEstate(t)
+			e.withObjects("app", "web")
+			e.write("app/q.tf", `resource "terraform_data" "q" { for_each = { a = 1, b = 1 } }`)
+			e.applyAndForget()
+			e.shell("rm app/q.tf")
+			e.withObjects("db")
+			e.write("db/main.tf", "resource \"terraform_data\" \"queue\" { for_each = "+keys+" }\n"+renaming("q", "queue"))
+			e.run("mv app:terraform_data.q db", 0)
+			e.run("apply --all --auto-approve", 1, want)
+			if !regexp.MustCompile(`"index_key": ?"b"`).MatchString(strings.Join(e.states(), "")) {
+				t.Error("the instance has gone")
+			}
+		})
+	}
+}
+
+func TestOldFilesMakeNoInstanceAgainThatHasJoinedABlock(t *testing.T) {
+	e := localEstate(t)
+	queues := func(unit, keys string) {
+		e.write(unit+"/q.tf", `resource "terraform_data" "q" { for_each = `+keys+` }`)
+	}
+	e.withObjects("app", "web", "mail")
+	e.withObjects("db")
+	queues("db", "{ orders = 1 }")
+	e.applyAndForget()
+	stale := e.cloned()
+	e.withObjects("app", "web")
+	queues("app", "{ mail = 1 }")
+	e.write("app/moved.tf", renaming("mail", `q["mail"]`))
+	e.applyAndForget()
+	e.shell("rm app/q.tf app/moved.tf")
+	queues("db", "{ orders = 1, mail = 1 }")
+	e.run(`mv app:terraform_data.q["mail"] db`, 0)
+	e.keepsAll()
+	stale.run("apply app --auto-approve", 1, "may be an older address")
+}
+
+func TestASelectionIsFoundInTheCopyOfARenamedGiver(t *testing.T) {
+	e := localEstate(t)
+	e.withObjects("modules/app", "web", "db")
+	e.shell("rm modules/app/terragrunt.hcl")
+	e.write("app/terragrunt.hcl", includesRoot+`terraform { source = "../modules//app" }`)
+	e.run("run app -- workspace new prod", 0)
+	e.applyAndForget()
+	request := e.cloned()
+	request.run("mv app web", 0)
+	request.withObjects("modules/app", "web")
+	request.withObjects("db", "db")
+	request.shell("rm modules/app/terragrunt.hcl")
+	request.run("mv web:terraform_data.db db", 0)
+	e.shell("git pull -q " + request.cloned().dir + " main")
+	for _, unit := range []string{"db", "web"} {
+		e.run("apply --auto-approve "+unit, 1, `"prod" is still selected in what is left of app`)
+	}
+	e.happened("")
 }
