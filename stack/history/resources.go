@@ -13,6 +13,7 @@ import (
 	"github.com/stackrun/stackrun/stack/internal/diag"
 	"github.com/stackrun/stackrun/stack/internal/mend"
 	"github.com/stackrun/stackrun/stack/internal/settings"
+	"github.com/stackrun/stackrun/stack/internal/unit"
 )
 
 // A ResourceMove is one entry in the resources of a moved block.
@@ -62,6 +63,18 @@ func (h *History) EverMoved(ctx context.Context, ends []End) bool {
 		return regexp.MustCompile(expression).Match(now) || checkout.EverHad(ctx, expression, []string{checkout.Top}, "**/"+settings.FileName) // the project may have moved
 	}
 	return had(`(`+strings.Join(blocks, "|")+`)["[]`) && had(`(from|to)[[:space:]]*=[[:space:]]*"(\./)?(`+strings.Join(units, "|")+`)/?"`)
+}
+
+// HadCodeFor reports whether a unit had code for an address before one of its recent edits.
+func (h *History) HadCodeFor(ctx context.Context, u *unit.Unit, refs []string, a address.Address) bool {
+	return slices.ContainsFunc(h.beforeEdits(ctx, u, refs), func(base string) bool {
+		past := h.selfIn(ctx, base, u)
+		if past == nil {
+			return false
+		}
+		code := LocalCodeOf(ctx, past)
+		return code.Has(a.String()) && !code.RulesOut(a)
+	})
 }
 
 // givesResources reports whether a block takes any from the unit with an ID.

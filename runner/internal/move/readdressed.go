@@ -71,5 +71,5 @@ func (m *Mover) unknownMoveAdvice(ctx context.Context) string {
 	if cause := m.Project.History().Incomplete(ctx); cause != nil {
 		return "These files may be from before that move: " + hint.Headline(cause) + ". "
 	}
-	return "No commit here has that move. Unless a squash has dropped its block, update the checkout, as with `git pull`. "
+	return "No commit here has that move. Unless its block was never merged, update the checkout, as with `git pull`. "
 }

@@ -362,3 +362,18 @@ func TestASelectionIsFoundInTheCopyOfARenamedGiver(t *testing.T) {
 	}
 	e.happened("")
 }
+
+func TestABlockThatWasNeverCommittedStopsNoLaterChange(t *testing.T) {
+	e := localEstate(t)
+	e.withObjects("app", "web", "db")
+	e.applyAndForget()
+	e.withObjects("app", "web")
+	e.withObjects("db", "db")
+	e.run("mv app:terraform_data.db db", 0)
+	e.keepsAll()
+	e.shell("git checkout -q stackrun.hcl")
+	e.withObjects("app", "web", "queue")
+	e.applyAndForget()
+	e.withObjects("db", "replica")
+	e.cloned().run("apply db --auto-approve", 0, "1 destroyed")
+}
