@@ -71,6 +71,9 @@ func (c Code) RulesOut(a address.Address) bool {
 	return c.module != nil && c.whole && c.module.RulesOut(a, &c.given)
 }
 
+// Allows reports whether there is a block for an address, which may give it an instance.
+func (c Code) Allows(a address.Address) bool { return c.Has(a.String()) && !c.RulesOut(a) }
+
 // HasResources reports whether there is a block for any, or a call of a module that has not been read.
 func (c Code) HasResources() bool {
 	return c.module != nil && (len(c.module.ResourceTypes()) > 0 || c.module.LacksRemoteModules())

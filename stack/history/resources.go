@@ -69,11 +69,7 @@ func (h *History) EverMoved(ctx context.Context, ends []End) bool {
 func (h *History) HadCodeFor(ctx context.Context, u *unit.Unit, refs []string, a address.Address) bool {
 	return slices.ContainsFunc(h.beforeEdits(ctx, u, refs), func(base string) bool {
 		past := h.selfIn(ctx, base, u)
-		if past == nil {
-			return false
-		}
-		code := LocalCodeOf(ctx, past)
-		return code.Has(a.String()) && !code.RulesOut(a)
+		return past != nil && LocalCodeOf(ctx, past).Allows(a)
 	})
 }
 

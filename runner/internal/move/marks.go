@@ -110,7 +110,7 @@ func (m *Mover) refuseDestroying(ctx context.Context, u *stack.Unit, marks state
 		return refusal(fmt.Sprintf("its plan would destroy %s, which has come from %s", a, m.shownPlace(origin)),
 			fmt.Sprintf("Give this unit its code, or update the checkout, as with `git pull`. To move it back, run %s. %s",
 				hint.Command("mv", u.Path+":"+mark.Address.String(), m.shownPlace(origin)), dropAdvice("If it is to go", u, mark)))
-	case !m.knowsOf(ctx, u, mark) && !m.Project.History().HadCodeFor(ctx, u, m.Refs, a):
+	case !m.knowsAsOwn(ctx, u, mark, a):
 		return refusal(fmt.Sprintf("its plan would destroy %s, which has come from %s, and may have an older address there", a, m.shownPlace(origin)),
 			m.unknownMoveAdvice(ctx)+dropAdvice("If it is to go", u, mark))
 	}

@@ -58,6 +58,11 @@ func (m *Mover) refuseOlderAddress(ctx context.Context, u *stack.Unit, left stat
 		m.unknownMoveAdvice(ctx)+dropAdvice("If it is another one", u, left))
 }
 
+// knowsAsOwn reports whether the files are from after the move that has brought an object.
+func (m *Mover) knowsAsOwn(ctx context.Context, u *stack.Unit, came state.Mark, a address.Address) bool {
+	return m.Destroying && history.CodeOf(ctx, u).Allows(a) || m.knowsOf(ctx, u, came) || m.Project.History().HadCodeFor(ctx, u, m.Refs, a)
+}
+
 // knowsOf reports whether stackrun.hcl has, or has had, the entry that left a mark.
 func (m *Mover) knowsOf(ctx context.Context, u *stack.Unit, mark state.Mark) bool {
 	ends := []history.End{{Unit: m.idOf(u), Address: mark.Address}}
