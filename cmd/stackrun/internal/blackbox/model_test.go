@@ -112,7 +112,7 @@ func (s *story) held() map[string]int {
 		}
 		s.check(json.Unmarshal([]byte(text), &state))
 		for _, r := range state.Resources {
-			if r.Mode != "managed" {
+			if r.Mode != "managed" || len(r.Instances) == 0 { // an interrupted engine may leave a block without an object
 				continue
 			}
 			if id := r.Instances[0].Attributes.ID; s.ids[r.Name] == "" {
