@@ -19,9 +19,12 @@ import (
 // refuseEdited is for a plan that destroys what has come to an address, and makes it again where its entry now leads.
 func (m *Mover) refuseEdited(ctx context.Context, u *stack.Unit, came state.Mark, a address.Address, changes []engine.Change) error {
 	g := m.groupOf(ctx, m.idOf(u))
+	if g == nil {
+		return nil
+	}
 	for _, origin := range came.Others {
 		var isThere bool
-		if origin.Address, isThere = a.Moved(came.Address, origin.Address); !isThere || g == nil {
+		if origin.Address, isThere = a.Moved(came.Address, origin.Address); !isThere {
 			continue
 		}
 		w := g.wayOf(history.End{Unit: g.presentID(ctx, origin), Address: origin.Address})

@@ -60,7 +60,10 @@ func (m *Mover) refuseUnselected(ctx context.Context, u *stack.Unit, s Site) err
 		}
 	}
 	for _, folder := range folders {
-		if name := workdir.SelectedIn(folder); name != "" && h.LiveAt(ctx, folder) == nil {
+		if h.LiveAt(ctx, folder) != nil {
+			continue
+		}
+		if name := workdir.SelectedIn(folder); name != "" {
 			return refusal(fmt.Sprintf("its plan is for the default workspace, while %q is still selected in what is left of %s", name, m.shown(folder)),
 				fmt.Sprintf("Select that one here: %s. If the default one is meant, set TF_WORKSPACE=default, or remove what is left there", selectCommand(u, name)))
 		}

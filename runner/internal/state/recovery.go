@@ -29,13 +29,13 @@ func (r Recovery) Advise(err error) error {
 	if !ok {
 		return err
 	}
-	backup, backupErr := engine.ReadState(damage.file + ".backup")
+	backupFile := damage.file + ".backup"
 	damage.file = hint.Relative(r.UserDir, damage.file)
-	advice := "There is no backup beside it. Restore it from your own, or, if the unit has made nothing, delete the file"
 	if errors.Is(err, engine.ErrInUse) {
 		return fmt.Errorf("%w\nRun this again when that has ended", damage)
 	}
-	if backupErr == nil && backup.Exists() {
+	advice := "There is no backup beside it. Restore it from your own, or, if the unit has made nothing, delete the file"
+	if backup, err := engine.ReadState(backupFile); err == nil && backup.Exists() {
 		advice = fmt.Sprintf("The state before its last write is in %s.backup (%d resources). Copy that over it, and import what was made since", damage.file, backup.Resources)
 	}
 	return fmt.Errorf("%w\n%s; then check with %s", damage, advice, hint.Command("plan", r.Unit))

@@ -66,7 +66,7 @@ func withStateFlag(e estate) estate {
 	e.unit("app", "")
 	e.write("db/queue.tf", `resource "terraform_data" "queue" {}`)
 	e.run("apply --all --auto-approve", 0)
-	e.check(os.Truncate(e.events, 0))
+	e.forget()
 	return e.cloned()
 }
 
