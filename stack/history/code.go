@@ -83,7 +83,28 @@ func (c Code) resources() []address.Address {
 	if c.module == nil {
 		return nil
 	}
-	return c.module.Resources(&c.given)
+	known, _ := c.module.Resources(&c.given)
+	return known
+}
+
+// WouldAdd returns an instance of a type that a plan would add to some objects, or else a block that has none of them, and may add one.
+func (c Code) WouldAdd(resourceType string, objects []address.Address) (address.Address, bool) {
+	if c.module == nil {
+		return nil, false
+	}
+	objects = slices.Clone(objects)
+	for i, a := range objects {
+		objects[i] = c.module.Renamed(a)
+	}
+	known, untold := c.module.Resources(&c.given)
+	for _, a := range slices.Concat(known, untold) {
+		// The engine carries an object into a count, and out of one.
+		isHeld := func(o address.Address) bool { return a.Covers(o) || a.Last().Key == "0" && slices.Equal(a.WithoutLastKey(), o) }
+		if (a.IsModule() || a.Last().Type == resourceType) && !slices.ContainsFunc(objects, isHeld) {
+			return a, true
+		}
+	}
+	return nil, false
 }
 
 // lacking returns those of some addresses to which the files give no instance. That is all, if they cannot be read.

@@ -3,17 +3,13 @@ package history
 import (
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/stackrun/stackrun/stack/address"
 	"github.com/stackrun/stackrun/stack/internal/diag"
 	"github.com/stackrun/stackrun/stack/internal/mend"
-	"github.com/stackrun/stackrun/stack/internal/settings"
-	"github.com/stackrun/stackrun/stack/internal/unit"
 )
 
 // A ResourceMove is one entry in the resources of a moved block.
@@ -41,36 +37,6 @@ func (h *History) ResourceMoves(ctx context.Context) []ResourceMove {
 // Gives reports whether an entry takes what is at a place.
 func (h *History) Gives(ctx context.Context, at End) bool {
 	return slices.ContainsFunc(h.ResourceMoves(ctx), func(m ResourceMove) bool { return m.From.Unit == at.Unit && m.From.Address.Covers(at.Address) })
-}
-
-// EverMoved reports whether stackrun.hcl, now or in any commit, has named one of the units of some ends in a move, and one of their
-// blocks. Either may have been renamed between a move and its commit. It is true without git.
-func (h *History) EverMoved(ctx context.Context, ends []End) bool {
-	var units, blocks []string
-	for _, end := range ends {
-		for _, id := range h.EarlierIDs(end.Unit) {
-			path, _ := filepath.Rel(h.Root, id) // both are absolute
-			units = append(units, regexp.QuoteMeta(path))
-		}
-		blocks = append(blocks, regexp.QuoteMeta(end.Address.Last().Block()))
-	}
-	checkout, err := h.checkout(ctx)
-	if err != nil {
-		return true
-	}
-	now, _ := os.ReadFile(filepath.Join(h.Root, settings.FileName)) // there may be none
-	had := func(expression string) bool {
-		return regexp.MustCompile(expression).Match(now) || checkout.EverHad(ctx, expression, []string{checkout.Top}, "**/"+settings.FileName) // the project may have moved
-	}
-	return had(`(`+strings.Join(blocks, "|")+`)["[]`) && had(`(from|to)[[:space:]]*=[[:space:]]*"(\./)?(`+strings.Join(units, "|")+`)/?"`)
-}
-
-// HadCodeFor reports whether a unit had code for an address before one of its recent edits.
-func (h *History) HadCodeFor(ctx context.Context, u *unit.Unit, refs []string, a address.Address) bool {
-	return slices.ContainsFunc(h.beforeEdits(ctx, u, refs), func(base string) bool {
-		past := h.selfIn(ctx, base, u)
-		return past != nil && LocalCodeOf(ctx, past).Allows(a)
-	})
 }
 
 // givesResources reports whether a block takes any from the unit with an ID.

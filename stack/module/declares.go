@@ -103,25 +103,29 @@ func (e *evaluator) rulesOut(a addresses.Address) bool {
 }
 
 // Resources lists the instances of the managed resources in the module and its readable children.
-// It leaves out a block whose instances the given values do not tell.
-func (m *Module) Resources(given *Given) []addresses.Address {
+// untold has the blocks whose instances the given values do not tell, and the modules that have not been read.
+func (m *Module) Resources(given *Given) (known, untold []addresses.Address) {
 	return m.evaluator(given).resources(nil)
 }
 
-func (e *evaluator) resources(within addresses.Address) (all []addresses.Address) {
+func (e *evaluator) resources(within addresses.Address) (known, untold []addresses.Address) {
 	for _, b := range e.module.blocksOf("resource", "module") {
 		instances, certain := e.instances(b)
+		if !certain || slices.ContainsFunc(instances, func(in instance) bool { return in.keyed && in.index == "" }) {
+			untold = append(untold, slices.Concat(within, addressOf(b.address())))
+			continue
+		}
 		for _, in := range instances {
-			if !certain || in.keyed && in.index == "" {
-				continue
-			}
 			a := slices.Concat(within, addressOf(b.address()+in.index))
 			if b.kind == "resource" {
-				all = append(all, a)
-			} else if c := e.module.calls[b.labels[0]]; c.child() != nil {
-				all = append(all, e.enter(c, in).resources(a)...)
+				known = append(known, a)
+			} else if c := e.module.calls[b.labels[0]]; c.child() == nil {
+				untold = append(untold, a)
+			} else {
+				inner, innerUntold := e.enter(c, in).resources(a)
+				known, untold = append(known, inner...), append(untold, innerUntold...)
 			}
 		}
 	}
-	return all
+	return known, untold
 }

@@ -27,7 +27,7 @@ module "remote" { source = "example.invalid/a/b/c" }
 			t.Errorf("%s: makes it, rules it out: %v", text, got)
 		}
 	}
-	if got := fmt.Sprint(m.Resources(nil)); got != `[a.keyed["x"] a.one]` {
+	if got := fmt.Sprint(m.Resources(nil)); got != `[a.keyed["x"] a.one] [a.open module.remote]` {
 		t.Errorf("its resources are %s", got)
 	}
 }

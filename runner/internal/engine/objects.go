@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/stackrun/stackrun/stack/address"
 )
 
 // An ObjectID names something real that a resource manages.
@@ -48,6 +50,24 @@ func (i identifiers) object(address, provider, kind string) ObjectID {
 func ObjectOf(address, provider, kind string, attributes any) ObjectID {
 	a, _ := attributes.(map[string]any)
 	return identifiers{a["id"], a["arn"], a["self_link"], a["metadata"]}.object(address, provider, kind)
+}
+
+// InstanceAddresses has that of each of its objects.
+func (s *State) InstanceAddresses() (all []address.Address) {
+	for i, o := range s.Objects {
+		a, err := address.Parse(o.Address)
+		if err != nil {
+			continue // no engine writes such a state
+		}
+		switch key := s.keys[i].(type) {
+		case string:
+			a[len(a)-1].Key = address.Key(cty.StringVal(key))
+		case float64:
+			a[len(a)-1].Key = address.Key(cty.NumberFloatVal(key))
+		}
+		all = append(all, a)
+	}
+	return all
 }
 
 const objectStampPrefix = "objects/"

@@ -33,8 +33,9 @@ type State struct {
 	Reads []module.StoredRead
 	// Content is equal for states with the same resources and outputs.
 	Content [sha256.Size]byte
-	// Objects has those of the managed resources.
+	// Objects has those of the managed resources, under the addresses of their blocks, and keys has each one's key.
 	Objects []ObjectID
+	keys    []any
 	// Notes are stackrun's own, by name. They count neither as a resource nor as content.
 	Notes map[string]string
 	// MovedTo is set in place of the output that says where the whole state went, once that is taken out.

@@ -118,6 +118,7 @@ func (r *stateReader) output(name string) error {
 
 type storedInstance struct {
 	Status, Deposed string
+	Key             any `json:"index_key"`
 	Dependencies    []string
 	Attributes      json.RawMessage
 	Sensitive       json.RawMessage `json:"sensitive_attributes"`
@@ -135,6 +136,7 @@ func (r *stateReader) resource() error {
 		return strings.TrimPrefix(text("module")+"."+kind+"."+text("name"), ".")
 	}
 	var ids []identifiers
+	var keys []any
 	unfinished := false
 	err := r.object(func(name string) (err error) {
 		if name != "instances" {
@@ -156,6 +158,7 @@ func (r *stateReader) resource() error {
 			var id identifiers
 			_ = json.Unmarshal(instance.Attributes, &id) // a very old state has them in another form
 			ids, unfinished = append(ids, id), unfinished || instance.Status == "tainted" || instance.Deposed != ""
+			keys = append(keys, instance.Key)
 			r.noteRevealing(instance)
 			r.noteReads(block(), instance)
 			return content.Encode(text)
@@ -165,8 +168,10 @@ func (r *stateReader) resource() error {
 		return err
 	}
 	s, address := &r.state, block()
-	if s.Resources++; text("mode") == "managed" && len(ids) > 0 {
+	s.Resources += min(len(ids), 1) // an interrupted engine may leave a block without an instance
+	if text("mode") == "managed" && len(ids) > 0 {
 		s.Addresses, s.Instances = append(s.Addresses, address), s.Instances+len(ids)
+		s.keys = append(s.keys, keys...)
 		for _, id := range ids {
 			s.Objects = append(s.Objects, id.object(address, text("provider"), text("type")))
 		}

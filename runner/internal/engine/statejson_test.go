@@ -52,3 +52,20 @@ func TestAnOutputThatRevealsAMarkedValueIsNamed(t *testing.T) {
 		t.Errorf("got %+v, %v", state, err)
 	}
 }
+
+func TestOnlyABlockWithInstancesCounts(t *testing.T) {
+	const block = `{"mode": "managed", "module": "module.m[0]", "type": "a", "name": "b", "instances": [%s]}`
+	for instances, want := range map[string]string{
+		``:   "true []",
+		`{}`: "false [module.m[0].a.b]",
+		`{"index_key": 1000000}, {"index_key": "${é}"}`: `false [module.m[0].a.b[1000000] module.m[0].a.b["$${é}"]]`,
+	} {
+		state, err := ParseState(strings.NewReader(`{"version": 4, "resources": [` + fmt.Sprintf(block, instances) + `]}`))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := fmt.Sprint(state.Empty(), state.InstanceAddresses()); got != want {
+			t.Errorf("with %s: %s, want %s", instances, got, want)
+		}
+	}
+}

@@ -34,6 +34,7 @@ func (m *Mover) checkMarks(ctx context.Context, u *stack.Unit, own state.Marks, 
 	if len(own)+len(former) == 0 {
 		return nil
 	}
+	var destroyed []address.Address
 	for _, c := range changes {
 		a := addressOf(c.Address)
 		switch c.Action {
@@ -41,6 +42,7 @@ func (m *Mover) checkMarks(ctx context.Context, u *stack.Unit, own state.Marks, 
 			if err := m.refuseDestroying(ctx, u, own, a, changes); err != nil {
 				return err
 			}
+			destroyed = append(destroyed, a)
 		case engine.Create, engine.Import:
 			if mark, left := m.hasLeft(ctx, u, own, a); left {
 				now, t, _ := m.today(ctx, u, mark.Others[0]) // it is only for the advice
@@ -56,7 +58,7 @@ func (m *Mover) checkMarks(ctx context.Context, u *stack.Unit, own state.Marks, 
 			return err
 		}
 	}
-	return nil
+	return m.refuseClaimed(ctx, u, own, destroyed)
 }
 
 // backAdvice is for what has left a unit for a place, at the end of a trail.
@@ -110,9 +112,6 @@ func (m *Mover) refuseDestroying(ctx context.Context, u *stack.Unit, marks state
 		return refusal(fmt.Sprintf("its plan would destroy %s, which has come from %s", a, m.shownPlace(origin)),
 			fmt.Sprintf("Give this unit its code, or update the checkout, as with `git pull`. To move it back, run %s. %s",
 				hint.Command("mv", u.Path+":"+mark.Address.String(), m.shownPlace(origin)), dropAdvice("If it is to go", u, mark)))
-	case !m.knowsAsOwn(ctx, u, mark, a):
-		return refusal(fmt.Sprintf("its plan would destroy %s, which has come from %s, and may have an older address there", a, m.shownPlace(origin)),
-			m.unknownMoveAdvice(ctx)+dropAdvice("If it is to go", u, mark))
 	}
 	return nil
 }

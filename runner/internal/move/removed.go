@@ -49,7 +49,14 @@ func (m *Mover) CheckRemoved(ctx context.Context, u *stack.Unit, named bool) err
 			return err
 		}
 	}
-	return nil
+	if named {
+		return nil
+	}
+	marks, err := state.MarksOf(own.State)
+	if c, found := m.claimOn(ctx, u, marks, own.InstanceAddresses()); found {
+		return &stack.Problem{Unit: u.Path, Summary: "it holds " + c.finding, Detail: c.advice + "If it is to go, add this unit's path to the command: " + u.Path}
+	}
+	return err
 }
 
 // refuseRenamed keeps a removed unit while a new one that seems to be the same has no state, or has its objects too.
@@ -58,13 +65,14 @@ func (m *Mover) refuseRenamed(ctx context.Context, removed *stack.Unit, own *eng
 		return nil
 	}
 	h, newcomer := m.Project.History(), gain.Unit
-	repeats := len(repeatedBy(history.CodeOf(ctx, newcomer))(fatesOf(own))) > 0
+	code := history.CodeOf(ctx, newcomer)
+	repeats := len(repeatedBy(code)(fatesOf(own))) > 0
 	if !repeats && !h.LooksRenamed(ctx, removed, newcomer, m.Refs[0]) {
 		return nil
 	}
 	advice := h.BlockAdvice(m.idOf(removed), m.idOf(newcomer))
 	switch theirs, err := m.Host.State(ctx, newcomer); {
-	case err != nil || theirs.Empty() && (repeats || !hasGivenAway(theirs.State)):
+	case err != nil || theirs.Empty() && (repeats || !hasGivenAway(theirs.State, code)):
 		return &stack.Problem{Unit: removed.Path, Summary: fmt.Sprintf("the unit seems renamed to %s, which is not known to be applied", newcomer.Path),
 			Detail: advice + "If they are two, apply that one first, or add this one's path to the command: " + removed.Path}
 	case shareObject(theirs.State, own): // as a move leaves it that was cut short, and then reverted
@@ -85,9 +93,10 @@ func fatesOf(s *engine.State) []engine.Fate {
 }
 
 // hasGivenAway reports whether a state has had resources that have moved on, so that its unit was applied though it may be empty.
-func hasGivenAway(s *engine.State) bool {
+// What it never made counts if that was all its code: the receivers are checked in their own right.
+func hasGivenAway(s *engine.State, code history.Code) bool {
 	marks, _ := state.MarksOf(s) // its own turn reports one that cannot be read
-	return slices.ContainsFunc(marks, func(mark state.Mark) bool { return mark.Kind == state.Left && !mark.Unmade })
+	return slices.ContainsFunc(marks, func(mark state.Mark) bool { return mark.Kind == state.Left && (!mark.Unmade || !code.HasResources()) })
 }
 
 // CheckHeir refuses to destroy removed units if one of their states is that of a unit which remains.

@@ -11,7 +11,7 @@ import (
 
 // change makes one at random.
 func (s *story) change() {
-	moves := []func() (reverse func()){s.rename, s.split, s.split, s.merge}
+	moves := []func() (reverse func()){s.rename, s.split, s.split, s.merge, s.splitReaddressed, s.readdressAndSplit}
 	if *modelWhole {
 		moves = moves[:1]
 	}
@@ -38,9 +38,26 @@ func (s *story) addUnit(path string, objects int) {
 	s.units[path] = []string{}
 	for range objects {
 		object := s.newName("o")
-		s.write(path+"/"+object+".tf", fmt.Sprintf("resource \"terraform_data\" %[1]q { input = %[1]q }\n", object))
+		s.declare(path, object)
 		s.units[path], s.homes[object] = append(s.units[path], object), []string{path}
 	}
+}
+
+// declare writes an object's file, with a new address that may have a key, or lie in a module.
+func (s *story) declare(path, object string) {
+	name := s.newName("r")
+	code, address := fmt.Sprintf("resource \"terraform_data\" %q {\ninput = %q\n", name, object), "terraform_data."+name
+	switch s.random.IntN(5) {
+	case 0:
+		code, address = code+"count = 1\n", address+"[0]"
+	case 1:
+		code, address = code+"for_each = { k = 1 }\n", address+`["k"]`
+	case 2:
+		s.write(path+"/"+object+"/main.tf", code+"}\n")
+		code, address = fmt.Sprintf("module %q {\nsource = \"./%s\"\n", name, object), "module."+name+"."+address
+	}
+	s.write(path+"/"+object+".tf", code+"}\n")
+	s.addresses[object] = address
 }
 
 func (s *story) comment() string { return strings.Repeat(fmt.Sprintf("# %x\n", s.random.Uint64()), 20) }
@@ -100,10 +117,14 @@ func (s *story) renameWithoutBlock() {
 }
 
 // give moves the code of objects, and has mv write the block.
-func (s *story) give(from, to string, objects []string) (reverse func()) {
+func (s *story) give(from, to string, objects []string, readdress bool) (reverse func()) {
+	was := maps.Clone(s.addresses)
 	for _, object := range objects {
-		s.check(os.Rename(filepath.Join(s.dir, from, object+".tf"), filepath.Join(s.dir, to, object+".tf")))
-		s.must(fmt.Sprintf("mv %s:terraform_data.%s %s", from, object, to))
+		s.shell(fmt.Sprintf("rm -rf %[2]s/%[3]s; mv %[1]s/%[3]s.tf %[2]s; if [ -d %[1]s/%[3]s ]; then mv %[1]s/%[3]s %[2]s; fi", from, to, object))
+		if readdress {
+			s.declare(to, object)
+		}
+		s.move(from, was[object], to, s.addresses[object])
 		s.units[from] = slices.DeleteFunc(slices.Clone(s.units[from]), func(name string) bool { return name == object })
 		// A checkout that has never had the object cannot know better, and one with the opposite block would obey it.
 		s.stale = slices.DeleteFunc(s.stale, func(c commit) bool {
@@ -111,11 +132,16 @@ func (s *story) give(from, to string, objects []string) (reverse func()) {
 		})
 		s.units[to], s.homes[object] = append(slices.Clone(s.units[to]), object), append(s.homes[object], to)
 	}
+	now := maps.Clone(s.addresses)
 	return func() {
 		for _, object := range objects {
-			s.must(fmt.Sprintf("mv %s:terraform_data.%s %s", to, object, from))
+			s.move(to, now[object], from, s.addresses[object])
 		}
 	}
+}
+
+func (s *story) move(from, oldAddress, to, newAddress string) {
+	s.must(fmt.Sprintf("mv '%s:%s' '%s:%s'", from, oldAddress, to, newAddress))
 }
 
 // ends picks a unit that has objects, and another, which may be new.
@@ -136,16 +162,38 @@ func (s *story) ends() (from, to string) {
 	return from, to
 }
 
-func (s *story) split() (reverse func()) {
+func (s *story) split() (reverse func()) { return s.splitOne(false) }
+
+func (s *story) splitReaddressed() (reverse func()) { return s.splitOne(true) }
+
+func (s *story) splitOne(readdress bool) (reverse func()) {
 	from, to := s.ends()
-	reverse = s.give(from, to, []string{pick(s, s.units[from])})
+	reverse = s.give(from, to, []string{pick(s, s.units[from])}, readdress)
 	s.commit()
+	return reverse
+}
+
+// readdressAndSplit gives an object a new address by the engine's moved block, and then to another unit. It applies both, since
+// in between older files destroy the object, as under the plain engine.
+func (s *story) readdressAndSplit() (reverse func()) {
+	s.tidy()
+	from, to := s.ends()
+	object := pick(s, s.units[from])
+	old := s.addresses[object]
+	s.declare(from, object)
+	s.write(from+"/moved.tf", fmt.Sprintf("moved {\nfrom = %s\nto = %s\n}\n", old, s.addresses[object]))
+	s.commit()
+	s.settle()
+	s.shell("rm " + from + "/moved.tf")
+	reverse = s.give(from, to, []string{object}, false)
+	s.commit()
+	s.settle()
 	return reverse
 }
 
 func (s *story) merge() (reverse func()) {
 	from, to := s.ends()
-	reverse = s.give(from, to, s.units[from])
+	reverse = s.give(from, to, s.units[from], false)
 	s.drop(from)
 	s.commit()
 	return reverse
@@ -162,12 +210,12 @@ func (s *story) revert(move func() (reverse func())) {
 	s.tidy()
 	s.record()
 	s.settled = true
-	before, base := maps.Clone(s.units), s.head()
+	before, addresses, base := maps.Clone(s.units), maps.Clone(s.addresses), s.head()
 	reverse := move()
 	s.applySomehow()
-	s.shell("git revert --no-commit HEAD")
+	s.shell("git revert --no-commit " + base + "..")
 	s.vacated = slices.AppendSeq(s.vacated, maps.Keys(s.units))
-	s.units, s.stale, s.removals = before, nil, []string{s.head()}
+	s.units, s.addresses, s.stale, s.removals = before, addresses, nil, []string{s.head()}
 	s.log = append(s.log, fmt.Sprintf("# back to %.7s", base))
 	s.mistake()
 	reverse()

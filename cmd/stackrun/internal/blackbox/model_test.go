@@ -1,7 +1,7 @@
 package blackbox
 
-// The model test plays seeded histories of renames, splits, merges, reverts, deletions and reused paths. They are applied
-// in whole or in part, killed, and applied from old checkouts. After every command the states are held to a ledger.
+// The model test plays seeded histories of renames, splits, merges, new addresses, reverts, deletions and reused paths.
+// They are applied in whole or in part, killed, and applied from old checkouts. After every command the states are held to a ledger.
 
 import (
 	"encoding/json"
@@ -37,6 +37,8 @@ type story struct {
 	// ids has that of each object which was ever made, and homes the units that it has been in.
 	ids   map[string]string
 	homes map[string][]string
+	// addresses has where each object is in its unit.
+	addresses map[string]string
 	// stale has the commits that may still be applied. After a deletion an older one would rightly make the object again.
 	stale []commit
 	// removals has the commits since which units have yet to be destroyed, and vacated the paths that units have moved from.
@@ -58,7 +60,7 @@ func TestModelOfMoves(t *testing.T) {
 		}
 		t.Run(fmt.Sprintf("%d-%s-%s", seed, backend, engine), func(t *testing.T) {
 			t.Parallel()
-			s := &story{estate: newEstate(t, engine, backend), random: rand.New(rand.NewPCG(seed, 23)), units: map[string][]string{}, ids: map[string]string{}, homes: map[string][]string{}}
+			s := &story{estate: newEstate(t, engine, backend), random: rand.New(rand.NewPCG(seed, 23)), units: map[string][]string{}, ids: map[string]string{}, homes: map[string][]string{}, addresses: map[string]string{}}
 			s.addUnit(s.newName("u"), 2)
 			s.commit()
 			if seed%4 != 0 { // the others begin in a new account
@@ -106,8 +108,13 @@ func (s *story) held() map[string]int {
 	for _, text := range s.states() {
 		var state struct {
 			Resources []struct {
-				Mode, Name string
-				Instances  []struct{ Attributes struct{ ID string } }
+				Mode      string
+				Instances []struct {
+					Attributes struct {
+						ID    string
+						Input struct{ Value string }
+					}
+				}
 			}
 		}
 		s.check(json.Unmarshal([]byte(text), &state))
@@ -115,12 +122,13 @@ func (s *story) held() map[string]int {
 			if r.Mode != "managed" || len(r.Instances) == 0 { // an interrupted engine may leave a block without an object
 				continue
 			}
-			if id := r.Instances[0].Attributes.ID; s.ids[r.Name] == "" {
-				s.ids[r.Name] = id
-			} else if s.ids[r.Name] != id {
-				s.fail("%s was made twice", r.Name)
+			id, object := r.Instances[0].Attributes.ID, r.Instances[0].Attributes.Input.Value
+			if s.ids[object] == "" {
+				s.ids[object] = id
+			} else if s.ids[object] != id {
+				s.fail("%s was made twice", object)
 			}
-			counts[r.Name]++
+			counts[object]++
 		}
 	}
 	return counts

@@ -88,20 +88,67 @@ func TestFilesFromBeforeARenameAndAMoveChangeNothing(t *testing.T) {
 			e.splitOffDB(others...)
 			e.keepsAll()
 			stale.run("apply app --auto-approve", 1, "may be an older address of the terraform_data.db that has moved to db")
-			stale.shallow().run("apply app --auto-approve", 1, "older address", "shallow clone")
+			stale.shallow().run("apply app --auto-approve", 1, "older address")
 			if others != nil {
 				stale.run("apply db --auto-approve", 1, "which has come from app")
 			}
 			e.keepsAll()
 
-			// Once the block is gone, both units are free to change.
+			// Once the block is gone, both units are free to change, and need no history for that.
 			e.shell("head -n 1 stackrun.hcl >first; mv first stackrun.hcl")
 			e.withObjects("app", "web", "queue")
-			e.withObjects("db", append(others, "replica")...)
-			e.shell("mkdir infra; git mv app db root.hcl stackrun.hcl infra")
 			e.applyAndForget()
+			e.withObjects("db", append(others, "replica")...)
+			e.cloned().shallow().run("apply db --auto-approve", 0, "1 destroyed")
+			e.withObjects("app", "web", "queue", "topic")
+			e.cloned().shallow().run("apply app --auto-approve", 0, "1 added")
 		})
 	}
+}
+
+func TestARevertOfARenameAndAMoveChangesNothing(t *testing.T) {
+	for name, others := range map[string][]string{"to a new unit": nil, "to an applied one": {"cache"}} {
+		t.Run(name, func(t *testing.T) {
+			e := localEstate(t)
+			e.withObjects("app", "web", "main")
+			if others != nil {
+				e.withObjects("db", others...)
+			}
+			e.applyAndForget()
+			e.run("run app -- state mv terraform_data.main terraform_data.db", 0) // of which no file tells
+			e.withObjects("app", "web", "db")
+			e.applyAndForget()
+			e.splitOffDB(others...)
+			e.keepsAll()
+			e.shell("git revert --no-commit HEAD HEAD~1")
+			const back = "mv db:terraform_data.db app:terraform_data.main"
+			e.run("apply app --auto-approve", 1, "may be an older address", back)
+			if others == nil {
+				e.run("destroy --removed --changed-since HEAD --auto-approve", 1, "terraform_data.main is yet to be made", back)
+			} else {
+				e.run("apply db --auto-approve", 1, "terraform_data.main is yet to be made", back)
+			}
+			e.run(back, 0)
+			e.keepsAll()
+			e.withObjects("app", "web", "main", "queue")
+			e.run("apply app --auto-approve", 0, "1 added")
+		})
+	}
+}
+
+func TestAnObjectMayGoAsItsOldUnitGetsAnother(t *testing.T) {
+	e := localEstate(t)
+	e.withObjects("app", "web", "db")
+	e.applyAndForget()
+	e.splitOffDB("cache")
+	e.applyAndForget()
+	e.shell("head -n 1 stackrun.hcl >first; mv first stackrun.hcl")
+	e.withObjects("app", "web", "queue")
+	e.withObjects("db", "cache")
+	const drop = `run db -- state rm 'data.terraform_remote_state.stackrun_moved["came:terraform_data.db"]'`
+	e.run("apply --all --auto-approve", 1, drop)
+	e.shell("stackrun " + drop)
+	e.run("apply --all --auto-approve", 0, "1 added, 0 changed, 1 destroyed")
 }
 
 func TestAnEntryMayNameWhatOnlyAnotherAccountHas(t *testing.T) {
