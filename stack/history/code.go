@@ -87,24 +87,37 @@ func (c Code) resources() []address.Address {
 	return known
 }
 
-// WouldAdd returns an instance of a type that a plan would add to some objects, or else a block that has none of them, and may add one.
-func (c Code) WouldAdd(resourceType string, objects []address.Address) (address.Address, bool) {
+// WouldAdd returns an instance of a type that a plan would add to some objects, or else a block of which the files do not tell that; or nil.
+func (c Code) WouldAdd(resourceType string, objects []address.Address) (a address.Address, isCertain bool) {
 	if c.module == nil {
 		return nil, false
 	}
-	objects = slices.Clone(objects)
-	for i, a := range objects {
-		objects[i] = c.module.Renamed(a)
+	held := map[string]bool{}
+	for _, object := range objects {
+		held[c.module.Renamed(object).String()] = true
 	}
 	known, untold := c.module.Resources(&c.given)
-	for _, a := range slices.Concat(known, untold) {
-		// The engine carries an object into a count, and out of one.
-		isHeld := func(o address.Address) bool { return a.Covers(o) || a.Last().Key == "0" && slices.Equal(a.WithoutLastKey(), o) }
-		if (a.IsModule() || a.Last().Type == resourceType) && !slices.ContainsFunc(objects, isHeld) {
+	for _, a := range known {
+		isCounted := a.Last().Key == "0" && held[a.WithoutLastKey().String()] // the engine carries an object into a count
+		if a.Last().Type == resourceType && !held[a.String()] && !isCounted {
 			return a, true
 		}
 	}
+	for _, a := range untold {
+		if a.Last().Type == resourceType || a.IsModule() && c.ResourceTypes().MayInclude(resourceType) {
+			return a, false
+		}
+	}
 	return nil, false
+}
+
+// TellsKeys is false if only a plan knows whether there are the instances that an address names.
+func (c Code) TellsKeys(a address.Address) bool {
+	if c.module == nil {
+		return false
+	}
+	_, untold := c.module.Resources(&c.given)
+	return !slices.ContainsFunc(untold, func(block address.Address) bool { return block.Covers(a) && block.Last() != a[len(block)-1] })
 }
 
 // lacking returns those of some addresses to which the files give no instance. That is all, if they cannot be read.

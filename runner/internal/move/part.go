@@ -68,8 +68,12 @@ func (g *group) carryBetween(ctx context.Context, sites visitors, giver *stack.U
 			continue
 		}
 		receiver := g.unitAt(ctx, toID)
-		if receiver == nil || receiver == giver {
-			return nil, p.leaving[0].fault(fmt.Sprintf("%s is to move from %s to %s, which is no other unit", p.leaving[0].Address, giver.Path, g.mover.shown(toID)), "Correct the block, or remove it.")
+		switch first := p.leaving[0]; {
+		case receiver == giver && !slices.Equal(first.Address, first.end().Address):
+			return nil, first.fault(fmt.Sprintf("the entries only rename %s to %s, in %s", first.Address, first.end().Address, giver.Path),
+				"Apply a commit in which it is in the other unit first. If no account has applied one, replace the entries by the engine's moved block in this unit's code.")
+		case receiver == nil || receiver == giver:
+			return nil, first.fault(fmt.Sprintf("%s is to move from %s to %s, which is no other unit", first.Address, giver.Path, g.mover.shown(toID)), "Correct the block, or remove it.")
 		}
 		to, err := sites.of(ctx, receiver)
 		if err != nil {

@@ -82,8 +82,10 @@ func (s *story) toRename() (from, to string) {
 }
 
 func (s *story) renamed(from, to string) {
-	for _, object := range s.units[from] {
-		s.homes[object] = append(s.homes[object], to)
+	for object, homes := range s.homes {
+		if slices.Contains(homes, from) {
+			s.homes[object] = append(homes, to)
+		}
 	}
 	s.units[to], s.vacated = s.units[from], append(s.vacated, from)
 	delete(s.units, from)
@@ -159,12 +161,18 @@ func (s *story) ends() (from, to string) {
 		to = s.newName("u")
 		s.addUnit(to, 0)
 	}
+	if slices.ContainsFunc(s.units[from], func(object string) bool { return slices.Contains(s.homes[object], to) }) && s.readdressed {
+		s.settle() // entries that only rename an object are refused
+	}
 	return from, to
 }
 
 func (s *story) split() (reverse func()) { return s.splitOne(false) }
 
-func (s *story) splitReaddressed() (reverse func()) { return s.splitOne(true) }
+func (s *story) splitReaddressed() (reverse func()) {
+	s.readdressed = true
+	return s.splitOne(true)
+}
 
 func (s *story) splitOne(readdress bool) (reverse func()) {
 	from, to := s.ends()

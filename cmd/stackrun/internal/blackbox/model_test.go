@@ -43,8 +43,8 @@ type story struct {
 	stale []commit
 	// removals has the commits since which units have yet to be destroyed, and vacated the paths that units have moved from.
 	removals, vacated []string
-	// settled says that the latest commit is applied.
-	settled bool
+	// settled says that the latest commit is applied, and readdressed that an entry has had two addresses.
+	settled, readdressed bool
 }
 
 type commit struct {

@@ -136,6 +136,88 @@ func TestARevertOfARenameAndAMoveChangesNothing(t *testing.T) {
 	}
 }
 
+// untoldKeys is a block of whose keys only a plan knows.
+func untoldKeys(keys string) string {
+	return fmt.Sprintf(`resource "terraform_data" "q" { for_each = toset(split(" ", plantimestamp() == "" ? "" : %q)) }`+"\n", keys)
+}
+
+func TestOldFilesKeepWhatHasLeftABlockOfUntoldKeys(t *testing.T) {
+	e := localEstate(t)
+	e.withObjects("app")
+	e.withObjects("db", "cache")
+	e.write("app/q.tf", untoldKeys("a b"))
+	e.applyAndForget()
+	stale := e.cloned()
+	e.withObjects("app", "web", "db")
+	e.write("app/q.tf", untoldKeys("b")+renaming(`q["a"]`, "db"))
+	e.applyAndForget()
+	e.write("app/q.tf", untoldKeys("b"))
+	e.splitOffDB("cache")
+	e.keepsAll()
+	stale.run("apply db --auto-approve", 1, "do not tell what terraform_data.q makes")
+	e.withObjects("db", "cache") // with the entry there is no doubt
+	e.run("apply db --auto-approve", 0, "1 destroyed")
+}
+
+func TestOldFilesMakeNothingAgainThatHasJoinedUntoldKeys(t *testing.T) {
+	e := localEstate(t)
+	e.withObjects("app", "main")
+	e.withObjects("db")
+	e.write("db/q.tf", untoldKeys("b"))
+	e.applyAndForget()
+	stale := e.cloned()
+	e.withObjects("app")
+	e.write("app/q.tf", untoldKeys("a")+renaming("main", `q["a"]`))
+	e.applyAndForget()
+	e.write("app/q.tf", untoldKeys("c"))
+	e.write("db/q.tf", untoldKeys("a b"))
+	e.run(`mv app:terraform_data.q["a"] db`, 0)
+	e.applyAndForget()
+	stale.run("apply app --auto-approve", 1, "only that unit's plan can tell its keys")
+	e.shell("head -n 1 stackrun.hcl >first; mv first stackrun.hcl")
+	e.write("app/q.tf", untoldKeys("c d"))
+	e.run("apply app --auto-approve", 0, "1 added")
+}
+
+func TestOldFilesFindWhatWasRenamedOnItsWay(t *testing.T) {
+	e := localEstate(t)
+	e.withObjects("app", "web", "main")
+	e.withObjects("db")
+	e.withObjects("store")
+	e.applyAndForget()
+	stale := e.cloned()
+	e.run("run app -- state mv terraform_data.main terraform_data.db", 0)
+	e.splitOffDB()
+	e.keepsAll()
+	e.shell("head -n 1 stackrun.hcl >first; mv first stackrun.hcl")
+	e.withObjects("db", "this")
+	e.write("db/moved.tf", renaming("db", "this"))
+	e.keepsAll()
+	e.shell("rm db/moved.tf")
+	e.withObjects("db")
+	e.withObjects("store", "this")
+	e.run("mv db:terraform_data.this store", 0)
+	e.keepsAll()
+	stale.run("apply app --auto-approve", 1, "that has moved to store:terraform_data.this")
+	stale.write("app/import.tf", "import {\nto = terraform_data.main\nid = \"it\"\n}")
+	stale.run("apply app --auto-approve", 1, "would import terraform_data.main, which may be an older address")
+}
+
+func TestEntriesThatOnlyRenameAnObjectAreRefused(t *testing.T) {
+	e := localEstate(t)
+	e.withObjects("app", "web", "db")
+	e.applyAndForget()
+	e.splitOffDB()
+	between := e.cloned()
+	e.withObjects("app", "web", "main")
+	e.withObjects("db")
+	e.run("mv db:terraform_data.db app:terraform_data.main", 0)
+	e.run("apply --all --auto-approve", 1, "only rename terraform_data.db to terraform_data.main", "in the other unit first")
+	between.keepsAll()
+	e.keepsAll()
+	e.keepsAll()
+}
+
 func TestAnObjectMayGoAsItsOldUnitGetsAnother(t *testing.T) {
 	e := localEstate(t)
 	e.withObjects("app", "web", "db")
