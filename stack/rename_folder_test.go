@@ -106,7 +106,7 @@ func TestMoveFolderIntoItselfBackAndRefusals(t *testing.T) {
 	equal(t, tr.read("stackrun.hcl"), "moved {\n  from = \"pg\"\n  to   = \"db\"\n}\n")
 	tr.move("db", "db/main")
 	equal(t, waves(t, tr.pick(".", all)), "net | db/main | app")
-	for _, c := range [][3]string{{"net", "app", "exists already"}, {"none", "x", "not a folder"}, {"net", "../out", "must lie below"}, {"app", "pg", "does not fit"}, {"gone", "app", `from = "gone"`}} {
+	for _, c := range [][3]string{{"net", "app", "exists already"}, {"none", "x", "not a folder"}, {"net", "../out", "must lie below"}, {"net", ".git/net", "not searched"}, {"app", "pg", "does not fit"}, {"gone", "app", `from = "gone"`}} {
 		if c[2] == "does not fit" {
 			tr.write("stackrun.hcl", "moved {\n from = \"x\"\n to = \"pg\"\n}\n")
 		}

@@ -57,9 +57,24 @@ func inspectBackend(ctx context.Context, u *unit.Unit) *unit.Static {
 
 // HasState reports whether any unit of the project keeps its state at a location. One, which may be nil, does not count.
 func (h *History) HasState(ctx context.Context, at backend.Location, except *unit.Unit) bool {
-	return at.Kind != "" && slices.ContainsFunc(h.AllUnits(ctx), func(u *unit.Unit) bool {
-		return u != except && backend.Compare(at, h.placeOf(ctx, u).Location) >= backend.Likely
-	})
+	return h.holderOf(ctx, at, except) != nil
+}
+
+func (h *History) holderOf(ctx context.Context, at backend.Location, except *unit.Unit) *unit.Unit {
+	if at.Kind == "" {
+		return nil
+	}
+	for _, u := range h.AllUnits(ctx) {
+		if u != except && backend.Compare(at, h.placeOf(ctx, u).Location) >= backend.Likely {
+			return u
+		}
+	}
+	return nil
+}
+
+// TakerOf returns the unit that has a past one's state, as after a rename that kept its key; or nil.
+func (h *History) TakerOf(ctx context.Context, old *unit.Unit) *unit.Unit {
+	return h.holderOf(ctx, h.placeOf(ctx, old).Location, nil)
 }
 
 // IsTaken is [History.HasState] for the state of a past unit.

@@ -80,7 +80,7 @@ func MoveFolder(ctx context.Context, project *stack.Project, from, to string) (*
 func checkMove(ctx context.Context, h *history.History, m mend.Move) error {
 	from, to := h.Show(m.From), h.Show(m.To)
 	fromName, fromInside := glob.Within(h.Area, m.From)
-	_, toInside := glob.Within(h.Area, m.To)
+	toName, toInside := glob.Within(h.Area, m.To)
 	info, err := os.Lstat(m.From)
 	h.AllUnits(ctx) // tells what is generated
 	switch {
@@ -98,6 +98,8 @@ func checkMove(ctx context.Context, h *history.History, m mend.Move) error {
 		return &diag.Problem{Summary: "Both folders must lie below " + h.Area, Detail: "A moved block cannot lead into or out of its project."}
 	case h.OriginOf(m.From) != nil || strings.Contains(m.From+"/"+m.To+"/", "/"+lang.StackDir+"/"):
 		return &diag.Problem{Summary: "A stack file decides where its units lie", Detail: "Change the unit's path there. " + h.BlockAdvice(m.From, m.To)}
+	case slices.ContainsFunc(strings.Split(toName, "/"), func(name string) bool { return slices.Contains(discover.SkippedFolders, name) }):
+		return &diag.Problem{Summary: to + " lies in a folder that is not searched for units", Detail: "Choose another path."}
 	}
 	return nil
 }

@@ -40,59 +40,122 @@ func (m *Mover) refuseEdited(ctx context.Context, u *stack.Unit, came state.Mark
 	return nil
 }
 
-// A claim is the sign that an object which has come to a unit is wanted back, under another address, in one that it has been in.
-type claim struct {
-	came            state.Mark
-	finding, advice string
+// An arrival is an object with the mark by which it has come.
+type arrival struct {
+	address address.Address
+	came    state.Mark
 }
 
-// claimOn is for objects that the files have no code for, and looks for one of their type which their old unit has yet to make.
-func (m *Mover) claimOn(ctx context.Context, u *stack.Unit, marks state.Marks, objects []address.Address) (claim, bool) {
-	asked := map[[2]string]bool{}
-	for _, a := range objects {
-		came, _ := marks.Find(state.Came, a)
-		kind := [2]string{came.Address.String(), a.Last().Type}
-		if asked[kind] || m.groupOf(ctx, m.idOf(u)).leadsTo(m.idOf(u), a) { // with the entry, the files are from after the move
-			continue
-		}
-		asked[kind] = true
-		for _, place := range came.Others {
-			now, t, _ := m.today(ctx, u, place) // claimant reports a failure
-			if t.live == nil || t.live == u {
-				continue
-			}
-			code := history.CodeOf(ctx, t.live)
-			if block, _ := code.WouldAdd(a.Last().Type, nil); block == nil {
-				continue
-			}
-			finding := fmt.Sprintf("%s, which has come from %s, and may have an older address there", a, m.shownPlace(now))
-			theirs, err := m.Host.State(ctx, t.live)
-			if err != nil {
-				return claim{came, finding, "That unit's state cannot be read: " + hint.Headline(err) + "\n"}, true
-			}
-			if older, isCertain := code.WouldAdd(a.Last().Type, theirs.InstanceAddresses()); isCertain {
-				return claim{came, fmt.Sprintf("%s: %s is yet to be made", finding, older), sameAdvice(u.Path+":"+a.String(), t.live.Path+":"+older.String())}, true
-			} else if older != nil {
-				return claim{came, finding, fmt.Sprintf("The files do not tell what %s makes, so see that %s makes no %s.\n", older, hint.Command("plan", t.live.Path), a.Last().Type)}, true
+// isGuess says that the object of the mark is not at its address. It may have been destroyed, or have become this one by `state mv`.
+func (o arrival) isGuess() bool { return !o.came.Address.Covers(o.address) }
+
+// whole is the address of all that has come with the object.
+func (o arrival) whole() address.Address {
+	if o.isGuess() {
+		return o.address
+	}
+	return o.came.Address
+}
+
+// arrivalsIn picks those of some objects of a state that have come from other units, or may have.
+func arrivalsIn(s *engine.State, marks state.Marks, objects []address.Address) (arrivals []arrival) {
+	if len(objects) == 0 {
+		return nil
+	}
+	found := map[string]bool{} // by the origin, which a rename keeps
+	origin := func(came state.Mark) string { return fmt.Sprint(came.Others[0]) }
+	for _, a := range s.InstanceAddresses() {
+		for _, mark := range marks {
+			if mark.Kind == state.Came && mark.Address.Covers(a) {
+				found[origin(mark)] = true
 			}
 		}
 	}
-	return claim{}, false
+	for _, a := range objects {
+		if came, isMarked := marks.Find(state.Came, a); isMarked {
+			arrivals = append(arrivals, arrival{a, came})
+			continue
+		}
+		for _, mark := range marks {
+			if mark.Kind == state.Came && !found[origin(mark)] && mayHold(mark.Address, a) {
+				arrivals = append(arrivals, arrival{a, mark})
+			}
+		}
+	}
+	return arrivals
 }
 
 // refuseClaimed is for a plan that destroys all that an entry has brought. With code for the rest of that, the files are from after the move.
-func (m *Mover) refuseClaimed(ctx context.Context, u *stack.Unit, marks state.Marks, destroyed []address.Address) error {
-	destroyed = slices.DeleteFunc(destroyed, func(a address.Address) bool {
-		came, found := marks.Find(state.Came, a)
-		isAll := found && !m.Destroying && slices.Equal(came.Address, a)
-		return !found || !isAll && history.CodeOf(ctx, u).Allows(came.Address)
+func (m *Mover) refuseClaimed(ctx context.Context, u *stack.Unit, marks state.Marks, own *engine.State, destroyed []address.Address) error {
+	dropped := slices.DeleteFunc(arrivalsIn(own, marks, destroyed), func(o arrival) bool {
+		isAll := !m.Destroying && slices.Equal(o.whole(), o.address)
+		return !isAll && history.CodeOf(ctx, u).Allows(o.whole())
 	})
-	if c, found := m.claimOn(ctx, u, marks, destroyed); found {
+	if c := m.claimOn(ctx, u, dropped); c != nil {
 		return refusal("its plan would destroy "+c.finding, c.advice+dropAdvice("If it is to go", u, c.came))
 	}
 	return nil
 }
 
-func sameAdvice(from, to string) string {
-	return "If it is the same object, update the checkout, as with `git pull`, or move it back: " + hint.Command("mv", from, to) + "\n"
+// A claim is the sign that an object which has come to a unit is wanted back in one that it has been in.
+type claim struct {
+	came            state.Mark
+	finding, advice string
+}
+
+// claimOn is for objects that the files have no code for, and looks for one of their type which their old unit has yet to make. It may be nil.
+func (m *Mover) claimOn(ctx context.Context, u *stack.Unit, objects []arrival) *claim {
+	asked := map[[2]string]bool{}
+	for _, o := range objects {
+		kind := [2]string{o.came.Address.String(), o.address.Last().Type}
+		if asked[kind] || m.groupOf(ctx, m.idOf(u)).leadsTo(m.idOf(u), o.came.Address) { // with the entry, the files are from after the move
+			continue
+		}
+		asked[kind] = true
+		for _, place := range o.came.Others {
+			now, t, _ := m.today(ctx, u, place) // claimant reports a failure
+			for _, giver := range m.giversAt(ctx, t) {
+				if advice := m.wantsBack(ctx, giver, giver == t.live, u, o); advice != "" {
+					return &claim{o.came, fmt.Sprintf("%s, which seems to have come from %s, and may have an older address in %s", o.address, m.shownPlace(now), giver.Path), advice}
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// giversAt returns the unit at the end of a trail. For a deleted one it lists those that a revert of its rename may have brought back.
+func (m *Mover) giversAt(ctx context.Context, t trail) []*stack.Unit {
+	switch {
+	case t.live != nil:
+		return []*stack.Unit{t.live}
+	case len(t.selves) > 0:
+		return m.Project.History().ReturnedSince(ctx, t.selves[0].Commit)
+	}
+	return nil
+}
+
+// wantsBack words the first advice for a claim, or returns "". A unit that the mark does not lead to counts only if its state has moved.
+func (m *Mover) wantsBack(ctx context.Context, giver *stack.Unit, isNamed bool, u *stack.Unit, o arrival) string {
+	code, kind := history.CodeOf(ctx, giver), o.address.Last().Type
+	if block, _ := code.WouldAdd(kind, nil); block == nil || giver == u {
+		return ""
+	}
+	theirs, err := m.Host.State(ctx, giver)
+	if err != nil {
+		return "What that unit would make cannot be told: " + hint.Headline(err) + "\n"
+	}
+	switch older, isCertain := code.WouldAdd(kind, theirs.InstanceAddresses()); {
+	case older == nil || !isNamed && theirs.MovedTo == "":
+	case isCertain:
+		return fmt.Sprintf("There %s is yet to be made. %s", older, sameAdvice(u.Path+":"+o.whole().String(), giver))
+	case !o.isGuess():
+		return fmt.Sprintf("The files do not tell what %s makes, so see that %s makes no %s.\n", older, hint.Command("plan", giver.Path), kind)
+	}
+	return ""
+}
+
+// sameAdvice leaves the address open, since several of one type may be reverted at once.
+func sameAdvice(from string, to *stack.Unit) string {
+	return "If the files are old, update the checkout, as with `git pull`. To move it back, run " + hint.Command("mv", from, to.Path+":ADDRESS") + "\n"
 }

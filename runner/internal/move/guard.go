@@ -92,7 +92,7 @@ func (m *Mover) CheckPlan(ctx context.Context, u *stack.Unit, p Plan) error {
 	if err != nil {
 		return err
 	}
-	if err := m.checkMarks(ctx, u, withRenames(marks, p.Details.Renames()), p.Changes); err != nil {
+	if err := m.checkMarks(ctx, u, withRenames(marks, p.Details.Renames()), p); err != nil {
 		return err
 	}
 	if m.Destroying || len(p.Changes) == 0 {

@@ -26,7 +26,8 @@ func addressOf(text string) address.Address {
 }
 
 // checkMarks holds a plan to the marks of its unit's state, and to those of a former self that has given all its resources away.
-func (m *Mover) checkMarks(ctx context.Context, u *stack.Unit, own state.Marks, changes []engine.Change) error {
+func (m *Mover) checkMarks(ctx context.Context, u *stack.Unit, own state.Marks, p Plan) error {
+	changes := p.Changes
 	var former state.Marks
 	if marks := m.progress(u).left.Load(); marks != nil {
 		former = *marks
@@ -58,7 +59,7 @@ func (m *Mover) checkMarks(ctx context.Context, u *stack.Unit, own state.Marks, 
 			return err
 		}
 	}
-	return m.refuseClaimed(ctx, u, own, destroyed)
+	return m.refuseClaimed(ctx, u, own, p.Own, destroyed)
 }
 
 // backAdvice is for what has left a unit for a place, at the end of a trail.
@@ -145,9 +146,14 @@ func (m *Mover) mayMake(ctx context.Context, u *stack.Unit, a address.Address) b
 	return err != nil || !code.With(inputs).RulesOut(a)
 }
 
-// today follows the place in a mark through the renames of its unit, whose blocks may be gone.
+// today follows the place in a mark through the renames of its unit, whose blocks may be gone, or which have kept its state.
 func (m *Mover) today(ctx context.Context, u *stack.Unit, place state.Place) (state.Place, trail, error) {
 	t, err := m.walk(ctx, u, m.idOf(u), hint.Below(m.Project.Root, place.Unit))
+	for _, gone := range t.selves {
+		if taker := m.Project.History().TakerOf(ctx, gone.Unit); taker != nil {
+			t, err = trail{id: taker.ID, live: taker, before: t.before}, nil
+		}
+	}
 	if t.live != nil {
 		place.Unit = m.rootPath(t.live.ID)
 	}

@@ -30,10 +30,10 @@ func (m *Mover) refuseOlderAddress(ctx context.Context, u *stack.Unit, left stat
 		for _, c := range changes {
 			a := addressOf(c.Address)
 			isSibling := left.Address.WithoutKeys().Covers(a.WithoutKeys())
-			if !mayHold(o.Address, a) || isSibling && errors.Is(o.doubt, errUntoldKeys) {
+			if o.kind != "" && o.kind != a.Last().Type || isSibling && errors.Is(o.doubt, errUntoldKeys) {
 				continue
 			}
-			advice := sameAdvice(m.shownPlace(o.Place), u.Path+":"+c.Address)
+			advice := sameAdvice(m.shownPlace(o.Place), u)
 			if o.doubt != nil {
 				advice = "It is not known whether these files have code for that: " + hint.Headline(o.doubt) + "\n"
 			}
@@ -52,6 +52,8 @@ func mayHold(a, other address.Address) bool {
 // An orphan is an object that has moved, and lives on without code. With a doubt it is the place of which that is not known.
 type orphan struct {
 	state.Place
+	// kind is the type of the object, which lies at or within that address.
+	kind  string
 	doubt error
 }
 
@@ -98,28 +100,25 @@ func (m *Mover) orphansAt(ctx context.Context, u *stack.Unit, left state.Mark, t
 		states, err = m.statesAt(ctx, u, t)
 	}
 	if err != nil {
-		return []orphan{{now, err}}, nil
+		return []orphan{{Place: now, doubt: err}}, nil
 	}
 	for _, theirs := range states {
 		marks, _ := state.MarksOf(theirs) // its own turn reports one that cannot be read
-		objects := theirs.InstanceAddresses()
 		for _, mark := range marks {
 			if mark.Kind == state.Left && mayHold(mark.Address, there.Address) {
 				onward = append(onward, mark.Others[0])
 			}
-			isIt := mark.Kind == state.Came && slices.ContainsFunc(mark.Others, func(p state.Place) bool { return slices.Equal(p.Address, left.Address) })
-			if !isIt || keeps(mark.Address) {
+		}
+		for _, o := range arrivalsIn(theirs, marks, theirs.InstanceAddresses()) {
+			isIt := slices.ContainsFunc(o.came.Others, func(p state.Place) bool { return slices.Equal(p.Address, left.Address) })
+			if !isIt || keeps(o.whole()) || m.Project.History().Gives(ctx, history.End{Unit: t.id, Address: o.address}) {
 				continue
 			}
-			var doubt error
-			if allows(mark.Address) {
-				doubt = errUntoldKeys
+			found := orphan{Place: state.Place{Unit: m.rootPath(t.id), Address: o.whole()}, kind: o.address.Last().Type}
+			if allows(o.whole()) {
+				found.doubt = errUntoldKeys
 			}
-			for _, a := range objects {
-				if mark.Address.Covers(a) && !m.Project.History().Gives(ctx, history.End{Unit: t.id, Address: a}) {
-					orphans = append(orphans, orphan{state.Place{Unit: m.rootPath(t.id), Address: a}, doubt})
-				}
-			}
+			orphans = append(orphans, found)
 		}
 	}
 	return orphans, onward
@@ -134,13 +133,12 @@ func (m *Mover) statesAt(ctx context.Context, u *stack.Unit, t trail) (states []
 		}
 		return []*engine.State{known.State}, nil
 	}
-	selves, err := m.Project.History().GoneAtMark(ctx, t.id, m.Refs)
-	for _, gone := range selves {
+	for _, gone := range t.selves {
 		old, err := m.readPast(ctx, u, gone.Unit)
 		if err != nil {
 			return nil, err
 		}
 		states = append(states, old.State)
 	}
-	return states, err
+	return states, nil
 }

@@ -53,7 +53,7 @@ func (m *Mover) CheckRemoved(ctx context.Context, u *stack.Unit, named bool) err
 		return nil
 	}
 	marks, err := state.MarksOf(own.State)
-	if c, found := m.claimOn(ctx, u, marks, own.InstanceAddresses()); found {
+	if c := m.claimOn(ctx, u, arrivalsIn(own.State, marks, own.InstanceAddresses())); c != nil {
 		return &stack.Problem{Unit: u.Path, Summary: "it holds " + c.finding, Detail: c.advice + "If it is to go, add this unit's path to the command: " + u.Path}
 	}
 	return err

@@ -24,6 +24,8 @@ type trail struct {
 	// live is the unit of these files that is there, and gone the deleted one that still has resources.
 	live *stack.Unit
 	gone *history.Gone
+	// selves has all the deleted units that have been there.
+	selves []history.Gone
 	// unknown says that neither the files nor their history know the place.
 	unknown bool
 	// left has the addresses of those that no entry takes elsewhere.
@@ -44,14 +46,14 @@ func (m *Mover) walk(ctx context.Context, u *stack.Unit, origin, id string) (tra
 	t := trail{id: id, declared: h.Leads(origin, id)}
 	for seen := []string{m.idOf(u), origin}; !slices.Contains(seen, t.id); {
 		seen = append(seen, t.id)
-		if t.live = h.UnitFor(ctx, t.id); t.live != nil {
+		if t.live, t.selves = h.UnitFor(ctx, t.id), nil; t.live != nil {
 			break
 		}
 		selves, err := h.GoneAtMark(ctx, t.id, m.Refs)
 		if err != nil {
 			return t, err
 		}
-		t.unknown = len(selves) == 0 && !h.Leads(origin, t.id)
+		t.selves, t.unknown = selves, len(selves) == 0 && !h.Leads(origin, t.id)
 		if cause := h.Incomplete(ctx); len(selves) == 0 && !t.unknown && cause != nil {
 			return t, cause
 		}

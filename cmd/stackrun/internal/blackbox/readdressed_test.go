@@ -48,6 +48,8 @@ func (e estate) keepsAll() {
 	e.happened("")
 }
 
+func (e estate) dropBlocks() { e.shell("head -n 1 stackrun.hcl >first; mv first stackrun.hcl") }
+
 func localEstate(t *testing.T) estate {
 	t.Parallel()
 	return newEstate(t, "tofu", "local")
@@ -71,138 +73,6 @@ func TestAnEditOfAnAppliedEntryDestroysNothing(t *testing.T) {
 	e.keepsAll()
 }
 
-func TestFilesFromBeforeARenameAndAMoveChangeNothing(t *testing.T) {
-	for name, others := range map[string][]string{"to a new unit": nil, "to an applied one": {"cache"}} {
-		t.Run(name, func(t *testing.T) {
-			e := localEstate(t)
-			e.withObjects("app", "web", "main")
-			if others != nil {
-				e.withObjects("db", others...)
-			}
-			e.applyAndForget()
-			stale := e.cloned()
-			e.withObjects("app", "web", "db")
-			e.write("app/moved.tf", renaming("main", "db"))
-			e.applyAndForget()
-			e.shell("rm app/moved.tf")
-			e.splitOffDB(others...)
-			e.keepsAll()
-			stale.run("apply app --auto-approve", 1, "may be an older address of the terraform_data.db that has moved to db")
-			stale.shallow().run("apply app --auto-approve", 1, "older address")
-			if others != nil {
-				stale.run("apply db --auto-approve", 1, "which has come from app")
-			}
-			e.keepsAll()
-
-			// Once the block is gone, both units are free to change, and need no history for that.
-			e.shell("head -n 1 stackrun.hcl >first; mv first stackrun.hcl")
-			e.withObjects("app", "web", "queue")
-			e.applyAndForget()
-			e.withObjects("db", append(others, "replica")...)
-			e.cloned().shallow().run("apply db --auto-approve", 0, "1 destroyed")
-			e.withObjects("app", "web", "queue", "topic")
-			e.cloned().shallow().run("apply app --auto-approve", 0, "1 added")
-		})
-	}
-}
-
-func TestARevertOfARenameAndAMoveChangesNothing(t *testing.T) {
-	for name, others := range map[string][]string{"to a new unit": nil, "to an applied one": {"cache"}} {
-		t.Run(name, func(t *testing.T) {
-			e := localEstate(t)
-			e.withObjects("app", "web", "main")
-			if others != nil {
-				e.withObjects("db", others...)
-			}
-			e.applyAndForget()
-			e.run("run app -- state mv terraform_data.main terraform_data.db", 0) // of which no file tells
-			e.withObjects("app", "web", "db")
-			e.applyAndForget()
-			e.splitOffDB(others...)
-			e.keepsAll()
-			e.shell("git revert --no-commit HEAD HEAD~1")
-			const back = "mv db:terraform_data.db app:terraform_data.main"
-			e.run("apply app --auto-approve", 1, "may be an older address", back)
-			if others == nil {
-				e.run("destroy --removed --changed-since HEAD --auto-approve", 1, "terraform_data.main is yet to be made", back)
-			} else {
-				e.run("apply db --auto-approve", 1, "terraform_data.main is yet to be made", back)
-			}
-			e.run(back, 0)
-			e.keepsAll()
-			e.withObjects("app", "web", "main", "queue")
-			e.run("apply app --auto-approve", 0, "1 added")
-		})
-	}
-}
-
-// untoldKeys is a block of whose keys only a plan knows.
-func untoldKeys(keys string) string {
-	return fmt.Sprintf(`resource "terraform_data" "q" { for_each = toset(split(" ", plantimestamp() == "" ? "" : %q)) }`+"\n", keys)
-}
-
-func TestOldFilesKeepWhatHasLeftABlockOfUntoldKeys(t *testing.T) {
-	e := localEstate(t)
-	e.withObjects("app")
-	e.withObjects("db", "cache")
-	e.write("app/q.tf", untoldKeys("a b"))
-	e.applyAndForget()
-	stale := e.cloned()
-	e.withObjects("app", "web", "db")
-	e.write("app/q.tf", untoldKeys("b")+renaming(`q["a"]`, "db"))
-	e.applyAndForget()
-	e.write("app/q.tf", untoldKeys("b"))
-	e.splitOffDB("cache")
-	e.keepsAll()
-	stale.run("apply db --auto-approve", 1, "do not tell what terraform_data.q makes")
-	e.withObjects("db", "cache") // with the entry there is no doubt
-	e.run("apply db --auto-approve", 0, "1 destroyed")
-}
-
-func TestOldFilesMakeNothingAgainThatHasJoinedUntoldKeys(t *testing.T) {
-	e := localEstate(t)
-	e.withObjects("app", "main")
-	e.withObjects("db")
-	e.write("db/q.tf", untoldKeys("b"))
-	e.applyAndForget()
-	stale := e.cloned()
-	e.withObjects("app")
-	e.write("app/q.tf", untoldKeys("a")+renaming("main", `q["a"]`))
-	e.applyAndForget()
-	e.write("app/q.tf", untoldKeys("c"))
-	e.write("db/q.tf", untoldKeys("a b"))
-	e.run(`mv app:terraform_data.q["a"] db`, 0)
-	e.applyAndForget()
-	stale.run("apply app --auto-approve", 1, "only that unit's plan can tell its keys")
-	e.shell("head -n 1 stackrun.hcl >first; mv first stackrun.hcl")
-	e.write("app/q.tf", untoldKeys("c d"))
-	e.run("apply app --auto-approve", 0, "1 added")
-}
-
-func TestOldFilesFindWhatWasRenamedOnItsWay(t *testing.T) {
-	e := localEstate(t)
-	e.withObjects("app", "web", "main")
-	e.withObjects("db")
-	e.withObjects("store")
-	e.applyAndForget()
-	stale := e.cloned()
-	e.run("run app -- state mv terraform_data.main terraform_data.db", 0)
-	e.splitOffDB()
-	e.keepsAll()
-	e.shell("head -n 1 stackrun.hcl >first; mv first stackrun.hcl")
-	e.withObjects("db", "this")
-	e.write("db/moved.tf", renaming("db", "this"))
-	e.keepsAll()
-	e.shell("rm db/moved.tf")
-	e.withObjects("db")
-	e.withObjects("store", "this")
-	e.run("mv db:terraform_data.this store", 0)
-	e.keepsAll()
-	stale.run("apply app --auto-approve", 1, "that has moved to store:terraform_data.this")
-	stale.write("app/import.tf", "import {\nto = terraform_data.main\nid = \"it\"\n}")
-	stale.run("apply app --auto-approve", 1, "would import terraform_data.main, which may be an older address")
-}
-
 func TestEntriesThatOnlyRenameAnObjectAreRefused(t *testing.T) {
 	e := localEstate(t)
 	e.withObjects("app", "web", "db")
@@ -216,21 +86,6 @@ func TestEntriesThatOnlyRenameAnObjectAreRefused(t *testing.T) {
 	between.keepsAll()
 	e.keepsAll()
 	e.keepsAll()
-}
-
-func TestAnObjectMayGoAsItsOldUnitGetsAnother(t *testing.T) {
-	e := localEstate(t)
-	e.withObjects("app", "web", "db")
-	e.applyAndForget()
-	e.splitOffDB("cache")
-	e.applyAndForget()
-	e.shell("head -n 1 stackrun.hcl >first; mv first stackrun.hcl")
-	e.withObjects("app", "web", "queue")
-	e.withObjects("db", "cache")
-	const drop = `run db -- state rm 'data.terraform_remote_state.stackrun_moved["came:terraform_data.db"]'`
-	e.run("apply --all --auto-approve", 1, drop)
-	e.shell("stackrun " + drop)
-	e.run("apply --all --auto-approve", 0, "1 added, 0 changed, 1 destroyed")
 }
 
 func TestAnEntryMayNameWhatOnlyAnotherAccountHas(t *testing.T) {
@@ -449,27 +304,6 @@ func TestWhatArrivesIsNotRenamedIntoAKeyThatTheCodeLacks(t *testing.T) {
 			}
 		})
 	}
-}
-
-func TestOldFilesMakeNoInstanceAgainThatHasJoinedABlock(t *testing.T) {
-	e := localEstate(t)
-	queues := func(unit, keys string) {
-		e.write(unit+"/q.tf", `resource "terraform_data" "q" { for_each = `+keys+` }`)
-	}
-	e.withObjects("app", "web", "mail")
-	e.withObjects("db")
-	queues("db", "{ orders = 1 }")
-	e.applyAndForget()
-	stale := e.cloned()
-	e.withObjects("app", "web")
-	queues("app", "{ mail = 1 }")
-	e.write("app/moved.tf", renaming("mail", `q["mail"]`))
-	e.applyAndForget()
-	e.shell("rm app/q.tf app/moved.tf")
-	queues("db", "{ orders = 1, mail = 1 }")
-	e.run(`mv app:terraform_data.q["mail"] db`, 0)
-	e.keepsAll()
-	stale.run("apply app --auto-approve", 1, "may be an older address")
 }
 
 func TestASelectionIsFoundInTheCopyOfARenamedGiver(t *testing.T) {

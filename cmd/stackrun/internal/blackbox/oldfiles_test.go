@@ -1,0 +1,268 @@
+package blackbox
+
+// These are reverts and stale checkouts from before both a rename and a move of resources.
+
+import (
+	"fmt"
+	"testing"
+)
+
+func TestFilesFromBeforeARenameAndAMoveChangeNothing(t *testing.T) {
+	for name, others := range map[string][]string{"to a new unit": nil, "to an applied one": {"cache"}} {
+		t.Run(name, func(t *testing.T) {
+			e := localEstate(t)
+			e.withObjects("app", "web", "main")
+			if others != nil {
+				e.withObjects("db", others...)
+			}
+			e.applyAndForget()
+			stale := e.cloned()
+			e.withObjects("app", "web", "db")
+			e.write("app/moved.tf", renaming("main", "db"))
+			e.applyAndForget()
+			e.shell("rm app/moved.tf")
+			e.splitOffDB(others...)
+			e.keepsAll()
+			stale.run("apply app --auto-approve", 1, "may be an older address of the terraform_data.db that has moved to db")
+			stale.shallow().run("apply app --auto-approve", 1, "older address")
+			if others != nil {
+				stale.run("apply db --auto-approve", 1, "come from app")
+			}
+			e.keepsAll()
+
+			// Once the block is gone, both units are free to change, and need no history for that.
+			e.dropBlocks()
+			e.withObjects("app", "web", "queue")
+			e.applyAndForget()
+			e.withObjects("db", append(others, "replica")...)
+			e.cloned().shallow().run("apply db --auto-approve", 0, "1 destroyed")
+			e.withObjects("app", "web", "queue", "topic")
+			e.cloned().shallow().run("apply app --auto-approve", 0, "1 added")
+		})
+	}
+}
+
+func TestARevertOfARenameAndAMoveChangesNothing(t *testing.T) {
+	for name, others := range map[string][]string{"to a new unit": nil, "to an applied one": {"cache"}} {
+		t.Run(name, func(t *testing.T) {
+			e := localEstate(t)
+			e.withObjects("app", "web", "main")
+			if others != nil {
+				e.withObjects("db", others...)
+			}
+			e.applyAndForget()
+			e.run("run app -- state mv terraform_data.main terraform_data.db", 0) // of which no file tells
+			e.withObjects("app", "web", "db")
+			e.applyAndForget()
+			e.splitOffDB(others...)
+			e.keepsAll()
+			e.shell("git revert --no-commit HEAD HEAD~1")
+			const back = "mv db:terraform_data.db app:"
+			e.run("apply app --auto-approve", 1, "may be an older address", back)
+			if others == nil {
+				e.run("destroy --removed --changed-since HEAD --auto-approve", 1, "terraform_data.main is yet to be made", back)
+			} else {
+				e.run("apply db --auto-approve", 1, "terraform_data.main is yet to be made", back)
+			}
+			e.run(back+"terraform_data.main", 0)
+			e.keepsAll()
+			e.withObjects("app", "web", "main", "queue")
+			e.run("apply app --auto-approve", 0, "1 added")
+		})
+	}
+}
+
+// untoldKeys is a block of whose keys only a plan knows.
+func untoldKeys(keys string) string {
+	return fmt.Sprintf(`resource "terraform_data" "q" { for_each = toset(split(" ", plantimestamp() == "" ? "" : %q)) }`+"\n", keys)
+}
+
+func TestOldFilesKeepWhatHasLeftABlockOfUntoldKeys(t *testing.T) {
+	e := localEstate(t)
+	e.withObjects("app")
+	e.withObjects("db", "cache")
+	e.write("app/q.tf", untoldKeys("a b"))
+	e.applyAndForget()
+	stale := e.cloned()
+	e.withObjects("app", "web", "db")
+	e.write("app/q.tf", untoldKeys("b")+renaming(`q["a"]`, "db"))
+	e.applyAndForget()
+	e.write("app/q.tf", untoldKeys("b"))
+	e.splitOffDB("cache")
+	e.keepsAll()
+	stale.run("apply db --auto-approve", 1, "do not tell what terraform_data.q makes")
+	e.withObjects("db", "cache") // with the entry there is no doubt
+	e.run("apply db --auto-approve", 0, "1 destroyed")
+}
+
+func TestOldFilesMakeNothingAgainThatHasJoinedUntoldKeys(t *testing.T) {
+	e := localEstate(t)
+	e.withObjects("app", "main")
+	e.withObjects("db")
+	e.write("db/q.tf", untoldKeys("b"))
+	e.applyAndForget()
+	stale := e.cloned()
+	e.withObjects("app")
+	e.write("app/q.tf", untoldKeys("a")+renaming("main", `q["a"]`))
+	e.applyAndForget()
+	e.write("app/q.tf", untoldKeys("c"))
+	e.write("db/q.tf", untoldKeys("a b"))
+	e.run(`mv app:terraform_data.q["a"] db`, 0)
+	e.applyAndForget()
+	stale.run("apply app --auto-approve", 1, "only that unit's plan can tell its keys")
+	e.dropBlocks()
+	e.write("app/q.tf", untoldKeys("c d"))
+	e.run("apply app --auto-approve", 0, "1 added")
+}
+
+func TestOldFilesFindWhatWasRenamedOnItsWay(t *testing.T) {
+	e := localEstate(t)
+	e.withObjects("app", "web", "main")
+	e.withObjects("db")
+	e.withObjects("store")
+	e.applyAndForget()
+	stale := e.cloned()
+	e.run("run app -- state mv terraform_data.main terraform_data.db", 0)
+	e.splitOffDB()
+	e.keepsAll()
+	e.dropBlocks()
+	e.withObjects("db", "this")
+	e.write("db/moved.tf", renaming("db", "this"))
+	e.keepsAll()
+	e.shell("rm db/moved.tf")
+	e.withObjects("db")
+	e.withObjects("store", "this")
+	e.run("mv db:terraform_data.this store", 0)
+	e.keepsAll()
+	stale.run("apply app --auto-approve", 1, "that has moved to store:terraform_data.this")
+	stale.write("app/import.tf", "import {\nto = terraform_data.main\nid = \"it\"\n}")
+	stale.run("apply app --auto-approve", 1, "would import terraform_data.main, which may be an older address")
+}
+
+func TestAnObjectMayGoAsItsOldUnitGetsAnother(t *testing.T) {
+	e := localEstate(t)
+	e.withObjects("app", "web", "db")
+	e.applyAndForget()
+	e.splitOffDB("cache")
+	e.applyAndForget()
+	e.dropBlocks()
+	e.withObjects("app", "web", "queue")
+	e.withObjects("db", "cache")
+	const drop = `run db -- state rm 'data.terraform_remote_state.stackrun_moved["came:terraform_data.db"]'`
+	e.run("apply --all --auto-approve", 1, drop)
+	e.shell("stackrun " + drop)
+	e.run("apply --all --auto-approve", 0, "1 added, 0 changed, 1 destroyed")
+}
+
+func TestOldFilesMakeNoInstanceAgainThatHasJoinedABlock(t *testing.T) {
+	e := localEstate(t)
+	queues := func(unit, keys string) {
+		e.write(unit+"/q.tf", `resource "terraform_data" "q" { for_each = `+keys+` }`)
+	}
+	e.withObjects("app", "web", "mail")
+	e.withObjects("db")
+	queues("db", "{ orders = 1 }")
+	e.applyAndForget()
+	stale := e.cloned()
+	e.withObjects("app", "web")
+	queues("app", "{ mail = 1 }")
+	e.write("app/moved.tf", renaming("mail", `q["mail"]`))
+	e.applyAndForget()
+	e.shell("rm app/q.tf app/moved.tf")
+	queues("db", "{ orders = 1, mail = 1 }")
+	e.run(`mv app:terraform_data.q["mail"] db`, 0)
+	e.keepsAll()
+	stale.run("apply app --auto-approve", 1, "may be an older address")
+}
+
+func TestARevertOfAUnitsRenameAndASplitDestroysNothing(t *testing.T) {
+	for name, rename := range map[string]func(estate){
+		"with its key":     func(e estate) { e.run("mv old app", 0) },
+		"with a fixed key": func(e estate) { e.shell("git mv old app") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			e := localEstate(t)
+			e.withObjects("old", "web", "db")
+			e.withObjects("db", "cache")
+			if name == "with a fixed key" {
+				e.withFixedKey("old")
+			}
+			e.applyAndForget()
+			before := e.cloned()
+			rename(e)
+			e.applyAndForget()
+			e.dropBlocks()
+			unit := e.read(e.dir + "/app/terragrunt.hcl")
+			e.splitOffDB("cache")
+			e.write("app/terragrunt.hcl", unit)
+			e.applyAndForget()
+			e.shell("git fetch -q " + before.dir + " main; git read-tree -u --reset FETCH_HEAD; rm -rf app")
+			e.run("apply db --auto-approve", 1, "would destroy terraform_data.db")
+			e.cloned().run("apply db --auto-approve", 1, "would destroy terraform_data.db")
+		})
+	}
+}
+
+// withFixedKey gives a unit a state that does not follow its path.
+func (e estate) withFixedKey(path string) {
+	e.write(path+"/terragrunt.hcl", "")
+	e.write(path+"/backend.tf", fmt.Sprintf("terraform {\nbackend \"local\" { path = %q }\n}", e.stateDir+"/fixed.tfstate"))
+}
+
+func TestAReceiverThatKeepsItsKeyIsFoundAfterARename(t *testing.T) {
+	e := localEstate(t)
+	e.withObjects("app", "web", "db")
+	e.applyAndForget()
+	e.splitOffDB()
+	e.withFixedKey("db")
+	e.keepsAll()
+	e.cloned()
+	e.dropBlocks()
+	e.shell("git mv db data")
+	e.withObjects("app", "web", "queue")
+	e.applyAndForget()
+	e.withObjects("app", "web", "queue", "db")
+	e.run("mv db:terraform_data.db app", 0)
+	e.run("apply --all --auto-approve", 1, "whose state data has now")
+}
+
+func TestOldFilesKeepWhatWasRenamedByHandAfterItsMove(t *testing.T) {
+	e := localEstate(t)
+	e.withObjects("app", "web", "main")
+	e.withObjects("db")
+	e.applyAndForget()
+	stale := e.cloned()
+	e.run("run app -- state mv terraform_data.main terraform_data.db", 0)
+	e.splitOffDB()
+	e.keepsAll()
+	e.dropBlocks()
+	e.run("run db -- state mv terraform_data.db terraform_data.this", 0)
+	e.withObjects("db", "this")
+	e.keepsAll()
+	stale.run("apply app --auto-approve", 1, "that has moved to db:terraform_data.this")
+	stale.run("apply db --auto-approve", 1, "would destroy terraform_data.this")
+}
+
+func TestOldFilesTellTheInstancesOfMergedBlocksApart(t *testing.T) {
+	e := localEstate(t)
+	block := func(unit, name, keys string) {
+		e.write(unit+"/q.tf", fmt.Sprintf(`resource "terraform_data" %q { for_each = { %s } }`, name, keys))
+	}
+	e.withObjects("app", "web")
+	e.withObjects("db")
+	block("app", "main", "a = 1")
+	block("db", "q", "b = 1")
+	e.applyAndForget()
+	stale := e.cloned()
+	e.run("run app -- state mv terraform_data.main terraform_data.q", 0)
+	e.shell("rm app/q.tf")
+	block("db", "q", "a = 1, b = 1")
+	e.run("mv app:terraform_data.q db", 0)
+	e.keepsAll()
+	e.keepsAll()
+	stale.run("apply app --auto-approve", 1, `that has moved to db:terraform_data.q["a"]`)
+	stale.run("apply db --auto-approve", 1, `would destroy terraform_data.q["a"]`)
+	e.dropBlocks()
+	block("db", "q", "b = 1")
+	e.run("apply db --auto-approve", 0, "1 destroyed")
+}
