@@ -78,7 +78,7 @@ func (t *turn) keepMarks(ctx context.Context, p *prepared, d *draft) (restore fu
 		}
 		renames = d.Details.Renames()
 	}
-	marks, err := t.run.moves.MarksAfter(ctx, t.unit.Unit, own.State, d.IsWhole() && !p.Args.Flags.Partial(), renames)
+	marks, err := t.run.moves.MarksAfter(ctx, t.unit.Unit, own.State, d.Changes(), d.IsWhole() && !p.Args.Flags.Partial(), renames)
 	if err != nil || len(marks) == 0 {
 		return restore, err
 	}

@@ -70,6 +70,19 @@ func (h *History) GoneAtMark(ctx context.Context, id string, refs []string) ([]G
 	return h.selvesIn(ctx, commits, id)
 }
 
+// Heirs lists the units that have come since one went, and may be that one under another name, with no block to say so. Such a
+// one has a local state, which goes along with its folder, or a revert of its rename has brought it back. Only its state can tell more.
+func (h *History) Heirs(ctx context.Context, gone Gone) []*unit.Unit {
+	return slices.DeleteFunc(slices.Clone(h.AllUnits(ctx)), func(u *unit.Unit) bool {
+		return !h.IsNewSince(ctx, u, gone) || !u.LocalState(ctx) && h.hadUnitIn(ctx, "HEAD", u.ID) && !h.HadTwoUnits(ctx, u.ID)
+	})
+}
+
+// IsNewSince reports whether the last commit that had a deleted unit lacks another.
+func (h *History) IsNewSince(ctx context.Context, u *unit.Unit, gone Gone) bool {
+	return !h.hadUnitIn(ctx, gone.Commit, u.ID)
+}
+
 // lastWithComponent is for a unit that a stack file which remains no longer generates.
 func (h *History) lastWithComponent(ctx context.Context, refs []string, id string) []string {
 	checkout, err := h.checkout(ctx)

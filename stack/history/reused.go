@@ -66,13 +66,6 @@ func (h *History) HadTwoUnits(ctx context.Context, id string) bool {
 	return len(deletions) == 2 || len(deletions) == 1 && h.hadUnitIn(ctx, "HEAD", id)
 }
 
-// ReturnedSince lists the units that a commit lacks, and that may have been there before it, as after a revert.
-func (h *History) ReturnedSince(ctx context.Context, commit string) []*unit.Unit {
-	return slices.DeleteFunc(slices.Clone(h.AllUnits(ctx)), func(u *unit.Unit) bool {
-		return h.hadUnitIn(ctx, commit, u.ID) || h.hadUnitIn(ctx, "HEAD", u.ID) && !h.HadTwoUnits(ctx, u.ID)
-	})
-}
-
 // ShowsTwoUnits is [History.HadTwoUnits] for certain. A file that is deleted from a unit which stays is no sign of that.
 func (h *History) ShowsTwoUnits(ctx context.Context, id string) bool {
 	checkout, err := h.checkout(ctx)

@@ -46,7 +46,7 @@ type arrival struct {
 	came    state.Mark
 }
 
-// isGuess says that the object of the mark is not at its address. It may have been destroyed, or have become this one by `state mv`.
+// isGuess says that the object of the mark is not at its address. It may have become this one by `state mv`.
 func (o arrival) isGuess() bool { return !o.came.Address.Covers(o.address) }
 
 // whole is the address of all that has come with the object.
@@ -57,27 +57,37 @@ func (o arrival) whole() address.Address {
 	return o.came.Address
 }
 
+func hasComeFrom(came state.Mark, a address.Address) bool {
+	return slices.ContainsFunc(came.Others, func(p state.Place) bool { return slices.Equal(p.Address, a) })
+}
+
+// originOf is the same for the marks that renames have added for one object.
+func originOf(came state.Mark) string { return fmt.Sprint(came.Others[0]) }
+
+// originsOf has those of the marks by which some objects have come.
+func originsOf(marks state.Marks, objects []address.Address) map[string]bool {
+	found := map[string]bool{}
+	for _, mark := range marks {
+		if mark.Kind == state.Came && slices.ContainsFunc(objects, mark.Address.Covers) {
+			found[originOf(mark)] = true
+		}
+	}
+	return found
+}
+
 // arrivalsIn picks those of some objects of a state that have come from other units, or may have.
 func arrivalsIn(s *engine.State, marks state.Marks, objects []address.Address) (arrivals []arrival) {
 	if len(objects) == 0 {
 		return nil
 	}
-	found := map[string]bool{} // by the origin, which a rename keeps
-	origin := func(came state.Mark) string { return fmt.Sprint(came.Others[0]) }
-	for _, a := range s.InstanceAddresses() {
-		for _, mark := range marks {
-			if mark.Kind == state.Came && mark.Address.Covers(a) {
-				found[origin(mark)] = true
-			}
-		}
-	}
+	found := originsOf(marks, s.InstanceAddresses())
 	for _, a := range objects {
 		if came, isMarked := marks.Find(state.Came, a); isMarked {
 			arrivals = append(arrivals, arrival{a, came})
 			continue
 		}
 		for _, mark := range marks {
-			if mark.Kind == state.Came && !found[origin(mark)] && mayHold(mark.Address, a) {
+			if mark.Kind == state.Came && !found[originOf(mark)] && mayHold(mark.Address, a) {
 				arrivals = append(arrivals, arrival{a, mark})
 			}
 		}
@@ -124,18 +134,18 @@ func (m *Mover) claimOn(ctx context.Context, u *stack.Unit, objects []arrival) *
 	return nil
 }
 
-// giversAt returns the unit at the end of a trail. For a deleted one it lists those that a revert of its rename may have brought back.
+// giversAt returns the unit at the end of a trail. For a deleted one it lists those that may be it.
 func (m *Mover) giversAt(ctx context.Context, t trail) []*stack.Unit {
 	switch {
 	case t.live != nil:
 		return []*stack.Unit{t.live}
 	case len(t.selves) > 0:
-		return m.Project.History().ReturnedSince(ctx, t.selves[0].Commit)
+		return m.Project.History().Heirs(ctx, t.selves[0])
 	}
 	return nil
 }
 
-// wantsBack words the first advice for a claim, or returns "". A unit that the mark does not lead to counts only if its state has moved.
+// wantsBack words the first advice for a claim, or returns "". A unit that the mark does not lead to counts only if it is without a state, or that tells of this move.
 func (m *Mover) wantsBack(ctx context.Context, giver *stack.Unit, isNamed bool, u *stack.Unit, o arrival) string {
 	code, kind := history.CodeOf(ctx, giver), o.address.Last().Type
 	if block, _ := code.WouldAdd(kind, nil); block == nil || giver == u {
@@ -145,8 +155,9 @@ func (m *Mover) wantsBack(ctx context.Context, giver *stack.Unit, isNamed bool, 
 	if err != nil {
 		return "What that unit would make cannot be told: " + hint.Headline(err) + "\n"
 	}
+	tellsOfIt := slices.ContainsFunc(ownMarks(theirs.State), func(left state.Mark) bool { return left.Kind == state.Left && hasComeFrom(o.came, left.Address) })
 	switch older, isCertain := code.WouldAdd(kind, theirs.InstanceAddresses()); {
-	case older == nil || !isNamed && theirs.MovedTo == "":
+	case older == nil || !isNamed && state.Holds(theirs.State) && !tellsOfIt:
 	case isCertain:
 		return fmt.Sprintf("There %s is yet to be made. %s", older, sameAdvice(u.Path+":"+o.whole().String(), giver))
 	case !o.isGuess():

@@ -34,7 +34,9 @@ func (g *group) checkEntry(ctx context.Context, sites visitors, move history.Res
 		return err
 	case found:
 		return g.refuseLagging(ctx, sites, move)
-	case !applied || g.isUnmade(ctx, sites, move):
+	case !applied:
+		return g.refuseTakenAlong(ctx, sites, move)
+	case g.isUnmade(ctx, sites, move):
 		return nil
 	case g.isSwitchedOff(ctx, move):
 		if move.From.Address.String() == g.lastEnd(move).Address.String() { // the receiver's code shows that it is no typo
@@ -83,11 +85,14 @@ func (g *group) find(ctx context.Context, sites visitors, move history.ResourceM
 		}
 		applied = applied || state.Holds(s.State) || slices.ContainsFunc(ownMarks(s.State), func(mark state.Mark) bool { return !mark.Unmade })
 		mark, left := marks.Find(state.Left, move.From.Address)
+		isAtEnd := func(mark state.Mark) bool {
+			return slices.ContainsFunc(ends, func(end history.End) bool { return g.isAt(ctx, mark.Others[0], end.Unit) })
+		}
 		switch movedTo := state.MovedTo(s.State); {
 		case movedTo != "" && s.unit == givers[0] && s.inUse && g.hasLeftUntold(ctx, s.unit):
 			astray = &stack.Problem{Position: move.At, Summary: fmt.Sprintf("the state of %s has moved to %s", s.unit.Path, m.shown(hint.Below(move.From.Unit, movedTo))),
 				Detail: "Name that unit in the block. If the move is done, remove it."}
-		case left && slices.ContainsFunc(ends, func(end history.End) bool { return g.isAt(ctx, mark.Others[0], end.Unit) }):
+		case left && isAtEnd(mark), !left && slices.ContainsFunc(marks.Within(state.Left, move.From.Address), isAtEnd):
 			found = true
 		case left && s.inUse && !g.isOutdated(ctx, mark, move):
 			astray = &stack.Problem{Position: move.At, Summary: fmt.Sprintf("%s has moved from %s to %s, and the block says otherwise", move.From.Address, s.unit.Path, m.shownPlace(mark.Others[0])),

@@ -29,6 +29,9 @@ func (m *Mover) Check(ctx context.Context, u *stack.Unit, creates bool) error {
 	if _, err := m.Survey(ctx, u, true); err != nil {
 		return err
 	}
+	if err := m.checkUnnamed(ctx, u); err != nil {
+		return err
+	}
 	if _, err := m.SurveyResources(ctx, u); err != nil || !creates {
 		return err
 	}

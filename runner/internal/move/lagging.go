@@ -70,7 +70,7 @@ func (l lag) suspectsIn(d *state.Document, byLikeness bool) (suspects []string, 
 func (l lag) hasMoved(d *state.Document) bool {
 	marks, _ := state.MarksOf(d.State) // they have been read before
 	_, left := marks.Find(state.Left, l.move.From.Address)
-	return left
+	return left || len(marks.Within(state.Left, l.move.From.Address)) > 0
 }
 
 // isRenamedInto reports whether the engine's own moved blocks, in either unit, have yet to take an instance to where the entry applies.

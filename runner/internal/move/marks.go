@@ -170,7 +170,7 @@ func dropAdvice(condition string, u *stack.Unit, mark state.Mark) string {
 
 // MarksAfter returns those that a unit's state is to have after an apply. isWhole says that the plan
 // covers all of the unit, and renames has the addresses that it changes.
-func (m *Mover) MarksAfter(ctx context.Context, u *stack.Unit, own *engine.State, isWhole bool, renames map[string]string) (state.Marks, error) {
+func (m *Mover) MarksAfter(ctx context.Context, u *stack.Unit, own *engine.State, changes []engine.Change, isWhole bool, renames map[string]string) (state.Marks, error) {
 	marks, err := state.MarksOf(own)
 	if err != nil || m.Destroying {
 		return marks, err
@@ -178,14 +178,14 @@ func (m *Mover) MarksAfter(ctx context.Context, u *stack.Unit, own *engine.State
 	id := m.idOf(u)
 	g := m.groupOf(ctx, id)
 	marks = withVacated(marks, m.rootPath(id), own).Without(func(mark state.Mark) bool { return mark.Kind == state.Left && g.bringsBack(ctx, id, mark) })
-	marks = withRenames(marks, renames)
+	marks = withoutSpent(withRenames(marks, renames), own, changes)
 	for i := range marks {
 		marks[i].Settled = marks[i].Kind == state.Came && (marks[i].Settled || isWhole)
 	}
 	if g == nil {
 		return marks, nil
 	}
-	return g.withEntries(marks, id), nil
+	return g.withEntries(marks, id, history.CodeOf(ctx, u)), nil
 }
 
 // withRenames adds marks at the addresses to which a plan takes what has come.
@@ -197,6 +197,27 @@ func withRenames(marks state.Marks, renames map[string]string) state.Marks {
 		}
 	}
 	return marks
+}
+
+// withoutSpent drops the marks of what has come and is all destroyed, so that only `state mv` leaves one without an object.
+func withoutSpent(marks state.Marks, own *engine.State, changes []engine.Change) state.Marks {
+	if len(marks) == 0 {
+		return nil
+	}
+	var destroyed, remaining []address.Address
+	isGone := map[string]bool{}
+	for _, c := range changes {
+		if isGone[c.Address] = c.Action == engine.Delete; isGone[c.Address] {
+			destroyed = append(destroyed, addressOf(c.Address))
+		} else {
+			remaining = append(remaining, addressOf(c.Address))
+		}
+	}
+	remaining = append(remaining, slices.DeleteFunc(own.InstanceAddresses(), func(a address.Address) bool { return isGone[a.String()] })...)
+	spent, live := originsOf(marks, destroyed), originsOf(marks, remaining)
+	return marks.Without(func(mark state.Mark) bool {
+		return mark.Kind == state.Came && spent[originOf(mark)] && !live[originOf(mark)]
+	})
 }
 
 // Restore writes the marks that an engine has dropped, unless they are back.

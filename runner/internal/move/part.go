@@ -75,8 +75,8 @@ func (g *group) carryBetween(ctx context.Context, sites visitors, giver *stack.U
 		case receiver == nil || receiver == giver:
 			return nil, first.fault(fmt.Sprintf("%s is to move from %s to %s, which is no other unit", first.Address, giver.Path, g.mover.shown(toID)), "Correct the block, or remove it.")
 		}
-		if taker := g.takerOf(ctx, giver); taker != nil && taker != receiver {
-			return nil, p.leaving[0].fault(fmt.Sprintf("%s is to leave %s, which was deleted, and whose state %s has now", p.leaving[0].Address, giver.Path, taker.Path), "Name that unit in the block.")
+		if err := g.refuseTaken(ctx, giver, receiver, p.leaving[0]); err != nil {
+			return nil, err
 		}
 		to, err := sites.of(ctx, receiver)
 		if err != nil {
@@ -107,14 +107,6 @@ func (g *group) carryBetween(ctx context.Context, sites visitors, giver *stack.U
 	return steps, nil
 }
 
-// takerOf returns the unit that has the state of a deleted member, or nil.
-func (g *group) takerOf(ctx context.Context, member *stack.Unit) *stack.Unit {
-	if g.unitAt(ctx, g.mover.idOf(member)) == member {
-		return nil
-	}
-	return g.mover.Project.History().TakerOf(ctx, member)
-}
-
 // pullOther reads the receiver's state, and refuses the giver's own, as after a backend's file was copied along with the code.
 func pullOther(ctx context.Context, from, to *visitor, r route) (*state.Document, error) {
 	old, errOld := from.Identity(ctx, r.from)
@@ -136,8 +128,6 @@ type part struct {
 	// marks are the old state's, and arrived is the new state with what leaves.
 	marks   state.Marks
 	arrived *state.Document
-	// joining has those that come to a block with other instances, each with an entry of its own. A mark of the block would not tell them apart.
-	joining []traveller
 }
 
 type traveller struct {
@@ -182,7 +172,7 @@ func (p *part) unpack(l load, receiver *stack.Unit, code history.Code) error {
 		renamed[t.Address.WithoutKeys().String()] = t.end().Address.WithoutKeys().String()
 	}
 	marks := withVacated(had, m.rootPath(m.idOf(receiver)), l.present.State)
-	p.joining = joining(p.leaving, instances)
+	p.narrowEntries(instances)
 	for _, t := range p.leaving {
 		moved := t.At(t.end().Address, renamed)
 		mark, came := had.Find(state.Came, moved.Address)
@@ -200,8 +190,6 @@ func (p *part) unpack(l load, receiver *stack.Unit, code history.Code) error {
 		case isCopy: // of a move that was cut short, and the giver may have been applied since
 			instances[at] = moved
 		}
-	}
-	for _, t := range slices.Concat(p.leaving, p.joining) {
 		marks = marks.Without(func(mark state.Mark) bool { return mark.Kind == state.Left && t.last.To.Address.Covers(mark.Address) })
 		marks = marks.With(state.Mark{Kind: state.Came, Address: t.last.To.Address, Others: p.origins(t)})
 	}
@@ -209,19 +197,18 @@ func (p *part) unpack(l load, receiver *stack.Unit, code history.Code) error {
 	return err
 }
 
-func joining(leaving []traveller, present []state.Instance) (narrowed []traveller) {
+// narrowEntries gives each instance that joins others in a block an entry of its own. A mark of the block would not tell them apart.
+func (p *part) narrowEntries(present []state.Instance) {
 	arriving := map[string]bool{}
-	for _, t := range leaving {
+	for _, t := range p.leaving {
 		arriving[t.end().Address.String()] = true
 	}
 	others := slices.DeleteFunc(slices.Clone(present), func(i state.Instance) bool { return i.Address.IsData() || arriving[i.Address.String()] })
-	for _, t := range leaving {
-		if !t.Address.IsData() && slices.ContainsFunc(others, func(i state.Instance) bool { return t.last.To.Address.Covers(i.Address) }) {
-			t.first.From.Address, t.last.To.Address = t.Address, t.end().Address
-			narrowed = append(narrowed, t)
+	for at, t := range p.leaving {
+		if slices.ContainsFunc(others, func(i state.Instance) bool { return t.last.To.Address.Covers(i.Address) }) {
+			p.leaving[at].first.From.Address, p.leaving[at].last.To.Address = t.Address, t.end().Address
 		}
 	}
-	return narrowed
 }
 
 // lineageOf names a new state. Saved plans know a state by its lineage, so it is the same in every run.
@@ -267,7 +254,7 @@ func (p *part) deliver(ctx context.Context, to Site, l load) error {
 
 func (p *part) remainder(l load) ([]byte, error) {
 	marks := p.marks
-	for _, t := range slices.Concat(p.leaving, p.joining) {
+	for _, t := range p.leaving {
 		from, end := t.first.From.Address, t.last.To
 		marks = marks.Without(func(mark state.Mark) bool { return mark.Kind == state.Came && from.Covers(mark.Address) })
 		marks = marks.With(state.Mark{Kind: state.Left, Address: from, Others: []state.Place{p.group.place(end)}})

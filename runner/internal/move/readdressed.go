@@ -110,8 +110,7 @@ func (m *Mover) orphansAt(ctx context.Context, u *stack.Unit, left state.Mark, t
 			}
 		}
 		for _, o := range arrivalsIn(theirs, marks, theirs.InstanceAddresses()) {
-			isIt := slices.ContainsFunc(o.came.Others, func(p state.Place) bool { return slices.Equal(p.Address, left.Address) })
-			if !isIt || keeps(o.whole()) || m.Project.History().Gives(ctx, history.End{Unit: t.id, Address: o.address}) {
+			if !hasComeFrom(o.came, left.Address) || keeps(o.whole()) || m.Project.History().Gives(ctx, history.End{Unit: t.id, Address: o.address}) {
 				continue
 			}
 			found := orphan{Place: state.Place{Unit: m.rootPath(t.id), Address: o.whole()}, kind: o.address.Last().Type}

@@ -52,7 +52,8 @@ func (g *group) isUnmade(ctx context.Context, sites visitors, move history.Resou
 }
 
 // withEntries adds the marks that a unit's entries would have left, had there been anything to carry.
-func (g *group) withEntries(marks state.Marks, id string) state.Marks {
+func (g *group) withEntries(had state.Marks, id string, code history.Code) state.Marks {
+	marks := had
 	origins := map[string][]state.Place{} // by the address here, to which several entries may lead
 	for _, move := range g.moves {
 		if end := g.lastEnd(move); end.Unit == id {
@@ -60,11 +61,14 @@ func (g *group) withEntries(marks state.Marks, id string) state.Marks {
 		}
 	}
 	for _, move := range g.moves {
-		if _, marked := marks.Find(state.Left, move.From.Address); move.From.Unit == id && !marked {
+		if _, marked := marks.Find(state.Left, move.From.Address); move.From.Unit == id && !marked && len(had.Within(state.Left, move.From.Address)) == 0 {
 			marks = marks.With(g.leftBy(move))
 		}
 		end := g.lastEnd(move)
-		if _, marked := marks.Find(state.Came, end.Address); end.Unit == id && !marked {
+		if end.Unit != id || len(had.Within(state.Came, end.Address)) > 0 || code.RulesOut(code.Renamed(end.Address)) {
+			continue
+		}
+		if _, marked := marks.Find(state.Came, end.Address); !marked {
 			marks = marks.With(state.Mark{Kind: state.Came, Address: end.Address, Others: origins[end.Address.String()], Settled: true})
 		}
 	}

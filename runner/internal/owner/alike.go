@@ -106,6 +106,17 @@ func hasSameName(planned, existing engine.Fate) bool {
 // A Likeness is an object that one unit's plan destroys, and its like that another's creates.
 type Likeness struct{ From, FromAddress, To, ToAddress string }
 
+// nearness counts the folders and instance names that the paths of two units have in common.
+func nearness(a, b string) (count int) {
+	names := func(path string) []string { return strings.Split(strings.ReplaceAll(path, "@", "/"), "/") }
+	for _, name := range names(a) {
+		if slices.Contains(names(b), name) {
+			count++
+		}
+	}
+	return count
+}
+
 // Likenesses pairs each destroyed object with the one that is most like it, unless several are.
 func (l *Ledger) Likenesses() []Likeness {
 	l.mu.Lock()
@@ -132,6 +143,10 @@ func (l *Ledger) Likenesses() []Likeness {
 			alike = slices.DeleteFunc(alike, func(p placed) bool {
 				return !strings.HasSuffix(p.Address, old.Address) && !strings.HasSuffix(old.Address, p.Address)
 			})
+		}
+		if len(alike) > 1 { // as when all environments make the same change
+			nearest := slices.MaxFunc(alike, func(a, b placed) int { return nearness(old.unit, a.unit) - nearness(old.unit, b.unit) })
+			alike = slices.DeleteFunc(alike, func(p placed) bool { return nearness(old.unit, p.unit) < nearness(old.unit, nearest.unit) })
 		}
 		if len(alike) == 1 {
 			found = append(found, Likeness{old.unit, old.Address, alike[0].unit, alike[0].Address})

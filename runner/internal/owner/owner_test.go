@@ -91,6 +91,18 @@ func TestLikenesses(t *testing.T) {
 	}
 }
 
+func TestLikenessesStayWithinAnEnvironment(t *testing.T) {
+	var l Ledger
+	for _, pattern := range []string{"r/%s@dev", "r/%s@prod", "env/eu/%s", "env/us/%s"} {
+		l.note(fmt.Sprintf(pattern, "app"), nil, destroyed(object("db.x", attributes{"size": "2"})))
+		l.note(fmt.Sprintf(pattern, "db"), nil, created("db.x", attributes{"size": "2"}))
+	}
+	const want = "[{env/eu/app db.x env/eu/db db.x} {env/us/app db.x env/us/db db.x} {r/app@dev db.x r/db@dev db.x} {r/app@prod db.x r/db@prod db.x}]"
+	if got := fmt.Sprint(l.Likenesses()); got != want {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestAnApplyWaitsOnlyForOneThatDestroysItsNamesake(t *testing.T) {
 	topic := object("aws_sns_topic.t", attributes{"name": "alerts", "id": "arn:aws:sns:r:1:alerts"})
 	replaced := topic

@@ -97,6 +97,11 @@ func (marks Marks) Find(kind MarkKind, a address.Address) (Mark, bool) {
 	return Mark{}, false
 }
 
+// Within lists those of a kind at an address, or of its instances.
+func (marks Marks) Within(kind MarkKind, a address.Address) Marks {
+	return marks.Without(func(m Mark) bool { return m.Kind != kind || !a.Covers(m.Address) })
+}
+
 // Notes returns them as a state stores them.
 func (marks Marks) Notes() map[string]string {
 	notes := map[string]string{}

@@ -176,37 +176,43 @@ func TestOldFilesMakeNoInstanceAgainThatHasJoinedABlock(t *testing.T) {
 }
 
 func TestARevertOfAUnitsRenameAndASplitDestroysNothing(t *testing.T) {
-	for name, rename := range map[string]func(estate){
-		"with its key":     func(e estate) { e.run("mv old app", 0) },
-		"with a fixed key": func(e estate) { e.shell("git mv old app") },
-	} {
-		t.Run(name, func(t *testing.T) {
+	for key, path := range map[string]string{"its path": "", "a fixed one": fixedKey, "in its folder": "terraform.tfstate"} {
+		t.Run(key, func(t *testing.T) {
 			e := localEstate(t)
 			e.withObjects("old", "web", "db")
 			e.withObjects("db", "cache")
-			if name == "with a fixed key" {
-				e.withFixedKey("old")
+			rename := "stackrun mv old app"
+			if path != "" {
+				e.withState("old", path)
+				rename = "git mv old app"
 			}
 			e.applyAndForget()
 			before := e.cloned()
-			rename(e)
+			e.shell(rename)
 			e.applyAndForget()
 			e.dropBlocks()
 			unit := e.read(e.dir + "/app/terragrunt.hcl")
 			e.splitOffDB("cache")
 			e.write("app/terragrunt.hcl", unit)
 			e.applyAndForget()
-			e.shell("git fetch -q " + before.dir + " main; git read-tree -u --reset FETCH_HEAD; rm -rf app")
+			e.shell("git fetch -q " + before.dir + " main; git read-tree -u --reset FETCH_HEAD")
 			e.run("apply db --auto-approve", 1, "would destroy terraform_data.db")
-			e.cloned().run("apply db --auto-approve", 1, "would destroy terraform_data.db")
+			e.cloned()
+			e.run("apply db --auto-approve", 1, "would destroy terraform_data.db")
 		})
 	}
 }
 
-// withFixedKey gives a unit a state that does not follow its path.
-func (e estate) withFixedKey(path string) {
-	e.write(path+"/terragrunt.hcl", "")
-	e.write(path+"/backend.tf", fmt.Sprintf("terraform {\nbackend \"local\" { path = %q }\n}", e.stateDir+"/fixed.tfstate"))
+const fixedKey = "fixed.tfstate"
+
+// withState gives a unit a local state in its folder, which git ignores, or with fixedKey one outside the checkout.
+func (e estate) withState(unit, path string) {
+	if path == fixedKey {
+		path = e.stateDir + "/" + path
+	}
+	e.write(unit+"/terragrunt.hcl", "")
+	e.write(unit+"/backend.tf", fmt.Sprintf("terraform {\nbackend \"local\" { path = %q }\n}", path))
+	e.shell("echo '*.tfstate*' >>.git/info/exclude")
 }
 
 func TestAReceiverThatKeepsItsKeyIsFoundAfterARename(t *testing.T) {
@@ -214,7 +220,7 @@ func TestAReceiverThatKeepsItsKeyIsFoundAfterARename(t *testing.T) {
 	e.withObjects("app", "web", "db")
 	e.applyAndForget()
 	e.splitOffDB()
-	e.withFixedKey("db")
+	e.withState("db", fixedKey)
 	e.keepsAll()
 	e.cloned()
 	e.dropBlocks()
@@ -263,6 +269,26 @@ func TestOldFilesTellTheInstancesOfMergedBlocksApart(t *testing.T) {
 	stale.run("apply app --auto-approve", 1, `that has moved to db:terraform_data.q["a"]`)
 	stale.run("apply db --auto-approve", 1, `would destroy terraform_data.q["a"]`)
 	e.dropBlocks()
+	block("app", "q", "a = 1")
 	block("db", "q", "b = 1")
-	e.run("apply db --auto-approve", 0, "1 destroyed")
+	e.run(`mv db:terraform_data.q["a"] app`, 0)
+	e.keepsAll()
+	e.dropBlocks()
+	block("app", "q", "a = 1, z = 1")
+	e.run("apply app --auto-approve", 0, "1 added")
+}
+
+func TestTheMarkOfWhatWasDestroyedGuardsNothingElse(t *testing.T) {
+	e := localEstate(t)
+	e.withObjects("app", "web", "db")
+	e.applyAndForget()
+	e.splitOffDB("cache")
+	e.applyAndForget()
+	e.withObjects("db", "cache")
+	e.applyAndForget()
+	e.keepsAll()
+	e.dropBlocks()
+	e.withObjects("db")
+	e.withObjects("app", "web", "queue")
+	e.run("apply --all --auto-approve", 0, "1 added, 0 changed, 1 destroyed")
 }
