@@ -80,7 +80,11 @@ func (h *History) Heirs(ctx context.Context, gone Gone) []*unit.Unit {
 
 // IsNewSince reports whether the last commit that had a deleted unit lacks another.
 func (h *History) IsNewSince(ctx context.Context, u *unit.Unit, gone Gone) bool {
-	return !h.hadUnitIn(ctx, gone.Commit, u.ID)
+	if u.Instance == "" {
+		return !h.hadUnitIn(ctx, gone.Commit, u.ID)
+	}
+	past, _ := h.unitIn(ctx, gone.Commit, u.ID) // one that does not load is no proof
+	return past == nil
 }
 
 // lastWithComponent is for a unit that a stack file which remains no longer generates.

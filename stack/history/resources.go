@@ -34,6 +34,32 @@ func (h *History) ResourceMoves(ctx context.Context) []ResourceMove {
 	return moves
 }
 
+// A MoveGroup has the entries that their units join, which are carried as one.
+type MoveGroup []ResourceMove
+
+// Units lists their IDs, sorted.
+func (g MoveGroup) Units() (ids []string) {
+	for _, move := range g {
+		ids = append(ids, move.From.Unit, move.To.Unit)
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
+// MoveGroups parts the entries.
+func (h *History) MoveGroups(ctx context.Context) (groups []MoveGroup) {
+	for _, move := range h.ResourceMoves(ctx) {
+		var joined MoveGroup
+		for _, id := range []string{move.From.Unit, move.To.Unit} {
+			if at := slices.IndexFunc(groups, func(g MoveGroup) bool { return slices.Contains(g.Units(), id) }); at >= 0 {
+				joined, groups = append(joined, groups[at]...), slices.Delete(groups, at, at+1)
+			}
+		}
+		groups = append(groups, append(joined, move))
+	}
+	return groups
+}
+
 // Gives reports whether an entry takes what is at a place.
 func (h *History) Gives(ctx context.Context, at End) bool {
 	return slices.ContainsFunc(h.ResourceMoves(ctx), func(m ResourceMove) bool { return m.From.Unit == at.Unit && m.From.Address.Covers(at.Address) })

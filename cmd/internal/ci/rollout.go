@@ -21,13 +21,18 @@ func newRollout(ctx context.Context, selection *stack.Selection, stages stage.St
 
 // Partners has, by unit, the selected ones that it trades resources with. Two jobs side by side would both carry them.
 func Partners(ctx context.Context, selection *stack.Selection) map[string][]string {
-	partners, paths := map[string][]string{}, map[string]string{}
-	for _, unit := range selection.Units {
-		paths[unit.ID] = unit.Path
-	}
-	for _, move := range selection.Project.History().ResourceMoves(ctx) {
-		if from, to := paths[move.From.Unit], paths[move.To.Unit]; from != "" && to != "" {
-			partners[from], partners[to] = append(partners[from], to), append(partners[to], from)
+	partners := map[string][]string{}
+	for _, group := range selection.Project.History().MoveGroups(ctx) {
+		var paths []string
+		for _, unit := range selection.Units {
+			if slices.Contains(group.Units(), unit.ID) {
+				paths = append(paths, unit.Path)
+			}
+		}
+		for at, path := range paths {
+			if len(paths) > 1 {
+				partners[path] = slices.Concat(paths[:at], paths[at+1:])
+			}
 		}
 	}
 	return partners

@@ -87,7 +87,7 @@ func arrivalsIn(s *engine.State, marks state.Marks, objects []address.Address) (
 			continue
 		}
 		for _, mark := range marks {
-			if mark.Kind == state.Came && !found[originOf(mark)] && mayHold(mark.Address, a) {
+			if mark.Kind == state.Came && !mark.Spent && !found[originOf(mark)] && mayHold(mark.Address, a) {
 				arrivals = append(arrivals, arrival{a, mark})
 			}
 		}

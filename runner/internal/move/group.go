@@ -48,7 +48,7 @@ func Arrivals(steps []Step, unit string) (changes []engine.Change) {
 
 type group struct {
 	mover *Mover
-	moves []history.ResourceMove
+	moves history.MoveGroup
 
 	// lock is taken before any other, and guards the rest.
 	lock     semaphore.Semaphore
@@ -66,30 +66,14 @@ type group struct {
 func (m *Mover) groupOf(ctx context.Context, id string) *group {
 	m.grouping.Do(func() {
 		m.groups = map[string]*group{}
-		for _, move := range m.Project.History().ResourceMoves(context.WithoutCancel(ctx)) {
-			joined := &group{mover: m, lock: semaphore.New(1)}
-			for _, g := range slices.Compact([]*group{m.groups[move.From.Unit], m.groups[move.To.Unit]}) {
-				if g != nil {
-					joined.moves = append(joined.moves, g.moves...)
-				}
-			}
-			joined.moves = append(joined.moves, move)
-			for _, member := range joined.ids() {
-				m.groups[member] = joined
+		for _, moves := range m.Project.History().MoveGroups(context.WithoutCancel(ctx)) {
+			g := &group{mover: m, moves: moves, lock: semaphore.New(1)}
+			for _, member := range moves.Units() {
+				m.groups[member] = g
 			}
 		}
 	})
 	return m.groups[id]
-}
-
-// ids lists the members, sorted.
-func (g *group) ids() []string {
-	var ids []string
-	for _, move := range g.moves {
-		ids = append(ids, move.From.Unit, move.To.Unit)
-	}
-	slices.Sort(ids)
-	return slices.Compact(ids)
 }
 
 // TradesResources reports whether a moved block with resources names the unit.
@@ -149,7 +133,7 @@ func (g *group) unitAt(ctx context.Context, id string) *stack.Unit {
 
 // present lists the members that are units of these files.
 func (g *group) present(ctx context.Context) (units []*stack.Unit) {
-	for _, id := range g.ids() {
+	for _, id := range g.moves.Units() {
 		if u := g.unitAt(ctx, id); u != nil {
 			units = append(units, u)
 		}
@@ -201,7 +185,7 @@ func (g *group) survey(ctx context.Context) error {
 func (g *group) findMembers(ctx context.Context) error {
 	m, h := g.mover, g.mover.Project.History()
 	g.members = map[string][]*stack.Unit{}
-	for _, id := range g.ids() {
+	for _, id := range g.moves.Units() {
 		if u := g.unitAt(ctx, id); u != nil {
 			g.members[id] = []*stack.Unit{u}
 			if _, err := m.Survey(ctx, u, true); err != nil {

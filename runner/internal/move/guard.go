@@ -29,9 +29,6 @@ func (m *Mover) Check(ctx context.Context, u *stack.Unit, creates bool) error {
 	if _, err := m.Survey(ctx, u, true); err != nil {
 		return err
 	}
-	if err := m.checkUnnamed(ctx, u); err != nil {
-		return err
-	}
 	if _, err := m.SurveyResources(ctx, u); err != nil || !creates {
 		return err
 	}
@@ -96,6 +93,9 @@ func (m *Mover) CheckPlan(ctx context.Context, u *stack.Unit, p Plan) error {
 		return err
 	}
 	if err := m.checkMarks(ctx, u, withRenames(marks, p.Details.Renames()), p); err != nil {
+		return err
+	}
+	if err := m.refuseUnnamed(ctx, u, p.Changes); err != nil {
 		return err
 	}
 	if m.Destroying || len(p.Changes) == 0 {

@@ -77,7 +77,7 @@ func (g *group) deleted(ctx context.Context) (units []*stack.Unit) {
 	if g == nil {
 		return nil
 	}
-	for _, id := range g.ids() {
+	for _, id := range g.moves.Units() {
 		if g.unitAt(ctx, id) == nil {
 			units = append(units, g.members[id]...)
 		}

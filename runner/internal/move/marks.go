@@ -178,7 +178,7 @@ func (m *Mover) MarksAfter(ctx context.Context, u *stack.Unit, own *engine.State
 	id := m.idOf(u)
 	g := m.groupOf(ctx, id)
 	marks = withVacated(marks, m.rootPath(id), own).Without(func(mark state.Mark) bool { return mark.Kind == state.Left && g.bringsBack(ctx, id, mark) })
-	marks = withoutSpent(withRenames(marks, renames), own, changes)
+	marks = withSpent(withRenames(marks, renames), own, changes)
 	for i := range marks {
 		marks[i].Settled = marks[i].Kind == state.Came && (marks[i].Settled || isWhole)
 	}
@@ -199,8 +199,8 @@ func withRenames(marks state.Marks, renames map[string]string) state.Marks {
 	return marks
 }
 
-// withoutSpent drops the marks of what has come and is all destroyed, so that only `state mv` leaves one without an object.
-func withoutSpent(marks state.Marks, own *engine.State, changes []engine.Change) state.Marks {
+// withSpent notes what has come and is all destroyed. The mark stays, since the apply may fail, or a revert make it again.
+func withSpent(marks state.Marks, own *engine.State, changes []engine.Change) state.Marks {
 	if len(marks) == 0 {
 		return nil
 	}
@@ -215,9 +215,10 @@ func withoutSpent(marks state.Marks, own *engine.State, changes []engine.Change)
 	}
 	remaining = append(remaining, slices.DeleteFunc(own.InstanceAddresses(), func(a address.Address) bool { return isGone[a.String()] })...)
 	spent, live := originsOf(marks, destroyed), originsOf(marks, remaining)
-	return marks.Without(func(mark state.Mark) bool {
-		return mark.Kind == state.Came && spent[originOf(mark)] && !live[originOf(mark)]
-	})
+	for i, mark := range marks {
+		marks[i].Spent = mark.Kind == state.Came && (mark.Spent || spent[originOf(mark)]) && !live[originOf(mark)]
+	}
+	return marks
 }
 
 // Restore writes the marks that an engine has dropped, unless they are back.

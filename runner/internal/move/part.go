@@ -16,12 +16,12 @@ import (
 
 // carry takes each instance that an entry names straight to the last unit on its way, in all workspaces.
 func (g *group) carry(ctx context.Context, sites visitors, notice func(*stack.Unit, string)) (steps []Step, err error) {
-	for _, from := range g.ids() {
+	for _, from := range g.moves.Units() {
 		if !slices.ContainsFunc(g.moves, func(move history.ResourceMove) bool { return move.From.Unit == from }) {
 			continue
 		}
 		for _, giver := range g.members[from] {
-			for _, to := range g.ids() {
+			for _, to := range g.moves.Units() {
 				made, err := g.carryBetween(ctx, sites, giver, from, to, notice)
 				if err != nil {
 					return nil, err

@@ -65,11 +65,11 @@ func (g *group) withEntries(had state.Marks, id string, code history.Code) state
 			marks = marks.With(g.leftBy(move))
 		}
 		end := g.lastEnd(move)
-		if end.Unit != id || len(had.Within(state.Came, end.Address)) > 0 || code.RulesOut(code.Renamed(end.Address)) {
+		if end.Unit != id || len(had.Within(state.Came, end.Address)) > 0 {
 			continue
 		}
 		if _, marked := marks.Find(state.Came, end.Address); !marked {
-			marks = marks.With(state.Mark{Kind: state.Came, Address: end.Address, Others: origins[end.Address.String()], Settled: true})
+			marks = marks.With(state.Mark{Kind: state.Came, Address: end.Address, Others: origins[end.Address.String()], Settled: true, Spent: code.RulesOut(code.Renamed(end.Address))})
 		}
 	}
 	return marks

@@ -8,36 +8,45 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/address"
 	"github.com/stackrun/stackrun/stack/history"
 )
 
 const nameAdvice = "Name that unit in the block."
 
-// checkUnnamed surveys the groups that may be meant for a unit though they do not name it. A move that is done passes.
-func (m *Mover) checkUnnamed(ctx context.Context, u *stack.Unit) error {
-	h := m.Project.History()
-	for _, move := range h.ResourceMoves(ctx) {
+// refuseUnnamed is for a plan that destroys what is to leave a unit which the files lack, or makes what is to come to one.
+func (m *Mover) refuseUnnamed(ctx context.Context, u *stack.Unit, changes []engine.Change) error {
+	for _, move := range m.Project.History().ResourceMoves(ctx) {
 		g := m.groupOf(ctx, move.From.Unit)
-		for _, id := range []string{move.From.Unit, move.To.Unit} {
-			if g.unitAt(ctx, id) != nil {
+		for i, end := range []history.End{move.From, g.lastEnd(move)} {
+			action := []engine.Action{engine.Delete, engine.Create}[i]
+			if g.unitAt(ctx, end.Unit) != nil {
 				continue
 			}
-			if instances := h.InstancesIn(ctx, id); len(instances) > 0 {
-				return &stack.Problem{Position: move.At, Summary: m.shown(id) + " has instances, each with a state", Detail: "Write a block for each of them, as for " + instances[0].Path + "."}
-			}
-			selves, _ := h.GoneAt(ctx, id, m.Refs) // a survey reports one that cannot be loaded
-			mayBeIt := func(gone history.Gone) bool {
-				return gone.Unit.Instance == u.Instance && h.IsNewSince(ctx, u, gone) && (u.LocalState(ctx) || h.TakerOf(ctx, gone.Unit) == u)
-			}
-			if slices.ContainsFunc(selves, mayBeIt) || len(selves) == 0 && len(g.present(ctx)) == 0 {
-				if err := g.survey(ctx); err != nil {
-					return err
-				}
+			at := slices.IndexFunc(changes, func(c engine.Change) bool {
+				return c.Action == action && end.Address.Covers(addressOf(c.Address)) && !m.isOwn(ctx, u, addressOf(c.Address))
+			})
+			if at >= 0 && m.mayBeAt(ctx, u, end.Unit) {
+				return refusal(fmt.Sprintf("its plan would %s %s, and the block at %s has that address in %s, which is no unit", action, changes[at].Address, move.At, m.shown(end.Unit)),
+					fmt.Sprintf("If this unit is meant, name it there: %s. If the move is done, remove the block", m.rootPath(m.idOf(u))))
 			}
 		}
 	}
 	return nil
+}
+
+// isOwn reports whether an entry brings an address to the unit, or a destroy finds code for it.
+func (m *Mover) isOwn(ctx context.Context, u *stack.Unit, a address.Address) bool {
+	return m.groupOf(ctx, m.idOf(u)).leadsTo(m.idOf(u), a) || m.Destroying && history.CodeOf(ctx, u).Allows(a)
+}
+
+// mayBeAt is false for a unit that a commit has beside the deleted one with an id.
+func (m *Mover) mayBeAt(ctx context.Context, u *stack.Unit, id string) bool {
+	h := m.Project.History()
+	selves, _ := h.GoneAt(ctx, id, m.Refs) // one that cannot be loaded tells nothing
+	return len(selves) == 0 || h.IsNewSince(ctx, u, selves[0])
 }
 
 // refuseTaken is for a deleted giver with something to carry, whose state a third unit has.
@@ -60,7 +69,7 @@ func (g *group) refuseTakenAlong(ctx context.Context, sites visitors, move histo
 	selves, _ := h.GoneAt(ctx, move.From.Unit, m.Refs) // they have been loaded before
 	for _, gone := range selves {
 		for _, heir := range h.Heirs(ctx, gone) {
-			if !heir.LocalState(ctx) || history.CodeOf(ctx, heir).Allows(move.From.Address) {
+			if code := history.CodeOf(ctx, heir); !heir.LocalState(ctx) || code.Allows(code.Renamed(move.From.Address)) {
 				continue
 			}
 			for theirs, err := range sites.states(ctx, heir) {

@@ -106,13 +106,15 @@ func hasSameName(planned, existing engine.Fate) bool {
 // A Likeness is an object that one unit's plan destroys, and its like that another's creates.
 type Likeness struct{ From, FromAddress, To, ToAddress string }
 
-// nearness counts the folders and instance names that the paths of two units have in common.
+// nearness counts what two units have in common: their instance's name, and then the folders that they lie in.
 func nearness(a, b string) (count int) {
-	names := func(path string) []string { return strings.Split(strings.ReplaceAll(path, "@", "/"), "/") }
-	for _, name := range names(a) {
-		if slices.Contains(names(b), name) {
-			count++
-		}
+	folders := func(path string) []string {
+		root, instance, _ := strings.Cut(path, "@")
+		return append([]string{instance}, strings.Split(root, "/")...)
+	}
+	one, other := folders(a), folders(b)
+	for count < min(len(one), len(other)) && one[count] == other[count] {
+		count++
 	}
 	return count
 }

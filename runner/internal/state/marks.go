@@ -20,6 +20,8 @@ type Mark struct {
 	Others []Place `json:"others"`
 	// Settled says that an apply has found code for what came.
 	Settled bool `json:"settled,omitempty"`
+	// Spent says that what came has no code any more, so that its absence is no sign of a `state mv`.
+	Spent bool `json:"spent,omitempty"`
 	// Unmade says that what has left was never in this state.
 	Unmade bool `json:"unmade,omitempty"`
 }

@@ -24,7 +24,7 @@ func TestAPendingMoveOutlastsARenameWithoutABlock(t *testing.T) {
 			e.cloned()
 			e.shell("git mv " + c.unit + " new")
 			e.cloned()
-			e.run("apply new --auto-approve", 1, c.want)
+			e.run("apply new --auto-approve", 1, "has that address in "+c.unit, "name it there: new")
 			e.run("apply --all --auto-approve", 1, c.want)
 			e.write("stackrun.hcl", strings.Replace(e.read(e.dir+"/stackrun.hcl"), `"`+c.unit+`"`, `"new"`, 1))
 			e.keepsAll()
@@ -40,12 +40,38 @@ func TestABlockThatNamesNoUnitIsRefused(t *testing.T) {
 	e.withObjects("env/db", "db")
 	settings := e.read(e.dir+"/stackrun.hcl") + "\nmoved {\nfrom = \"app\"\nto = \"db\"\nresources = { \"terraform_data.db\" = \"terraform_data.db\" }\n}\n"
 	e.write("stackrun.hcl", settings)
-	e.run("apply env/app --auto-approve", 1, "app is no unit")
+	e.run("apply --all --auto-approve", 1, "has that address in app", "has that address in db", "name it there: env/app")
+	e.withObjects("dns", "zone")
+	e.run("apply dns --auto-approve", 0)
 	e.shell("rm -r env")
 	for _, root := range []string{"app", "db"} {
-		e.write(root+"/main.tf", "terraform {\nbackend \"local\" {}\n}")
+		e.write(root+"/main.tf", "terraform {\nbackend \"local\" {}\n}\nresource \"terraform_data\" \""+root+"\" {}")
 		settings += "unit \"" + root + "\" {\ninstances = [\"dev\", \"prod\"]\nworkspace = instance\n}\n"
 	}
 	e.write("stackrun.hcl", settings)
-	e.run("plan @dev", 1, "app has instances", "app@dev")
+	e.run("plan @dev", 1, "name it there: db@dev")
+}
+
+func TestAFinishedMergeStopsNoUnitThatWasBesideIt(t *testing.T) {
+	e := localEstate(t)
+	e.withObjects("app", "db")
+	e.withObjects("other", "db")
+	e.applyAndForget()
+	e.splitOffDB()
+	e.shell("rm -r app")
+	e.applyAndForget()
+	e.withObjects("other")
+	e.withObjects("db")
+	e.run("apply --all --auto-approve", 0, "2 destroyed")
+}
+
+func TestAChainThroughADeletedUnitIsOneJob(t *testing.T) {
+	e := localEstate(t)
+	e.withObjects("app", "web", "db")
+	e.cloned()
+	e.splitOffDB()
+	e.withObjects("data", "db")
+	e.run("mv db:terraform_data.db data", 0)
+	e.shell("rm -r db")
+	e.run("matrix --all", 0, `"units":["app","data"]`)
 }

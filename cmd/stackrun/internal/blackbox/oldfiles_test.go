@@ -292,3 +292,17 @@ func TestTheMarkOfWhatWasDestroyedGuardsNothingElse(t *testing.T) {
 	e.withObjects("app", "web", "queue")
 	e.run("apply --all --auto-approve", 0, "1 added, 0 changed, 1 destroyed")
 }
+
+func TestADeleteThatFailsKeepsTheMark(t *testing.T) {
+	e := localEstate(t)
+	e.withObjects("app", "web", "db")
+	e.withObjects("db")
+	e.applyAndForget()
+	stale := e.cloned()
+	e.splitOffDB()
+	e.applyAndForget()
+	e.dropBlocks()
+	e.write("db/main.tf", "removed {\nfrom = terraform_data.db\nlifecycle { destroy = true }\nprovisioner \"local-exec\" {\nwhen = destroy\ncommand = \"false\"\n}\n}")
+	e.run("apply db --auto-approve", 1, "local-exec")
+	stale.run("apply db --auto-approve", 1, "which has come from app")
+}
