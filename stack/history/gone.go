@@ -74,16 +74,16 @@ func (h *History) GoneAtMark(ctx context.Context, id string, refs []string) ([]G
 // one has a local state, which goes along with its folder, or a revert of its rename has brought it back. Only its state can tell more.
 func (h *History) Heirs(ctx context.Context, gone Gone) []*unit.Unit {
 	return slices.DeleteFunc(slices.Clone(h.AllUnits(ctx)), func(u *unit.Unit) bool {
-		return !h.IsNewSince(ctx, u, gone) || !u.LocalState(ctx) && h.hadUnitIn(ctx, "HEAD", u.ID) && !h.HadTwoUnits(ctx, u.ID)
+		return u.Instance != gone.Unit.Instance || !h.IsNewSince(ctx, u.ID, gone) || !u.LocalState(ctx) && !h.HasReturned(ctx, u)
 	})
 }
 
-// IsNewSince reports whether the last commit that had a deleted unit lacks another.
-func (h *History) IsNewSince(ctx context.Context, u *unit.Unit, gone Gone) bool {
-	if u.Instance == "" {
-		return !h.hadUnitIn(ctx, gone.Commit, u.ID)
+// IsNewSince reports whether the last commit that had a deleted unit lacks the one with an ID.
+func (h *History) IsNewSince(ctx context.Context, id string, gone Gone) bool {
+	if h.folderOf(ctx, id) == id {
+		return !h.hadUnitIn(ctx, gone.Commit, id)
 	}
-	past, _ := h.unitIn(ctx, gone.Commit, u.ID) // one that does not load is no proof
+	past, _ := h.unitIn(ctx, gone.Commit, id) // one that does not load is no proof
 	return past == nil
 }
 

@@ -68,12 +68,25 @@ func (h *History) HadTwoUnits(ctx context.Context, id string) bool {
 
 // ShowsTwoUnits is [History.HadTwoUnits] for certain. A file that is deleted from a unit which stays is no sign of that.
 func (h *History) ShowsTwoUnits(ctx context.Context, id string) bool {
-	checkout, err := h.checkout(ctx)
-	if err != nil || h.folderOf(ctx, id) != id || declaringDir(id) != id {
+	if h.folderOf(ctx, id) != id || declaringDir(id) != id {
 		return false
 	}
-	departures := slices.DeleteFunc(checkout.Last(ctx, git.All, git.Deleted, id, h.Declaring()...), func(commit string) bool { return h.hadUnitIn(ctx, commit, id) })
-	return len(departures) > 1 || len(departures) == 1 && h.hadUnitIn(ctx, "HEAD", id)
+	departures := h.departures(ctx, id)
+	return departures > 1 || departures == 1 && h.hadUnitIn(ctx, "HEAD", id)
+}
+
+// HasReturned reports whether a commit has taken a unit from the folder of one that is there.
+func (h *History) HasReturned(ctx context.Context, u *unit.Unit) bool {
+	return h.departures(ctx, declaringDir(u.Dir)) > 0
+}
+
+// departures counts the commits that have left a folder without a unit.
+func (h *History) departures(ctx context.Context, dir string) int {
+	checkout, err := h.checkout(ctx)
+	if err != nil {
+		return 0
+	}
+	return len(slices.DeleteFunc(checkout.Last(ctx, git.All, git.Deleted, dir, h.Declaring()...), func(commit string) bool { return h.hadUnitIn(ctx, commit, dir) }))
 }
 
 // hadBlock reports whether a commit had the block that now moves a unit from a path.

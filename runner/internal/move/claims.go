@@ -145,7 +145,7 @@ func (m *Mover) giversAt(ctx context.Context, t trail) []*stack.Unit {
 	return nil
 }
 
-// wantsBack words the first advice for a claim, or returns "". A unit that the mark does not lead to counts only if it is without a state, or that tells of this move.
+// wantsBack words the first advice for a claim, or returns "". A unit that the mark does not lead to counts only if its state tells of this move, or it has returned without one.
 func (m *Mover) wantsBack(ctx context.Context, giver *stack.Unit, isNamed bool, u *stack.Unit, o arrival) string {
 	code, kind := history.CodeOf(ctx, giver), o.address.Last().Type
 	if block, _ := code.WouldAdd(kind, nil); block == nil || giver == u {
@@ -157,7 +157,7 @@ func (m *Mover) wantsBack(ctx context.Context, giver *stack.Unit, isNamed bool, 
 	}
 	tellsOfIt := slices.ContainsFunc(ownMarks(theirs.State), func(left state.Mark) bool { return left.Kind == state.Left && hasComeFrom(o.came, left.Address) })
 	switch older, isCertain := code.WouldAdd(kind, theirs.InstanceAddresses()); {
-	case older == nil || !isNamed && state.Holds(theirs.State) && !tellsOfIt:
+	case older == nil || !isNamed && !tellsOfIt && (state.Holds(theirs.State) || !m.Project.History().HasReturned(ctx, giver)):
 	case isCertain:
 		return fmt.Sprintf("There %s is yet to be made. %s", older, sameAdvice(u.Path+":"+o.whole().String(), giver))
 	case !o.isGuess():

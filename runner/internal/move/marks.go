@@ -199,7 +199,7 @@ func withRenames(marks state.Marks, renames map[string]string) state.Marks {
 	return marks
 }
 
-// withSpent notes what has come and is all destroyed. The mark stays, since the apply may fail, or a revert make it again.
+// withSpent notes what has come and is all destroyed or forgotten. The mark stays, since the apply may fail, or a revert make it again.
 func withSpent(marks state.Marks, own *engine.State, changes []engine.Change) state.Marks {
 	if len(marks) == 0 {
 		return nil
@@ -207,7 +207,7 @@ func withSpent(marks state.Marks, own *engine.State, changes []engine.Change) st
 	var destroyed, remaining []address.Address
 	isGone := map[string]bool{}
 	for _, c := range changes {
-		if isGone[c.Address] = c.Action == engine.Delete; isGone[c.Address] {
+		if isGone[c.Address] = c.Action == engine.Delete || c.Action == engine.Forget; isGone[c.Address] {
 			destroyed = append(destroyed, addressOf(c.Address))
 		} else {
 			remaining = append(remaining, addressOf(c.Address))

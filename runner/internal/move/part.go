@@ -11,6 +11,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/owner"
 	"github.com/stackrun/stackrun/runner/internal/state"
 	"github.com/stackrun/stackrun/stack"
+	"github.com/stackrun/stackrun/stack/address"
 	"github.com/stackrun/stackrun/stack/history"
 )
 
@@ -197,16 +198,21 @@ func (p *part) unpack(l load, receiver *stack.Unit, code history.Code) error {
 	return err
 }
 
-// narrowEntries gives each instance that joins others in a block an entry of its own. A mark of the block would not tell them apart.
+// narrowEntries gives what joins others in a block or a module the widest entry that tells them apart, since that is what the marks will name.
 func (p *part) narrowEntries(present []state.Instance) {
 	arriving := map[string]bool{}
 	for _, t := range p.leaving {
 		arriving[t.end().Address.String()] = true
 	}
 	others := slices.DeleteFunc(slices.Clone(present), func(i state.Instance) bool { return i.Address.IsData() || arriving[i.Address.String()] })
-	for at, t := range p.leaving {
-		if slices.ContainsFunc(others, func(i state.Instance) bool { return t.last.To.Address.Covers(i.Address) }) {
-			p.leaving[at].first.From.Address, p.leaving[at].last.To.Address = t.Address, t.end().Address
+	isShared := func(a address.Address) bool {
+		return slices.ContainsFunc(others, func(i state.Instance) bool { return a.Covers(i.Address) })
+	}
+	for at := range p.leaving {
+		t := &p.leaving[at]
+		from, to := t.Address, t.end().Address
+		for rest := min(len(from)-len(t.first.From.Address), len(to)-len(t.last.To.Address)); rest >= 0 && isShared(t.last.To.Address); rest-- {
+			t.first.From.Address, t.last.To.Address = from[:len(from)-rest], to[:len(to)-rest]
 		}
 	}
 }

@@ -18,15 +18,20 @@ const nameAdvice = "Name that unit in the block."
 
 // refuseUnnamed is for a plan that destroys what is to leave a unit which the files lack, or makes what is to come to one.
 func (m *Mover) refuseUnnamed(ctx context.Context, u *stack.Unit, changes []engine.Change) error {
+	if len(changes) == 0 {
+		return nil
+	}
 	for _, move := range m.Project.History().ResourceMoves(ctx) {
 		g := m.groupOf(ctx, move.From.Unit)
 		for i, end := range []history.End{move.From, g.lastEnd(move)} {
 			action := []engine.Action{engine.Delete, engine.Create}[i]
-			if g.unitAt(ctx, end.Unit) != nil {
+			if g.unitAt(ctx, end.Unit) != nil || end.Unit == m.idOf(u) {
 				continue
 			}
+			renamed := history.CodeOf(ctx, u).Renamed(end.Address)
 			at := slices.IndexFunc(changes, func(c engine.Change) bool {
-				return c.Action == action && end.Address.Covers(addressOf(c.Address)) && !m.isOwn(ctx, u, addressOf(c.Address))
+				a := addressOf(c.Address)
+				return c.Action == action && (end.Address.Covers(a) || renamed.Covers(a)) && !m.isOwn(ctx, u, a)
 			})
 			if at >= 0 && m.mayBeAt(ctx, u, end.Unit) {
 				return refusal(fmt.Sprintf("its plan would %s %s, and the block at %s has that address in %s, which is no unit", action, changes[at].Address, move.At, m.shown(end.Unit)),
@@ -37,16 +42,16 @@ func (m *Mover) refuseUnnamed(ctx context.Context, u *stack.Unit, changes []engi
 	return nil
 }
 
-// isOwn reports whether an entry brings an address to the unit, or a destroy finds code for it.
+// isOwn reports whether an entry brings an address to the unit, or a destroy finds code for it in these files.
 func (m *Mover) isOwn(ctx context.Context, u *stack.Unit, a address.Address) bool {
-	return m.groupOf(ctx, m.idOf(u)).leadsTo(m.idOf(u), a) || m.Destroying && history.CodeOf(ctx, u).Allows(a)
+	return m.groupOf(ctx, m.idOf(u)).leadsTo(m.idOf(u), a) || m.Destroying && !m.isRemoved(m.idOf(u)) && history.CodeOf(ctx, u).Allows(a)
 }
 
 // mayBeAt is false for a unit that a commit has beside the deleted one with an id.
 func (m *Mover) mayBeAt(ctx context.Context, u *stack.Unit, id string) bool {
 	h := m.Project.History()
 	selves, _ := h.GoneAt(ctx, id, m.Refs) // one that cannot be loaded tells nothing
-	return len(selves) == 0 || h.IsNewSince(ctx, u, selves[0])
+	return len(selves) == 0 || h.IsNewSince(ctx, m.idOf(u), selves[0])
 }
 
 // refuseTaken is for a deleted giver with something to carry, whose state a third unit has.

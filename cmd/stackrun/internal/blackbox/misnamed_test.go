@@ -75,3 +75,26 @@ func TestAChainThroughADeletedUnitIsOneJob(t *testing.T) {
 	e.shell("rm -r db")
 	e.run("matrix --all", 0, `"units":["app","data"]`)
 }
+
+func TestAMisnamedGiverIsNotDestroyed(t *testing.T) {
+	e := localEstate(t)
+	e.withObjects("cache", "this")
+	e.withObjects("app", "web")
+	e.applyAndForget()
+	e.withObjects("app", "web", "cache")
+	e.shell("git rm -rqf cache; rm -rf cache")
+	e.run("mv cache:terraform_data.this app:terraform_data.cache", 0)
+	e.write("stackrun.hcl", strings.Replace(e.read(e.dir+"/stackrun.hcl"), `"cache"`, `"cahce"`, 1))
+	e.run("destroy --removed --changed-since HEAD --auto-approve", 1, "name it there: cache")
+}
+
+func TestAMisnamedReceiverMakesNothingUnderANewAddress(t *testing.T) {
+	e := localEstate(t)
+	e.withObjects("app", "web", "db")
+	e.applyAndForget()
+	e.splitOffDB()
+	e.shell("git mv db data")
+	e.withObjects("data", "this")
+	e.write("data/moved.tf", renaming("db", "this"))
+	e.run("apply data --auto-approve", 1, "name it there: data")
+}

@@ -306,3 +306,39 @@ func TestADeleteThatFailsKeepsTheMark(t *testing.T) {
 	e.run("apply db --auto-approve", 1, "local-exec")
 	stale.run("apply db --auto-approve", 1, "which has come from app")
 }
+
+func TestAModuleThatHasJoinedOthersIsGuardedAsAWhole(t *testing.T) {
+	e := localEstate(t)
+	calls := func(unit, keys string) {
+		e.withObjects(unit)
+		e.write(unit+"/svc.tf", "module \"svc\" {\nsource = \"../modules/svc\"\nfor_each = { "+keys+" }\n}")
+	}
+	e.write("modules/svc/main.tf", `resource "terraform_data" "a" {}`)
+	calls("app", "x = 1")
+	calls("db", "z = 1")
+	e.applyAndForget()
+	e.shell("rm app/svc.tf")
+	calls("db", "x = 1, z = 1")
+	e.run("mv app:module.svc db", 0)
+	e.write("modules/svc/later.tf", `resource "terraform_data" "later" {}`)
+	e.applyAndForget()
+	e.dropBlocks()
+	calls("app", "x = 1")
+	calls("db", "z = 1")
+	e.run("apply --all --auto-approve", 1, `mv 'db:module.svc["x"]' 'app:module.svc["x"]'`)
+	e.run(`mv db:module.svc["x"] app`, 0)
+	e.keepsAll()
+}
+
+func TestANewUnitIsNotTakenForADeletedGiver(t *testing.T) {
+	e := localEstate(t)
+	e.withObjects("app", "db")
+	e.applyAndForget()
+	e.splitOffDB()
+	e.shell("rm -r app")
+	e.applyAndForget()
+	e.dropBlocks()
+	e.withObjects("dns", "zone")
+	e.withObjects("db")
+	e.run("apply db --auto-approve", 0, "1 destroyed")
+}
