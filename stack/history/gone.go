@@ -71,16 +71,17 @@ func (h *History) GoneAtMark(ctx context.Context, id string, refs []string) ([]G
 }
 
 // Heirs lists the units that have come since one went, and may be that one under another name, with no block to say so. Such a
-// one has a local state, which goes along with its folder, or a revert of its rename has brought it back. Only its state can tell more.
+// one has a local state, which goes along with its folder, or a revert of its rename may have brought it back. Only its state can tell more.
 func (h *History) Heirs(ctx context.Context, gone Gone) []*unit.Unit {
 	return slices.DeleteFunc(slices.Clone(h.AllUnits(ctx)), func(u *unit.Unit) bool {
-		return u.Instance != gone.Unit.Instance || !h.IsNewSince(ctx, u.ID, gone) || !u.LocalState(ctx) && !h.HasReturned(ctx, u)
+		commitsTell := u.Instance == "" && gone.Unit.Instance == "" && declaringDir(u.ID) == u.ID && h.Incomplete(ctx) == nil
+		return !h.IsNewSince(ctx, u.ID, gone) || !u.LocalState(ctx) && commitsTell && !h.HasReturned(ctx, u)
 	})
 }
 
 // IsNewSince reports whether the last commit that had a deleted unit lacks the one with an ID.
 func (h *History) IsNewSince(ctx context.Context, id string, gone Gone) bool {
-	if h.folderOf(ctx, id) == id {
+	if h.folderOf(ctx, id) == id && declaringDir(id) == id && gone.Unit.Instance == "" {
 		return !h.hadUnitIn(ctx, gone.Commit, id)
 	}
 	past, _ := h.unitIn(ctx, gone.Commit, id) // one that does not load is no proof

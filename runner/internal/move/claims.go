@@ -145,19 +145,30 @@ func (m *Mover) giversAt(ctx context.Context, t trail) []*stack.Unit {
 	return nil
 }
 
-// wantsBack words the first advice for a claim, or returns "". A unit that the mark does not lead to counts only if its state tells of this move, or it has returned without one.
+// isHeir is for a unit that a mark does not lead to. Its state, which is nil if it cannot be read, has moved or tells of the move, or it has returned without one.
+func (m *Mover) isHeir(ctx context.Context, u *stack.Unit, its *state.Snapshot, came state.Mark) bool {
+	tells := func(left state.Mark) bool { return left.Kind == state.Left && hasComeFrom(came, left.Address) }
+	if m.progress(u).saysMoved.Load() || its != nil && slices.ContainsFunc(ownMarks(its.State), tells) {
+		return true
+	}
+	return (its == nil || !state.Holds(its.State)) && m.Project.History().HasReturned(ctx, u)
+}
+
+// wantsBack words the first advice for a claim, or returns "".
 func (m *Mover) wantsBack(ctx context.Context, giver *stack.Unit, isNamed bool, u *stack.Unit, o arrival) string {
 	code, kind := history.CodeOf(ctx, giver), o.address.Last().Type
 	if block, _ := code.WouldAdd(kind, nil); block == nil || giver == u {
 		return ""
 	}
 	theirs, err := m.Host.State(ctx, giver)
+	if !isNamed && !m.isHeir(ctx, giver, theirs, o.came) {
+		return ""
+	}
 	if err != nil {
 		return "What that unit would make cannot be told: " + hint.Headline(err) + "\n"
 	}
-	tellsOfIt := slices.ContainsFunc(ownMarks(theirs.State), func(left state.Mark) bool { return left.Kind == state.Left && hasComeFrom(o.came, left.Address) })
 	switch older, isCertain := code.WouldAdd(kind, theirs.InstanceAddresses()); {
-	case older == nil || !isNamed && !tellsOfIt && (state.Holds(theirs.State) || !m.Project.History().HasReturned(ctx, giver)):
+	case older == nil:
 	case isCertain:
 		return fmt.Sprintf("There %s is yet to be made. %s", older, sameAdvice(u.Path+":"+o.whole().String(), giver))
 	case !o.isGuess():

@@ -191,8 +191,12 @@ func (m *Mover) MarksAfter(ctx context.Context, u *stack.Unit, own *engine.State
 // withRenames adds marks at the addresses to which a plan takes what has come.
 func withRenames(marks state.Marks, renames map[string]string) state.Marks {
 	for _, from := range slices.Sorted(maps.Keys(renames)) {
-		if mark, came := marks.Find(state.Came, addressOf(from)); came && !mark.Address.Covers(addressOf(renames[from])) {
-			mark.Address = addressOf(renames[from])
+		old, to := addressOf(from), addressOf(renames[from])
+		if mark, came := marks.Find(state.Came, old); came && !mark.Address.Covers(to) {
+			if within := old[len(mark.Address):]; len(to) > len(within) && slices.Equal(to[len(to)-len(within):], within) {
+				to = to[:len(to)-len(within)] // a module stays one
+			}
+			mark.Address = to
 			marks = marks.With(mark)
 		}
 	}

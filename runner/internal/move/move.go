@@ -112,6 +112,8 @@ type progress struct {
 	// unseen is the refusal of a unit without a state, whose old place only a missing commit can tell.
 	unseen  error
 	pending atomic.Pointer[Pending]
+	// saysMoved is set once the state at its place has been found to say where it went.
+	saysMoved atomic.Bool
 	// wentOn is where a former self's state has gone, if that is not here.
 	wentOn atomic.Pointer[trail]
 	// left has the marks of former selves that have given all their resources away, and so have no state to carry.

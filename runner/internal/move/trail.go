@@ -129,6 +129,7 @@ func (m *Mover) CheckState(ctx context.Context, u *stack.Unit, own *engine.State
 	if own.MovedTo == "" {
 		return nil
 	}
+	m.progress(u).saysMoved.Store(true)
 	_, err := m.follow(ctx, u, u, own.MovedTo)
 	return err
 }

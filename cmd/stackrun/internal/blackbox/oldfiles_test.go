@@ -342,3 +342,40 @@ func TestANewUnitIsNotTakenForADeletedGiver(t *testing.T) {
 	e.withObjects("db")
 	e.run("apply db --auto-approve", 0, "1 destroyed")
 }
+
+func TestARevertFindsAGiverByItsStateWhereGitCannotTell(t *testing.T) {
+	t.Parallel()
+	e := newEstate(t, "tofu", "http")
+	e.withObjects("old", "web", "db")
+	e.withObjects("db", "cache")
+	e.applyAndForget()
+	before := e.cloned()
+	e.run("mv old app", 0)
+	e.applyAndForget()
+	e.dropBlocks()
+	e.splitOffDB("cache")
+	e.keepsAll()
+	e.shell("git fetch -q " + before.dir + " main; git read-tree -u --reset FETCH_HEAD")
+	reverted := e.cloned()
+	reverted.shell("git fetch -q --depth 2")
+	reverted.run("apply db --auto-approve", 1, "may have an older address in old")
+}
+
+func TestTheAdviceNamesAModuleThatWasRenamedAfterItsMove(t *testing.T) {
+	e := localEstate(t)
+	call := func(name string) string { return fmt.Sprintf("module %q { source = \"../modules/cache\" }\n", name) }
+	e.write("modules/cache/main.tf", `resource "terraform_data" "a" {}`)
+	e.withObjects("app")
+	e.withObjects("db")
+	e.write("app/main.tf", call("cache"))
+	e.applyAndForget()
+	stale := e.cloned()
+	e.withObjects("app")
+	e.write("db/main.tf", call("redis")+"moved {\nfrom = module.cache\nto = module.redis\n}")
+	e.run("mv app:module.cache db", 0)
+	e.keepsAll()
+	const back = "mv db:module.redis app:module.cache"
+	stale.run("apply db --auto-approve", 1, back)
+	stale.run(back, 0)
+	stale.keepsAll()
+}
