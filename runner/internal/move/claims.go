@@ -156,8 +156,8 @@ func (m *Mover) isHeir(ctx context.Context, u *stack.Unit, its *state.Snapshot, 
 
 // wantsBack words the first advice for a claim, or returns "".
 func (m *Mover) wantsBack(ctx context.Context, giver *stack.Unit, isNamed bool, u *stack.Unit, o arrival) string {
-	code, kind := history.CodeOf(ctx, giver), o.address.Last().Type
-	if block, _ := code.WouldAdd(kind, nil); block == nil || giver == u {
+	kind := o.address.Last().Type
+	if block, _ := history.CodeOf(ctx, giver).WouldAdd(kind, nil); block == nil || giver == u || m.isTornDown(giver) {
 		return ""
 	}
 	theirs, err := m.Host.State(ctx, giver)
@@ -167,7 +167,7 @@ func (m *Mover) wantsBack(ctx context.Context, giver *stack.Unit, isNamed bool, 
 	if err != nil {
 		return "What that unit would make cannot be told: " + hint.Headline(err) + "\n"
 	}
-	switch older, isCertain := code.WouldAdd(kind, theirs.InstanceAddresses()); {
+	switch older, isCertain := m.presentCode(ctx, giver).WouldAdd(kind, theirs.InstanceAddresses()); {
 	case older == nil:
 	case isCertain:
 		return fmt.Sprintf("There %s is yet to be made. %s", older, sameAdvice(u.Path+":"+o.whole().String(), giver))

@@ -132,18 +132,22 @@ func (m *Mover) claimant(ctx context.Context, u *stack.Unit, mark state.Mark) (o
 	return mark.Others[0], false, nil
 }
 
-// mayMake reports whether a unit may have code for an address. Keys that come from outputs
-// are known only in a destroy: an apply may be about to change those outputs.
+// mayMake reports whether a unit may have code for an address.
 func (m *Mover) mayMake(ctx context.Context, u *stack.Unit, a address.Address) bool {
+	return !history.CodeOf(ctx, u).RulesOut(a) && !m.isTornDown(u) && !m.presentCode(ctx, u).RulesOut(a)
+}
+
+func (m *Mover) isTornDown(u *stack.Unit) bool { return m.Destroying && m.Host.Runs(u) }
+
+// presentCode knows the keys that come from outputs, but only in a destroy: an apply may be about to change those outputs.
+func (m *Mover) presentCode(ctx context.Context, u *stack.Unit) history.Code {
 	code := history.CodeOf(ctx, u)
-	if isRuledOut := code.RulesOut(a); isRuledOut || !m.Destroying {
-		return !isRuledOut
+	if m.Destroying {
+		if inputs, err := m.Host.Inputs(ctx, u); err == nil {
+			return code.With(inputs)
+		}
 	}
-	if m.Host.Runs(u) {
-		return false
-	}
-	inputs, err := m.Host.Inputs(ctx, u)
-	return err != nil || !code.With(inputs).RulesOut(a)
+	return code
 }
 
 // today follows the place in a mark through the renames of its unit, whose blocks may be gone, or which have kept its state.

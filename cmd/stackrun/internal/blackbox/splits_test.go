@@ -179,7 +179,7 @@ func TestAReceiverIsDestroyedUnlessItsGiversPresentKeysClaimSomething(t *testing
 	e = e.cloned()
 	e.shell("git rm -rq edge")
 	e.write("app/part.tf", fmt.Sprintf(keyed, `"c", var.upstream`)) // as a revert would
-	e.run("destroy --removed --changed-since HEAD --auto-approve", 1, "which has come from app")
+	e.run("destroy --removed --changed-since HEAD --auto-approve", 1, "come from app", `terraform_data.part["c"] is yet to be made`)
 	e.shell("git checkout app")
 	e.run("destroy --removed --changed-since HEAD --auto-approve", 0, "2 destroyed")
 }
