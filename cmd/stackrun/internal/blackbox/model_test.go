@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -165,7 +166,10 @@ func (s *story) settle() {
 	if s.settled {
 		return
 	}
-	s.must("apply --all --auto-approve")
+	if !s.try(s.estate, "", "apply --all --auto-approve") {
+		s.dropOutdatedCopy()
+		s.must("apply --all --auto-approve")
+	}
 	for _, base := range slices.Backward(s.removals) {
 		s.must("destroy --removed --auto-approve --changed-since " + base)
 	}
@@ -177,6 +181,19 @@ func (s *story) settle() {
 		s.fail("after a good run the states have %v, want %v", held, want)
 	}
 	s.settled, s.removals = true, nil
+}
+
+// outdatedCopy is the one refusal that a good run may meet: a kill has left a copy of a whole state, and an old checkout has changed the original since.
+var outdatedCopy = regexp.MustCompile(`(?s)KILL_AFTER.*STALE[^$]*carried.*cannot be carried over[^$]*run (\S+) -- state list[^$]*$`)
+
+// dropOutdatedCopy follows its advice.
+func (s *story) dropOutdatedCopy() {
+	s.Helper()
+	match := outdatedCopy.FindStringSubmatch(strings.Join(s.log, "\n"))
+	if match == nil {
+		s.fail("a good run failed")
+	}
+	s.shell(fmt.Sprintf("%[1]s run %[2]s -- state list | while read -r a; do %[1]s run %[2]s -- state rm \"$a\" </dev/null; done", *modelProgram, match[1]))
 }
 
 // applySomehow follows a change.
