@@ -24,8 +24,9 @@ func Partners(ctx context.Context, selection *stack.Selection) map[string][]stri
 	partners := map[string][]string{}
 	for _, group := range selection.Project.History().MoveGroups(ctx) {
 		var paths []string
+		members := group.Units()
 		for _, unit := range selection.Units {
-			if slices.Contains(group.Units(), unit.ID) {
+			if slices.Contains(members, unit.ID) {
 				paths = append(paths, unit.Path)
 			}
 		}

@@ -48,8 +48,6 @@ func (e estate) keepsAll() {
 	e.happened("")
 }
 
-func (e estate) dropBlocks() { e.shell("head -n 1 stackrun.hcl >first; mv first stackrun.hcl") }
-
 func localEstate(t *testing.T) estate {
 	t.Parallel()
 	return newEstate(t, "tofu", "local")
