@@ -15,6 +15,7 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/site"
+	"github.com/stackrun/stackrun/runner/internal/state"
 	"github.com/stackrun/stackrun/stack"
 	"github.com/stackrun/stackrun/stack/history"
 )
@@ -55,7 +56,10 @@ func (r *Run) readHolders(ctx context.Context, destroyer *unit) {
 	inParallel(r, units, func(u *unit) {
 		if !u.hasSideEffects || owners.MayHaveTaken(u.Path, destroyer.Path) {
 			_, _ = r.state(ctx, u) // its turn reports a fault
-		} else if !u.unseenEarly.Load() && beforeHooks(ctx, func(ctx context.Context) error { return r.readEarly(ctx, u) }) != nil && ctx.Err() == nil {
+			return
+		}
+		holds := func(id state.Identity, seen *engine.State) { owners.HoldsSoFar(u.Path, id, seen) }
+		if !u.unseenEarly.Load() && beforeHooks(ctx, func(ctx context.Context) error { return r.readEarly(ctx, u, holds) }) != nil && ctx.Err() == nil {
 			u.unseenEarly.Store(true)
 		}
 	})
@@ -81,12 +85,12 @@ func beforeHooks(ctx context.Context, read func(context.Context) error) error {
 	return err
 }
 
-// readEarly goes by the unit's backend alone where that is enough, and otherwise by its module.
-func (r *Run) readEarly(ctx context.Context, u *unit) error {
+// readEarly goes by the unit's backend alone where that is enough, and otherwise by its module. It passes over a state that is published meanwhile.
+func (r *Run) readEarly(ctx context.Context, u *unit, found func(state.Identity, *engine.State)) error {
 	note := func(s *site.Site) error {
 		id, seen, err := s.StateSoFar(ctx)
 		if err == nil {
-			r.moves.Owners.HoldsSoFar(u.Path, id, seen)
+			found(id, seen)
 		}
 		return err
 	}

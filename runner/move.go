@@ -143,6 +143,19 @@ func (h moveHost) State(ctx context.Context, u *stack.Unit) (*state.Snapshot, er
 	return h.run.state(ctx, h.run.unit(u))
 }
 
+func (h moveHost) Glance(ctx context.Context, of *stack.Unit) (seen *engine.State, err error) {
+	u := h.run.unit(of)
+	if u.state.Known() == nil {
+		err = beforeHooks(ctx, func(ctx context.Context) error {
+			return h.run.readEarly(ctx, u, func(_ state.Identity, soFar *engine.State) { seen = soFar })
+		})
+	}
+	if known := u.state.Known(); known != nil {
+		return known.State, nil
+	}
+	return seen, err
+}
+
 func (h moveHost) Inputs(ctx context.Context, u *stack.Unit) (map[string]cty.Value, error) {
 	e, err := h.run.evaluate(ctx, h.run.unit(u), h.run.inspecting("output"))
 	if err != nil {

@@ -87,24 +87,26 @@ func (c Code) resources() []address.Address {
 	return known
 }
 
-// WouldAdd returns an instance of a type that a plan would add to some objects, or else a block of which the files do not tell that; or nil.
+// WouldAdd returns an instance that a plan would add to some objects, of the given type if it can; or else a block of which
+// the files do not tell that, and which has that type or none of the objects; or nil.
 func (c Code) WouldAdd(resourceType string, objects []address.Address) (a address.Address, isCertain bool) {
 	if c.module == nil {
 		return nil, false
 	}
-	held := map[string]bool{}
-	for _, object := range objects {
-		held[c.module.Renamed(object).String()] = true
+	held, renamed := map[string]bool{}, make([]address.Address, len(objects))
+	for i, object := range objects {
+		renamed[i] = c.module.Renamed(object)
+		held[renamed[i].String()] = true
 	}
 	known, untold := c.module.Resources(&c.given)
-	for _, a := range known {
-		isCounted := a.Last().Key == "0" && held[a.WithoutLastKey().String()] // the engine carries an object into a count
-		if a.Last().Type == resourceType && !held[a.String()] && !isCounted {
-			return a, true
-		}
+	added := slices.DeleteFunc(known, func(a address.Address) bool {
+		return held[a.String()] || a.Last().Key == "0" && held[a.WithoutLastKey().String()] // the engine carries an object into a count
+	})
+	if len(added) > 0 {
+		return added[max(0, slices.IndexFunc(added, func(a address.Address) bool { return a.Last().Type == resourceType }))], true
 	}
 	for _, a := range untold {
-		if a.Last().Type == resourceType || a.IsModule() && c.ResourceTypes().MayInclude(resourceType) {
+		if a.Last().Type == resourceType || a.IsModule() && c.ResourceTypes().MayInclude(resourceType) || !slices.ContainsFunc(renamed, a.Covers) {
 			return a, false
 		}
 	}

@@ -70,12 +70,12 @@ func (h *History) GoneAtMark(ctx context.Context, id string, refs []string) ([]G
 	return h.selvesIn(ctx, commits, id)
 }
 
-// Heirs lists the units that have come since one went, and may be that one under another name, with no block to say so. Such a
-// one has a local state, which goes along with its folder, or a revert of its rename may have brought it back. Only its state can tell more.
+// Heirs lists the units that may be a deleted one under another name, with no block to say so: those that have come
+// since it went, and those to which its local state may have gone along with its folder. Only their states can tell more.
 func (h *History) Heirs(ctx context.Context, gone Gone) []*unit.Unit {
+	isLocal := gone.Unit.LocalState(ctx)
 	return slices.DeleteFunc(slices.Clone(h.AllUnits(ctx)), func(u *unit.Unit) bool {
-		commitsTell := u.Instance == "" && gone.Unit.Instance == "" && declaringDir(u.ID) == u.ID && h.Incomplete(ctx) == nil
-		return !h.IsNewSince(ctx, u.ID, gone) || !u.LocalState(ctx) && commitsTell && !h.HasReturned(ctx, u)
+		return (!isLocal || !u.LocalState(ctx)) && !h.IsNewSince(ctx, u.ID, gone)
 	})
 }
 

@@ -59,7 +59,7 @@ func (h *History) Handovers(ctx context.Context, u *unit.Unit, refs []string, si
 			continue
 		}
 		for _, p := range e.passes.Get(func() []pass { return h.passesAmong(context.WithoutCancel(ctx), base, e.units) }) { // the answer is kept
-			if (p.giver.Unit == u || p.taker.Unit == u) && !inOtherAccounts(ctx, p.taker.Unit, p.giver.Past) && !h.readApart(ctx, p.taker.Unit, p.giver.Past) {
+			if (p.giver.Unit == u || p.taker.Unit == u) && !InOtherAccounts(ctx, p.taker.Unit, p.giver.Past) && !h.readApart(ctx, p.taker.Unit, p.giver.Past) {
 				found = append(found, p.handover())
 			}
 		}

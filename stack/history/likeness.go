@@ -42,7 +42,7 @@ func (h *History) LikenessOf(ctx context.Context, g Gain, old *unit.Unit) Likene
 		maps.Copy(l.Distinct, theirs.own.without(now.all))
 	}
 	taken := len(now.own.takenFrom(theirs.own, before.own))
-	if taken == 0 || inOtherAccounts(ctx, g.Unit, old) {
+	if taken == 0 || InOtherAccounts(ctx, g.Unit, old) {
 		l.Strangers = h.AreApart(ctx, g.Unit, old)
 		return l
 	}

@@ -93,7 +93,7 @@ func (h *History) IsWorkspaceTaken(ctx context.Context, old *unit.Unit, workspac
 
 // AreApart reports whether a past unit was of another layer or account than u, so that a run of u need not be able to read its state.
 func (h *History) AreApart(ctx context.Context, u, old *unit.Unit) bool {
-	if knownToDiffer(u.Layer, old.Layer) || inOtherAccounts(ctx, u, old) {
+	if knownToDiffer(u.Layer, old.Layer) || InOtherAccounts(ctx, u, old) {
 		return true
 	}
 	// A store of its own is such a sign while other units use it. Without those, the unit may have changed stores.
@@ -106,7 +106,8 @@ func (h *History) UsesStore(ctx context.Context, at backend.Location) bool {
 	return slices.ContainsFunc(h.AllUnits(ctx), func(u *unit.Unit) bool { return backend.ShareStore(at, h.placeOf(ctx, u).Location) })
 }
 
-func inOtherAccounts(ctx context.Context, a, b *unit.Unit) bool {
+// InOtherAccounts reports whether two units assume roles of different accounts.
+func InOtherAccounts(ctx context.Context, a, b *unit.Unit) bool {
 	return knownToDiffer(accountOf(ctx, a), accountOf(ctx, b))
 }
 

@@ -6,6 +6,7 @@ package move
 import (
 	"context"
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
@@ -87,7 +88,7 @@ func arrivalsIn(s *engine.State, marks state.Marks, objects []address.Address) (
 			continue
 		}
 		for _, mark := range marks {
-			if mark.Kind == state.Came && !mark.Spent && !found[originOf(mark)] && mayHold(mark.Address, a) {
+			if mark.Kind == state.Came && !mark.Spent && !found[originOf(mark)] && (mark.Address.IsModule() || mark.Address.Last().Type == a.Last().Type) {
 				arrivals = append(arrivals, arrival{a, mark})
 			}
 		}
@@ -113,7 +114,7 @@ type claim struct {
 	finding, advice string
 }
 
-// claimOn is for objects that the files have no code for, and looks for one of their type which their old unit has yet to make. It may be nil.
+// claimOn is for objects that the files have no code for, and looks for any which their old unit has yet to make. It may be nil.
 func (m *Mover) claimOn(ctx context.Context, u *stack.Unit, objects []arrival) *claim {
 	asked := map[[2]string]bool{}
 	for _, o := range objects {
@@ -122,11 +123,18 @@ func (m *Mover) claimOn(ctx context.Context, u *stack.Unit, objects []arrival) *
 			continue
 		}
 		asked[kind] = true
-		for _, place := range o.came.Others {
+		for i, place := range o.came.Others {
 			now, t, _ := m.today(ctx, u, place) // claimant reports a failure
-			for _, giver := range m.giversAt(ctx, t) {
-				if advice := m.wantsBack(ctx, giver, giver == t.live, u, o); advice != "" {
-					return &claim{o.came, fmt.Sprintf("%s, which seems to have come from %s, and may have an older address in %s", o.address, m.shownPlace(now), giver.Path), advice}
+			if i > 0 && m.endsAt(t, u) {        // it has come back
+				continue
+			}
+			finding := fmt.Sprintf("%s, which seems to have come from %s, and ", o.address, m.shownPlace(now))
+			for giver, doubt := range m.giversAt(ctx, u, t, o.came) {
+				if doubt != nil {
+					return &claim{o.came, finding + "it cannot be told whether that unit wants it back", "The cause: " + doubt.Error() + "\n"}
+				}
+				if advice := m.wantsBack(ctx, giver, u, o); advice != "" {
+					return &claim{o.came, finding + "may have an older address in " + giver.Path, advice}
 				}
 			}
 		}
@@ -134,36 +142,40 @@ func (m *Mover) claimOn(ctx context.Context, u *stack.Unit, objects []arrival) *
 	return nil
 }
 
-// giversAt returns the unit at the end of a trail. For a deleted one it lists those that may be it.
-func (m *Mover) giversAt(ctx context.Context, t trail) []*stack.Unit {
-	switch {
-	case t.live != nil:
-		return []*stack.Unit{t.live}
-	case len(t.selves) > 0:
-		return m.Project.History().Heirs(ctx, t.selves[0])
+// giversAt yields the unit at the end of a trail, and then any other that may be the one which was there.
+func (m *Mover) giversAt(ctx context.Context, u *stack.Unit, t trail, came state.Mark) iter.Seq2[*stack.Unit, error] {
+	h := m.Project.History()
+	gave := func(s *engine.State) bool {
+		return slices.ContainsFunc(ownMarks(s).Of(state.Left), func(left state.Mark) bool { return hasComeFrom(came, left.Address) })
 	}
-	return nil
-}
-
-// isHeir is for a unit that a mark does not lead to. Its state, which is nil if it cannot be read, has moved or tells of the move, or it has returned without one.
-func (m *Mover) isHeir(ctx context.Context, u *stack.Unit, its *state.Snapshot, came state.Mark) bool {
-	tells := func(left state.Mark) bool { return left.Kind == state.Left && hasComeFrom(came, left.Address) }
-	if m.progress(u).saysMoved.Load() || its != nil && slices.ContainsFunc(ownMarks(its.State), tells) {
-		return true
+	// A revert of the giver's rename brings it back to a state that has moved, or to none.
+	isHeir := func(other *stack.Unit, s *engine.State) bool {
+		return s != nil && (gave(s) || state.MovedTo(s) != "") || (s == nil || !state.Holds(s)) && h.HasReturned(ctx, other)
 	}
-	return (its == nil || !state.Holds(its.State)) && m.Project.History().HasReturned(ctx, u)
+	return func(yield func(*stack.Unit, error) bool) {
+		if t.live != nil && t.live != u && (m.isTornDown(t.live) || !yield(t.live, nil)) {
+			return
+		}
+		var heirs []*stack.Unit
+		var doubt error
+		if states, _ := m.statesAt(ctx, u, t); !slices.ContainsFunc(states, gave) { // one that cannot be read does not answer
+			heirs, doubt = m.seek(ctx, u, t, h.AllUnits(ctx), isHeir)
+		} else if t.live == nil { // its state may have been copied
+			heirs, _ = m.seek(ctx, u, t, h.Heirs(ctx, t.selves[0]), isHeir)
+		}
+		if !slices.ContainsFunc(heirs, func(heir *stack.Unit) bool { return !yield(heir, nil) }) && doubt != nil {
+			yield(nil, doubt)
+		}
+	}
 }
 
 // wantsBack words the first advice for a claim, or returns "".
-func (m *Mover) wantsBack(ctx context.Context, giver *stack.Unit, isNamed bool, u *stack.Unit, o arrival) string {
+func (m *Mover) wantsBack(ctx context.Context, giver, u *stack.Unit, o arrival) string {
 	kind := o.address.Last().Type
-	if block, _ := history.CodeOf(ctx, giver).WouldAdd(kind, nil); block == nil || giver == u || m.isTornDown(giver) {
+	if !history.CodeOf(ctx, giver).HasResources() || m.isTornDown(giver) {
 		return ""
 	}
 	theirs, err := m.Host.State(ctx, giver)
-	if !isNamed && !m.isHeir(ctx, giver, theirs, o.came) {
-		return ""
-	}
 	if err != nil {
 		return "What that unit would make cannot be told: " + hint.Headline(err) + "\n"
 	}
@@ -172,7 +184,7 @@ func (m *Mover) wantsBack(ctx context.Context, giver *stack.Unit, isNamed bool, 
 	case isCertain:
 		return fmt.Sprintf("There %s is yet to be made. %s", older, sameAdvice(u.Path+":"+o.whole().String(), giver))
 	case !o.isGuess():
-		return fmt.Sprintf("The files do not tell what %s makes, so see that %s makes no %s.\n", older, hint.Command("plan", giver.Path), kind)
+		return fmt.Sprintf("The files do not tell what %s makes, so see that %s makes nothing in its place.\n", older, hint.Command("plan", giver.Path))
 	}
 	return ""
 }

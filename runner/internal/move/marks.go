@@ -54,7 +54,7 @@ func (m *Mover) checkMarks(ctx context.Context, u *stack.Unit, own state.Marks, 
 			}
 		}
 	}
-	for _, left := range own.Without(func(mark state.Mark) bool { return mark.Kind != state.Left }) {
+	for _, left := range own.Of(state.Left) {
 		if err := m.refuseOlderAddress(ctx, u, left, changes); err != nil {
 			return err
 		}

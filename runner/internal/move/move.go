@@ -49,6 +49,8 @@ type Host interface {
 	OpenWithFormer(ctx context.Context, u, former *stack.Unit, work func(own, old Site) error) error
 	// State returns a unit's state as the run knows it.
 	State(ctx context.Context, u *stack.Unit) (*state.Snapshot, error)
+	// Glance reads it without running the unit's hooks.
+	Glance(ctx context.Context, u *stack.Unit) (*engine.State, error)
 	// Inputs evaluates a unit's, with the outputs that its producers have now.
 	Inputs(ctx context.Context, u *stack.Unit) (map[string]cty.Value, error)
 	// Runs reports whether a unit is selected, and not excluded.
@@ -76,7 +78,7 @@ type Mover struct {
 	Owners owner.Ledger
 
 	units      sync.Map // of *progress, by *stack.Unit
-	pasts      sync.Map // of what [once] has read, by past or deleted unit and workspace
+	pasts      sync.Map // of what [once] has read, by unit and perhaps workspace
 	lookedBack sync.Once
 	grouping   sync.Once
 	groups     map[string]*group // by the id of each member
@@ -112,8 +114,6 @@ type progress struct {
 	// unseen is the refusal of a unit without a state, whose old place only a missing commit can tell.
 	unseen  error
 	pending atomic.Pointer[Pending]
-	// saysMoved is set once the state at its place has been found to say where it went.
-	saysMoved atomic.Bool
 	// wentOn is where a former self's state has gone, if that is not here.
 	wentOn atomic.Pointer[trail]
 	// left has the marks of former selves that have given all their resources away, and so have no state to carry.

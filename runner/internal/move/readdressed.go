@@ -1,7 +1,7 @@
 package move
 
-// A mark has an object's addresses at the time of its move, and files from before a rename know it by an older one.
-// This file keeps them from making it again, and claims.go from destroying it.
+// A mark has an object's addresses at the time of its move, and files from before a rename know it by an older one,
+// even of another type. This file keeps them from making it again, and claims.go from destroying it.
 
 import (
 	"context"
@@ -18,42 +18,33 @@ import (
 	"github.com/stackrun/stackrun/stack/history"
 )
 
-// refuseOlderAddress is for a plan that makes something of the type of what has left, while that lives on where these files have no code for it.
+// refuseOlderAddress is for a plan that makes anything, while what has left lives on where these files have no code for it.
 func (m *Mover) refuseOlderAddress(ctx context.Context, u *stack.Unit, left state.Mark, changes []engine.Change) error {
-	changes = slices.DeleteFunc(slices.Clone(changes), func(c engine.Change) bool {
-		return c.Action != engine.Create && c.Action != engine.Import || !mayHold(left.Address, addressOf(c.Address))
-	})
+	changes = slices.DeleteFunc(slices.Clone(changes), func(c engine.Change) bool { return c.Action != engine.Create && c.Action != engine.Import })
 	if len(changes) == 0 || m.Project.History().Gives(ctx, history.End{Unit: m.idOf(u), Address: left.Address}) {
 		return nil
 	}
 	for o := range m.orphansOf(ctx, u, left) {
-		for _, c := range changes {
-			a := addressOf(c.Address)
-			isSibling := left.Address.WithoutKeys().Covers(a.WithoutKeys())
-			if o.kind != "" && o.kind != a.Last().Type || isSibling && errors.Is(o.doubt, errUntoldKeys) {
-				continue
-			}
-			advice := sameAdvice(m.shownPlace(o.Place), u)
-			if o.doubt != nil {
-				advice = "It is not known whether these files have code for that: " + hint.Headline(o.doubt) + "\n"
-			}
-			return refusal(fmt.Sprintf("its plan would %s %s, which may be an older address of the %s that has moved to %s", c.Action, a, left.Address, m.shownPlace(o.Place)),
-				advice+dropAdvice("If it is another one", u, left))
+		suspects := slices.DeleteFunc(slices.Clone(changes), func(c engine.Change) bool {
+			return errors.Is(o.doubt, errUntoldKeys) && left.Address.WithoutKeys().Covers(addressOf(c.Address).WithoutKeys())
+		})
+		if len(suspects) == 0 {
+			continue
 		}
+		c := suspects[max(0, slices.IndexFunc(suspects, func(c engine.Change) bool { return addressOf(c.Address).Last().Type == left.Address.Last().Type }))]
+		advice := sameAdvice(m.shownPlace(o.Place), u)
+		if o.doubt != nil {
+			advice = "It is not known whether these files have code for that: " + hint.Headline(o.doubt) + "\n"
+		}
+		return refusal(fmt.Sprintf("its plan would %s %s, which may be an older address of the %s that has moved to %s", c.Action, c.Address, left.Address, m.shownPlace(o.Place)),
+			advice+dropAdvice("If it is another one", u, left))
 	}
 	return nil
-}
-
-// mayHold reports whether an address is a module's, or of the type of another.
-func mayHold(a, other address.Address) bool {
-	return a.IsModule() || a.Last().Type == other.Last().Type
 }
 
 // An orphan is an object that has moved, and lives on without code. With a doubt it is the place of which that is not known.
 type orphan struct {
 	state.Place
-	// kind is the type of the object, which lies at or within that address.
-	kind  string
 	doubt error
 }
 
@@ -66,78 +57,102 @@ var (
 func (m *Mover) orphansOf(ctx context.Context, u *stack.Unit, left state.Mark) iter.Seq[orphan] {
 	return func(yield func(orphan) bool) {
 		seen := map[string]bool{}
-		for places := slices.Clone(left.Others); len(places) > 0; places = places[1:] {
-			if seen[m.shownPlace(places[0])] {
+		for steps := []state.Mark{left}; len(steps) > 0; steps = steps[1:] {
+			there := steps[0].Others[0]
+			if seen[m.shownPlace(there)] {
 				continue
 			}
-			seen[m.shownPlace(places[0])] = true
-			found, onward := m.orphansAt(ctx, u, left, places[0])
-			if slices.ContainsFunc(found, func(o orphan) bool { return !yield(o) }) {
+			now, t, err := m.today(ctx, u, there)
+			hasComeBack := len(seen) > 0 && m.endsAt(t, u)
+			seen[m.shownPlace(there)] = true
+			if t.unknown {
+				err = errUnknownUnit
+			}
+			var receivers []receiver
+			if err == nil && !hasComeBack {
+				receivers, err = m.receiversAt(ctx, u, t, steps[0])
+			}
+			if err != nil && !yield(orphan{now, err}) {
 				return
 			}
-			places = append(places, onward...)
+			for _, r := range receivers {
+				if slices.ContainsFunc(m.orphansIn(ctx, r, left), func(o orphan) bool { return !yield(o) }) {
+					return
+				}
+				if !keeps(r.code, there.Address) {
+					steps = append(steps, ownMarks(r.state).Of(state.Left)...) // it may have gone on under any address
+				}
+			}
 		}
 	}
 }
 
-// orphansAt looks at one place on that way. onward has where the object may have gone from there, under any address.
-func (m *Mover) orphansAt(ctx context.Context, u *stack.Unit, left state.Mark, there state.Place) (orphans []orphan, onward []state.Place) {
-	now, t, err := m.today(ctx, u, there)
-	if t.unknown {
-		err = errUnknownUnit
+func allows(code history.Code, a address.Address) bool { return code.Allows(code.Renamed(a)) }
+
+func keeps(code history.Code, a address.Address) bool {
+	return allows(code, a) && code.TellsKeys(code.Renamed(a))
+}
+
+// A receiver is a unit to which something may have moved. A deleted one has no code.
+type receiver struct {
+	id    string
+	code  history.Code
+	state *engine.State
+}
+
+// receiversAt returns the unit at the end of a Left mark's trail, unless it has code for what has come. If its state
+// knows nothing of the move, it adds those that do.
+func (m *Mover) receiversAt(ctx context.Context, u *stack.Unit, t trail, left state.Mark) ([]receiver, error) {
+	to := left.Others[0].Address
+	took := func(s *engine.State) bool {
+		return s != nil && slices.ContainsFunc(ownMarks(s), func(mark state.Mark) bool {
+			return mark.Kind == state.Came && hasComeFrom(mark, left.Address) || mark.Kind == state.Left && mark.Address.Covers(to)
+		})
 	}
-	var code history.Code // a deleted unit has none
-	if t.live != nil {
+	withHeirs := func(receivers []receiver) ([]receiver, error) {
+		heirs, doubt := m.seek(ctx, u, t, m.Project.History().AllUnits(ctx), func(_ *stack.Unit, s *engine.State) bool { return took(s) })
+		for _, heir := range heirs {
+			s, _ := m.glance(ctx, heir) // it has been read
+			receivers = append(receivers, receiver{m.idOf(heir), history.CodeOf(ctx, heir), s})
+		}
+		return receivers, doubt
+	}
+	var code history.Code
+	if t.live != nil && t.live != u {
 		code = history.CodeOf(ctx, t.live)
 	}
-	allows := func(a address.Address) bool { return code.Allows(code.Renamed(a)) }
-	keeps := func(a address.Address) bool { return allows(a) && code.TellsKeys(code.Renamed(a)) }
-	if t.id == m.idOf(u) || t.live == u || keeps(there.Address) {
-		return nil, nil
-	}
-	var states []*engine.State
-	if err == nil {
-		states, err = m.statesAt(ctx, u, t)
-	}
-	if err != nil {
-		return []orphan{{Place: now, doubt: err}}, nil
-	}
-	for _, theirs := range states {
-		marks, _ := state.MarksOf(theirs) // its own turn reports one that cannot be read
-		for _, mark := range marks {
-			if mark.Kind == state.Left && mayHold(mark.Address, there.Address) {
-				onward = append(onward, mark.Others[0])
-			}
+	if keeps(code, to) { // as it usually does, so no state that cannot be read counts
+		if s, err := m.glance(ctx, t.live); err != nil || took(s) || left.Unmade && len(s.Notes) == 0 {
+			return nil, nil
 		}
-		for _, o := range arrivalsIn(theirs, marks, theirs.InstanceAddresses()) {
-			if !hasComeFrom(o.came, left.Address) || keeps(o.whole()) || m.Project.History().Gives(ctx, history.End{Unit: t.id, Address: o.address}) {
-				continue
-			}
-			found := orphan{Place: state.Place{Unit: m.rootPath(t.id), Address: o.whole()}, kind: o.address.Last().Type}
-			if allows(o.whole()) {
-				found.doubt = errUntoldKeys
-			}
-			orphans = append(orphans, found)
-		}
+		heirs, _ := withHeirs(nil)
+		return heirs, nil
 	}
-	return orphans, onward
+	states, err := m.statesAt(ctx, u, t)
+	var receivers []receiver
+	for _, s := range states {
+		receivers = append(receivers, receiver{t.id, code, s})
+	}
+	if err != nil || slices.ContainsFunc(states, took) {
+		return receivers, err
+	}
+	return withHeirs(receivers)
 }
 
-// statesAt reads that of the unit at the end of a trail, or those of the deleted ones.
-func (m *Mover) statesAt(ctx context.Context, u *stack.Unit, t trail) (states []*engine.State, err error) {
-	if t.live != nil {
-		known, err := m.Host.State(ctx, t.live)
-		if err != nil {
-			return nil, err
+func (m *Mover) orphansIn(ctx context.Context, r receiver, left state.Mark) (orphans []orphan) {
+	asked := map[string]bool{}
+	for _, o := range arrivalsIn(r.state, ownMarks(r.state), r.state.InstanceAddresses()) {
+		whole := o.whole()
+		if asked[whole.String()] || !hasComeFrom(o.came, left.Address) || m.Project.History().Gives(ctx, history.End{Unit: r.id, Address: o.address}) {
+			continue
 		}
-		return []*engine.State{known.State}, nil
-	}
-	for _, gone := range t.selves {
-		old, err := m.readPast(ctx, u, gone.Unit)
-		if err != nil {
-			return nil, err
+		asked[whole.String()] = true
+		switch at := (state.Place{Unit: m.rootPath(r.id), Address: whole}); {
+		case !allows(r.code, whole):
+			orphans = append(orphans, orphan{Place: at})
+		case !keeps(r.code, whole):
+			orphans = append(orphans, orphan{at, errUntoldKeys})
 		}
-		states = append(states, old.State)
 	}
-	return states, nil
+	return orphans
 }

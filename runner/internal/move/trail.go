@@ -80,7 +80,7 @@ func (m *Mover) walk(ctx context.Context, u *stack.Unit, origin, id string) (tra
 			if err != nil {
 				return t, err
 			}
-			for _, mark := range marks.Without(func(mark state.Mark) bool { return mark.Kind != state.Left }) {
+			for _, mark := range marks.Of(state.Left) {
 				t.scattered = append(t.scattered, mark.Address)
 			}
 			for _, held := range c.held {
@@ -129,7 +129,6 @@ func (m *Mover) CheckState(ctx context.Context, u *stack.Unit, own *engine.State
 	if own.MovedTo == "" {
 		return nil
 	}
-	m.progress(u).saysMoved.Store(true)
 	_, err := m.follow(ctx, u, u, own.MovedTo)
 	return err
 }
@@ -148,7 +147,7 @@ func withVacated(marks state.Marks, rootPath string, replaced *engine.State) sta
 // vacatedOf returns the mark that belongs to a state's place, and not to its unit.
 func vacatedOf(s *engine.State) state.Marks {
 	marks, _ := state.MarksOf(s) // whoever writes to it reports one that cannot be read
-	return marks.Without(func(mark state.Mark) bool { return mark.Kind != state.Vacated })
+	return marks.Of(state.Vacated)
 }
 
 // onward lists where the earlier units of a place have gone, the latest first.

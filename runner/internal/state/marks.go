@@ -99,6 +99,11 @@ func (marks Marks) Find(kind MarkKind, a address.Address) (Mark, bool) {
 	return Mark{}, false
 }
 
+// Of lists those of a kind.
+func (marks Marks) Of(kind MarkKind) Marks {
+	return marks.Without(func(m Mark) bool { return m.Kind != kind })
+}
+
 // Within lists those of a kind at an address, or of its instances.
 func (marks Marks) Within(kind MarkKind, a address.Address) Marks {
 	return marks.Without(func(m Mark) bool { return m.Kind != kind || !a.Covers(m.Address) })

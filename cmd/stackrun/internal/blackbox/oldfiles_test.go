@@ -379,3 +379,24 @@ func TestTheAdviceNamesAModuleThatWasRenamedAfterItsMove(t *testing.T) {
 	stale.run(back, 0)
 	stale.keepsAll()
 }
+
+func TestFilesFromBeforeAChangeOfTypeAndAMoveChangeNothing(t *testing.T) {
+	for claim, keys := range map[string]string{"null_resource.main[0] is yet to be made": "1", "do not tell what null_resource.main makes": `plantimestamp() == "" ? 0 : 1`} {
+		t.Run(claim, func(t *testing.T) {
+			e := localEstate(t)
+			e.withObjects("app", "web")
+			e.withObjects("db", "cache")
+			e.write("app/old.tf", `resource "null_resource" "main" { count = `+keys+` }`)
+			e.applyAndForget()
+			stale := e.cloned()
+			e.withObjects("app", "web", "db")
+			e.write("app/old.tf", "moved {\nfrom = null_resource.main[0]\nto = terraform_data.db\n}")
+			e.keepsAll()
+			e.shell("rm app/old.tf")
+			e.splitOffDB("cache")
+			e.keepsAll()
+			stale.run("apply app --auto-approve", 1, "would create null_resource.main[0], which may be an older address")
+			stale.run("apply db --auto-approve", 1, claim)
+		})
+	}
+}
