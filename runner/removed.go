@@ -21,7 +21,7 @@ func (r *Run) checkRemoved(ctx context.Context, found *findings) {
 		found.add(&stack.Problem{Summary: "removed units can only be destroyed", Detail: "Run `stackrun plan --removed` or `stackrun destroy --removed`."})
 		return
 	}
-	likened := r.checkLikened(ctx) // first, so that the last hooks to run are the removed units'
+	rivalled := r.checkRivals(ctx) // first, so that the last hooks to run are the removed units'
 	if readers := r.mayBeApplied(ctx, r.selection.Dependents(ctx)); len(readers) > 0 && r.mode.changes && !r.options.Ordered {
 		found.add(&stack.Problem{Summary: "removed units that are still applied depend on the selected ones: " + hint.Some(readers, mostNamed),
 			Detail: "Select them too, to destroy them first."})
@@ -40,19 +40,19 @@ func (r *Run) checkRemoved(ctx context.Context, found *findings) {
 		found.addError(r.unit(heir), r.moves.CheckHeir(ctx, heir, r.selection.Units))
 	})
 	if found.problems.Err() == nil { // or they would be told twice
-		found.add(likened...)
+		found.add(rivalled...)
 	}
 }
 
-// checkLikened keeps a removed unit whose objects another may be about to take for its own. That one's plan decides, by the guards of an apply.
-func (r *Run) checkLikened(ctx context.Context) (problems stack.Problems) {
+// checkRivals keeps a removed unit whose objects another may be about to take for its own. That one's plan decides, by the guards of an apply.
+func (r *Run) checkRivals(ctx context.Context) (problems stack.Problems) {
 	var mu sync.Mutex
 	removedBy := map[string][]string{}
 	inParallel(r, r.selected, func(removed *unit) {
 		if !r.mode.changes || !removed.runs || r.selection.IsNamed(removed.Unit) {
 			return
 		}
-		for _, u := range r.moves.Likened(ctx, removed.Unit) {
+		for _, u := range r.moves.Rivals(ctx, removed.Unit) {
 			mu.Lock()
 			if !r.project.History().Covers(r.options.Query.Exclude, u) {
 				removedBy[u.Path] = append(removedBy[u.Path], removed.Path)
@@ -64,7 +64,7 @@ func (r *Run) checkLikened(ctx context.Context) (problems stack.Problems) {
 		return nil
 	}
 	paths := slices.Sorted(maps.Keys(removedBy))
-	r.notice("", "planning %s first, whose files have taken over values of what is removed", hint.Some(paths, mostNamed))
+	r.notice("", "planning %s first, whose files may have taken over what is removed", hint.Some(paths, mostNamed))
 	for _, result := range r.planEach(ctx, paths) {
 		if result.Status != Failed && result.Status != Deferred {
 			continue
@@ -74,7 +74,7 @@ func (r *Run) checkLikened(ctx context.Context) (problems stack.Problems) {
 			wayOn = "Run " + hint.Command("apply", result.Path) + " first. Or add this unit's path to the command: "
 		}
 		for _, removed := range removedBy[result.Path] {
-			problems = append(problems, &stack.Problem{Unit: removed, Summary: fmt.Sprintf("one of its objects may have gone to %s, which has taken over a value of it, and whose plan does not pass", result.Path),
+			problems = append(problems, &stack.Problem{Unit: removed, Summary: fmt.Sprintf("one of its objects may have gone to %s, whose plan does not pass", result.Path),
 				Detail: cmp.Or(result.Error, result.Reason) + "\n" + wayOn + removed})
 		}
 	}

@@ -87,30 +87,27 @@ func (c Code) resources() []address.Address {
 	return known
 }
 
-// WouldAdd returns an instance that a plan would add to some objects, of the given type if it can; or else a block of which
-// the files do not tell that, and which has that type or none of the objects; or nil.
+// WouldAdd returns an instance that a plan would add to some objects, or else a block of which the files do not tell that; or nil.
+// It prefers one of the given type.
 func (c Code) WouldAdd(resourceType string, objects []address.Address) (a address.Address, isCertain bool) {
 	if c.module == nil {
 		return nil, false
 	}
-	held, renamed := map[string]bool{}, make([]address.Address, len(objects))
-	for i, object := range objects {
-		renamed[i] = c.module.Renamed(object)
-		held[renamed[i].String()] = true
+	held := map[string]bool{}
+	for _, object := range objects {
+		held[c.module.Renamed(object).String()] = true
 	}
 	known, untold := c.module.Resources(&c.given)
-	added := slices.DeleteFunc(known, func(a address.Address) bool {
+	found := slices.DeleteFunc(known, func(a address.Address) bool {
 		return held[a.String()] || a.Last().Key == "0" && held[a.WithoutLastKey().String()] // the engine carries an object into a count
 	})
-	if len(added) > 0 {
-		return added[max(0, slices.IndexFunc(added, func(a address.Address) bool { return a.Last().Type == resourceType }))], true
+	if isCertain = len(found) > 0; !isCertain {
+		found = untold
 	}
-	for _, a := range untold {
-		if a.Last().Type == resourceType || a.IsModule() && c.ResourceTypes().MayInclude(resourceType) || !slices.ContainsFunc(renamed, a.Covers) {
-			return a, false
-		}
+	if len(found) == 0 {
+		return nil, false
 	}
-	return nil, false
+	return found[max(0, slices.IndexFunc(found, func(a address.Address) bool { return a.Last().Type == resourceType }))], isCertain
 }
 
 // TellsKeys is false if only a plan knows whether there are the instances that an address names.

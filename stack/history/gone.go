@@ -73,9 +73,9 @@ func (h *History) GoneAtMark(ctx context.Context, id string, refs []string) ([]G
 // Heirs lists the units that may be a deleted one under another name, with no block to say so: those that have come
 // since it went, and those to which its local state may have gone along with its folder. Only their states can tell more.
 func (h *History) Heirs(ctx context.Context, gone Gone) []*unit.Unit {
-	isLocal := gone.Unit.LocalState(ctx)
+	isLocal := hasStateInFolder(ctx, gone.Unit)
 	return slices.DeleteFunc(slices.Clone(h.AllUnits(ctx)), func(u *unit.Unit) bool {
-		return (!isLocal || !u.LocalState(ctx)) && !h.IsNewSince(ctx, u.ID, gone)
+		return (!isLocal || !hasStateInFolder(ctx, u)) && !h.IsNewSince(ctx, u.ID, gone)
 	})
 }
 

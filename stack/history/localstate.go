@@ -102,6 +102,13 @@ func RealLocalState(ctx context.Context, u *unit.Unit, config *lang.Config) (set
 	return map[string]cty.Value{"path": cty.StringVal(file), "workspace_dir": cty.StringVal(workspaces)}, false
 }
 
+// hasStateInFolder reports whether a unit's state may go along with its folder.
+func hasStateInFolder(ctx context.Context, u *unit.Unit) bool {
+	at := unit.FactsOf(ctx, u).State
+	_, isWithin := glob.Within(u.Dir, at.Key)
+	return at.IsLocal() && (isWithin || !filepath.IsAbs(at.Key))
+}
+
 // localBackend returns the unit's backend if that is local. It is not sure of a module that it cannot read, and takes that for local.
 func localBackend(ctx context.Context, u *unit.Unit, config *lang.Config) (record backend.Record, isLocal, sure bool) {
 	setup := unit.Inspect(ctx, u).Setup()

@@ -80,6 +80,15 @@ func (h *History) HasReturned(ctx context.Context, u *unit.Unit) bool {
 	return h.departures(ctx, declaringDir(u.Dir)) > 0
 }
 
+// MayHaveHadAnother is false if the commits show that a unit's path has always had its state. One in its folder goes along unseen.
+func (h *History) MayHaveHadAnother(ctx context.Context, u *unit.Unit) bool {
+	if _, err := h.checkout(ctx); err != nil || h.Incomplete(ctx) != nil || hasStateInFolder(ctx, u) || h.HasReturned(ctx, u) {
+		return true
+	}
+	edits, err := h.backendEdits(ctx, u, u.Dir)
+	return err != nil || len(edits.commits) > 0
+}
+
 // departures counts the commits that have left a folder without a unit.
 func (h *History) departures(ctx context.Context, dir string) int {
 	checkout, err := h.checkout(ctx)

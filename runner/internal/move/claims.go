@@ -4,6 +4,7 @@ package move
 // the unit that it came from, or a newer one here, if its entry was edited after it was applied.
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -59,7 +60,7 @@ func (o arrival) whole() address.Address {
 }
 
 func hasComeFrom(came state.Mark, a address.Address) bool {
-	return slices.ContainsFunc(came.Others, func(p state.Place) bool { return slices.Equal(p.Address, a) })
+	return slices.ContainsFunc(came.Others, func(p state.Place) bool { return a.Covers(p.Address) })
 }
 
 // originOf is the same for the marks that renames have added for one object.
@@ -102,8 +103,8 @@ func (m *Mover) refuseClaimed(ctx context.Context, u *stack.Unit, marks state.Ma
 		isAll := !m.Destroying && slices.Equal(o.whole(), o.address)
 		return !isAll && history.CodeOf(ctx, u).Allows(o.whole())
 	})
-	if c := m.claimOn(ctx, u, dropped); c != nil {
-		return refusal("its plan would destroy "+c.finding, c.advice+dropAdvice("If it is to go", u, c.came))
+	for c := range m.claimsOn(ctx, u, dropped) {
+		return refusal("its plan would destroy "+c.finding, c.advice+cmp.Or(c.ifRight, dropAdvice("If it is to go", u, c.came)))
 	}
 	return nil
 }
@@ -112,45 +113,50 @@ func (m *Mover) refuseClaimed(ctx context.Context, u *stack.Unit, marks state.Ma
 type claim struct {
 	came            state.Mark
 	finding, advice string
+	// ifRight is the way on, if that unit has its mark of the move.
+	ifRight string
+	// unplanned is set if that unit's plan can tell, which its mark then holds back.
+	unplanned *stack.Unit
 }
 
-// claimOn is for objects that the files have no code for, and looks for any which their old unit has yet to make. It may be nil.
-func (m *Mover) claimOn(ctx context.Context, u *stack.Unit, objects []arrival) *claim {
-	asked := map[[2]string]bool{}
-	for _, o := range objects {
-		kind := [2]string{o.came.Address.String(), o.address.Last().Type}
-		if asked[kind] || m.groupOf(ctx, m.idOf(u)).leadsTo(m.idOf(u), o.came.Address) { // with the entry, the files are from after the move
-			continue
-		}
-		asked[kind] = true
-		for i, place := range o.came.Others {
-			now, t, _ := m.today(ctx, u, place) // claimant reports a failure
-			if i > 0 && m.endsAt(t, u) {        // it has come back
+// claimsOn is for objects that the files have no code for, and looks for any which their old units have yet to make.
+func (m *Mover) claimsOn(ctx context.Context, u *stack.Unit, objects []arrival) iter.Seq[claim] {
+	return func(yield func(claim) bool) {
+		asked := map[string]bool{}
+		for _, o := range objects {
+			if asked[o.whole().String()] || m.groupOf(ctx, m.idOf(u)).leadsTo(m.idOf(u), o.came.Address) { // with the entry, the files are from after the move
 				continue
 			}
-			finding := fmt.Sprintf("%s, which seems to have come from %s, and ", o.address, m.shownPlace(now))
-			for giver, doubt := range m.giversAt(ctx, u, t, o.came) {
-				if doubt != nil {
-					return &claim{o.came, finding + "it cannot be told whether that unit wants it back", "The cause: " + doubt.Error() + "\n"}
+			asked[o.whole().String()] = true
+			for i, place := range o.came.Others {
+				now, t, _ := m.today(ctx, u, place) // claimant reports a failure
+				if hasComeBack := i > 0 && m.endsAt(t, u); hasComeBack || m.Project.History().Gives(ctx, history.End{Unit: t.id, Address: place.Address}) {
+					continue
 				}
-				if advice := m.wantsBack(ctx, giver, u, o); advice != "" {
-					return &claim{o.came, finding + "may have an older address in " + giver.Path, advice}
+				for giver, doubt := range m.giversAt(ctx, u, t, o.came) {
+					c, isClaimed := claim{finding: "it cannot be told whether that unit wants it back", advice: fmt.Sprintf("The cause: %v\n", doubt)}, true
+					if doubt == nil {
+						c, isClaimed = m.claimOf(ctx, giver, u, o)
+					}
+					c.came, c.finding = o.came, fmt.Sprintf("%s, which seems to have come from %s, and %s", o.address, m.shownPlace(now), c.finding)
+					if isClaimed && !yield(c) {
+						return
+					}
 				}
 			}
 		}
 	}
-	return nil
 }
 
 // giversAt yields the unit at the end of a trail, and then any other that may be the one which was there.
 func (m *Mover) giversAt(ctx context.Context, u *stack.Unit, t trail, came state.Mark) iter.Seq2[*stack.Unit, error] {
 	h := m.Project.History()
 	gave := func(s *engine.State) bool {
-		return slices.ContainsFunc(ownMarks(s).Of(state.Left), func(left state.Mark) bool { return hasComeFrom(came, left.Address) })
+		return s != nil && slices.ContainsFunc(ownMarks(s).Of(state.Left), came.Answers)
 	}
-	// A revert of the giver's rename brings it back to a state that has moved, or to none.
 	isHeir := func(other *stack.Unit, s *engine.State) bool {
-		return s != nil && (gave(s) || state.MovedTo(s) != "") || (s == nil || !state.Holds(s)) && h.HasReturned(ctx, other)
+		// A revert of the giver's rename deletes it, and brings the old one back to a state that has moved, or to none.
+		return gave(s) || t.live == nil && (s != nil && state.MovedTo(s) != "" || (s == nil || !state.Holds(s)) && h.HasReturned(ctx, other))
 	}
 	return func(yield func(*stack.Unit, error) bool) {
 		if t.live != nil && t.live != u && (m.isTornDown(t.live) || !yield(t.live, nil)) {
@@ -159,7 +165,7 @@ func (m *Mover) giversAt(ctx context.Context, u *stack.Unit, t trail, came state
 		var heirs []*stack.Unit
 		var doubt error
 		if states, _ := m.statesAt(ctx, u, t); !slices.ContainsFunc(states, gave) { // one that cannot be read does not answer
-			heirs, doubt = m.seek(ctx, u, t, h.AllUnits(ctx), isHeir)
+			heirs, doubt = m.seek(ctx, u, t, m.suspects(ctx, u, t, states), isHeir)
 		} else if t.live == nil { // its state may have been copied
 			heirs, _ = m.seek(ctx, u, t, h.Heirs(ctx, t.selves[0]), isHeir)
 		}
@@ -169,24 +175,38 @@ func (m *Mover) giversAt(ctx context.Context, u *stack.Unit, t trail, came state
 	}
 }
 
-// wantsBack words the first advice for a claim, or returns "".
-func (m *Mover) wantsBack(ctx context.Context, giver, u *stack.Unit, o arrival) string {
-	kind := o.address.Last().Type
+func (m *Mover) claimOf(ctx context.Context, giver, u *stack.Unit, o arrival) (c claim, isClaimed bool) {
 	if !history.CodeOf(ctx, giver).HasResources() || m.isTornDown(giver) {
-		return ""
+		return c, false
 	}
+	c.finding = "may have an older address in " + giver.Path
 	theirs, err := m.Host.State(ctx, giver)
 	if err != nil {
-		return "What that unit would make cannot be told: " + hint.Headline(err) + "\n"
+		c.advice = "What that unit would make cannot be told: " + hint.Headline(err) + "\n"
+		return c, true
 	}
-	switch older, isCertain := m.presentCode(ctx, giver).WouldAdd(kind, theirs.InstanceAddresses()); {
-	case older == nil:
-	case isCertain:
-		return fmt.Sprintf("There %s is yet to be made. %s", older, sameAdvice(u.Path+":"+o.whole().String(), giver))
-	case !o.isGuess():
-		return fmt.Sprintf("The files do not tell what %s makes, so see that %s makes nothing in its place.\n", older, hint.Command("plan", giver.Path))
+	older, isCertain := m.presentCode(ctx, giver).WouldAdd(o.address.Last().Type, theirs.InstanceAddresses())
+	if older == nil || !isCertain && o.isGuess() {
+		return c, false
 	}
-	return ""
+	c.advice = fmt.Sprintf("There %s is yet to be made. %s", older, sameAdvice(u.Path+":"+o.whole().String(), giver))
+	if !isCertain {
+		c.advice = fmt.Sprintf("The files do not tell what %s makes, so see that %s makes nothing in its place.\n", older, hint.Command("plan", giver.Path))
+	}
+	marks := ownMarks(theirs.State).Of(state.Left)
+	if at := slices.IndexFunc(marks, o.came.Answers); at >= 0 && (!isCertain || !marks[at].Address.Covers(older)) { // an entry cannot take what the code has
+		if c.ifRight = m.restoreAdvice(ctx, giver, marks[at]); !isCertain {
+			c.unplanned = giver
+		}
+	}
+	return c, true
+}
+
+// restoreAdvice is the way on for both ends of a move, in every account.
+func (m *Mover) restoreAdvice(ctx context.Context, giver *stack.Unit, left state.Mark) string {
+	there, _, _ := m.today(ctx, giver, left.Others[0]) // the block may name a path that it has had
+	return "If what has moved is to go, add to stackrun.hcl until that is applied:\n" + m.Project.History().ResourceBlock(
+		history.End{Unit: m.idOf(giver), Address: left.Address}, history.End{Unit: hint.Below(m.Project.Root, there.Unit), Address: there.Address})
 }
 
 // sameAdvice leaves the address open, since several of one type may be reverted at once.

@@ -209,7 +209,9 @@ func (g *group) findMembers(ctx context.Context) error {
 
 // A way is the entries that take something from one end to another.
 type way struct {
-	first, last history.ResourceMove
+	last history.ResourceMove
+	// grain is that of its narrowest entry.
+	grain grain
 	// ends has each place that it comes to.
 	ends []history.End
 }
@@ -225,8 +227,8 @@ func (g *group) wayOf(at history.End) (w way) {
 	for i := 0; i < len(unused); i++ {
 		move := unused[i]
 		if a, moved := at.Address.Moved(move.From.Address, move.To.Address); moved && move.From.Unit == at.Unit {
-			if w.ends == nil {
-				w.first = move
+			if own := grainOf(at.Address, move.From.Address, move.To.Address); w.ends == nil || own < w.grain {
+				w.grain = own
 			}
 			at = history.End{Unit: move.To.Unit, Address: a}
 			w.last, w.ends = move, append(w.ends, at)

@@ -46,7 +46,7 @@ func (m *Mover) checkMarks(ctx context.Context, u *stack.Unit, own state.Marks, 
 			destroyed = append(destroyed, a)
 		case engine.Create, engine.Import:
 			if mark, left := m.hasLeft(ctx, u, own, a); left {
-				now, t, _ := m.today(ctx, u, mark.Others[0]) // it is only for the advice
+				now, t := m.whereabouts(ctx, u, mark)
 				return refuseRemaking(c, m.shownPlace(now), m.backAdvice(ctx, u, mark, now, t))
 			}
 			if mark, left := m.hasLeft(ctx, u, former, a); left {
@@ -59,7 +59,38 @@ func (m *Mover) checkMarks(ctx context.Context, u *stack.Unit, own state.Marks, 
 			return err
 		}
 	}
+	if m.isRemoved(m.idOf(u)) { // CheckRemoved has asked
+		return nil
+	}
 	return m.refuseClaimed(ctx, u, own, p.Own, destroyed)
+}
+
+// whereabouts is for advice. It follows what has left through later moves and renames, as far as it has stayed together.
+func (m *Mover) whereabouts(ctx context.Context, u *stack.Unit, left state.Mark) (now state.Place, t trail) {
+	for seen := []*stack.Unit{nil, u}; ; {
+		if now, t, _ = m.today(ctx, u, left.Others[0]); slices.Contains(seen, t.live) {
+			return now, t
+		}
+		seen = append(seen, t.live)
+		s, err := m.glance(ctx, t.live)
+		if err != nil {
+			return now, t
+		}
+		var renamed []address.Address
+		for _, o := range arrivalsIn(s, ownMarks(s), s.InstanceAddresses()) {
+			if o.came.Answers(left) && !o.isGuess() {
+				renamed = append(renamed, o.whole())
+			}
+		}
+		if renamed = slices.CompactFunc(renamed, slices.Equal); len(renamed) == 1 && !now.Address.Covers(renamed[0]) {
+			now.Address = renamed[0]
+		}
+		next, hasGoneOn := ownMarks(s).Find(state.Left, now.Address)
+		if !hasGoneOn || len(renamed) > 0 || !slices.Equal(next.Address, now.Address) {
+			return now, t
+		}
+		left = next
+	}
 }
 
 // backAdvice is for what has left a unit for a place, at the end of a trail.
@@ -105,14 +136,18 @@ func (m *Mover) refuseDestroying(ctx context.Context, u *stack.Unit, marks state
 	if !isUnsettled && m.groupOf(ctx, m.idOf(u)).leadsTo(m.idOf(u), a) {
 		return nil
 	}
+	ifToGo := "If it is to go"
+	if m.isRemoved(m.idOf(u)) {
+		ifToGo += ", restore the unit for a moment. Then"
+	}
 	switch origin, isClaimed, doubt := m.claimant(ctx, u, mark); {
 	case doubt != nil && !isUnsettled:
 		return refusal(fmt.Sprintf("its plan would destroy %s, which has come from %s, and it cannot be told whether that unit wants it back", a, m.shownPlace(origin)),
-			"The cause: "+hint.Headline(doubt)+". "+dropAdvice("If it is to go", u, mark))
+			"The cause: "+hint.Headline(doubt)+". "+dropAdvice(ifToGo, u, mark))
 	case isUnsettled || isClaimed:
 		return refusal(fmt.Sprintf("its plan would destroy %s, which has come from %s", a, m.shownPlace(origin)),
 			fmt.Sprintf("Give this unit its code, or update the checkout, as with `git pull`. To move it back, run %s. %s",
-				hint.Command("mv", u.Path+":"+mark.Address.String(), m.shownPlace(origin)), dropAdvice("If it is to go", u, mark)))
+				hint.Command("mv", u.Path+":"+mark.Address.String(), m.shownPlace(origin)), dropAdvice(ifToGo, u, mark)))
 	}
 	return nil
 }
@@ -209,8 +244,8 @@ func withRenames(marks state.Marks, renames map[string]string) state.Marks {
 
 // withSpent notes what has come and is all destroyed or forgotten. The mark stays, since the apply may fail, or a revert make it again.
 func withSpent(marks state.Marks, own *engine.State, changes []engine.Change) state.Marks {
-	if len(marks) == 0 {
-		return nil
+	if len(marks.Of(state.Came)) == 0 {
+		return marks
 	}
 	var destroyed, remaining []address.Address
 	isGone := map[string]bool{}

@@ -124,6 +124,7 @@ func pullOther(ctx context.Context, from, to *visitor, r route) (*state.Document
 // A part is the cargo of the instances that go from one state to another.
 type part struct {
 	group   *group
+	fromID  string
 	leaving []traveller
 	staying []state.Instance
 	// marks are the old state's, and arrived is the new state with what leaves.
@@ -136,19 +137,27 @@ type traveller struct {
 	way
 }
 
+// from and to are the addresses that its marks have.
+func (t traveller) from() address.Address { return t.grain.of(t.Address) }
+
+func (t traveller) to() address.Address { return t.grain.of(t.end().Address) }
+
 func (t traveller) fault(summary, detail string) error {
 	return &stack.Problem{Position: t.last.At, Summary: summary, Detail: detail}
 }
 
 // pack picks the instances of a state whose way ends in one unit.
 func (g *group) pack(old *state.Document, fromID, toID string) (p *part, err error) {
-	p = &part{group: g}
+	p = &part{group: g, fromID: fromID}
 	if p.marks, err = state.MarksOf(old.State); err != nil {
 		return nil, err
 	}
 	instances, err := old.Instances()
 	for _, i := range instances {
 		if w := g.wayOf(history.End{Unit: fromID, Address: i.Address}); w.ends != nil && w.end().Unit == toID {
+			if came, hasCome := p.marks.Find(state.Came, i.Address); hasCome { // its origins are its own
+				w.grain = min(w.grain, grainOf(i.Address, came.Address, came.Others[0].Address))
+			}
 			p.leaving = append(p.leaving, traveller{i, w})
 		} else {
 			p.staying = append(p.staying, i)
@@ -191,8 +200,8 @@ func (p *part) unpack(l load, receiver *stack.Unit, code history.Code) error {
 		case isCopy: // of a move that was cut short, and the giver may have been applied since
 			instances[at] = moved
 		}
-		marks = marks.Without(func(mark state.Mark) bool { return mark.Kind == state.Left && t.last.To.Address.Covers(mark.Address) })
-		marks = marks.With(state.Mark{Kind: state.Came, Address: t.last.To.Address, Others: p.origins(t)})
+		marks = marks.Without(func(mark state.Mark) bool { return mark.Kind == state.Left && t.to().Covers(mark.Address) })
+		marks = marks.With(state.Mark{Kind: state.Came, Address: t.to(), Others: p.origins(t)})
 	}
 	p.arrived, err = l.present.Holding(instances, marks, l.old, lineageOf(l.old.Lineage, m.rootPath(m.idOf(receiver)), l.to))
 	return err
@@ -209,10 +218,8 @@ func (p *part) narrowEntries(present []state.Instance) {
 		return slices.ContainsFunc(others, func(i state.Instance) bool { return a.Covers(i.Address) })
 	}
 	for at := range p.leaving {
-		t := &p.leaving[at]
-		from, to := t.Address, t.end().Address
-		for rest := min(len(from)-len(t.first.From.Address), len(to)-len(t.last.To.Address)); rest >= 0 && isShared(t.last.To.Address); rest-- {
-			t.first.From.Address, t.last.To.Address = from[:len(from)-rest], to[:len(to)-rest]
+		for t := &p.leaving[at]; t.grain > 0 && isShared(t.to()); {
+			t.grain -= 2 - t.grain%2 // to the next key
 		}
 	}
 }
@@ -232,9 +239,9 @@ func isSameObject(a, b state.Instance, isCopy bool) bool {
 // origins lists the places that an instance has been in, under all the paths that blocks give their units.
 func (p *part) origins(t traveller) (places []state.Place) {
 	g := p.group
-	ends := slices.Concat([]history.End{t.first.From}, t.ends[:len(t.ends)-1])
+	ends := slices.Concat([]history.End{{Unit: p.fromID, Address: t.Address}}, t.ends[:len(t.ends)-1])
 	for _, end := range slices.Backward(ends) {
-		places = append(places, g.places(end)...)
+		places = append(places, g.places(history.End{Unit: end.Unit, Address: t.grain.of(end.Address)})...)
 	}
 	earlier, _ := p.marks.Find(state.Came, t.Address)
 	for _, place := range earlier.Others {
@@ -261,9 +268,9 @@ func (p *part) deliver(ctx context.Context, to Site, l load) error {
 func (p *part) remainder(l load) ([]byte, error) {
 	marks := p.marks
 	for _, t := range p.leaving {
-		from, end := t.first.From.Address, t.last.To
+		from, end := t.from(), history.End{Unit: t.end().Unit, Address: t.to()}
 		marks = marks.Without(func(mark state.Mark) bool { return mark.Kind == state.Came && from.Covers(mark.Address) })
-		marks = marks.With(state.Mark{Kind: state.Left, Address: from, Others: []state.Place{p.group.place(end)}})
+		marks = marks.With(state.Mark{Kind: state.Left, Unit: p.group.mover.rootPath(p.fromID), Address: from, Others: []state.Place{p.group.place(end)}})
 	}
 	left, err := l.old.Holding(p.staying, marks, nil, "")
 	if err != nil {

@@ -32,12 +32,11 @@ func (m *Mover) refuseOlderAddress(ctx context.Context, u *stack.Unit, left stat
 			continue
 		}
 		c := suspects[max(0, slices.IndexFunc(suspects, func(c engine.Change) bool { return addressOf(c.Address).Last().Type == left.Address.Last().Type }))]
-		advice := sameAdvice(m.shownPlace(o.Place), u)
+		advice := sameAdvice(m.shownPlace(o.Place), u) + m.restoreAdvice(ctx, u, left)
 		if o.doubt != nil {
-			advice = "It is not known whether these files have code for that: " + hint.Headline(o.doubt) + "\n"
+			advice = "It is not known whether these files have code for that: " + hint.Headline(o.doubt) + "\n" + dropAdvice("If it is another one", u, left)
 		}
-		return refusal(fmt.Sprintf("its plan would %s %s, which may be an older address of the %s that has moved to %s", c.Action, c.Address, left.Address, m.shownPlace(o.Place)),
-			advice+dropAdvice("If it is another one", u, left))
+		return refusal(fmt.Sprintf("its plan would %s %s, which may be an older address of the %s that has moved to %s", c.Action, c.Address, left.Address, m.shownPlace(o.Place)), advice)
 	}
 	return nil
 }
@@ -106,11 +105,11 @@ func (m *Mover) receiversAt(ctx context.Context, u *stack.Unit, t trail, left st
 	to := left.Others[0].Address
 	took := func(s *engine.State) bool {
 		return s != nil && slices.ContainsFunc(ownMarks(s), func(mark state.Mark) bool {
-			return mark.Kind == state.Came && hasComeFrom(mark, left.Address) || mark.Kind == state.Left && mark.Address.Covers(to)
+			return mark.Answers(left) || mark.Kind == state.Left && mark.Unit == left.Others[0].Unit && mark.Address.Covers(to)
 		})
 	}
-	withHeirs := func(receivers []receiver) ([]receiver, error) {
-		heirs, doubt := m.seek(ctx, u, t, m.Project.History().AllUnits(ctx), func(_ *stack.Unit, s *engine.State) bool { return took(s) })
+	withHeirs := func(receivers []receiver, states ...*engine.State) ([]receiver, error) {
+		heirs, doubt := m.seek(ctx, u, t, m.suspects(ctx, u, t, states), func(_ *stack.Unit, s *engine.State) bool { return took(s) })
 		for _, heir := range heirs {
 			s, _ := m.glance(ctx, heir) // it has been read
 			receivers = append(receivers, receiver{m.idOf(heir), history.CodeOf(ctx, heir), s})
@@ -122,6 +121,9 @@ func (m *Mover) receiversAt(ctx context.Context, u *stack.Unit, t trail, left st
 		code = history.CodeOf(ctx, t.live)
 	}
 	if keeps(code, to) { // as it usually does, so no state that cannot be read counts
+		if len(m.suspects(ctx, u, t, nil)) == 0 {
+			return nil, nil
+		}
 		if s, err := m.glance(ctx, t.live); err != nil || took(s) || left.Unmade && len(s.Notes) == 0 {
 			return nil, nil
 		}
@@ -136,7 +138,7 @@ func (m *Mover) receiversAt(ctx context.Context, u *stack.Unit, t trail, left st
 	if err != nil || slices.ContainsFunc(states, took) {
 		return receivers, err
 	}
-	return withHeirs(receivers)
+	return withHeirs(receivers, states...)
 }
 
 func (m *Mover) orphansIn(ctx context.Context, r receiver, left state.Mark) (orphans []orphan) {

@@ -53,10 +53,25 @@ func (m *Mover) CheckRemoved(ctx context.Context, u *stack.Unit, named bool) err
 		return nil
 	}
 	marks, err := state.MarksOf(own.State)
-	if c := m.claimOn(ctx, u, arrivalsIn(own.State, marks, own.InstanceAddresses())); c != nil {
-		return &stack.Problem{Unit: u.Path, Summary: "it holds " + c.finding, Detail: c.advice + "If it is to go, add this unit's path to the command: " + u.Path}
+	for c := range m.claimsOn(ctx, u, arrivalsIn(own.State, marks, own.InstanceAddresses())) {
+		if c.unplanned == nil {
+			return &stack.Problem{Unit: u.Path, Summary: "it holds " + c.finding, Detail: c.advice + "If it is to go, add this unit's path to the command: " + u.Path}
+		}
 	}
 	return err
+}
+
+// Rivals lists the units whose plans have to pass before a removed one is destroyed, since only those tell whether they want its objects.
+func (m *Mover) Rivals(ctx context.Context, removed *stack.Unit) []*stack.Unit {
+	units := m.likened(ctx, removed)
+	if own, err := m.readIfAny(ctx, removed, removed); err == nil { // which runs no hook. Or else it fails in its own turn
+		for c := range m.claimsOn(ctx, removed, arrivalsIn(own.State, ownMarks(own.State), own.InstanceAddresses())) {
+			if c.unplanned != nil && !slices.Contains(units, c.unplanned) {
+				units = append(units, c.unplanned)
+			}
+		}
+	}
+	return units
 }
 
 // refuseRenamed keeps a removed unit while a new one that seems to be the same has no state, or has its objects too.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
+	"github.com/stackrun/stackrun/runner/internal/state"
 	"github.com/stackrun/stackrun/stack"
 	"github.com/stackrun/stackrun/stack/history"
 )
@@ -38,6 +39,18 @@ func (m *Mover) statesAt(ctx context.Context, u *stack.Unit, t trail) (states []
 
 func (m *Mover) endsAt(t trail, u *stack.Unit) bool { return t.live == u || t.id == m.idOf(u) }
 
+// suspects lists the units that may once have been at the end of a trail, whose states have no mark of the move. As a rule Terragrunt has only dropped it.
+func (m *Mover) suspects(ctx context.Context, u *stack.Unit, t trail, states []*engine.State) []*stack.Unit {
+	switch h := m.Project.History(); {
+	case t.live != nil && t.live != u && !h.MayHaveHadAnother(ctx, t.live):
+		return nil
+	case t.live == nil && len(t.selves) > 0 && !slices.ContainsFunc(states, (*engine.State).Exists) && !h.ShowsTwoUnits(ctx, t.id):
+		return h.Heirs(ctx, t.selves[0])
+	default:
+		return h.AllUnits(ctx)
+	}
+}
+
 // seek lists those of some units whose states answer for the end of a trail. One that cannot be read is nil, and a doubt unless any answers.
 func (m *Mover) seek(ctx context.Context, u *stack.Unit, t trail, among []*stack.Unit, answers func(*stack.Unit, *engine.State) bool) (found []*stack.Unit, doubt error) {
 	h := m.Project.History()
@@ -45,7 +58,7 @@ func (m *Mover) seek(ctx context.Context, u *stack.Unit, t trail, among []*stack
 		return other == u || other == t.live || history.InOtherAccounts(ctx, u, other)
 	})
 	if len(among) > manyStates {
-		m.Host.Notice(u, fmt.Sprintf("the states of %d units are read, since one of them may once have been %s", len(among), m.shown(t.id)))
+		m.Host.Notice(u, fmt.Sprintf("the states of %d units are read, since one of them may once have been %s. To spare that, drop the record of the move", len(among), m.shown(t.id)))
 	}
 	type answer struct {
 		yes bool
@@ -67,14 +80,16 @@ func (m *Mover) seek(ctx context.Context, u *stack.Unit, t trail, among []*stack
 	return nil, doubt
 }
 
-// glance runs none of a unit's hooks, unless its state may be at a former place.
+// glance runs none of a unit's hooks, unless its state has yet to be carried to it.
 func (m *Mover) glance(ctx context.Context, u *stack.Unit) (*engine.State, error) {
 	return once(ctx, &m.pasts, u, func() (*engine.State, error) {
-		if u.Moved() {
-			if known, err := m.Host.State(ctx, u); err == nil {
-				return known.State, nil
+		m.Project.History().UnitFor(ctx, u.ID) // its backend may need its edges
+		s, err := m.Host.Glance(ctx, u)
+		if err == nil && u.Moved() && !state.Holds(s) {
+			if known, err := m.Host.State(ctx, u); err == nil { // or else it fails in its own turn
+				s = known.State
 			}
 		}
-		return m.Host.Glance(ctx, u)
+		return s, err
 	})
 }

@@ -18,7 +18,7 @@ import (
 
 // leftBy is the mark for the giver of an entry that had nothing to carry.
 func (g *group) leftBy(move history.ResourceMove) state.Mark {
-	return state.Mark{Kind: state.Left, Address: move.From.Address, Others: []state.Place{g.place(g.lastEnd(move))}, Unmade: true}
+	return state.Mark{Kind: state.Left, Unit: g.mover.rootPath(move.From.Unit), Address: move.From.Address, Others: []state.Place{g.place(g.lastEnd(move))}, Unmade: true}
 }
 
 // isOutdated reports whether a giver's mark is of something unmade, which the entries bring back to it and on to another unit.

@@ -16,6 +16,8 @@ type Mark struct {
 	Kind    MarkKind `json:"kind"`
 	// Address is in this state. A Vacated or Bound mark has none.
 	Address address.Address `json:"address,omitempty"`
+	// Unit is the path that the unit of a Left mark had then, and by which the Came mark knows it.
+	Unit string `json:"unit,omitempty"`
 	// Others has where it went; or all the places that it has been in, or that this one's units have gone to, the latest first.
 	Others []Place `json:"others"`
 	// Settled says that an apply has found code for what came.
@@ -52,6 +54,11 @@ func (m Mark) name() string {
 		return string(m.Kind)
 	}
 	return string(m.Kind) + ":" + m.Address.String()
+}
+
+// Answers reports whether a Came mark tells of the same move as a Left one.
+func (m Mark) Answers(left Mark) bool {
+	return m.Kind == Came && slices.ContainsFunc(m.Others, func(p Place) bool { return p.Unit == left.Unit && left.Address.Covers(p.Address) })
 }
 
 // StateAddress is how `state rm` takes the mark.

@@ -4,6 +4,8 @@ package blackbox
 
 import (
 	"fmt"
+	"regexp"
+	"strings"
 	"testing"
 )
 
@@ -140,18 +142,43 @@ func TestOldFilesFindWhatWasRenamedOnItsWay(t *testing.T) {
 }
 
 func TestAnObjectMayGoAsItsOldUnitGetsAnother(t *testing.T) {
+	for _, refused := range []string{"app", "db"} {
+		t.Run(refused, func(t *testing.T) {
+			e := localEstate(t)
+			e.withObjects("app", "web", "db")
+			e.applyAndForget()
+			e.splitOffDB("cache")
+			e.applyAndForget()
+			e.shell(noBlocks)
+			e.withObjects("db", "cache", "this")
+			e.write("db/moved.tf", renaming("db", "this"))
+			e.keepsAll()
+			e.withObjects("app", "web", "queue")
+			e.withObjects("db", "cache")
+			said, _ := e.command("apply --auto-approve " + refused).CombinedOutput()
+			block := regexp.MustCompile(`(?s)moved \{.*?\}.*?\}`).FindString(strings.ReplaceAll(string(said), "│", ""))
+			if block == "" {
+				t.Fatalf("no block is offered:\n%s", said)
+			}
+			e.write("stackrun.hcl", e.read(e.dir+"/stackrun.hcl")+block+"\n")
+			e.run("apply --all --auto-approve", 0, "1 added, 0 changed, 1 destroyed")
+		})
+	}
+}
+
+func TestAGiverOfUntoldKeysIsPlannedBeforeItsReceiverIsDestroyed(t *testing.T) {
 	e := localEstate(t)
 	e.withObjects("app", "web", "db")
+	e.write("app/q.tf", untoldKeys("a"))
 	e.applyAndForget()
-	e.splitOffDB("cache")
+	e.splitOffDB()
 	e.applyAndForget()
-	e.shell(noBlocks)
-	e.withObjects("app", "web", "queue")
-	e.withObjects("db", "cache")
-	const drop = `run db -- state rm 'data.terraform_remote_state.stackrun_moved["came:terraform_data.db"]'`
-	e.run("apply --all --auto-approve", 1, drop)
-	e.shell("stackrun " + drop)
-	e.run("apply --all --auto-approve", 0, "1 added, 0 changed, 1 destroyed")
+	e.shell(noBlocks + "; git rm -rq db; rm -rf db")
+	const destroy = "destroy --removed --changed-since HEAD --auto-approve"
+	e.write("app/q.tf", untoldKeys("a main"))
+	e.run(destroy, 1, `would create terraform_data.q["main"], which may be an older address`)
+	e.write("app/q.tf", untoldKeys("a"))
+	e.run(destroy, 0, "planning app first", "1 destroyed")
 }
 
 func TestOldFilesMakeNoInstanceAgainThatHasJoinedABlock(t *testing.T) {
@@ -376,27 +403,64 @@ func TestTheAdviceNamesAModuleThatWasRenamedAfterItsMove(t *testing.T) {
 	e.keepsAll()
 	const back = "mv db:module.redis app:module.cache"
 	stale.run("apply db --auto-approve", 1, back)
+	stale.run("apply app --auto-approve", 1, back)
 	stale.run(back, 0)
 	stale.keepsAll()
 }
 
 func TestFilesFromBeforeAChangeOfTypeAndAMoveChangeNothing(t *testing.T) {
-	for claim, keys := range map[string]string{"null_resource.main[0] is yet to be made": "1", "do not tell what null_resource.main makes": `plantimestamp() == "" ? 0 : 1`} {
+	for claim, keys := range map[string]string{"null_resource.main[1] is yet to be made": "%d", "do not tell what null_resource.main makes": `plantimestamp() == "" ? 0 : %d`} {
 		t.Run(claim, func(t *testing.T) {
 			e := localEstate(t)
 			e.withObjects("app", "web")
 			e.withObjects("db", "cache")
-			e.write("app/old.tf", `resource "null_resource" "main" { count = `+keys+` }`)
+			block := `resource "null_resource" "main" { count = ` + keys + " }\n"
+			e.write("app/old.tf", fmt.Sprintf(block, 2))
 			e.applyAndForget()
 			stale := e.cloned()
 			e.withObjects("app", "web", "db")
-			e.write("app/old.tf", "moved {\nfrom = null_resource.main[0]\nto = terraform_data.db\n}")
+			e.write("app/old.tf", fmt.Sprintf(block, 1)+"moved {\nfrom = null_resource.main[1]\nto = terraform_data.db\n}")
 			e.keepsAll()
-			e.shell("rm app/old.tf")
+			e.write("app/old.tf", fmt.Sprintf(block, 1))
 			e.splitOffDB("cache")
 			e.keepsAll()
-			stale.run("apply app --auto-approve", 1, "would create null_resource.main[0], which may be an older address")
+			stale.run("apply app --auto-approve", 1, "would create null_resource.main[1], which may be an older address")
 			stale.run("apply db --auto-approve", 1, claim)
+		})
+	}
+}
+
+func TestResourcesThatMoveOnInAModuleKeepTheirOwnOrigins(t *testing.T) {
+	for _, isAppliedBetween := range []bool{false, true} {
+		t.Run(fmt.Sprint("applied between: ", isAppliedBetween), func(t *testing.T) {
+			const call = `module "svc" { source = "../modules/svc" }`
+			e := localEstate(t)
+			e.withObjects("modules/svc", "p", "q")
+			e.shell("rm modules/svc/terragrunt.hcl")
+			e.withObjects("app", "p", "q")
+			e.withObjects("mid")
+			e.withObjects("db")
+			e.applyAndForget()
+			e.withObjects("app")
+			e.write("mid/main.tf", call)
+			e.run("mv app:terraform_data.p mid:module.svc.terraform_data.p", 0)
+			e.run("mv app:terraform_data.q mid:module.svc.terraform_data.q", 0)
+			if isAppliedBetween {
+				e.keepsAll()
+			}
+			e.withObjects("mid")
+			e.write("db/main.tf", call)
+			e.run("mv mid:module.svc db", 0)
+			e.keepsAll()
+			e.shell(noBlocks)
+			e.withObjects("app", "p")
+			e.withObjects("modules/svc", "q")
+			e.shell("rm modules/svc/terragrunt.hcl")
+			const back = "mv db:module.svc.terraform_data.p app:terraform_data.p"
+			e.run("apply db --auto-approve", 1, back)
+			e.run("apply app --auto-approve", 1, back)
+			e.run(back, 0)
+			e.keepsAll()
 		})
 	}
 }

@@ -120,12 +120,36 @@ func TestTheSearchForAGiverRunsNoHookAndRefusesWhatItCannotRead(t *testing.T) {
 	e.splitOffDB()
 	e.applyAndForget()
 	e.shell(noBlocks)
-	e.run(`run app -- state rm data.terraform_remote_state.stackrun_moved`, 0)
+	e.run(`run app -- state rm data.terraform_remote_state.stackrun_moved`, 0) // as an apply by Terragrunt does
 	e.write("other/terragrunt.hcl", includesRoot+notingHook(`"init", "output", "state"`))
 	e.withObjects("db")
 	e.shell(fmt.Sprintf("cd %s; mv other.tfstate good; echo broken >other.tfstate", e.stateDir))
+	e.run("plan db", 0, "1 to destroy") // the commits show that app is the giver
+	e = e.cloned().shallow()
 	e.run("apply db --auto-approve", 1, "other may once have been app, and its state cannot be read")
 	e.shell(fmt.Sprintf("cd %s; mv good other.tfstate", e.stateDir))
 	e.run("apply db --auto-approve", 0, "1 destroyed")
 	e.happened("")
+}
+
+func TestAnotherGiverOfTheSameAddressIsNotTakenForIt(t *testing.T) {
+	e := localEstate(t)
+	for _, giver := range []string{"app", "next"} {
+		e.withObjects(giver, "web", "db")
+		e.withKey(giver, giver)
+	}
+	e.applyAndForget()
+	e.withObjects("db", "app", "next")
+	for _, giver := range []string{"app", "next"} {
+		e.holding(giver, "web")
+		e.run(fmt.Sprintf("mv %[1]s:terraform_data.db db:terraform_data.%[1]s", giver), 0)
+	}
+	e.applyAndForget()
+	e.shell(noBlocks + "; git mv app legacy")
+	e.applyAndForget()
+	e.shell("git mv next app")
+	e.applyAndForget()
+	e.withObjects("db", "next")
+	e.holding("legacy", "web", "db")
+	e.run("apply db --auto-approve", 1, "may have an older address in legacy")
 }
