@@ -15,7 +15,6 @@ import (
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/site"
-	"github.com/stackrun/stackrun/runner/internal/state"
 	"github.com/stackrun/stackrun/stack"
 	"github.com/stackrun/stackrun/stack/history"
 )
@@ -58,8 +57,14 @@ func (r *Run) readHolders(ctx context.Context, destroyer *unit) {
 			_, _ = r.state(ctx, u) // its turn reports a fault
 			return
 		}
-		holds := func(id state.Identity, seen *engine.State) { owners.HoldsSoFar(u.Path, id, seen) }
-		if !u.unseenEarly.Load() && beforeHooks(ctx, func(ctx context.Context) error { return r.readEarly(ctx, u, holds) }) != nil && ctx.Err() == nil {
+		note := func(ctx context.Context, s *site.Site) error {
+			id, seen, err := s.StateSoFar(ctx)
+			if err == nil {
+				owners.HoldsSoFar(u.Path, id, seen)
+			}
+			return err
+		}
+		if !u.unseenEarly.Load() && r.readEarly(ctx, u, note) != nil && ctx.Err() == nil {
 			u.unseenEarly.Store(true)
 		}
 	})
@@ -85,21 +90,21 @@ func beforeHooks(ctx context.Context, read func(context.Context) error) error {
 	return err
 }
 
-// readEarly goes by the unit's backend alone where that is enough, and otherwise by its module. It passes over a state that is published meanwhile.
-func (r *Run) readEarly(ctx context.Context, u *unit, found func(state.Identity, *engine.State)) error {
-	note := func(s *site.Site) error {
-		id, seen, err := s.StateSoFar(ctx)
-		if err == nil {
-			found(id, seen)
-		}
-		return err
-	}
+// readEarly opens a unit without its hooks, for a limited time. It passes over one whose state is published meanwhile.
+func (r *Run) readEarly(ctx context.Context, u *unit, read func(context.Context, *site.Site) error) error {
+	return beforeHooks(ctx, func(ctx context.Context) error {
+		return r.visitEarly(ctx, u, func(s *site.Site) error { return read(ctx, s) })
+	})
+}
+
+// visitEarly goes by the unit's backend alone where that is enough, and otherwise by its module.
+func (r *Run) visitEarly(ctx context.Context, u *unit, work func(*site.Site) error) error {
 	visit := stateVisit{run: r, unit: u, early: true}
 	e, err := visit.locate(ctx)
 	if err != nil {
 		return err
 	}
-	err = r.visitUnlocked(ctx, u, e, note)
+	err = r.visitUnlocked(ctx, u, e, work)
 	// The init of its module would run those hooks, or lock providers for files that are not yet as they will be.
 	if err == nil || len(e.config.Unknown) > 0 || slices.ContainsFunc(e.config.Hooks, stack.Hook.SetsUp) {
 		return err
@@ -110,7 +115,7 @@ func (r *Run) readEarly(ctx context.Context, u *unit, found func(state.Identity,
 		seen, err := u.state.AwaitStateOrSite(ctx) // the ledger has been told of one that is published
 		return seen == nil && err == nil, err
 	}
-	return visit.open(ctx, note)
+	return visit.open(ctx, work)
 }
 
 func (r *Run) visitUnlocked(ctx context.Context, u *unit, e *evaluation, work func(*site.Site) error) error {

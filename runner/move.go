@@ -146,8 +146,9 @@ func (h moveHost) State(ctx context.Context, u *stack.Unit) (*state.Snapshot, er
 func (h moveHost) Glance(ctx context.Context, of *stack.Unit) (seen *engine.State, err error) {
 	u := h.run.unit(of)
 	if u.state.Known() == nil {
-		err = beforeHooks(ctx, func(ctx context.Context) error {
-			return h.run.readEarly(ctx, u, func(_ state.Identity, soFar *engine.State) { seen = soFar })
+		err = h.run.readEarly(ctx, u, func(ctx context.Context, s *site.Site) (err error) {
+			_, seen, err = s.StateSoFar(ctx)
+			return err
 		})
 	}
 	if known := u.state.Known(); known != nil {
@@ -156,15 +157,8 @@ func (h moveHost) Glance(ctx context.Context, of *stack.Unit) (seen *engine.Stat
 	return seen, err
 }
 
-func (h moveHost) Inputs(ctx context.Context, u *stack.Unit) (map[string]cty.Value, error) {
-	e, err := h.run.evaluate(ctx, h.run.unit(u), h.run.inspecting("output"))
-	if err != nil {
-		return nil, err
-	}
-	if e.lacks("inputs") || len(e.mocked) > 0 {
-		return nil, errNeedsInputs
-	}
-	return e.config.Inputs, nil
+func (h moveHost) Peek(ctx context.Context, u *stack.Unit, work func(move.Site) error) error {
+	return h.run.readEarly(ctx, h.run.unit(u), func(_ context.Context, s *site.Site) error { return work(s.Backend()) })
 }
 
 func (h moveHost) Runs(u *stack.Unit) bool { return h.run.unit(u).runs }

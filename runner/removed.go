@@ -21,7 +21,8 @@ func (r *Run) checkRemoved(ctx context.Context, found *findings) {
 		found.add(&stack.Problem{Summary: "removed units can only be destroyed", Detail: "Run `stackrun plan --removed` or `stackrun destroy --removed`."})
 		return
 	}
-	rivalled := r.checkRivals(ctx) // first, so that the last hooks to run are the removed units'
+	// First, so that the last hooks to run are the removed units'.
+	rivalled := slices.Concat(r.checkRivals(ctx, r.moves.Likened, r.planEach), r.checkRivals(ctx, r.moves.UntoldGivers, r.planWithProducers))
 	if readers := r.mayBeApplied(ctx, r.selection.Dependents(ctx)); len(readers) > 0 && r.mode.changes && !r.options.Ordered {
 		found.add(&stack.Problem{Summary: "removed units that are still applied depend on the selected ones: " + hint.Some(readers, mostNamed),
 			Detail: "Select them too, to destroy them first."})
@@ -45,14 +46,14 @@ func (r *Run) checkRemoved(ctx context.Context, found *findings) {
 }
 
 // checkRivals keeps a removed unit whose objects another may be about to take for its own. That one's plan decides, by the guards of an apply.
-func (r *Run) checkRivals(ctx context.Context) (problems stack.Problems) {
+func (r *Run) checkRivals(ctx context.Context, rivalsOf func(context.Context, *stack.Unit) []*stack.Unit, plan func(context.Context, []string) []Result) (problems stack.Problems) {
 	var mu sync.Mutex
 	removedBy := map[string][]string{}
 	inParallel(r, r.selected, func(removed *unit) {
 		if !r.mode.changes || !removed.runs || r.selection.IsNamed(removed.Unit) {
 			return
 		}
-		for _, u := range r.moves.Rivals(ctx, removed.Unit) {
+		for _, u := range rivalsOf(ctx, removed.Unit) {
 			mu.Lock()
 			if !r.project.History().Covers(r.options.Query.Exclude, u) {
 				removedBy[u.Path] = append(removedBy[u.Path], removed.Path)
@@ -65,8 +66,8 @@ func (r *Run) checkRivals(ctx context.Context) (problems stack.Problems) {
 	}
 	paths := slices.Sorted(maps.Keys(removedBy))
 	r.notice("", "planning %s first, whose files may have taken over what is removed", hint.Some(paths, mostNamed))
-	for _, result := range r.planEach(ctx, paths) {
-		if result.Status != Failed && result.Status != Deferred {
+	for _, result := range plan(ctx, paths) {
+		if result.Status != Failed && result.Status != Deferred && result.Status != Blocked {
 			continue
 		}
 		wayOn := "If this unit is to go all the same, add its path to the command: "
@@ -83,7 +84,7 @@ func (r *Run) checkRivals(ctx context.Context) (problems stack.Problems) {
 
 // planEach plans units together, and then alone those that this leaves in doubt: a producer may always have changes.
 func (r *Run) planEach(ctx context.Context, paths []string) []Result {
-	results, err := r.planApart(ctx, paths)
+	results, err := r.planApart(ctx, stack.Query{Selectors: paths})
 	switch {
 	case len(paths) == 1 && err != nil:
 		return []Result{{Path: paths[0], Status: Failed, Error: err.Error()}}
@@ -99,16 +100,29 @@ func (r *Run) planEach(ctx context.Context, paths []string) []Result {
 	return results
 }
 
+// planWithProducers is for units whose keys may come from outputs that a revert is about to change.
+func (r *Run) planWithProducers(ctx context.Context, paths []string) []Result {
+	results, err := r.planApart(ctx, stack.Query{Selectors: paths, WithDeps: true})
+	if err != nil {
+		results = nil
+		for _, path := range paths {
+			results = append(results, Result{Path: path, Status: Failed, Error: err.Error()})
+		}
+	}
+	return results
+}
+
 // planApart plans present units in a run of their own, which shows nothing, takes no lock and refreshes nothing.
-func (r *Run) planApart(ctx context.Context, paths []string) ([]Result, error) {
+func (r *Run) planApart(ctx context.Context, q stack.Query) ([]Result, error) {
 	o := r.options
+	q.Exact, q.RenamedSince = true, o.Query.Refs()
 	words := append(r.mode.flags.Only("backend-config", "var", "var-file").Words(), "-lock=false", "-refresh=false")
 	project, err := r.reopen(r.project.Features, words)
 	if err != nil {
 		return nil, err
 	}
 	defer project.Close()
-	plan, err := New(ctx, project, Options{Command: Plan, Query: stack.Query{Selectors: paths, Exact: true, RenamedSince: o.Query.Refs()}, Args: words,
+	plan, err := New(ctx, project, Options{Command: Plan, Query: q, Args: words,
 		Engine: o.Engine, Jobs: o.Jobs, Timeout: o.Timeout, NoProviderProxy: o.NoProviderProxy, Ignore: o.Ignore})
 	if err != nil {
 		return nil, err

@@ -4,8 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/zclconf/go-cty/cty"
-
 	"github.com/stackrun/stackrun/stack/address"
 	"github.com/stackrun/stackrun/stack/internal/lang"
 	"github.com/stackrun/stackrun/stack/internal/unit"
@@ -33,12 +31,6 @@ func codeIn(in *unit.Static) Code {
 
 // Module is nil if it could not be read.
 func (c Code) Module() *module.Module { return c.module }
-
-// With returns the code with other inputs than the files alone tell.
-func (c Code) With(inputs map[string]cty.Value) Code {
-	c.given.Inputs = inputs
-	return c
-}
 
 // Has reports whether there is a block for the address, or a call of the unread module that it leads into.
 func (c Code) Has(address string) bool { return c.module != nil && c.module.Has(address) }
@@ -110,13 +102,28 @@ func (c Code) WouldAdd(resourceType string, objects []address.Address) (a addres
 	return found[max(0, slices.IndexFunc(found, func(a address.Address) bool { return a.Last().Type == resourceType }))], isCertain
 }
 
-// TellsKeys is false if only a plan knows whether there are the instances that an address names.
-func (c Code) TellsKeys(a address.Address) bool {
-	if c.module == nil {
-		return false
+// A Verdict is what the files tell of an object's future.
+type Verdict int
+
+// The verdicts.
+const (
+	Dropped Verdict = iota
+	// Untold says that there is a block for it, whose instances only a plan knows.
+	Untold
+	Kept
+)
+
+// Keeps returns the best verdict for any of some addresses, which it follows through the code's moved blocks.
+func (c Code) Keeps(addresses ...address.Address) Verdict {
+	verdict, known := Dropped, c.resources()
+	for _, a := range addresses {
+		if a = c.Renamed(a); slices.ContainsFunc(known, a.Covers) {
+			return Kept
+		} else if verdict == Dropped && c.Allows(a) {
+			verdict = Untold
+		}
 	}
-	_, untold := c.module.Resources(&c.given)
-	return !slices.ContainsFunc(untold, func(block address.Address) bool { return block.Covers(a) && block.Last() != a[len(block)-1] })
+	return verdict
 }
 
 // lacking returns those of some addresses to which the files give no instance. That is all, if they cannot be read.

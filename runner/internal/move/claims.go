@@ -42,92 +42,59 @@ func (m *Mover) refuseEdited(ctx context.Context, u *stack.Unit, came state.Mark
 	return nil
 }
 
-// An arrival is an object with the mark by which it has come.
-type arrival struct {
-	address address.Address
-	came    state.Mark
-}
-
-// isGuess says that the object of the mark is not at its address. It may have become this one by `state mv`.
-func (o arrival) isGuess() bool { return !o.came.Address.Covers(o.address) }
-
-// whole is the address of all that has come with the object.
-func (o arrival) whole() address.Address {
-	if o.isGuess() {
-		return o.address
-	}
-	return o.came.Address
-}
-
-func hasComeFrom(came state.Mark, a address.Address) bool {
-	return slices.ContainsFunc(came.Others, func(p state.Place) bool { return a.Covers(p.Address) })
-}
-
-// originOf is the same for the marks that renames have added for one object.
-func originOf(came state.Mark) string { return fmt.Sprint(came.Others[0]) }
-
-// originsOf has those of the marks by which some objects have come.
-func originsOf(marks state.Marks, objects []address.Address) map[string]bool {
-	found := map[string]bool{}
-	for _, mark := range marks {
-		if mark.Kind == state.Came && slices.ContainsFunc(objects, mark.Address.Covers) {
-			found[originOf(mark)] = true
-		}
-	}
-	return found
-}
-
-// arrivalsIn picks those of some objects of a state that have come from other units, or may have.
-func arrivalsIn(s *engine.State, marks state.Marks, objects []address.Address) (arrivals []arrival) {
-	if len(objects) == 0 {
+// refuseClaimed is for a plan that destroys all that an entry has brought. With code for the rest of that, the files are from after the move.
+func (m *Mover) refuseClaimed(ctx context.Context, u *stack.Unit, marks state.Marks, p Plan) error {
+	if !slices.ContainsFunc(p.Changes, func(c engine.Change) bool { return c.Action == engine.Delete }) {
 		return nil
 	}
-	found := originsOf(marks, s.InstanceAddresses())
-	for _, a := range objects {
-		if came, isMarked := marks.Find(state.Came, a); isMarked {
-			arrivals = append(arrivals, arrival{a, came})
+	remaining, renames := map[string]int{}, p.Details.Renames() // an address may have deposed objects too
+	planned := func(a address.Address) string { return cmp.Or(renames[a.String()], a.String()) }
+	for _, a := range p.Own.InstanceAddresses() {
+		remaining[planned(a)]++
+	}
+	for _, c := range p.Changes {
+		if c.Action == engine.Delete {
+			remaining[c.Address]--
+		}
+	}
+	var dropped []arrival
+	for _, o := range arrivalsIn(p.Own, marks) {
+		if slices.ContainsFunc(o.objects, func(a address.Address) bool { return remaining[planned(a)] > 0 }) {
 			continue
 		}
-		for _, mark := range marks {
-			if mark.Kind == state.Came && !mark.Spent && !found[originOf(mark)] && (mark.Address.IsModule() || mark.Address.Last().Type == a.Last().Type) {
-				arrivals = append(arrivals, arrival{a, mark})
-			}
+		if code := history.CodeOf(ctx, u); !m.Destroying || code.Keeps(o.objects...) == history.Dropped {
+			o.hasBlock = code.Keeps(o.whole()) != history.Dropped
+			dropped = append(dropped, o)
 		}
 	}
-	return arrivals
-}
-
-// refuseClaimed is for a plan that destroys all that an entry has brought. With code for the rest of that, the files are from after the move.
-func (m *Mover) refuseClaimed(ctx context.Context, u *stack.Unit, marks state.Marks, own *engine.State, destroyed []address.Address) error {
-	dropped := slices.DeleteFunc(arrivalsIn(own, marks, destroyed), func(o arrival) bool {
-		isAll := !m.Destroying && slices.Equal(o.whole(), o.address)
-		return !isAll && history.CodeOf(ctx, u).Allows(o.whole())
-	})
-	for c := range m.claimsOn(ctx, u, dropped) {
-		return refusal("its plan would destroy "+c.finding, c.advice+cmp.Or(c.ifRight, dropAdvice("If it is to go", u, c.came)))
+	claims := slices.Collect(m.claimsOn(ctx, u, dropped))
+	if len(claims) == 0 {
+		return nil
 	}
-	return nil
+	first, wayOn := claims[0], dropAdvice("If it is to go", u, claims[0].came)
+	if first.block != "" {
+		wayOn = restoreAdvice(claims, func(c claim) string { return c.block })
+	}
+	return refusal("its plan would destroy "+first.finding, first.advice+wayOn)
 }
 
 // A claim is the sign that an object which has come to a unit is wanted back in one that it has been in.
 type claim struct {
 	came            state.Mark
 	finding, advice string
-	// ifRight is the way on, if that unit has its mark of the move.
-	ifRight string
+	// block is that of the move, if that unit has its mark of it.
+	block string
 	// unplanned is set if that unit's plan can tell, which its mark then holds back.
 	unplanned *stack.Unit
 }
 
 // claimsOn is for objects that the files have no code for, and looks for any which their old units have yet to make.
-func (m *Mover) claimsOn(ctx context.Context, u *stack.Unit, objects []arrival) iter.Seq[claim] {
+func (m *Mover) claimsOn(ctx context.Context, u *stack.Unit, arrivals []arrival) iter.Seq[claim] {
 	return func(yield func(claim) bool) {
-		asked := map[string]bool{}
-		for _, o := range objects {
-			if asked[o.whole().String()] || m.groupOf(ctx, m.idOf(u)).leadsTo(m.idOf(u), o.came.Address) { // with the entry, the files are from after the move
+		for _, o := range arrivals {
+			if m.groupOf(ctx, m.idOf(u)).leadsTo(m.idOf(u), o.came.Address) { // with the entry, the files are from after the move
 				continue
 			}
-			asked[o.whole().String()] = true
 			for i, place := range o.came.Others {
 				now, t, _ := m.today(ctx, u, place) // claimant reports a failure
 				if hasComeBack := i > 0 && m.endsAt(t, u); hasComeBack || m.Project.History().Gives(ctx, history.End{Unit: t.id, Address: place.Address}) {
@@ -138,7 +105,7 @@ func (m *Mover) claimsOn(ctx context.Context, u *stack.Unit, objects []arrival) 
 					if doubt == nil {
 						c, isClaimed = m.claimOf(ctx, giver, u, o)
 					}
-					c.came, c.finding = o.came, fmt.Sprintf("%s, which seems to have come from %s, and %s", o.address, m.shownPlace(now), c.finding)
+					c.came, c.finding = o.came, fmt.Sprintf("%s, which seems to have come from %s, and %s", o.objects[0], m.shownPlace(now), c.finding)
 					if isClaimed && !yield(c) {
 						return
 					}
@@ -185,31 +152,22 @@ func (m *Mover) claimOf(ctx context.Context, giver, u *stack.Unit, o arrival) (c
 		c.advice = "What that unit would make cannot be told: " + hint.Headline(err) + "\n"
 		return c, true
 	}
-	older, isCertain := m.presentCode(ctx, giver).WouldAdd(o.address.Last().Type, theirs.InstanceAddresses())
-	if older == nil || !isCertain && o.isGuess() {
+	older, isCertain := history.CodeOf(ctx, giver).WouldAdd(o.objects[0].Last().Type, theirs.InstanceAddresses())
+	switch {
+	case isCertain:
+		c.advice = fmt.Sprintf("There %s is yet to be made. %s", older, sameAdvice(u.Path+":"+o.whole().String(), giver))
+	case o.isGuess() || older == nil && !o.hasBlock:
 		return c, false
-	}
-	c.advice = fmt.Sprintf("There %s is yet to be made. %s", older, sameAdvice(u.Path+":"+o.whole().String(), giver))
-	if !isCertain {
+	case older == nil:
+		c.advice = "That unit may not have seen that these files drop it, so see that no copy has been made there.\n"
+	default:
 		c.advice = fmt.Sprintf("The files do not tell what %s makes, so see that %s makes nothing in its place.\n", older, hint.Command("plan", giver.Path))
 	}
 	marks := ownMarks(theirs.State).Of(state.Left)
 	if at := slices.IndexFunc(marks, o.came.Answers); at >= 0 && (!isCertain || !marks[at].Address.Covers(older)) { // an entry cannot take what the code has
-		if c.ifRight = m.restoreAdvice(ctx, giver, marks[at]); !isCertain {
+		if c.block = m.blockOf(ctx, giver, marks[at], m.idOf(u)); !isCertain {
 			c.unplanned = giver
 		}
 	}
 	return c, true
-}
-
-// restoreAdvice is the way on for both ends of a move, in every account.
-func (m *Mover) restoreAdvice(ctx context.Context, giver *stack.Unit, left state.Mark) string {
-	there, _, _ := m.today(ctx, giver, left.Others[0]) // the block may name a path that it has had
-	return "If what has moved is to go, add to stackrun.hcl until that is applied:\n" + m.Project.History().ResourceBlock(
-		history.End{Unit: m.idOf(giver), Address: left.Address}, history.End{Unit: hint.Below(m.Project.Root, there.Unit), Address: there.Address})
-}
-
-// sameAdvice leaves the address open, since several of one type may be reverted at once.
-func sameAdvice(from string, to *stack.Unit) string {
-	return "If the files are old, update the checkout, as with `git pull`. To move it back, run " + hint.Command("mv", from, to.Path+":ADDRESS") + "\n"
 }

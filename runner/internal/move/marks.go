@@ -35,7 +35,6 @@ func (m *Mover) checkMarks(ctx context.Context, u *stack.Unit, own state.Marks, 
 	if len(own)+len(former) == 0 {
 		return nil
 	}
-	var destroyed []address.Address
 	for _, c := range changes {
 		a := addressOf(c.Address)
 		switch c.Action {
@@ -43,7 +42,6 @@ func (m *Mover) checkMarks(ctx context.Context, u *stack.Unit, own state.Marks, 
 			if err := m.refuseDestroying(ctx, u, own, a, changes); err != nil {
 				return err
 			}
-			destroyed = append(destroyed, a)
 		case engine.Create, engine.Import:
 			if mark, left := m.hasLeft(ctx, u, own, a); left {
 				now, t := m.whereabouts(ctx, u, mark)
@@ -54,55 +52,13 @@ func (m *Mover) checkMarks(ctx context.Context, u *stack.Unit, own state.Marks, 
 			}
 		}
 	}
-	for _, left := range own.Of(state.Left) {
-		if err := m.refuseOlderAddress(ctx, u, left, changes); err != nil {
-			return err
-		}
+	if err := m.refuseOlderAddress(ctx, u, own, p); err != nil {
+		return err
 	}
 	if m.isRemoved(m.idOf(u)) { // CheckRemoved has asked
 		return nil
 	}
-	return m.refuseClaimed(ctx, u, own, p.Own, destroyed)
-}
-
-// whereabouts is for advice. It follows what has left through later moves and renames, as far as it has stayed together.
-func (m *Mover) whereabouts(ctx context.Context, u *stack.Unit, left state.Mark) (now state.Place, t trail) {
-	for seen := []*stack.Unit{nil, u}; ; {
-		if now, t, _ = m.today(ctx, u, left.Others[0]); slices.Contains(seen, t.live) {
-			return now, t
-		}
-		seen = append(seen, t.live)
-		s, err := m.glance(ctx, t.live)
-		if err != nil {
-			return now, t
-		}
-		var renamed []address.Address
-		for _, o := range arrivalsIn(s, ownMarks(s), s.InstanceAddresses()) {
-			if o.came.Answers(left) && !o.isGuess() {
-				renamed = append(renamed, o.whole())
-			}
-		}
-		if renamed = slices.CompactFunc(renamed, slices.Equal); len(renamed) == 1 && !now.Address.Covers(renamed[0]) {
-			now.Address = renamed[0]
-		}
-		next, hasGoneOn := ownMarks(s).Find(state.Left, now.Address)
-		if !hasGoneOn || len(renamed) > 0 || !slices.Equal(next.Address, now.Address) {
-			return now, t
-		}
-		left = next
-	}
-}
-
-// backAdvice is for what has left a unit for a place, at the end of a trail.
-func (m *Mover) backAdvice(ctx context.Context, u *stack.Unit, left state.Mark, there state.Place, t trail) string {
-	first, ifAnother := "", "If it is another one"
-	if t.unknown { // as after a branch was applied, and never merged
-		first = fmt.Sprintf("restore %s with its backend and no resources, and ", m.shown(t.id))
-	}
-	if m.Project.History().Gives(ctx, history.End{Unit: m.idOf(u), Address: left.Address}) {
-		ifAnother += ", remove the entry once all accounts have applied it. Then"
-	}
-	return fmt.Sprintf("To move it back, %srun %s. %s", first, hint.Command("mv", m.shownPlace(there), u.Path+":"+left.Address.String()), dropAdvice(ifAnother, u, left))
+	return m.refuseClaimed(ctx, u, own, p)
 }
 
 // hasLeft returns the mark of what has gone to another unit, unless an entry brings it back, or that unit is now this one.
@@ -160,30 +116,24 @@ func (m *Mover) claimant(ctx context.Context, u *stack.Unit, mark state.Mark) (o
 		if t.unknown {
 			err = cmp.Or(err, m.Project.History().Incomplete(ctx))
 		}
-		if err != nil || t.unknown || t.live != nil && t.live != u && m.mayMake(ctx, t.live, place.Address) {
+		if err != nil || t.unknown || t.live != nil && t.live != u && m.mayMake(ctx, t.live, place.Address, u, mark) {
 			return now, true, err
 		}
 	}
 	return mark.Others[0], false, nil
 }
 
-// mayMake reports whether a unit may have code for an address.
-func (m *Mover) mayMake(ctx context.Context, u *stack.Unit, a address.Address) bool {
-	return !history.CodeOf(ctx, u).RulesOut(a) && !m.isTornDown(u) && !m.presentCode(ctx, u).RulesOut(a)
+// mayMake reports whether a giver may have code for an address. A destroy leaves keys that only a plan
+// knows to [Mover.CheckRemoved], or goes by the receiver's code.
+func (m *Mover) mayMake(ctx context.Context, giver *stack.Unit, a address.Address, u *stack.Unit, came state.Mark) bool {
+	code := history.CodeOf(ctx, giver)
+	if code.RulesOut(a) || m.isTornDown(giver) {
+		return false
+	}
+	return !m.Destroying || code.Keeps(a) != history.Untold || !m.isRemoved(m.idOf(u)) && history.CodeOf(ctx, u).Keeps(came.Address) == history.Dropped
 }
 
 func (m *Mover) isTornDown(u *stack.Unit) bool { return m.Destroying && m.Host.Runs(u) }
-
-// presentCode knows the keys that come from outputs, but only in a destroy: an apply may be about to change those outputs.
-func (m *Mover) presentCode(ctx context.Context, u *stack.Unit) history.Code {
-	code := history.CodeOf(ctx, u)
-	if m.Destroying {
-		if inputs, err := m.Host.Inputs(ctx, u); err == nil {
-			return code.With(inputs)
-		}
-	}
-	return code
-}
 
 // today follows the place in a mark through the renames of its unit, whose blocks may be gone, or which have kept its state.
 func (m *Mover) today(ctx context.Context, u *stack.Unit, place state.Place) (state.Place, trail, error) {
@@ -201,10 +151,6 @@ func (m *Mover) today(ctx context.Context, u *stack.Unit, place state.Place) (st
 
 func (m *Mover) shownPlace(p state.Place) string {
 	return m.shown(hint.Below(m.Project.Root, p.Unit)) + ":" + p.Address.String()
-}
-
-func dropAdvice(condition string, u *stack.Unit, mark state.Mark) string {
-	return condition + ", drop the record of the move: " + hint.Command("run", u.Path, "--", "state", "rm", mark.StateAddress())
 }
 
 // MarksAfter returns those that a unit's state is to have after an apply. isWhole says that the plan

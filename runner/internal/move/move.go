@@ -17,8 +17,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/zclconf/go-cty/cty"
-
 	"github.com/stackrun/stackrun/runner/internal/engine"
 	"github.com/stackrun/stackrun/runner/internal/hint"
 	"github.com/stackrun/stackrun/runner/internal/owner"
@@ -51,8 +49,8 @@ type Host interface {
 	State(ctx context.Context, u *stack.Unit) (*state.Snapshot, error)
 	// Glance reads it without running the unit's hooks.
 	Glance(ctx context.Context, u *stack.Unit) (*engine.State, error)
-	// Inputs evaluates a unit's, with the outputs that its producers have now.
-	Inputs(ctx context.Context, u *stack.Unit) (map[string]cty.Value, error)
+	// Peek opens it in that way, for work that only reads. It may pass over a unit whose turn has begun.
+	Peek(ctx context.Context, u *stack.Unit, work func(Site) error) error
 	// Runs reports whether a unit is selected, and not excluded.
 	Runs(u *stack.Unit) bool
 	// Forget drops what the run knows of a unit's state.

@@ -47,10 +47,10 @@ func keepsIdentity(l history.Likeness, plan, held []engine.Fate) bool {
 	})
 }
 
-// likened lists the units that had code for a removed unit's object already, and have taken over a term of its names, or its files
+// Likened lists the units that had code for a removed unit's object already, and have taken over a term of its names, or its files
 // with no sign of being another, or a term of its values while they lack none of its names.
 // Only their plans tell siblings that come to share a setting from a unit that takes the removed one's objects for its own.
-func (m *Mover) likened(ctx context.Context, removed *stack.Unit) (units []*stack.Unit) {
+func (m *Mover) Likened(ctx context.Context, removed *stack.Unit) (units []*stack.Unit) {
 	h := m.Project.History()
 	for _, gain := range h.Gains(ctx, removed, m.Refs[0]) {
 		l := h.LikenessOf(ctx, gain, removed)

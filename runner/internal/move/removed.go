@@ -53,7 +53,7 @@ func (m *Mover) CheckRemoved(ctx context.Context, u *stack.Unit, named bool) err
 		return nil
 	}
 	marks, err := state.MarksOf(own.State)
-	for c := range m.claimsOn(ctx, u, arrivalsIn(own.State, marks, own.InstanceAddresses())) {
+	for c := range m.claimsOn(ctx, u, arrivalsIn(own.State, marks)) {
 		if c.unplanned == nil {
 			return &stack.Problem{Unit: u.Path, Summary: "it holds " + c.finding, Detail: c.advice + "If it is to go, add this unit's path to the command: " + u.Path}
 		}
@@ -61,11 +61,10 @@ func (m *Mover) CheckRemoved(ctx context.Context, u *stack.Unit, named bool) err
 	return err
 }
 
-// Rivals lists the units whose plans have to pass before a removed one is destroyed, since only those tell whether they want its objects.
-func (m *Mover) Rivals(ctx context.Context, removed *stack.Unit) []*stack.Unit {
-	units := m.likened(ctx, removed)
+// UntoldGivers lists the units from which a removed one has objects, and whose plans alone can tell whether they want those back.
+func (m *Mover) UntoldGivers(ctx context.Context, removed *stack.Unit) (units []*stack.Unit) {
 	if own, err := m.readIfAny(ctx, removed, removed); err == nil { // which runs no hook. Or else it fails in its own turn
-		for c := range m.claimsOn(ctx, removed, arrivalsIn(own.State, ownMarks(own.State), own.InstanceAddresses())) {
+		for c := range m.claimsOn(ctx, removed, arrivalsIn(own.State, ownMarks(own.State))) {
 			if c.unplanned != nil && !slices.Contains(units, c.unplanned) {
 				units = append(units, c.unplanned)
 			}

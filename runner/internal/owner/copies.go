@@ -78,6 +78,12 @@ func resembles(planned, existing engine.Fate) bool {
 	return Alike(planned, existing) && (planned.Address == existing.Address || hasText(planned))
 }
 
+// MayCopy is false if a planned object has another name than an existing one or, without a name, other values.
+func MayCopy(planned, existing engine.Fate) bool {
+	return planned.Type == existing.Type && !hasOtherName(planned, existing) &&
+		(len(Names(planned)) > 0 || planned.Values.Within(existing.Values) || isNamesakeCopy(planned, existing))
+}
+
 // isNamesakeCopy allows other values to differ, as tags that follow a unit's path do.
 func isNamesakeCopy(planned, existing engine.Fate) bool {
 	if planned.Type != existing.Type || !AreNamesakes(planned.Address, existing.Address) || hasOtherName(planned, existing) {

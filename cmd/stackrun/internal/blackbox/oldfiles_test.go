@@ -113,7 +113,7 @@ func TestOldFilesMakeNothingAgainThatHasJoinedUntoldKeys(t *testing.T) {
 	e.applyAndForget()
 	stale.run("apply app --auto-approve", 1, "only that unit's plan can tell its keys")
 	e.shell(noBlocks)
-	e.write("app/q.tf", untoldKeys("c d"))
+	e.write("app/d.tf", `resource "terraform_data" "d" { input = "another" }`)
 	e.run("apply app --auto-approve", 0, "1 added")
 }
 
@@ -145,23 +145,24 @@ func TestAnObjectMayGoAsItsOldUnitGetsAnother(t *testing.T) {
 	for _, refused := range []string{"app", "db"} {
 		t.Run(refused, func(t *testing.T) {
 			e := localEstate(t)
-			e.withObjects("app", "web", "db")
+			e.withObjects("app", "web", "db", "replica")
 			e.applyAndForget()
-			e.splitOffDB("cache")
+			e.splitOffDB("cache", "replica")
+			e.run("mv app:terraform_data.replica db", 0)
 			e.applyAndForget()
 			e.shell(noBlocks)
-			e.withObjects("db", "cache", "this")
+			e.withObjects("db", "cache", "this", "replica")
 			e.write("db/moved.tf", renaming("db", "this"))
 			e.keepsAll()
 			e.withObjects("app", "web", "queue")
 			e.withObjects("db", "cache")
 			said, _ := e.command("apply --auto-approve " + refused).CombinedOutput()
-			block := regexp.MustCompile(`(?s)moved \{.*?\}.*?\}`).FindString(strings.ReplaceAll(string(said), "│", ""))
-			if block == "" {
-				t.Fatalf("no block is offered:\n%s", said)
+			blocks := regexp.MustCompile(`(?s)moved \{.*?\}.*?\}`).FindAllString(strings.ReplaceAll(string(said), "│", ""), -1)
+			if len(blocks) != 2 {
+				t.Fatalf("not both blocks are offered:\n%s", said)
 			}
-			e.write("stackrun.hcl", e.read(e.dir+"/stackrun.hcl")+block+"\n")
-			e.run("apply --all --auto-approve", 0, "1 added, 0 changed, 1 destroyed")
+			e.write("stackrun.hcl", e.read(e.dir+"/stackrun.hcl")+strings.Join(blocks, "\n"))
+			e.run("apply --all --auto-approve", 0, "1 added, 0 changed, 2 destroyed")
 		})
 	}
 }

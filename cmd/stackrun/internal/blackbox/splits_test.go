@@ -162,7 +162,7 @@ func TestARefreshKeepsTheMarks(t *testing.T) {
 	e.run("apply --all --auto-approve", 1, "which has moved to data", "which has come from app")
 }
 
-func TestAReceiverIsDestroyedUnlessItsGiversPresentKeysClaimSomething(t *testing.T) {
+func TestAReceiverIsDestroyedUnlessItsGiversPlanClaimsSomething(t *testing.T) {
 	const keyed = "resource \"terraform_data\" \"part\" {\nfor_each = toset([%s])\n}\n"
 	e := newEstate(t, "tofu", "http")
 	e.unit("net", "")
@@ -179,7 +179,7 @@ func TestAReceiverIsDestroyedUnlessItsGiversPresentKeysClaimSomething(t *testing
 	e = e.cloned()
 	e.shell("git rm -rq edge")
 	e.write("app/part.tf", fmt.Sprintf(keyed, `"c", var.upstream`)) // as a revert would
-	e.run("destroy --removed --changed-since HEAD --auto-approve", 1, "come from app", `terraform_data.part["c"] is yet to be made`)
+	e.run("destroy --removed --changed-since HEAD --auto-approve", 1, `create terraform_data.part["c"] again`)
 	e.shell("git checkout app")
 	e.run("destroy --removed --changed-since HEAD --auto-approve", 0, "2 destroyed")
 }
