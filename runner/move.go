@@ -157,8 +157,20 @@ func (h moveHost) Glance(ctx context.Context, of *stack.Unit) (seen *engine.Stat
 	return seen, err
 }
 
-func (h moveHost) Peek(ctx context.Context, u *stack.Unit, work func(move.Site) error) error {
-	return h.run.readEarly(ctx, h.run.unit(u), func(_ context.Context, s *site.Site) error { return work(s.Backend()) })
+func (h moveHost) Peek(ctx context.Context, of *stack.Unit, work func(move.Site) error) error {
+	u, isRead := h.run.unit(of), false
+	read := func(s *site.Site) error { isRead = true; return work(s.Backend()) }
+	if h.run.readEarly(ctx, u, func(_ context.Context, s *site.Site) error { return read(s) }) == nil && isRead {
+		return nil
+	}
+	return stateVisit{run: h.run, unit: u, lock: func() (bool, error) {
+		ctx, cancel := context.WithTimeout(ctx, earlyPatience) // that unit may be waiting for this one
+		defer cancel()
+		if u.state.Site.Acquire(ctx) != nil {
+			return false, errors.New("it is busy. Run this again")
+		}
+		return true, nil
+	}}.atState(ctx, read)
 }
 
 func (h moveHost) Runs(u *stack.Unit) bool { return h.run.unit(u).runs }

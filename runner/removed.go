@@ -67,7 +67,7 @@ func (r *Run) checkRivals(ctx context.Context, rivalsOf func(context.Context, *s
 	paths := slices.Sorted(maps.Keys(removedBy))
 	r.notice("", "planning %s first, whose files may have taken over what is removed", hint.Some(paths, mostNamed))
 	for _, result := range plan(ctx, paths) {
-		if result.Status != Failed && result.Status != Deferred && result.Status != Blocked {
+		if result.Status != Failed && result.Status != Deferred {
 			continue
 		}
 		wayOn := "If this unit is to go all the same, add its path to the command: "
@@ -101,13 +101,23 @@ func (r *Run) planEach(ctx context.Context, paths []string) []Result {
 }
 
 // planWithProducers is for units whose keys may come from outputs that a revert is about to change.
-func (r *Run) planWithProducers(ctx context.Context, paths []string) []Result {
-	results, err := r.planApart(ctx, stack.Query{Selectors: paths, WithDeps: true})
-	if err != nil {
-		results = nil
-		for _, path := range paths {
-			results = append(results, Result{Path: path, Status: Failed, Error: err.Error()})
+func (r *Run) planWithProducers(ctx context.Context, paths []string) (results []Result) {
+	all, err := r.planApart(ctx, stack.Query{Selectors: paths, WithDeps: true, Exclude: r.options.Query.Exclude})
+	if at := slices.IndexFunc(all, func(result Result) bool { return result.Status == Failed }); err == nil && at >= 0 {
+		err = fmt.Errorf("%s: %s", all[at].Path, all[at].Error)
+	}
+	for _, path := range paths {
+		result := Result{Path: path, Status: Blocked}
+		if at := slices.IndexFunc(all, func(result Result) bool { return result.Path == path }); at >= 0 {
+			result = all[at]
 		}
+		switch result.Status {
+		case Blocked:
+			result.Status, result.Error = Failed, fmt.Sprint(cmp.Or(err, errors.New("it was not planned")))
+		case Skipped:
+			result.Status, result.Error = Failed, "it is skipped: "+result.Reason
+		}
+		results = append(results, result)
 	}
 	return results
 }

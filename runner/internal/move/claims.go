@@ -42,7 +42,7 @@ func (m *Mover) refuseEdited(ctx context.Context, u *stack.Unit, came state.Mark
 	return nil
 }
 
-// refuseClaimed is for a plan that destroys all that an entry has brought. With code for the rest of that, the files are from after the move.
+// refuseClaimed is for a plan that destroys all that an entry has brought. With any instance in its place, the files are from after the move.
 func (m *Mover) refuseClaimed(ctx context.Context, u *stack.Unit, marks state.Marks, p Plan) error {
 	if !slices.ContainsFunc(p.Changes, func(c engine.Change) bool { return c.Action == engine.Delete }) {
 		return nil
@@ -59,7 +59,8 @@ func (m *Mover) refuseClaimed(ctx context.Context, u *stack.Unit, marks state.Ma
 	}
 	var dropped []arrival
 	for _, o := range arrivalsIn(p.Own, marks) {
-		if slices.ContainsFunc(o.objects, func(a address.Address) bool { return remaining[planned(a)] > 0 }) {
+		if slices.ContainsFunc(o.objects, func(a address.Address) bool { return remaining[planned(a)] > 0 }) ||
+			slices.ContainsFunc(p.Changes, func(c engine.Change) bool { return c.Action == engine.Create && o.whole().Covers(addressOf(c.Address)) }) {
 			continue
 		}
 		if code := history.CodeOf(ctx, u); !m.Destroying || code.Keeps(o.objects...) == history.Dropped {

@@ -96,7 +96,7 @@ func (m *Mover) refuseDestroying(ctx context.Context, u *stack.Unit, marks state
 	if m.isRemoved(m.idOf(u)) {
 		ifToGo += ", restore the unit for a moment. Then"
 	}
-	switch origin, isClaimed, doubt := m.claimant(ctx, u, mark); {
+	switch origin, isClaimed, doubt := m.claimant(ctx, u, mark, a); {
 	case doubt != nil && !isUnsettled:
 		return refusal(fmt.Sprintf("its plan would destroy %s, which has come from %s, and it cannot be told whether that unit wants it back", a, m.shownPlace(origin)),
 			"The cause: "+hint.Headline(doubt)+". "+dropAdvice(ifToGo, u, mark))
@@ -110,27 +110,27 @@ func (m *Mover) refuseDestroying(ctx context.Context, u *stack.Unit, marks state
 
 // claimant returns an earlier place of what has come for which these files may still have code, or else the last.
 // With an error it returns the place of which that is not known.
-func (m *Mover) claimant(ctx context.Context, u *stack.Unit, mark state.Mark) (origin state.Place, found bool, doubt error) {
+func (m *Mover) claimant(ctx context.Context, u *stack.Unit, mark state.Mark, object address.Address) (origin state.Place, found bool, doubt error) {
 	for _, place := range mark.Others {
 		now, t, err := m.today(ctx, u, place)
 		if t.unknown {
 			err = cmp.Or(err, m.Project.History().Incomplete(ctx))
 		}
-		if err != nil || t.unknown || t.live != nil && t.live != u && m.mayMake(ctx, t.live, place.Address, u, mark) {
+		if err != nil || t.unknown || t.live != nil && t.live != u && m.mayMake(ctx, t.live, place.Address, u, object) {
 			return now, true, err
 		}
 	}
 	return mark.Others[0], false, nil
 }
 
-// mayMake reports whether a giver may have code for an address. A destroy leaves keys that only a plan
-// knows to [Mover.CheckRemoved], or goes by the receiver's code.
-func (m *Mover) mayMake(ctx context.Context, giver *stack.Unit, a address.Address, u *stack.Unit, came state.Mark) bool {
+// mayMake reports whether a giver may have code for an address. In a destroy, keys that only a plan knows
+// do not count if the receiver certainly has code for the object, or is removed: its giver is then planned first.
+func (m *Mover) mayMake(ctx context.Context, giver *stack.Unit, a address.Address, u *stack.Unit, object address.Address) bool {
 	code := history.CodeOf(ctx, giver)
 	if code.RulesOut(a) || m.isTornDown(giver) {
 		return false
 	}
-	return !m.Destroying || code.Keeps(a) != history.Untold || !m.isRemoved(m.idOf(u)) && history.CodeOf(ctx, u).Keeps(came.Address) == history.Dropped
+	return !m.Destroying || code.Keeps(a) != history.Untold || !m.isRemoved(m.idOf(u)) && history.CodeOf(ctx, u).Keeps(object) != history.Kept
 }
 
 func (m *Mover) isTornDown(u *stack.Unit) bool { return m.Destroying && m.Host.Runs(u) }

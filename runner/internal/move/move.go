@@ -49,7 +49,7 @@ type Host interface {
 	State(ctx context.Context, u *stack.Unit) (*state.Snapshot, error)
 	// Glance reads it without running the unit's hooks.
 	Glance(ctx context.Context, u *stack.Unit) (*engine.State, error)
-	// Peek opens it in that way, for work that only reads. It may pass over a unit whose turn has begun.
+	// Peek is Open for work that only reads, while another unit is open. It does without hooks where it can.
 	Peek(ctx context.Context, u *stack.Unit, work func(Site) error) error
 	// Runs reports whether a unit is selected, and not excluded.
 	Runs(u *stack.Unit) bool

@@ -31,7 +31,7 @@ func (m *Mover) refuseOlderAddress(ctx context.Context, u *stack.Unit, marks sta
 			continue
 		}
 		for o := range m.orphansOf(ctx, u, left) {
-			if o.left, o.older = left, m.olderAmong(ctx, made, p.Details, o); o.older != nil {
+			if o.left, o.older = left, m.olderAmong(ctx, made, p.Details, &o); o.older != nil {
 				orphans = append(orphans, o)
 				break
 			}
@@ -69,7 +69,7 @@ var (
 
 // olderAmong picks what may be an orphan under an older address; or nil. It is ordinary that only a plan knows
 // the holder's keys, so there it takes a copy. The holder's own plan keeps the object in any case.
-func (m *Mover) olderAmong(ctx context.Context, made []engine.Change, details *engine.Details, o orphan) *engine.Change {
+func (m *Mover) olderAmong(ctx context.Context, made []engine.Change, details *engine.Details, o *orphan) *engine.Change {
 	kin := slices.DeleteFunc(slices.Clone(made), func(c engine.Change) bool {
 		return !slices.ContainsFunc(o.objects, func(a address.Address) bool { return a.Last().Type == addressOf(c.Address).Last().Type })
 	})
@@ -80,9 +80,13 @@ func (m *Mover) olderAmong(ctx context.Context, made []engine.Change, details *e
 		return nil
 	}
 	theirs, err := m.read(ctx, "", func(work func(Site) error) error { return m.Host.Peek(ctx, o.holder, work) })
+	if err != nil {
+		o.doubt = fmt.Errorf("%w, and its state cannot be read: %w", o.doubt, err)
+		return &kin[0]
+	}
 	held, planned := slices.DeleteFunc(theirs.held, func(f engine.Fate) bool { return !o.Address.Covers(addressOf(f.Address)) }), owner.ByAddress(details.Fates())
 	for _, c := range kin {
-		if f, isDetailed := planned[c.Address]; isDetailed && (err != nil || theirs.State == nil || slices.ContainsFunc(held, func(h engine.Fate) bool { return owner.MayCopy(f, h) })) {
+		if f, isDetailed := planned[c.Address]; isDetailed && slices.ContainsFunc(held, func(h engine.Fate) bool { return owner.MayCopy(f, h) }) {
 			return &c
 		}
 	}
@@ -188,7 +192,7 @@ func (m *Mover) receiversAt(ctx context.Context, u *stack.Unit, t trail, left st
 
 func (m *Mover) orphansIn(ctx context.Context, r receiver, left state.Mark) (orphans []orphan) {
 	for _, o := range arrivalsIn(r.state, ownMarks(r.state)) {
-		if !hasComeFrom(o.came, left.Address) || m.Project.History().Gives(ctx, history.End{Unit: r.id, Address: o.objects[0]}) {
+		if !hasComeFrom(o.came, left.Address) || r.code.Keeps(o.whole()) == history.Kept || m.Project.History().Gives(ctx, history.End{Unit: r.id, Address: o.objects[0]}) {
 			continue
 		}
 		found := orphan{Place: state.Place{Unit: m.rootPath(r.id), Address: o.whole()}, objects: o.objects}

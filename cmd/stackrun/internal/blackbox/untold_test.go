@@ -4,6 +4,7 @@ package blackbox
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 )
 
@@ -77,4 +78,52 @@ func TestOldFilesKeepWhatHasComeToAModuleThatWasSwitchedOff(t *testing.T) {
 	e.keepsAll()
 	stale.run("apply app --auto-approve", 1, "may be an older address of the module.rds")
 	stale.run("apply db --auto-approve", 1, "module.database.terraform_data.this[0] is yet to be made")
+}
+
+func TestADestroyKeepsWhatARevertHasGivenBackToUntoldKeys(t *testing.T) {
+	e := localEstate(t)
+	e.netGives(`"a", "b"`)
+	e.withKeysFromNet("app")
+	e.withKeysFromNet("db")
+	e.write("db/q.tf", "variable \"keys\" { type = set(string) }\nresource \"terraform_data\" \"q\" { for_each = setsubtract([\"b\", \"z\"], var.keys) }")
+	e.applyAndForget()
+	stale := e.cloned()
+	e.netGives(`"a"`)
+	e.run(`mv app:terraform_data.q["b"] db`, 0)
+	e.keepsAll()
+	stale.run("destroy db --auto-approve", 1, `would destroy terraform_data.q["b"], which has come from app`)
+}
+
+func TestAnExcludedGiverIsNotTakenForAPlannedOne(t *testing.T) {
+	e := localEstate(t)
+	e.withObjects("app", "web", "db")
+	e.write("app/q.tf", untoldKeys("a"))
+	e.applyAndForget()
+	e.splitOffDB()
+	e.applyAndForget()
+	e.shell(noBlocks + "; git rm -rq db; rm -rf db")
+	e.write("app/terragrunt.hcl", includesRoot+"exclude {\nif = true\nactions = [\"all\"]\n}")
+	const destroy = "destroy --removed --changed-since HEAD --auto-approve"
+	e.run(destroy, 1, "may have gone to app", "it is skipped")
+	e.run(destroy+" --exclude app", 0, "1 destroyed")
+}
+
+func TestBothEndsGoOnAfterAMoveToUntoldKeys(t *testing.T) {
+	e := localEstate(t)
+	e.netGives(`"a"`)
+	e.withKeysFromNet("app")
+	e.applyAndForget()
+	e.withObjects("app")
+	e.shell("rm app/q.tf")
+	e.write("app/terragrunt.hcl", includesRoot+`dependencies { paths = ["../db"] }`)
+	e.withKeysFromNet("db")
+	e.write("db/terragrunt.hcl", strings.TrimPrefix(e.read(e.dir+"/db/terragrunt.hcl"), includesRoot)) // a state in its working directory, which takes the module to read
+	e.run("mv app:terraform_data.q db", 0)
+	e.keepsAll()
+	e.shell(noBlocks)
+	for _, key := range []string{"b", "c"} {
+		e.netGives(`"` + key + `"`)
+		e.write("app/"+key+".tf", fmt.Sprintf(`resource "terraform_data" %q { input = "own" }`, key))
+		e.run("apply --all --auto-approve", 0, "2 added, 0 changed, 1 destroyed")
+	}
 }
