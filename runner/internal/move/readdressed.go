@@ -68,13 +68,20 @@ var (
 )
 
 // olderAmong picks what may be an orphan under an older address; or nil. It is ordinary that only a plan knows
-// the holder's keys, so there it takes a copy. The holder's own plan keeps the object in any case.
+// the holder's keys, so there it takes a copy, or for a single instance its type. The holder's own plan keeps the object in any case.
 func (m *Mover) olderAmong(ctx context.Context, made []engine.Change, details *engine.Details, o *orphan) *engine.Change {
 	kin := slices.DeleteFunc(slices.Clone(made), func(c engine.Change) bool {
 		return !slices.ContainsFunc(o.objects, func(a address.Address) bool { return a.Last().Type == addressOf(c.Address).Last().Type })
 	})
 	if o.holder == nil {
 		return &slices.Concat(kin, made)[0]
+	}
+	if hasJoined := !slices.Equal(o.Address, o.Address.WithoutKeys()); hasJoined { // old files have that block too, and the values may have changed
+		if at := slices.IndexFunc(kin, func(c engine.Change) bool {
+			return !o.left.Address.WithoutKeys().Covers(addressOf(c.Address).WithoutKeys())
+		}); at >= 0 {
+			return &kin[at]
+		}
 	}
 	if len(kin) == 0 || !details.HasValues() { // it has been checked with them
 		return nil

@@ -112,8 +112,10 @@ func TestOldFilesMakeNothingAgainThatHasJoinedUntoldKeys(t *testing.T) {
 	e.run(`mv app:terraform_data.q["a"] db`, 0)
 	e.applyAndForget()
 	stale.run("apply app --auto-approve", 1, "only that unit's plan can tell its keys")
+	stale.write("app/main.tf", `resource "terraform_data" "main" { input = "an earlier value" }`)
+	stale.run("apply app --auto-approve", 1, "only that unit's plan can tell its keys")
 	e.shell(noBlocks)
-	e.write("app/d.tf", `resource "terraform_data" "d" { input = "another" }`)
+	e.write("app/d.tf", `resource "null_resource" "d" {}`)
 	e.run("apply app --auto-approve", 0, "1 added")
 }
 
