@@ -32,7 +32,7 @@ func (m *Mover) whereabouts(ctx context.Context, u *stack.Unit, left state.Mark)
 				renamed = append(renamed, o.whole())
 			}
 		}
-		if renamed = slices.CompactFunc(renamed, slices.Equal); len(renamed) == 1 && !now.Address.Covers(renamed[0]) {
+		if len(renamed) == 1 && !now.Address.Covers(renamed[0]) {
 			now.Address = renamed[0]
 		}
 		next, hasGoneOn := ownMarks(s).Find(state.Left, now.Address)

@@ -55,11 +55,13 @@ func arrivalsIn(s *engine.State, marks state.Marks) (arrivals []arrival) {
 	found, places := originsOf(marks, objects), map[string]int{}
 	for _, a := range objects {
 		if came, isMarked := marks.Find(state.Came, a); isMarked {
-			at, isKnown := places[came.Address.String()]
-			if !isKnown {
-				at, arrivals = len(arrivals), append(arrivals, arrival{came: came})
+			name := came.Address.String()
+			if at, isKnown := places[name]; isKnown {
+				arrivals[at].objects = append(arrivals[at].objects, a)
+			} else {
+				places[name] = len(arrivals)
+				arrivals = append(arrivals, arrival{came: came, objects: []address.Address{a}})
 			}
-			places[came.Address.String()], arrivals[at].objects = at, append(arrivals[at].objects, a)
 			continue
 		}
 		for _, mark := range marks {

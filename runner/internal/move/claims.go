@@ -144,7 +144,8 @@ func (m *Mover) giversAt(ctx context.Context, u *stack.Unit, t trail, came state
 }
 
 func (m *Mover) claimOf(ctx context.Context, giver, u *stack.Unit, o arrival) (c claim, isClaimed bool) {
-	if !history.CodeOf(ctx, giver).HasResources() || m.isTornDown(giver) {
+	code := history.CodeOf(ctx, giver)
+	if !code.HasResources() || m.isTornDown(giver) {
 		return c, false
 	}
 	c.finding = "may have an older address in " + giver.Path
@@ -153,7 +154,7 @@ func (m *Mover) claimOf(ctx context.Context, giver, u *stack.Unit, o arrival) (c
 		c.advice = "What that unit would make cannot be told: " + hint.Headline(err) + "\n"
 		return c, true
 	}
-	older, isCertain := history.CodeOf(ctx, giver).WouldAdd(o.objects[0].Last().Type, theirs.InstanceAddresses())
+	older, isCertain := code.WouldAdd(o.objects[0].Last().Type, theirs.InstanceAddresses())
 	switch {
 	case isCertain:
 		c.advice = fmt.Sprintf("There %s is yet to be made. %s", older, sameAdvice(u.Path+":"+o.whole().String(), giver))
@@ -166,7 +167,8 @@ func (m *Mover) claimOf(ctx context.Context, giver, u *stack.Unit, o arrival) (c
 	}
 	marks := ownMarks(theirs.State).Of(state.Left)
 	if at := slices.IndexFunc(marks, o.came.Answers); at >= 0 && (!isCertain || !marks[at].Address.Covers(older)) { // an entry cannot take what the code has
-		if c.block = m.blockOf(ctx, giver, marks[at], m.idOf(u)); !isCertain {
+		c.block = m.blockOf(ctx, giver, marks[at], m.idOf(u))
+		if !isCertain {
 			c.unplanned = giver
 		}
 	}

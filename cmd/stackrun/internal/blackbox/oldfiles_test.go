@@ -170,13 +170,7 @@ func TestAnObjectMayGoAsItsOldUnitGetsAnother(t *testing.T) {
 }
 
 func TestAGiverOfUntoldKeysIsPlannedBeforeItsReceiverIsDestroyed(t *testing.T) {
-	e := localEstate(t)
-	e.withObjects("app", "web", "db")
-	e.write("app/q.tf", untoldKeys("a"))
-	e.applyAndForget()
-	e.splitOffDB()
-	e.applyAndForget()
-	e.shell(noBlocks + "; git rm -rq db; rm -rf db")
+	e := withDeletedReceiver(t)
 	const destroy = "destroy --removed --changed-since HEAD --auto-approve"
 	e.write("app/q.tf", untoldKeys("a main"))
 	e.run(destroy, 1, `would create terraform_data.q["main"], which may be an older address`)

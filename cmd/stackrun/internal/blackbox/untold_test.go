@@ -94,7 +94,8 @@ func TestADestroyKeepsWhatARevertHasGivenBackToUntoldKeys(t *testing.T) {
 	stale.run("destroy db --auto-approve", 1, `would destroy terraform_data.q["b"], which has come from app`)
 }
 
-func TestAnExcludedGiverIsNotTakenForAPlannedOne(t *testing.T) {
+// withDeletedReceiver has split db off an app of untold keys, and has then deleted it and the block.
+func withDeletedReceiver(t *testing.T) estate {
 	e := localEstate(t)
 	e.withObjects("app", "web", "db")
 	e.write("app/q.tf", untoldKeys("a"))
@@ -102,6 +103,11 @@ func TestAnExcludedGiverIsNotTakenForAPlannedOne(t *testing.T) {
 	e.splitOffDB()
 	e.applyAndForget()
 	e.shell(noBlocks + "; git rm -rq db; rm -rf db")
+	return e
+}
+
+func TestAnExcludedGiverIsNotTakenForAPlannedOne(t *testing.T) {
+	e := withDeletedReceiver(t)
 	e.write("app/terragrunt.hcl", includesRoot+"exclude {\nif = true\nactions = [\"all\"]\n}")
 	const destroy = "destroy --removed --changed-since HEAD --auto-approve"
 	e.run(destroy, 1, "may have gone to app", "it is skipped")
